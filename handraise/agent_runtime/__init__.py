@@ -1,0 +1,1 @@
+"""The SDK: all that runs in the agent's process."""

@@ -1,0 +1,1 @@
+"""The service: the desk, the API, the web inbox, timers and delivery."""

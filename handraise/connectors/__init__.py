@@ -1,0 +1,1 @@
+"""One neutral card, and the platforms that show it."""

@@ -1,0 +1,103 @@
+"""The one neutral card. Every string in it is final, translated, masked and plain text.
+
+A connector lays these parts out and escapes them for its platform. It never reads a case.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from handraise.core.language import Locale
+
+# What the colour says: waiting (by risk), or how it ended.
+Tone = Literal["waiting", "danger", "yes", "no", "quiet"]
+
+
+class Fact(Struct, frozen=True):
+    """One labelled value. With `before`, it reads "before → value"."""
+
+    label: str
+    value: str
+    before: str | None = None
+    link: str | None = None  # built from the config's template, so safe to make live
+
+
+class Passage(Struct, frozen=True):
+    """Running text under a heading, such as the reasoning. It may hold line breaks."""
+
+    label: str
+    text: str
+
+
+class Picture(Struct, frozen=True):
+    digest: str  # the same picture has the same digest, so one upload can serve every update
+    png: bytes
+    alt: str
+
+
+class Choice(Struct, frozen=True):
+    value: str  # short, and safe as an id
+    label: str
+
+
+class Input(Struct, frozen=True):
+    """A form control. Its answer comes back in `Press.inputs[name]`, as text.
+
+    `select` answers with one Choice's value, `checks` with the ticked values joined by commas, and
+    `date` with YYYY-MM-DD. No control is required on the client: the bot checks, and names the field.
+    """
+
+    name: str  # letters, digits and _, unique on the card
+    label: str
+    type: Literal["text", "multiline", "secret", "date", "select", "checks"]
+    value: str = ""
+    hint: str = ""
+    choices: list[Choice] = []
+
+
+class Button(Struct, frozen=True):
+    """`token` comes back in `Press.token`: ASCII, at most 100 characters, unique on the card.
+
+    A button with `opens_form` only leads to `Card.form`. Where the form stands on the card, leave the
+    button out; where it is a dialog, send the press, and show `Reply.dialog`.
+    """
+
+    token: str
+    label: str
+    style: Literal["primary", "danger", "plain"] = "plain"
+    opens_form: bool = False
+
+
+class Form(Struct, frozen=True):
+    """Controls, and one button that submits them all."""
+
+    title: str  # at most 24 characters
+    inputs: list[Input]
+    submit: Button
+    leads: bool = False  # the form is the question itself, so do not fold it away
+
+
+class Card(Struct, frozen=True, kw_only=True):
+    """In reading order. A closed card has no form, and no buttons except perhaps Undo."""
+
+    request_id: str
+    locale: Locale
+    is_open: bool
+    tone: Tone
+    title: str
+    subtitle: str  # risk, agent, action
+    summary: str  # one line, for a notification or a subject
+    banner: str = ""  # the outcome, or what the reader must know first
+    facts: list[Fact] = []  # the arguments: never cut or drop any, raise TooLarge instead
+    warning: str = ""  # says that the arguments are cut or masked
+    picture: Picture | None = None
+    passages: list[Passage] = []
+    context: list[Fact] = []
+    mention: list[str] = []  # people's names in the config, to be @-mentioned in a group
+    footer: list[str] = []  # small print: who can decide, quorum, deadline, the typed answer
+    buttons: list[Button] = []
+    form: Form | None = None
+    url: str | None = None  # the request's page; personal where the connector has `personal_links`
+    url_label: str = ""
+    risk: str = "high"
+    data: dict[str, Any] = {}  # the API's view of the request, only where the connector has `wants_data`

@@ -1,0 +1,165 @@
+"""A case: one request, and all that has happened to it. This is the stored form."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from handraise.core.request import Request
+
+FORMAT = 1
+
+Status = Literal[
+    "pending", "paused",
+    "approved", "rejected", "answered", "skipped", "expired", "cancelled", "noted", "returned",
+]  # fmt: skip
+OPEN: tuple[Status, ...] = ("pending", "paused")
+YES: tuple[Status, ...] = ("approved", "answered")
+
+# act: do what was approved. resume: carry on from a checkpoint, whatever the outcome. undo: take it back.
+Purpose = Literal["act", "resume", "undo"]
+# ask: a step's card. review: one person's private, whole view. The others inform and ask nothing.
+Occasion = Literal["ask", "review", "timeout", "stranded", "webhook"]
+
+
+class Screenshot(Struct, frozen=True):
+    """Two files, named by their SHA-256: the masked picture, and the same with the boxes drawn on it."""
+
+    digest: str
+    marked: str
+    width: int
+    height: int
+
+
+class Instruction(Struct, frozen=True):
+    """Feedback that stands for the rest of a task."""
+
+    text: str
+    by: str
+    at: float
+
+
+class Correction(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """What the highlighted element really is, or where the right one is in the screenshot's pixels."""
+
+    label: str | None = None
+    point: tuple[int, int] | None = None
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    status: Status
+    via: str
+    at: float
+    by: list[str] = []
+    choice: str | None = None
+    values: dict[str, Any] | None = None  # without secret fields
+    feedback: str | None = None
+    correction: Correction | None = None
+    stopped_task: bool = False
+
+
+class Approval(Struct, frozen=True):
+    person: str
+    via: str
+    at: float
+    feedback: str | None = None
+
+
+class Track(Struct, frozen=True):
+    """How far one rule has escalated. An edit that meets a second rule starts a second track."""
+
+    rule: str
+    step: int = 0
+    reached: int = 0  # the furthest step so far; `repeat` starts again without taking rights away
+    round: int = 0
+    advance_at: float | None = None
+    remind_at: float | None = None
+    destinations: list[str] = []  # the keys of the current step's destinations
+
+
+class Destination(Struct, frozen=True, omit_defaults=True):
+    """Where one copy of the card belongs: a group (`address`), a person's DM, or the connector itself."""
+
+    connector: str
+    address: str | None = None
+    person: str | None = None
+    people: list[str] = []  # those whom this copy asks
+    occasion: Occasion = "ask"
+    urgent: bool = False
+    nudges: int = 0  # how many times its people should have been reminded by now
+    failed: bool = False
+
+    @property
+    def key(self) -> str:
+        if self.person is not None:
+            return f"{self.connector}:@{self.person}"
+        return f"{self.connector}:{self.address or ''}"
+
+
+class Result(Struct, frozen=True):
+    ok: bool
+    detail: str
+    at: float
+
+
+class Claim(Struct, frozen=True):
+    id: str | None
+    at: float
+    result: Result | None = None
+
+
+class Undo(Struct, frozen=True):
+    by: str
+    via: str
+    at: float
+
+
+class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    format: int
+    id: str
+    agent: str
+    request: Request  # as first asked, without its screenshot and checkpoint
+    args: dict[str, Any]  # those of the current revision
+    rule: str
+    created_at: float
+    version: int = 0  # counts commits
+    revision: int = 1  # counts edits
+    code: str = ""  # names this revision in a typed answer
+    status: Status = "pending"
+    screenshot: Screenshot | None = None
+    has_checkpoint: bool = False
+    own_rule: dict[str, Any] | None = None  # for Handraise's own questions, which no config rule covers
+    basis: str = ""  # why it was, or was not, let through without asking
+    revised_args: dict[str, Any] | None = None  # those of the request that this one revises
+    instructions: list[Instruction] = []
+    tracks: list[Track] = []
+    destinations: list[Destination] = []
+    asked: list[str] = []  # everyone who has been eligible
+    approvals: list[Approval] = []
+    editors: list[str] = []
+    reviewers: list[str] = []  # who was shown the whole of this revision
+    timeout_at: float | None = None
+    timeout: float | None = None
+    expires_at: float | None = None
+    stranded: bool = False  # nobody could be reached
+    outcome: Outcome | None = None
+    valid_until: float | None = None
+    withheld: bool = False  # approved while the stop switch was on, so the agent is not told yet
+    claims: dict[Purpose, Claim] = {}
+    undo_until: float | None = None
+    undo: Undo | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN
+
+    @property
+    def deadline(self) -> float | None:
+        """When the clock next changes this case."""
+        times = [self.undo_until]
+        if self.is_open:
+            times += [self.timeout_at, self.expires_at]
+            times += [time for track in self.tracks for time in (track.advance_at, track.remind_at)]
+        return min((time for time in times if time is not None), default=None)
+
+    def destination(self, key: str) -> Destination | None:
+        return next((each for each in self.destinations if each.key == key), None)

@@ -1,0 +1,74 @@
+"""A change in the making: the case as it will be, and the events that say why."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from handraise.core import exact_json
+from handraise.core.case import YES, Case, Destination, Outcome
+from handraise.core.event import Event
+from handraise.core.policy import Policy
+from handraise.core.problem import Problem
+from handraise.core.rule import Rule
+
+
+class Change:
+    def __init__(self, case: Case, policy: Policy, now: float, *, stopped: bool = False) -> None:
+        self.case = case
+        self.policy = policy
+        self.now = now
+        self.stopped = stopped  # the stop switch is on for this agent
+        self.events: list[Event] = []
+        self.refusal: Problem | None = None
+        self.secrets: dict[str, Any] = {}  # secret form values: for the agent, never for the case
+        self.instruction: str | None = None  # feedback to keep for the rest of the task
+        self.tighten_task = False
+
+    def set(self, **fields: Any) -> None:
+        self.case = replace(self.case, **fields)
+
+    def record(self, type: str, /, by: str | None = None, via: str | None = None, **detail: Any) -> None:
+        self.events.append(event_about(self.case, type, self.now, by, via, **detail))
+
+    def place(self, destination: Destination) -> None:
+        """Add a destination, or replace the one with the same key."""
+        by_key = {each.key: each for each in self.case.destinations} | {destination.key: destination}
+        self.set(destinations=list(by_key.values()))
+
+    def close(self, outcome: Outcome, rules: list[Rule]) -> None:
+        yes = outcome.status in YES
+        limits = [rule.valid_for for rule in rules if rule.valid_for]
+        self.set(
+            status=outcome.status,
+            outcome=outcome,
+            timeout_at=None,
+            valid_until=self.now + min(limits) if yes and limits else None,
+            withheld=yes and self.stopped,
+        )
+        self.record(
+            "decided",
+            by=outcome.by[-1] if outcome.by else None,
+            via=outcome.via,
+            status=outcome.status,
+            people=outcome.by,
+            choice=outcome.choice,
+            values=outcome.values,
+            feedback=outcome.feedback,
+        )
+
+
+def event_about(
+    case: Case, type: str, now: float, /, by: str | None = None, via: str | None = None, **detail: Any
+) -> Event:
+    return Event(
+        type=type,
+        at=now,
+        request=case.id,
+        agent=case.agent,
+        by=by,
+        via=via,
+        revision=case.revision,
+        args_digest=exact_json.digest(case.args),
+        screenshot_digest=case.screenshot.marked if case.screenshot else None,
+        detail={name: value for name, value in detail.items() if value is not None},
+    )

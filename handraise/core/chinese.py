@@ -1,0 +1,3 @@
+"""The Chinese for cards and refusals."""
+
+CHINESE: dict[str, str] = {}

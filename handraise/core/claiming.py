@@ -1,0 +1,70 @@
+"""After the decision: the one right to act on it, the result, and undo."""
+
+from msgspec.structs import replace
+
+from handraise.core import limits
+from handraise.core.case import YES, Claim, Result, Undo
+from handraise.core.change import Change
+from handraise.core.commands import AskUndo, Report, TakeClaim
+from handraise.core.deciding import require_eligible
+from handraise.core.language import Phrase
+from handraise.core.problem import Problem
+from handraise.core.validation import check_name
+
+
+def take_claim(change: Change, command: TakeClaim, *, task_stopped: bool) -> None:
+    case = change.case
+    check_name("claim_id", command.claim_id)
+    held = case.claims.get(command.purpose)
+    if held is not None:
+        if held.id is not None and held.id == command.claim_id:
+            return
+        detail = "This was already claimed, and " + (
+            "no result was reported: its outcome is unknown. Check by hand before you repeat it."
+            if held.result is None
+            else f"it {'was done' if held.result.ok else 'failed'}. Ask with a new key to act again."
+        )
+        raise Problem(409, "claimed", detail, result=held.result)
+    if command.purpose == "undo":
+        if case.undo is None:
+            raise Problem(409, "not_approved", "Nobody asked to undo this.")
+    elif change.stopped or case.withheld:
+        raise Problem(409, "stopped", "An admin has stopped this agent. Claim again once that is lifted.")
+    elif case.is_open or (command.purpose == "act" and case.status not in YES):
+        raise Problem(409, "not_approved", f"This request is {case.status}, so there is nothing to claim.")
+    elif command.purpose == "act":
+        if task_stopped:
+            raise Problem(409, "task_stopped", "A person stopped this task, so its approvals no longer hold.")
+        if case.undo is not None:
+            raise Problem(409, "not_approved", "A person asked to undo this before it was done.")
+        if case.valid_until is not None and change.now > case.valid_until:
+            raise Problem(409, "lapsed", "This approval is past its rule's valid_for. Ask with a new key.")
+    change.set(claims=case.claims | {command.purpose: Claim(command.claim_id, change.now)})
+    change.record("claimed", purpose=command.purpose)
+
+
+def report(change: Change, command: Report) -> None:
+    claim = change.case.claims.get(command.purpose)
+    if claim is None:
+        raise Problem(409, "not_claimed", "Claim this request before you report a result.")
+    result = Result(command.ok, command.detail[: limits.FEEDBACK_LENGTH], change.now)
+    if claim.result is not None:
+        if (claim.result.ok, claim.result.detail) == (result.ok, result.detail):
+            return
+        raise Problem(409, "reported", "A different result is already on record, and it cannot be changed.")
+    change.set(claims=change.case.claims | {command.purpose: replace(claim, result=result)})
+    change.record("result", purpose=command.purpose, ok=result.ok, text=result.detail or None)
+
+
+def ask_undo(change: Change, command: AskUndo) -> None:
+    case = change.case
+    if case.undo is not None:
+        who = change.policy.display_name(case.undo.by)
+        raise Problem(409, "closed", Phrase("{who} has already asked to undo this.", who=who))
+    if case.undo_until is None:
+        raise Problem(409, "closed", Phrase("This cannot be undone from here any more."))
+    # Undoing takes power from the agent, so the person it acts for may do it too.
+    if command.person != case.request.requester:
+        require_eligible(case, command.person, change.policy, change.now)
+    change.set(undo=Undo(command.person, command.via, change.now), undo_until=None)
+    change.record("undo_asked", command.person, command.via)

@@ -1,0 +1,91 @@
+"""All that can happen to a case once it is open."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from handraise.core.case import Correction, Purpose
+
+Verdict = Literal["approve", "reject", "return", "answer"]
+
+
+class Answer(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """What a person says. Who says it comes from their credential, never from here."""
+
+    verdict: Verdict
+    revision: int
+    args: dict[str, Any] | None = None
+    choice: str | None = None
+    values: dict[str, Any] | None = None
+    feedback: str | None = None
+    correction: Correction | None = None
+    for_task: bool = False  # the feedback stands for the rest of the task
+    stop_task: bool = False
+
+
+class Decide(Struct, frozen=True):
+    person: str
+    via: str
+    answer: Answer
+    saw_whole: bool = True  # false where the card cut or masked the arguments
+    signed_in: bool = True  # false where a link in an email is the only credential
+
+
+class Review(Struct, frozen=True):
+    """A person opens the whole request. With `copy`, it goes to their DM as a card of its own."""
+
+    person: str
+    via: str
+    copy: bool = False
+
+
+class Escalate(Struct, frozen=True):
+    person: str
+    via: str
+
+
+class Resume(Struct, frozen=True):
+    """Ask a paused request again from its first step."""
+
+    person: str
+    via: str
+
+
+class AskUndo(Struct, frozen=True):
+    person: str
+    via: str
+
+
+class Tick(Struct, frozen=True):
+    """A deadline may have passed."""
+
+
+class Cancel(Struct, frozen=True):
+    reason: str | None = None
+    stopped_by: str | None = None  # the person who stopped its task
+
+
+class Undelivered(Struct, frozen=True):
+    """A card failed for good, or for long enough that other ways must be tried."""
+
+    destination: str
+    error: str
+
+
+class TakeClaim(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    claim_id: str | None = None
+    purpose: Purpose = "act"
+
+
+class Report(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    ok: bool
+    detail: str = ""
+    purpose: Purpose = "act"
+
+
+class Release(Struct, frozen=True):
+    """The stop switch was lifted."""
+
+
+PersonCommand = Decide | Review | Escalate | Resume | AskUndo
+Command = PersonCommand | Tick | Cancel | Undelivered | TakeClaim | Report | Release

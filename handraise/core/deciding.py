@@ -1,0 +1,219 @@
+"""A person's answer: may they give it, does it fit, and does it close the case?"""
+
+from typing import Any
+
+from handraise.core import escalation, exact_json, limits
+from handraise.core.case import Approval, Case, Outcome, Status, Track
+from handraise.core.change import Change
+from handraise.core.commands import Answer, Decide
+from handraise.core.eligibility import eligible, governing, progress, rules_of
+from handraise.core.form import checked_values, edit_fields, fault, form_fields, normal
+from handraise.core.language import Phrase
+from handraise.core.policy import Policy
+from handraise.core.problem import Problem, invalid, invalid_fields, too_large
+from handraise.core.request import options_of
+
+
+def outcome_phrase(outcome: Outcome, policy: Policy) -> Phrase:
+    who = ", ".join(map(policy.display_name, outcome.by))
+    if outcome.status == "cancelled":
+        return Phrase("Task stopped by {who}", who=who) if who else Phrase("Withdrawn by the agent")
+    if who:
+        return {
+            "approved": Phrase("Approved by {who}", who=who),
+            "rejected": Phrase("Rejected by {who}", who=who),
+            "answered": Phrase("Answered by {who}", who=who),
+            "returned": Phrase("Sent back by {who}", who=who),
+        }[outcome.status]
+    return {
+        "approved": Phrase("Went ahead under a rule"),
+        "answered": Phrase("Answered by a rule"),
+        "rejected": Phrase("Refused by a rule"),
+        "skipped": Phrase("Skipped: nobody answered in time"),
+        "expired": Phrase("Expired: nobody answered in time"),
+        "noted": Phrase("For your information"),
+    }[outcome.status]
+
+
+def require_open(case: Case, policy: Policy) -> None:
+    if case.outcome is not None:
+        detail = Phrase("This is already closed. {outcome}.", outcome=outcome_phrase(case.outcome, policy))
+        raise Problem(409, "closed", detail, request_status=case.status, by=case.outcome.by)
+
+
+def require_eligible(case: Case, person: str, policy: Policy, now: float) -> None:
+    people = eligible(case, policy, now)
+    if person in people:
+        return
+    who = ", ".join(map(policy.display_name, people))
+    if not people:
+        detail = Phrase("Nobody can decide this at the moment. Ask an admin to check its rule.")
+    elif person == case.request.requester:
+        detail = Phrase("The agent acts for you, so someone else must decide: {who}.", who=who)
+    else:
+        detail = Phrase("You cannot decide this. These people can: {who}.", who=who)
+    raise Problem(403, "not_eligible", detail, eligible=people)
+
+
+def decide(change: Change, command: Decide) -> None:
+    case, answer = change.case, command.answer
+    require_open(case, change.policy)
+    require_eligible(case, command.person, change.policy, change.now)
+    if answer.revision != case.revision:
+        detail = Phrase("This was changed after you saw it. Look at it again before you decide.")
+        raise Problem(409, "stale", detail, revision=case.revision)
+    feedback = (answer.feedback or "").strip() or None
+    _check_answer(change, command, feedback)
+    match answer.verdict:
+        case "approve":
+            _approve(change, command, feedback)
+        case "answer":
+            _answer(change, command, feedback)
+        case "reject":
+            _close(change, command, "rejected", feedback)
+        case "return":
+            _close(change, command, "returned", feedback)
+    if answer.for_task:
+        change.instruction = feedback
+
+
+def _check_answer(change: Change, command: Decide, feedback: str | None) -> None:
+    case, answer = change.case, command.answer
+    rules = rules_of(case, change.policy)
+    if not command.signed_in and any(rule.require_sign_in for rule in rules):
+        raise _sign_in()
+    if len(feedback or "") > limits.FEEDBACK_LENGTH:
+        error = Phrase("Enter at most {limit} characters.", limit=limits.FEEDBACK_LENGTH)
+        raise invalid_fields({"feedback": error})
+    exact_json.check_plain([answer.args, answer.values], "The answer")
+    if len(exact_json.encode(answer)) > limits.FIELD_BYTES:
+        raise too_large("An answer may be 256 KB. Shorten it.")
+    yes = "approve" if case.request.kind == "approve" else "answer"
+    if answer.verdict not in (yes, "reject", "return"):
+        raise invalid(f"A request of kind {case.request.kind!r} takes the verdict {yes!r}, reject or return.")
+    for name, kind in (("args", "approve"), ("choice", "choose"), ("values", "input")):
+        if getattr(answer, name) and (case.request.kind != kind or answer.verdict != yes):
+            raise invalid(f"{name} does not go with this verdict on this kind of request. Leave it out.")
+    wants_reason = answer.verdict == "reject" and any(rule.require_reason for rule in rules)
+    if feedback is None and (
+        wants_reason or answer.for_task or (answer.verdict == "return" and not answer.correction)
+    ):
+        raise invalid_fields({"feedback": Phrase("Say why, so that the agent can do better.")})
+    if (answer.for_task or answer.stop_task) and case.request.task is None:
+        raise invalid(Phrase("This request is not part of a task."))
+    if answer.stop_task and answer.verdict != "reject":
+        raise invalid("stop_task goes with the verdict reject.")
+    _check_correction(case, answer)
+    if answer.verdict == yes and not (command.saw_whole or command.person in case.reviewers):
+        detail = Phrase("The card does not show all of this. Press Review to see the whole of it first.")
+        raise Problem(409, "not_shown", detail)
+
+
+def _sign_in() -> Problem:
+    return Problem(403, "sign_in", Phrase("This request needs a real sign-in; a link is not enough."))
+
+
+def _check_correction(case: Case, answer: Answer) -> None:
+    if answer.correction is None:
+        return
+    if len(answer.correction.label or "") > limits.NAME_LENGTH:
+        raise invalid_fields({"label": Phrase("Enter at most {limit} characters.", limit=limits.NAME_LENGTH)})
+    point, picture = answer.correction.point, case.screenshot
+    if point and not (picture and 0 <= point[0] < picture.width and 0 <= point[1] < picture.height):
+        raise invalid_fields({"point": Phrase("Pick a point inside the screenshot.")})
+
+
+def _close(change: Change, command: Decide, status: Status, feedback: str | None, **fields: Any) -> None:
+    outcome = Outcome(
+        status=status,
+        via=command.via,
+        at=change.now,
+        feedback=feedback,
+        correction=command.answer.correction,
+        stopped_task=command.answer.stop_task,
+        **{"by": [command.person], **fields},
+    )
+    change.close(outcome, rules_of(change.case, change.policy))
+
+
+def _answer(change: Change, command: Decide, feedback: str | None) -> None:
+    request, answer = change.case.request, command.answer
+    if request.kind == "choose":
+        options = options_of(request)
+        option = next((each for each in options if each.id == answer.choice), None)
+        if option is None:
+            error = Phrase("Pick one of: {choices}.", choices=", ".join(each.id for each in options))
+            raise invalid_fields({"choice": error})
+        if option.needs_text and feedback is None:
+            raise invalid_fields({"feedback": Phrase("This option needs a few words from you.")})
+        _close(change, command, "answered", feedback, choice=option.id)
+        return
+    fields = form_fields(request.form)
+    values = checked_values(fields, answer.values or {})
+    change.secrets = {f.name: values.pop(f.name) for f in fields if f.secret and f.name in values}
+    _close(change, command, "answered", feedback, values=values)
+
+
+def _approve(change: Change, command: Decide, feedback: str | None) -> None:
+    person, before = command.person, change.case
+    edits = _edits(before, command.answer.args or {})
+    if edits:
+        change.set(
+            args=before.args | edits,
+            revision=before.revision + 1,
+            approvals=[],
+            reviewers=[person] if person in before.reviewers else [],
+            editors=list(dict.fromkeys([*before.editors, person])),
+        )
+        change.record(
+            "edited", person, command.via, before={name: before.args[name] for name in edits}, after=edits
+        )
+    _route_again(change, edited=bool(edits))
+    if not command.signed_in and any(rule.require_sign_in for rule in rules_of(change.case, change.policy)):
+        raise _sign_in()
+    repeated = any(each.person == person for each in change.case.approvals)
+    if not repeated and person in eligible(change.case, change.policy, change.now):
+        change.set(approvals=[*change.case.approvals, Approval(person, command.via, change.now, feedback)])
+        change.record("approval", person, command.via, feedback=feedback)
+    quorums = progress(change.case, change.policy, change.now)
+    if quorums and all(len(people) >= rule.needed for rule, people in quorums):
+        counted = {name for _, people in quorums for name in people}
+        approvals = [each for each in change.case.approvals if each.person in counted]
+        notes = "\n".join(each.feedback for each in change.case.approvals if each.feedback)
+        _close(change, command, "approved", notes or None, by=[each.person for each in approvals])
+    elif repeated and change.case.tracks == before.tracks:
+        raise Problem(409, "counted", Phrase("Your approval is counted. It needs someone else's too."))
+
+
+def _edits(case: Case, args: dict[str, Any]) -> dict[str, Any]:
+    fields = {field.name: field for field in edit_fields(case.request, case.args)}
+    edits, errors = {}, {}
+    for name, value in args.items():
+        if name in case.args and exact_json.same(value, case.args[name]):
+            continue
+        if name not in fields:
+            errors[name] = Phrase("This cannot be changed. Send the request back with feedback instead.")
+        elif error := fault(fields[name], value):
+            errors[name] = error
+        else:
+            edits[name] = normal(fields[name], value)
+    if errors:
+        raise invalid_fields(errors)
+    return edits
+
+
+def _route_again(change: Change, *, edited: bool) -> None:
+    """Match today's rules again, so that neither an edit nor a reload dodges a stricter one."""
+    case = change.case
+    if case.own_rule:
+        return
+    rule = change.policy.match(case.agent, case.request, case.args)
+    if rule.autonomy == "deny":
+        raise Problem(422, "denied", Phrase("The rule {rule} forbids these values.", rule=rule.name))
+    tracks = [track for track, _ in governing(case, change.policy)]
+    if edited:
+        tracks = [track for index, track in enumerate(tracks) if index == 0 or track.rule == rule.name]
+    change.set(tracks=tracks)
+    if rule.asks and all(track.rule != rule.name for track in tracks):
+        change.record("routed", rule=rule.name, autonomy="ask")
+        escalation.enter(change, Track(rule.name), rule, 0, 0)

@@ -1,0 +1,218 @@
+"""The life of a case: (case, command, policy, now) in, a Change out."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from handraise.core import claiming, deciding, escalation
+from handraise.core import commands as c
+from handraise.core.case import Case, Destination, Outcome, Status, Track
+from handraise.core.change import Change
+from handraise.core.eligibility import can_escalate, governing, rules_of
+from handraise.core.language import Phrase
+from handraise.core.policy import Policy
+from handraise.core.problem import Problem
+from handraise.core.request import OnTimeout
+from handraise.core.rule import Rule
+from handraise.core.validation import own_answer
+
+
+class Grant(Struct, frozen=True):
+    """How much freedom a new request gets, and on what basis."""
+
+    autonomy: Literal["ask", "notify", "allow", "deny"]
+    basis: str = ""
+    answer: Any = None  # for choose and input: the option id or the values to go ahead with
+
+
+def begin(case: Case, rule: Rule, grant: Grant, policy: Policy, now: float) -> Change:
+    change = Change(replace(case, basis=grant.basis), policy, now)
+    request = case.request
+    change.record("asked", kind=request.kind, action=request.action, title=request.title, task=request.task)
+    change.record("routed", rule=rule.name, autonomy=grant.autonomy, basis=grant.basis or None)
+    for connector in policy.webhooks(case.agent):
+        change.place(Destination(connector, occasion="webhook"))
+    if grant.autonomy == "deny":
+        feedback = grant.basis or f"The rule {rule.name!r} forbids this."
+        change.close(Outcome(status="rejected", via="rule", at=now, feedback=feedback), [rule])
+    elif request.kind == "notify":
+        _go_ahead(change, rule, Outcome(status="noted", via="rule", at=now), tell=grant.autonomy != "allow")
+    elif grant.autonomy == "ask":
+        timeout = min(request.timeout or rule.patience, policy.max_age)
+        change.set(timeout=timeout, timeout_at=now + timeout, expires_at=now + policy.max_age)
+        escalation.enter(change, Track(rule.name), rule, 0, 0)
+    elif request.kind == "approve":
+        _go_ahead(
+            change, rule, Outcome(status="approved", via="rule", at=now), tell=grant.autonomy == "notify"
+        )
+    else:
+        choice, values = own_answer(request, grant.answer, "suggested")
+        outcome = Outcome(status="answered", via="rule", at=now, choice=choice, values=values)
+        _go_ahead(change, rule, outcome, tell=grant.autonomy == "notify")
+    return change
+
+
+def _go_ahead(change: Change, rule: Rule, outcome: Outcome, *, tell: bool) -> None:
+    if tell:
+        step = rule.ladder[0]
+        people = change.policy.people(step.to, change.now)
+        for destination in escalation.destinations_of(step, people, change.policy):
+            change.place(replace(destination, urgent=False))
+        undo_for = change.case.request.undo_for
+        change.set(
+            asked=people,
+            tracks=[Track(rule.name)],
+            undo_until=change.now + undo_for if undo_for else None,
+        )
+    change.close(outcome, [rule])
+
+
+def advance(
+    case: Case,
+    command: c.Command,
+    policy: Policy,
+    now: float,
+    *,
+    stopped: bool = False,
+    stopped_by: str | None = None,
+) -> Change:
+    """Apply one command. A refusal is a result too: it changes nothing, but is recorded.
+
+    `stopped` is the agent's stop switch; `stopped_by` is whoever stopped the case's task.
+    """
+    change = Change(case, policy, now, stopped=stopped)
+    # What is due comes first, so a late click loses even when no timer has run yet.
+    if stopped_by is not None and case.is_open:
+        _cancel(change, c.Cancel(stopped_by=stopped_by))
+    _tick(change)
+    settled, events = change.case, list(change.events)
+    try:
+        _apply(change, command, task_stopped=stopped_by is not None)
+    except Problem as problem:
+        change.case, change.events, change.refusal = settled, events, problem
+        change.secrets, change.instruction = {}, None
+        change.record(
+            "refused",
+            getattr(command, "person", None),
+            getattr(command, "via", None),
+            command=type(command).__name__,
+            reason=problem.code,
+        )
+    return change
+
+
+def _apply(change: Change, command: c.Command, *, task_stopped: bool) -> None:
+    match command:
+        case c.Decide():
+            deciding.decide(change, command)
+        case c.Review():
+            _review(change, command)
+        case c.Escalate():
+            _escalate(change, command)
+        case c.Resume():
+            _resume(change, command)
+        case c.AskUndo():
+            claiming.ask_undo(change, command)
+        case c.Cancel():
+            _cancel(change, command)
+        case c.Undelivered():
+            escalation.undelivered(change, command)
+        case c.TakeClaim():
+            claiming.take_claim(change, command, task_stopped=task_stopped)
+        case c.Report():
+            claiming.report(change, command)
+        case c.Release() if change.case.withheld and not change.stopped:
+            change.set(withheld=False)
+            change.record("released")
+
+
+def _tick(change: Change) -> None:
+    case, now = change.case, change.now
+    if case.deadline is None or now < case.deadline:
+        return
+    if not case.is_open:
+        change.set(undo_until=None)
+        return
+    if case.timeout_at is not None and now >= case.timeout_at:
+        _time_out(change)
+    if change.case.is_open and case.expires_at is not None and now >= case.expires_at:
+        change.close(Outcome(status="expired", via="timeout", at=now), [])
+    if change.case.is_open:
+        escalation.catch_up(change)
+
+
+_AFTER_TIMEOUT: dict[OnTimeout, Status] = {"skip": "skipped", "expire": "expired", "default": "expired"}
+
+
+def _time_out(change: Change) -> None:
+    request = change.case.request
+    rules = rules_of(change.case, change.policy)
+    change.record("timed_out", strategy=request.on_timeout)
+    change.tighten_task = any(rule.ask_all_after_timeout for rule in rules)
+    escalation.inform(change, [name for rule in rules for name in rule.owner], "timeout")
+    if request.on_timeout == "pause":
+        tracks = [replace(track, remind_at=None) for track in change.case.tracks]
+        change.set(status="paused", timeout_at=None, tracks=tracks)
+        return
+    choice, values = (
+        (None, None) if request.default is None else own_answer(request, request.default, "default")
+    )
+    status = _AFTER_TIMEOUT[request.on_timeout]
+    change.close(Outcome(status=status, via="timeout", at=change.now, choice=choice, values=values), [])
+
+
+def _cancel(change: Change, command: c.Cancel) -> None:
+    if change.case.status == "cancelled":
+        return
+    if change.case.withheld:
+        raise Problem(409, "stopped", "An admin has stopped this agent. Cancel again once that is lifted.")
+    deciding.require_open(change.case, change.policy)
+    outcome = Outcome(
+        status="cancelled",
+        via="api" if command.stopped_by is None else "rule",
+        at=change.now,
+        by=[] if command.stopped_by is None else [command.stopped_by],
+        feedback=command.reason,
+        stopped_task=command.stopped_by is not None,
+    )
+    change.close(outcome, [])
+
+
+def _require_approver(change: Change, person: str) -> None:
+    deciding.require_open(change.case, change.policy)
+    deciding.require_eligible(change.case, person, change.policy, change.now)
+
+
+def _review(change: Change, command: c.Review) -> None:
+    _require_approver(change, command.person)
+    if command.copy:
+        private = Destination(command.via, person=command.person, people=[command.person], occasion="review")
+        old = change.case.destination(private.key)
+        change.place(private if old is None else replace(old, occasion="review", failed=False))
+    else:
+        change.set(reviewers=list(dict.fromkeys([*change.case.reviewers, command.person])))
+    change.record("reviewed", command.person, command.via)
+
+
+def _escalate(change: Change, command: c.Escalate) -> None:
+    _require_approver(change, command.person)
+    if not can_escalate(change.case, change.policy):
+        raise Problem(409, "last_step", Phrase("There is nobody further to escalate to."))
+    for track, rule in governing(change.case, change.policy):
+        if track.step + 1 < len(rule.ladder):
+            escalation.move_on(change, track, rule, "asked", by=command.person)
+
+
+def _resume(change: Change, command: c.Resume) -> None:
+    # Asking again decides nothing, so an admin may do it too.
+    if command.person in change.policy.people(["admin"], change.now):
+        deciding.require_open(change.case, change.policy)
+    else:
+        _require_approver(change, command.person)
+    if change.case.status != "paused":
+        raise Problem(409, "not_paused", Phrase("This is not paused."))
+    change.set(status="pending", timeout_at=change.now + (change.case.timeout or 0))
+    change.record("resumed", command.person, command.via)
+    for track, rule in governing(change.case, change.policy):
+        escalation.enter(change, track, rule, 0, 0)

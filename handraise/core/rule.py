@@ -1,0 +1,127 @@
+"""A rule, as the config states it."""
+
+import re
+from datetime import timedelta
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
+
+from handraise.core import limits
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_PART = re.compile(r"(\d{1,9}(?:\.\d+)?)\s*(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)\s*")  # fmt: skip  # noqa: E501
+
+
+def _seconds(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("this is not a length of time; write it like 90s, 5m, 2h or 7d")
+    if not isinstance(value, str) or re.fullmatch(r"\d+(\.\d+)?", value):
+        return value
+    text = value.strip().lower()
+    if not text or _PART.sub("", text):
+        raise ValueError(f"{value!r} is not a length of time; write it like 90s, 5m, 2h or 7d")
+    return sum(
+        float(n) * timedelta(**{_UNITS[unit[0]]: 1}).total_seconds() for n, unit in _PART.findall(text)
+    )
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=20 * limits.LONGEST_SECONDS)]
+Names = Annotated[list[str], BeforeValidator(_listed)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Autonomy = Literal["ask", "confidence", "notify", "allow", "deny"]
+
+DEFAULT_WAIT = 300.0
+GRACE = 300.0
+
+
+class Settings(BaseModel):
+    """The base of every part of the config: a misspelt key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+class Step(Settings):
+    to: Annotated[Names, Field(min_length=1)]
+    via: Names = []
+    wait: Duration | None = None
+    remind: Duration | None = None
+    urgent: bool = False
+
+
+class Budget(Settings):
+    """How much one agent may do unasked under a rule: the sum of the argument `of`, or a count."""
+
+    limit: Annotated[Decimal, Field(gt=0)]
+    of: str | None = None
+    per: Literal["hour", "day", "week", "month"] = "day"
+
+
+class Thresholds(Settings):
+    low: Share = 0.80
+    medium: Share = 0.85
+    high: Share = 0.95
+
+
+class Rule(Settings):
+    name: Annotated[str, Field(min_length=1)]
+    when: str | None = None
+    autonomy: Autonomy = "ask"
+    steps: list[Step] = []
+    approvals: PositiveInt | Annotated[dict[str, PositiveInt], Field(min_length=1)] = 1
+    repeat: Annotated[int, Field(ge=0, le=100)] = 0
+    timeout: Duration | None = None
+    valid_for: Duration | None = None
+    allow_requester: bool = False
+    require_reason: bool = False
+    require_sign_in: bool = False
+    require_scan: bool = False
+    owner: Names = []
+    ask_all_after_timeout: bool = False
+    batch: bool = False
+    budget: Budget | None = None
+    thresholds: Thresholds = Thresholds()
+    precision: Annotated[float, Field(gt=0, lt=1)] | Literal[False] = 0.99
+
+    @model_validator(mode="after")
+    def _has_someone_to_ask(self) -> Self:
+        if self.autonomy in ("ask", "confidence") and not self.steps:
+            raise ValueError(f"rule {self.name!r} asks people but has no steps; add steps: [{{to: [ROLE]}}]")
+        return self
+
+    @property
+    def ladder(self) -> list[Step]:
+        """The steps to ask. An automatic rule with none asks the admins when it may not go ahead."""
+        return self.steps or [Step(to=["admin"])]
+
+    @property
+    def asks(self) -> bool:
+        """Whether an edit that lands on this rule needs its people too."""
+        return self.autonomy in ("ask", "confidence")
+
+    @property
+    def needed(self) -> int:
+        return self.approvals if isinstance(self.approvals, int) else sum(self.approvals.values())
+
+    def wait_after(self, step: int, round: int) -> float | None:
+        """Seconds until the step after this one, or None where there is none."""
+        if step + 1 == len(self.ladder) and round >= self.repeat:
+            return None
+        return self.ladder[step].wait or DEFAULT_WAIT
+
+    @property
+    def patience(self) -> float:
+        """The time-out of a request that sets none."""
+        if self.timeout:
+            return self.timeout
+        last = len(self.ladder) - 1
+        waits = [
+            self.wait_after(step, round) or self.ladder[last].wait or 0
+            for round in range(self.repeat + 1)
+            for step in range(last + 1)
+        ]
+        return sum(waits) + GRACE

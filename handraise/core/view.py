@@ -1,0 +1,96 @@
+"""A request as agents and API clients see it."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec import Struct
+
+from handraise.core.case import Correction, Purpose, Status
+from handraise.core.request import Request
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+class InstructionView(Struct, frozen=True):
+    text: str
+    by: str
+    at: datetime
+
+
+class DecisionView(Struct, frozen=True, kw_only=True):
+    status: Status
+    by: list[str]
+    via: str
+    at: datetime
+    args: dict[str, Any]
+    edited: bool
+    choice: str | None
+    values: dict[str, Any] | None
+    feedback: str | None
+    correction: Correction | None = None
+    instructions: list[InstructionView] = []
+    task_stopped: bool = False
+    valid_until: datetime | None = None
+    # Secret fields that `values` lacks: they go only to the agent's own read, and only for 10 minutes.
+    withheld_fields: list[str] = []
+
+
+class ClaimView(Struct, frozen=True):
+    at: datetime
+    ok: bool | None  # None: the outcome is unknown
+    detail: str
+
+
+class UndoView(Struct, frozen=True):
+    until: datetime | None  # while it can still be asked for
+    by: str | None
+
+
+class RequestView(Struct, frozen=True, kw_only=True):
+    id: str
+    status: Status
+    revision: int
+    version: int  # grows with every change, so the newer of two views is known
+    url: str
+    agent: str
+    key: str | None
+    rule: str
+    request: Request  # as first asked, without its screenshot and checkpoint
+    args: dict[str, Any]  # those of this revision
+    screenshot_url: str | None
+    created_at: datetime
+    timeout_at: datetime | None
+    waiting_for: list[str]
+    approvals: list[str]
+    warning: str | None
+    decision: DecisionView | None
+    claims: dict[Purpose, ClaimView]
+    undo: UndoView | None
+    has_checkpoint: bool
+    checkpoint: Any = None  # only for its agent, and only when read by id
+
+
+class Page(Struct, frozen=True):
+    items: list[RequestView]
+    next: str | None
+
+
+class StepView(Struct, frozen=True):
+    text: str
+    at: datetime
+
+
+class TaskView(Struct, frozen=True, kw_only=True):
+    id: str
+    agent: str
+    goal: str
+    requester: str | None
+    status: str
+    detail: str
+    started_at: datetime
+    ended_at: datetime | None
+    instructions: list[InstructionView]
+    stopped_by: str | None
+    steps: list[StepView]

@@ -1,0 +1,1 @@
+"""Who is asked, and whether anyone need be. Pure: no I/O, no clock."""
