@@ -1,0 +1,180 @@
+"""Where the secrets in a text are.
+
+A command with a masked secret is still approved in one click, so a match must not be able to hide
+anything else. None holds a shell operator, a substitution or a further argument.
+"""
+
+import re
+from collections.abc import Iterator
+
+Span = tuple[int, int]
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_ALWAYS = re.compile(r"(?:password|passwd|passphrase|passcode|secret|apikey|(?:auth|access|api)token)s?$")
+_ALONE = frozenset(
+    {"pwd", "otp", "totp", "cvv", "cvc", "authorization", "cookie", "cookies", "credential", "credentials"}
+    | {"jwt", "mnemonic", "sessionid", "jsessionid", "phpsessid", "privatekey", "secretkey", "accesskey"}
+)
+# Words that name a secret only after one of these others.
+_AFTER = {
+    "key": "api access secret private signing encryption encrypt master app auth license subscription "
+    "account aes ssh client routing admin",
+    "code": "verification security sms otp totp mfa fa auth authorization recovery backup pin",
+    "pass": "db user admin smtp mail redis mysql pg root proxy ftp ssh",
+    "pin": "card atm user sim security payment",
+    "phrase": "seed recovery pass secret",
+}
+# Tokens that are counted, traded or used for paging.
+_PLAIN_TOKENS = frozenset(
+    {"max", "min", "per", "page", "next", "pagination", "continuation", "sync", "idempotency", "stop", "eos"}
+    | {"bos", "pad", "first", "last", "from", "to", "buy", "sell", "base", "quote", "input", "output"}
+)
+_SWITCHES = frozenset(
+    {"is", "has", "no", "use", "ask", "show", "skip", "with", "require", "requires", "include", "allow"}
+    | {"needs", "force", "should", "forgot"}
+)
+_CHINESE_NAME = "密码|密碼|口令|密钥|密鑰|秘钥|私钥|令牌|验证码|驗證碼|安全码"
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether an argument of this name holds a secret, whatever its value looks like."""
+    if re.search(f"(?:{_CHINESE_NAME})$", name[-8:]):
+        return not name.startswith("是否")
+    words = [word.lower() for word in _WORD.findall(name)]
+    if len(words) > 1 and words[-1] in ("value", "confirm", "confirmation", "hash"):
+        words.pop()
+    if not words or words[0] in _SWITCHES:
+        return False
+    before, last = ["", *words][-2:]
+    if last == "token":
+        return before not in _PLAIN_TOKENS
+    if last in _AFTER:
+        return before in _AFTER[last].split() or words == ["pin"]
+    return last in _ALONE or _ALWAYS.search(last[-16:]) is not None
+
+
+# Printable ASCII, less spaces, quotes, brackets, separators and whatever a shell would act on.
+_CHARACTER = r"(?:[A-Za-z0-9!#%*+./:=?@^_~-]|\$(?![({]|IFS))"
+_VALUE = rf"(?![$-]|[.~]*/){_CHARACTER}++"
+_QUOTE = r"""(?:\\?["'])"""
+
+_ISSUED = re.compile(
+    r"""(?:(?<![A-Za-z0-9_-])|(?<=\\n))(
+        (?:sk|rk)[-_](?=[a-z_-]{0,40}[A-Z0-9])[A-Za-z0-9_-]{16,}
+      | (?:gh[pousr]|hf|npm|gsk|whsec|shpat|dop_v1)_[A-Za-z0-9]{20,}
+      | (?:github_pat_|glpat-|pypi-|ya29\.|GOCSPX-|xai-|AIza)[A-Za-z0-9_-]{20,}
+      | (?:xox[a-z]|xapp)-[A-Za-z0-9-]{10,}
+      | (?:AKIA|ASIA)[A-Z0-9]{16,}
+      | (?:LTAI|AKID)[A-Za-z0-9]{12,}
+      | SEC[0-9a-f]{64}
+      | SG\.[A-Za-z0-9_-]{16,}+\.[A-Za-z0-9_-]{16,}
+      | eyJ[A-Za-z0-9_-]{8,}+\.[A-Za-z0-9_-]{8,}+\.[A-Za-z0-9_-]*
+    )""",
+    re.VERBOSE,
+)
+# In each, the first group is the secret.
+_PLACED = [
+    _ISSUED,
+    *map(
+        re.compile,
+        (
+            r"://[\w.%+-]{0,100}+:(?!\$)((?:[A-Za-z0-9!%*+.:=@^_~-]|\$(?![({]|IFS)){1,200})@",
+            r"(?i:\bbearer) +(?=[a-z]{0,40}[A-Z0-9._-][A-Za-z0-9])([A-Za-z0-9][A-Za-z0-9._~+/-]{7,}=*)",
+            rf"(?i:authorization{_QUOTE}?[:=] ?{_QUOTE}?(?:bearer|basic|token|bot|apikey)) +({_VALUE})",
+            r"hooks\.slack\.com/services/\w{1,20}/\w{1,20}/([A-Za-z0-9]+)",
+            r"/open-apis/bot/v2/hook/([A-Za-z0-9-]+)",
+            r"api\.telegram\.org/bot\d{1,20}:([A-Za-z0-9_-]+)",
+            r"(?i:[?&](?:sig|signature|x-amz-signature))=([A-Za-z0-9%+/=_-]{16,})",
+            r"[?&]key=(?=[A-Za-z-]{0,40}\d)([A-Za-z0-9-]{24,})(?![\w./])",
+            rf"\bcurl\b[^\n;|&]{{0,200}}? (?:-u ?|--user[ =]){_QUOTE}?[\w.@-]{{0,100}}+:({_VALUE})",
+            rf"\b(?:mysql|mysqldump|mysqladmin|mariadb)\b[^\n;|&]{{0,200}}? -p{_QUOTE}?({_VALUE})",
+            rf"\b(?:sshpass|docker login\b[^\n;|&]{{0,200}}?) -p ?{_QUOTE}?({_VALUE})",
+            rf"\bredis-cli\b[^\n;|&]{{0,200}}? (?:-a|--pass) {_QUOTE}?({_VALUE})",
+            rf"(?i:\b(?:identified by|password)) '({_VALUE})'",
+        ),
+    ),
+]
+
+_NAMED = re.compile(
+    rf"""(?P<name>(?<![A-Za-z0-9_-])(?:(?i:api|secret|access|private|verification|security)[ ])?
+            [A-Za-z0-9_-]++ | {_CHINESE_NAME})
+        (?: {_QUOTE}?\]?(?P<sign>=(?!=)|[ \t]{{1,40}}=>?[ \t]{{0,40}}|[ ]?[:：][ \t]{{0,40}})
+          | (?P<prose>[ ]is:?[ ]|[ ]?(?:是|为|改成|改为)[:：]?[ ]?)
+          | (?P<space>[ ])
+          | (?<![\x00-\x7f])
+        )(?={_QUOTE}?[!-~])""",
+    re.VERBOSE,
+)
+_NAMED_VALUE = re.compile(rf"{_QUOTE}?({_VALUE})")
+_QUOTED = re.compile(r"""\\.|'[^']*+'|"(?:\\.|[^"\\])*+"?""", re.DOTALL)
+_PHRASE = re.compile(r"""(["'])([^\W_]{1,30}+(?: [^\W_]{1,30}+){0,23})\1""")
+_REMARKS = frozenset(
+    {"true", "false", "null", "none", "nil", "yes", "no", "not", "required", "optional", "missing", "invalid"}
+    | {"expired", "incorrect", "wrong", "changed", "reset", "the", "a", "str", "string", "bearer", "basic"}
+    | {"token", "bot", "apikey"}
+)
+
+_PEM_START = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
+_PEM_BREAK = r"(?:\s|\\[rn]){0,40}+"
+_PEM_HEADERS = re.compile(rf"(?:{_PEM_BREAK}(?:Proc-Type|DEK-Info|Version): [\w,. -]{{1,80}}){{0,3}}")
+_PEM_LINE = re.compile(rf"{_PEM_BREAK}([A-Za-z0-9+/=]++)(?=({_PEM_BREAK}-----END)?)")
+
+
+def find_secrets(text: str) -> list[Span]:
+    """The start and end of each secret, in order and without overlaps."""
+    spans = [match.span(1) for pattern in _PLACED for match in pattern.finditer(text)]
+    merged: list[Span] = []
+    for start, end in sorted([*spans, *_named_values(text), *_private_keys(text)]):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _named_values(text: str) -> Iterator[Span]:
+    # In `rm "token="a b "c"` the quote after the name closes a string, so what follows is no phrase.
+    opening_quotes = {match.start() for match in _QUOTED.finditer(text)}
+    done = 0
+    for named in _NAMED.finditer(text):
+        name, at = named["name"], named.end()
+        if at < done or not is_secret_name(name):
+            continue
+        if named["sign"] and at in opening_quotes and (phrase := _PHRASE.match(text, at)):
+            if phrase[2].partition(" ")[0].lower() not in _REMARKS:
+                yield phrase.span(2)
+            continue
+        if not (match := _NAMED_VALUE.match(text, at)):
+            continue
+        done = match.end()
+        value = match[1] if named["sign"] == "=" else match[1].rstrip(".:?")
+        if value.lower() in _REMARKS or not value.strip("*") or "://" in value:
+            continue
+        # In a sentence, "the password is wrong" names no secret and "the password is hunter2" does.
+        stated = named["sign"] or (named["space"] and name.startswith("--"))
+        if stated or (len(value) >= 4 and re.search(r"[0-9@#$%]", value) and _reads_as_secret(named, value)):
+            yield match.start(1), match.start(1) + len(value)
+
+
+def _reads_as_secret(named: re.Match[str], value: str) -> bool:
+    """After a bare space a file name, date or amount is likelier: `kubectl delete secret prod-db-1`."""
+    if not named["space"]:
+        return True
+    is_password = re.search(f"(?i)pass(?:word|wd|code)$|{_CHINESE_NAME}", named["name"])
+    return bool(is_password) and not re.search(r"[./:=-]", value)
+
+
+def _private_keys(text: str) -> Iterator[Span]:
+    """The base64 lines of a PEM block. Anything else between its markers stays in sight."""
+    for begin in _PEM_START.finditer(text):
+        headers = _PEM_HEADERS.match(text, begin.end())
+        at, start = (headers or begin).end(), None
+        while line := _PEM_LINE.match(text, at):
+            body, is_last = line[1], line[2] is not None
+            if body == body.lower() and not body.endswith("="):
+                break
+            if len(body) < 16 and not is_last:
+                break
+            start, at = start or line.start(1), line.end()
+        if start:
+            yield start, at
