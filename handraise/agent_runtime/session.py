@@ -1,0 +1,147 @@
+"""Runs the protocol's flows, blocking or awaited. The flows themselves do no I/O."""
+
+import os
+import threading
+from collections.abc import Awaitable, Callable, Generator, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import unquote, urlsplit
+
+from handraise.agent_runtime.courier import Courier
+from handraise.agent_runtime.errors import invalid
+from handraise.agent_runtime.status_line import StatusLine
+from handraise.agent_runtime.transport import Transport
+
+T = TypeVar("T")
+
+DEFAULT_URL = "http://127.0.0.1:8420"
+
+
+class Step(NamedTuple):
+    """One thing that takes time, in both of its forms."""
+
+    blocking: Callable[..., Any]
+    awaitable: Callable[..., Awaitable[Any]]
+    arguments: tuple[Any, ...]
+
+
+Flow = Generator[Step, Any, T]
+
+
+def run(flow: Flow[T]) -> T:
+    try:
+        step = next(flow)
+        while True:
+            try:
+                result = step.blocking(*step.arguments)
+            except BaseException as error:
+                step = flow.throw(error)
+            else:
+                step = flow.send(result)
+    except StopIteration as finished:
+        value: T = finished.value
+        return value
+
+
+async def run_async(flow: Flow[T]) -> T:
+    try:
+        step = next(flow)
+        while True:
+            try:
+                result = await step.awaitable(*step.arguments)
+            except BaseException as error:
+                step = flow.throw(error)
+            else:
+                step = flow.send(result)
+                del result  # a blocked call keeps nothing that it no longer needs
+    except StopIteration as finished:
+        value: T = finished.value
+        return value
+
+
+class Session:
+    """One client's settings and connections."""
+
+    def __init__(
+        self,
+        address: str,
+        connect: Callable[[], Transport],
+        *,
+        patience: float = 60,
+        redact: bool | None = None,
+        redact_patterns: Sequence[str] = (),
+        quiet: bool = False,
+    ) -> None:
+        if not patience > 0:
+            raise invalid(f"patience is {patience}; it must be a positive number of seconds.")
+        self.address = address  # for messages, so without a password
+        self.patience = patience
+        self.redact = redact
+        self.redact_patterns = redact_patterns
+        self.status_line = StatusLine(quiet)
+        self.in_outage = False
+        self._connect = connect
+        self._lock = threading.Lock()
+        # By process id: RQ forks, and a child can use neither its parent's sockets nor its threads.
+        self._couriers: dict[int, Courier] = {}
+
+    @property
+    def courier(self) -> Courier:
+        process = os.getpid()
+        if process not in self._couriers:
+            with self._lock:
+                if process not in self._couriers:
+                    self._couriers[process] = Courier(self._connect())
+        return self._couriers[process]
+
+    @property
+    def transport(self) -> Transport:
+        return self.courier.transport
+
+    def close(self) -> None:
+        if courier := self._couriers.pop(os.getpid(), None):
+            courier.close()
+            courier.transport.close()
+
+    async def close_async(self) -> None:
+        import asyncio
+
+        if courier := self._couriers.get(os.getpid()):
+            await courier.transport.close_async()
+            await asyncio.to_thread(self.close)
+
+
+def locate(url: str | None, token: str | None, agent: str | None) -> tuple[str, Callable[[], Transport]]:
+    """The bot's address as it may be printed, and how to connect to it."""
+    url = (url or os.environ.get("HANDRAISE_URL") or DEFAULT_URL).strip()
+    try:
+        parts = urlsplit(url)
+        usable = bool(parts.path if parts.scheme == "unix" else parts.hostname) and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or parts.scheme not in ("http", "https", "redis", "rediss", "unix"):
+        raise invalid(
+            f"HANDRAISE_URL (or url=) must look like {DEFAULT_URL} or redis://AGENT:PASSWORD@HOST:6379."
+        )
+    address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    if parts.scheme in ("http", "https"):
+        token = (token or os.environ.get("HANDRAISE_TOKEN", "")).strip()
+        if not (token and token.isascii() and token.isprintable()):
+            raise invalid("Set HANDRAISE_TOKEN (or token=) to this agent's token from handraise.yaml.")
+        return address, partial(_over_http, address, token)
+    agent = agent or unquote(parts.username or "")
+    if not agent:
+        raise invalid("Name the agent: as the user in redis://AGENT:PASSWORD@HOST:6379, or with agent=.")
+    return address, partial(_over_redis, url, agent)
+
+
+def _over_http(url: str, token: str) -> Transport:
+    from handraise.agent_runtime.http_transport import HttpTransport
+
+    return HttpTransport(url, token)
+
+
+def _over_redis(url: str, agent: str) -> Transport:
+    from handraise.agent_runtime.redis_transport import RedisTransport
+
+    return RedisTransport(url, agent)

@@ -1,0 +1,90 @@
+"""What carries a call to the bot. A transport moves bytes; it neither retries nor raises."""
+
+import secrets
+from concurrent.futures import Future
+from typing import Protocol
+
+from msgspec import Struct, field
+
+from handraise.core import exact_json
+from handraise.core.envelope import Operation
+from handraise.core.problem import Problem
+
+
+class Call(Struct, frozen=True):
+    op: Operation
+    target: str = ""
+    body: bytes = b""
+    id: str = field(default_factory=lambda: secrets.token_hex(12))
+
+
+class Reply(Struct, frozen=True):
+    """An HTTP status and a JSON body, on either transport."""
+
+    status: int
+    body: bytes = b""
+
+    @property
+    def is_outage(self) -> bool:
+        return self.status >= 500
+
+
+# A watch that has no view to give: the caller reads the stored one.
+READ_AGAIN = Reply(204)
+
+
+def problem_reply(problem: Problem) -> Reply:
+    return Reply(problem.status, exact_json.encode(problem.document()))
+
+
+def outage(reason: object) -> Reply:
+    return problem_reply(Problem(503, "unavailable", str(reason) or type(reason).__name__))
+
+
+def settled(reply: Reply) -> Future[Reply]:
+    future: Future[Reply] = Future()
+    future.set_result(reply)
+    return future
+
+
+def promise() -> Future[Reply]:
+    """A future that no waiter can cancel under the thread that will settle it."""
+    future: Future[Reply] = Future()
+    future.set_running_or_notify_cancel()
+    return future
+
+
+def await_reply(future: Future[Reply], seconds: float) -> Reply | None:
+    try:
+        return future.result(seconds)
+    except TimeoutError:
+        return None
+
+
+async def await_reply_async(future: Future[Reply], seconds: float) -> Reply | None:
+    import asyncio
+
+    try:
+        async with asyncio.timeout(seconds):
+            return await asyncio.wrap_future(future)
+    except TimeoutError:
+        return None
+
+
+class Transport(Protocol):
+    def send(self, call: Call, seconds: float) -> Reply:
+        """One attempt, given up after `seconds` of silence."""
+
+    async def send_async(self, call: Call, seconds: float) -> Reply: ...
+
+    def hand_over(self, call: Call) -> Future[Reply]:
+        """Return as soon as the call would outlive this process, or the attempt has failed."""
+
+    def watch(self, request_id: str, version: int, seconds: float) -> Reply:
+        """The request once it is newer than `version`. After `seconds`: as it is, or READ_AGAIN."""
+
+    async def watch_async(self, request_id: str, version: int, seconds: float) -> Reply: ...
+
+    def close(self) -> None: ...
+
+    async def close_async(self) -> None: ...
