@@ -1,0 +1,1 @@
+"""DingTalk. docs/dingtalk.md has the set-up."""

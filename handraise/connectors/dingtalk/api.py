@@ -1,0 +1,115 @@
+"""DingTalk's REST calls, on its two hosts. The SDK's own classes only log a failure."""
+
+import logging
+import re
+import threading
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import httpx
+
+from handraise.connectors.base import DeliveryError
+from handraise.connectors.dingtalk.errors import STALE_TOKEN, DingTalkError
+from handraise.connectors.dingtalk.settings import DingTalkSettings
+
+TIMEOUT = 10.0
+CLICKS = "/v1.0/card/instances/callback"
+MESSAGES = "/v1.0/im/bot/messages/get"
+_RENEW_EARLY = 300
+
+Json = dict[str, Any]
+
+
+def _hide_token(record: logging.LogRecord) -> bool:
+    """The older host takes its token in the query, and httpx logs each URL."""
+    line = record.getMessage()
+    if "access_token=" in line:
+        record.msg, record.args = re.sub(r"access_token=[^&\s]+", "access_token=…", line), ()
+    return True
+
+
+logging.getLogger("httpx").addFilter(_hide_token)
+
+
+class Api:
+    def __init__(self, settings: DingTalkSettings) -> None:
+        self._settings = settings
+        own = str(settings.api_url or "").rstrip("/")
+        self._host = own or "https://api.dingtalk.com"
+        self._old_host = own or "https://oapi.dingtalk.com"
+        self._lock = threading.Lock()
+        self._token = ""
+        self._renew_at = 0.0
+
+    @cached_property
+    def _http(self) -> httpx.Client:
+        return httpx.Client(timeout=TIMEOUT)
+
+    def token(self) -> str:
+        with self._lock:
+            if time.monotonic() >= self._renew_at:
+                secret = self._settings.client_secret.get_secret_value()
+                credentials = {"appKey": self._settings.client_id, "appSecret": secret}
+                body = self._request("POST", f"{self._host}/v1.0/oauth2/accessToken", json=credentials)
+                self._token = body["accessToken"]
+                self._renew_at = time.monotonic() + body["expireIn"] - _RENEW_EARLY
+            return self._token
+
+    def call(self, method: str, path: str, body: Json) -> Json:
+        url = self._host + path
+        return self._with_token(
+            lambda token: self._request(
+                method, url, json=body, headers={"x-acs-dingtalk-access-token": token}
+            )
+        )
+
+    def call_old(self, path: str, **options: Any) -> Json:
+        url = self._old_host + path
+        return self._with_token(
+            lambda token: self._request("POST", url, params={"access_token": token}, **options)
+        )
+
+    def stream_ticket(self) -> Json:
+        body = {
+            "clientId": self._settings.client_id,
+            "clientSecret": self._settings.client_secret.get_secret_value(),
+            "subscriptions": [{"type": "CALLBACK", "topic": topic} for topic in (CLICKS, MESSAGES)],
+            "ua": "handraise",
+        }
+        return self._request("POST", f"{self._host}/v1.0/gateway/connections/open", json=body)
+
+    def _with_token(self, attempt: Callable[[str], Json]) -> Json:
+        token = self.token()
+        try:
+            return attempt(token)
+        except DingTalkError as error:
+            if error.code not in STALE_TOKEN and error.status != 401:
+                raise
+        self._renew_at = 0.0
+        return attempt(self.token())
+
+    def _request(self, method: str, url: str, **options: Any) -> Json:
+        host = httpx.URL(url).host
+        try:
+            response = self._http.request(method, url, **options)
+        except httpx.HTTPError as error:
+            raise DeliveryError(
+                f"DingTalk did not answer at {host} ({type(error).__name__}). Check the network.",
+                retryable=True,
+            ) from None
+        status = response.status_code
+        try:
+            body: Json = dict(response.json())
+        except (ValueError, TypeError):
+            raise DingTalkError(status, f"HTTP {status}", f"{host} sent no DingTalk reply") from None
+        if not response.is_success:
+            scopes = (body.get("accessdenieddetail") or {}).get("requiredScopes")
+            said = f"needs {', '.join(scopes)}" if scopes else body.get("message", "")
+            raise DingTalkError(status, str(body.get("code", f"HTTP {status}")), said)
+        if str(body.get("errcode", 0)) != "0":
+            # 88 only wraps the real code.
+            code = body.get("sub_code") or body["errcode"]
+            raise DingTalkError(status, str(code), body.get("sub_msg") or body.get("errmsg", ""))
+        return body

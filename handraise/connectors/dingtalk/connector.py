@@ -1,0 +1,96 @@
+from collections.abc import Sequence
+
+from handraise.connectors.base import Connector, Contact, DeliveryError, Finding, Front, Parcel, Ref, Traits
+from handraise.connectors.dingtalk import diagnosis, people, render
+from handraise.connectors.dingtalk.api import Api
+from handraise.connectors.dingtalk.cards import Cards
+from handraise.connectors.dingtalk.errors import PUBLISH
+from handraise.connectors.dingtalk.events import Events
+from handraise.connectors.dingtalk.robot import Robot, Space
+from handraise.connectors.dingtalk.settings import DingTalkSettings
+
+
+class DingTalkConnector(Connector):
+    settings_type = DingTalkSettings
+    # Each API takes 20 calls a second, and one send or update can call the same API twice.
+    # A card must not be updated in the 2 s in which a click may be answered.
+    traits = Traits(room=1400, per_destination=2.0, per_connector=8.0, burst=2, settle=2.0)
+
+    def __init__(self, name: str, settings: DingTalkSettings) -> None:
+        super().__init__(name, settings)
+        self._settings = settings
+        self._api = Api(settings)
+        self._robot = Robot(self._api, settings)
+        self._cards = Cards(self._robot)
+
+    def send(self, parcel: Parcel) -> Ref:
+        space = Space(parcel.address, is_group=True) if parcel.address else self._dm(parcel.recipient)
+        return self._cards.send(space, parcel)
+
+    def update(self, ref: Ref, parcel: Parcel) -> Ref:
+        return self._cards.update(ref, parcel)
+
+    def nudge(self, ref: Ref, parcel: Parcel, text: str, *, urgent: bool) -> None:
+        # A robot's message in a group can mention nobody, so each person gets a DM.
+        accounts = (
+            [each.account for each in parcel.mentions if each.account] if ref["group"] else [ref["space"]]
+        )
+        title = parcel.card.title
+        words = text if title in text else f"{text}\n{title}".strip()
+        refusal = None
+        if urgent and accounts:
+            try:
+                self._robot.ding(accounts, words)
+                return
+            except DeliveryError as error:
+                if error.retryable:
+                    raise
+                refusal = error
+        if accounts:
+            self._robot.post_to_each(accounts, words, render.note(words)[0])
+        else:
+            self._robot.post_text(Space(ref["space"], is_group=True), words, render.note(words)[0])
+        if refusal:
+            message = f"A DM went in place of the DING, which needs a paid edition. {refusal}"
+            raise DeliveryError(message, retryable=False)
+
+    def tell(self, contact: Contact, subject: str, text: str, url: str | None = None) -> None:
+        space = self._dm(contact)
+        for part in render.note(f"{subject}\n{text}", url):
+            self._robot.post_text(space, subject or text, part)
+
+    def find(self, contact: Contact) -> str | None:
+        return people.find(self._api, contact)
+
+    def members(self, group: str) -> list[str]:
+        return people.members(self._api, group)
+
+    def deactivated(self, accounts: Sequence[str]) -> list[str]:
+        return [account for account in accounts if people.standing(self._api, account) == "deactivated"]
+
+    def diagnose(self, addresses: Sequence[str], contacts: Sequence[Contact]) -> list[Finding]:
+        return diagnosis.diagnose(self._api, self._settings, addresses, contacts)
+
+    def silent_click_advice(self) -> str:
+        return (
+            f"In the console, set the Robot's receive mode to Stream, {PUBLISH}. Check `corp_id`."
+            " Each click goes to one connection at random, so let no other program use this client_id."
+        )
+
+    @property
+    def uses_socket(self) -> bool:
+        return True
+
+    def listen(self, front: Front) -> None:
+        from handraise.connectors.dingtalk.stream import hold
+
+        hold(self._settings, self._api, Events(front, self._robot, self._cards, self._settings.corp_id))
+
+    def _dm(self, contact: Contact | None) -> Space:
+        if contact and (account := contact.account or self.find(contact)):
+            return Space(account)
+        raise DeliveryError(
+            f"{contact.person if contact else 'The recipient'} has no DingTalk account that the app can see."
+            f" Give their user id under `{self.name}:` in the config, or their mobile.",
+            retryable=False,
+        )

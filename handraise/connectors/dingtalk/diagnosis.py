@@ -1,0 +1,75 @@
+"""What `handraise doctor` can learn about a DingTalk app without posting anything."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from handraise.connectors.base import Contact, DeliveryError, Finding
+from handraise.connectors.dingtalk import people
+from handraise.connectors.dingtalk.api import Api
+from handraise.connectors.dingtalk.errors import NO_PERMISSION, PUBLISH, DingTalkError
+from handraise.connectors.dingtalk.settings import DingTalkSettings
+
+_NOT_CHECKED = "Not checked; `handraise doctor --send` tries it."
+_ASK = "The robot tells their id to whoever writes to it."
+
+
+def diagnose(
+    api: Api, settings: DingTalkSettings, addresses: Sequence[str], contacts: Sequence[Contact]
+) -> list[Finding]:
+    credentials = _try("credentials", api.token)
+    if not credentials.ok:
+        return [credentials]
+    return [
+        credentials,
+        _try("Stream", api.stream_ticket),
+        _try("card template", partial(_create_undelivered, api, settings.card_template)),
+        _try("form template", partial(_create_undelivered, api, settings.form_template)),
+        *map(_group, addresses),
+        *(_person(api, contact) for contact in contacts),
+    ]
+
+
+def _try(subject: str, call: Callable[[], object]) -> Finding:
+    try:
+        call()
+    except DeliveryError as error:
+        return Finding(False, subject, str(error))
+    return Finding(True, subject)
+
+
+def _create_undelivered(api: Api, template: str) -> None:
+    body = {
+        "cardTemplateId": template,
+        "outTrackId": uuid.uuid4().hex,
+        "cardData": {"cardParamMap": {"a": ""}},
+    }
+    api.call("POST", "/v1.0/card/instances", body)
+
+
+def _group(address: str) -> Finding:
+    # DingTalk says whether the robot is in a group only when something is posted there.
+    if address.startswith("cid"):
+        return Finding(True, f"group {address}", _NOT_CHECKED)
+    return Finding(
+        False, f"group {address}", "A group's id starts with cid. @-mention the robot there to get it."
+    )
+
+
+def _person(api: Api, contact: Contact) -> Finding:
+    subject = f"person {contact.person}"
+    try:
+        if contact.account is None:
+            if people.find(api, contact):
+                return Finding(True, subject)
+            return Finding(False, subject, f"No member has their mobile. Put their id in the config. {_ASK}")
+        standing = people.standing(api, contact.account)
+    except DeliveryError as error:
+        if contact.account and isinstance(error, DingTalkError) and error.code in NO_PERMISSION:
+            return Finding(True, subject, f"{_NOT_CHECKED} {error}")
+        return Finding(False, subject, str(error))
+    faults = {
+        "deactivated": f"No active member has the id {contact.account}. {_ASK}",
+        "unseen": f"They are outside the app's contact range. Widen it under Permissions, {PUBLISH}.",
+    }
+    return Finding(standing == "active", subject, faults.get(standing, ""))

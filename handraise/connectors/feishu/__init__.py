@@ -1,0 +1,1 @@
+"""Feishu and Lark. docs/feishu.md has the set-up."""

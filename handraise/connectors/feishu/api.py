@@ -1,0 +1,101 @@
+"""Feishu's REST calls.
+
+They go through httpx because lark-oapi would cost each worker seconds at its first card and over 100 MB.
+tests/connectors/feishu/test_wire.py holds every call against that SDK's own request models.
+"""
+
+import threading
+import time
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import httpx
+
+from handraise.connectors.base import DeliveryError
+from handraise.connectors.feishu.errors import STALE_TOKEN, FeishuError, error_for
+from handraise.connectors.feishu.settings import FeishuSettings
+
+TIMEOUT = 10.0
+_RENEW_EARLY = 300
+
+Json = dict[str, Any]
+
+
+class Api:
+    def __init__(self, settings: FeishuSettings) -> None:
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._token = ""
+        self._renew_at = 0.0
+
+    @cached_property
+    def _http(self) -> httpx.Client:
+        return httpx.Client(base_url=str(self._settings.api_url), timeout=TIMEOUT)
+
+    def token(self) -> str:
+        with self._lock:
+            if time.monotonic() >= self._renew_at:
+                secret = self._settings.app_secret.get_secret_value()
+                body = self._request(
+                    "POST",
+                    "/open-apis/auth/v3/tenant_access_token/internal",
+                    json={"app_id": self._settings.app_id, "app_secret": secret},
+                )
+                self._token = body["tenant_access_token"]
+                self._renew_at = time.monotonic() + body["expire"] - _RENEW_EARLY
+            return self._token
+
+    def call(self, method: str, path: str, **options: Any) -> Json:
+        try:
+            return self._authorised(method, path, options)
+        except FeishuError as error:
+            if error.code not in STALE_TOKEN:
+                raise
+        self._renew_at = 0.0
+        return self._authorised(method, path, options)
+
+    def pages(self, path: str, key: str, **params: Any) -> Iterator[Json]:
+        params["page_size"] = 50
+        while True:
+            page = self.call("GET", path, params=params)
+            yield from page.get(key) or []
+            if not page.get("has_more"):
+                return
+            params["page_token"] = page["page_token"]
+
+    def socket_endpoint(self) -> Json:
+        """Where to open the long connection. Its URL is a credential."""
+        secret = self._settings.app_secret.get_secret_value()
+        body = {"AppID": self._settings.app_id, "AppSecret": secret}
+        endpoint: Json = self._request("POST", "/callback/ws/endpoint", json=body)["data"]
+        return endpoint
+
+    def _authorised(self, method: str, path: str, options: Json) -> Json:
+        headers = {"Authorization": f"Bearer {self.token()}"}
+        return self._request(method, f"/open-apis{path}", headers=headers, **options).get("data") or {}
+
+    def _request(self, method: str, path: str, **options: Any) -> Json:
+        host = self._settings.api_url.host
+        try:
+            response = self._http.request(method, path, **options)
+        except httpx.HTTPError as error:
+            raise DeliveryError(
+                f"Feishu did not answer at {host} ({type(error).__name__}). Check the network and `api_url`.",
+                retryable=True,
+            ) from None
+        status = response.status_code
+        wait = response.headers.get("x-ogw-ratelimit-reset", "")
+        retry_after = float(wait) if wait.isdecimal() else None
+        try:
+            body: Json = response.json()
+            code = int(body["code"])
+        except (ValueError, KeyError, TypeError):
+            raise DeliveryError(
+                f"{host} answered HTTP {status} with no Feishu reply. If this lasts, check `api_url`.",
+                retryable=status == 429 or status >= 500,
+                retry_after=retry_after,
+            ) from None
+        if code != 0:
+            raise error_for(status, code, str(body.get("msg", "")), retry_after)
+        return body
