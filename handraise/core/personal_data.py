@@ -5,10 +5,10 @@ Order numbers look much like these, so a number counts by its checksum, its grou
 
 import re
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 Kind = Literal["id", "phone", "card", "email"]
-Topic = Literal["id", "phone", "card", "email", "business"]
+Topic = Literal["id", "phone", "card", "email", "money", "business"]
 
 
 class Found(NamedTuple):
@@ -26,17 +26,20 @@ _NARROW = (
 
 _LABEL = re.compile(
     r"""(?P<id>身份证|身分證|证件号|护照|(?<![a-z])(?:id[ _]?(?:card|number|no)|national[ _]?id|passport|ssn))
-      | (?P<phone>手机|手機|电话|電話|座机|联系方式|(?<![a-z])(?:(?:tele)?phone|mobile|tel|cell|fax|whatsapp)(?![a-z]))
+      | (?P<phone>手机|手機|电话|電話|座机|联系方式
+          |(?<![a-z])(?:(?:tele)?phone|mobile|tel|cell|fax|whatsapp)(?![a-z]))
       | (?P<card>银行卡|信用卡|借记卡|卡号|卡號|(?:银行|收款|付款)[账帐][号户]
           |(?<![a-z])(?:card|iban|bank[ _]?account)(?![a-z]))
       | (?P<email>邮箱|郵箱|(?<![a-z])e-?mail)
-      | (?P<business>订单|訂單|单号|流水|交易号|发票|金额|合计|总额|余额|价格|时间|日期
+      | (?P<money>金额|合计|总额|余额|价格|(?<![a-z])(?:amount|total|balance|price)(?![a-z]))
+      | (?P<business>订单|訂單|单号|流水|交易号|发票|时间|日期
           |(?<![a-z])(?:(?:order|invoice|tracking|waybill|transaction|reference|ref|sku)(?:[ _]?id)?
-          |amount|total|balance|price|date|created|timestamp)(?![a-z]))""",
+          |date|created|timestamp)(?![a-z]))""",
     re.VERBOSE | re.IGNORECASE,
 )
 # What may stand between a label and its value.
 _FILLER = re.compile(r"(?:[\W_]|number|num|no|id|is|号码|编号|[号號码是为]|地址)*+", re.IGNORECASE)
+_IMPERSONAL = ("money", "business")
 
 _EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]++@(?:[A-Za-z0-9-]{1,63}+\.){1,8}[A-Za-z]{2,24}", re.ASCII)
 _GROUPS = re.compile(r"[0-9]++(?:[ -][0-9]++)*+(?:[Xx](?![A-Za-z0-9]))?")
@@ -52,7 +55,7 @@ _PHONE = re.compile(
 )
 _SOCIAL_SECURITY = re.compile(r"(?<![\w-])(?!000|666|9)\d{3}-\d\d-\d{4}(?![\w-])", re.ASCII)
 _IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b", re.ASCII)
-_LABELLED = re.compile(r"(?<![\w.])[A-Z]{0,2}\(?\d(?:[ ()-]{0,2}\d){6,22}+[Xx]?(?!\w)", re.ASCII)
+_LABELLED = re.compile(r"(?<![\w.])[A-Z]{0,2}\(?\d(?:[ ()-]{0,2}\d){6,18}+[Xx]?(?!\w)", re.ASCII)
 _DATE = re.compile(r"(?:19|20)\d\d-\d\d?-\d\d?|\d\d?-\d\d?-(?:19|20)\d\d")
 
 _MOBILE = re.compile(r"(?:(?:00)?86[ -]?)?1[3-9]\d(?:[ -]?\d{4}[ -]?\d{4}|\d \d{3} \d{4}|\d \d{4} \d{3})")
@@ -81,13 +84,12 @@ def topic_of(label: str) -> Topic | None:
     label = label[-40:]
     for match in _LABEL.finditer(label):
         if _FILLER.fullmatch(label, match.end()):
-            topics: tuple[Topic, ...] = ("id", "phone", "card", "email", "business")
-            return next(topic for topic in topics if match[topic])
+            return cast(Topic, match.lastgroup)
     return None
 
 
 def find_personal(text: str, *, heading: Topic | None = None) -> list[Found]:
-    """In order and without overlaps. `heading` is the topic of a label outside the text, such as a column's."""
+    """In order and without overlaps. `heading` is the topic of a label outside the text."""
     text = narrow(text)
     candidates = [
         *_emails(text),
@@ -119,7 +121,7 @@ def _emails(text: str) -> Iterator[Found]:
 
 def _accounts(text: str) -> Iterator[Found]:
     for match in _SOCIAL_SECURITY.finditer(text):
-        if _topic_at(text, match.start(), None) != "business":
+        if _topic_at(text, match.start(), None) not in _IMPERSONAL:
             yield Found("id", *match.span())
     for match in _IBAN.finditer(text):
         # The last group may be a word that follows, such as EUR.
@@ -144,11 +146,17 @@ def _numbers(text: str, heading: Topic | None) -> Iterator[Found]:
                 kind = _kind_of(text[start:end])
                 if not kind or not _stands_alone(text, start, end):
                     continue
-                # One order number in ten passes a card's checksum. Next to none has an ID's form too.
-                if kind == "id" or _topic_at(text, start, heading) != "business":
+                if not _explained(kind, text[start:end], _topic_at(text, start, heading)):
                     yield Found(kind, start, end)
                 done = end
                 break
+
+
+def _explained(kind: Kind, spelled: str, topic: Topic | None) -> bool:
+    """Whether a label outweighs the number's form. One order number in ten passes a card's checksum."""
+    if kind == "id" or not spelled.isdigit():
+        return False
+    return topic == "money" or (topic == "business" and kind == "card" and not spelled.startswith("62"))
 
 
 def _kind_of(spelled: str) -> Kind | None:
@@ -193,7 +201,7 @@ def _phones(text: str) -> Iterator[Found]:
             )
             if count < 8 or signed_amount:
                 continue
-        if not _is_money(text, *match.span()) and _topic_at(text, match.start(), None) != "business":
+        if not _is_money(text, *match.span()) and _topic_at(text, match.start(), None) not in _IMPERSONAL:
             yield Found("phone", *match.span())
 
 
@@ -201,7 +209,7 @@ def _labelled(text: str, heading: Topic | None) -> Iterator[Found]:
     """Any long number under a label such as "Tel" or 护照, even a mistyped or misread one."""
     for match in _LABELLED.finditer(text):
         topic = _topic_at(text, match.start(), heading)
-        if topic is None or topic == "business" or topic == "email":
+        if topic not in ("id", "phone", "card"):
             continue
         if _DATE.match(match[0]) or _is_money(text, *match.span()):
             continue

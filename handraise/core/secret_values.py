@@ -141,7 +141,7 @@ def _named_values(text: str) -> Iterator[Span]:
         if at < done or not is_secret_name(name):
             continue
         if named["sign"] and at in opening_quotes and (phrase := _PHRASE.match(text, at)):
-            if phrase[2].partition(" ")[0].lower() not in _REMARKS:
+            if phrase[2].lower() not in _REMARKS and not phrase[2].startswith(("Bearer ", "Basic ")):
                 yield phrase.span(2)
             continue
         if not (match := _NAMED_VALUE.match(text, at)):

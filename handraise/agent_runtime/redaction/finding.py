@@ -1,0 +1,182 @@
+"""Decides which of the text on a screen to cover.
+
+The detectors are those for text. A screen adds three things: values wrap, labels stand beside or above
+their values, and OCR misreads. And since a picture is not what gets approved, a secret is covered to its
+last character, whatever that is.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from handraise.agent_runtime.redaction.lines import Placed, TextLine, arrange
+from handraise.core.detectors import find_personal, find_secrets, is_secret_name
+from handraise.core.personal_data import Topic, narrow, topic_of
+from handraise.core.request import Box
+
+Heading = Topic | Literal["secret"] | None
+Patterns = Sequence[re.Pattern[str]]
+
+_MOST_LINES = 6  # that one value is followed over
+
+_AMOUNT_OR_DATE = re.compile(
+    r"[-+]?[¥$€£] ?\d[\d,.]*|[-+]?\d{1,3}(?:,\d{3})+(?:\.\d+)?|[-+]?\d+\.\d\d|\d+(?:\.\d+)?元"
+    r"|(?:19|20)\d\d[-/.年][01]?\d[-/.月][0-3]?\d(?:日|[T ]?\d\d:[\d:Z]+)?|\d\d?/\d\d?/\d{4}|\d\d?:\d\d(?::\d\d)?"
+)
+_WORD = re.compile(r"[\w¥$€£+][\w.,:/+-]*(?<![.,:])", re.ASCII)
+_LETTER_IN_NUMBER = re.compile(r"(?<=\d\d)[OoIl|](?=\d)|(?<=\d)[OoIl|](?=\d\d)|(?<=\d{3})×")
+_AS_DIGIT = str.maketrans("OoIl|×", "00111X")
+_STRAY_SPACE = re.compile(r"(?<=\w) (?=@\w+[.-])|(?<=\w@) |(?<=_) | (?=_)|(?<=\w\.) (?=(?:com|cn|org|net)\b)")
+_TOKEN = re.compile(r"[A-Za-z0-9_+/=-]{20,}")
+_MISREAD_PREFIX = re.compile(r"(?i:[sr]k[-_]|gh[pousr]_|x[o0]x[a-z]-)(?=.*\d)|A[KS][I1l]A[A-Z0-9l]{14}")
+_REST_OF_SECRET = re.compile(r"""(?:(?!&\w+=)[^\s"'\x80-\U0010ffff])*(?<![,;.)\]}])""")
+
+
+class _Hit(NamedTuple):
+    kind: str
+    start: int
+    end: int
+
+
+def find_boxes(lines: Sequence[TextLine], patterns: Patterns = ()) -> list[Box]:
+    placed = arrange(lines)
+    for line in placed:
+        line.text = _LETTER_IN_NUMBER.sub(lambda match: match[0].translate(_AS_DIGIT), narrow(line.text))
+    hidden: dict[Placed, set[int]] = {line: set() for line in placed}
+    for line, heading in _headings(placed).items():
+        alone = _detect(line.text, heading, patterns)
+        for hit in alone:
+            hidden[line].update(range(hit.start, hit.end))
+        for path in _paths([line]):
+            for piece, start, end in _across(path, heading, patterns, alone):
+                hidden[piece].update(range(start, end))
+    return [line.part(start, end) for line in placed for start, end in _runs(hidden[line])]
+
+
+def _runs(positions: set[int]) -> Iterator[tuple[int, int]]:
+    starts = sorted(position for position in positions if position - 1 not in positions)
+    ends = sorted(position + 1 for position in positions if position + 1 not in positions)
+    return zip(starts, ends, strict=True)
+
+
+def _detect(text: str, heading: Heading, patterns: Patterns) -> list[_Hit]:
+    hits = [_Hit("own", *match.span()) for each in patterns for match in each.finditer(text) if match[0]]
+    if heading == "secret":
+        if len(text) >= 3 and text.isascii() and _is_value(text) and not _AMOUNT_OR_DATE.match(text):
+            return [_Hit("secret", 0, len(text))]
+        heading = None
+    hits += [_Hit(*found) for found in find_personal(text, heading=heading)]
+    if stray := {match.start() for match in _STRAY_SPACE.finditer(text)}:
+        kept = [index for index in range(len(text)) if index not in stray]
+        closed_up = find_personal("".join(text[index] for index in kept))
+        hits += [_Hit(kind, kept[start], kept[end - 1] + 1) for kind, start, end in closed_up]
+    for start, end in find_secrets(text):
+        rest = _REST_OF_SECRET.match(text, end)
+        hits.append(_Hit("secret", start, rest.end() if rest else end))
+    hits += [_Hit("secret", *match.span()) for match in _TOKEN.finditer(text) if _looks_like_key(match[0])]
+    return hits
+
+
+def _looks_like_key(token: str) -> bool:
+    """Random base62 keeps changing between capitals, small letters and digits. Names and paths do not."""
+    if _MISREAD_PREFIX.match(token):
+        return True
+    if not (re.search("[a-z]", token) and re.search("[A-Z]", token)) or re.search(r"\d{8}", token):
+        return False
+    in_words = sum(map(len, re.findall(r"[A-Z]?[a-z]{3,}", token)))
+    pieces = re.findall(r"[A-Z]?[a-z]{2,}|[A-Z]+|[a-z]|\d+", token)
+    return in_words < 0.55 * len(token) and len(pieces) >= 0.36 * len(token)
+
+
+def _headings(placed: Sequence[Placed]) -> dict[Placed, Heading]:
+    """What each line is said to be, by the label to its left or at the top of its column."""
+    labels = {line: _label(line.text) for line in placed}
+    tops: dict[Placed, Placed | None] = {}
+    headings: dict[Placed, Heading] = {}
+    for line in placed:
+        above = line.above
+        top = tops[line] = tops[above] if above and _is_value(above.text) and not labels[above] else above
+        column = labels[top] if top else None
+        near = line.before and line.left - line.before.right < 20 * line.height
+        row = labels[line.before] if line.before and near else None
+        # Under a row of headers, "Card" to the left is a cell and no label.
+        in_table = top and any(other and labels[other] for other in (top.before, top.after))
+        headings[line] = None if labels[line] else (column or row) if in_table else (row or column)
+    return headings
+
+
+def _label(text: str) -> Heading:
+    text = re.sub(r"\(.*\)", "", text).strip(" :*")
+    if len(text) > 30 or text.count(" ") > 3 or re.search(r"[\d@=?]", text):
+        return None
+    return "secret" if is_secret_name(text) else topic_of(text)
+
+
+def _is_value(text: str) -> bool:
+    """As against a heading, a button or a hint, which are in Chinese or start with a capital."""
+    return bool(re.search(r"[\d@]|^[a-z-]|^\S*[a-z][A-Z!#$%&]\S*$|^X$", text))
+
+
+def _paths(path: list[Placed]) -> Iterator[list[Placed]]:
+    """Each way that a value at the end of the path's first line may go on."""
+    last = path[-1]
+    if len(path) == _MOST_LINES or not last.text[-1].isascii():
+        return
+    if len(path) > 1 and re.search(r"[^ -~]|[a-z]{2} [A-Za-z]{2}|[,:;]", last.text):
+        return
+    first = last
+    while first.before and first.before.adjoins(first):
+        first = first.before
+    below = [line for line in last.next_row if line.overlaps(last)][:1]
+    margin = [line for line in last.next_row if abs(line.left - first.left) < last.height][:1]
+    onward = [last.after] if last.after and last.adjoins(last.after) else []
+    for line in dict.fromkeys([*below, *margin, *onward]):
+        if line.text[0].isascii() and line not in path:
+            yield [*path, line]
+            # A run of full rows is followed one way only, or a dense table would take for ever.
+            if len(path) < 3 or line in below:
+                yield from _paths([*path, line])
+
+
+def _across(
+    path: list[Placed], heading: Heading, patterns: Patterns, alone: list[_Hit]
+) -> Iterator[tuple[Placed, int, int]]:
+    """The pieces of a value that starts in the first line and ends in the last."""
+    first, last = path[0], path[-1]
+    head = next((hit for hit in alone if hit.end == len(first.text)), None)
+    for joint in ("", " "):
+        text = joint.join(line.text for line in path)
+        last_start = len(text) - len(last.text)
+        for hit in _detect(text, None if heading == "secret" and joint else heading, patterns):
+            end = hit.end - last_start
+            if hit.start < len(first.text) and end > 0 and _is_one_value(path, hit, end, head):
+                yield first, hit.start, len(first.text)
+                yield from ((line, 0, len(line.text)) for line in path[1:-1])
+                yield last, 0, end
+
+
+def _is_one_value(path: list[Placed], hit: _Hit, end: int, head: _Hit | None) -> bool:
+    """Whether lines that read as one value when joined are not merely neighbours, as in a list."""
+    first, last = path[0], path[-1]
+    pieces = [first.text[hit.start :], *(line.text for line in path[1:-1]), last.text[:end]]
+    if hit.kind == "own":
+        return head is None
+    words = [*_WORD.findall(first.text)[-1:], *(w for line in path[1:] for w in _WORD.findall(line.text)[:1])]
+    if any(_AMOUNT_OR_DATE.fullmatch(word) for word in words):
+        return False
+    if hit.kind in ("secret", "email"):
+        # These have no set length and no checksum, so almost any neighbour would fit.
+        if any(re.fullmatch(r"[A-Z]{0,4}[\d -]{8,}", piece) for piece in pieces):
+            return False
+        if head and re.match(r"[A-Za-z_]{3,}[:=]|[A-Z][a-z]{3,} ", last.text) and "." not in pieces[-1]:
+            return False
+        return all(_ran_out_of_room(line, following) for line, following in itertools.pairwise(path))
+    digits = sum(map(str.isdigit, pieces[0]))
+    return head is None or digits < {"phone": 11, "id": 18}.get(hit.kind, 19)
+
+
+def _ran_out_of_room(line: Placed, following: Placed) -> bool:
+    if following is line.after or line.text.endswith("-"):
+        return True
+    return line.right > following.right - line.height

@@ -1,0 +1,73 @@
+"""Lines of text on a screen, and how they stand to each other."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from handraise.core.request import Box
+
+
+@dataclass(frozen=True)
+class TextLine:
+    text: str
+    box: Box
+    score: float
+    centres: tuple[float, ...] = field(default=(), repr=False)  # the x of each character
+    ink: tuple[int, int] | None = field(default=None, repr=False)  # top and bottom, clear of other lines
+
+
+class Placed:
+    """A line with its nearest neighbours."""
+
+    def __init__(self, line: TextLine) -> None:
+        self.line = line
+        self.text = line.text
+        self.left, self.top, self.width, self.height = line.box
+        self.right, self.middle = self.left + self.width, self.top + self.height / 2
+        self.before: Placed | None = None  # on its row
+        self.after: Placed | None = None
+        self.above: Placed | None = None
+        self.next_row: list[Placed] = []  # near enough to be of the same paragraph
+
+    def overlaps(self, other: "Placed") -> bool:
+        return self.left < other.right and other.left < self.right
+
+    def adjoins(self, other: "Placed") -> bool:
+        """Whether `other`, to the right, may be the rest of this line, which OCR cut at a space."""
+        return other.left - self.right < 0.7 * self.height
+
+    def part(self, start: int, end: int) -> Box:
+        """The box around `text[start:end]`."""
+        count = len(self.text)
+        centres = self.line.centres or [self.left + self.width * (n + 0.5) / count for n in range(count)]
+        pitch = (centres[end - 1] - centres[start]) / max(1, end - start - 1)
+        # A character's position is known to about a third of its width.
+        reach = min(max(pitch, 0.45 * self.height), 0.6 * self.height)
+        left = self.left if start == 0 else max(self.left, round(centres[start] - reach))
+        right = self.right if end == count else min(self.right, round(centres[end - 1] + reach))
+        top, bottom = self.line.ink or (self.top, self.top + self.height)
+        return left, top, right - left, bottom - top
+
+
+def arrange(lines: Iterable[TextLine]) -> list[Placed]:
+    """From top to bottom, so that whatever is `above` a line comes before it."""
+    placed = sorted(map(Placed, lines), key=lambda line: line.middle)
+    middles = [line.middle for line in placed]
+
+    def between(top: float, bottom: float) -> list[Placed]:
+        return placed[bisect_left(middles, top) : bisect_right(middles, bottom)]
+
+    for line in placed:
+        row = between(line.middle - line.height / 2, line.middle + line.height / 2)
+        line.before = max((o for o in row if o.left < line.left), key=lambda o: o.left, default=None)
+        line.after = min((o for o in row if o.left > line.left), key=lambda o: o.left, default=None)
+        higher = between(line.middle - 8 * line.height, line.middle - line.height / 2)
+        line.above = next((other for other in reversed(higher) if other.overlaps(line)), None)
+        lower = between(line.middle + line.height / 2, line.middle + 2 * line.height)
+        line.next_row = [
+            other
+            for other in lower
+            if other.middle - line.middle < 1.65 * max(line.height, other.height)
+            and 0.5 < other.height / line.height < 2
+        ]
+    return placed
