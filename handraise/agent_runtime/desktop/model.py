@@ -1,0 +1,120 @@
+"""What is on a screen. Every coordinate is a pixel of the screenshot, whatever the display's scale."""
+
+import hashlib
+import unicodedata
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+from PIL.Image import Image
+
+from handraise.core.request import Box
+
+Point = tuple[int, int]
+
+# The overlay's window class. It holds a person's buttons, so no allow-list lets an agent touch it.
+OVERLAY_APP = "handraise-overlay"
+
+
+class Window(Struct, frozen=True):
+    id: int
+    app: str
+    title: str
+    box: Box
+    pid: int | None = None
+
+    @property
+    def is_overlay(self) -> bool:
+        return OVERLAY_APP in (self.app.casefold(), self.title)
+
+
+class Element(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A control or a piece of text. `Element(label=..., box=...)` describes one that your own model found."""
+
+    label: str
+    box: Box
+    role: str = ""
+    value: str | None = None
+    enabled: bool = True
+    checked: bool = False
+    focused: bool = False
+    score: float | None = None
+    source: Literal["accessibility", "ocr", "agent"] = "agent"
+    parent: str | None = None  # the id of the element that holds it
+
+    @property
+    def id(self) -> str:
+        """The same for as long as the element keeps its role, label and place."""
+        return "e" + hashlib.sha256(repr((self.role, self.label, self.box)).encode()).hexdigest()[:7]
+
+    @property
+    def center(self) -> Point:
+        return center(self.box)
+
+
+Target = Element | str | Point | Box  # a str is an element's id
+
+
+@dataclass(frozen=True)
+class Screen:
+    image: Image
+    at: datetime
+    scale: float  # 1.5 on a display set to 150%
+    window: Window | None  # in the foreground
+    hidden: tuple[Box, ...] = ()  # painted over, because the overlay was there
+
+    @property
+    def resolution(self) -> tuple[int, int]:
+        return self.image.size
+
+    def crop(self, box: Box) -> Image:
+        x, y, width, height = box
+        return self.image.crop((x, y, x + width, y + height))
+
+
+class State(Struct, frozen=True):
+    window: Window | None
+    pointer: Point
+    last_action: str | None
+
+
+class Undone(Struct, frozen=True):
+    """True if the action was taken back. `detail` says what was done, or why nothing was."""
+
+    ok: bool
+    detail: str
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def center(box: Box) -> Point:
+    return box[0] + box[2] // 2, box[1] + box[3] // 2
+
+
+def contains(box: Box, point: Point) -> bool:
+    return box[0] <= point[0] < box[0] + box[2] and box[1] <= point[1] < box[1] + box[3]
+
+
+def overlap(a: Box, b: Box) -> Box | None:
+    left, top = max(a[0], b[0]), max(a[1], b[1])
+    right, bottom = min(a[0] + a[2], b[0] + b[2]), min(a[1] + a[3], b[1] + b[3])
+    return (left, top, right - left, bottom - top) if right > left and bottom > top else None
+
+
+def around(point: Point, scale: float) -> Box:
+    """A button's worth of screen, for a target that is only a point."""
+    width, height = round(48 * scale), round(28 * scale)
+    return point[0] - width // 2, point[1] - height // 2, width, height
+
+
+def smallest_at(elements: list[Element], point: Point) -> Element | None:
+    here = [each for each in elements if contains(each.box, point)]
+    # Of two with one box, the later is the inner.
+    return min(reversed(here), key=lambda each: each.box[2] * each.box[3], default=None)
+
+
+def fold(text: str) -> str:
+    """Text for matching. OCR and designers both put spaces between Chinese characters."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())

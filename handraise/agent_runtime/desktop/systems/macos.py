@@ -1,0 +1,101 @@
+"""macOS, through Quartz and the Accessibility API, in points. Written from the API reference; never run."""
+
+import sys
+
+assert sys.platform == "darwin"
+
+# ruff: noqa: E402
+
+from typing import Any
+
+import AppKit
+import ApplicationServices as AX
+import Quartz
+
+from handraise.agent_runtime.desktop.errors import NoDisplay
+from handraise.agent_runtime.desktop.model import Element, Point, Window, contains
+from handraise.agent_runtime.desktop.systems.tree import walk
+
+_ROLES = {
+    "TextField": "textbox", "TextArea": "textbox", "StaticText": "text", "RadioButton": "radio",
+    "PopUpButton": "combobox", "Sheet": "dialog", "WebArea": "document",
+}  # fmt: skip
+
+
+class MacOS:
+    modifier = "command"
+
+    def __init__(self) -> None:
+        # Without these, macOS shows only the wallpaper and drops clicks, and reports no error.
+        if not (Quartz.CGPreflightScreenCaptureAccess() and AX.AXIsProcessTrusted()):
+            raise NoDisplay(
+                "macOS does not let this program see or use the screen. In System Settings, Privacy &"
+                " Security, allow it (or its terminal) under Screen Recording and under Accessibility."
+            )
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+    def scale(self) -> float:
+        return float(AppKit.NSScreen.mainScreen().backingScaleFactor())
+
+    def windows(self) -> list[Window]:
+        return [window for _, window in _stack()]
+
+    def foreground(self) -> Window | None:
+        return next((window for layer, window in _stack() if layer == 0), None)
+
+    def window_at(self, point: Point) -> Window | None:
+        # The Dock keeps a see-through window over the whole screen, so ask who would get the click.
+        error, node = AX.AXUIElementCopyElementAtPosition(AX.AXUIElementCreateSystemWide(), *point, None)
+        pid = None if error else AX.AXUIElementGetPid(node, None)[1]
+        return next((each for each in self.windows() if each.pid == pid and contains(each.box, point)), None)
+
+    def elements(self, window: Window) -> list[Element]:
+        frames = _attribute(AX.AXUIElementCreateApplication(window.pid), "AXWindows") or []
+        frame = next((each for each in frames if _read(each)[0].box == window.box), None)
+        return walk(frame, window.box, _read) if frame else []
+
+
+def _stack() -> list[tuple[int, Window]]:
+    options = Quartz.kCGWindowListOptionOnScreenOnly | Quartz.kCGWindowListExcludeDesktopElements
+    return [
+        (
+            info["kCGWindowLayer"],
+            Window(
+                info["kCGWindowNumber"],
+                info.get("kCGWindowOwnerName", ""),
+                info.get("kCGWindowName", ""),
+                tuple(int(info["kCGWindowBounds"][side]) for side in ("X", "Y", "Width", "Height")),
+                info["kCGWindowOwnerPID"],
+            ),
+        )
+        for info in Quartz.CGWindowListCopyWindowInfo(options, Quartz.kCGNullWindowID)
+        if info["kCGWindowAlpha"] > 0
+    ]
+
+
+def _attribute(node: Any, name: str) -> Any:
+    error, value = AX.AXUIElementCopyAttributeValue(node, name, None)
+    return None if error else value
+
+
+def _read(node: Any) -> tuple[Element, list[Any]]:
+    native, value = (_attribute(node, "AXRole") or "").removeprefix("AX"), _attribute(node, "AXValue")
+    secure = _attribute(node, "AXSubrole") == "AXSecureTextField"
+    role = "password" if secure else _ROLES.get(native, native.lower())
+    label = value if role == "text" else _attribute(node, "AXTitle") or _attribute(node, "AXDescription")
+    box = (0, 0, 0, 0)
+    if frame := _attribute(node, "AXFrame"):
+        rect = AX.AXValueGetValue(frame, AX.kAXValueCGRectType, None)[1]
+        box = int(rect.origin.x), int(rect.origin.y), int(rect.size.width), int(rect.size.height)
+    element = Element(
+        label=str(label or "").strip(),
+        box=box,
+        role=role,
+        value=str(value or "") if role == "textbox" else None,
+        enabled=_attribute(node, "AXEnabled") is not False,
+        checked=role in ("checkbox", "radio") and bool(value),
+        focused=bool(_attribute(node, "AXFocused")),
+    )
+    return element, list(_attribute(node, "AXChildren") or [])
