@@ -52,7 +52,8 @@ class Decision:
         fields = view.request.form["properties"] if view.request.form else {}
         values = outcome.values or {}
         self._secrets = [as_text(values[name]) for name in values if fields[name].get("writeOnly")]
-        if lost := [name for name in outcome.withheld_fields if name not in values]:
+        required = view.request.form.get("required", []) if fields else []
+        if lost := [name for name in outcome.withheld_fields if name in required and name not in values]:
             detail = f"{', '.join(lost)} was secret, and was erased 10 minutes after the answer. Ask again."
             raise Refused({"status": 410, "code": "secret_erased", "detail": detail})
         if outcome.values is not None and models.is_model(form):
