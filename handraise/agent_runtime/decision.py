@@ -28,7 +28,7 @@ class Decision:
         outcome = view.decision
         assert outcome is not None
         asked, checkpoint = numbers.unpack(view.request.args, view.checkpoint)
-        self.id = view.id
+        self.request_id = view.id
         self.url = view.url
         self.key = view.key
         self.action = view.request.action
@@ -63,7 +63,7 @@ class Decision:
         return self.status in YES
 
     def __repr__(self) -> str:
-        return f"<Decision {self.id} {self.status} by={self.by} via={self.via}>"
+        return f"<Decision {self.request_id} {self.status} by={self.by} via={self.via}>"
 
     @property
     def summary(self) -> str:
@@ -90,7 +90,7 @@ class Decision:
 
     def claim(self, purpose: Purpose = "act") -> "Claim":
         """Enter with `with` or `async with`. The block runs at most once, in any process."""
-        return Claim(self._session, self.id, self.key, purpose, self._secrets)
+        return Claim(self._session, self.request_id, self.key, purpose, self._secrets)
 
 
 class Claim:

@@ -1,6 +1,7 @@
 """From what the caller wrote to the body that is sent, refusing early whatever the bot would refuse."""
 
 import base64
+import dataclasses
 import secrets
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
@@ -43,7 +44,7 @@ class Fields(TypedDict, total=False):
     on_timeout: OnTimeout
     default: Any
     checkpoint: Any
-    revises: Any  # a request's id, or its Decision or Ticket
+    revises: Any  # a request's id, or its Decision
     undo_for: float | None
 
 
@@ -70,7 +71,7 @@ def wire_form(request: Request) -> Request:
         form=models.schema_of(request.form) if models.is_model(request.form) else request.form,
         suggested=models.values_of(request.suggested),
         default=models.values_of(request.default),
-        revises=getattr(request.revises, "id", request.revises),
+        revises=getattr(request.revises, "request_id", request.revises),
         screenshot=None,
     )
     try:
@@ -105,11 +106,16 @@ def _keep_fractions(wire: Request, args: dict[str, Any]) -> Request:
 
 
 def with_screenshot(wire: Request, source: Any, redact: bool | None, patterns: Sequence[str]) -> Request:
-    from handraise.agent_runtime.redaction import prepare_screenshot
+    from handraise.agent_runtime.redaction import PreparedScreenshot, prepare_screenshot
 
     try:
-        prepared = prepare_screenshot(source, mask=wire.mask, redact=redact, patterns=patterns)
+        if not isinstance(source, PreparedScreenshot):
+            source = prepare_screenshot(source, mask=wire.mask, redact=redact, patterns=patterns)
+        elif wire.mask:
+            source = dataclasses.replace(
+                source, png=prepare_screenshot(source.png, mask=wire.mask, redact=False).png
+            )
     except Problem as problem:
         raise refusal(problem.document()) from None
-    encoded = base64.b64encode(prepared.png).decode()
-    return replace(wire, screenshot=encoded, scanned=prepared.scanned or wire.scanned)
+    encoded = base64.b64encode(source.png).decode()
+    return replace(wire, screenshot=encoded, scanned=source.scanned or wire.scanned)

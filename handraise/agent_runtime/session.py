@@ -98,6 +98,12 @@ class Session:
     def transport(self) -> Transport:
         return self.courier.transport
 
+    def reconnect(self, connect: Callable[[], Transport]) -> Callable[[], Transport]:
+        """Connect another way from now on, and return the way it was."""
+        self.close()
+        earlier, self._connect = self._connect, connect
+        return earlier
+
     def close(self) -> None:
         if courier := self._couriers.pop(os.getpid(), None):
             courier.close()
@@ -126,8 +132,6 @@ def locate(url: str | None, token: str | None, agent: str | None) -> tuple[str, 
     address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
     if parts.scheme in ("http", "https"):
         token = (token or os.environ.get("HANDRAISE_TOKEN", "")).strip()
-        if not (token and token.isascii() and token.isprintable()):
-            raise invalid("Set HANDRAISE_TOKEN (or token=) to this agent's token from handraise.yaml.")
         return address, partial(_over_http, address, token)
     agent = agent or unquote(parts.username or "")
     if not agent:
@@ -138,6 +142,9 @@ def locate(url: str | None, token: str | None, agent: str | None) -> tuple[str, 
 def _over_http(url: str, token: str) -> Transport:
     from handraise.agent_runtime.http_transport import HttpTransport
 
+    # Not checked earlier, so that a module with a client and its gates can be imported anywhere.
+    if not (token and token.isascii() and token.isprintable()):
+        raise invalid("Set HANDRAISE_TOKEN (or token=) to this agent's token from handraise.yaml.")
     return HttpTransport(url, token)
 
 

@@ -1,0 +1,61 @@
+"""Test an agent against scripted answers, with no server. docs/testing.md shows how."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from handraise.agent_runtime.async_client import AsyncClient
+from handraise.agent_runtime.base_client import BaseClient
+from handraise.agent_runtime.client import Client
+from handraise.agent_runtime.session import Session
+from handraise.testing.answers import (
+    Line,
+    answer,
+    approve,
+    choose,
+    later,
+    reject,
+    send_back,
+    silence,
+)
+from handraise.testing.script import Script, ScriptTransport
+
+__all__ = [
+    "AsyncScriptedClient",
+    "Script",
+    "ScriptedClient",
+    "answer",
+    "approve",
+    "choose",
+    "later",
+    "reject",
+    "scripted",
+    "send_back",
+    "silence",
+]
+
+
+class _Scripted(BaseClient):
+    def __init__(self, *answers: Line) -> None:
+        self.script = Script(*answers)
+        self._session = Session("script", lambda: ScriptTransport(self.script), redact=False, quiet=True)
+
+
+class ScriptedClient(_Scripted, Client):
+    """A Client whose questions get `answers`, in order."""
+
+
+class AsyncScriptedClient(_Scripted, AsyncClient):
+    """An AsyncClient whose questions get `answers`, in order."""
+
+
+@contextmanager
+def scripted(client: BaseClient, *answers: Line) -> Iterator[Script]:
+    """Script a client that the code under test made, with its gates. Every answer must be used."""
+    script = Script(*answers)
+    earlier = client._session.reconnect(lambda: ScriptTransport(script))
+    try:
+        yield script
+    finally:
+        client._session.reconnect(earlier)
+    if script.unused:
+        raise AssertionError(f"The agent asked less than expected: {script.unused} answers were left.")

@@ -1,0 +1,240 @@
+"""A bot in memory. It runs the real life cycle, so an answer that the service would refuse fails here too."""
+
+import threading
+import time
+from collections import deque
+from concurrent.futures import Future
+from decimal import Decimal
+from types import SimpleNamespace
+from typing import Any, cast
+
+import msgspec
+from msgspec.structs import replace
+
+from handraise.agent_runtime import numbers
+from handraise.agent_runtime.transport import (
+    READ_AGAIN,
+    Call,
+    Reply,
+    await_reply,
+    await_reply_async,
+    problem_reply,
+    promise,
+    settled,
+)
+from handraise.bot.setup import Setup
+from handraise.bot.views import agent_view, task_view
+from handraise.core import commands, exact_json, lifecycle
+from handraise.core.case import FORMAT, Case, Instruction, Purpose
+from handraise.core.envelope import Listing, Withdrawal
+from handraise.core.problem import Problem, not_found
+from handraise.core.request import Request
+from handraise.core.rule import Rule, Step
+from handraise.core.task import Task, TaskStep, TaskUpdate
+from handraise.core.validation import difference
+from handraise.core.view import Page, RequestView
+from handraise.routing.people import Person
+from handraise.routing.router import Router
+from handraise.testing.answers import Line, Move
+
+APPROVER = "approver"
+
+_RULE = Rule(name="script", steps=[Step(to=[APPROVER])])
+_ROUTER = Router(rules=[_RULE], persons={APPROVER: Person()})
+# All that a view needs of a config.
+_SETUP = cast(Setup, SimpleNamespace(router=_ROUTER, public_url="", request_url="script:{}".format))
+
+
+class Script:
+    """The answers that are still to be given, and what the agent has done so far."""
+
+    def __init__(self, *answers: Line) -> None:
+        self.requests: list[Request] = []  # each new request in order, with numbers as the bot reads them
+        self._lines = deque(answers)
+        self._cases: dict[str, Case] = {}
+        self._checkpoints: dict[str, Any] = {}
+        self._secrets: dict[str, dict[str, Any]] = {}
+        self._tasks: dict[str, Task] = {}
+        self._steps: dict[str, list[TaskStep]] = {}
+        self._watchers: dict[str, list[Future[Reply]]] = {}
+        self._lock = threading.RLock()
+
+    @property
+    def unused(self) -> int:
+        return sum(not callable(line) for line in self._lines)
+
+    def decide(self, move: Move, request_id: str | None = None) -> None:
+        """Answer a request that was left for `later()`: by default the oldest open one."""
+        with self._lock:
+            request_id = request_id or next((id for id, case in self._cases.items() if case.is_open), None)
+            if request_id is None:
+                raise AssertionError("No request is open.")
+            self._play(self._case(request_id), move)
+
+    def undo(self, request_id: str | None = None) -> None:
+        """Press Undo: by default on the newest request that offers it."""
+        with self._lock:
+            offered = [id for id, case in self._cases.items() if case.undo_until]
+            if not offered:
+                raise AssertionError("No request offers Undo. Pass undo_for= to notify().")
+            self._as_person(request_id or offered[-1], commands.AskUndo(APPROVER, "api"))
+
+    def results(self, purpose: Purpose = "act") -> list[tuple[str, bool | None]]:
+        """For each claim: the action, and whether it succeeded, or None if that was never reported."""
+        claims = [(case.request.action, case.claims.get(purpose)) for case in self._cases.values()]
+        return [(action, claim.result.ok if claim.result else None) for action, claim in claims if claim]
+
+    def _serve(self, call: Call) -> object:
+        match call.op:
+            case "submit":
+                return self._submit(exact_json.parse(call.body, Request))
+            case "read":
+                return self._view(call.target)
+            case "list":
+                task = exact_json.parse(call.body, Listing).task
+                ids = [id for id, case in self._cases.items() if task in (None, case.request.task)]
+                return Page([self._view(id) for id in ids], None)
+            case "cancel":
+                return self._apply(
+                    call.target, commands.Cancel(exact_json.parse(call.body, Withdrawal).reason)
+                )
+            case "claim":
+                return self._apply(call.target, exact_json.parse(call.body, commands.TakeClaim))
+            case "result":
+                return self._apply(call.target, exact_json.parse(call.body, commands.Report))
+            case "update_task":
+                update = exact_json.parse(call.body, TaskUpdate)
+                steps = self._steps.setdefault(update.task, [])
+                steps += [TaskStep(update.step, time.time())] if update.step else []
+                return task_view(self._task(update.task), steps)
+            case "read_task":
+                return task_view(self._task(call.target), self._steps.get(call.target, []))
+
+    def _submit(self, request: Request) -> RequestView:
+        first = next((case for case in self._cases.values() if case.request.key == request.key), None)
+        if first is not None:
+            if field := difference(first.request, request):
+                detail = f"The key {request.key!r} was used for a request whose {field} differs."
+                raise Problem(409, "key_conflict", detail)
+            return self._view(first.id)
+        asked = replace(request, checkpoint=numbers.unpack(request.args, request.checkpoint)[1])
+        self.requests.append(asked)
+        task = self._task(request.task) if request.task else None
+        move = "later" if request.kind == "notify" or (task and task.stopped_by) else self._next_move(asked)
+        case = Case(
+            format=FORMAT,
+            id=f"req_{len(self._cases) + 1}",
+            agent="agent",
+            request=replace(request, screenshot=None, checkpoint=None),
+            args=request.args,
+            rule=_RULE.name,
+            created_at=time.time(),
+            has_checkpoint=request.checkpoint is not None,
+            instructions=task.instructions if task else [],
+        )
+        self._checkpoints[case.id] = request.checkpoint
+        self._cases[case.id] = lifecycle.begin(case, _RULE, lifecycle.Grant("ask"), _ROUTER, time.time()).case
+        self._play(self._cases[case.id], move)
+        return self._apply(case.id, commands.Tick())
+
+    def _next_move(self, request: Request) -> Move:
+        if not self._lines:
+            raise AssertionError(f"The script has no answer left for {request.action!r}: {request.title!r}")
+        line = self._lines[0]
+        if callable(line):
+            return line(request)
+        self._lines.popleft()
+        return line
+
+    def _play(self, case: Case, move: Move) -> None:
+        if move == "silence":
+            self._apply(case.id, commands.Tick(), now=case.timeout_at)
+        elif isinstance(move, commands.Answer):
+            sent = exact_json.encode(msgspec.to_builtins(move, builtin_types=(Decimal,)))
+            self._as_person(
+                case.id, commands.Decide(APPROVER, "api", exact_json.parse(sent, commands.Answer))
+            )
+        elif move != "later":
+            raise AssertionError(f"{move!r} is no answer. Use approve(), reject() and so on.")
+
+    def _as_person(self, request_id: str, command: commands.Command) -> None:
+        try:
+            self._apply(request_id, command)
+        except Problem as problem:
+            action = self._case(request_id).request.action
+            raise AssertionError(f"The scripted answer does not fit {action!r}. {problem}") from None
+
+    def _apply(self, request_id: str, command: commands.Command, now: float | None = None) -> RequestView:
+        case, now = self._case(request_id), now or time.time()
+        task = self._task(case.request.task) if case.request.task else None
+        change = lifecycle.advance(case, command, _ROUTER, now, stopped_by=task.stopped_by if task else None)
+        self._secrets.setdefault(request_id, {}).update(change.secrets)
+        if task is not None:
+            if change.instruction:
+                task = replace(
+                    task, instructions=[*task.instructions, Instruction(change.instruction, APPROVER, now)]
+                )
+            if change.case.outcome and change.case.outcome.stopped_task:
+                task = replace(task, status="stopped", stopped_by=APPROVER)
+            self._tasks[task.id] = task
+            change.set(instructions=task.instructions)
+        self._cases[request_id] = replace(change.case, version=case.version + 1)
+        for future in self._watchers.pop(request_id, []):
+            future.set_result(READ_AGAIN)
+        if change.refusal is not None:
+            raise change.refusal
+        return self._view(request_id)
+
+    def _case(self, request_id: str) -> Case:
+        if request_id not in self._cases:
+            raise not_found()
+        return self._cases[request_id]
+
+    def _task(self, task_id: str) -> Task:
+        fresh = Task(format=FORMAT, id=task_id, agent="agent", started_at=time.time())
+        return self._tasks.setdefault(task_id, fresh)
+
+    def _view(self, request_id: str) -> RequestView:
+        view = agent_view(self._case(request_id), _SETUP, time.time())
+        decision = view.decision
+        if decision is not None and decision.withheld_fields:
+            values = (decision.values or {}) | self._secrets[request_id]
+            decision = replace(decision, values=values, withheld_fields=[])
+        return replace(view, decision=decision, checkpoint=self._checkpoints[request_id])
+
+    def _changed(self, request_id: str, version: int) -> Future[Reply]:
+        with self._lock:
+            if self._case(request_id).version > version:
+                return settled(READ_AGAIN)
+            self._watchers.setdefault(request_id, []).append(future := promise())
+            return future
+
+
+class ScriptTransport:
+    def __init__(self, script: Script) -> None:
+        self._script = script
+
+    def send(self, call: Call, seconds: float) -> Reply:
+        try:
+            with self._script._lock:
+                return Reply(200, exact_json.encode(self._script._serve(call)))
+        except Problem as problem:
+            return problem_reply(problem)
+
+    async def send_async(self, call: Call, seconds: float) -> Reply:
+        return self.send(call, seconds)
+
+    def hand_over(self, call: Call) -> Future[Reply]:
+        return settled(self.send(call, 0))
+
+    def watch(self, request_id: str, version: int, seconds: float) -> Reply:
+        return await_reply(self._script._changed(request_id, version), seconds) or READ_AGAIN
+
+    async def watch_async(self, request_id: str, version: int, seconds: float) -> Reply:
+        return await await_reply_async(self._script._changed(request_id, version), seconds) or READ_AGAIN
+
+    def close(self) -> None:
+        """A script holds no connection."""
+
+    async def close_async(self) -> None:
+        """A script holds no connection."""
