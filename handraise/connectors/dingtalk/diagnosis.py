@@ -23,8 +23,8 @@ def diagnose(
     return [
         credentials,
         _try("Stream", api.stream_ticket),
-        _try("card template", partial(_create_undelivered, api, settings.card_template)),
-        _try("form template", partial(_create_undelivered, api, settings.form_template)),
+        _try("card template", partial(_create_undelivered, api, settings.card_template, "msgTitle")),
+        _try("form template", partial(_create_undelivered, api, settings.form_template, "question_title")),
         *map(_group, addresses),
         *(_person(api, contact) for contact in contacts),
     ]
@@ -38,11 +38,11 @@ def _try(subject: str, call: Callable[[], object]) -> Finding:
     return Finding(True, subject)
 
 
-def _create_undelivered(api: Api, template: str) -> None:
+def _create_undelivered(api: Api, template: str, title: str) -> None:
     body = {
         "cardTemplateId": template,
         "outTrackId": uuid.uuid4().hex,
-        "cardData": {"cardParamMap": {"a": ""}},
+        "cardData": {"cardParamMap": {title: "handraise doctor"}},
     }
     api.call("POST", "/v1.0/card/instances", body)
 
