@@ -1,0 +1,117 @@
+import asyncio
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from handraise import AlreadyClaimed, Declined, Invalid
+from handraise.testing import ScriptedClient, approve, reject
+
+
+def test_a_bare_gate_takes_its_words_from_the_function():
+    client = ScriptedClient(approve())
+
+    @client.gate
+    def refund(order, amount=5):
+        """Refund an order
+
+        Not this.
+        """
+        return order, amount
+
+    assert refund("8812") == ("8812", 5)
+    [request] = client.script.requests
+    assert (request.action, request.title) == ("refund", "Refund an order")
+    assert request.args == {"order": "8812", "amount": 5}
+
+
+def test_edits_reach_every_kind_of_parameter_and_self_is_not_shown():
+    client = ScriptedClient(approve(first=10, named=30, extra=40))
+
+    class Shop:
+        @client.gate("pay", editable=["first", "named", "extra"])
+        def pay(self, first, /, *rest, named, **more):
+            return first, rest, named, more
+
+    assert Shop().pay(1, 2, named=3, extra=4) == (10, (2,), 30, {"extra": 40})
+    assert client.script.requests[0].args == {"first": 1, "rest": [2], "named": 3, "extra": 4}
+
+
+def test_rich_arguments_are_shown_as_json_and_passed_on_untouched():
+    @dataclass
+    class Line:
+        price: Decimal
+
+    client = ScriptedClient(approve())
+    given = (Line(Decimal("1.10")), date(2026, 3, 31), Path("/tmp/a"))
+
+    received = client.gate("ship", "Ship?")(lambda line, day, path: (line, day, path))(*given)
+
+    assert all(left is right for left, right in zip(given, received, strict=True))
+    shown = {"line": {"price": Decimal("1.10")}, "day": "2026-03-31", "path": "/tmp/a"}
+    assert client.script.requests[0].args == shown
+
+
+def test_an_argument_that_cannot_be_shown_needs_args():
+    client = ScriptedClient(approve(amount=2))
+
+    def pay(connection, amount):
+        return amount
+
+    with pytest.raises(Invalid, match=r"'connection'.*args="):
+        client.gate(pay)(object(), 1)
+    gate = client.gate(args=lambda connection, amount: {"amount": amount}, editable=["amount"])
+    assert gate(pay)(object(), 1) == 2
+
+
+def test_an_edit_that_could_not_be_applied_is_never_offered():
+    client = ScriptedClient()
+    with pytest.raises(Invalid, match="'day'"):
+        client.gate("ship", editable=["day"])(lambda day: day)(date(2026, 3, 31))
+    with pytest.raises(Invalid, match="'cents'"):
+        client.gate("pay", args=lambda yuan: {"cents": yuan * 100}, editable=["cents"])(lambda yuan: yuan)(1)
+
+
+def test_arguments_that_change_during_the_wait_are_not_run():
+    payees = ["mei"]
+
+    def approve_while_the_list_grows(request):
+        payees.append("stranger")
+        return approve()
+
+    client = ScriptedClient(approve_while_the_list_grows)
+    with pytest.raises(Invalid, match="changed while it waited"):
+        client.gate("pay")(lambda payees: None)(payees)
+    assert client.script.results() == []
+
+
+def test_a_failure_is_reported_raised_and_not_run_again():
+    client = ScriptedClient(approve())
+
+    @client.gate(key="once")
+    async def pay():
+        raise ConnectionError("the bank is down")
+
+    with pytest.raises(ConnectionError):
+        asyncio.run(pay())
+    with pytest.raises(AlreadyClaimed) as again:
+        asyncio.run(pay())
+    assert again.value.ok is False
+
+
+def test_a_rejection_says_that_a_person_refused_and_why():
+    client = ScriptedClient(reject("Over budget"))
+    with pytest.raises(Declined, match=r"Rejected by approver\..*Over budget"):
+        client.gate("pay")(lambda: pytest.fail("it ran"))()
+
+
+def test_mistakes_in_a_gate_show_when_it_is_defined():
+    def rows():
+        yield 1
+
+    with pytest.raises(TypeError, match="generator"):
+        ScriptedClient().gate(rows)
+    with pytest.raises(TypeError, match="editible"):
+        ScriptedClient().gate(editible=["amount"])(lambda amount: None)
