@@ -54,8 +54,12 @@ _PHONE = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _SOCIAL_SECURITY = re.compile(r"(?<![\w-])(?!000|666|9)\d{3}-\d\d-\d{4}(?![\w-])", re.ASCII)
-_IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b", re.ASCII)
-_LABELLED = re.compile(r"(?<![\w.])[A-Z]{0,2}\(?\d(?:[ ()-]{0,2}\d){6,18}+[Xx]?(?!\w)", re.ASCII)
+_IBAN = re.compile(
+    r"\b(?:A[DELTZ]|B[AEGHRY]|C[HRYZ]|D[EKO]|E[EGS]|F[IOR]|G[BEILRT]|H[RU]|I[ELQST]|JO|K[WZ]|L[BITUV]|M[CDEKTU]"
+    r"|N[LO]|P[KLT]|QA|R[OSU]|S[AEIKM]|T[NR]|UA|XK)\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b",
+    re.ASCII,
+)
+_LABELLED = re.compile(r"(?<![\w.])[A-Z]{0,2}\(?\d(?:[ ()-]{0,2}\d){6,18}+[Xx]?(?!-?\w)", re.ASCII)
 _DATE = re.compile(r"(?:19|20)\d\d-\d\d?-\d\d?|\d\d?-\d\d?-(?:19|20)\d\d")
 
 _MOBILE = re.compile(r"(?:(?:00)?86[ -]?)?1[3-9]\d(?:[ -]?\d{4}[ -]?\d{4}|\d \d{3} \d{4}|\d \d{4} \d{3})")

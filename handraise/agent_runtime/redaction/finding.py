@@ -25,8 +25,10 @@ _AMOUNT_OR_DATE = re.compile(
     r"|(?:19|20)\d\d[-/.年][01]?\d[-/.月][0-3]?\d(?:日|[T ]?\d\d:[\d:Z]+)?|\d\d?/\d\d?/\d{4}|\d\d?:\d\d(?::\d\d)?"
 )
 _WORD = re.compile(r"[\w¥$€£+][\w.,:/+-]*(?<![.,:])", re.ASCII)
-_LETTER_IN_NUMBER = re.compile(r"(?<=\d\d)[OoIl|](?=\d)|(?<=\d)[OoIl|](?=\d\d)|(?<=\d{3})×")
-_AS_DIGIT = str.maketrans("OoIl|×", "00111X")
+_LETTER_IN_NUMBER = re.compile(
+    r"(?<=\d\d)[OoIl|](?=\d)|(?<=\d)[OoIl|](?=\d\d)|(?<=\d{3})×|(?<=\d{4})_(?=\d{4})"
+)
+_AS_DIGIT = str.maketrans("OoIl|×_", "00111X ")
 _STRAY_SPACE = re.compile(r"(?<=\w) (?=@\w+[.-])|(?<=\w@) |(?<=_) | (?=_)|(?<=\w\.) (?=(?:com|cn|org|net)\b)")
 _TOKEN = re.compile(r"[A-Za-z0-9_+/=-]{20,}")
 _MISREAD_PREFIX = re.compile(r"(?i:[sr]k[-_]|gh[pousr]_|x[o0]x[a-z]-)(?=.*\d)|A[KS][I1l]A[A-Z0-9l]{14}")
@@ -45,11 +47,10 @@ def find_boxes(lines: Sequence[TextLine], patterns: Patterns = ()) -> list[Box]:
         line.text = _LETTER_IN_NUMBER.sub(lambda match: match[0].translate(_AS_DIGIT), narrow(line.text))
     hidden: dict[Placed, set[int]] = {line: set() for line in placed}
     for line, heading in _headings(placed).items():
-        alone = _detect(line.text, heading, patterns)
-        for hit in alone:
+        for hit in _detect(line.text, heading, patterns):
             hidden[line].update(range(hit.start, hit.end))
         for path in _paths([line]):
-            for piece, start, end in _across(path, heading, patterns, alone):
+            for piece, start, end in _across(path, heading, patterns):
                 hidden[piece].update(range(start, end))
     return [line.part(start, end) for line in placed for start, end in _runs(hidden[line])]
 
@@ -126,54 +127,78 @@ def _paths(path: list[Placed]) -> Iterator[list[Placed]]:
     if len(path) > 1 and re.search(r"[^ -~]|[a-z]{2} [A-Za-z]{2}|[,:;]", last.text):
         return
     first = last
-    while first.before and first.before.adjoins(first):
+    while first.before and first.left - first.before.right < 0.15 * first.height:
         first = first.before
     below = [line for line in last.next_row if line.overlaps(last)][:1]
     margin = [line for line in last.next_row if abs(line.left - first.left) < last.height][:1]
     onward = [last.after] if last.after and last.adjoins(last.after) else []
     for line in dict.fromkeys([*below, *margin, *onward]):
-        if line.text[0].isascii() and line not in path:
+        if line.text[0].isascii() and line not in path and not _starts_anew(line):
             yield [*path, line]
             # A run of full rows is followed one way only, or a dense table would take for ever.
-            if len(path) < 3 or line in below:
+            if len(path) < 3 or line in below or len(line.text) <= 6:
                 yield from _paths([*path, line])
 
 
-def _across(
-    path: list[Placed], heading: Heading, patterns: Patterns, alone: list[_Hit]
-) -> Iterator[tuple[Placed, int, int]]:
+def _starts_anew(line: Placed) -> bool:
+    """Whether the line has a label of its own in a list of labels and values."""
+    label = line.before
+    if not label or not label.above or _is_value(label.text) or _is_value(label.above.text):
+        return False
+    return label in label.above.next_row and abs(label.middle - line.middle) < line.height / 3
+
+
+def _across(path: list[Placed], heading: Heading, patterns: Patterns) -> Iterator[tuple[Placed, int, int]]:
     """The pieces of a value that starts in the first line and ends in the last."""
     first, last = path[0], path[-1]
-    head = next((hit for hit in alone if hit.end == len(first.text)), None)
-    for joint in ("", " "):
-        text = joint.join(line.text for line in path)
-        last_start = len(text) - len(last.text)
-        for hit in _detect(text, None if heading == "secret" and joint else heading, patterns):
-            end = hit.end - last_start
-            if hit.start < len(first.text) and end > 0 and _is_one_value(path, hit, end, head):
+    steps = list(itertools.pairwise(path))
+    if any(following is line.after for line, following in steps):
+        heading = None  # it says nothing of the next column
+    # A line may have wrapped at a space or within a word.
+    spellings = {
+        first.text + "".join(_joint(line, following, wrap) + following.text for line, following in steps)
+        for wrap in ("", " ")
+    }
+    for text in spellings:
+        for hit in _detect(text, None if heading == "secret" and " " in text else heading, patterns):
+            end = hit.end - (len(text) - len(last.text))
+            if hit.start < len(first.text) and end > 0 and _is_one_value(path, hit, end, patterns):
                 yield first, hit.start, len(first.text)
                 yield from ((line, 0, len(line.text)) for line in path[1:-1])
                 yield last, 0, end
+            elif hit.kind == "secret" and len(path) == 2 and end > 0:
+                # It is the name that wrapped, as `pass` / `word=…` does in a terminal.
+                start = hit.start - (len(text) - len(last.text))
+                if start >= 0 and text[hit.start - 1] == "=":
+                    yield last, start, end
 
 
-def _is_one_value(path: list[Placed], hit: _Hit, end: int, head: _Hit | None) -> bool:
+def _joint(line: Placed, following: Placed, wrap: str) -> str:
+    return " " if following is line.after and not line.overlaps(following) else wrap
+
+
+def _is_one_value(path: list[Placed], hit: _Hit, end: int, patterns: Patterns) -> bool:
     """Whether lines that read as one value when joined are not merely neighbours, as in a list."""
     first, last = path[0], path[-1]
     pieces = [first.text[hit.start :], *(line.text for line in path[1:-1]), last.text[:end]]
+    alone = first.text if hit.kind == "secret" else pieces[0]
+    head = any(own.end == len(alone) for own in _detect(alone, None, patterns))
     if hit.kind == "own":
-        return head is None
+        return not head
     words = [*_WORD.findall(first.text)[-1:], *(w for line in path[1:] for w in _WORD.findall(line.text)[:1])]
     if any(_AMOUNT_OR_DATE.fullmatch(word) for word in words):
         return False
     if hit.kind in ("secret", "email"):
         # These have no set length and no checksum, so almost any neighbour would fit.
-        if any(re.fullmatch(r"[A-Z]{0,4}[\d -]{8,}", piece) for piece in pieces):
+        is_number = any(re.fullmatch(r"[A-Z]{0,4}[\d -]{8,}", piece) for piece in pieces)
+        if is_number and not re.match(r"\d{0,4}@", pieces[1]):
             return False
         if head and re.match(r"[A-Za-z_]{3,}[:=]|[A-Z][a-z]{3,} ", last.text) and "." not in pieces[-1]:
             return False
         return all(_ran_out_of_room(line, following) for line, following in itertools.pairwise(path))
-    digits = sum(map(str.isdigit, pieces[0]))
-    return head is None or digits < {"phone": 11, "id": 18}.get(hit.kind, 19)
+    # A number that is whole in itself goes on only if there are longer ones of its kind.
+    digits = sum(map(str.isdigit, pieces[0].replace("+86", "+")))
+    return not head or (digits < 11 if "+" in pieces[0] else hit.kind != "phone" and digits < 18)
 
 
 def _ran_out_of_room(line: Placed, following: Placed) -> bool:

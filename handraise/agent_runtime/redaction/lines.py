@@ -34,7 +34,7 @@ class Placed:
 
     def adjoins(self, other: "Placed") -> bool:
         """Whether `other`, to the right, may be the rest of this line, which OCR cut at a space."""
-        return other.left - self.right < 0.7 * self.height
+        return other.left - self.right < 0.5 * self.height
 
     def part(self, start: int, end: int) -> Box:
         """The box around `text[start:end]`."""
@@ -68,6 +68,6 @@ def arrange(lines: Iterable[TextLine]) -> list[Placed]:
             other
             for other in lower
             if other.middle - line.middle < 1.65 * max(line.height, other.height)
-            and 0.5 < other.height / line.height < 2
+            and 0.4 < other.height / line.height < 2.5
         ]
     return placed

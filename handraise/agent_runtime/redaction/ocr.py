@@ -10,9 +10,9 @@ import math
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
@@ -21,7 +21,7 @@ from PIL import Image
 from handraise.agent_runtime.redaction import models
 from handraise.agent_runtime.redaction.lines import TextLine
 from handraise.agent_runtime.redaction.models import Pixels, Reading
-from handraise.core.request import Box
+from handraise.agent_runtime.redaction.places import Place, find_places
 
 __all__ = ["TextLine", "forget", "read_text"]
 
@@ -30,14 +30,7 @@ T = TypeVar("T")
 _TILE_WIDTH, _TILE_HEIGHT = 480, 288
 _MARGIN = 16  # of the neighbouring tiles, seen for context
 _FAINTEST = 12  # the least step in brightness that can be a stroke
-_CORE = 64  # of 255: the likelihood from which a pixel belongs to a line
 _THREADS = min(4, os.cpu_count() or 1)
-
-
-class _Place(NamedTuple):
-    box: Box
-    ink: tuple[int, int] | None
-    crop: Pixels
 
 
 class _Memory(Generic[T]):
@@ -68,9 +61,10 @@ _readings = _Memory[Reading](10_000)
 def read_text(image: Image.Image) -> list[TextLine]:
     """Every line of text, from top to bottom. Needs the `ocr` extra."""
     pixels = np.asarray(image.convert("RGB"))
+    grey = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
     with _lock:
         networks = models.load()
-        places = list(_find_lines(pixels, _text_map(pixels, networks)))
+        places = find_places(pixels, grey, _text_map(pixels, _strokes(grey), networks))
         readings = _readings.map(networks.read, [place.crop for place in places])
     lines = [_line(place, reading) for place, reading in zip(places, readings, strict=True)]
     return sorted((line for line in lines if line.text), key=lambda line: (line.box[1], line.box[0]))
@@ -83,11 +77,10 @@ def forget() -> None:
         _readings.results.clear()
 
 
-def _text_map(pixels: Pixels, networks: models.Models) -> Pixels:
+def _text_map(pixels: Pixels, strokes: Pixels, networks: models.Models) -> Pixels:
     height, width = pixels.shape[:2]
     around = (_MARGIN, _MARGIN + 32)
     padded = np.pad(pixels, (around, around, (0, 0)), mode="edge")
-    strokes = _strokes(pixels)
     areas = []
     for top in range(0, height, _TILE_HEIGHT):
         for left in range(0, width, _TILE_WIDTH):
@@ -106,50 +99,13 @@ def _with_margins(side: int) -> int:
     return math.ceil((side + 2 * _MARGIN) / 32) * 32
 
 
-def _strokes(pixels: Pixels) -> Pixels:
+def _strokes(grey: Pixels) -> Pixels:
     """Non-zero near any pixel that may be text. Straight borders change one way only, so they drop out."""
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     corners = cv2.convertScaleAbs(cv2.Sobel(grey, cv2.CV_16S, 1, 1))
     return np.asarray(cv2.dilate((corners > _FAINTEST).view(np.uint8), np.ones((9, 33), np.uint8)), np.uint8)
 
 
-def _find_lines(pixels: Pixels, text_map: Pixels) -> Iterator[_Place]:
-    """Each line's box and its pixels, turned level if it is slanted, as on a photographed card."""
-    height, width = text_map.shape
-    outlines, _ = cv2.findContours((text_map > _CORE).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    for outline in outlines:
-        x, y, w, h = cv2.boundingRect(outline)
-        if min(w, h) < 3 or text_map[y : y + h, x : x + w].max() < 128:
-            continue
-        centre, (length, thickness), angle = cv2.minAreaRect(outline)
-        if abs(angle := (angle + 90) % 180 - 90) > 45:
-            length, thickness, angle = thickness, length, angle - math.copysign(90, angle)
-        slanted = abs(angle) > 1 and length > 4 * thickness and h > 1.5 * (thickness + 1)
-        if not slanted:
-            length, thickness = w, h
-        # The network marks a line shrunk by about this much on every side.
-        grow = round(0.8 * (length + 1) * (thickness + 1) / (length + thickness + 2))
-        left, top = max(0, x - grow), max(0, y - grow)
-        right, bottom = min(width, x + w + grow), min(height, y + h + grow)
-        crop = pixels[top:bottom, left:right]
-        if slanted:
-            size = (round(length) + 2 * grow, round(thickness) + 2 * grow)
-            turn = cv2.getRotationMatrix2D(centre, angle, 1)
-            turn[:, 2] += (size[0] / 2 - centre[0], size[1] / 2 - centre[1])
-            crop = np.asarray(cv2.warpAffine(pixels, turn, size, borderMode=cv2.BORDER_REPLICATE), np.uint8)
-        ink = None if slanted else _ink(pixels[top:bottom, x : x + w], top, y + h // 2)
-        yield _Place((left, top, right - left, bottom - top), ink, crop)
-
-
-def _ink(crop: Pixels, top: int, middle: int) -> tuple[int, int]:
-    """The rows to cover. In a terminal or a dense list, a line's box reaches into its neighbours."""
-    contrast = np.ptp(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), axis=1)
-    blank = top + np.flatnonzero(contrast <= contrast.max() // 4)
-    over, under = blank[blank < middle], blank[blank > middle]
-    return int(over[0]) if len(over) else top, int(under[-1]) + 1 if len(under) else top + len(crop)
-
-
-def _line(place: _Place, reading: Reading) -> TextLine:
+def _line(place: Place, reading: Reading) -> TextLine:
     box, text = place.box, reading.text.strip()
     skipped = reading.text.find(text)
     centres = tuple(box[0] + box[2] * share for share in reading.centres[skipped : skipped + len(text)])

@@ -1,0 +1,168 @@
+"""Turns the network's rough map of where text is into one exact place for each line.
+
+The network breaks widely spaced digits into pieces, runs table cells together and overlooks a lone
+character. On a flat background the pixels say exactly where a line ends, so its marks serve only as
+starting points. On a photo they are taken as they are.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from handraise.agent_runtime.redaction.models import Pixels
+from handraise.core.request import Box
+
+_FAINT, _SURE = 64, 128  # of 255: a mark's outline, and the least for its peak
+
+
+class Place(NamedTuple):
+    box: Box
+    ink: tuple[int, int] | None  # the rows to cover, where they are known exactly
+    crop: Pixels
+
+
+class _Mark(NamedTuple):
+    core: Box
+    grow: int  # the network marks a line shrunk by about this much on every side
+    slant: tuple[tuple[float, float], float, float, float] | None  # centre, length, thickness, angle
+
+
+def find_places(pixels: Pixels, grey: Pixels, text_map: Pixels) -> list[Place]:
+    places: list[Place] = []
+    taken = np.zeros(grey.shape, bool)
+    exact: list[Box] = []
+
+    def take(ink: Box) -> None:
+        x, y, w, h = ink
+        if taken[y : y + h, x : x + w].mean() < 0.7:
+            taken[y : y + h, x : x + w] = True
+            exact.append(ink)
+            # The margin hides the letters' soft edges and keeps clear of the next line in a terminal.
+            edge = max(1, h // 8)
+            rows = (max(0, y - edge), min(len(grey), y + h + edge))
+            places.append(_place(pixels, ink, max(3, round(h / 3)))._replace(ink=rows))
+
+    for mark in sorted(_marks(text_map), key=lambda mark: -mark.core[2]):
+        x, y, w, h = mark.core
+        if taken[y : y + h, x : x + w].mean() > 0.9:
+            continue
+        if mark.slant:
+            places.append(_levelled(pixels, mark))
+        elif lines := _trace(grey, *_start_of(mark)):
+            for line in lines:
+                take(line)
+        elif not taken[y + h // 2, x + w // 2]:
+            places.append(_place(pixels, mark.core, mark.grow))
+
+    # The last character of a wrapped value may stand alone under the start of its line.
+    for x, y, w, h in [line for line in exact if line[2] > 4 * line[3]]:
+        top = y + h + h // 3
+        if top + 2 * h < len(grey) and not taken[top : top + h * 3 // 2, x : x + w].any():
+            for line in _trace(grey, (x, top, h, h * 3 // 2), tallest=1.4 * h):
+                if line[3] > 0.4 * h and line[1] >= y + h and line[2] < 3 * h:
+                    take(line)
+    return places
+
+
+def _marks(text_map: Pixels) -> Iterator[_Mark]:
+    mask = (text_map > _FAINT).view(np.uint8)
+    for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        x, y, w, h = cv2.boundingRect(outline)
+        if min(w, h) < 3 or text_map[y : y + h, x : x + w].max() < _SURE:
+            continue
+        (centre_x, centre_y), (length, thickness), angle = cv2.minAreaRect(outline)
+        if abs(angle := (angle + 90) % 180 - 90) > 45:
+            length, thickness, angle = thickness, length, angle - math.copysign(90, angle)
+        slanted = abs(angle) > 1 and length > 4 * thickness and h > 1.5 * (thickness + 1)
+        if not slanted:
+            length, thickness = w, h
+        grow = round(0.8 * (length + 1) * (thickness + 1) / (length + thickness + 2))
+        yield _Mark((x, y, w, h), grow, ((centre_x, centre_y), length, thickness, angle) if slanted else None)
+
+
+def _start_of(mark: _Mark) -> tuple[Box, float]:
+    """Where to trace from, and how tall the line may be. A small mark may be a sliver of one character."""
+    x, y, w, h = mark.core
+    if w > 4 * h:
+        return mark.core, 1.2 * (h + 2 * mark.grow)
+    return (max(0, x - h // 2), y, w + h, h), 3 * (h + 2 * mark.grow)
+
+
+def _place(pixels: Pixels, inner: Box, margin: int) -> Place:
+    x, y, w, h = inner
+    left, top = max(0, x - margin), max(0, y - margin)
+    crop = pixels[top : y + h + margin, left : x + w + margin]
+    return Place((left, top, crop.shape[1], crop.shape[0]), None, crop)
+
+
+def _levelled(pixels: Pixels, mark: _Mark) -> Place:
+    """A slanted line, as on a photographed card, turned level for reading."""
+    assert mark.slant
+    centre, length, thickness, angle = mark.slant
+    size = (round(length) + 2 * mark.grow, round(thickness) + 2 * mark.grow)
+    turn = cv2.getRotationMatrix2D(centre, angle, 1)
+    turn[:, 2] += (size[0] / 2 - centre[0], size[1] / 2 - centre[1])
+    crop = cv2.warpAffine(pixels, turn, size, borderMode=cv2.BORDER_REPLICATE)
+    return _place(pixels, mark.core, mark.grow)._replace(crop=np.asarray(crop, np.uint8))
+
+
+def _trace(grey: Pixels, core: Box, tallest: float) -> list[Box]:
+    """The ink of each line that passes through `core`; none if no blank rows set the lines apart."""
+    x, y, w, h = core
+    top = max(0, y - math.ceil(tallest))
+    strip = grey[top : y + h + math.ceil(tallest)]
+    near = grey[max(0, y - h) : y + 2 * h, x : x + w]
+    paper = int(np.bincount(near.ravel()).argmax())
+    distance = cv2.absdiff(strip, np.full_like(strip, paper))
+    strongest = int(distance[y - top : y - top + h, x : x + w].max())
+    ink, tinted = distance > min(max(strongest // 4, 16), 48), distance > 8
+
+    def rows(left: int, right: int) -> list[tuple[int, int]]:
+        borders = tinted[max(0, y - top - h) : y - top + 2 * h, left:right].all(axis=0) & (w > 4 * h)
+        return _runs(ink[:, left:right][:, ~borders].any(axis=1))
+
+    lines = []
+    for upper, lower in rows(x, x + w):
+        height = lower - upper
+        if min(lower, y - top + h) - max(upper, y - top) < min(height, h) / 2 or height < 5:
+            continue
+        if height > tallest:
+            return []
+        for left, right in _columns(ink, tinted, upper, lower, x, x + w):
+            # The rest of the line may have taller letters, or this cell shorter ones.
+            own = [(a, b) for a, b in rows(left, right) if a < lower and b > upper]
+            a, b = (own[0][0], own[-1][1]) if own else (upper, lower)
+            if b - a > 1.7 * height:
+                a, b = upper, lower
+            if b - a >= 5:
+                lines.append((left, top + a, right - left, b - a))
+    return lines
+
+
+def _columns(
+    ink: NDArray[np.bool_], tinted: NDArray[np.bool_], upper: int, lower: int, start: int, end: int
+) -> list[tuple[int, int]]:
+    """The stretches of a row of ink that meet `start:end`, each ending at a border or a wide gap."""
+    height = lower - upper
+    beyond = max(2, height // 4)
+    borders = tinted[max(0, upper - beyond) : lower + beyond].all(axis=0)
+    # An underscore lies below the rest and joins it, but a rule that runs on under the whole line does not.
+    under = ink[lower : lower + beyond]
+    under = under[under[:, start:end].mean(axis=1) < 0.8]
+    inked = np.flatnonzero((ink[upper:lower].any(axis=0) | under.any(axis=0)) & ~borders)
+    if not len(inked):
+        return []
+    # Where the network saw one line, it takes a wider gap to make two.
+    widest = np.where((inked[:-1] >= start) & (inked[1:] < end), 2 * height, 0.95 * height)
+    cuts = np.flatnonzero((np.diff(inked) > widest) | (np.diff(np.cumsum(borders)[inked]) > 0))
+    stretches = zip(inked[np.append(0, cuts + 1)], inked[np.append(cuts, -1)] + 1, strict=True)
+    return [(int(left), int(right)) for left, right in stretches if left < end and right > start]
+
+
+def _runs(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))

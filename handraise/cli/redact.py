@@ -1,0 +1,136 @@
+"""`handraise redact`: screenshots on disk, redacted as the SDK does before it sends one."""
+
+import json
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from handraise.core.problem import Problem, invalid
+
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp")
+
+
+def redact(
+    source: Annotated[Path, typer.Argument(metavar="IN", help="An image, or a folder of images.")],
+    target: Annotated[Path, typer.Argument(metavar="OUT", help="A .png file, or a folder.")],
+    pattern: Annotated[
+        list[str] | None,
+        typer.Option(help="A regular expression for more text to cover. Repeat for several."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print what was done with each file.")] = False,
+) -> None:
+    """Cover personal data and secrets in screenshots."""
+    from PIL import Image
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from handraise.agent_runtime.redaction import prepare_screenshot
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    patterns = pattern or []
+    try:
+        jobs, others = _plan(source, target)
+        # A bad pattern or a missing extra is said once, not for each file.
+        prepare_screenshot(Image.new("RGB", (1, 1)), redact=True, patterns=patterns)
+    except Problem as problem:
+        console.print(_printable(str(problem)), style="red")
+        raise typer.Exit(2) from None
+
+    results: list[dict[str, object]] = []
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        for path, output in progress.track(jobs.items(), description="Redacting"):
+            try:
+                prepared = prepare_screenshot(path, redact=True, patterns=patterns)
+                _write(output, prepared.png)
+            except (Problem, OSError) as error:
+                console.print(_printable(f"{path}: {error}"), style="red")
+                results.append({"input": str(path), "error": str(error)})
+            else:
+                results.append({"input": str(path), "output": str(output), "covered": prepared.covered})
+
+    failed = sum("error" in result for result in results)
+    if as_json:
+        typer.echo(json.dumps(results))
+    else:
+        typer.echo(_printable(f"Redacted {len(jobs) - failed} of {len(jobs)} into {target}."))
+    if others:
+        console.print(f"Files left out because they are not PNG, JPEG, WebP, GIF or BMP: {others}.")
+    if failed:
+        raise typer.Exit(1)
+
+
+def _plan(source: Path, target: Path) -> tuple[dict[Path, Path], int]:
+    """Where each image goes, and how many files are not images."""
+    if not source.exists():
+        raise invalid(f"There is no file or folder {source}.")
+    if source.is_dir():
+        if target.is_file() or target.suffix.lower() in _SUFFIXES:
+            raise invalid(f"{source} is a folder, so OUT has to be a folder too, not {target}.")
+        # OUT may lie inside IN, and hold the results of an earlier run.
+        inside = source.resolve() in target.resolve().parents
+        files = [
+            path
+            for path in sorted(source.rglob("*"))
+            if path.is_file() and not (inside and target.resolve() in path.resolve().parents)
+        ]
+        images = [
+            path for path in files if path.suffix.lower() in _SUFFIXES and not path.name.startswith("._")
+        ]
+        if not images:
+            raise invalid(f"{source} holds no PNG, JPEG, WebP, GIF or BMP file.")
+        jobs = _in_folder(target, {path: path.relative_to(source) for path in images})
+    elif target.is_dir() or not target.suffix:
+        files, jobs = [source], _in_folder(target, {source: Path(source.name)})
+    elif target.suffix.lower() == ".png":
+        files, jobs = [source], {source: target}
+    else:
+        raise invalid(f"The result is a PNG, so name it {target.with_suffix('.png')}.")
+
+    originals = {_identity(path) for path in jobs}
+    for output in jobs.values():
+        if output.exists() and _identity(output) in originals:
+            raise invalid(f"That would overwrite the original {output}. Choose another OUT.")
+    return jobs, len(files) - len(jobs)
+
+
+def _in_folder(folder: Path, names: dict[Path, Path]) -> dict[Path, Path]:
+    """a.jpg becomes a.png, or a.jpg.png where another file would get that name too."""
+    wanted = Counter(str(name.with_suffix(".png")).lower() for name in names.values())
+    wanted.update(str(name).lower() for name in names.values() if name.suffix.lower() != ".png")
+
+    def output(name: Path) -> str | Path:
+        if name.suffix.lower() == ".png":
+            return name
+        if wanted[str(name.with_suffix(".png")).lower()] == 1:
+            return name.with_suffix(".png")
+        longer = f"{name}.png"
+        while longer.lower() in wanted:
+            longer += ".png"
+        return longer
+
+    return {path: folder / output(name) for path, name in names.items()}
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    """The same for two names of one file: links, or another letter case on macOS and Windows."""
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _write(path: Path, png: bytes) -> None:
+    """Whole or not at all, even if the run is interrupted."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".handraise-{os.getpid()}.part")
+    try:
+        partial.write_bytes(png)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in text)
