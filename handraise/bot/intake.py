@@ -11,6 +11,7 @@ import threading
 import time
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 from redis import RedisError
 
@@ -125,13 +126,13 @@ class _Intake:
         started, unreadable = time.monotonic(), 0
         writing = self._redis.pipeline()
         for entry_id, fields in entries:
-            envelope = _envelope(fields)
-            if envelope is None:
+            call = fields.get(b"call", b"")
+            if (reply_id := _reply_id(call)) is None:
                 unreadable += 1
             else:
                 # Both times are Redis's own, so no other clock matters.
                 age = seconds + microseconds / 1e6 - int(entry_id.partition(b"-")[0]) / 1000
-                reply = self._reply(agent, envelope, fields.get(b"body", b""), age)
+                reply = {"reply": reply_id} | self._reply(agent, call, fields.get(b"body", b""), age)
                 writing.xadd(streams.replies(agent), reply, maxlen=streams.REPLIES_LENGTH)
             writing.xdel(stream, entry_id)
             if time.monotonic() > started + _TURN_SECONDS:
@@ -140,19 +141,20 @@ class _Intake:
         if unreadable:
             self._bot.record("refused", agent=agent, command="Intake", reason="malformed", count=unreadable)
 
-    def _reply(self, agent: str, envelope: Envelope, body: bytes, age: float) -> dict[str, Any]:
+    def _reply(self, agent: str, call: bytes, body: bytes, age: float) -> dict[str, Any]:
         try:
+            envelope = exact_json.parse(call, Envelope)
             _check(envelope, body, age)
             status, answer = self._carry_out(agent, envelope, body)
-            return {"reply": envelope.id, "status": status, **_payload(answer, envelope.seal_to)}
+            return {"status": status, **_payload(answer, envelope.seal_to)}
         except Problem as refused:
             problem = refused
         except RedisError:
             raise  # the entry stays, and is served once Redis is back
         except Exception:
-            log.exception("The intake failed on a %s call of %s.", envelope.op, agent)
+            log.exception("The intake failed on a call of %s.", agent)
             problem = Problem(500, "internal", "The bot failed on this call. Its log says why.")
-        return {"reply": envelope.id, "status": problem.status, "body": exact_json.encode(problem.document())}
+        return {"status": problem.status, "body": exact_json.encode(problem.document())}
 
     def _carry_out(self, agent: str, envelope: Envelope, body: bytes) -> tuple[int, object]:
         bot, target = self._bot, envelope.target
@@ -190,14 +192,18 @@ class _Intake:
                 return 200, task
 
 
-def _envelope(fields: dict[bytes, bytes]) -> Envelope | None:
+class _Named(Struct):
+    id: str
+
+
+def _reply_id(call: bytes) -> str | None:
     """None where the entry does not even say whom to reply to."""
     try:
-        envelope = exact_json.parse(fields.get(b"call", b""), Envelope)
-        check_name("id", envelope.id)
+        reply_id = exact_json.parse(call, _Named).id
+        check_name("id", reply_id)
     except Problem:
         return None
-    return envelope
+    return reply_id
 
 
 def _check(envelope: Envelope, body: bytes, age: float) -> None:
@@ -209,6 +215,8 @@ def _check(envelope: Envelope, body: bytes, age: float) -> None:
         raise too_large("This is larger than any request may be. docs/api.md lists the limits.")
     check_name("target", envelope.target or None)
     check_name("once", envelope.once)
+    if envelope.seal_to is not None and len(envelope.seal_to) != 32:
+        raise invalid("seal_to is not an X25519 public key: 32 bytes, in base64.")
     if envelope.ttl is not None and age > envelope.ttl:
         raise Problem(503, "late", "The call waited longer than its ttl, and was not carried out.")
 
@@ -227,7 +235,7 @@ def _payload(answer: object, public_key: bytes | None) -> dict[str, bytes]:
         try:
             return {"sealed": seal(exact_json.encode(answer), public_key)}
         except ValueError:
-            raise invalid("seal_to is not an X25519 public key: 32 bytes, in base64.") from None
+            raise invalid("Nothing can be sealed to the key in seal_to. Generate another.") from None
     return {
         "body": exact_json.encode(
             _without_secret_values(answer) if isinstance(answer, RequestView) else answer

@@ -1,0 +1,131 @@
+import socket
+
+import pytest
+
+from handraise import Request, Unavailable
+from handraise.bot import agents as operations
+from handraise.core.problem import Problem
+from tests.agent_runtime.sdk.conftest import ROOT, Agents, in_background, output
+from tests.fakes.waiting import eventually
+
+
+def _is_closed(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) != 0
+
+
+def test_a_blocked_process_rides_out_the_death_of_the_bot_and_of_redis(durable_world, transport):
+    world = durable_world
+    world.write()
+    bot = world.serve()
+    agents = Agents(world, transport)
+    if transport == "redis":  # this Redis has no file in which to keep an ACL
+        agents.url = agents.url.replace("order-bot:PASSWORD@", "")
+    code = """
+import handraise
+decision = handraise.Client(agent="order-bot").approve("refund", "Refund?", args={"n": 1}, editable=["n"])
+with decision.claim():
+    print(decision.args["n"])
+"""
+    try:
+        agent = agents.python("-c", code, cwd=ROOT)
+        [request] = world.open_requests()
+        bot.kill()
+        world.redis.kill()
+        assert "is not answering" in agent.stderr.readline()
+        world.redis.start()
+        eventually(lambda: _is_closed(world.port))
+        world.start()
+        assert world.decide(request, args={"n": 2}).status_code == 200
+        assert output(agent) == "2\n"
+        assert len(world.call("GET", "/v1/requests").json()["items"]) == 1
+    finally:
+        agents.close()
+
+
+def test_no_reply_raises_unavailable_with_the_key_that_rejoins(world, agents, client):
+    world.stop()
+    with pytest.raises(Unavailable) as raised:
+        client.approve("refund", "Refund?", timeout=0.3)
+    world.start()
+
+    if agents.transport == "redis":  # it was queued while the bot was down
+        eventually(lambda: world.call("GET", "/v1/requests").json()["items"])
+    ticket = client.submit(Request("refund", "Refund?", key=raised.value.key))
+    assert [each["id"] for each in world.call("GET", "/v1/requests").json()["items"]] == [ticket.id]
+
+
+def test_an_outage_past_the_time_out_is_never_a_decision(world, agents):
+    client = agents.client()
+    ticket = client.submit(Request("refund", "Refund?"))
+    client._session.patience = 0.2
+    world.stop()
+    with pytest.raises(Unavailable) as raised:
+        ticket.wait(0.2)
+    assert raised.value.key == ticket.key
+
+
+def test_a_call_that_began_in_an_outage_goes_through(world, client):
+    world.stop()
+    call = in_background(client.approve, "refund", "Refund?")
+    world.start()
+    world.decide(world.open_requests()[0])
+    assert call.result(30)
+
+
+def test_a_503_after_the_commit_neither_asks_twice_nor_loses_the_claim(world, client, monkeypatch):
+    def fails_once_after(operation):
+        failures = [Problem(503, "unreplicated", "No replica confirmed the write.")]
+
+        def flaky(*arguments):
+            result = operation(*arguments)
+            if failures:
+                raise failures.pop()
+            return result
+
+        return flaky
+
+    for name in ("submit", "claim", "report"):
+        monkeypatch.setattr(operations, name, fails_once_after(getattr(operations, name)))
+    call = in_background(client.gate("refund")(lambda: "ran"))
+    [request] = world.open_requests()
+    world.decide(request)
+
+    assert call.result(30) == "ran"
+    assert [each["claims"]["act"]["ok"] for each in world.call("GET", "/v1/requests").json()["items"]] == [
+        True
+    ]
+
+
+def test_notices_and_steps_return_in_an_outage_and_arrive_in_order_afterwards(world, client):
+    world.stop()
+    with client.task("t") as task:
+        for n in range(3):
+            task.step(f"step {n}")
+            client.notify("draft", f"notice {n}")
+    world.start()
+
+    eventually(lambda: world.call("GET", "/v1/tasks/t").json()["status"] == "succeeded")
+    assert [step["text"] for step in world.call("GET", "/v1/tasks/t").json()["steps"]] == [
+        "step 0",
+        "step 1",
+        "step 2",
+    ]
+    notices = world.call("GET", "/v1/requests").json()["items"][::-1]
+    assert [each["request"]["title"] for each in notices] == ["notice 0", "notice 1", "notice 2"]
+
+
+def test_a_claim_that_got_no_reply_can_be_taken_later(world, agents):
+    ticket = agents.client().submit(Request("refund", "Refund?"))
+    world.decide(ticket)
+    impatient = agents.client()
+    decision = impatient.ticket(ticket.id).wait()
+    impatient._session.patience = 0.1
+    world.stop()
+    with pytest.raises(Unavailable), decision.claim():
+        pytest.fail("it ran")
+    world.start()
+
+    with ticket.wait().claim():
+        pass
+    assert world.read(ticket)["claims"]["act"]["ok"] is True
