@@ -150,6 +150,9 @@ class Server:
 
     async def _stop(self):
         await self._runner.cleanup()
+        await self._cancel_tasks()
+
+    async def _cancel_tasks(self):
         others = asyncio.all_tasks() - {asyncio.current_task()}
         for task in others:
             task.cancel()

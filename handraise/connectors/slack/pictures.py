@@ -1,0 +1,63 @@
+"""Screenshots as private Slack files, which only a card that embeds them can show."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import TypeVar
+
+from handraise.connectors.base import DeliveryError, Ref
+from handraise.connectors.card import Picture
+from handraise.connectors.slack.api import Api, PictureNotReady
+
+T = TypeVar("T")
+
+# Slack processes an upload in the background, and refuses a card that shows it too early.
+PATIENCE = 10.0
+FIRST_PAUSE = 0.5
+_REMEMBERED = 256
+
+
+class Pictures:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._lock = threading.Lock()
+        self._uploads: OrderedDict[str, tuple[str, float]] = OrderedDict()  # digest: file id, when
+
+    def post(self, picture: Picture | None, ref: Ref, call: Callable[[str | None], T]) -> tuple[T, Ref]:
+        """Call with the file's id, or with None if it cannot be shown. Also gives what the ref keeps."""
+        if picture is None:
+            return call(None), {}
+        try:
+            file_id, uploaded_at = self._file(picture, ref)
+        except DeliveryError as error:
+            return call(None), {"warning": f"the screenshot is missing: {error}"}
+        kept: Ref = {"file": file_id, "digest": picture.digest}
+        pause = FIRST_PAUSE
+        while True:
+            try:
+                return call(file_id), kept
+            except PictureNotReady as error:
+                left = uploaded_at + PATIENCE - time.monotonic()
+                if left <= 0:
+                    # The ref keeps the file, so the next edit of the card tries it again.
+                    with self._lock:
+                        self._uploads.pop(picture.digest, None)
+                    return call(None), kept | {"warning": f"the screenshot is missing: {error}"}
+                time.sleep(min(pause, left))
+                pause *= 2
+
+    def _file(self, picture: Picture, ref: Ref) -> tuple[str, float]:
+        if ref.get("digest") == picture.digest:
+            return ref["file"], -PATIENCE
+        with self._lock:
+            if known := self._uploads.get(picture.digest):
+                return known
+        with self._api.calling() as slack:
+            answer = slack.files_upload_v2(file=picture.png, filename="screenshot.png", title="Screenshot")
+        upload = answer["files"][0]["id"], time.monotonic()
+        with self._lock:
+            self._uploads[picture.digest] = upload
+            if len(self._uploads) > _REMEMBERED:
+                self._uploads.popitem(last=False)
+        return upload

@@ -1,0 +1,112 @@
+"""Tells another program how a request stands, signed as Standard Webhooks specifies."""
+
+import base64
+import binascii
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import HttpUrl, SecretStr, field_validator
+
+from handraise.connectors.base import Connector, ConnectorSettings, DeliveryError, Parcel, Ref, Traits
+from handraise.connectors.card import Card
+from handraise.connectors.posting import post_json
+from handraise.core import exact_json
+
+_FORMAT = 1
+_MAKE_ONE = 'make one with: echo "whsec_$(openssl rand -base64 32)"'
+
+
+class WebhookSettings(ConnectorSettings):
+    url: HttpUrl
+    secret: SecretStr
+    previous_secret: SecretStr | None = None  # also signs, while the receiver moves to the new one
+
+    @field_validator("secret", "previous_secret")
+    @classmethod
+    def _is_a_key(cls, secret: SecretStr | None) -> SecretStr | None:
+        if secret is None:
+            return None
+        text = secret.get_secret_value().strip()
+        try:
+            key = base64.b64decode(text.removeprefix("whsec_"), validate=True)
+        except (binascii.Error, ValueError):
+            key = b""
+        if not 24 <= len(key) <= 64:
+            raise ValueError(f"a secret is whsec_ and then 24 to 64 random bytes in base64; {_MAKE_ONE}")
+        return SecretStr(text)
+
+
+class WebhookConnector(Connector):
+    settings_type = WebhookSettings
+    traits = Traits(
+        personal=False,
+        takes_address=False,
+        interactive=False,
+        wants_data=True,
+        pictures=False,
+        digests=False,
+        per_destination=50.0,
+        per_connector=50.0,
+        burst=50,
+        give_up_after=3 * 86_400.0,
+    )
+
+    def __init__(self, name: str, settings: WebhookSettings) -> None:
+        super().__init__(name, settings)
+        self._settings = settings
+
+    def send(self, parcel: Parcel) -> Ref:
+        return self.update({"sent": []}, parcel)
+
+    def update(self, ref: Ref, parcel: Parcel) -> Ref:
+        sent = list(ref["sent"])
+        for key, kind, at in _events(parcel.card):
+            if key not in sent:
+                event = {"type": f"request.{kind}", "timestamp": at, "data": parcel.card.data}
+                self._deliver(f"msg_{parcel.id}_{key}", exact_json.encode(event))
+                sent.append(key)
+        return {"format": _FORMAT, "sent": sent}
+
+    def _deliver(self, event_id: str, body: bytes) -> None:
+        from standardwebhooks import Webhook
+
+        settings, now = self._settings, datetime.now(UTC)
+        secrets = [
+            secret.get_secret_value() for secret in (settings.secret, settings.previous_secret) if secret
+        ]
+        headers = {
+            "webhook-id": event_id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": " ".join(Webhook(key).sign(event_id, now, body.decode()) for key in secrets),
+        }
+        answer = post_json(settings.url, body, headers)
+        if 200 <= answer.status < 300:
+            return
+        message = f"{settings.url.host} answered the webhook with HTTP {answer.status}"
+        if answer.status == 410:
+            raise DeliveryError(f"{message} and wants no more: take it out of the config", retryable=False)
+        if 300 <= answer.status < 400:
+            message += ": redirects are not followed, so put the final address in `url`"
+        elif answer.status in (400, 401, 403):
+            message += ": check that both sides have the same secret, and their clocks"
+        # Even a 4xx is tried again: it is often a receiver in the middle of a deployment.
+        raise DeliveryError(message, retryable=True, retry_after=answer.retry_after)
+
+
+def _events(card: Card) -> Iterator[tuple[str, str, Any]]:
+    """Each event that is true of the request now, in order: its key, its type and its time."""
+    request = card.data
+    if not request:
+        yield "test", "test", datetime.now(UTC)
+    elif request["decision"] is None:
+        status, revision = request["status"], request["revision"]
+        at = request["timeout_at"] if status == "paused" else request["created_at"]
+        yield f"{status}_{revision}", status, at if at and revision == 1 else datetime.now(UTC)
+    else:
+        yield "decided", "decided", request["decision"]["at"]
+        for purpose, claim in request["claims"].items():
+            if claim["ok"] is not None:
+                yield f"result_{purpose}", "result", datetime.now(UTC)
+        if request["undo"] and request["undo"]["by"]:
+            yield "undo", "undo_requested", datetime.now(UTC)
