@@ -1,0 +1,3 @@
+from handraise.cli.main import main
+
+main()

@@ -1,0 +1,58 @@
+"""Callbacks from the platforms, and the probes."""
+
+from fastapi import APIRouter, Request, Response
+
+from handraise.bot.api.http import context_of, json_response, read_body
+from handraise.bot.bot import Bot
+from handraise.bot.front import ChatFront
+from handraise.connectors.base import HttpReply, Receives
+from handraise.core.problem import Problem
+
+router = APIRouter()
+
+_CALLBACK_BYTES = 1024 * 1024
+# Anyone can post here, so a flood of forgeries must not fill the record.
+_REFUSALS_RECORDED_PER_MINUTE = 60
+
+
+@router.post("/{connector}/events")
+async def events(request: Request, connector: str) -> Response:
+    """A click or message from a platform in HTTP mode, verified by its connector."""
+    context = context_of(request)
+    receiver = context.bot.setup.connectors.get(connector)
+    if not isinstance(receiver, Receives):
+        raise Problem(404, "not_found", "No connector of this name takes callbacks over HTTP.")
+    body = await read_body(request, _CALLBACK_BYTES)
+
+    def work() -> HttpReply:
+        try:
+            return receiver.receive(dict(request.headers), body, ChatFront(context.bot, connector))
+        except Problem as problem:
+            _record_refusal(context.bot, connector, problem)
+            raise
+
+    reply = await context.for_people(work)
+    return Response(reply.body, reply.status, media_type=reply.content_type)
+
+
+def _record_refusal(bot: Bot, connector: str, problem: Problem) -> None:
+    key = f"handraise:refusals:{connector}"
+    count, _ = bot.redis.pipeline().incr(key).expire(key, 60, nx=True).execute()
+    if count <= _REFUSALS_RECORDED_PER_MINUTE:
+        bot.record("refused", via=connector, command="Callback", reason=problem.code)
+
+
+@router.get("/healthz")
+async def alive() -> Response:
+    """The process runs."""
+    return json_response({"status": "ok"})
+
+
+@router.get("/readyz")
+async def ready(request: Request) -> Response:
+    """It reaches Redis, and is not stopping."""
+    context = context_of(request)
+    if context.waiters.draining:
+        raise Problem(503, "draining", "This process is stopping. Use another.")
+    await context.for_people(context.bot.redis.ping)
+    return json_response({"status": "ok"})

@@ -1,0 +1,218 @@
+"""/v1/requests and /v1/tasks."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from fastapi import APIRouter, Request, Response
+
+from handraise.bot import agents, answers
+from handraise.bot.api.http import caller_of, context_of, json_response, read_body
+from handraise.bot.api.schema import describe
+from handraise.bot.bot import Bot
+from handraise.bot.listing import STATUS_FILTERS, list_cases, visible_case
+from handraise.bot.lookup import find_case
+from handraise.bot.setup import Caller
+from handraise.bot.views import person_view
+from handraise.core import exact_json, limits
+from handraise.core import request as wire
+from handraise.core.commands import Answer, Decide, Report, TakeClaim
+from handraise.core.problem import Problem, invalid, not_found
+from handraise.core.task import TaskUpdate
+from handraise.core.view import Page, RequestView, TaskView
+
+router = APIRouter(prefix="/v1")
+
+_SMALL_BODY = 2 * limits.FIELD_BYTES
+
+
+@router.post("/requests", openapi_extra=describe(RequestView, wire.Request, creates=True))
+async def submit(request: Request) -> Response:
+    """Ask. A repeated key rejoins the first request and answers 200."""
+    context, agent = context_of(request), caller_of(request, "agent").name
+    # Bounds the memory and the threads that one agent can hold.
+    async with context.submitting[agent]:
+        body = await read_body(request, limits.BODY_BYTES)
+        pool = context.for_pictures if b'"screenshot"' in body else context.for_agents
+        view, created = await pool(agents.submit, context.bot, agent, body)
+    return json_response(view, 201 if created else 200)
+
+
+@router.post("/requests/{id}/decision", openapi_extra=describe(RequestView, Answer))
+async def decide(request: Request) -> Response:
+    """Answer, as the person whose token this is."""
+    context, caller = context_of(request), caller_of(request)
+    body = await read_body(request, _SMALL_BODY)
+    return json_response(
+        await context.for_people(_decide, context.bot, caller, request.path_params["id"], body)
+    )
+
+
+def _decide(bot: Bot, caller: Caller, request_id: str, body: bytes) -> RequestView:
+    if caller.kind != "person":
+        bot.record(
+            "refused",
+            agent=caller.name,
+            via="api",
+            command="Decide",
+            reason="agent_token",
+            target=request_id[:64],
+        )
+        raise Problem(403, "forbidden", "An agent's token cannot decide. A person must, with their own.")
+    answer, case = exact_json.parse(body, Answer), find_case(bot, request_id)
+    if case is None:
+        raise not_found()
+    return person_view(answers.decide(bot, case, Decide(caller.name, "api", answer)), bot.setup, bot.clock())
+
+
+@router.get("/requests/{id}", openapi_extra=describe(RequestView))
+async def read(request: Request) -> Response:
+    """The request, once its status differs from `seen`, its version exceeds `after`, or `wait` has passed."""
+    context, caller, request_id = context_of(request), caller_of(request), request.path_params["id"]
+    wait, seen, after = _wait_parameters(request)
+    pool = context.for_agents if caller.kind == "agent" else context.for_people
+    until = asyncio.get_running_loop().time() + wait
+    # Watch first, then read, so that no change falls in between.
+    with context.waiters.watch(request_id) as changed:
+        while True:
+            changed.clear()
+            view = await pool(_read, context.bot, caller, request_id)
+            fresh = (seen is not None and view.status != seen) or (after is not None and view.version > after)
+            if fresh or not wait or context.waiters.draining:
+                return json_response(view)
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(until):
+                    await changed.wait()
+            if not changed.is_set():
+                return json_response(view)
+
+
+def _wait_parameters(request: Request) -> tuple[float, str | None, int | None]:
+    query = request.query_params
+    try:
+        wait, after = float(query.get("wait", 0)), int(query["after"]) if "after" in query else None
+    except ValueError:
+        raise invalid("wait is a number of seconds, and after is a version.") from None
+    if not 0 <= wait <= limits.WAIT_SECONDS:
+        raise invalid(f"wait may be 0 to {limits.WAIT_SECONDS} seconds. Call again to wait longer.")
+    seen = query.get("seen", "pending" if after is None else None)
+    if seen is not None and seen not in STATUS_FILTERS[2:]:
+        raise invalid(f"seen must be a status: {', '.join(STATUS_FILTERS[2:])}.")
+    return wait, seen, after
+
+
+def _read(bot: Bot, caller: Caller, request_id: str) -> RequestView:
+    if caller.kind == "agent":
+        return agents.read(bot, caller.name, request_id)
+    return person_view(visible_case(bot, caller, request_id), bot.setup, bot.clock())
+
+
+@router.get("/requests", openapi_extra=describe(Page))
+async def page(
+    request: Request,
+    status: str | None = None,
+    task: str | None = None,
+    mine: bool = False,
+    unclaimed: bool = False,
+    resumable: bool = False,
+    cursor: str | None = None,
+    limit: int = 50,
+) -> Response:
+    """Newest first. `mine`: waiting for this person. `unclaimed`: its agent has yet to act on it."""
+    context, caller = context_of(request), caller_of(request)
+    bot = context.bot
+    if caller.kind == "agent":
+        return json_response(
+            await context.for_agents(
+                agents.page,
+                bot,
+                caller.name,
+                status=status,
+                task=task,
+                unclaimed=unclaimed,
+                resumable=resumable,
+                cursor=cursor,
+                limit=limit,
+            )
+        )
+
+    def work() -> Page:
+        cases, after = list_cases(
+            bot,
+            caller,
+            status=status,
+            task=task,
+            mine=mine,
+            unclaimed=unclaimed,
+            resumable=resumable,
+            cursor=cursor,
+            limit=limit,
+        )
+        return Page([person_view(case, bot.setup, bot.clock()) for case in cases], after)
+
+    return json_response(await context.for_people(work))
+
+
+@router.get("/requests/{id}/screenshot", response_class=Response, openapi_extra={"security": [{"token": []}]})
+async def screenshot(request: Request, marked: bool = False) -> Response:
+    """A PNG in the pixels that boxes refer to; with `marked`, as cards show it."""
+    context, caller = context_of(request), caller_of(request)
+
+    def work() -> bytes:
+        picture = visible_case(context.bot, caller, request.path_params["id"]).screenshot
+        png = picture and context.bot.screenshots.get(picture.marked if marked else picture.digest)
+        if png is None:
+            raise Problem(404, "not_found", "This request has no screenshot, or it has expired.")
+        return png
+
+    return Response(
+        await context.for_pictures(work),
+        headers={"Cache-Control": "private, no-store"},
+        media_type="image/png",
+    )
+
+
+async def _own(request: Request, operation: Callable[[Bot, str, str, bytes], RequestView]) -> Response:
+    context, agent = context_of(request), caller_of(request, "agent").name
+    body = await read_body(request, _SMALL_BODY)
+    return json_response(
+        await context.for_agents(operation, context.bot, agent, request.path_params["id"], body)
+    )
+
+
+@router.post("/requests/{id}/cancel", openapi_extra=describe(RequestView, agents.Withdrawal, optional=True))
+async def cancel(request: Request) -> Response:
+    """Withdraw."""
+    return await _own(request, agents.cancel)
+
+
+@router.post("/requests/{id}/claim", openapi_extra=describe(RequestView, TakeClaim, optional=True))
+async def claim(request: Request) -> Response:
+    """Take the one right to act. Repeating a `claim_id` is safe."""
+    return await _own(request, agents.claim)
+
+
+@router.post("/requests/{id}/result", openapi_extra=describe(RequestView, Report))
+async def result(request: Request) -> Response:
+    """Report what happened."""
+    return await _own(request, agents.report)
+
+
+@router.post("/tasks", openapi_extra=describe(TaskView, TaskUpdate))
+async def update_task(request: Request) -> Response:
+    """Start a task, add a step to it, or end it."""
+    context, agent = context_of(request), caller_of(request, "agent").name
+    return json_response(
+        await context.for_agents(
+            agents.update_task, context.bot, agent, await read_body(request, _SMALL_BODY)
+        )
+    )
+
+
+@router.get("/tasks/{id:path}", openapi_extra=describe(TaskView))
+async def read_task(request: Request) -> Response:
+    """A task, with its steps and standing instructions."""
+    context, agent = context_of(request), caller_of(request, "agent").name
+    return json_response(
+        await context.for_agents(agents.read_task, context.bot, agent, request.path_params["id"])
+    )

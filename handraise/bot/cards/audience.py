@@ -1,0 +1,40 @@
+"""Who will read a copy of a card, and so how it is drawn."""
+
+import hashlib
+from dataclasses import dataclass
+
+from handraise.bot.setup import Setup
+from handraise.connectors.base import Connector
+from handraise.core.case import Destination
+from handraise.core.language import Locale, say
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audience:
+    locale: Locale
+    room: int
+    person: str | None = None  # set where only this person reads it, so personal data is shown whole
+    review: bool = False
+    interactive: bool = True
+
+    def say(self, sentence: str, /, **values: object) -> str:
+        return say(self.locale, sentence, **values)
+
+
+def audience_of(
+    setup: Setup, connector: Connector, destination: Destination, room: int | None = None
+) -> Audience:
+    review, traits = destination.occasion == "review", connector.traits
+    # Mail is forwarded, scanned and kept, so it is masked like a group's card.
+    private = destination.person if traits.interactive else None
+    return Audience(
+        locale=setup.locale(connector.name, destination.person),
+        room=room or (traits.review_room if review else traits.room),
+        person=private,
+        review=review,
+        interactive=traits.interactive,
+    )
+
+
+def parcel_id(request_id: str, destination_key: str) -> str:
+    return hashlib.sha256(f"{request_id} {destination_key}".encode()).hexdigest()[:32]

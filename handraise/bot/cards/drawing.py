@@ -1,0 +1,180 @@
+"""Draws the neutral card for one case and one audience."""
+
+from typing import NamedTuple
+
+from handraise.bot.cards import wording
+from handraise.bot.cards.audience import Audience
+from handraise.bot.cards.facts import earlier_values, facts_of, fit, size_of
+from handraise.bot.cards.forms import form_of
+from handraise.bot.cards.tokens import Token
+from handraise.bot.setup import Setup
+from handraise.bot.views import masked
+from handraise.connectors.card import Button, Card, Fact, Passage, Tone
+from handraise.core.case import Case, Status
+from handraise.core.eligibility import can_escalate, eligible, rules_of
+from handraise.core.masking import one_line, shorten, visible, without_personal
+from handraise.core.request import options_of
+
+_TONES: dict[Status, Tone] = {"approved": "yes", "answered": "yes", "rejected": "no", "returned": "no"}
+# What a glance on a phone can take in. Review has no such limits.
+_CARD_LINES, _CARD_ARGUMENT_BYTES, _PASSAGE_BYTES = 20, 3000, 700
+_REVIEW_LINES = 400
+_OPTION_BUTTONS, _BUTTON_BYTES = 5, 45
+_RECENT_STEPS = 3
+
+
+class Drawn(NamedTuple):
+    card: Card
+    whole: bool  # the arguments are uncut and unmasked
+
+
+def draw(case: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
+    """The card without its picture, mentions and link, which depend on the destination."""
+    case = masked(case)
+    formats = setup.config.actions.get(case.request.action, {})
+    facts, whole, warning = arguments(case, setup, audience)
+    passages, context = _background(case, setup, audience, audience.room - size_of(facts))
+    title = shorten(_for(audience, one_line(case.request.title)), 150)
+    banner = _for(audience, wording.banner(case, setup, audience))
+    # Someone who is only being told gets no buttons that would refuse them.
+    asks = case.is_open and audience.interactive
+    asks = asks and (audience.person is None or audience.person in eligible(case, setup.router, now))
+    waiting: Tone = "danger" if case.request.risk == "critical" else "waiting"
+    card = Card(
+        request_id=case.id,
+        locale=audience.locale,
+        is_open=case.is_open,
+        tone=waiting if case.is_open else _TONES.get(case.status, "quiet"),
+        title=title,
+        subtitle=_for(audience, wording.subtitle(case, audience)),
+        summary=f"{audience.say('Needs your answer') if case.is_open else shorten(banner, 150)}: {title}",
+        banner=banner,
+        facts=facts,
+        warning=warning,
+        passages=passages,
+        context=context,
+        footer=wording.footer(case, setup, audience, now, whole=whole),
+        buttons=_buttons(case, setup, audience, whole) if asks else _undo(case, audience),
+        form=form_of(case, formats, audience, whole=whole) if asks else None,
+        url_label=audience.say("Review and decide")
+        if case.is_open and not audience.interactive
+        else audience.say("Open"),
+        risk=case.request.risk,
+    )
+    return Drawn(card, whole)
+
+
+def _for(audience: Audience, text: str) -> str:
+    return text if audience.person else without_personal(text)
+
+
+def arguments(case: Case, setup: Setup, audience: Audience) -> tuple[list[Fact], bool, str]:
+    """What is being decided, whether that is the whole of it, and if not, why. `case` must be masked."""
+    request, private = case.request, audience.person is not None
+    formats = setup.config.actions.get(request.action, {})
+    earlier = earlier_values(case)
+    changed_first = sorted(case.args, key=lambda name: case.args[name] == request.args.get(name))
+    facts, hidden = facts_of(
+        {name: case.args[name] for name in changed_first},
+        formats,
+        audience.locale,
+        private=private,
+        earlier=earlier,
+    )
+    if case.is_open:
+        options = {str(number): each.label for number, each in enumerate(options_of(request), 1)}
+        listed, hidden_option = facts_of(options, {}, audience.locale, private=private)
+        facts, hidden = facts + listed, hidden or hidden_option
+    elif case.outcome and case.outcome.values:
+        facts += facts_of(case.outcome.values, formats, audience.locale, private=private)[0]
+    if audience.review and case.is_open:
+        facts, cut = fit(facts, audience.room * 9 // 10, _REVIEW_LINES)
+    else:
+        facts, cut = fit(facts, min(audience.room * 2 // 3, _CARD_ARGUMENT_BYTES), _CARD_LINES)
+    if not (cut or hidden):
+        return facts, True, ""
+    if not case.is_open:
+        return facts, False, audience.say("Shortened. The request's page has the whole of it.") if cut else ""
+    if audience.review:
+        return (
+            facts,
+            False,
+            audience.say("Too long to show here. Decide on the request's page, or with the CLI."),
+        )
+    if cut:
+        return facts, False, audience.say("Shortened to fit. Review the whole of it before you approve.")
+    return facts, False, audience.say("Personal data is masked. Review the whole of it before you approve.")
+
+
+def _background(case: Case, setup: Setup, audience: Audience, room: int) -> tuple[list[Passage], list[Fact]]:
+    request, say, name = case.request, audience.say, setup.router.display_name
+    notes = (
+        [case.outcome.feedback]
+        if case.outcome
+        else [f"{name(a.person)}: {a.feedback}" for a in case.approvals if a.feedback]
+    )
+    texts = [
+        (say("Note"), "\n".join(filter(None, notes))),
+        (say("Title"), request.title if len(request.title.encode()) > 150 else ""),
+        (say("Why"), request.reasoning),
+    ]
+    if case.is_open:
+        steps = request.steps if audience.review else request.steps[-_RECENT_STEPS:]
+        suggested = request.suggested if isinstance(request.suggested, str) else ""
+        texts += [
+            (
+                say("The agent suggests"),
+                next((each.label for each in options_of(request) if each.id == suggested), suggested),
+            ),
+            (
+                say("Standing instructions"),
+                "\n".join(f"{name(each.by)}: {each.text}" for each in case.instructions),
+            ),
+            (say("Goal"), request.goal),
+            (say("Recent steps"), "\n".join(f"• {one_line(each)}" for each in steps)),
+        ]
+    texts = [(label, _for(audience, visible(text))) for label, text in texts if text.strip()]
+    formats = setup.config.actions.get(request.action, {})
+    context = facts_of(request.context, formats, audience.locale, private=audience.person is not None)[0]
+    if request.requester is not None:
+        context.insert(0, Fact(say("On behalf of"), name(request.requester)))
+    room = max(room - 600, 0)
+    context = fit(context, room // 3, 40 if audience.review else 6)[0] if context and room >= 300 else []
+    share = min((room - size_of(context)) // max(len(texts), 1), 2500 if audience.review else _PASSAGE_BYTES)
+    return [Passage(label, shorten(text, share)) for label, text in texts if share >= 24], context
+
+
+def _buttons(case: Case, setup: Setup, audience: Audience, whole: bool) -> list[Button]:
+    def token(verb: str, argument: str = "") -> str:
+        return str(Token(verb, case.id, case.revision, argument))
+
+    say, kind, buttons = audience.say, case.request.kind, []
+    options = options_of(case.request)
+    if not whole:
+        if not audience.review:
+            buttons.append(Button(token("review"), say("Review"), "primary"))
+    elif kind == "approve":
+        buttons.append(Button(token("approve"), say("Approve"), "primary"))
+    elif kind == "input":
+        buttons.append(Button(token("respond"), say("Respond…"), "primary", opens_form=True))
+    elif len(options) <= _OPTION_BUTTONS:
+        for index, option in enumerate(options):
+            label = shorten(f"{index + 1}. {_for(audience, one_line(option.label))}", _BUTTON_BYTES)
+            verb = "respond" if option.needs_text else "choose"
+            buttons.append(Button(token(verb, str(index)), label, opens_form=option.needs_text))
+    no = say("None of these") if kind == "choose" else say("Reject")
+    if any(rule.require_reason for rule in rules_of(case, setup.router)):
+        buttons.append(Button(token("respond", "reject"), no, "danger", opens_form=True))
+    else:
+        buttons.append(Button(token("reject"), no, "danger"))
+    if not (whole and kind == "input"):
+        buttons.append(Button(token("respond"), say("Respond…"), opens_form=True))
+    if can_escalate(case, setup.router):
+        buttons.append(Button(token("escalate"), say("Escalate")))
+    return buttons
+
+
+def _undo(case: Case, audience: Audience) -> list[Button]:
+    if case.undo_until is None or not audience.interactive:
+        return []
+    return [Button(str(Token("undo", case.id, case.revision)), audience.say("Undo"), "danger")]

@@ -1,0 +1,24 @@
+"""What a button carries: what it does, to which revision of which request."""
+
+import re
+from typing import NamedTuple
+
+_SHAPE = re.compile(r"([a-z]+):(\w{1,40}):(\d{1,9}):(\w{0,12})", re.ASCII)
+
+# The argument of a form's submit button, where the card showed the whole request.
+WHOLE = "whole"
+
+
+class Token(NamedTuple):
+    verb: str
+    target: str
+    revision: int
+    argument: str = ""
+
+    def __str__(self) -> str:
+        return ":".join(map(str, self))
+
+
+def read_token(text: str) -> Token | None:
+    found = _SHAPE.fullmatch(text)
+    return Token(found[1], found[2], int(found[3]), found[4]) if found else None

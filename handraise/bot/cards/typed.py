@@ -1,0 +1,82 @@
+"""Answers typed as words: "approve K7Q2", "同意 K7Q2", "reject K7Q2 why"."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+from handraise.core.case import Case
+from handraise.core.commands import Answer
+from handraise.core.form import form_fields, from_text
+from handraise.core.language import Phrase
+from handraise.core.problem import invalid
+from handraise.core.request import options_of
+
+_VERBS = {
+    "approve": ("approve", "approved", "同意", "批准", "通过"),
+    "reject": ("reject", "rejected", "deny", "拒绝", "不同意", "驳回"),
+    "return": ("return", "send back", "退回"),
+    "answer": ("answer", "choose", "回答", "选择"),
+    "review": ("review", "查看"),
+    "escalate": ("escalate", "升级"),
+}
+_BY_WORD = {word: verb for verb, words in _VERBS.items() for word in words}
+_TYPED = re.compile(
+    rf"({'|'.join(_BY_WORD)})[\s:#]*([a-z]\d[a-z\d]{{2,6}})(?![a-z\d])[\s,:;]*(.*)",
+    re.IGNORECASE | re.DOTALL,
+)
+_ONLY_PUNCTUATION = re.compile(r"[\s.!。]*")
+
+
+class Typed(NamedTuple):
+    verb: str
+    code: str
+    rest: str
+
+
+def read_typed(text: str) -> Typed | None:
+    """The verb must come first, so that "don't approve K7Q2" approves nothing."""
+    found = _TYPED.fullmatch(unicodedata.normalize("NFKC", text).strip())
+    if found is None:
+        return None
+    # Words for the agent are passed on as they were typed, full-width punctuation included.
+    rest = text.strip()[-len(found[3]) :] if found[3] else ""
+    if unicodedata.normalize("NFKC", rest) != found[3]:
+        rest = found[3]
+    return Typed(
+        _BY_WORD[found[1].casefold()], found[2].upper(), "" if _ONLY_PUNCTUATION.fullmatch(found[3]) else rest
+    )
+
+
+def typed_answer(case: Case, revision: int, typed: Typed) -> Answer:
+    kind = case.request.kind
+    if typed.verb == "reject":
+        return Answer("reject", revision, feedback=typed.rest or None)
+    # "approve K7Q2 but make it 15000" must not approve the old amount.
+    if typed.verb == "return" or (typed.verb == "approve" and typed.rest):
+        return Answer("return", revision, feedback=typed.rest or None)
+    if kind == "approve" and typed.verb == "approve":
+        return Answer("approve", revision)
+    if kind == "choose" and typed.rest:
+        options = options_of(case.request)
+        by_label = [each.id for each in options if each.label.casefold() == typed.rest.casefold()]
+        number, _, note = typed.rest.partition(" ")
+        by_number = [
+            each.id for n, each in enumerate(options, 1) if str(n) == unicodedata.normalize("NFKC", number)
+        ]
+        if len({*by_label, *by_number}) == 1:
+            return Answer(
+                "answer",
+                revision,
+                choice=(by_label or by_number)[0],
+                feedback=None if by_label else note or None,
+            )
+    if kind == "input" and typed.rest:
+        fields = form_fields(case.request.form)
+        # A secret typed into a chat would stay there.
+        if len(fields) == 1 and not fields[0].secret:
+            return Answer("answer", revision, values={fields[0].name: from_text(fields[0], typed.rest)})
+    if kind == "approve":
+        raise invalid(Phrase("Type approve {code}, or reject {code} and why.", code=typed.code))
+    if kind == "choose":
+        raise invalid(Phrase("Type answer {code} and the number of an option.", code=typed.code))
+    raise invalid(Phrase("Answer this one in the form on its card, or on its page."))

@@ -1,0 +1,127 @@
+"""The sentences of a card that say where a case stands."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from handraise.bot.cards.audience import Audience
+from handraise.bot.cards.facts import value_text
+from handraise.bot.setup import Setup
+from handraise.core.case import Case, Claim
+from handraise.core.deciding import outcome_phrase
+from handraise.core.eligibility import progress, waiting_for
+from handraise.core.language import Phrase
+from handraise.core.masking import one_line, shorten
+from handraise.core.request import Risk, Trigger, options_of
+
+RISKS: dict[Risk, Phrase] = {
+    "low": Phrase("Low risk"),
+    "medium": Phrase("Medium risk"),
+    "high": Phrase("High risk"),
+    "critical": Phrase("Critical risk"),
+}
+TRIGGERS: dict[Trigger, Phrase] = {
+    "low_confidence": Phrase("Unsure"),
+    "ambiguous": Phrase("Ambiguous"),
+    "exception": Phrase("Unexpected"),
+    "verification": Phrase("Please verify"),
+    "branch": Phrase("Which way?"),
+}
+_MOST_NAMES = 8
+
+
+def names(people: Sequence[str], setup: Setup, audience: Audience) -> str:
+    shown = ", ".join(map(setup.router.display_name, people[:_MOST_NAMES]))
+    more = len(people) - _MOST_NAMES
+    return audience.say("{names} and {count} more", names=shown, count=more) if more > 0 else shown
+
+
+def clock_time(seconds: float, setup: Setup) -> str:
+    return f"{datetime.fromtimestamp(seconds, setup.config.timezone):%m-%d %H:%M %Z}"
+
+
+def subtitle(case: Case, audience: Audience) -> str:
+    request = case.request
+    parts = [RISKS[request.risk].text(audience.locale), case.agent, shorten(one_line(request.action), 60)]
+    if request.trigger:
+        parts.append(TRIGGERS[request.trigger].text(audience.locale))
+    if request.confidence is not None:
+        # Rounded down, so that 99.6% never reads as certain.
+        parts.append(audience.say("{percent}% sure", percent=int(round(request.confidence * 100, 6))))
+    return " · ".join(parts)
+
+
+def banner(case: Case, setup: Setup, audience: Audience) -> str:
+    say, outcome = audience.say, case.outcome
+    editors = names(case.editors, setup, audience)
+    if outcome is None:
+        parts = [
+            say("Nobody could be reached to decide this") if case.stranded else "",
+            say("Timed out; the agent is paused until someone answers") if case.status == "paused" else "",
+            say("Changed by {who}; the values below are the new ones", who=editors) if editors else "",
+            say("A revised proposal") if case.request.revises else "",
+        ]
+        return " · ".join(filter(None, parts))
+    parts = [outcome_phrase(outcome, setup.router).text(audience.locale)]
+    if outcome.choice is not None:
+        label = next(
+            (each.label for each in options_of(case.request) if each.id == outcome.choice), outcome.choice
+        )
+        parts.append(shorten(value_text(label), 120))
+    if editors and case.status == "approved":
+        parts.append(say("with changes"))
+    if outcome.stopped_task and case.status != "cancelled":
+        parts.append(say("task stopped"))
+    if case.withheld:
+        parts.append(say("held back by the stop switch"))
+    if claim := case.claims.get("act"):
+        parts.append(_result(claim, audience, say("done")))
+    if case.undo is not None:
+        parts.append(say("{who} asked to undo it", who=setup.router.display_name(case.undo.by)))
+    if claim := case.claims.get("undo"):
+        parts.append(_result(claim, audience, say("undone")))
+    return " · ".join(parts)
+
+
+def _result(claim: Claim, audience: Audience, success: str) -> str:
+    if claim.result is None:
+        return audience.say("started, outcome unknown")
+    if claim.result.ok:
+        return success
+    return audience.say("failed: {cause}", cause=shorten(one_line(claim.result.detail), 200))
+
+
+def footer(case: Case, setup: Setup, audience: Audience, now: float, *, whole: bool) -> list[str]:
+    say = audience.say
+    if case.outcome is not None:
+        until = (
+            [say("Can be undone until {time}", time=clock_time(case.undo_until, setup))]
+            if case.undo_until
+            else []
+        )
+        return [*until, f"{clock_time(case.outcome.at, setup)} · {case.id}"]
+    lines = []
+    if people := waiting_for(case, setup.router, now):
+        lines.append(say("Can decide: {who}", who=names(people, setup, audience)))
+    quorums = progress(case, setup.router, now)
+    for rule, counted in quorums if case.request.kind == "approve" else []:
+        if rule.needed > 1 or len(quorums) > 1:
+            line = say("Approvals: {count} of {needed}", count=len(counted), needed=rule.needed)
+            roles = (
+                ", ".join(f"{role} × {n}" for role, n in rule.approvals.items())
+                if isinstance(rule.approvals, dict)
+                else ""
+            )
+            lines.append(" · ".join(filter(None, (line, roles, names(counted, setup, audience)))))
+    if deadline := case.timeout_at or case.expires_at:
+        lines.append(say("Answer by {time}", time=clock_time(deadline, setup)))
+    if audience.interactive:
+        lines.append(_typed_hint(case, audience, whole))
+    return lines
+
+
+def _typed_hint(case: Case, audience: Audience, whole: bool) -> str:
+    if not whole:
+        return audience.say("Or tell the bot: review {code}, or reject {code} and why", code=case.code)
+    if case.request.kind == "approve":
+        return audience.say("Or tell the bot: approve {code}, or reject {code} and why", code=case.code)
+    return audience.say("Or tell the bot: answer {code} and your answer", code=case.code)

@@ -1,0 +1,1 @@
+"""handraise.yaml: its shape, its cross-checks and its reader."""

@@ -1,0 +1,63 @@
+"""The shape of handraise.yaml. docs/configuration.md explains each key."""
+
+from pathlib import Path
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, SecretStr
+
+from handraise.bot.web.settings import SignInSettings
+from handraise.core.language import Locale
+from handraise.core.rule import Duration, Names, Rule, Settings
+from handraise.routing.learning_settings import LearningSettings
+from handraise.routing.people import Person, Role, Tokens
+from handraise.routing.schedule import Schedule
+from handraise.store.files import StorageSettings
+
+# Requests that Handraise itself makes, such as a proposed rule, come from this agent.
+OWN_AGENT = "handraise"
+
+# `name:` with nothing after it is a natural way to write an empty section.
+_Empty = BeforeValidator(lambda value: {} if value is None else value)
+_WebAddress = Annotated[str, Field(pattern=r"^https?://[^\s/{}]+(/\S*)?$")]
+
+
+class Agent(Settings):
+    token: Tokens = []
+    max_open: PositiveInt | None = None
+    webhooks: Names = []
+
+
+class Argument(Settings):
+    """How one argument of an action reads on a card."""
+
+    label: str | dict[Locale, str] | None = None
+    unit: str | None = None
+    link: _WebAddress | None = None
+    mask: bool = True
+
+
+class Config(Settings):
+    public_url: Annotated[_WebAddress, AfterValidator(lambda url: url.rstrip("/"))] | None = None
+    data_dir: Path = Path(".handraise")
+    redis: SecretStr | None = None
+    redis_replicas: NonNegativeInt = 0
+    secret_key: Tokens = []
+    storage: StorageSettings | None = None
+    locale: Locale = "en"
+    timezone: ZoneInfo = ZoneInfo("UTC")
+    max_age: Duration = 7 * 86400
+    max_open: PositiveInt = 20_000
+    retention: Duration = 30 * 86400
+    screenshot_retention: Duration | None = None
+    metrics_token: Tokens = []
+    sign_in: Annotated[SignInSettings, _Empty] = SignInSettings()
+    learning: Annotated[LearningSettings, _Empty] = LearningSettings()
+    agents: Annotated[dict[str, Annotated[Agent, _Empty]], _Empty] = {}
+    people: Annotated[dict[str, Annotated[Person, _Empty]], _Empty] = {}
+    roles: Annotated[dict[str, Role], _Empty] = {}
+    schedules: Annotated[dict[str, Schedule], _Empty] = {}
+    actions: Annotated[dict[str, dict[str, Argument]], _Empty] = {}
+    # Each connector's own settings type checks its section.
+    connectors: Annotated[dict[str, Annotated[dict[str, Any], _Empty]], _Empty] = Field({}, repr=False)
+    rules: Annotated[list[Rule], Field(min_length=1)]

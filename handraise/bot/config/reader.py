@@ -1,0 +1,145 @@
+"""Reads handraise.yaml, and says at which line it is wrong."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dotenv import dotenv_values
+from pydantic import ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.scalarbool import ScalarBoolean
+
+from handraise.bot.config.checks import cross_check
+from handraise.bot.config.faults import ConfigError, Fault, Place, faults_of
+from handraise.bot.config.model import Config
+from handraise.connectors.base import Connector
+from handraise.connectors.registry import connector_class, connector_types
+from handraise.core.spelling import nearest
+from handraise.routing.roster import Roster
+from handraise.routing.router import Router
+
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_MOST_BYTES = 8 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A config that passed every check, with its connectors built."""
+
+    path: Path
+    digest: str
+    config: Config
+    connectors: Mapping[str, Connector]
+
+    @property
+    def data_dir(self) -> Path:
+        return self.path.parent / self.config.data_dir.expanduser()
+
+    def router(self, roster: Roster | None = None) -> Router:
+        config, traits = self.config, {name: each.traits for name, each in self.connectors.items()}
+        return Router(
+            rules=config.rules,
+            persons=config.people,
+            roles=config.roles,
+            schedules=config.schedules,
+            roster=roster or Roster(),
+            timezone=config.timezone,
+            max_age=config.max_age,
+            personal_connectors=[name for name, each in traits.items() if each.personal],
+            fallback_connector=next((name for name, each in traits.items() if each.fallback), None),
+            agent_webhooks={name: agent.webhooks for name, agent in config.agents.items()},
+        )
+
+
+def load_config(path: Path) -> Loaded:
+    try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise ConfigError(f"{path}: a config may be 8 MB; is this the right file?")
+        data = path.read_bytes()
+        tree = YAML().load(data)
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}. Run `handraise init`, or pass --config.") from None
+    except MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        cause = (error.problem or "").partition(" with value")[0]
+        raise ConfigError(f"{path}:{line}: this is not valid YAML: {cause}") from None
+    except (YAMLError, ValueError) as error:
+        cause = str(error).splitlines()[0]
+        raise ConfigError(f"{path}: this cannot be read ({cause}). Save it as UTF-8 YAML.") from None
+    if not isinstance(tree, CommentedMap):
+        raise ConfigError(f"{path}:1: expected keys such as `people:` and `rules:`; see `handraise init`")
+
+    def refuse(faults: Iterable[Fault]) -> None:
+        if lines := dict.fromkeys(f"{path}:{_locate(tree, each.place)}: {each.message}" for each in faults):
+            raise ConfigError("\n".join(lines))
+
+    faults: list[Fault] = []
+    variables = {**dotenv_values(path.parent / ".env", interpolate=False, encoding="utf-8-sig"), **os.environ}
+    plain = _expand(tree, (), variables, faults)
+    refuse(faults)
+    try:
+        config = Config.model_validate(plain)
+    except ValidationError as error:
+        refuse(faults_of(error, Config))
+    connectors = _connectors(config, faults)
+    refuse(faults)
+    refuse(cross_check(config, connectors))
+    return Loaded(path.resolve(), hashlib.sha256(data).hexdigest(), config, connectors)
+
+
+def _expand(node: Any, place: Place, variables: Mapping[str, str | None], faults: list[Fault]) -> Any:
+    """Plain values, with ${NAME} filled in. This follows parsing, so a value cannot add keys."""
+    if isinstance(node, dict):
+        return {key: _expand(value, (*place, key), variables, faults) for key, value in node.items()}
+    if isinstance(node, list):
+        return [_expand(value, (*place, index), variables, faults) for index, value in enumerate(node)]
+    if isinstance(node, ScalarBoolean):
+        return bool(node)
+    if not isinstance(node, str):
+        return node
+
+    def value_of(found: re.Match[str]) -> str:
+        value = variables.get(found[1]) or found[2]
+        if value is None:
+            faults.append(
+                Fault(place, f"{found[1]} is not set; export it, or put it in .env beside this file")
+            )
+        return value or ""
+
+    return _VARIABLE.sub(value_of, str(node))
+
+
+def _connectors(config: Config, faults: list[Fault]) -> dict[str, Connector]:
+    connectors = {}
+    for name, section in config.connectors.items():
+        type_name = str(section.get("type") or name)
+        kind = connector_class(type_name)
+        if kind is None:
+            message = f"unknown connector type {type_name!r}; {nearest(type_name, connector_types())}"
+            faults.append(Fault(("connectors", name, "type"), message))
+            continue
+        try:
+            connectors[name] = kind(name, kind.settings_type.model_validate(section))
+        except ValidationError as error:
+            faults += faults_of(error, kind.settings_type, ("connectors", name))
+    return connectors
+
+
+def _locate(node: Any, place: Place) -> str:
+    """The line and dotted path of the deepest part of `place` that the file has."""
+    line, path = 0, ""
+    for part in place:
+        if isinstance(node, CommentedMap) and part in (node.lc.data or {}):
+            line, path = node.lc.key(part)[0], f"{path}.{part}"
+        elif isinstance(node, CommentedSeq) and isinstance(part, int) and part < len(node):
+            line, path = node.lc.item(part)[0], f"{path}[{part}]"
+        else:
+            break
+        node = node[part]
+    return f"{line + 1}: {path[1:]}" if path else "1"

@@ -1,0 +1,1 @@
+"""Brings each copy of a card into line with its case."""

@@ -1,0 +1,4 @@
+from typing import Any
+
+VERBS: tuple[str, ...] = ()
+press: Any = None

@@ -1,0 +1,38 @@
+"""Keys that are never in Redis. All derive from `secret_key`, or from a file made on first use."""
+
+import base64
+import contextlib
+import hmac
+import os
+import secrets
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from cryptography.fernet import Fernet, MultiFernet
+
+
+class Keyring:
+    def __init__(self, roots: Sequence[str]) -> None:
+        self._roots = roots
+
+    def derive(self, purpose: str) -> list[bytes]:
+        """32-byte keys, the current one first. The rest still verify and decrypt during a rotation."""
+        return [hmac.digest(root.encode(), purpose.encode(), "sha256") for root in self._roots]
+
+    def cipher(self, purpose: str) -> MultiFernet:
+        return MultiFernet([Fernet(base64.urlsafe_b64encode(key)) for key in self.derive(purpose)])
+
+
+def stored_root(data_dir: Path) -> str:
+    path = data_dir / "secret.key"
+    if not path.exists():
+        data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with tempfile.NamedTemporaryFile("w", dir=data_dir) as file:
+            file.write(secrets.token_hex(32) + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+            # A link appears whole or not at all, and the first of several processes wins.
+            with contextlib.suppress(FileExistsError):
+                os.link(file.name, path)
+    return path.read_text().strip()

@@ -1,0 +1,167 @@
+"""A case as the API shows it."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from handraise.bot.setup import Setup
+from handraise.core import exact_json
+from handraise.core.case import Case, Instruction
+from handraise.core.eligibility import waiting_for
+from handraise.core.form import form_fields
+from handraise.core.masking import without_secrets
+from handraise.core.request import Option, Request
+from handraise.core.task import Task, TaskStep
+from handraise.core.view import (
+    ClaimView,
+    DecisionView,
+    InstructionView,
+    RequestView,
+    StepView,
+    TaskView,
+    UndoView,
+    moment,
+)
+
+_STRANDED = (
+    "Nobody who can decide this could be reached. The admins were told, and it waits in the web inbox."
+)
+_WITHHELD = "An admin has stopped this agent, so it is given no approvals until that is lifted."
+
+
+def agent_view(case: Case, setup: Setup, now: float) -> RequestView:
+    view = _view(case, setup, now)
+    return replace(view, status="pending", decision=None, warning=_WITHHELD) if case.withheld else view
+
+
+def person_view(case: Case, setup: Setup, now: float) -> RequestView:
+    return _view(masked(case), setup, now)
+
+
+def masked(case: Case) -> Case:
+    """The case with each secret hidden. People see no more than this, anywhere."""
+    outcome = case.outcome and replace(
+        case.outcome,
+        feedback=without_secrets(case.outcome.feedback),
+        values=without_secrets(case.outcome.values),
+        choice=without_secrets(case.outcome.choice),
+    )
+    claims = {
+        purpose: replace(
+            claim, result=claim.result and replace(claim.result, detail=without_secrets(claim.result.detail))
+        )
+        for purpose, claim in case.claims.items()
+    }
+    return replace(
+        case,
+        request=_masked_request(case.request),
+        args=without_secrets(case.args),
+        revised_args=without_secrets(case.revised_args),
+        instructions=[replace(each, text=without_secrets(each.text)) for each in case.instructions],
+        approvals=[replace(each, feedback=without_secrets(each.feedback)) for each in case.approvals],
+        outcome=outcome,
+        claims=claims,
+    )
+
+
+def _masked_request(request: Request) -> Request:
+    names = (
+        "title",
+        "args",
+        "before",
+        "suggested",
+        "reasoning",
+        "goal",
+        "steps",
+        "context",
+        "signals",
+        "default",
+    )
+    fields: dict[str, Any] = {name: without_secrets(getattr(request, name)) for name in names}
+    options: list[str | Option] = [
+        without_secrets(each) if isinstance(each, str) else replace(each, label=without_secrets(each.label))
+        for each in request.options
+    ]
+    return replace(request, options=options, **fields)
+
+
+def _view(case: Case, setup: Setup, now: float) -> RequestView:
+    undoable = case.undo is not None or case.request.undo_for is not None
+    return RequestView(
+        id=case.id,
+        status=case.status,
+        revision=case.revision,
+        version=case.version,
+        url=setup.request_url(case.id),
+        agent=case.agent,
+        key=case.request.key,
+        rule=case.rule,
+        request=case.request,
+        args=case.args,
+        screenshot_url=f"{setup.public_url}/v1/requests/{case.id}/screenshot" if case.screenshot else None,
+        created_at=moment(case.created_at),
+        timeout_at=moment(case.timeout_at) if case.timeout_at else None,
+        waiting_for=waiting_for(case, setup.router, now),
+        approvals=[each.person for each in case.approvals],
+        warning=_STRANDED if case.stranded and case.is_open else None,
+        decision=_decision(case),
+        claims={
+            purpose: ClaimView(
+                moment(claim.at),
+                claim.result.ok if claim.result else None,
+                claim.result.detail if claim.result else "",
+            )
+            for purpose, claim in case.claims.items()
+        },
+        undo=UndoView(
+            moment(case.undo_until) if case.undo_until else None, case.undo.by if case.undo else None
+        )
+        if undoable
+        else None,
+        has_checkpoint=case.has_checkpoint,
+    )
+
+
+def _decision(case: Case) -> DecisionView | None:
+    outcome = case.outcome
+    if outcome is None:
+        return None
+    typed = case.request.kind == "input" and outcome.status == "answered" and outcome.by
+    return DecisionView(
+        status=outcome.status,
+        by=outcome.by,
+        via=outcome.via,
+        at=moment(outcome.at),
+        args=case.args,
+        edited=case.revision > 1 and not exact_json.same(case.args, case.request.args),
+        choice=outcome.choice,
+        values=outcome.values,
+        feedback=outcome.feedback,
+        correction=outcome.correction,
+        instructions=_instructions(case.instructions),
+        task_stopped=outcome.stopped_task,
+        valid_until=moment(case.valid_until) if case.valid_until else None,
+        withheld_fields=[each.name for each in form_fields(case.request.form) if each.secret]
+        if typed
+        else [],
+    )
+
+
+def _instructions(instructions: list[Instruction]) -> list[InstructionView]:
+    return [InstructionView(each.text, each.by, moment(each.at)) for each in instructions]
+
+
+def task_view(task: Task, steps: list[TaskStep]) -> TaskView:
+    return TaskView(
+        id=task.id,
+        agent=task.agent,
+        goal=task.goal,
+        requester=task.requester,
+        status=task.status,
+        detail=task.detail,
+        started_at=moment(task.started_at),
+        ended_at=moment(task.ended_at) if task.ended_at else None,
+        instructions=_instructions(task.instructions),
+        stopped_by=task.stopped_by,
+        steps=[StepView(each.text, moment(each.at)) for each in steps],
+    )

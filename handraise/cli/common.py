@@ -1,0 +1,44 @@
+"""What the commands share: the options, the way to fail, and printing that keeps text as text."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+from rich.console import Console
+
+if TYPE_CHECKING:
+    from handraise.bot.bot import Bot
+
+DEFAULT_CONFIG = Path("handraise.yaml")
+ConfigOption = Annotated[
+    Path, typer.Option("--config", "-c", envvar="HANDRAISE_CONFIG", help="The config file.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Reads no markup. Pass an agent's text through core.masking.visible first, for escape codes."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def fail(message: str, code: int = 1) -> NoReturn:
+    console(stderr=True).print(message, style="red")
+    raise typer.Exit(code)
+
+
+def print_json(value: object) -> None:
+    import msgspec
+
+    from handraise.core import exact_json
+
+    typer.echo(msgspec.json.format(exact_json.dumps(value), indent=2))
+
+
+def open_bot(config: Path) -> "Bot":
+    """For commands that work on the store itself. `main` turns its errors into messages."""
+    from handraise.bot.bot import Bot
+    from handraise.store.cases import check_format
+
+    bot = Bot(config)
+    check_format(bot.redis)
+    return bot

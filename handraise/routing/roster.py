@@ -1,0 +1,31 @@
+"""What was last read from calendars and directories, so that no lookup sits in the path of a click."""
+
+from msgspec import Struct
+
+
+class Shift(Struct, frozen=True):
+    start: float
+    end: float
+    people: list[str]
+    rank: int = 0  # where shifts overlap, the highest rank is on call
+
+
+class Source(Struct, frozen=True):
+    """One calendar or directory group."""
+
+    read_at: float = 0.0  # the last good read
+    tried_at: float = 0.0
+    shifts: list[Shift] = []
+    people: list[str] = []
+    problems: list[str] = []
+
+
+class Roster(Struct, frozen=True):
+    format: int = 1
+    schedules: dict[str, Source] = {}  # by the digest of the schedule's settings
+    groups: dict[str, Source] = {}  # by "connector:group"
+    deactivated: dict[str, Source] = {}  # by connector
+
+
+# A copy this old no longer says who may decide.
+STALE_AFTER = 7 * 86400.0

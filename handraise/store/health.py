@@ -1,0 +1,26 @@
+"""Whether a Redis keeps what it acknowledges."""
+
+from typing import Any
+
+from redis import ResponseError
+
+
+def durability_warnings(redis: Any) -> list[str]:
+    version = str(redis.info("server")["redis_version"])
+    warnings = (
+        [f"Redis {version} is too old. Use Redis 7 or later, or Valkey."]
+        if int(version.split(".")[0]) < 7
+        else []
+    )
+    try:
+        settings = redis.config_get("append*") | redis.config_get("maxmemory-policy")
+    except ResponseError:
+        return [
+            *warnings,
+            "Redis refuses CONFIG GET. Check yourself that it has appendfsync always and noeviction.",
+        ]
+    if settings.get("appendonly") != "yes" or settings.get("appendfsync") != "always":
+        warnings.append("Redis may lose decisions in a crash. Set `appendonly yes` and `appendfsync always`.")
+    if settings.get("maxmemory-policy") != "noeviction":
+        warnings.append("Redis may evict requests when it is full. Set `maxmemory-policy noeviction`.")
+    return warnings

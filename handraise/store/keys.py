@@ -1,0 +1,58 @@
+"""The Redis keys of cases and tasks. Other modules name theirs beside the code that uses them."""
+
+FORMAT = "handraise:format"
+DEADLINES = "handraise:deadlines"  # case id -> when the clock next changes it
+CLOSED = "handraise:closed"  # case id -> when it closed
+EVENTS = "handraise:events"  # stream; field `event`
+STOP = "handraise:stop"
+CHANGED = "handraise:changed"  # channel: a case's id, as a hint to read it again
+
+
+def case(request_id: str) -> str:
+    return f"handraise:case:{request_id}"
+
+
+def checkpoint(request_id: str) -> str:
+    return f"handraise:checkpoint:{request_id}"
+
+
+def secret(request_id: str) -> str:
+    return f"handraise:secret:{request_id}"
+
+
+def timeline(request_id: str) -> str:
+    return f"handraise:timeline:{request_id}"
+
+
+def call(agent: str, key: str) -> str:
+    """Holds the id of the request that this key made."""
+    return f"handraise:key:{agent}:{key}"
+
+
+def code(text: str) -> str:
+    """Holds "id revision"."""
+    return f"handraise:code:{text}"
+
+
+def codes(request_id: str) -> str:
+    """The set of codes that this request has had."""
+    return f"handraise:codes:{request_id}"
+
+
+def index(name: str) -> str:
+    return f"handraise:index:{name}"
+
+
+def task(agent: str, task_id: str) -> str:
+    return f"handraise:task:{agent}:{task_id}"
+
+
+def task_steps(agent: str, task_id: str) -> str:
+    return f"handraise:steps:{agent}:{task_id}"
+
+
+TASKS = "handraise:tasks"  # "agent:task" -> when it was last written
+
+
+def handled(event: str) -> str:
+    return f"handraise:handled:{event}"

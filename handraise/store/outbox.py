@@ -1,0 +1,127 @@
+"""Which cards are owed to which destination, and what became of each."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from handraise.core import exact_json
+from handraise.core.case import Case, Destination
+from handraise.store.transaction import Transaction
+
+WORK = "handraise:work"  # channel: a connector's name, as a hint that it is owed something
+UNSENT = "handraise:unsent"  # "id destination" -> since when its first card has been owed
+FAILED = "handraise:failed"  # "id destination" -> when its latest try failed
+
+# New cards and final states sort ahead of other edits by being due that much earlier.
+HEAD_START = 1e7
+
+_RESCHEDULE = """
+local first = redis.call('ZRANGE', KEYS[1], 0, 0, 'WITHSCORES')
+if first[2] then redis.call('ZADD', KEYS[2], first[2], ARGV[1]) else redis.call('ZREM', KEYS[2], ARGV[1]) end
+"""
+
+
+class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One copy of one case's card."""
+
+    ref: dict[str, Any] | None = None  # set once the card is posted
+    batch: str | None = None  # or the card that it shares with others
+    sent_at: float | None = None
+    tried_at: float | None = None  # when the first try began
+    shown: str = ""  # the digest of the card as posted
+    whole_revision: int | None = None  # the revision whose arguments it shows uncut and unmasked
+    room: int | None = None  # less than the connector's, after it found the card too large
+    nudges: int = 0
+    failures: int = 0
+    failing_since: float | None = None
+    error: str | None = None
+    given_up: bool = False
+
+
+def entries_key(destination: str) -> str:
+    """Case id -> when it is due."""
+    return f"handraise:outbox:{destination}"
+
+
+def owed_key(connector: str) -> str:
+    """Destination -> when its first entry is due."""
+    return f"handraise:owed:{connector}"
+
+
+def deliveries_key(request_id: str) -> str:
+    return f"handraise:deliveries:{request_id}"
+
+
+def hold_key(request_id: str, connector: str) -> str:
+    """Lives while the platform is still applying its answer to a click."""
+    return f"handraise:hold:{request_id}:{connector}"
+
+
+def member(request_id: str, destination: str) -> str:
+    return f"{request_id} {destination}"
+
+
+def owe(transaction: Transaction, request_id: str, destination: Destination, due: float) -> None:
+    transaction.write("ZADD", entries_key(destination.key), "LT", due, request_id)
+    transaction.write("ZADD", owed_key(destination.connector), "LT", due, destination.key)
+    transaction.write("PUBLISH", WORK, destination.connector)
+
+
+def owe_all(transaction: Transaction, before: Case | None, case: Case, now: float) -> None:
+    """Each copy must be brought into line with the case. Where it already is, that costs no call."""
+    closing = not case.is_open and (before is None or before.is_open)
+    for destination in case.destinations:
+        old = before.destination(destination.key) if before else None
+        fresh = old is None or (old.failed and not destination.failed)
+        owe(transaction, case.id, destination, now - HEAD_START * (fresh or closing))
+        if fresh and case.is_open and destination.occasion == "ask":
+            transaction.write("ZADD", UNSENT, now, member(case.id, destination.key))
+
+
+def write_delivery(
+    transaction: Transaction, request_id: str, destination: str, delivery: Delivery, now: float
+) -> None:
+    transaction.write("HSET", deliveries_key(request_id), destination, exact_json.dumps(delivery))
+    name = member(request_id, destination)
+    if delivery.sent_at is not None:
+        transaction.write("ZREM", UNSENT, name)
+    if delivery.error is None:
+        transaction.write("ZREM", FAILED, name)
+    else:
+        transaction.write("ZADD", FAILED, now, name)
+
+
+def read_deliveries(redis: Any, request_id: str) -> dict[str, Delivery]:
+    stored = redis.hgetall(deliveries_key(request_id))
+    return {destination: exact_json.decode(value, Delivery) for destination, value in stored.items()}
+
+
+def deliveries_at(redis: Any, ids: Sequence[str], destination: str) -> list[Delivery]:
+    pipeline = redis.pipeline(transaction=False)
+    for request_id in ids:
+        pipeline.hget(deliveries_key(request_id), destination)
+    return [exact_json.decode(value, Delivery) if value else Delivery() for value in pipeline.execute()]
+
+
+def due(redis: Any, destination: str, now: float, count: int) -> list[str]:
+    ids: list[str] = redis.zrangebyscore(entries_key(destination), "-inf", now, 0, count)
+    return ids
+
+
+def reschedule(redis: Any, connector: str, destination: str) -> None:
+    """Make `owed` agree with the destination's entries, in one step so that no new entry is missed."""
+    redis.eval(_RESCHEDULE, 2, entries_key(destination), owed_key(connector), destination)
+
+
+def backlog(redis: Any, connector: str) -> int:
+    pipeline = redis.pipeline(transaction=False)
+    for destination in redis.zrange(owed_key(connector), 0, -1):
+        pipeline.zcard(entries_key(destination))
+    return sum(pipeline.execute())
+
+
+def failures(redis: Any, count: int = 100) -> list[tuple[str, str, Delivery]]:
+    """(request id, destination, delivery) for the copies whose latest try failed, newest first."""
+    names = [name.split(" ", 1) for name in redis.zrevrange(FAILED, 0, count - 1)]
+    return [(each, where, deliveries_at(redis, [each], where)[0]) for each, where in names]

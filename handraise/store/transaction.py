@@ -1,0 +1,87 @@
+"""The one write path: read, think, then write it all at once if nothing that was read has changed."""
+
+import hashlib
+import random
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import msgspec
+
+from handraise.core import exact_json
+from handraise.core.problem import Problem
+
+T = TypeVar("T")
+
+# The shebang makes Redis refuse the whole script when it is out of memory, never half of it.
+_COMMIT = """#!lua
+local guards, writes = cmsgpack.unpack(ARGV[1]), cmsgpack.unpack(ARGV[2])
+for _, guard in ipairs(guards) do
+  local value = redis.call('GET', guard[1])
+  if (value and redis.sha1hex(value) or '') ~= guard[2] then return 0 end
+end
+for _, write in ipairs(writes) do redis.call(unpack(write)) end
+return 1
+"""
+_TRIES = 200
+
+
+class Transaction:
+    def __init__(self, redis: Any) -> None:
+        self.redis = redis  # for reads that need no guard
+        self._read: dict[str, str | None] = {}
+        self.writes: list[list[str]] = []
+
+    def prefetch(self, *keys: str) -> None:
+        """Read several keys in one round trip."""
+        if missing := [key for key in keys if key not in self._read]:
+            self._read.update(zip(missing, self.redis.mget(missing), strict=True))
+
+    def read(self, key: str) -> str | None:
+        """A string key's value. The commit happens only if it still has it."""
+        self.prefetch(key)
+        return self._read[key]
+
+    def load(self, key: str, shape: type[T]) -> T | None:
+        value = self.read(key)
+        return None if value is None else exact_json.decode(value, shape)
+
+    def write(self, *command: str | float) -> None:
+        self.writes.append([str(part) for part in command])
+
+    def save(self, key: str, value: object) -> None:
+        self.write("SET", key, exact_json.dumps(value))
+
+    def guards(self) -> list[tuple[str, str]]:
+        return [
+            (key, "" if value is None else hashlib.sha1(value.encode(), usedforsecurity=False).hexdigest())
+            for key, value in self._read.items()
+        ]
+
+
+class Store:
+    def __init__(self, redis: Any, *, replicas: int = 0) -> None:
+        self.redis = redis
+        self._replicas = replicas
+        self._script = redis.register_script(_COMMIT)
+
+    def transact(self, work: Callable[[Transaction], T]) -> T:
+        """Run `work` until its writes commit. It may run many times, so it must only read and `write`."""
+        for attempt in range(_TRIES):
+            transaction = Transaction(self.redis)
+            result = work(transaction)
+            if not transaction.writes or self._commit(transaction):
+                return result
+            time.sleep(random.uniform(0, min(attempt, 20) / 1000))
+        raise Problem(503, "busy", "Too many writers want the same record. Try again.")
+
+    def _commit(self, transaction: Transaction) -> bool:
+        args = [msgspec.msgpack.encode(transaction.guards()), msgspec.msgpack.encode(transaction.writes)]
+        if not self._replicas:
+            return bool(self._script(args=args))
+        # WAIT counts only the writes of its own connection, which a pipeline guarantees.
+        pipeline = self.redis.pipeline(transaction=False)
+        committed, copies = pipeline.eval(_COMMIT, 0, *args).wait(self._replicas, 3000).execute()
+        if committed and copies < self._replicas:
+            raise Problem(503, "unreplicated", "No Redis replica confirmed the write in time. Try again.")
+        return bool(committed)

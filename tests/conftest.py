@@ -1,0 +1,30 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.world import World
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# Nothing in a test may reach beyond loopback, or pick up a developer's own settings.
+for name in list(os.environ):
+    if name.lower().endswith("_proxy") or name.startswith(("HANDRAISE_", "SLACK_", "FEISHU_", "DINGTALK_")):
+        del os.environ[name]
+
+
+@pytest.fixture
+def world(tmp_path):
+    """Not started yet: call `world.start(...)`. See tests/world.py."""
+    made = World(tmp_path)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def durable_world(tmp_path):
+    """A world whose Redis survives being killed."""
+    made = World(tmp_path, durable=True)
+    yield made
+    made.close()
