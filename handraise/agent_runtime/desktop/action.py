@@ -1,11 +1,13 @@
 """An action as data, so that it can be shown to a person before it is done."""
 
+from decimal import Decimal
 from typing import Literal
 
 from msgspec import Struct
 
 from handraise.agent_runtime.desktop.errors import DesktopError
 from handraise.agent_runtime.desktop.model import Target
+from handraise.core.form import as_text
 
 Kind = Literal["click", "double_click", "right_click", "type", "press", "scroll", "drag"]
 
@@ -15,7 +17,7 @@ MOST_NOTCHES = 100
 class Action(Struct, frozen=True):
     kind: Kind
     target: Target | None = None  # for type and press, None is wherever the focus is
-    text: str = ""
+    text: str | int | Decimal = ""
     keys: str = ""
     down: int = 0  # notches of the wheel; negative is up
     to: Target | None = None
@@ -28,7 +30,9 @@ class Action(Struct, frozen=True):
             raise DesktopError("drag needs to=, the place to drop at.")
         if self.kind == "scroll" and not 0 < abs(self.down) <= MOST_NOTCHES:
             raise DesktopError(f"Scroll by 1 to {MOST_NOTCHES} notches; a negative number goes up.")
-        if not self.paste and not all(c.isascii() and (c.isalnum() or c in " .-") for c in self.text):
+        if not self.paste and not all(
+            c.isascii() and (c.isalnum() or c in " .-") for c in as_text(self.text)
+        ):
             raise DesktopError(
                 "Key by key, only ASCII letters, digits, spaces, dots and hyphens arrive intact."
                 " Leave paste on for other text."

@@ -12,6 +12,7 @@ from handraise.agent_runtime.desktop.hands import Hands
 from handraise.agent_runtime.desktop.keyboard import Keyboard
 from handraise.agent_runtime.desktop.model import Element, Point, Screen, State, Target, Undone, Window
 from handraise.agent_runtime.desktop.sight import Sight
+from handraise.core.form import as_text
 
 Undo = Callable[[], object]
 
@@ -75,6 +76,10 @@ class Desktop(Sight):
     def drag(self, target: Target, to: Target, *, undo: Undo | None = None) -> State:
         return self.perform(Action("drag", target, to=to), undo=undo)
 
+    def allows(self, window: Window) -> bool:
+        names = {name.casefold().removesuffix(".exe") for name in self.allow}
+        return not window.is_overlay and bool(names & {"*", window.app.casefold()})
+
     def permit(self, action: Action) -> Window:
         """The window that the action would reach. Raises if it cannot or may not be done."""
         if action.kind == "press":
@@ -100,7 +105,7 @@ class Desktop(Sight):
             return self.state
 
     def undo_last_action(self) -> Undone:
-        """Take back the latest action that still stands. One that cannot be undone blocks the earlier ones."""
+        """Take back the latest action that still stands. One that cannot be undone blocks earlier ones."""
         with self._lock:
             if not self._done:
                 return Undone(False, "There is no action to undo.")
@@ -124,9 +129,9 @@ class Desktop(Sight):
             raise NotAllowed("No window is there to take this action. Aim at an allowed application.")
         if window.is_overlay:
             raise NotAllowed("That is Handraise's overlay, which only a person may use.")
-        if not {"*", window.app.casefold()} & {name.casefold().removesuffix(".exe") for name in self.allow}:
+        if not self.allows(window):
             raise NotAllowed(
-                f"The application {window.app!r} is not on the allow-list ({', '.join(self.allow) or 'empty'})."
+                f"The application {window.app!r} is not on the allow-list ({', '.join(self.allow)})."
             )
         return window
 
@@ -165,10 +170,10 @@ class Desktop(Sight):
     def _type(self, action: Action, element: Element | None, window: Window) -> Callable[[], Undone] | None:
         field = self._keyboard.focused_field()
         earlier = self._keyboard.read() if element or field else None
-        self._keyboard.write(action.text, replace=element is not None, paste=action.paste)
+        self._keyboard.write(as_text(action.text), replace=element is not None, paste=action.paste)
         field = self._keyboard.focused_field()
         place = field or element
-        typed = field.value if field else action.text
+        typed = field.value if field else as_text(action.text)
         # An editor marks unsaved changes in its title.
         window = self.foreground() or window
         if earlier is None or place is None:

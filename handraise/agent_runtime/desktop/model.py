@@ -13,6 +13,8 @@ from handraise.core.request import Box
 
 Point = tuple[int, int]
 
+CONTROLS = {"button", "link", "textbox", "password", "checkbox", "radio", "combobox", "menuitem", "tab"}
+
 # The overlay's window class. It holds a person's buttons, so no allow-list lets an agent touch it.
 OVERLAY_APP = "handraise-overlay"
 

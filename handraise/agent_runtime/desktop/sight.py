@@ -13,6 +13,7 @@ from PIL import Image
 from handraise.agent_runtime.desktop import pixels
 from handraise.agent_runtime.desktop.errors import DesktopError, ElementNotFound
 from handraise.agent_runtime.desktop.model import (
+    CONTROLS,
     Element,
     Point,
     Screen,
@@ -167,7 +168,9 @@ class Sight:
         """What the application itself, or else OCR, says is there."""
         window = self.window_at(point)
         elements = self.elements(window, ocr=None if _has_ocr() else False) if window else []
-        return smallest_at([each for each in elements if each.role != "document"], point)
+        # A click on a button's icon or caption is a click on the button.
+        control = smallest_at([each for each in elements if each.role in CONTROLS], point)
+        return control or smallest_at([each for each in elements if each.role != "document"], point)
 
     def _as_box(self, place: Point | Box) -> Box:
         numbers = tuple(round(number) for number in place)

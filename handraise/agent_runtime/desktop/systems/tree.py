@@ -5,14 +5,13 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from handraise.agent_runtime.desktop.model import Element, overlap
+from handraise.agent_runtime.desktop.model import CONTROLS, Element, overlap
 from handraise.core.request import Box
 
 Node = TypeVar("Node")
 
 # A page can hold any number of nodes, and each costs a round trip to its application.
 MOST_NODES = 5000
-CONTROLS = {"button", "link", "textbox", "password", "checkbox", "radio", "combobox", "menuitem", "tab"}
 
 
 def walk(
