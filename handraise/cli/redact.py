@@ -1,6 +1,5 @@
 """`handraise redact`: screenshots on disk, redacted as the SDK does before it sends one."""
 
-import json
 import os
 from collections import Counter
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from handraise.cli.common import JsonOption, console, fail, print_json
 from handraise.core.problem import Problem, invalid
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp")
@@ -20,45 +20,44 @@ def redact(
         list[str] | None,
         typer.Option(help="A regular expression for more text to cover. Repeat for several."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print what was done with each file.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Cover personal data and secrets in screenshots."""
     from PIL import Image
-    from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     from handraise.agent_runtime.redaction import prepare_screenshot
+    from handraise.core.masking import visible
 
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    stderr = console(stderr=True)
     patterns = pattern or []
     try:
         jobs, others = _plan(source, target)
         # A bad pattern or a missing extra is said once, not for each file.
         prepare_screenshot(Image.new("RGB", (1, 1)), redact=True, patterns=patterns)
     except Problem as problem:
-        console.print(_printable(str(problem)), style="red")
-        raise typer.Exit(2) from None
+        fail(visible(str(problem)), 2)
 
     results: list[dict[str, object]] = []
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+    with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
         for path, output in progress.track(jobs.items(), description="Redacting"):
             try:
                 prepared = prepare_screenshot(path, redact=True, patterns=patterns)
                 _write(output, prepared.png)
             except (Problem, OSError) as error:
-                console.print(_printable(f"{path}: {error}"), style="red")
+                stderr.print(visible(f"{path}: {error}"), style="red")
                 results.append({"input": str(path), "error": str(error)})
             else:
                 results.append({"input": str(path), "output": str(output), "covered": prepared.covered})
 
     failed = sum("error" in result for result in results)
     if as_json:
-        typer.echo(json.dumps(results))
+        print_json(results)
     else:
-        typer.echo(_printable(f"Redacted {len(jobs) - failed} of {len(jobs)} into {target}."))
+        typer.echo(visible(f"Redacted {len(jobs) - failed} of {len(jobs)} into {target}."))
     if others:
-        console.print(f"Files left out because they are not PNG, JPEG, WebP, GIF or BMP: {others}.")
+        stderr.print(f"Files left out because they are not PNG, JPEG, WebP, GIF or BMP: {others}.")
     if failed:
         raise typer.Exit(1)
 
@@ -130,7 +129,3 @@ def _write(path: Path, png: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else "?" for character in text)

@@ -154,6 +154,8 @@ def _across(path: list[Placed], heading: Heading, patterns: Patterns) -> Iterato
     steps = list(itertools.pairwise(path))
     if any(following is line.after for line, following in steps):
         heading = None  # it says nothing of the next column
+    if heading == "secret" and (len(first.text) < 12 or first.text.endswith(('"', ","))):
+        heading = None  # it is complete, and what follows is another value
     # A line may have wrapped at a space or within a word.
     spellings = {
         first.text + "".join(_joint(line, following, wrap) + following.text for line, following in steps)

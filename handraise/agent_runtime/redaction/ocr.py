@@ -27,7 +27,7 @@ __all__ = ["TextLine", "forget", "read_text"]
 
 T = TypeVar("T")
 
-_TILE_WIDTH, _TILE_HEIGHT = 480, 288
+_TILE_WIDTH, _TILE_HEIGHT = 288, 160
 _MARGIN = 16  # of the neighbouring tiles, seen for context
 _FAINTEST = 12  # the least step in brightness that can be a stroke
 _THREADS = min(4, os.cpu_count() or 1)
@@ -54,20 +54,25 @@ class _Memory(Generic[T]):
 
 
 _lock = threading.Lock()
-_tiles = _Memory[Pixels](400)
+_tiles = _Memory[Pixels](1200)
 _readings = _Memory[Reading](10_000)
 
 
 def read_text(image: Image.Image) -> list[TextLine]:
     """Every line of text, from top to bottom. Needs the `ocr` extra."""
-    pixels = np.asarray(image.convert("RGB"))
+    pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
     grey = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
+    corners = _corners(grey)
     with _lock:
         networks = models.load()
-        places = find_places(pixels, grey, _text_map(pixels, _strokes(grey), networks))
+        places = find_places(pixels, grey, corners, _text_map(pixels, corners, networks))
         readings = _readings.map(networks.read, [place.crop for place in places])
-    lines = [_line(place, reading) for place, reading in zip(places, readings, strict=True)]
-    return sorted((line for line in lines if line.text), key=lambda line: (line.box[1], line.box[0]))
+    lines = [
+        _line(place, reading)
+        for place, reading in zip(places, readings, strict=True)
+        if _is_text(place, reading)
+    ]
+    return sorted(lines, key=lambda line: (line.box[1], line.box[0]))
 
 
 def forget() -> None:
@@ -77,10 +82,12 @@ def forget() -> None:
         _readings.results.clear()
 
 
-def _text_map(pixels: Pixels, strokes: Pixels, networks: models.Models) -> Pixels:
+def _text_map(pixels: Pixels, corners: Pixels, networks: models.Models) -> Pixels:
     height, width = pixels.shape[:2]
-    around = (_MARGIN, _MARGIN + 32)
-    padded = np.pad(pixels, (around, around, (0, 0)), mode="edge")
+    padded = np.asarray(
+        cv2.copyMakeBorder(pixels, *(_MARGIN, _MARGIN + 32) * 2, cv2.BORDER_REPLICATE), np.uint8
+    )
+    strokes = cv2.dilate(corners, np.ones((9, 33), np.uint8))
     areas = []
     for top in range(0, height, _TILE_HEIGHT):
         for left in range(0, width, _TILE_WIDTH):
@@ -99,10 +106,16 @@ def _with_margins(side: int) -> int:
     return math.ceil((side + 2 * _MARGIN) / 32) * 32
 
 
-def _strokes(grey: Pixels) -> Pixels:
-    """Non-zero near any pixel that may be text. Straight borders change one way only, so they drop out."""
-    corners = cv2.convertScaleAbs(cv2.Sobel(grey, cv2.CV_16S, 1, 1))
-    return np.asarray(cv2.dilate((corners > _FAINTEST).view(np.uint8), np.ones((9, 33), np.uint8)), np.uint8)
+def _corners(grey: Pixels) -> Pixels:
+    """1 where brightness changes both across and down, as in any letter and in no straight border."""
+    change = cv2.convertScaleAbs(cv2.Sobel(grey, cv2.CV_16S, 1, 1))
+    return np.asarray(change > _FAINTEST).view(np.uint8)
+
+
+def _is_text(place: Place, reading: Reading) -> bool:
+    if place.marked:
+        return bool(reading.text.strip())
+    return reading.score > 0.6 and any(map(str.isalnum, reading.text))
 
 
 def _line(place: Place, reading: Reading) -> TextLine:

@@ -1,11 +1,12 @@
 """Turns the network's rough map of where text is into one exact place for each line.
 
-The network breaks widely spaced digits into pieces, runs table cells together and overlooks a lone
-character. On a flat background the pixels say exactly where a line ends, so its marks serve only as
-starting points. On a photo they are taken as they are.
+The network breaks widely spaced digits into pieces, runs table cells together and now and then
+overlooks a line. On a flat background the pixels say exactly where a line ends, so its marks, and any
+strokes left over, serve only as starting points. On a photo the marks are taken as they are.
 """
 
 import math
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,12 +18,14 @@ from handraise.agent_runtime.redaction.models import Pixels
 from handraise.core.request import Box
 
 _FAINT, _SURE = 64, 128  # of 255: a mark's outline, and the least for its peak
+_MOST_LEFTOVERS = 200  # a photo or a chart has thousands
 
 
 class Place(NamedTuple):
     box: Box
     ink: tuple[int, int] | None  # the rows to cover, where they are known exactly
     crop: Pixels
+    marked: bool = True  # by the network; otherwise it may well be an icon
 
 
 class _Mark(NamedTuple):
@@ -31,41 +34,70 @@ class _Mark(NamedTuple):
     slant: tuple[tuple[float, float], float, float, float] | None  # centre, length, thickness, angle
 
 
-def find_places(pixels: Pixels, grey: Pixels, text_map: Pixels) -> list[Place]:
-    places: list[Place] = []
-    taken = np.zeros(grey.shape, bool)
-    exact: list[Box] = []
-
-    def take(ink: Box) -> None:
-        x, y, w, h = ink
-        if taken[y : y + h, x : x + w].mean() < 0.7:
-            taken[y : y + h, x : x + w] = True
-            exact.append(ink)
-            # The margin hides the letters' soft edges and keeps clear of the next line in a terminal.
-            edge = max(1, h // 8)
-            rows = (max(0, y - edge), min(len(grey), y + h + edge))
-            places.append(_place(pixels, ink, max(3, round(h / 3)))._replace(ink=rows))
-
+def find_places(pixels: Pixels, grey: Pixels, corners: Pixels, text_map: Pixels) -> list[Place]:
+    traced = _Traced(grey.shape)
+    untraced = []
     for mark in sorted(_marks(text_map), key=lambda mark: -mark.core[2]):
-        x, y, w, h = mark.core
-        if taken[y : y + h, x : x + w].mean() > 0.9:
+        if traced.share_of(mark.core) > 0.9:
             continue
-        if mark.slant:
-            places.append(_levelled(pixels, mark))
-        elif lines := _trace(grey, *_start_of(mark)):
-            for line in lines:
-                take(line)
-        elif not taken[y + h // 2, x + w // 2]:
-            places.append(_place(pixels, mark.core, mark.grow))
+        lines = [] if mark.slant else _trace(grey, *_start_of(mark))
+        traced.add(lines)
+        if not lines:
+            untraced.append(mark)
+    marked = set(traced.lines)
+    for core in _leftovers(corners, traced.lines):
+        if traced.share_of(core) < 0.5:
+            traced.add(_trace(grey, core, tallest=1.5 * core[3] + 2))
 
-    # The last character of a wrapped value may stand alone under the start of its line.
-    for x, y, w, h in [line for line in exact if line[2] > 4 * line[3]]:
-        top = y + h + h // 3
-        if top + 2 * h < len(grey) and not taken[top : top + h * 3 // 2, x : x + w].any():
-            for line in _trace(grey, (x, top, h, h * 3 // 2), tallest=1.4 * h):
-                if line[3] > 0.4 * h and line[1] >= y + h and line[2] < 3 * h:
-                    take(line)
+    places = []
+    for ink in traced.lines:
+        _, y, _, h = ink
+        # The edge hides the letters' soft rim and keeps clear of the next line in a terminal.
+        edge = max(1, h // 8)
+        rows = (max(0, y - edge), min(len(grey), y + h + edge))
+        places.append(_place(pixels, ink, max(3, round(h / 3)))._replace(ink=rows, marked=ink in marked))
+    for mark in untraced:
+        if traced.share_of(mark.core) < (0.6 if mark.slant else 0.3):
+            places.append(_levelled(pixels, mark) if mark.slant else _place(pixels, mark.core, mark.grow))
     return places
+
+
+class _Traced:
+    """The ink of the lines found so far. Two that overlap on one row become one."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.lines: list[Box] = []
+        self._taken = np.zeros(shape, bool)
+
+    def share_of(self, box: Box) -> float:
+        x, y, w, h = box
+        return int(np.count_nonzero(self._taken[y : y + h, x : x + w])) / (w * h)
+
+    def add(self, lines: list[Box]) -> None:
+        for x, y, w, h in lines:
+            share = self.share_of((x, y, w, h))
+            if share > 0.97:
+                continue
+            for other in list(self.lines) if share else []:
+                ox, oy, ow, oh = other
+                if ox < x + w and x < ox + ow and min(y + h, oy + oh) - max(y, oy) > 0.55 * max(h, oh):
+                    self.lines.remove(other)
+                    right, bottom = max(x + w, ox + ow), max(y + h, oy + oh)
+                    x, y = min(x, ox), min(y, oy)
+                    w, h = right - x, bottom - y
+            self._taken[y : y + h, x : x + w] = True
+            self.lines.append((x, y, w, h))
+
+
+def _leftovers(corners: Pixels, lines: list[Box]) -> list[Box]:
+    """Clusters of strokes, of the size of text, that are in no line yet."""
+    rest = corners.copy()
+    for x, y, w, h in lines:
+        rest[max(0, y - 2) : y + h + 2, max(0, x - 2) : x + w + 2] = 0
+    joined = cv2.dilate(rest, np.ones((3, 7), np.uint8))
+    clusters = map(cv2.boundingRect, cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
+    cores = [(x + 3, y + 2, w - 6, h - 4) for x, y, w, h in clusters if w >= 9 and 9 <= h <= 84]
+    return sorted(cores, key=lambda core: -core[2])[:_MOST_LEFTOVERS]
 
 
 def _marks(text_map: Pixels) -> Iterator[_Mark]:
@@ -89,7 +121,7 @@ def _start_of(mark: _Mark) -> tuple[Box, float]:
     x, y, w, h = mark.core
     if w > 4 * h:
         return mark.core, 1.2 * (h + 2 * mark.grow)
-    return (max(0, x - h // 2), y, w + h, h), 3 * (h + 2 * mark.grow)
+    return (max(0, x - h // 2), y, w + h, h), 1.4 * (h + 2 * mark.grow)
 
 
 def _place(pixels: Pixels, inner: Box, margin: int) -> Place:
@@ -117,12 +149,12 @@ def _trace(grey: Pixels, core: Box, tallest: float) -> list[Box]:
     strip = grey[top : y + h + math.ceil(tallest)]
     near = grey[max(0, y - h) : y + 2 * h, x : x + w]
     paper = int(np.bincount(near.ravel()).argmax())
-    distance = cv2.absdiff(strip, np.full_like(strip, paper))
+    distance = cv2.absdiff(strip, np.array([paper], np.float64))
     strongest = int(distance[y - top : y - top + h, x : x + w].max())
     ink, tinted = distance > min(max(strongest // 4, 16), 48), distance > 8
 
     def rows(left: int, right: int) -> list[tuple[int, int]]:
-        borders = tinted[max(0, y - top - h) : y - top + 2 * h, left:right].all(axis=0) & (w > 4 * h)
+        borders = tinted[max(0, y - top - h) : y - top + 2 * h, left:right].all(axis=0)
         return _runs(ink[:, left:right][:, ~borders].any(axis=1))
 
     lines = []
@@ -164,5 +196,4 @@ def _columns(
 
 
 def _runs(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))
+    return [run.span() for run in re.finditer(rb"[^\0]+", flags.tobytes())]
