@@ -93,8 +93,12 @@ class CardChat(Server):
     def add_group(self, address, members=()):
         self.groups[address] = list(members)
 
-    def add_department(self, department, members):
-        self.departments[department] = list(members)
+    def add_user_group(self, group, members):
+        """Or a department."""
+        self.departments[group] = list(members)
+
+    def deactivate(self, account):
+        self.users[account].deactivated = True
 
     def cards(self, to=None):
         return [card for card in self._cards if to in (None, card.to)]

@@ -14,7 +14,7 @@ class DingTalkConnector(Connector):
     settings_type = DingTalkSettings
     # Each API takes 20 calls a second, and one send or update can call the same API twice.
     # A card must not be updated in the 2 s in which a click may be answered.
-    traits = Traits(room=1400, per_destination=2.0, per_connector=8.0, burst=2, settle=2.0)
+    traits = Traits(room=1700, per_destination=2.0, per_connector=8.0, burst=2, settle=2.0)
 
     def __init__(self, name: str, settings: DingTalkSettings) -> None:
         super().__init__(name, settings)

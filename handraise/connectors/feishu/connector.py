@@ -66,7 +66,9 @@ class FeishuConnector(Connector):
                     raise
                 refusal = error
         if text:
-            self._reply(ref["message"], note(text, mentioned=mentioned), uuid.uuid4().hex, in_thread=False)
+            self._reply(
+                ref["message"], note(text, mentioned=mentioned), f"nudge-{parcel.id}", in_thread=False
+            )
         if refusal:
             raise refusal
 

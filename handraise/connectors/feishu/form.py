@@ -20,7 +20,7 @@ def form_element(card: Card, form: Form, submit: Element) -> Element:
     elements.append({**submit, "name": "handraise__submit", "form_action_type": "submit"})
     if not form.leads:
         # A panel may not hold a form, but a form may hold a panel.
-        title = next((button.label for button in card.buttons if button.opens_form), form.title)
+        title = " · ".join(button.label for button in card.buttons if button.opens_form) or form.title
         elements = [folded(title, elements)]
     return {"tag": "form", "name": "handraise__form", "elements": elements}
 

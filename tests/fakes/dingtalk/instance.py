@@ -53,8 +53,9 @@ class Instance:
         return self._body.links + [each["url"] for each in self._layout["msgButtons"] if "url" in each]
 
     @property
-    def tags(self):
-        return self._body.tags
+    def live(self):
+        """Every ping, link and tag."""
+        return self.mentions + self.links + self._body.tags
 
     @property
     def has_picture(self):
@@ -80,7 +81,7 @@ class Instance:
             return self.form.inputs if self.form else {}
         return {field["label"]: field for field in json.loads(self.values["form"])["fields"]}
 
-    def snapshot(self):
+    def as_seen_now(self):
         """The card as it stays on a phone that gets no more updates."""
         copy = Instance(self._fake, self.track, self.is_form, dict(self.values))
         copy.to = self.to

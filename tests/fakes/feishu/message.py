@@ -17,6 +17,7 @@ class Message:
         self.posted_at = time.time()
         self.recalled = False
         self.patches = 0
+        self.patches_during_clicks = 0
         self.clicks_in_flight = 0
         self.buzzed = []  # (how, account)
 
@@ -40,6 +41,11 @@ class Message:
         return [account for node, _ in self._all("markdown") for account in mentioned(node)]
 
     @property
+    def live(self):
+        """Every ping and link."""
+        return self.mentions + self.links
+
+    @property
     def has_picture(self):
         return bool(self._all("img"))
 
@@ -49,12 +55,14 @@ class Message:
 
     @property
     def buttons(self):
-        """What can be pressed at first sight. A folded form counts under its panel's title."""
-        return [
-            node["text"]["content"] if node["tag"] == "button" else node["header"]["title"]["content"]
-            for node, above in self._all("button", "collapsible_panel")
-            if ("collapsible_panel" not in above if node["tag"] == "button" else "form" in above)
-        ]
+        """What can be pressed at first sight. A folded form counts as what its panel's title offers."""
+        labels = []
+        for node, above in self._all("button", "collapsible_panel"):
+            if node["tag"] == "button" and "collapsible_panel" not in above:
+                labels.append(node["text"]["content"])
+            elif node["tag"] == "collapsible_panel" and "form" in above:
+                labels += node["header"]["title"]["content"].split(" · ")
+        return labels
 
     @property
     def inputs(self):
@@ -67,7 +75,7 @@ class Message:
                 found[node["label"]["content"] if "label" in node else label] = node
         return found
 
-    def snapshot(self):
+    def as_seen_now(self):
         """The card as it stays on a phone that gets no more updates."""
         return _Snapshot(self)
 
@@ -81,7 +89,7 @@ class Message:
 
     def click(self, account, label):
         """Returns the bot's answer."""
-        return self._fake.click(self._live, account, self.action(label))
+        return self._fake.click(self._posted, account, self.action(label))
 
     def respond(self, account, values, button="Respond…"):
         """Fill in the form and submit it. Returns the errors by label. Nothing has to be opened first."""
@@ -90,11 +98,11 @@ class Message:
         action = self.action(submit[0]["text"]["content"])
         action |= {"value": submit[0]["behaviors"][0]["value"], "form_value": self._form_value(values)}
         labels = list(self.inputs)
-        toast = self._fake.click(self._live, account, action).get("toast", {})
+        toast = self._fake.click(self._posted, account, action).get("toast", {})
         return field_errors(toast["content"], labels) if toast.get("type") == "error" else {}
 
     @property
-    def _live(self):
+    def _posted(self):
         return self
 
     def _form_value(self, values):
@@ -108,7 +116,7 @@ class _Snapshot(Message):
         vars(self).update(vars(message), _original=message)
 
     @property
-    def _live(self):
+    def _posted(self):
         return self._original
 
 

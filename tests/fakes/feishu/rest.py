@@ -179,6 +179,7 @@ class Rest(CardChat):
             raise Refusal(230020, "This operation triggers the frequency limit.")
         message.document = document
         message.patches += 1
+        message.patches_during_clicks += bool(message.clicks_in_flight)
         return {}
 
     def _buzz(self, request, body):
