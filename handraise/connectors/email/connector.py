@@ -46,27 +46,20 @@ class EmailConnector(Connector):
         self._smtp = Smtp(settings)
 
     def send(self, parcel: Parcel) -> Ref:
-        card = parcel.card
-        earlier = parcel.thread["thread"] if parcel.thread else []
-        ref: Ref = {
-            "format": _FORMAT,
-            "subject": one_line(card.summary),
-            "thread": [*earlier[:1], self._id(parcel.id)],
-            "closed": not card.is_open,
-        }
-        if parcel.thread:
-            # Gmail starts a new conversation whenever the subject changes.
-            ref["subject"] = parcel.thread["subject"]
-        if not card.is_open and parcel.tried_at is not None:
-            # The question may have arrived, and then a mail with the same id would be dropped as its copy.
-            return self.update(ref | {"closed": False}, parcel)
-        subject = f"Re: {ref['subject']}" if earlier else ref["subject"]
+        card, revised = parcel.card, parcel.thread
+        # Gmail starts a new conversation whenever the subject changes.
+        topic = revised["subject"] if revised else one_line(card.summary)
+        subject, earlier = (f"Re: {topic}", revised["thread"][:1]) if revised else (topic, [])
+        # An outcome has an id of its own: an unclear try may have delivered the question.
+        key = parcel.id if card.is_open else f"{parcel.id}.end"
+        thread = [*earlier, self._id(key)]
+        ref: Ref = {"format": _FORMAT, "subject": topic, "thread": thread, "closed": not card.is_open}
         try:
-            self._mail(parcel, card, subject, parcel.id, earlier)
+            self._mail(parcel, card, subject, key, earlier)
         except TooLarge as error:
             if card.picture is None:
                 raise
-            self._mail(parcel, replace(card, picture=None), subject, parcel.id, earlier)
+            self._mail(parcel, replace(card, picture=None), subject, key, earlier)
             ref["warning"] = f"the screenshot is missing: {error}"
         return ref
 
@@ -80,16 +73,13 @@ class EmailConnector(Connector):
 
     def nudge(self, ref: Ref, parcel: Parcel, text: str, *, urgent: bool) -> None:
         card = replace(parcel.card, banner=f"{text}\n{parcel.card.banner}".strip(), picture=None)
-        self._mail(parcel, card, f"Re: {ref['subject']}", secrets.token_hex(16), ref["thread"], urgent)
+        self._mail(parcel, card, f"Re: {ref['subject']}", f"{parcel.id}.again", ref["thread"], urgent)
 
     def tell(self, contact: Contact, subject: str, text: str, url: str | None = None) -> None:
         to = _address(contact)
         mail = envelope(self._sender, to, subject, self._id(secrets.token_hex(16)), [])
         mail.set_content("\n\n".join(filter(None, [inert(text), url])))
         self._submit(mail, to)
-
-    def find(self, contact: Contact) -> str | None:
-        return contact.email
 
     def diagnose(self, addresses: Sequence[str], contacts: Sequence[Contact]) -> list[Finding]:
         try:
@@ -101,7 +91,7 @@ class EmailConnector(Connector):
 
     def silent_click_advice(self) -> str:
         return (
-            "If no mail came, look in the spam folder, and check that SPF and DKIM cover the domain of `from`. "
+            "If no mail came, look in the spam folder and check SPF and DKIM for the domain of `from`. "
             "If its link does not open, set public_url to an address that the reader's phone can reach."
         )
 
@@ -110,9 +100,7 @@ class EmailConnector(Connector):
         try:
             to = _address(contact).addr_spec
             with self._smtp.session() as server:
-                options = []
-                if not f"{to}{self._sender.addr_spec}".isascii():
-                    options = ["SMTPUTF8"]
+                options = [] if f"{to}{self._sender.addr_spec}".isascii() else ["SMTPUTF8"]
                 code, said = server.mail(self._sender.addr_spec, options)
                 if code == 250:
                     code, said = server.rcpt(to)
@@ -148,7 +136,7 @@ class EmailConnector(Connector):
 
 
 def _address(contact: Contact) -> Address:
-    text = contact.email or contact.account
+    text = contact.account or contact.email
     if not text:
         raise DeliveryError(f"{contact.person} has no email: add one under people", retryable=False)
     try:

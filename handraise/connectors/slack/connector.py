@@ -36,7 +36,7 @@ class SlackConnector(Connector):
     traits = Traits(
         dialogs=True,
         room=6000,
-        review_room=30_000,
+        review_room=25_000,
         per_destination=1.0,
         per_connector=5.0,
         updates_per_connector=50 / 60,

@@ -13,7 +13,6 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 from slack_bolt import App, BoltRequest, BoltResponse
 from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.webhook import WebhookClient
@@ -23,7 +22,7 @@ from handraise.connectors.card import Card
 from handraise.connectors.slack import views
 from handraise.connectors.slack.api import TIMEOUT, Api, PictureNotReady
 from handraise.connectors.slack.layout import MESSAGE, VIEW, notification
-from handraise.connectors.slack.payloads import Click, Command, HomeVisit, Submission, Words
+from handraise.connectors.slack.payloads import MISSHAPEN, Click, Command, HomeVisit, Submission, Words
 from handraise.connectors.slack.text import Block, clip, paragraphs
 
 log = logging.getLogger(__name__)
@@ -150,8 +149,16 @@ class Inbound:
     def _press(
         self, account: str, event_id: str, token: str, origin: Origin, inputs: dict[str, str]
     ) -> Reply:
-        press = Press(account=account, event_id=event_id, token=token, inputs=inputs, parcel_id=origin.parcel)
-        return self._front.press(replace(press, address=origin.channel))
+        return self._front.press(
+            Press(
+                account=account,
+                event_id=event_id,
+                token=token,
+                inputs=inputs,
+                address=origin.channel,
+                parcel_id=origin.parcel,
+            )
+        )
 
     # What follows runs after Slack has its answer.
 
@@ -272,7 +279,8 @@ def _replayed(request: BoltRequest) -> BoltResponse:
 
 
 def _failed(error: Exception) -> BoltResponse:
-    if isinstance(error, msgspec.DecodeError):
+    if isinstance(error, MISSHAPEN):
+        log.warning("A callback from Slack was malformed: %r", error)
         return BoltResponse(status=400, body=str(error))
     log.error("A callback from Slack failed", exc_info=error)
     return BoltResponse(status=500)

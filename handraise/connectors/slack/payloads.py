@@ -2,9 +2,12 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct, field
+from msgspec import DecodeError, Meta, Struct, field
 
 from handraise.connectors.slack.views import Answer
+
+# Bolt reads into a payload without checking its shape, and then raises any of these.
+MISSHAPEN = (ValueError, TypeError, AttributeError, LookupError, RecursionError, DecodeError)
 
 Id = Annotated[str, Meta(min_length=1)]
 

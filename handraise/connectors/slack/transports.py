@@ -12,6 +12,7 @@ from slack_sdk.signature import SignatureVerifier
 
 from handraise.connectors.base import DeliveryError, HttpReply
 from handraise.connectors.slack.api import APP_TOKEN_FIX, Api
+from handraise.connectors.slack.payloads import MISSHAPEN
 from handraise.core.problem import Problem
 
 log = logging.getLogger(__name__)
@@ -38,11 +39,9 @@ def verify(secret: str, headers: Mapping[str, str], body: bytes) -> None:
 
 def dispatch(app: App, headers: Mapping[str, str], body: bytes) -> HttpReply:
     try:
-        request = BoltRequest(body=body.decode(), headers=dict(headers))
-    except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
-        # Bolt reads into the payload without checking its shape.
+        response = app.dispatch(BoltRequest(body=body.decode(), headers=dict(headers)))
+    except MISSHAPEN:
         raise _malformed("it cannot be parsed") from None
-    response = app.dispatch(request)
     if response.status == 409:
         raise Problem(409, "replayed", "This callback was handled before, and had no second effect.")
     if response.status != 200:

@@ -1,0 +1,129 @@
+import os
+import subprocess
+import sys
+import time
+from decimal import Decimal
+from email.utils import formatdate
+from pathlib import Path
+
+import pytest
+from aiohttp import web
+from pydantic import ValidationError
+
+from handraise.connectors.base import DeliveryError
+from tests.connectors.samples import connect, parcel
+from tests.fakes.server import Server, free_port
+from tests.fakes.waiting import eventually
+from tests.fakes.webhook import FakeReceiver
+from tests.world import BASE
+
+OTHER_SECRET = "whsec_" + "A" * 32
+
+
+@pytest.fixture
+def receiver():
+    with FakeReceiver() as fake:
+        yield fake
+
+
+def start(world, settings):
+    agents = BASE["agents"] | {"order-bot": {"token": "order-bot-token", "webhooks": ["orders"]}}
+    world.start(agents=agents, connectors={"orders": {"type": "webhook", **settings}})
+
+
+def finish(world, request):
+    assert world.call("POST", f"/v1/requests/{request['id']}/claim", body={}).status_code == 200
+    assert world.call("POST", f"/v1/requests/{request['id']}/result", body={"ok": True}).status_code == 200
+
+
+def test_each_state_is_sent_once_with_exact_money_and_no_checkpoint(world, receiver):
+    start(world, receiver.settings())
+    world.submit("other-bot")
+    request = world.submit(args={"amount": Decimal("0.10")}, editable=["amount"], checkpoint="private-state")
+    receiver.expect_card(containing="request.pending")
+    world.decide(request, args={"amount": Decimal("19.99")})
+    decided = receiver.expect_card(containing="request.decided")
+    finish(world, request)
+    result = receiver.expect_card(containing="request.result")
+    world.settle()
+    assert [event.type for event in receiver.accepted] == [
+        "request.pending",
+        "request.decided",
+        "request.result",
+    ]
+    assert decided.data["decision"]["args"] == {"amount": Decimal("19.99")}
+    assert decided.timestamp == decided.data["decision"]["at"] and result.data["claims"]["act"]["ok"]
+    assert not any("private-state" in event.text for event in receiver.accepted)
+
+
+def test_a_receiver_that_was_down_gets_the_decision_and_then_the_result(world, receiver):
+    start(world, receiver.settings())
+    request = world.submit()
+    receiver.expect_card()
+    world.settle()
+    receiver.fail("down", times=None)
+    world.decide(request)
+    for tries in (2, 3, 4):
+        eventually(lambda tries=tries: world.advance(hours=3) or len(receiver.tries) >= tries)
+    finish(world, request)
+    receiver.recover()
+    eventually(lambda: world.advance(minutes=6) or len(receiver.types) == 3)
+    assert receiver.types == ["request.pending", "request.decided", "request.result"]
+    assert set(receiver.tries[1:-1]) == {receiver.cards()[1].id}
+
+
+def test_a_time_out_and_an_undo_are_events_too(world, receiver):
+    start(world, receiver.settings())
+    world.submit(timeout=60)
+    receiver.expect_card()
+    world.advance(minutes=2)
+    assert receiver.expect_card(containing="request.paused").data["status"] == "paused"
+    data = {"decision": {"at": "2026-01-01T00:00:00Z"}, "claims": {}, "undo": {"until": None, "by": "mei"}}
+    connect("webhook", receiver.settings()).send(parcel(data=data))
+    assert receiver.types[2:] == ["request.decided", "request.undo_requested"]
+
+
+def test_the_example_receiver_starts_late_and_prints_the_decision(world):
+    port = free_port()
+    start(world, {"url": f"http://127.0.0.1:{port}/", "secret": OTHER_SECRET})
+    request = world.submit(args={"amount": 5})
+    world.decide(request)
+    eventually(lambda: world.events(request, "delivery_failed"))
+    command = [sys.executable, Path(__file__).parents[2] / "examples" / "webhook_receiver.py", str(port)]
+    environment = os.environ | {"WEBHOOK_SECRET": OTHER_SECRET}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as example:
+        try:
+            assert "Listening" in example.stdout.readline()
+            world.advance(minutes=6)
+            assert example.stdout.readline() == f"{request['id']} approved {{'amount': 5}}\n"
+        finally:
+            example.terminate()
+
+
+def test_both_secrets_sign_during_a_rotation(receiver):
+    with pytest.raises(DeliveryError, match="same secret"):
+        connect("webhook", receiver.settings() | {"secret": OTHER_SECRET}).send(parcel())
+    rotating = receiver.settings() | {"secret": OTHER_SECRET, "previous_secret": receiver.SECRET}
+    for secret in (receiver.SECRET, OTHER_SECRET):
+        receiver.secret = secret
+        connect("webhook", rotating).send(parcel())
+    assert receiver.types == ["request.test"] * 2
+
+
+@pytest.mark.parametrize(("status", "retryable"), [(307, True), (404, True), (410, False), (503, True)])
+def test_only_a_2xx_succeeds_and_no_redirect_is_followed(receiver, status, retryable):
+    async def answer(request):
+        headers = {"Location": receiver.settings()["url"], "Retry-After": formatdate(time.time() + 600)}
+        return web.Response(status=status, headers=headers)
+
+    with Server([web.post("/path-secret", answer)]) as server, pytest.raises(DeliveryError) as caught:
+        connect("webhook", receiver.settings() | {"url": f"{server.url}/path-secret"}).send(parcel())
+    assert caught.value.retryable == retryable and "path-secret" not in str(caught.value)
+    assert not retryable or 500 < caught.value.retry_after <= 600
+    assert receiver.tries == []
+
+
+@pytest.mark.parametrize("secret", ["hunter2", "whsec_c2hvcnQ=", "whsec_" + "é" * 40, ""])
+def test_a_weak_or_garbled_secret_is_refused(secret):
+    with pytest.raises(ValidationError, match="openssl rand"):
+        connect("webhook", {"url": "https://example.com", "secret": secret})
