@@ -9,21 +9,23 @@ from concurrent.futures import Future
 from functools import partial
 from typing import NamedTuple
 
-from handraise.agent_runtime.status_line import plain
 from handraise.agent_runtime.transport import Call, Reply, Transport, promise
 from handraise.core import exact_json
+from handraise.core.masking import one_line
 
 log = logging.getLogger("handraise")
 
 BACKLOG = 10_000
 GIVE_UP_SECONDS = 3600
 FLUSH_SECONDS = 5
+_RETRY_SECONDS = 1
 
 
 class _Parcel(NamedTuple):
     call: Call
     answer: Future[Reply]
     posted_at: float
+    not_before: float = 0
 
 
 class Courier:
@@ -73,9 +75,10 @@ class Courier:
                     atexit.unregister(self.close)
                     return
                 parcel = self._parcels[0]
+            self._closed.wait(max(parcel.not_before - time.monotonic(), 0))
             attempt = self.transport.hand_over(parcel.call)
             if attempt.done() and _try_again(parcel, attempt.result()):
-                self._closed.wait(1)
+                self._closed.wait(_RETRY_SECONDS)
             else:
                 self._parcels.popleft()
                 attempt.add_done_callback(partial(self._settle, parcel))
@@ -83,11 +86,11 @@ class Courier:
     def _settle(self, parcel: _Parcel, attempt: Future[Reply]) -> None:
         reply = attempt.result()
         if _try_again(parcel, reply):
-            self._add(parcel)
+            self._add(parcel._replace(not_before=time.monotonic() + _RETRY_SECONDS))
             return
         if reply.status >= 400:
             detail = exact_json.loads(reply.body).get("detail", "")
-            log.warning("Handraise did not take a %s call: %s", parcel.call.op, plain(detail))
+            log.warning("Handraise did not take a %s call: %s", parcel.call.op, one_line(detail))
         parcel.answer.set_result(reply)
 
 

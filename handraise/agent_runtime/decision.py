@@ -5,15 +5,15 @@ import secrets
 from types import TracebackType
 from typing import Any, Self
 
-from handraise.agent_runtime import exchange, models, numbers
+from handraise.agent_runtime import exchange, models, numbers, task_scope
 from handraise.agent_runtime.errors import HandraiseError, Refused, Unavailable
 from handraise.agent_runtime.session import Flow, Session, run, run_async
-from handraise.agent_runtime.task_scope import as_prompt
 from handraise.agent_runtime.transport import Call
 from handraise.core import exact_json, limits
 from handraise.core.case import YES, Purpose
 from handraise.core.commands import Report, TakeClaim
 from handraise.core.form import as_text
+from handraise.core.masking import HIDDEN
 from handraise.core.view import RequestView
 
 log = logging.getLogger("handraise")
@@ -43,7 +43,7 @@ class Decision:
         self.values: Any = outcome.values
         self.feedback = outcome.feedback
         self.correction = outcome.correction
-        self.instructions = as_prompt(outcome.instructions)
+        self.instructions = task_scope.as_prompt(outcome.instructions)
         self.task_stopped = outcome.task_stopped
         self.valid_until = outcome.valid_until
         self.checkpoint: Any = checkpoint
@@ -52,6 +52,9 @@ class Decision:
         fields = view.request.form["properties"] if view.request.form else {}
         values = outcome.values or {}
         self._secrets = [as_text(values[name]) for name in values if fields[name].get("writeOnly")]
+        if scope := task_scope.current.get():
+            scope.parked.discard(view.id)
+            scope.secrets += self._secrets
         required = view.request.form.get("required", []) if fields else []
         if lost := [name for name in outcome.withheld_fields if name in required and name not in values]:
             detail = f"{', '.join(lost)} was secret, and was erased 10 minutes after the answer. Ask again."
@@ -131,9 +134,7 @@ class Claim:
         if error is not None and not isinstance(error, Exception):
             return  # cut off part-way, so the record rightly says that the outcome is unknown
         detail = str(self.detail) if error is None else describe(error)
-        for secret in self._hidden:
-            detail = detail.replace(secret, "[secret]")
-        report = Report(error is None, as_detail(detail), self._purpose)
+        report = Report(error is None, as_detail(detail, self._hidden), self._purpose)
         call = Call("result", self._request_id, exact_json.encode(report))
         # The action has happened. Raising now would tell the caller that it had not.
         try:
@@ -148,5 +149,8 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
-def as_detail(text: str) -> str:
+def as_detail(text: str, hidden: list[str]) -> str:
+    """Text for the record, without the secret answers that it may quote."""
+    for secret in hidden:
+        text = text.replace(secret, HIDDEN)
     return text[: limits.FEEDBACK_LENGTH].encode(errors="replace").decode()

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 from handraise.agent_runtime.errors import Unavailable, refusal
 from handraise.agent_runtime.session import Flow, Session, Step
-from handraise.agent_runtime.status_line import plain
 from handraise.agent_runtime.transport import Call, Reply, await_reply, await_reply_async
 from handraise.core import exact_json
+from handraise.core.masking import one_line
 
 T = TypeVar("T")
 
@@ -83,7 +83,7 @@ def _problem(reply: Reply) -> dict[str, Any]:
 
 
 def _cause(reply: Reply) -> str:
-    return plain(_problem(reply)["detail"]).rstrip(".")
+    return one_line(_problem(reply)["detail"]).rstrip(".")
 
 
 async def _sleep(seconds: float) -> None:

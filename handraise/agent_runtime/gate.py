@@ -108,7 +108,7 @@ def _shown(homes: dict[str, dict[str, Any]]) -> dict[str, Any]:
     for name, home in homes.items():
         try:
             shown[name] = msgspec.to_builtins(
-                home[name], builtin_types=(Decimal,), str_keys=True, enc_hook=_as_plain
+                home[name], builtin_types=(Decimal,), str_keys=True, order="deterministic", enc_hook=_as_plain
             )
         except TypeError as error:
             raise invalid(

@@ -1,7 +1,6 @@
 """Calls over HTTP. A wait is a long poll."""
 
 import asyncio
-import math
 import time
 from concurrent.futures import Future
 from http import HTTPStatus
@@ -112,7 +111,7 @@ class HttpTransport:
         return self._request(method, path, call.target, seconds, params=query)
 
     def _long_poll(self, request_id: str, version: int, seconds: float) -> httpx.Request:
-        wait = math.ceil(min(seconds, limits.WAIT_SECONDS))
+        wait = min(round(seconds + 0.001, 3), limits.WAIT_SECONDS)
         query = {"wait": wait, "after": version}
         return self._request(*_ROUTES["read"], request_id, wait + _SLACK_SECONDS, params=query)
 

@@ -12,11 +12,11 @@ from handraise.agent_runtime import drafting, exchange, task_scope
 from handraise.agent_runtime.decision import Decision
 from handraise.agent_runtime.errors import Paused, Refused
 from handraise.agent_runtime.session import Flow, Session, Step
-from handraise.agent_runtime.status_line import plain
 from handraise.agent_runtime.transport import READ_AGAIN, Call, Reply
 from handraise.core import exact_json
 from handraise.core.case import YES, Status
 from handraise.core.envelope import Listing, Withdrawal
+from handraise.core.masking import one_line
 from handraise.core.request import Request
 from handraise.core.view import Page, RequestView
 
@@ -87,8 +87,6 @@ class Handle:
         return self._decision(view)
 
     def _decision(self, view: RequestView) -> Decision:
-        if scope := task_scope.current.get():
-            scope.parked.discard(view.id)
         return Decision(self.session, view, self._args, self._form)
 
     def _follow(self, deadline: float) -> Flow[None]:
@@ -118,7 +116,7 @@ class Handle:
     def _see(self, view: RequestView) -> None:
         self.view = view
         if view.warning and view.warning != self._warning:
-            log.warning("Request %s: %s", view.id, plain(view.warning))
+            log.warning("Request %s: %s", view.id, one_line(view.warning))
         self._warning = view.warning
 
 

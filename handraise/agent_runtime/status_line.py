@@ -2,15 +2,12 @@
 
 import sys
 
+from handraise.core.detectors import mask_secrets
+from handraise.core.masking import one_line
 from handraise.core.view import RequestView
 
 # More blocked calls than this is a service, where a line for each would bury its own output.
 _MOST_SHOWN = 5
-
-
-def plain(text: str) -> str:
-    """One line with no control characters, so that nobody's text can steer a terminal."""
-    return " ".join("".join(each if each.isprintable() else " " for each in text).split())
 
 
 class StatusLine:
@@ -23,11 +20,11 @@ class StatusLine:
             return
         if view.id not in self._shown and len(self._shown) >= _MOST_SHOWN:
             return
-        title = plain(view.request.title)
+        title = mask_secrets(view.request.title)
         title = title if len(title) <= 80 else f"{title[:79]}…"
         people = ", ".join(view.waiting_for) or "an approver"
         approved = f" ({', '.join(view.approvals)} approved)" if view.approvals else ""
-        line = plain(f"Waiting for {people}{approved}: {title} {view.url}")
+        line = one_line(f"Waiting for {people}{approved}: {title} {view.url}")
         if self._shown.get(view.id) != line:
             self._shown[view.id] = line
             print(line, file=sys.stderr, flush=True)

@@ -18,6 +18,7 @@ class TaskScope:
         self.goal = goal
         self.requester = requester
         self.steps: deque[str] = deque(maxlen=RECENT_STEPS)
+        self.secrets: list[str] = []  # values that people typed in secret, to keep out of its reports
         self.parked: set[str] = set()  # open requests with a checkpoint: the task goes on in a later process
 
 

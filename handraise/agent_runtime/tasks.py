@@ -32,7 +32,7 @@ class BaseTask:
         self._tokens.append(task_scope.current.set(self._scope))
 
     def _step(self, text: str) -> Flow[None]:
-        text = as_detail(text[:_STEP_LENGTH])
+        text = as_detail(text, self._scope.secrets)[:_STEP_LENGTH]
         self._scope.steps.append(text)
         yield from self._update(step=text)
 
@@ -47,7 +47,9 @@ class BaseTask:
             if error is None:
                 yield from self._update(status="succeeded")
             else:
-                yield from self._update(status="failed", detail=as_detail(describe(error)))
+                yield from self._update(
+                    status="failed", detail=as_detail(describe(error), self._scope.secrets)
+                )
 
     def _update(self, **fields: Any) -> Flow[None]:
         body = exact_json.encode(TaskUpdate(self.id, **fields))

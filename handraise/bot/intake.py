@@ -172,6 +172,7 @@ class _Intake:
                     status=wanted.status,
                     task=wanted.task,
                     unclaimed=wanted.unclaimed,
+                    resumable=wanted.resumable,
                     cursor=wanted.cursor,
                     limit=wanted.limit,
                 )

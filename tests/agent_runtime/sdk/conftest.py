@@ -9,6 +9,7 @@ from threading import Thread
 import pytest
 
 from handraise import Client
+from handraise.agent_runtime.status_line import StatusLine
 
 ROOT = Path(__file__).parents[3]
 
@@ -80,6 +81,14 @@ def agents(world, transport):
 @pytest.fixture
 def client(agents):
     return agents.client()
+
+
+@pytest.fixture
+def blocked(monkeypatch):
+    """The ids of the requests on which a call has begun to wait."""
+    ids = set()
+    monkeypatch.setattr(StatusLine, "show", lambda self, view: ids.add(view.id))
+    return ids
 
 
 def output(process, status=0):

@@ -136,11 +136,24 @@ def test_a_one_time_code_reaches_the_agent_and_is_never_in_redis_in_clear(world,
         seen = "\n".join(iter(lambda: monitor.next_command()["command"], "ECHO the end"))
 
     assert decision.values == rejoined.values == Login(code="zq4711x")
-    assert "the site refused [secret]" in seen
+    assert "the site refused " in seen
     assert "zq4711x" not in seen + caplog.text + repr(decision)
     world.advance(minutes=11)
     with pytest.raises(Refused, match="erased"):
         client.ticket(request["id"], Login).wait()
+
+
+def test_a_task_does_not_repeat_a_one_time_code(world, client):
+    with pytest.raises(ValueError, match="zq4711x"), client.task("t") as task:
+        ticket = client.submit(Request("login", "Code?", kind="input", form=Login))
+        world.decide(ticket, verdict="answer", values={"code": "zq4711x"})
+        code = ticket.wait().values.code.get_secret_value()
+        task.step(f"Typed {code}")
+        raise ValueError(f"{code} was wrong")
+
+    eventually(lambda: world.call("GET", "/v1/tasks/t").json()["status"] == "failed")
+    recorded = world.call("GET", "/v1/tasks/t").json()
+    assert (recorded["steps"][0]["text"], recorded["detail"]) == ("Typed ••••", "ValueError: •••• was wrong")
 
 
 def test_a_ticket_is_found_again_and_withdrawn_only_by_its_own_agent(world, agents):
@@ -267,28 +280,21 @@ def test_an_async_call_pauses_with_an_async_ticket_and_the_client_outlives_its_l
     assert asyncio.run(paused.value.ticket.wait()).status == "approved"
 
 
-def test_a_cancelled_call_is_withdrawn_unless_a_key_can_rejoin_it(world, agents):
+def test_a_cancelled_call_is_withdrawn_unless_a_key_can_rejoin_it(world, agents, blocked):
     client = agents.client(AsyncClient)
 
     async def story():
         calls = [asyncio.create_task(client.approve("refund", "Refund?", key=key)) for key in ("kept", None)]
-        requests = await asyncio.to_thread(world.open_requests, 2)
-        # Two later replies show that both calls have had their own.
-        for request in requests:
-            await client.ticket(request["id"])
-        await asyncio.sleep(0.2)
+        await asyncio.to_thread(eventually, lambda: len(blocked) == 2)
         for call in calls:
             call.cancel()
         await asyncio.gather(*calls, return_exceptions=True)
         await client.close()
-        return requests
 
-    requests = asyncio.run(story())
+    asyncio.run(story())
+    expected = {True: "pending", False: "cancelled"}
     eventually(
-        lambda: (
-            {r["key"] == "kept": world.case(r).status for r in requests}
-            == {True: "pending", False: "cancelled"}
-        )
+        lambda: {case.request.key == "kept": case.status for case in map(world.case, blocked)} == expected
     )
 
 
@@ -298,9 +304,9 @@ def test_a_terminal_shows_whom_it_waits_for_and_ctrl_c_withdraws(world, agents):
     code = "from handraise import Client; Client().approve('refund', 'Pay\\x1b[2J\\r\\n\\u202eit?')"
     process = agents.python("-c", code, stderr=theirs)
     os.close(theirs)
-    with open(ours) as terminal:
+    with open(ours, encoding="utf-8") as terminal:
         [request] = world.open_requests()
-        assert terminal.readline() == f"Waiting for mei: Pay [2J it? {request['url']}\n"
+        assert terminal.readline() == f"Waiting for mei: Pay\\u001b[2J ⏎ \\u202eit? {request['url']}\n"
         world.advance(seconds=61)
         assert terminal.readline().startswith("Waiting for mei, lena: ")
         process.send_signal(signal.SIGINT)

@@ -55,14 +55,25 @@ def test_no_reply_raises_unavailable_with_the_key_that_rejoins(world, agents, cl
     assert [each["id"] for each in world.call("GET", "/v1/requests").json()["items"]] == [ticket.id]
 
 
-def test_an_outage_past_the_time_out_is_never_a_decision(world, agents):
-    client = agents.client()
-    ticket = client.submit(Request("refund", "Refund?"))
-    client._session.patience = 0.2
+def test_an_outage_past_the_time_out_is_never_a_decision(world, client, blocked):
+    now = world.clock()
+    world.bot.clock = lambda: now  # so the time-out passes only for the agent
+    world.submit(key="k", timeout=0.1)
+    call = in_background(client.approve, "refund", "Refund?", key="k")
+    eventually(lambda: blocked)
     world.stop()
+    client._session.patience = 0.2
     with pytest.raises(Unavailable) as raised:
-        ticket.wait(0.2)
-    assert raised.value.key == ticket.key
+        call.result(30)
+    assert raised.value.key == "k"
+
+
+@pytest.mark.parametrize("transport", ["redis"])
+def test_notices_outlive_their_process_while_the_bot_is_down(world, agents):
+    world.stop()
+    output(agents.python("-c", "import handraise; c = handraise.Client(); [c.notify('n', t) for t in 'abc']"))
+    world.start()
+    eventually(lambda: len(world.call("GET", "/v1/requests").json()["items"]) == 3)
 
 
 def test_a_call_that_began_in_an_outage_goes_through(world, client):

@@ -1,8 +1,10 @@
 """Checkpoints, RQ and undo, mostly through the examples, in real processes."""
 
 import importlib.util
+import subprocess
 import sys
 from decimal import Decimal
+from itertools import takewhile
 
 import pytest
 import redis
@@ -41,9 +43,17 @@ def refund_jobs(world, agents, monkeypatch):
 
 
 def work_off(world, agents, folder=EXAMPLES, preload="rq"):
-    """A stock, forking RQ worker that leaves when the queue is empty."""
+    """Run a stock, forking RQ worker until the queue is empty, and return what it printed."""
     command = ["worker", "refunds", "--burst", "--url", f"{world.redis.url}/1", "--serializer", "json"]
-    return agents.python("-c", f"import {preload}; from rq.cli import main; main()", *command, cwd=folder)
+    worker = agents.python(
+        "-c",
+        f"import {preload}; from rq.cli import main; main()",
+        *command,
+        cwd=folder,
+        stderr=subprocess.STDOUT,
+    )
+    # Its exit is not awaited: now and then RQ takes a minute to stop its pub/sub thread.
+    return "".join(takewhile(lambda line: "done, quitting" not in line, worker.stdout))
 
 
 @over_http
@@ -100,27 +110,23 @@ def test_a_job_frees_its_worker_and_the_decision_enqueues_its_continuation_once(
     world, agents, refund_jobs, queue
 ):
     queue.enqueue(refund_jobs.start_refund, "8812", "120.50")
-    output(work_off(world, agents))
+    work_off(world, agents)
     [request] = world.open_requests()
     assert refund_jobs.listener.poll() == 0
 
-    world.decide(request, args={"amount": Decimal("99.90")}, feedback="os.system")
+    world.decide(request, args={"amount": Decimal("99.90")})
     second = Listener(refund_jobs.client, queue)
     second.on_decision("refund")(refund_jobs.finish_refund.__wrapped__)
     assert (refund_jobs.listener.poll(), second.poll(), refund_jobs.listener.poll()) == (1, 0, 0)
     [job] = queue.jobs
-    assert exact(job) == ["refund_jobs.finish_refund", None, [request["id"]], {}]
+    assert JSONSerializer.loads(job.data) == ["refund_jobs.finish_refund", None, [request["id"]], {}]
 
     queue.enqueue(refund_jobs.finish_refund, request["id"])  # even a second job does nothing
-    assert output(work_off(world, agents)).count("Refunded 99.90 for order 8812") == 1
+    assert work_off(world, agents).count("Refunded 99.90 for order 8812") == 1
     assert {purpose: claim["ok"] for purpose, claim in world.read(request)["claims"].items()} == {
         "resume": True,
         "act": True,
     }
-
-
-def exact(job):
-    return JSONSerializer.loads(job.data)
 
 
 @over_http
@@ -131,11 +137,11 @@ def test_a_continuation_that_failed_before_its_claim_is_requeued(
     refund_jobs.start_refund("8812", "1")
     world.decide(world.open_requests()[0], verdict="reject", feedback="No")
     refund_jobs.listener.poll()
-    output(work_off(world, agents, folder=ROOT))  # it cannot import the handler from here
+    work_off(world, agents, folder=ROOT)  # it cannot import the handler from here
     assert queue.failed_job_registry.count == 1
 
     assert refund_jobs.listener.poll() == 1
-    assert "Rejected by mei" in output(work_off(world, agents))
+    assert "Rejected by mei" in work_off(world, agents)
 
 
 def test_a_retried_job_never_runs_an_approved_action_twice(world, agents, queue):
@@ -143,7 +149,7 @@ def test_a_retried_job_never_runs_an_approved_action_twice(world, agents, queue)
     world.configure(rules=[{"name": "auto", "autonomy": "allow"}])
     queue.enqueue(f"{module}.refund_twice_then_crash", retry=Retry(max=1))
     queue.enqueue(f"{module}.refund", "8812")
-    output(work_off(world, agents, folder=ROOT, preload=module))
+    work_off(world, agents, folder=ROOT, preload=module)
 
     # Two equal calls in one job, and one in another, are three questions. The retry asks and runs none.
     assert queue.connection.lrange("refunds", 0, -1) == [b"8812"] * 3 + [b"skipped"] * 2

@@ -1,0 +1,95 @@
+"""The memory that one async agent needs for each blocked call.
+
+    python -m benchmarks.blocked_calls [--calls 10000] [--transport redis]
+
+The agent is a process of its own, and the figure is the growth of its resident memory. Some of the calls are
+then decided, to show that they were really waiting.
+"""
+
+import argparse
+import asyncio
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+TARGET_KB = 50
+DECIDED = 100
+
+
+async def be_the_agent(url, count):
+    from handraise import AsyncClient
+
+    client = AsyncClient(url, "order-bot-token", agent="order-bot")
+    await client.unclaimed()
+    print("ready", flush=True)
+    await asyncio.to_thread(sys.stdin.readline)
+
+    async def refund(order):
+        args = {"order": str(order), "amount": 1200}
+        decision = await client.approve("refund", f"Refund order {order}?", args=args, timeout=3600)
+        print(decision.status, flush=True)
+
+    await asyncio.gather(*map(refund, range(count)))
+
+
+def measure(world, transport, count):
+    from tests.fakes.waiting import eventually
+
+    url = world.url if transport == "http" else world.redis.url
+    command = [sys.executable, "-m", "benchmarks.blocked_calls", "--agent-of", url, "--calls", str(count)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as agent:
+        try:
+            agent.stdout.readline()
+            process, started = psutil.Process(agent.pid), time.monotonic()
+            before = process.memory_info().rss
+            print(file=agent.stdin, flush=True)
+            eventually(lambda: world.bot.redis.zcard("handraise:index:open") == count, timeout=count / 5 + 60)
+            seconds = time.monotonic() - started
+            time.sleep(3)  # the last replies, and their long polls
+            each = (process.memory_info().rss - before) / count / 1000
+            sockets = len(process.net_connections())
+            decided = world.bot.redis.zrandmember("handraise:index:open", DECIDED)
+            for request_id in decided:
+                world.decide(request_id).raise_for_status()
+            woken = sum(agent.stdout.readline() == "approved\n" for _ in decided)
+        finally:
+            agent.kill()
+    print(
+        f"{transport}: {count} calls blocked after {seconds:.0f} s, {each:.1f} KB each (target {TARGET_KB}),"
+        f" on {sockets} connections; {woken} of {len(decided)} decided calls returned"
+    )
+    return each < TARGET_KB and woken == len(decided)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--calls", type=int, default=10_000)
+    parser.add_argument("--transport", choices=["http", "redis"], default="http")
+    parser.add_argument("--agent-of", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65536) if most > 0 else 24576, most))
+    if options.agent_of:
+        asyncio.run(be_the_agent(options.agent_of, options.calls))
+        return
+    # Not at the top, so that the agent's process does not load the service.
+    from tests.world import World
+
+    with tempfile.TemporaryDirectory() as name:
+        world = World(Path(name), durable=True)
+        try:
+            world.write()
+            world.serve(stdout=subprocess.DEVNULL)
+            passed = measure(world, options.transport, options.calls)
+        finally:
+            world.close()
+    sys.exit(0 if passed else "The target was missed.")
+
+
+if __name__ == "__main__":
+    main()
