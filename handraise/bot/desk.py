@@ -166,7 +166,7 @@ def apply(bot: Bot, request_id: str, command: Command, *, event_id: str | None =
         task = _task_for(transaction, before)
         stopped = is_stopped(transaction, before.agent)
         change = lifecycle.advance(
-            before, command, setup.router, now, stopped=stopped, stopped_by=task and task.stopped_by
+            before, command, setup.router, now, stopped=stopped, stopped_by=task.stopped_by if task else None
         )
         connector = setup.connectors.get(getattr(command, "via", ""))
         if connector is not None and connector.traits.settle:

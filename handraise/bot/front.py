@@ -8,7 +8,7 @@ from redis import RedisError
 
 from handraise.bot import answers, desk
 from handraise.bot.bot import Bot
-from handraise.bot.cards import wording
+from handraise.bot.cards import batch_presses, wording
 from handraise.bot.cards.audience import Audience, parcel_id
 from handraise.bot.cards.copies import copy_for, with_picture
 from handraise.bot.cards.drawing import draw
@@ -16,7 +16,6 @@ from handraise.bot.cards.forms import answer_of, form_of, input_names
 from handraise.bot.cards.tokens import WHOLE, Token, read_token
 from handraise.bot.cards.typed import Typed, read_typed, typed_answer
 from handraise.bot.contacts import person_of
-from handraise.bot.delivery import batch_presses
 from handraise.bot.listing import list_cases
 from handraise.bot.lookup import find_case
 from handraise.bot.setup import Caller
@@ -180,7 +179,9 @@ class ChatFront:
         if destination is None:
             return None
         delivery = read_deliveries(self._bot.redis, case.id).get(destination.key)
-        return copy_for(self._bot, case, self._connector, destination, delivery and delivery.room).card
+        return copy_for(
+            self._bot, case, self._connector, destination, delivery.room if delivery else None
+        ).card
 
     def _pressed_copy(self, case: Case, press: Press) -> Destination | None:
         here = [each for each in case.destinations if each.connector == self._name]

@@ -12,6 +12,8 @@ from handraise.core.eligibility import eligible, waiting_for
 from handraise.core.problem import invalid, not_found
 from handraise.store.cases import newest_first
 
+# Whoever can read the config and the store, as the CLI on the host does.
+OPERATOR = Caller("operator", "")
 STATUS_FILTERS = ("open", "closed", *get_args(Status))
 MOST_PER_PAGE = 200
 # A filter that matches little returns a short page with a cursor, rather than reading everything.
@@ -19,8 +21,8 @@ _MOST_READ = 2000
 
 
 def may_see(setup: Setup, caller: Caller, case: Case, now: float) -> bool:
-    if caller.kind == "agent":
-        return case.agent == caller.name
+    if caller.kind != "person":
+        return caller == OPERATOR or case.agent == caller.name
     router = setup.router
     return router.is_active(caller.name) and (
         caller.name in case.asked
@@ -67,7 +69,7 @@ def list_cases(
         names = [f"task:{agent}:{task}"]
     elif is_agent:
         names = [f"agent-open:{agent}", "withheld"] if only_open else [f"agent:{agent}"]
-    elif setup.router.sees_all(caller.name, now) and not mine:
+    elif (caller == OPERATOR or setup.router.sees_all(caller.name, now)) and not mine:
         narrow = f"status:{status}" if status in get_args(Status) else f"agent:{agent}" if agent else "all"
         names = ["open" if status == "open" else narrow]
     else:

@@ -43,8 +43,10 @@ def _run_api(bot: "Bot", listener: int) -> None:
 
 
 def _run_timers(bot: "Bot", stop: threading.Event) -> None:
-    from handraise.bot.chores import run_chores
+    from handraise.bot.chores import repeat, run_chores
+    from handraise.bot.roster import refresh_roster
 
+    threading.Thread(target=repeat, args=(bot, refresh_roster, 2, stop), daemon=True).start()
     threading.Thread(target=run_chores, args=(bot, stop), daemon=True).start()
     run_intake(bot, stop)
 

@@ -13,7 +13,7 @@ from handraise.routing.roster import Roster
 
 
 class Caller(NamedTuple):
-    kind: Literal["agent", "person"]
+    kind: Literal["agent", "person", "operator"]
     name: str
 
 

@@ -90,7 +90,7 @@ class Supervisor:
                 if redis is None:
                     for warning in durability_warnings(self.bot.redis):
                         log.warning("%s", warning)
-                url = listener and self._publish_url(listener)
+                url = self._publish_url(listener) if listener else None
                 self._tend(listener, redis)
                 on_ready(url)
                 while not self.stop.wait(0.1):
@@ -119,9 +119,7 @@ class Supervisor:
         try:
             listener = socket.create_server((self._host, self._port), family=family, backlog=4096)
         except (OSError, OverflowError) as error:
-            cause = (
-                os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
-            )
+            cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
             raise ConfigError(
                 f"Cannot listen on {self._host}:{self._port}: {cause}. Pick another --port or --host."
             ) from None

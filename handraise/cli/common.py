@@ -1,7 +1,7 @@
 """What the commands share: the options, the way to fail, and printing that keeps text as text."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 from rich.console import Console
@@ -42,3 +42,20 @@ def open_bot(config: Path) -> "Bot":
     bot = Bot(config)
     check_format(bot.redis)
     return bot
+
+
+def read_pairs(pairs: list[str], flag: str, *, as_text: bool = False) -> dict[str, Any]:
+    """NAME=VALUE options. A value is JSON where it can be read so, and otherwise text."""
+    from handraise.core import exact_json
+    from handraise.core.problem import Problem
+
+    values: dict[str, Any] = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not name or not equals:
+            fail(f"{flag} takes NAME=VALUE, such as amount=1200; got {pair!r}.", 2)
+        try:
+            values[name] = text if as_text else exact_json.parse(text, object)
+        except Problem:
+            values[name] = text
+    return values

@@ -11,9 +11,19 @@ from handraise.cli.common import console
 
 # Command -> "module", or "module:attribute" where the function or Typer has another name.
 COMMANDS: dict[str, str] = {
+    "demo": "demo",
+    "init": "init",
     "serve": "serve",
+    "check": "check",
+    "doctor": "doctor",
+    "explain": "explain",
     "ask": "ask",
+    "list": "requests:list_requests",
+    "show": "requests",
+    "decide": "requests",
     "redact": "redact",
+    "mcp": "mcp",
+    "overlay": "overlay",
 }
 
 app = typer.Typer(

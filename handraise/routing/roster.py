@@ -22,6 +22,7 @@ class Source(Struct, frozen=True):
 
 class Roster(Struct, frozen=True):
     format: int = 1
+    config: str = ""  # the digest of the config whose people these names were matched against
     schedules: dict[str, Source] = {}  # by the digest of the schedule's settings
     groups: dict[str, Source] = {}  # by "connector:group"
     deactivated: dict[str, Source] = {}  # by connector

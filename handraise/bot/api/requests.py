@@ -160,7 +160,7 @@ async def screenshot(request: Request, marked: bool = False) -> Response:
 
     def work() -> bytes:
         picture = visible_case(context.bot, caller, request.path_params["id"]).screenshot
-        png = picture and context.bot.screenshots.get(picture.marked if marked else picture.digest)
+        png = context.bot.screenshots.get(picture.marked if marked else picture.digest) if picture else None
         if png is None:
             raise Problem(404, "not_found", "This request has no screenshot, or it has expired.")
         return png

@@ -23,7 +23,7 @@ from handraise.store.cases import write_events
 from handraise.store.outbox import Delivery
 from handraise.store.transaction import Transaction
 
-_SMALLEST_ROOM = 200
+SMALLEST_ROOM = 200
 _LONGEST_BACKOFF = 300
 
 log = logging.getLogger("handraise.delivery")
@@ -76,7 +76,7 @@ class Courier:
             except TooLarge:
                 room = audience_of(self.bot.setup, self.connector, destination, room).room * 2 // 3
                 delivery = replace(delivery, whole_revision=attempt.whole_revision)
-                if room < _SMALLEST_ROOM:
+                if room < SMALLEST_ROOM:
                     raise
                 card, whole = copy_for(self.bot, case, self.connector, destination, room)
         if delivery.ref is None:
@@ -84,7 +84,6 @@ class Courier:
         delivery = replace(
             attempt,
             ref=ref,
-            batch=None,
             shown=fingerprint(card),
             sent_at=delivery.sent_at or self.bot.clock(),
         )
@@ -232,7 +231,7 @@ def retry(bot: Bot, request_id: str, destination_key: str, *, by: str, via: str)
 
     def work(transaction: Transaction) -> bool:
         case = transaction.load(keys.case(request_id), Case)
-        destination = case and case.destination(destination_key)
+        destination = case.destination(destination_key) if case else None
         if case is None or destination is None:
             return False
         outbox.owe(transaction, case.id, destination, bot.clock())

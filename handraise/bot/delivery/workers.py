@@ -27,6 +27,10 @@ _here = threading.local()
 log = logging.getLogger("handraise.delivery")
 
 
+def queue_name(connector: str) -> str:
+    return f"handraise-{connector}"
+
+
 def drain_job(connector: str, destination: str) -> None:
     drain(_here.bot, connector, destination)
 
@@ -34,7 +38,7 @@ def drain_job(connector: str, destination: str) -> None:
 class _ThreadWorker(SimpleWorker):
     """A worker that can live in a thread: no signals, and an event to stop it."""
 
-    death_penalty_class = TimerDeathPenalty  # type: ignore[assignment]
+    death_penalty_class = TimerDeathPenalty
     stop: threading.Event
     busy: threading.Lock
 
@@ -71,7 +75,7 @@ def run_workers(bot: Bot, stop: threading.Event) -> None:
                 while not stop.is_set():
                     for name in bot.setup.connectors:
                         if name not in queues:
-                            queues[name] = Queue(f"handraise-{name}", connection, serializer=JSONSerializer)
+                            queues[name] = Queue(queue_name(name), connection, serializer=JSONSerializer)
                             locks += [
                                 _start_worker(bot, queues[name], stop) for _ in range(_WORKERS_PER_CONNECTOR)
                             ]

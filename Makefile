@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: demo test lint bench chaos dev
+
+demo: .venv/.plain  ## Run everything, with an example agent
+	scripts/install-programs.sh demo
+	$(BIN)/handraise demo
+
+test: dev  ## Run the tests
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/.dev  ## Style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: dev  ## Measure speed, beside the closest peer
+	$(BIN)/python -m benchmarks.speed
+
+chaos: dev  ## Push 5,000 requests through while things are killed
+	$(BIN)/python -m tests.chaos --requests 5000
+
+dev: .venv/.dev
+	scripts/install-programs.sh test
+
+$(BIN)/uv:
+	scripts/install-programs.sh python $(PYTHON)
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+.venv/.plain: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable .
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable '.[all]' --group dev
+	touch $@ .venv/.plain

@@ -1,0 +1,131 @@
+"""Draws one card for several requests."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from handraise.bot.cards import wording
+from handraise.bot.cards.audience import Audience
+from handraise.bot.cards.drawing import arguments
+from handraise.bot.cards.facts import size_of
+from handraise.bot.cards.tokens import Token
+from handraise.bot.setup import Setup
+from handraise.bot.views import masked
+from handraise.connectors.card import Button, Card, Choice, Fact, Form, Input
+from handraise.core.case import Case
+from handraise.core.deciding import outcome_phrase
+from handraise.core.eligibility import rules_of, waiting_for
+from handraise.core.masking import one_line, shorten, without_personal
+from handraise.store.batches import Batch, Listed, Listing
+
+MOST_ITEMS = 40
+_LINE_BYTES = 400
+_DIGEST_LINES = 8
+
+
+def _title(case: Case, audience: Audience) -> str:
+    title = one_line(case.request.title)
+    return shorten(title if audience.person else without_personal(title), 80)
+
+
+def item_line(
+    case: Case, number: int, setup: Setup, audience: Audience, most: int = _LINE_BYTES
+) -> tuple[Fact, bool]:
+    """One request in at most `most` bytes, and whether that shows the whole of its arguments."""
+    case = masked(case)
+    facts, whole, _ = arguments(case, setup, audience)
+    values = "; ".join(f"{f.label}: {f'{f.before} → ' if f.before else ''}{f.value}" for f in facts)
+    text = " · ".join(filter(None, (_title(case, audience), values)))
+    if case.outcome is not None:
+        ending = outcome_phrase(case.outcome, setup.router).text(audience.locale)
+        return Fact(f"{number}.", shorten(f"{ending} · {text}", most)), False
+    if whole and len(text.encode()) <= most:
+        return Fact(f"{number}. {case.code}", text), True
+    mark = audience.say("Needs Review")
+    return Fact(f"{number}. {case.code}", shorten(f"{mark} · {text}", most)), False
+
+
+def draw_batch(
+    batch: Batch, cases: Sequence[Case], setup: Setup, audience: Audience, now: float
+) -> tuple[Card, Listing]:
+    say, waiting = audience.say, [case for case in cases if case.is_open]
+    ends = Counter(
+        outcome_phrase(case.outcome, setup.router).text(audience.locale) for case in cases if case.outcome
+    )
+    title = say("{count} requests", count=len(batch.items))
+    banner = " · ".join(f"{ending}: {count}" for ending, count in ends.most_common(4))
+    people = list(
+        dict.fromkeys(p for case in waiting[:MOST_ITEMS] for p in waiting_for(case, setup.router, now))
+    )
+    card = Card(
+        request_id=batch.id,
+        locale=audience.locale,
+        is_open=bool(waiting),
+        tone="waiting" if waiting else "yes" if all(case.status == "approved" for case in cases) else "quiet",
+        title=title,
+        subtitle=shorten(
+            " · ".join(dict.fromkeys(one_line(x) for c in cases for x in (c.agent, c.request.action))), 120
+        ),
+        summary=f"{say('Needs your answer') if waiting else banner}: {title}",
+        banner=banner,
+        footer=[say("Can decide: {who}", who=wording.names(people, setup, audience))] if people else [],
+        mention=people[:20] if audience.person is None else [],
+        url=f"{setup.public_url}/",
+        url_label=say("Open the inbox"),
+    )
+    if batch.is_digest:
+        count = max(1, min(_DIGEST_LINES, audience.room // 250))
+        facts = [
+            Fact(case.code or "•", _title(masked(case), audience)) for case in (waiting or cases)[:count]
+        ]
+        warning = (
+            say("Too many to send one by one. Still waiting: {count}", count=len(waiting)) if waiting else ""
+        )
+        return replace(card, facts=facts, warning=warning), Listing(batch.id, {})
+    return _with_items(card, batch, cases, setup, audience)
+
+
+def _with_items(
+    card: Card, batch: Batch, cases: Sequence[Case], setup: Setup, audience: Audience
+) -> tuple[Card, Listing]:
+    say, most = audience.say, _LINE_BYTES
+    while True:
+        lines = [item_line(case, batch.items.index(case.id) + 1, setup, audience, most) for case in cases]
+        if size_of([fact for fact, _ in lines]) <= audience.room or most < 20:
+            break
+        most = most * 2 // 3
+    listed = {
+        batch.items.index(case.id) + 1: Listed(case.id, case.revision, whole)
+        for case, (_, whole) in zip(cases, lines, strict=True)
+        if case.is_open
+    }
+    listing, card = Listing(batch.id, listed), replace(card, facts=[fact for fact, _ in lines])
+    if not listed:
+        return card, listing
+
+    def token(verb: str) -> str:
+        return str(Token(verb, listing.id, 0))
+
+    shown = sum(each.whole for each in listed.values())
+    wants_reason = any(rule.require_reason for case in cases for rule in rules_of(case, setup.router))
+    buttons = [Button(token("yesall"), say("Approve all {count}", count=shown), "primary")] if shown else []
+    if not wants_reason:
+        buttons.append(Button(token("noall"), say("Reject all {count}", count=len(listed)), "danger"))
+    buttons.append(Button(token("pick"), say("Pick…"), opens_form=True))
+    codes = {case.id: case.code for case in cases}
+    choices = [Choice(str(number), f"{number}. {codes[each.id]}") for number, each in listed.items()]
+    verdicts = [
+        Choice("approve", say("Approve")),
+        Choice("reject", say("Reject")),
+        Choice("return", say("Send back")),
+    ]
+    inputs = [
+        Input("items", say("Requests"), "checks", choices=choices),
+        Input("verdict", say("Decision"), "select", choices=verdicts),
+        Input("feedback", say("Note"), "multiline"),
+    ]
+    form = Form(say("Pick"), inputs, Button(token("picked"), say("Submit"), "primary"))
+    warning = "" if shown == len(listed) else say("Those marked “Needs Review” are not approved from here.")
+    footer = [*card.footer, say("Type review and a code to see one.")]
+    return replace(card, buttons=buttons, form=form, warning=warning, footer=footer), listing

@@ -1,4 +1,0 @@
-from typing import Any
-
-VERBS: tuple[str, ...] = ()
-press: Any = None

@@ -1,0 +1,150 @@
+"""Reads shifts from an iCal calendar. Whoever edits it picks the approver, so no name is guessed."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime, time
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import recurring_ical_events
+from icalendar import Calendar
+
+from handraise.core.masking import one_line, shorten
+from handraise.core.spelling import nearest
+from handraise.routing.people import Person
+from handraise.routing.roster import Shift
+from handraise.routing.schedule import Schedule
+
+_MOST_SHIFTS = 5000
+_OVERRIDE_RANK = 100
+_LEVEL = re.compile(r"\[L(\d)\]\s*", re.IGNORECASE)
+_PAGERDUTY = re.compile(r"On Call - (.+?)(?: - .*)?", re.IGNORECASE)
+_OPSGENIE = re.compile(r"(.+?) \(user\) is on call for schedule\b.*", re.IGNORECASE)
+_LABELLED = re.compile(r"(?:on[ -]?call|值班)\s*:\s*(.+)|(.+?)\s*(?:\(?on[ -]?call\)?|值班)", re.IGNORECASE)
+
+
+class BrokenCalendar(Exception):
+    pass
+
+
+def _folded(name: str) -> str:
+    return (
+        " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+        .removeprefix("mailto:")
+        .removeprefix("@")
+    )
+
+
+class Names:
+    """Every way in which an outside source may name a person."""
+
+    def __init__(self, people: Mapping[str, Person]) -> None:
+        self._people: defaultdict[str, set[str]] = defaultdict(set)
+        self.problems: dict[str, None] = {}
+        for key, person in people.items():
+            for name in filter(None, (key, person.name, person.email, *person.aliases)):
+                self._people[_folded(name)].add(key)
+
+    def knows(self, name: str) -> bool:
+        return _folded(name) in self._people
+
+    def people(self, names: Iterable[str]) -> list[str]:
+        found: list[str] = []
+        for name in names:
+            matches, shown = self._people.get(_folded(name), set()), repr(shorten(one_line(name.strip()), 80))
+            if len(matches) == 1:
+                found += matches
+            elif matches:
+                self.problems[f"{shown} could be {' or '.join(sorted(matches))}; use an email address"] = None
+            else:
+                hint = nearest(_folded(name), self._people)
+                self.problems[f"{shown} is nobody in the config; add it to a person's aliases ({hint})"] = (
+                    None
+                )
+        return found
+
+
+def read_shifts(
+    data: bytes, schedule: Schedule, zone: ZoneInfo, names: Names, start: float, end: float
+) -> list[Shift]:
+    try:
+        calendar: Any = Calendar.from_ical(data.decode("utf-8-sig"))
+        if calendar.name != "VCALENDAR":
+            raise ValueError("it has no VCALENDAR")
+        _check_events(calendar)
+        shifts = []
+        for event in recurring_ical_events.of(calendar).after(datetime.fromtimestamp(start, zone)):
+            first, last = (_instant(event[name].dt, zone) for name in ("DTSTART", "DTEND"))
+            # A day's margin, since floating and all-day events are ordered in another zone.
+            if first > end + 86400:
+                break
+            if str(event.get("STATUS", "")).upper() != "CANCELLED":
+                shifts.append(_shift(event, first, last, schedule, names))
+            if len(shifts) > _MOST_SHIFTS:
+                raise ValueError(f"it has more than {_MOST_SHIFTS} shifts in the coming weeks")
+        return shifts
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
+        cause = shorten(one_line(str(error)), 200)
+        raise BrokenCalendar(
+            f"this is not a calendar that can be read ({cause}); export it again as UTF-8 iCal"
+        ) from None
+
+
+def _check_events(calendar: Any) -> None:
+    events = calendar.walk("VEVENT")
+    for event in events:
+        # Skipping a broken swap or exception would put someone back on call who was taken off.
+        for name, cause in event.errors:
+            raise ValueError(f"{name or 'a line'} of the event {str(event.get('SUMMARY', ''))!r}: {cause}")
+        for name in ("DTSTART", "DTEND"):
+            if (
+                name in event
+                and "TZID" in event[name].params
+                and getattr(event[name].dt, "tzinfo", True) is None
+            ):
+                raise ValueError(f"unknown time zone {event[name].params['TZID']!r}")
+    # The library keeps only one of several plain events that share a UID, as PagerDuty's may.
+    plain = [event for event in events if not {"RRULE", "RDATE", "RECURRENCE-ID"} & set(event)]
+    counts = Counter((event.get("UID"), event.get("SEQUENCE")) for event in plain)
+    for number, event in enumerate(plain):
+        if counts[event.get("UID"), event.get("SEQUENCE")] > 1:
+            event["UID"] = f"{event.get('UID')}-{number}"
+
+
+def _instant(value: date, zone: ZoneInfo) -> float:
+    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+    return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
+
+
+def _shift(event: Any, start: float, end: float, schedule: Schedule, names: Names) -> Shift:
+    summary = unicodedata.normalize("NFKC", str(event.get("SUMMARY", ""))).strip()
+    level = _LEVEL.match(summary)
+    rank = _OVERRIDE_RANK if event.get("PRIORITY") == 1 else int(level[1]) if level else 0
+    named = _named(event, summary[level.end() if level else 0 :], schedule, names)
+    return Shift(start, end, names.people(named), rank)
+
+
+def _named(event: Any, summary: str, schedule: Schedule, names: Names) -> list[str]:
+    listed = event.get("ATTENDEE", [])
+    guests = [
+        str(each)
+        for each in (listed if isinstance(listed, list) else [listed])
+        if str(each.params.get("PARTSTAT", "")).upper() != "DECLINED"
+    ]
+    if schedule.layout == "attendee":
+        return guests
+    if schedule.pattern is not None:
+        found = schedule.pattern.search(summary)
+        return [found[1] if found and found[1] else f"(no match in: {summary})"]
+    # Elsewhere a guest may be just a guest, so only PagerDuty's are taken to be on call.
+    if schedule.layout == "auto" and guests and _PAGERDUTY.fullmatch(summary):
+        return guests
+    if names.knows(summary):
+        return [summary]
+    found = _PAGERDUTY.fullmatch(summary) or _OPSGENIE.fullmatch(summary) or _LABELLED.fullmatch(summary)
+    text = next(filter(None, found.groups())) if found else summary
+    parts = re.split(r"\s*[,、&/]\s*", text)
+    # "Mei, on holiday" names a person too, so a list counts only if all of it is people.
+    return parts if all(map(names.knows, parts)) else [text]

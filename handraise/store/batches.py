@@ -1,0 +1,60 @@
+"""Cards that stand for several requests."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from handraise.core import exact_json
+
+
+class Batch(Struct, frozen=True, kw_only=True):
+    format: int
+    id: str
+    destination: str
+    items: list[str]
+    is_digest: bool  # a folded backlog: it links to the inbox and decides nothing
+    ref: dict[str, Any] | None = None
+    shown: str = ""
+    tried_at: float | None = None
+    room: int | None = None
+    nudged_at: float = 0.0
+
+
+class Listed(Struct, frozen=True, array_like=True):
+    id: str
+    revision: int
+    whole: bool
+
+
+class Listing(Struct, frozen=True):
+    """The open items of a batch as one drawing of its card showed them. Its buttons name this."""
+
+    batch: str
+    items: dict[int, Listed]  # by their number on the card
+
+    @property
+    def id(self) -> str:
+        return exact_json.digest([self.batch, list(self.items.items())])[:20]
+
+
+def batch_key(batch_id: str) -> str:
+    return f"handraise:batch:{batch_id}"
+
+
+def listing_key(listing_id: str) -> str:
+    return f"handraise:listing:{listing_id}"
+
+
+def window_key(destination: str) -> str:
+    """Holds when the batch that is gathering goes out."""
+    return f"handraise:window:{destination}"
+
+
+def read_batch(redis: Any, batch_id: str) -> Batch | None:
+    value = redis.get(batch_key(batch_id))
+    return None if value is None else exact_json.decode(value, Batch)
+
+
+def read_listing(redis: Any, listing_id: str) -> Listing | None:
+    value = redis.get(listing_key(listing_id))
+    return None if value is None else exact_json.decode(value, Listing)
