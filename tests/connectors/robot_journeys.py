@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+from handraise.core.language import say
 from tests.connectors.robot_cards import MARKUP, png
 from tests.fakes.waiting import eventually
 
@@ -13,7 +14,7 @@ AGENT = """
 import json, sys
 from handraise import Client
 
-decision = Client().approve(
+decision = Client(redact=False).approve(
     "both", sys.argv[1], args={"amount": 12000}, editable=["amount"],
     reasoning="Parcel lost", screenshot=sys.argv[2],
 )
@@ -83,7 +84,7 @@ class Journeys:
     def test_a_dm_in_the_persons_language_decides_and_closes_the_other(self, office):
         request, card = office.ask(action="private", to=office.omar)
         other = office.fake.expect_card(office.mei, request["title"])
-        assert other.buttons[0] == "Approve" and not card.buttons[0].isascii()
+        assert (other.buttons[0], card.buttons[0]) == ("Approve", say("zh-CN", "Approve"))
         card.click(office.omar, card.buttons[0])
         assert card.buttons == [] and office.outcome(request)["by"] == ["omar"]
         office.expect_closed(other, "Omar")
@@ -196,18 +197,20 @@ class Journeys:
         )
 
     def test_cards_arrive_once_and_end_true_through_random_faults(self, office):
+        def copies():
+            office.world.advance(seconds=0.5)  # through the back-off
+            return [card for card in office.fake.cards() if any(each["title"] in card.text for each in asked)]
+
         office.fake.fail_at_random(seed=7, rate=0.25)
         try:
-            requests = [office.submit() for _ in range(4)]
-            cards = [office.fake.expect_card(office.group, each["title"]) for each in requests]
-            for request in requests:
+            asked = [office.submit() for _ in range(4)]
+            eventually(lambda: len(copies()) >= 4)
+            for request in asked:
                 office.world.decide(request, "omar")
-            for card in cards:
-                office.expect_closed(card, "Omar")
+            eventually(lambda: all("Omar" in card.text and not card.buttons for card in copies()))
         finally:
             office.fake.recover()
-        for request in requests:
-            assert sum(request["title"] in card.text for card in office.fake.cards()) == 1
+        assert len(copies()) == 4 and len(office.fake.faults.struck) > 2
 
     def test_an_old_card_works_after_a_restart(self, office):
         request, card = office.ask()

@@ -8,6 +8,7 @@ from handraise.connectors.dingtalk import markdown as md
 from handraise.connectors.dingtalk import words
 from handraise.connectors.dingtalk.render import PRESSES, Variables
 
+_LONG_VALUE = 50
 _TYPES = {
     "text": "TEXT",
     "secret": "TEXT",
@@ -26,7 +27,7 @@ def open_variables(card: Card) -> Variables | None:
     while (fields := _fields(inputs)) is None:
         # A control that is absent counts as untouched, whereas a cut value would come back as an edit.
         longest = max(inputs, key=lambda each: md.size(each.value))
-        if card.form.leads or not longest.value:
+        if card.form.leads or md.size(longest.value) < _LONG_VALUE:
             return None
         inputs.remove(longest)
         left_out.append(longest.label)

@@ -100,7 +100,8 @@ class Robot:
 
     def post_to_each(self, accounts: Sequence[str], title: str, text: str) -> None:
         """Fails only if it reached nobody."""
-        invalid, throttled = [], []
+        invalid: list[str] = []
+        throttled: list[str] = []
         for at in range(0, len(accounts), _BATCH):
             body = {**self._message(title, text), "userIds": accounts[at : at + _BATCH]}
             reply = self._api.call("POST", "/v1.0/robot/oToMessages/batchSend", body)

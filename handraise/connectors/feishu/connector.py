@@ -20,6 +20,7 @@ from handraise.connectors.feishu.errors import (
     BAD_IMAGE,
     BAD_MENTION,
     GONE,
+    NO_SUBMIT_BUTTON,
     NO_THREADS,
     SUBSCRIBE,
     FeishuError,
@@ -114,8 +115,9 @@ class FeishuConnector(Connector):
         render(parcel.card, Copy(parcel=parcel.id), mentioned)  # TooLarge, before anything is uploaded
         self._attach_picture(ref, parcel)
         while True:
+            copy = Copy(parcel=parcel.id, image=ref.get("image", ""), unfolded=ref.get("unfolded", False))
             try:
-                put(render(parcel.card, Copy(parcel=parcel.id, image=ref.get("image", "")), mentioned))
+                put(render(parcel.card, copy, mentioned))
                 return
             except FeishuError as error:
                 if error.code == BAD_IMAGE and ref.pop("image", None):
@@ -125,6 +127,9 @@ class FeishuConnector(Connector):
                         f"The card mentions nobody: one of {', '.join(mentioned)} is no valid id."
                     )
                     mentioned = []
+                elif error.code == NO_SUBMIT_BUTTON and not copy.unfolded:
+                    # Reports differ on whether Feishu finds a submit button inside a panel.
+                    ref["unfolded"] = True
                 else:
                     raise
 

@@ -135,7 +135,7 @@ class Events:
         # when the request is over. One that is too large is left to the patch that follows.
         if reply.card and (reply.ok or not reply.card.is_open):
             with suppress(TooLarge):
-                copy = Copy(parcel=value.parcel, image=value.image)
+                copy = Copy(parcel=value.parcel, image=value.image, unfolded=value.unfolded)
                 answer["card"] = {"type": "raw", "data": render(reply.card, copy)}
         return Outcome(answer, reply.replayed)
 

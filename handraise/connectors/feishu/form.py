@@ -15,10 +15,10 @@ _TOO_LONG = {
 _DATE = "date__"
 
 
-def form_element(card: Card, form: Form, submit: Element) -> Element:
+def form_element(card: Card, form: Form, submit: Element, *, unfolded: bool) -> Element:
     elements = [element for each in form.inputs for element in _control(card, each)]
     elements.append({**submit, "name": "handraise__submit", "form_action_type": "submit"})
-    if not form.leads:
+    if not (form.leads or unfolded):
         # A panel may not hold a form, but a form may hold a panel.
         title = " · ".join(button.label for button in card.buttons if button.opens_form) or form.title
         elements = [folded(title, elements)]

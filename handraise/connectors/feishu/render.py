@@ -28,6 +28,7 @@ class Copy(Struct, frozen=True, kw_only=True):
     format: int = 1
     parcel: str = ""
     image: str = ""
+    unfolded: bool = False
 
 
 def encode(document: Element) -> str:
@@ -120,7 +121,7 @@ def _actions(card: Card, copy: Copy, dense: bool) -> list[Element]:
         buttons = [el.row(*((1, button) for button in pair)) for pair in pairs]
     if card.form is None:
         return buttons
-    form = form_element(card, card.form, _button(card.form.submit, copy))
+    form = form_element(card, card.form, _button(card.form.submit, copy), unfolded=copy.unfolded)
     return [form, *buttons] if card.form.leads else [*buttons, form]
 
 

@@ -93,6 +93,7 @@ def test_a_form_never_holds_a_cut_value_and_says_when_it_cannot_fit(fake, connec
     values = forms.open_variables(card)
     assert "f0" not in values["form"] and "f1" in values["form"] and "Body" in values["question_desc"]
     cities = Input("f0", "City", "select", choices=[Choice(str(n), f"City {n}") for n in range(100)])
+    assert forms.open_variables(open_card(form=form(replace(cities, value="1"), *EVERY_INPUT))) is None
     connector.send(parcel(open_card(form=form(cities, leads=True)), recipient=MEI))
     assert "cannot show this form" in fake.cards()[0].text
 

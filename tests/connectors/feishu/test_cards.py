@@ -84,6 +84,14 @@ def test_a_bad_picture_or_mention_does_not_stop_the_card(fake, connector):
     assert [card.has_picture for card in fake.cards()] == [False] * 3
 
 
+def test_the_form_is_unfolded_where_feishu_misses_its_button_in_a_panel(fake, connector):
+    fake.finds_nested_submit = False
+    sent = parcel(address="oc_fin")
+    connector.update(connector.send(sent), sent)
+    assert fake.cards()[0].buttons == ["Approve", "Reject", "Submit"]
+    assert fake.calls == ["token", "send", "send", "update"]
+
+
 def test_a_revised_proposal_answers_the_earlier_card(fake, connector):
     ref = connector.send(parcel(address="oc_fin"))
     connector.send(parcel(address="oc_fin", thread=ref))

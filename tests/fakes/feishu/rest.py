@@ -10,7 +10,7 @@ from PIL import Image, UnidentifiedImageError
 
 from tests.fakes.card_chat import CardChat
 from tests.fakes.feishu.message import Message
-from tests.fakes.feishu.schema import Refusal, bad_card, check_card
+from tests.fakes.feishu.schema import Refusal, bad_card, check_card, elements
 
 SEND = "im:message:send_as_bot"
 CONTACTS = "contact:contact.base:readonly"
@@ -59,6 +59,7 @@ class Rest(CardChat):
         self.mode = "socket"
         self.leak_filter = None  # a compiled pattern that the tenant forbids
         self.no_threads = set()
+        self.finds_nested_submit = True  # reports differ
         self.locks_cards = False  # a patch during a click fails; otherwise the click's answer rolls it back
         self.images = {}
         self.messages = {}  # by id: cards, and notes, which have no header
@@ -158,6 +159,9 @@ class Rest(CardChat):
             raise Refusal(230028, "The messages do NOT pass the audit.")
         document = json.loads(body["content"])
         check_card(document, self.images, self.users)
+        submits = (above for node, above in elements(document) if "form_action_type" in node)
+        if not self.finds_nested_submit and any(above != ("form",) for above in submits):
+            raise bad_card(300123, "there is no submit button in the form container, at least one")
         return document
 
     def _message(self, request):
