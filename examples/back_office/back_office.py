@@ -20,7 +20,7 @@ class BackOffice:
         self.orders = {
             "8811": {"item": "保温杯 × 2", "amount": 168, "note": ""},
             "8812": {"item": "办公椅 × 1", "amount": 1200, "note": "", "captcha": True},
-            "8813": {"item": "台灯 × 1", "amount": 259, "note": "地址可能要改，先别发", "busy": False},
+            "8813": {"item": "台灯 × 1", "amount": 259, "note": "地址可能要改，先别发"},
             "8814": {"item": "笔记本 × 10", "amount": 95, "note": "", "busy": True},
         }
         self.shipped: list[str] = []

@@ -1,7 +1,9 @@
 """What can go wrong on a desktop."""
 
+from handraise.agent_runtime.errors import HandraiseError
 
-class DesktopError(Exception):
+
+class DesktopError(HandraiseError):
     """The desktop could not do what was asked. The message names the cause and the fix."""
 
 

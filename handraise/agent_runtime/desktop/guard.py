@@ -103,7 +103,7 @@ class Guard(Guarding):
     def check_screen(
         self, action: str, title: str, *, keywords: Sequence[str] = (), dialogs: bool = True, **fields: Any
     ) -> Outcome:
-        """An exception: a dialog, a keyword or a foreign window. True if there is none, or it was dealt with."""
+        """An exception: a dialog, keyword or foreign window. True if there is none, or it is dealt with."""
         asked = fields
         for attempt in range(2, MOST_ASKS + 2):
             screen = self.desktop.settle()
@@ -146,7 +146,7 @@ class Guard(Guarding):
     def verify(
         self, action: str, title: str, values: Mapping[str, Any], *, on: Sequence[Target] = (), **fields: Any
     ) -> Decision:
-        """Data to verify: are these values, read from the places `on`, right? `args` has them as corrected."""
+        """Data to verify: are these values, read at `on`, right? `args` has them as corrected."""
         return self._ask(
             action,
             title,

@@ -21,7 +21,7 @@ from handraise.core.request import Box, Option
 
 MOST_ASKS = 3
 MOST_FAILURES = 3
-_CALM = 1.5  # seconds for a tooltip, a transition or the overlay to go away
+_CALM = 1.5  # seconds for a tooltip or a transition to go away
 
 Expect = str | Callable[[], object]
 
@@ -200,12 +200,13 @@ class Guarding(Asking):
             change = shown.change(self.desktop, seen=bool(decision.by))
             return change is None
 
-        if not until(holds, _CALM):
+        # The overlay takes a moment to learn of an answer that was given elsewhere.
+        if not until(holds, _CALM + (self.desktop.patience if self.desktop.capture().hidden else 0)):
             raise ScreenChanged(change)
 
     def _require_effect(self, expect: Expect | None) -> None:
         if isinstance(expect, str):
-            if not until(lambda: self.desktop.find_all(expect, exact=False), self.desktop.patience):
+            if self.desktop.wait_for(expect) is None:
                 raise DesktopError(f"The action was made, but {expect!r} did not appear.")
         elif expect and not until(expect, self.desktop.patience):
             raise DesktopError("The action was made, but what was expected did not happen.")

@@ -40,6 +40,7 @@ class Sight:
         self._system = open_system()
         self._monitor = monitor
         self._listed: dict[str, Element] = {}
+        self._with_tree: set[int] = set()
         self._area: Box = (0, 0, 0, 0)  # what a screenshot covers, in the system's coordinates
         self._ratio = 1.0  # screenshot pixels for each of those
         try:
@@ -65,12 +66,14 @@ class Sight:
                     f"There is no monitor {self._monitor}. Use 1 to {len(camera.monitors) - 1}, or 0 for all."
                 )
             monitor = camera.monitors[self._monitor]
+            overlays = [each for each in self._system.windows() if each.is_overlay]
             at, shot = datetime.now(UTC), camera.grab(monitor)
             self._area = monitor["left"], monitor["top"], monitor["width"], monitor["height"]
             self._ratio = shot.width / monitor["width"]
             image = Image.frombytes("RGB", shot.size, bytes(shot.raw), "raw", "BGRX")
             # The overlay shows other requests, which are not this agent's to see or pass on.
-            hidden = tuple(self._box(each.box) for each in self._system.windows() if each.is_overlay)
+            overlays += [each for each in self._system.windows() if each.is_overlay]
+            hidden = tuple({self._box(each.box) for each in overlays})
             for x, y, width, height in hidden:
                 image.paste("gray", (x, y, x + width, y + height))
             return Screen(image, at, self._system.scale(), self.foreground(), hidden)
@@ -112,7 +115,12 @@ class Sight:
         """
         window = window or self.foreground()
         found = [] if ocr or window is None else self._accessible(window)
-        if ocr or (ocr is None and not found):
+        if window and ocr is None and not found and window.id in self._with_tree:
+            # Between two pages a browser's tree is empty for a moment.
+            found = until(lambda: self._accessible(window), min(3, self.patience))
+        if window and found:
+            self._with_tree.add(window.id)
+        elif ocr is not False:
             found = self._read(window)
         with self._lock:
             if len(self._listed) > _REMEMBERED_IDS:
@@ -127,7 +135,7 @@ class Sight:
             each
             for each in self.elements()
             if (fold(each.label) == wanted if exact and wanted else wanted in fold(each.label))
-            and (role is None or each.role == role or each.source == "ocr")  # OCR knows no roles
+            and (role is None or each.role == role or (wanted and each.source == "ocr"))  # OCR has no roles
         ]
 
     def find(self, label: str = "", *, role: str | None = None, exact: bool = True) -> Element:
@@ -142,6 +150,10 @@ class Sight:
                 f"{len(found)} elements fit {label!r}. Give a role, or let a person pick from find_all()."
             )
         raise ElementNotFound(f"No {role or 'element'} in the foreground window is labelled {label!r}.")
+
+    def wait_for(self, text: str) -> Element | None:
+        """An element that contains `text`, as soon as there is one; None once `patience` is up."""
+        return next(iter(until(lambda: self.find_all(text, exact=False), self.patience)), None)
 
     def locate(self, target: Target) -> Element:
         """The target as it is now. A point or a box becomes an element without a label."""

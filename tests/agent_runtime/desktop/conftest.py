@@ -4,7 +4,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.agent_runtime.desktop.screen import eventually, output, scripted_chromium, x_display
+from handraise import Client
+from tests.agent_runtime.desktop.screen import eventually, output, scripted_chromium, waiting, x_display
+from tests.world import World
+
+RULES = [
+    {"name": "never", "when": 'has(args.element) && args.element == "删除"', "autonomy": "deny"},
+    {"name": "free", "when": 'action in ["free", "desktop.scroll", "desktop.undo"]', "autonomy": "allow"},
+    {"name": "default", "steps": [{"to": ["finance"]}]},
+]
 
 
 # One display for the whole session: pyautogui binds to the first that it sees.
@@ -41,3 +49,29 @@ def desktop(display):
 @pytest.fixture
 def page(_display, desktop):
     return _display[1]
+
+
+@pytest.fixture(scope="module")
+def _bot(tmp_path_factory):
+    world = World(tmp_path_factory.mktemp("world"))
+    yield world.start(rules=RULES)
+    world.close()
+
+
+@pytest.fixture
+def bot(_bot):
+    """A running world that a module's tests share. Whatever a test leaves open is withdrawn."""
+    yield _bot
+    for request in waiting(_bot):
+        _bot.call("POST", f"/v1/requests/{request['id']}/cancel", body={})
+
+
+@pytest.fixture
+def guard(bot, desktop, tmp_path):
+    from handraise.desktop import ElementMemory, Guard
+
+    with Client(bot.url, "order-bot-token", redact=False) as client:
+        guard = Guard(desktop, client, memory=ElementMemory(tmp_path / "memory"))
+        yield guard
+        if ticket := guard.waiting:
+            ticket.cancel()

@@ -5,7 +5,9 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import quote
@@ -25,6 +27,31 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.1)
     return result
+
+
+def waiting(world):
+    return world.call("GET", "/v1/requests", params={"status": "open"}).json()["items"]
+
+
+def meanwhile(function, *arguments, **options):
+    """Runs the agent's side on a thread, while the test plays the person."""
+    future = Future()
+
+    def run():
+        try:
+            future.set_result(function(*arguments, **options))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def question(world, agent):
+    """The open request, once there is one. Fails at once if the agent ends without asking."""
+    eventually(lambda: waiting(world) or agent.done(), 120)
+    assert not agent.done(), f"it did not ask: {agent.result()}"
+    return waiting(world)[0]
 
 
 @contextmanager
@@ -96,7 +123,8 @@ class Page:
             + quote(
                 f"""<!doctype html><title>{title}</title>
                 <style>body {{ font: 16px/24px sans-serif; margin: 20px }} button:focus {{ outline: 0 }}
-                button {{ font: inherit; width: 90px; height: 34px; border: 0; background: #2563eb; color: #fff }}
+                button {{ font: inherit; width: 90px; height: 34px; border: 0;
+                  background: #2563eb; color: #fff }}
                 button:disabled {{ opacity: .8 }} input {{ font: inherit }}</style>
                 <script>events = []; for (const kind of ["click", "dblclick", "contextmenu"])
                   addEventListener(kind, e => {{ events.push(kind + " " + e.target.id)
@@ -125,14 +153,15 @@ def scripted_chromium(*flags):
 
 @contextmanager
 def other_application(desktop, geometry="220x120+740+40", name="Ledger"):
-    """A Tk window, which has no accessibility tree. It prints its field's content for each line it is sent."""
+    """A Tk window, which has no accessibility tree. Gives a function that reads its field."""
     script = f"""
 import sys, tkinter as tk
 root = tk.Tk(className={name!r}); root.title("Petty cash"); root.geometry({geometry!r})
 tk.Label(root, text="Balance", font=("DejaVu Sans", 14)).pack()
 field = tk.Entry(root, font=("DejaVu Sans", 14)); field.insert(0, "4200"); field.pack()
 field.bind("<Control-a>", lambda _: (field.select_range(0, "end"), "break")[1])
-root.createfilehandler(sys.stdin, tk.READABLE, lambda *_: (sys.stdin.readline(), print(field.get(), flush=True)))
+report = lambda *_: (sys.stdin.readline(), print(field.get(), flush=True))
+root.createfilehandler(sys.stdin, tk.READABLE, report)
 root.mainloop()"""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with running(sys.executable, "-c", script, **pipes) as process:

@@ -17,7 +17,8 @@ from tests.agent_runtime.desktop.screen import (
 )
 
 FORM = """<h3>Order</h3><label>预算 <input id=f value=10000></label>
-<p><button id=ship>发货</button> <button id=off disabled>确认</button> <input type=checkbox checked aria-label=加急>
+<p><button id=ship>发货</button> <button id=off disabled>确认</button>
+<input type=checkbox checked aria-label=加急>
 <input type=password aria-label=密码 value=hunter2 size=6>"""
 
 
@@ -220,7 +221,8 @@ def test_a_tiny_target_is_hit_on_a_scaled_second_monitor_without_a_window_manage
                 f"--force-device-scale-factor={scale}", place, "--window-size=340,240"
             ) as page:
                 page.show(
-                    "<button id=dot aria-label=dot style='width: 4px; height: 4px; padding: 0; margin: 30px 250px'>"
+                    "<button id=dot aria-label=dot "
+                    "style='width: 4px; height: 4px; padding: 0; margin: 30px 250px'>"
                 )
                 said = output(sys.executable, "-c", CLICK_ON_THE_SECOND_MONITOR, env=os.environ)
                 assert said == f"{scale} (800, 560) {4 * scale:.0f} (37, 99, 235)"

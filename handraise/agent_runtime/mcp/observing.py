@@ -1,0 +1,80 @@
+"""Tools and resources that show a model the desktop, redacted as it would be for a card."""
+
+import re
+from typing import Any
+
+import msgspec
+from mcp.server.mcpserver import Image, MCPServer
+
+from handraise.agent_runtime.desktop.guard import Guard
+from handraise.agent_runtime.desktop.model import Element, Window
+from handraise.agent_runtime.mcp.replies import Reply, add_tool
+from handraise.core import exact_json
+from handraise.core.detectors import is_secret_name, mask_personal, mask_secrets
+from handraise.core.masking import HIDDEN
+
+
+def for_model(guard: Guard, text: str) -> str:
+    text, session = guard._without_secrets(text), guard.client._session
+    if session.redact is False:
+        return text
+    for pattern in session.redact_patterns:
+        text = re.sub(pattern, HIDDEN, text)
+    return mask_personal(mask_secrets(text))
+
+
+def add_observing_tools(server: MCPServer, guard: Guard) -> None:
+    desktop = guard.desktop
+
+    def window(each: Window) -> Reply:
+        title = for_model(guard, each.title)
+        return {"app": each.app, "title": title, "box": each.box, "allowed": desktop.allows(each)}
+
+    def element(each: Element) -> Reply:
+        facts: Reply = msgspec.to_builtins(each) | {"label": for_model(guard, each.label)}
+        if each.value:
+            facts["value"] = HIDDEN if is_secret_name(each.label) else for_model(guard, each.value)
+        return {"id": each.id} | facts
+
+    def screenshot() -> list[Any]:
+        """The screen now. Every coordinate in these tools is a pixel of this picture."""
+        screen = desktop.settle()
+        shot = guard.screenshot(screen)
+        facts = {
+            "at": screen.at,
+            "resolution": screen.resolution,
+            "scale": screen.scale,
+            "foreground": screen.window and window(screen.window),
+            "scanned_for_personal_data": shot.scanned,
+        }
+        return [Image(data=shot.png, format="png"), exact_json.dumps(facts)]
+
+    def list_elements() -> Reply:
+        """The foreground window's controls and text, with ids and boxes (x, y, width, height)."""
+        return {"elements": [element(each) for each in desktop.elements()]}
+
+    def get_state() -> Reply:
+        """The foreground window, all windows and applications, the pointer and the last action."""
+        state = desktop.state
+        return {
+            "foreground": state.window and window(state.window),
+            "windows": [window(each) for each in desktop.windows()],
+            "applications": desktop.applications(),
+            "pointer": state.pointer,
+            "last_action": state.last_action and for_model(guard, state.last_action),
+        }
+
+    def get_clipboard() -> Reply:
+        """The text on the clipboard."""
+        return {"text": for_model(guard, desktop.clipboard())}
+
+    for tool in (screenshot, list_elements, get_state, get_clipboard):
+        add_tool(server, tool, read_only=True)
+
+    @server.resource("desktop://screen", mime_type="image/png", description="The screen now, redacted.")
+    def screen() -> bytes:
+        return guard.screenshot().png
+
+    @server.resource("desktop://state", mime_type="application/json", description=get_state.__doc__)
+    def state() -> str:
+        return exact_json.dumps(get_state())
