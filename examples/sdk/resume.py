@@ -7,7 +7,7 @@ python examples/sdk/resume.py resume
 import sys
 from decimal import Decimal
 
-from handraise import AlreadyClaimed, Client, Request
+from handraise import AlreadyClaimed, Client, Refused, Request
 
 client = Client()
 
@@ -39,6 +39,8 @@ def resume() -> None:
                     print(decision.summary)
         except AlreadyClaimed:
             pass  # another process was first
+        except Refused as refused:  # the approval lapsed, say, or a person stopped the task
+            print(refused, file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,10 @@ def ask(
     editable: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="An argument that may be changed; needs --json.")
     ] = None,
-    option: Annotated[list[str] | None, typer.Option(help="Ask for one of these, and print it.")] = None,
+    option: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="Repeat it to ask for a choice, which is printed."),
+    ] = None,
     reasoning: Annotated[str, typer.Option(help="Why.")] = "",
     risk: Annotated[Risk, typer.Option()] = "high",
     screenshot: Annotated[Path | None, typer.Option(help="A picture for the card.")] = None,
