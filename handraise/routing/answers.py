@@ -1,0 +1,46 @@
+"""What a closed case says about the agent. Only people's answers are evidence."""
+
+from typing import Any, Literal
+
+from handraise.core import exact_json
+from handraise.core.case import YES, Case
+
+_ANSWERS = ("approved", "answered", "rejected", "returned")
+
+
+def by_people(case: Case) -> bool:
+    return case.status in _ANSWERS and case.outcome is not None and bool(case.outcome.by)
+
+
+def treatment(case: Case) -> Literal["ask", "notify", "allow", "deny"]:
+    """The freedom that the case was given when it opened."""
+    outcome = case.outcome
+    if outcome is None or outcome.via != "rule" or outcome.status == "cancelled":
+        return "ask"
+    if outcome.status == "rejected":
+        return "deny"
+    return "notify" if case.tracks else "allow"
+
+
+def plain_answer(case: Case) -> Any:
+    """A person's yes with nothing changed: True, an option's id or a form's values. Otherwise None."""
+    outcome = case.outcome
+    if outcome is None or not by_people(case) or case.status not in YES:
+        return None
+    if case.editors or is_corrected(case):
+        return None
+    return {"choose": outcome.choice, "input": outcome.values}.get(case.request.kind, True)
+
+
+def is_corrected(case: Case) -> bool:
+    fix = case.outcome and case.outcome.correction
+    return fix is not None and (fix.point is not None or fix.label not in (None, case.request.suggested))
+
+
+def agreed(case: Case) -> bool | None:
+    """Whether people took what the agent proposed, unchanged. None if either side said nothing."""
+    request = case.request
+    proposed = True if request.kind == "approve" else request.suggested
+    if proposed is None or not by_people(case):
+        return None
+    return exact_json.same(plain_answer(case), proposed)
