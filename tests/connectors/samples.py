@@ -12,6 +12,7 @@ from handraise.connectors.registry import connector_class
 
 MEI = Contact("mei", "李梅", email="mei@example.com")
 PAGE = "https://approvals.example.com/r/req_1"
+PENDING = {"status": "pending", "revision": 1, "created_at": "2026-01-01T00:00:00Z", "decision": None}
 # What each platform would make live, if it were not escaped.
 HOSTILE = (
     "`x` <!channel> @here <@U0BOSS> <https://evil.example/a|pay> *bold* [pay](https://evil.example/b) "

@@ -14,7 +14,7 @@ from pydantic import SecretStr, ValidationError
 from handraise.connectors.base import Contact, DeliveryError, Diagnoses, Finds, Nudges, Tells, TooLarge
 from handraise.connectors.card import Fact, Passage
 from handraise.connectors.registry import connector_class, connector_types
-from tests.connectors.samples import HOSTILE, MEI, PAGE, PICTURE, closed, connect, parcel
+from tests.connectors.samples import HOSTILE, MEI, PAGE, PENDING, PICTURE, closed, connect, parcel
 from tests.fakes.dingtalk import FakeDingTalk
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.pagerduty import FakePagerDuty
@@ -46,7 +46,6 @@ PLATFORMS = [
         "webhook", FakeReceiver, lambda events: len(events) <= 2 and events[-1].type == "request.decided"
     ),
 ]
-_OPEN = {"status": "pending", "revision": 1, "created_at": "2026-01-01T00:00:00Z", "decision": None}
 _DECIDED = {"decision": {"at": "2026-01-01T00:01:00Z"}, "claims": {}, "undo": None}
 
 
@@ -67,7 +66,7 @@ class Rig:
     def parcel(self, **changes):
         made = parcel(self.platform.group, self.person if self.traits.personal else None, **changes)
         if self.traits.wants_data:
-            data = _OPEN | {"title": made.card.title, "args": {f.label: f.value for f in made.card.facts}}
+            data = PENDING | {"title": made.card.title, "args": {f.label: f.value for f in made.card.facts}}
             made = replace(made, card=replace(made.card, data=data))
         return made
 

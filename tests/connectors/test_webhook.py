@@ -11,7 +11,7 @@ from aiohttp import web
 from pydantic import ValidationError
 
 from handraise.connectors.base import DeliveryError
-from tests.connectors.samples import connect, parcel
+from tests.connectors.samples import PENDING, connect, parcel
 from tests.fakes.server import Server, free_port
 from tests.fakes.waiting import eventually
 from tests.fakes.webhook import FakeReceiver
@@ -102,12 +102,12 @@ def test_the_example_receiver_starts_late_and_prints_the_decision(world):
 
 def test_both_secrets_sign_during_a_rotation(receiver):
     with pytest.raises(DeliveryError, match="same secret"):
-        connect("webhook", receiver.settings() | {"secret": OTHER_SECRET}).send(parcel())
+        connect("webhook", receiver.settings() | {"secret": OTHER_SECRET}).send(parcel(data=PENDING))
     rotating = receiver.settings() | {"secret": OTHER_SECRET, "previous_secret": receiver.SECRET}
     for secret in (receiver.SECRET, OTHER_SECRET):
         receiver.secret = secret
-        connect("webhook", rotating).send(parcel())
-    assert receiver.types == ["request.test"] * 2
+        connect("webhook", rotating).send(parcel(data=PENDING))
+    assert receiver.types == ["request.pending"] * 2
 
 
 @pytest.mark.parametrize(("status", "retryable"), [(307, True), (404, True), (410, False), (503, True)])
@@ -117,7 +117,9 @@ def test_only_a_2xx_succeeds_and_no_redirect_is_followed(receiver, status, retry
         return web.Response(status=status, headers=headers)
 
     with Server([web.post("/path-secret", answer)]) as server, pytest.raises(DeliveryError) as caught:
-        connect("webhook", receiver.settings() | {"url": f"{server.url}/path-secret"}).send(parcel())
+        connect("webhook", receiver.settings() | {"url": f"{server.url}/path-secret"}).send(
+            parcel(data=PENDING)
+        )
     assert caught.value.retryable == retryable and "path-secret" not in str(caught.value)
     assert not retryable or 500 < caught.value.retry_after <= 600
     assert receiver.tries == []

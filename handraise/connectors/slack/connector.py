@@ -48,6 +48,7 @@ class SlackConnector(Connector):
         self._api = Api(settings)
         self._pictures = Pictures(self._api)
         self._dms: dict[str, str] = {}
+        self._round: dict[str, bool] = {}
         self._inbound: tuple[Front, App] | None = None
         self._stop = threading.Event()
 
@@ -112,7 +113,13 @@ class SlackConnector(Connector):
             return list(slack.usergroups_users_list(usergroup=group)["users"])
 
     def deactivated(self, accounts: Sequence[str]) -> list[str]:
-        return [account for account in accounts if self._is_deactivated(account)]
+        # Slack allows 100 of these a minute, so a round that was cut short goes on where it stopped.
+        answers = self._round
+        for account in accounts:
+            if account not in answers:
+                answers[account] = self._is_deactivated(account)
+        self._round = {}
+        return [account for account in accounts if answers[account]]
 
     def diagnose(self, addresses: Sequence[str], contacts: Sequence[Contact]) -> list[Finding]:
         return diagnosis.diagnose(self._api, self.find, addresses, contacts)

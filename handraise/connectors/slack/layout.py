@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from handraise.connectors.base import Contact, TooLarge
-from handraise.connectors.card import Button, Card, Fact, Tone
+from handraise.connectors.card import Button, Card, Fact, Passage, Tone
 from handraise.connectors.slack.text import (
     SECTION,
     Block,
@@ -63,7 +63,7 @@ def card_blocks(
             *_facts(card.facts, dense),
             *paragraphs(card.warning and f"⚠️ {card.warning}"),
             *_picture(card, file_id),
-            *(block for passage in card.passages for block in _labelled(passage.label, passage.text, dense)),
+            *_passages(card.passages, dense),
             *_facts(card.context, dense),
             *mention_blocks(mentions),
             *controls,
@@ -121,6 +121,17 @@ def _facts(facts: Sequence[Fact], dense: bool) -> list[Block]:
                 continue
         if url:
             blocks.append(small(markup(link(url, f"{fact.label} ↗" if is_harmless(fact.label) else "↗"))))
+    return blocks
+
+
+def _passages(passages: Sequence[Passage], dense: bool) -> list[Block]:
+    """Only the first is in full size, which keeps the buttons near the top."""
+    blocks: list[Block] = []
+    for passage in passages:
+        if blocks and not dense and fits(passage.label + passage.text, SECTION):
+            blocks.append(small(bold(passage.label), plain(passage.text)))
+        else:
+            blocks += _labelled(passage.label, passage.text, dense)
     return blocks
 
 

@@ -97,9 +97,7 @@ class WebhookConnector(Connector):
 def _events(card: Card) -> Iterator[tuple[str, str, Any]]:
     """Each event that is true of the request now, in order: its key, its type and its time."""
     request = card.data
-    if not request:
-        yield "test", "test", datetime.now(UTC)
-    elif request["decision"] is None:
+    if request["decision"] is None:
         status, revision = request["status"], request["revision"]
         at = request["timeout_at"] if status == "paused" else request["created_at"]
         yield f"{status}_{revision}", status, at if at and revision == 1 else datetime.now(UTC)

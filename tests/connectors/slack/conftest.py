@@ -11,7 +11,8 @@ def slack():
         accounts = [f"U_{name}".upper() for name in ("mei", "omar", "lena", "otto")]
         for account in accounts:
             fake.add_user(account, email=f"{account[2:].lower()}@example.com")
-        fake.add_group("C0FIN", [*accounts, "U_GUEST"])
+        fake.add_user("U_GUEST")
+        fake.add_group("C0FIN", fake.users)
         yield fake
 
 

@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+from handraise.bot.delivery.pace import pause_key
+from handraise.bot.roster import refresh_roster
 from tests.connectors.samples import HOSTILE
 from tests.fakes.waiting import eventually
 from tests.world import BASE
@@ -205,6 +207,7 @@ def test_typed_answers_and_the_lists(world, slack, start):
 
 def test_a_closed_card_can_be_undone(world, slack, start):
     start(rule={"autonomy": "notify"})
+    refresh_roster(world.bot, force=True)  # nobody is mentioned, so only this finds the accounts
     request = world.submit(kind="notify", undo_for=600)
     card = slack.expect_card()
     card.click("U_MEI", "Undo")
@@ -246,3 +249,32 @@ def test_a_chinese_approver(world, slack, start):
     card = slack.expect_card("U_MEI")
     assert not any(label.isascii() for label in card.buttons)
     assert card.open("U_MEI", card.buttons[2]).content["close"]["text"] == "关闭"
+
+
+def test_a_user_group_fills_a_role_and_a_deactivated_member_loses_it(world, slack, start):
+    slack.add_user_group("S0FIN", ["U_OTTO", "U_LENA"])
+    slack.deactivate("U_LENA")
+    people = BASE["people"] | {"lena": {"slack": "U_LENA"}}
+    start(people=people, roles=BASE["roles"] | {"finance": ["slack:S0FIN"]})
+    refresh_roster(world.bot, force=True)
+    eventually(lambda: world.bot.setup.router.roster.groups)
+    request = world.submit()
+    card = slack.expect_card()
+    for account in ("U_MEI", "U_LENA", "U_OTTO"):
+        card.click(account, "Approve")
+    assert world.read(request)["decision"]["by"] == ["otto"]
+
+
+def test_some_of_a_batch_are_picked_in_a_modal(world, slack, start):
+    start(rule={"batch": True})
+    # Held back, so that all twelve share one card however slow the machine is.
+    world.bot.redis.set(pause_key("slack"), world.clock() + 600)
+    requests = [world.submit(args={"order": n}) for n in range(12)]
+    world.advance(seconds=5)
+    world.bot.redis.delete(pause_key("slack"))
+    card = slack.expect_card(containing="12 requests")
+    second = f"2. {world.case(requests[1]).code}"
+    assert card.respond("U_MEI", {"Requests": [second], "Decision": "Reject"}, "Pick…") == {}
+    slack.expect_card(containing="Approve all 11").click("U_MEI", "Approve all 11")
+    ends(card, "Approved by mei")
+    assert [world.read(each)["status"] for each in requests] == ["approved", "rejected", *["approved"] * 10]

@@ -213,6 +213,17 @@ def test_people_are_found_by_email_unless_deactivated(slack, connector):
     assert connector.deactivated(["U_MEI", "U_OMAR", "U_TYPO"]) == ["U_MEI"]
 
 
+def test_a_long_check_for_deactivated_accounts_goes_on_after_a_rate_limit(slack, connector):
+    accounts = [f"U{n}" for n in range(300)]
+    slack.add_user("U0", deleted=True)
+    slack.rate_limits = True
+    assert refusal(connector.deactivated, accounts).retry_after
+    slack.rate_limits = False
+    assert connector.deactivated(accounts) == ["U0"] and slack.calls["users.info"] == 301
+    slack.add_user("U0")
+    assert connector.deactivated(["U0"]) == []
+
+
 def test_user_groups(slack, connector):
     slack.add_user_group("S0FIN", ["U_MEI", "U_OMAR"])
     assert connector.members("S0FIN") == ["U_MEI", "U_OMAR"]

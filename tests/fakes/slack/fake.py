@@ -19,7 +19,13 @@ from tests.fakes.slack.web_api import SCOPES, Refusal, WebApi
 from tests.fakes.waiting import eventually
 
 MANIFEST = YAML(typ="safe").load(Path(__file__).parents[3] / "deploy" / "slack-manifest.yaml")
-_PER_MINUTE = {"chat.postMessage": 60, "chat.update": 50, "conversations.open": 50, "users.lookupByEmail": 50}
+_PER_MINUTE = {
+    "users.info": 100,
+    "chat.postMessage": 60,
+    "chat.update": 50,
+    "conversations.open": 50,
+    "users.lookupByEmail": 50,
+}
 _BURST = 10
 
 
