@@ -98,7 +98,7 @@ _PLACED = [
 _NAMED = re.compile(
     rf"""(?P<name>(?<![A-Za-z0-9_-])(?:(?i:api|secret|access|private|verification|security)[ ])?
             [A-Za-z0-9_-]++ | {_CHINESE_NAME})
-        (?: {_QUOTE}?\]?(?P<sign>=(?!=)|[ \t]{{1,40}}=>?[ \t]{{0,40}}|[ ]?[:：][ \t]{{0,40}})
+        (?: {_QUOTE}?\]?(?P<sign>=(?!=)|[ \t]{{1,40}}=(?!=)>?+[ \t]{{0,40}}|[ ]?[:：][ \t]{{0,40}})
           | (?P<prose>[ ]is:?[ ]|[ ]?(?:是|为|改成|改为)[:：]?[ ]?)
           | (?P<space>[ ])
           | (?<![\x00-\x7f])

@@ -26,12 +26,15 @@ _AMOUNT_OR_DATE = re.compile(
 )
 _WORD = re.compile(r"[\w¥$€£+][\w.,:/+-]*(?<![.,:])", re.ASCII)
 _LETTER_IN_NUMBER = re.compile(
-    r"(?<=\d\d)[OoIl|](?=\d)|(?<=\d)[OoIl|](?=\d\d)|(?<=\d{3})×|(?<=\d{4})_(?=\d{4})"
+    r"(?<=\d\d)[OoIl|](?=\d)|(?<=\d)[OoIl|](?=\d\d)|(?<=[A-Za-z0-9])×(?![\d.]+\b)|(?<=\d{4})_(?=\d{4})"
 )
 _AS_DIGIT = str.maketrans("OoIl|×_", "00111X ")
 _STRAY_SPACE = re.compile(r"(?<=\w) (?=@\w+[.-])|(?<=\w@) |(?<=_) | (?=_)|(?<=\w\.) (?=(?:com|cn|org|net)\b)")
-_TOKEN = re.compile(r"[A-Za-z0-9_+/=-]{20,}")
-_MISREAD_PREFIX = re.compile(r"(?i:[sr]k[-_]|gh[pousr]_|x[o0]x[a-z]-)(?=.*\d)|A[KS][I1l]A[A-Z0-9l]{14}")
+_SPACED_DIGITS = re.compile(r"(?<![\d.,:/-])\d++(?: (?:\d++|X\b))+", re.ASCII)
+_TOKEN = re.compile(r"[A-Za-z0-9_+/-]{20,}=*")
+_MISREAD_PREFIX = re.compile(
+    r"(?i:[sr]k[-_]|gh[pousr]_|x[o0]x[a-z]-)(?=.*\d)|A[KS][I1l]A[A-Z0-9l]{14}|A[l1]za"
+)
 _REST_OF_SECRET = re.compile(r"""(?:(?!&\w+=)[^\s"'\x80-\U0010ffff])*(?<![,;.)\]}])""")
 
 
@@ -68,7 +71,7 @@ def _detect(text: str, heading: Heading, patterns: Patterns) -> list[_Hit]:
             return [_Hit("secret", 0, len(text))]
         heading = None
     hits += [_Hit(*found) for found in find_personal(text, heading=heading)]
-    if stray := {match.start() for match in _STRAY_SPACE.finditer(text)}:
+    if stray := _stray_spaces(text):
         kept = [index for index in range(len(text)) if index not in stray]
         closed_up = find_personal("".join(text[index] for index in kept))
         hits += [_Hit(kind, kept[start], kept[end - 1] + 1) for kind, start, end in closed_up]
@@ -77,6 +80,15 @@ def _detect(text: str, heading: Heading, patterns: Patterns) -> list[_Hit]:
         hits.append(_Hit("secret", start, rest.end() if rest else end))
     hits += [_Hit("secret", *match.span()) for match in _TOKEN.finditer(text) if _looks_like_key(match[0])]
     return hits
+
+
+def _stray_spaces(text: str) -> set[int]:
+    """Spaces that OCR saw inside an email address, or between widely set digits."""
+    stray = {match.start() for match in _STRAY_SPACE.finditer(text)}
+    for run in _SPACED_DIGITS.finditer(text):
+        if sum(len(group) == 1 for group in run[0].split()) >= 2:
+            stray.update(index for index in range(*run.span()) if text[index] == " ")
+    return stray
 
 
 def _looks_like_key(token: str) -> bool:

@@ -35,45 +35,56 @@ class _Mark(NamedTuple):
 
 
 def find_places(pixels: Pixels, grey: Pixels, corners: Pixels, text_map: Pixels) -> list[Place]:
-    traced = _Traced(grey.shape)
+    marks = [mark for mark in _marks(text_map) if corners[_area(mark.core)].any()]
+    traced = _Traced(grey.shape, marks)
     untraced = []
-    for mark in sorted(_marks(text_map), key=lambda mark: -mark.core[2]):
+    for mark in sorted(marks, key=lambda mark: -mark.core[2]):
         if traced.share_of(mark.core) > 0.9:
             continue
-        lines = [] if mark.slant else _trace(grey, *_start_of(mark))
-        traced.add(lines)
-        if not lines:
+        if mark.slant or not traced.add(_trace(grey, *_start_of(mark))):
             untraced.append(mark)
     marked = set(traced.lines)
-    for core in _leftovers(corners, traced.lines):
+    places = [
+        _levelled(pixels, mark) if mark.slant else _place(pixels, mark.core, mark.grow)
+        for mark in untraced
+        if traced.share_of(mark.core) < 0.9
+    ]
+    for core in _leftovers(corners, [*traced.lines, *(place.box for place in places)]):
         if traced.share_of(core) < 0.5:
             traced.add(_trace(grey, core, tallest=1.5 * core[3] + 2))
 
-    places = []
     for ink in traced.lines:
         _, y, _, h = ink
         # The edge hides the letters' soft rim and keeps clear of the next line in a terminal.
-        edge = max(1, h // 8)
+        edge = max(1, h // 10)
         rows = (max(0, y - edge), min(len(grey), y + h + edge))
         places.append(_place(pixels, ink, max(3, round(h / 3)))._replace(ink=rows, marked=ink in marked))
-    for mark in untraced:
-        if traced.share_of(mark.core) < (0.6 if mark.slant else 0.3):
-            places.append(_levelled(pixels, mark) if mark.slant else _place(pixels, mark.core, mark.grow))
     return places
 
 
 class _Traced:
     """The ink of the lines found so far. Two that overlap on one row become one."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
+    def __init__(self, shape: tuple[int, ...], marks: list[_Mark]) -> None:
         self.lines: list[Box] = []
         self._taken = np.zeros(shape, bool)
+        long = [(x + w / 2, y + h / 2, h + 2 * grow) for (x, y, w, h), grow, _ in marks if w > 4 * h]
+        self._long_marks = np.array(long).reshape(-1, 3).T
+
+    def _swallows_a_line(self, box: Box) -> bool:
+        """A trace that set out from a border or a picture can take in a whole row or panel."""
+        x, y, w, h = box
+        across, down, height = self._long_marks
+        return bool(
+            ((abs(across - x - w / 2) < w / 2) & (abs(down - y - h / 2) < h / 2) & (h > 1.2 * height)).any()
+        )
 
     def share_of(self, box: Box) -> float:
-        x, y, w, h = box
-        return int(np.count_nonzero(self._taken[y : y + h, x : x + w])) / (w * h)
+        return int(np.count_nonzero(self._taken[_area(box)])) / (box[2] * box[3])
 
-    def add(self, lines: list[Box]) -> None:
+    def add(self, lines: list[Box]) -> bool:
+        if not lines or any(map(self._swallows_a_line, lines)):
+            return False
         for x, y, w, h in lines:
             share = self.share_of((x, y, w, h))
             if share > 0.97:
@@ -87,6 +98,12 @@ class _Traced:
                     w, h = right - x, bottom - y
             self._taken[y : y + h, x : x + w] = True
             self.lines.append((x, y, w, h))
+        return True
+
+
+def _area(box: Box) -> tuple[slice, slice]:
+    x, y, w, h = box
+    return slice(y, y + h), slice(x, x + w)
 
 
 def _leftovers(corners: Pixels, lines: list[Box]) -> list[Box]:
@@ -155,21 +172,25 @@ def _trace(grey: Pixels, core: Box, tallest: float) -> list[Box]:
 
     def rows(left: int, right: int) -> list[tuple[int, int]]:
         borders = tinted[max(0, y - top - h) : y - top + 2 * h, left:right].all(axis=0)
-        return _runs(ink[:, left:right][:, ~borders].any(axis=1))
+        counts = np.count_nonzero(ink[:, left:right][:, ~borders], axis=1)
+        runs = _runs(counts > 0)
+        return [part for run in runs for part in _parted(counts, *run)] if right - left > 4 * h else runs
 
     lines = []
     for upper, lower in rows(x, x + w):
         height = lower - upper
         if min(lower, y - top + h) - max(upper, y - top) < min(height, h) / 2 or height < 5:
             continue
-        if height > tallest:
+        if height > tallest or not (columns := _columns(ink, tinted, upper, lower, x, x + w)):
             return []
-        for left, right in _columns(ink, tinted, upper, lower, x, x + w):
+        for left, right in columns:
             # The rest of the line may have taller letters, or this cell shorter ones.
-            own = [(a, b) for a, b in rows(left, right) if a < lower and b > upper]
+            own = [(a, b) for a, b in rows(left, right) if min(b, lower) - max(a, upper) > 2]
             a, b = (own[0][0], own[-1][1]) if own else (upper, lower)
             if b - a > 1.7 * height:
                 a, b = upper, lower
+            if right - left > 4 * (b - a) and ink[a, left:right].mean() > 0.95:
+                return []  # the frame around a row, not its text
             if b - a >= 5:
                 lines.append((left, top + a, right - left, b - a))
     return lines
@@ -182,17 +203,31 @@ def _columns(
     height = lower - upper
     beyond = max(2, height // 4)
     borders = tinted[max(0, upper - beyond) : lower + beyond].all(axis=0)
-    # An underscore lies below the rest and joins it, but a rule that runs on under the whole line does not.
+    # An underscore lies below the rest and joins it, unlike a rule or the top of the next line.
     under = ink[lower : lower + beyond]
-    under = under[under[:, start:end].mean(axis=1) < 0.8]
-    inked = np.flatnonzero((ink[upper:lower].any(axis=0) | under.any(axis=0)) & ~borders)
-    if not len(inked):
+    underscores = under[under[:, start:end].mean(axis=1) < 0.8].any(axis=0)
+    underscores &= ~ink[lower + beyond : lower + height].any(axis=0)
+    inked = np.flatnonzero((ink[upper:lower].any(axis=0) | underscores) & ~borders)
+    on_gradient = borders[start:end].sum() > max(height, 0.05 * (end - start))
+    if on_gradient or not len(inked):
         return []
     # Where the network saw one line, it takes a wider gap to make two.
     widest = np.where((inked[:-1] >= start) & (inked[1:] < end), 2 * height, 0.95 * height)
     cuts = np.flatnonzero((np.diff(inked) > widest) | (np.diff(np.cumsum(borders)[inked]) > 0))
     stretches = zip(inked[np.append(0, cuts + 1)], inked[np.append(cuts, -1)] + 1, strict=True)
     return [(int(left), int(right)) for left, right in stretches if left < end and right > start]
+
+
+def _parted(counts: NDArray[np.intp], upper: int, lower: int) -> list[tuple[int, int]]:
+    """In a tight terminal one line's tails touch the next, but the rows between still hold little ink."""
+    if lower - upper >= 16:
+        run = counts[upper:lower]
+        sides = np.minimum(np.maximum.accumulate(run), np.maximum.accumulate(run[::-1])[::-1])
+        depths = (run / sides)[7:-7]
+        if depths.min() < 0.15:
+            cut = upper + 7 + int(depths.argmin())
+            return [*_parted(counts, upper, cut), *_parted(counts, cut, lower)]
+    return [(upper, lower)]
 
 
 def _runs(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
