@@ -22,10 +22,11 @@ from handraise.core.request import options_of
 from handraise.core.task import Task
 from handraise.routing.answers import by_people, plain_answer, treatment
 from handraise.routing.calibration import RANGES, Calibration, lower_bound
-from handraise.store import keys
+from handraise.store import archive, keys
 
 MOST_DAYS = 366
 _MOST_FREQUENT = 10
+_PAGE = 500
 _STAMP_ANSWERS, _STAMP_SHARE, _STAMP_SECONDS = 20, 0.98, 5.0
 
 
@@ -128,7 +129,7 @@ def insights(bot: Bot, days: int) -> Insights:
     dates = [day_of(bot.clock()) - timedelta(days=back) for back in reversed(range(days))]
     since = datetime.combine(dates[0], time(), zone).timestamp()
     seen = [_seen(case) for case in all_cases(bot, since) if case.agent != OWN_AGENT]
-    runs = [run for run in _runs(bot, seen, since) if run.at >= since]
+    runs = _runs(bot, seen, since)
     by_day: dict[date, tuple[list[_Seen], list[_Run]]] = defaultdict(lambda: ([], []))
     for each in seen:
         by_day[day_of(each.at)][0].append(each)
@@ -169,24 +170,23 @@ def _seen(case: Case) -> _Seen:
     )
 
 
-def _runs(bot: Bot, seen: Sequence[_Seen], since: float) -> Iterator[_Run]:
-    questions: Counter[str] = Counter()
-    first: dict[str, float] = {}
-    for each in seen:
-        if each.task is not None:
-            name = f"{each.agent}:{each.task}"
-            questions[name] += each.asked
-            first[name] = min(each.at, first.get(name, each.at))
-    names = list({*first, *bot.redis.zrangebyscore(keys.TASKS, since, "+inf")})
-    for start in range(0, len(names), 500):
-        page = names[start : start + 500]
-        stored = bot.redis.mget([keys.task(*name.split(":", 1)) for name in page])
-        for name, value in zip(page, stored, strict=True):
-            if value is not None:
-                task = exact_json.decode(value, Task)
-                yield _Run(task.started_at, task.status, questions[name])
-            elif name in first:
-                yield _Run(first[name], "running", questions[name])  # past retention: its end is unknown
+def _runs(bot: Bot, seen: Sequence[_Seen], since: float) -> list[_Run]:
+    questions = Counter((each.agent, each.task) for each in seen if each.asked)
+    runs = {
+        (task.agent, task.id): _Run(task.started_at, task.status, questions[task.agent, task.id])
+        for task in _tasks(bot, since)
+        if task.started_at >= since
+    }
+    return list(runs.values())
+
+
+def _tasks(bot: Bot, since: float) -> Iterator[Task]:
+    if since < bot.clock() - bot.setup.config.retention:
+        yield from (each.task for each in archive.all_tasks(bot.files))
+    names = bot.redis.zrangebyscore(keys.TASKS, since, "+inf")
+    for start in range(0, len(names), _PAGE):
+        stored = bot.redis.mget([keys.task(*name.split(":", 1)) for name in names[start : start + _PAGE]])
+        yield from (exact_json.decode(value, Task) for value in stored if value is not None)
 
 
 def _period(start: date, seen: Sequence[_Seen], runs: Sequence[_Run]) -> Period:

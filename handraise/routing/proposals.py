@@ -57,7 +57,8 @@ def candidate(
         days = Counter(period("day", case.created_at, timezone) for case in run)
         fields = {"spans": spans, "cap": max(days.values())}
         shown = [{name: span.values for name, span in spans.items()}]
-    if without_secrets(shown) != shown or len(exact_json.encode(shown)) > _MOST_BYTES:
+    kept = [shown, request.args]
+    if without_secrets(kept) != kept or len(exact_json.encode(shown)) > _MOST_BYTES:
         return None
     return LearnedRule(
         id=rule_id,

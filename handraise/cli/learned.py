@@ -1,0 +1,50 @@
+"""handraise learned"""
+
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, console, open_bot, print_json
+
+learned = typer.Typer(help="List and revoke learned rules.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@learned.command("list")
+def list_rules(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
+    """List the rules that are proposed, in force, or lately ended."""
+    from handraise.bot.learned import list_learned
+
+    bot = open_bot(config)
+    rules, out = list_learned(bot), console()
+    if as_json:
+        print_json(rules)
+        return
+    for each in rules:
+        until = datetime.fromtimestamp(each.until, bot.setup.config.timezone)
+        notes = [
+            f"until {until:%Y-%m-%d %H:%M %Z}" if each.status == "active" else "",
+            f"({', '.join(each.by)})" if each.by else "",
+        ]
+        out.print(" ".join(filter(None, [each.id, each.status, *notes])), style="bold")
+        out.print(f"  {each.summary}")
+        out.print(f"  {each.agent}, {each.action}; at most {each.cap} per {each.cap_per}")
+        out.print(f"  from {each.evidence} answers under the rule {each.rule}; proposal {each.proposal}")
+    if not rules:
+        out.print("No rule has been proposed or learned.")
+
+
+@learned.command()
+def revoke(
+    rule_id: Annotated[str, typer.Argument(metavar="ID", help="As `handraise learned list` shows it.")],
+    config: ConfigOption = DEFAULT_CONFIG,
+    as_json: JsonOption = False,
+) -> None:
+    """End a learned rule now, so that people are asked again."""
+    from handraise.bot import learned as rules
+
+    ended = rules.revoke(open_bot(config), rule_id.strip().lower(), by=None, via="cli")
+    if as_json:
+        print_json(ended)
+    else:
+        console().print(f"{ended.id} is {ended.status}.")
