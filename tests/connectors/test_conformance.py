@@ -141,6 +141,8 @@ def test_an_agents_text_stays_text(rig):
     (shown,) = rig.fake.cards()
     text = shown.text.replace("\u200b", "").replace("\u2060", "")
     assert (json.dumps(HOSTILE) if rig.traits.wants_data else HOSTILE) in text
+    if not (rig.traits.interactive or rig.traits.wants_data):
+        assert "https://evil" not in shown.text, "this reader makes a link of any URL"
     assert set(getattr(shown, "links", ())) <= {PAGE}
     assert not getattr(shown, "mentions", None) and not getattr(shown, "tags", None)
 

@@ -56,6 +56,14 @@ def test_each_state_is_sent_once_with_exact_money_and_no_checkpoint(world, recei
     assert not any("private-state" in event.text for event in receiver.accepted)
 
 
+def test_a_secret_form_field_is_not_sent_on(world, receiver):
+    start(world, receiver.settings())
+    form = {"type": "object", "properties": {"code": {"type": "string", "writeOnly": True}}}
+    world.decide(world.submit(kind="input", form=form), verdict="answer", values={"code": "Zq493817"})
+    decided = receiver.expect_card(containing="request.decided")
+    assert decided.data["decision"]["withheld_fields"] == ["code"] and "Zq493817" not in decided.text
+
+
 def test_a_receiver_that_was_down_gets_the_decision_and_then_the_result(world, receiver):
     start(world, receiver.settings())
     request = world.submit()

@@ -8,6 +8,7 @@ from email.utils import formatdate
 from functools import cache
 from typing import TYPE_CHECKING
 
+from handraise.connectors.autolinks import inert
 from handraise.connectors.base import TooLarge
 from handraise.connectors.card import Card, Tone
 from handraise.core.language import Locale
@@ -32,18 +33,12 @@ _SUBJECT = 160
 # Some relays still lack 8BITMIME.
 _POLICY = policy.SMTP.clone(cte_type="7bit")
 _CONTROLS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
-_URL_START = re.compile(r"(?i)(?:://|\bwww\.)[^\s/]*")
 
 
 def one_line(text: str, limit: int = _SUBJECT) -> str:
     """Safe in a header. Python would decode an `=?…?=` word, and write out any line break inside it."""
     line = _CONTROLS.sub(" ", text).replace("=?", "= ?").strip()
     return line if len(line) <= limit else line[: limit - 1] + "…"
-
-
-def inert(text: str) -> str:
-    """Mail apps make a link of any URL. An invisible space breaks it, so the only link is ours."""
-    return _URL_START.sub(lambda url: re.sub(r"([:.])", "\\1\u200b", url[0]), text)
 
 
 def envelope(sender: Address, to: Address, subject: str, message_id: str, thread: list[str]) -> EmailMessage:

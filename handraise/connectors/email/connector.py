@@ -7,6 +7,7 @@ from email.message import EmailMessage
 
 from msgspec.structs import replace
 
+from handraise.connectors.autolinks import inert
 from handraise.connectors.base import (
     Connector,
     Contact,
@@ -18,7 +19,7 @@ from handraise.connectors.base import (
     Traits,
 )
 from handraise.connectors.card import Card
-from handraise.connectors.email.compose import envelope, fill, inert, one_line
+from handraise.connectors.email.compose import envelope, fill, one_line
 from handraise.connectors.email.settings import EmailSettings, mailbox
 from handraise.connectors.email.smtp import Smtp
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import HttpUrl, SecretStr, field_validator
 
+from handraise.connectors.autolinks import inert
 from handraise.connectors.base import (
     Connector,
     ConnectorSettings,
@@ -110,8 +111,8 @@ class PagerDutyConnector(Connector):
 
 def _alert(card: Card, severity: str) -> dict[str, Any]:
     sections = {
-        "about": card.subtitle,
-        "note": "\n".join(filter(None, [card.banner, card.warning])),
+        "about": [card.subtitle],
+        "note": [line for line in (card.banner, card.warning) if line],
         "arguments": [_line(fact) for fact in card.facts],
         "details": [f"{passage.label}: {passage.text}" for passage in card.passages],
         "context": [_line(fact) for fact in card.context],
@@ -120,10 +121,10 @@ def _alert(card: Card, severity: str) -> dict[str, Any]:
     alert: dict[str, Any] = {
         "client": "Handraise",
         "payload": {
-            "summary": card.summary.encode()[:_SUMMARY_BYTES].decode(errors="ignore"),
+            "summary": inert(card.summary).encode()[:_SUMMARY_BYTES].decode(errors="ignore"),
             "source": "handraise",
             "severity": severity,
-            "custom_details": {name: content for name, content in sections.items() if content},
+            "custom_details": {name: [*map(inert, lines)] for name, lines in sections.items() if lines},
         },
     }
     if card.url:

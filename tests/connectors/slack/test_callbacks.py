@@ -143,6 +143,14 @@ def test_a_modal_opens_without_a_screenshot_that_slack_refuses(slack, front, pos
 
 
 @only_http
+def test_a_modal_that_does_not_open_is_explained(slack, front, posted):
+    front.replies = [Reply(ok=True, dialog=card(form=FORM))]
+    slack.fail("expired_trigger_id", on="views.open")
+    posted.click("U_MEI", "Approve")
+    assert "Press the button again" in eventually(lambda: slack.private_texts("U_MEI"))[0]
+
+
+@only_http
 def test_the_click_is_acknowledged_while_slacks_api_hangs(slack, front, posted):
     slack.faults.slow_seconds = 600
     slack.fail("slow", on="response_url")
