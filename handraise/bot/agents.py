@@ -4,7 +4,6 @@ Each raises a Problem to refuse. A body is the JSON as it arrived.
 """
 
 from cryptography.fernet import InvalidToken
-from msgspec import Struct
 from msgspec.structs import replace
 
 from handraise.bot import desk
@@ -16,6 +15,7 @@ from handraise.bot.views import agent_view, task_view
 from handraise.core import exact_json, limits
 from handraise.core.case import FORMAT, Case
 from handraise.core.commands import Cancel, Command, Report, TakeClaim
+from handraise.core.envelope import Withdrawal
 from handraise.core.event import Event
 from handraise.core.masking import shorten
 from handraise.core.problem import Problem
@@ -28,10 +28,6 @@ from handraise.store.cases import write_events
 from handraise.store.transaction import Transaction
 
 _STEPS_IN_REPLY = 20
-
-
-class Withdrawal(Struct, forbid_unknown_fields=True):
-    reason: str | None = None
 
 
 def submit(bot: Bot, agent: str, body: bytes | str) -> tuple[RequestView, bool]:

@@ -8,6 +8,7 @@ from redis import RedisError
 
 from handraise.bot import timers
 from handraise.bot.bot import Bot
+from handraise.bot.proposals import propose_rules
 from handraise.core.event import Event
 from handraise.store.cases import write_events
 from handraise.store.transaction import Transaction
@@ -40,6 +41,7 @@ CHORES: list[tuple[Chore, float]] = [
     (timers.fire_deadlines, 0.1),
     (timers.fall_back, 1),
     (timers.release_withheld, 0.5),
+    (propose_rules, 5),
 ]
 
 

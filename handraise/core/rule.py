@@ -5,7 +5,15 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from handraise.core import limits
 
@@ -86,6 +94,14 @@ class Rule(Settings):
     budget: Budget | None = None
     thresholds: Thresholds = Thresholds()
     precision: Annotated[float, Field(gt=0, lt=1)] | Literal[False] = 0.99
+
+    @field_validator("when", mode="before")
+    @classmethod
+    def _is_written(cls, value: Any) -> Any:
+        # Read as "no condition", a half-written rule would match everything.
+        if value is None:
+            raise ValueError("`when` is empty; write a condition, or remove the key to match everything")
+        return str(value).lower() if isinstance(value, bool) else value
 
     @model_validator(mode="after")
     def _has_someone_to_ask(self) -> Self:

@@ -17,6 +17,7 @@ from handraise.bot.views import person_view
 from handraise.core import exact_json, limits
 from handraise.core import request as wire
 from handraise.core.commands import Answer, Decide, Report, TakeClaim
+from handraise.core.envelope import Withdrawal
 from handraise.core.problem import Problem, invalid, not_found
 from handraise.core.task import TaskUpdate
 from handraise.core.view import Page, RequestView, TaskView
@@ -180,7 +181,7 @@ async def _own(request: Request, operation: Callable[[Bot, str, str, bytes], Req
     )
 
 
-@router.post("/requests/{id}/cancel", openapi_extra=describe(RequestView, agents.Withdrawal, optional=True))
+@router.post("/requests/{id}/cancel", openapi_extra=describe(RequestView, Withdrawal, optional=True))
 async def cancel(request: Request) -> Response:
     """Withdraw."""
     return await _own(request, agents.cancel)

@@ -4,10 +4,10 @@ from typing import Any, get_args
 
 import msgspec
 
-from handraise.bot.agents import Withdrawal
 from handraise.core import limits
 from handraise.core.case import Status
 from handraise.core.commands import Answer, Report, TakeClaim
+from handraise.core.envelope import Withdrawal
 from handraise.core.request import Request
 from handraise.core.task import TaskUpdate
 from handraise.core.view import Page, RequestView, TaskView

@@ -20,6 +20,8 @@ def cross_check(config: Config, connectors: Mapping[str, Connector]) -> Iterator
     yield from _names(config)
     yield from _credentials(config)
     yield from _people(config, connectors)
+    for index, via in enumerate(config.learning.via or []):
+        yield from _via(connectors, via, ("learning", "via", index))
     seen: set[str] = set()
     catch_all: str | None = None
     for index, rule in enumerate(config.rules):

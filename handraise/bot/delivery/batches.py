@@ -18,6 +18,7 @@ from handraise.connectors.card import Card
 from handraise.core import exact_json
 from handraise.core.case import FORMAT, Case, Destination
 from handraise.core.eligibility import rules_of
+from handraise.routing.judgement import CHECK
 from handraise.store import outbox
 from handraise.store.batches import Batch, Listing, batch_key, listing_key, read_batch, window_key
 from handraise.store.cases import read_cases
@@ -64,6 +65,8 @@ def _form_batches(courier: Courier, entries: list[Entry]) -> list[Entry]:
             and case.is_open
             and destination.occasion == "ask"
             and case.request.kind == "approve"
+            # A random check that "approve all" sweeps up would prove nothing.
+            and case.basis != CHECK
             and any(rule.batch for rule in rules_of(case, router))
         ):
             similar[case.request.action, case.rule, *destination.people].append(entry)

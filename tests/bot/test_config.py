@@ -1,0 +1,90 @@
+import pytest
+
+from handraise.bot.config.faults import ConfigError
+from handraise.bot.config.reader import load_config
+from tests.fakes.waiting import eventually
+
+GOOD = """\
+timezone: Asia/Shanghai
+agents:
+  bot: {token: "${BOT_TOKEN}"}
+people:
+  mei: {name: 李梅, email: mei@example.com, dingtalk: "0142"}
+  omar:
+roles:
+  finance: [mei, omar]
+connectors:
+  email: {host: smtp.example.com, from: bot@example.com}
+rules:
+  - name: refunds
+    when: action == "refund"
+    approvals: 2
+    steps:
+      - {to: [finance], via: [email], wait: 1h 30m}
+  - name: rest
+    autonomy: deny
+"""
+
+
+def load(folder, data):
+    (folder / ".env").write_bytes("\ufeffBOT_TOKEN='a: b #c'\r\n".encode())
+    (folder / "handraise.yaml").write_bytes(data if isinstance(data, bytes) else data.encode())
+    return load_config(folder / "handraise.yaml").config
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_as_people_save_it_reads_the_same(tmp_path, encoding):
+    config = load(tmp_path, (GOOD.replace("\n", "\r\n") + "\r\n\r\n").encode(encoding))
+    assert config == load(tmp_path, GOOD)
+    assert (config.rules[0].steps[0].wait, config.agents["bot"].token[0].get_secret_value()) == (
+        5400,
+        "a: b #c",
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "words"),
+    [
+        ("to: [finance]", "to: [finanse]", 16, "did you mean 'finance'"),
+        ("[mei, omar]", "[mei, Omar]", 8, "did you mean 'omar'"),
+        ("via: [email]", "via: [emial]", 16, "did you mean 'email'"),
+        ("via: [email]", "via: ['email:x']", 16, "takes no address"),
+        ("approvals: 2", "aprovals: 2", 14, "did you mean 'approvals'"),
+        ("approvals: 2", "approvals: 3", 14, "can supply 2"),
+        ("approvals: 2", "approvals: 0", 14, "greater than 0"),
+        ("wait: 1h 30m", "wait: soon", 16, "like 90s, 5m"),
+        ("wait:", "wiat:", 16, "did you mean 'wait'"),
+        ("autonomy: deny", "autonomy: Deny", 18, "did you mean 'deny'"),
+        ("autonomy: deny", "autonomy: ask", 17, "has no steps"),
+        ('action == "refund"', 'actoin == "refund"', 13, "did you mean 'action'"),
+        ('action == "refund"', 'action = "refund"', 13, "not valid CEL"),
+        ('    when: action == "refund"\n', "", 16, "never reached"),
+        ('when: action == "refund"', "when:", 13, "`when` is empty"),
+        ('"0142"', "0142", 5, "in quotes"),
+        ("email: mei@", "emial: mei@", 5, "did you mean 'email'"),
+        ("  omar:", "  omar: {email: MEI@example.com}", 6, "count once"),
+        ("  omar:", '  omar: {token: "${BOT_TOKEN}"}', 6, "same token"),
+        ("  omar:", "  mei:", 6, "duplicate key"),
+        ("BOT_TOKEN", "UNSET_TOKEN", 3, "UNSET_TOKEN is not set"),
+        ("Asia/Shanghai", "Asia/Shangai", 1, "did you mean 'Asia/Shanghai'"),
+        ("host:", "hots:", 10, "did you mean 'host'"),
+        ("  email: {host", "  emails: {host", 10, "did you mean 'email'"),
+        ("  finance:", "\tfinance:", 8, "not valid YAML"),
+    ],
+)
+def test_an_error_names_the_file_the_line_and_the_fix(tmp_path, old, new, line, words):
+    with pytest.raises(ConfigError) as error:
+        load(tmp_path, GOOD.replace(old, new))
+    assert any(
+        f"handraise.yaml:{line}: " in each and words in each for each in str(error.value).splitlines()
+    ), error.value
+    assert "a: b" not in str(error.value)
+
+
+def test_a_changed_file_is_picked_up_and_a_bad_one_keeps_the_old(world):
+    world.start()
+    world.write(rules=[{"name": "second", "steps": [{"to": ["risk"]}]}])
+    eventually(lambda: world.submit()["rule"] == "second")
+    world.write(rules=[{"name": "third", "steps": [{"to": ["rsk"]}]}])
+    eventually(lambda: world.bot.setup and "did you mean 'risk'" in (world.bot.config_error or ""))
+    assert world.submit()["rule"] == "second"

@@ -1,0 +1,71 @@
+from decimal import Decimal
+
+import pytest
+
+from handraise.core.problem import Problem
+from handraise.core.request import Request
+from handraise.core.rule import Rule
+from handraise.routing.condition import Condition
+from handraise.routing.router import Router
+
+
+def matches(when, **args):
+    rules = [Rule(name="strict", when=when, autonomy="deny"), Rule(name="lax", autonomy="allow")]
+    request = Request("refund", "Refund?", args=args)
+    return Router(rules=rules, persons={}).match("order-bot", request, args).name == "strict"
+
+
+@pytest.mark.parametrize(
+    ("when", "args", "expected"),
+    [
+        ('action == "refund" && agent != "x" && risk in ["high"]', {}, True),
+        ("args.n > 50", {"n": Decimal("50.01")}, True),
+        ("args.n > 50.5", {"n": 50}, False),
+        ("args.n == 600", {"n": Decimal("600.00")}, True),
+        ("args.n in [1, 600.0]", {"n": 600}, True),
+        ("args.n > 1", {"n": 10**30}, True),
+        ("args.n + 1 == 2 * 3", {"n": 5}, True),
+        ('args.s == "a == b && c, (d"', {"s": "a == b && c, (d"}, True),
+        (r"args.s.matches(r'^\d+$') == true // why == not", {"s": "12"}, True),
+        ('action == "other" && args.missing > 1', {}, False),
+        ("has(args.n) && args.n != 3", {}, False),
+        ('"n" in args ? args.n == 1 : false', {"n": 1}, True),
+        ("args.items.exists(item, item.n == 2)", {"items": [{"n": 1}, {"n": 2}]}, True),
+        ('{"a": 1}["a"] == 1 && !(args.n != -1)', {"n": -1}, True),
+        ("confidence == null && args.n < 1e3", {"n": 1}, True),
+    ],
+)
+def test_it_judges(when, args, expected):
+    assert matches(when, **args) is expected
+
+
+@pytest.mark.parametrize(
+    ("when", "args", "cause"),
+    [
+        ("args.amount > 500", {}, "lacks"),
+        ("args.amount > 500", {"amount": "600"}, "different types"),
+        ("args.amount > 500", {"amount": None}, "different types"),
+        ("args.amount == 600", {"amount": "600"}, "text against a number"),
+        ("args.amount != 600", {"amount": "600"}, "text against a number"),
+        ("args.amount in [500, 600]", {"amount": "600"}, "another type"),
+        ('args.order == "8812"', {"order": 8812}, "a number against text"),
+        ("args.force == true", {"force": "true"}, "text against true or false"),
+        ("args.items.exists(x, x == 600)", {"items": ["600"]}, "text against a number"),
+        ("args.amount", {"amount": 1}, "not true or false"),
+        ("args.amount / 0.0 > 1.0", {"amount": Decimal(0)}, "cannot judge"),
+        ("double(args.amount) > 500.0", {"amount": "NaN"}, "cannot judge"),
+        ("double(args.amount) == 500.0", {"amount": "NaN"}, "NaN"),
+    ],
+)
+def test_a_doubt_never_falls_through_to_a_laxer_rule(when, args, cause):
+    with pytest.raises(Problem, match=cause) as refusal:
+        matches(when, **args)
+    assert (refusal.value.status, refusal.value.members) == (422, {"rule": "strict"})
+
+
+@pytest.mark.parametrize(
+    ("when", "message"), [("acton == 'x'", "did you mean 'action'"), ("a = 1", "not valid CEL")]
+)
+def test_a_bad_condition_is_refused_when_read(when, message):
+    with pytest.raises(ValueError, match=message):
+        Condition(when)
