@@ -1,0 +1,3 @@
+"""The Chinese for the web pages."""
+
+CHINESE: dict[str, str] = {}

@@ -1,0 +1,62 @@
+"""The Insights page: whether agents ask less, whether people still read, and the learned rules."""
+
+from fastapi import Response
+
+from handraise.bot import learned
+from handraise.bot.insights import insights
+from handraise.bot.web.answer_form import whole_number
+from handraise.bot.web.charts import bar_chart
+from handraise.bot.web.pages import Pages
+from handraise.bot.web.rendering import render_inside
+from handraise.bot.web.visit import Notice, Visit
+
+pages = Pages()
+
+
+def _number(value: float | None) -> str:
+    return "—" if value is None else f"{round(value, 2):,g}"
+
+
+def _share(value: float | None) -> str:
+    return "—" if value is None else f"{round(value * 100, 1):g}%"
+
+
+@pages.get("/insights", "overseer")
+def insights_page(visit: Visit) -> Response:
+    def duration(seconds: float | None) -> str:
+        if seconds is None:
+            return "—"
+        if seconds < 120:
+            return visit.say("{count} s", count=round(seconds))
+        if seconds < 7200:
+            return visit.say("{count} min", count=round(seconds / 60))
+        return visit.say("{count} h", count=round(seconds / 3600, 1))
+
+    found = insights(visit.bot, whole_number(visit.query.get("days", "30")) or 0)
+
+    def daily(figure: str) -> list[tuple[str, float | None]]:
+        return [(str(day.start), getattr(day, figure)) for day in found.trend]
+
+    charts = {
+        visit.say("Questions per task"): bar_chart(daily("questions_per_task"), _number),
+        visit.say("Tasks finished without a person"): bar_chart(daily("unattended_share"), _share, top=1),
+        visit.say("Questions"): bar_chart(daily("questions") if found.total.requests else [], _number),
+        visit.say("Median time to answer"): bar_chart(daily("median_seconds"), duration),
+    }
+    return render_inside(
+        visit,
+        "insights.html",
+        found=found,
+        charts=charts,
+        rules=learned.list_learned(visit.bot),
+        number=_number,
+        share=_share,
+        duration=duration,
+    )
+
+
+@pages.post("/insights/revoke", "admin")
+def revoke_rule(visit: Visit) -> Response:
+    learned.revoke(visit.bot, visit.form.get("rule", ""), by=visit.caller.name, via="web")
+    visit.tell(Notice("yes", visit.say("The rule is revoked. People will be asked again.")))
+    return visit.redirect("/insights")

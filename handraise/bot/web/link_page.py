@@ -1,0 +1,92 @@
+"""The page behind a personal link in a mail. The link is the only credential."""
+
+from fastapi import Response
+
+from handraise.bot.links import read_link
+from handraise.bot.listing import may_see
+from handraise.bot.lookup import find_case
+from handraise.bot.setup import Caller
+from handraise.bot.web import answer_form
+from handraise.bot.web.pages import Pages
+from handraise.bot.web.rendering import render
+from handraise.bot.web.request_sheet import screenshot_response, sheet
+from handraise.bot.web.visit import Visit
+from handraise.core.case import Case
+from handraise.core.deciding import outcome_phrase
+from handraise.core.eligibility import rule_of, rules_of
+from handraise.core.language import Phrase
+from handraise.core.problem import Problem, not_found
+
+pages = Pages()
+
+
+def _open(visit: Visit) -> tuple[Case, str]:
+    request_id, person = read_link(visit.bot, visit.request.path_params["token"]) or ("", "")
+    case = find_case(visit.bot, request_id) if visit.setup.router.is_active(person) else None
+    # A rule's owner is sent a link at a time-out without ever being eligible.
+    was_told = case is not None and any(each.person == person for each in case.destinations)
+    if case is None or not (was_told or may_see(visit.setup, Caller("person", person), case, visit.now)):
+        visit.record_refusal("Link", "bad_link")
+        detail = visit.say("This link is incomplete or no longer valid. Sign in to see your requests.")
+        raise Problem(404, "not_found", detail)
+    visit.locale = visit.locale_for(person)
+    return case, person
+
+
+def _needs_sign_in(visit: Visit, case: Case) -> bool:
+    router = visit.setup.router
+    return any(
+        rule and rule.require_sign_in for rule in [rule_of(case, case.rule, router), *rules_of(case, router)]
+    )
+
+
+def _is_history(visit: Visit, case: Case) -> bool:
+    """Mail is kept for years, so an old link tells the outcome and no more."""
+    return case.outcome is not None and visit.now > case.outcome.at + visit.setup.config.max_age
+
+
+@pages.get("/a/{token}", "anyone")
+def link_page(visit: Visit) -> Response:
+    return _show(visit)
+
+
+def _show(visit: Visit, problem: Problem | None = None) -> Response:
+    case, person = _open(visit)
+    if _needs_sign_in(visit, case):
+        return visit.redirect("/sign-in", next=f"/requests/{case.id}")
+    if case.outcome is not None and _is_history(visit, case):
+        outcome = outcome_phrase(case.outcome, visit.setup.router)
+        return render(visit, "outcome.html", outcome=outcome.text(visit.locale), case=case)
+    status = problem.status if problem else 200
+    return render(
+        visit, "link.html", status, **sheet(visit, case, person, problem), path=visit.request.url.path
+    )
+
+
+@pages.post("/a/{token}", "anyone")
+def answer_by_link(visit: Visit) -> Response:
+    case, person = _open(visit)
+    if _needs_sign_in(visit, case):
+        visit.record_refusal("Link", "sign_in", person=person, target=case.id)
+        return _show(visit)
+    if _is_history(visit, case):
+        return _show(visit)
+    # Some mail scanners press buttons, but they tick no boxes.
+    if visit.form.get("confirm") != "yes":
+        detail = Phrase(visit.say("Tick the box to confirm that this is your answer."))
+        return _show(visit, Problem(422, "invalid", detail, errors={"confirm": detail}))
+    try:
+        answer_form.submit(
+            visit, case, person, visit.setup.router.fallback_connector or "link", signed_in=False
+        )
+    except Problem as problem:
+        return _show(visit, problem)
+    return visit.redirect(visit.request.url.path)
+
+
+@pages.get("/a/{token}/screenshot", "anyone")
+def link_screenshot(visit: Visit) -> Response:
+    case, _ = _open(visit)
+    if _needs_sign_in(visit, case) or _is_history(visit, case):
+        raise not_found()
+    return screenshot_response(visit, case)

@@ -1,0 +1,53 @@
+"""Tells an open page when to fetch itself again. The hints carry nothing, so the page's own checks hold."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from redis import RedisError
+
+from handraise.bot.api.http import context_of
+from handraise.bot.api.waiters import ANY
+from handraise.bot.web.pages import HEADERS
+from handraise.bot.web.visit import Visit
+
+router = APIRouter(include_in_schema=False)
+
+_LEAST_GAP = 1.0
+# Shifts and deliveries change without a hint, and proxies drop a silent connection.
+_LONGEST_GAP = 20.0
+
+
+def _is_signed_in(request: Request) -> bool:
+    visit = Visit(request)
+    # An error status would make the browser give up for good; the page's fetch reports the outage.
+    try:
+        visit.identify()
+    except RedisError:
+        return True
+    return visit.person is not None
+
+
+@router.get("/live")
+async def live(request: Request) -> Response:
+    if not await run_in_threadpool(_is_signed_in, request):
+        return Response(status_code=401, headers=HEADERS)
+    waiters = context_of(request).waiters
+
+    async def hints() -> AsyncIterator[str]:
+        with waiters.watch(request.query_params.get("request") or ANY) as changed:
+            while not waiters.draining:
+                changed.clear()
+                yield "retry: 2000\ndata: changed\n\n"
+                if not await run_in_threadpool(_is_signed_in, request):
+                    return
+                await asyncio.sleep(_LEAST_GAP)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), _LONGEST_GAP)
+
+    return StreamingResponse(
+        hints(), headers=HEADERS | {"X-Accel-Buffering": "no"}, media_type="text/event-stream"
+    )

@@ -1,0 +1,113 @@
+"""The gate that every page passes: who may come, forged forms, headers and errors."""
+
+import hmac
+import logging
+from collections.abc import Callable
+from typing import Literal
+from urllib.parse import parse_qsl, urlsplit
+
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from redis import RedisError
+
+from handraise.bot.api.http import context_of, read_body
+from handraise.bot.web.rendering import render_problem
+from handraise.bot.web.visit import Visit
+from handraise.core import limits
+from handraise.core.problem import Problem, too_large
+
+# overseer: an admin or an auditor.
+Access = Literal["anyone", "person", "overseer", "admin"]
+Page = Callable[[Visit], Response]
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
+        " form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Robots-Tag": "noindex",
+}
+# Percent-encoding triples an answer's size.
+_FORM_BYTES, _FORM_FIELDS = 4 * limits.FIELD_BYTES, 500
+
+log = logging.getLogger("handraise.web")
+
+
+class Pages:
+    def __init__(self) -> None:
+        self.router = APIRouter(include_in_schema=False)
+
+    def get(self, path: str, access: Access) -> Callable[[Page], Page]:
+        return lambda page: self._add(path, ["GET", "HEAD"], access, page)
+
+    def post(self, path: str, access: Access) -> Callable[[Page], Page]:
+        return lambda page: self._add(path, ["POST"], access, page)
+
+    def _add(self, path: str, methods: list[str], access: Access, page: Page) -> Page:
+        async def endpoint(request: Request) -> Response:
+            body = await read_body(request, _FORM_BYTES) if request.method == "POST" else None
+            # Drawing pages and waiting for an identity provider must not keep a decision waiting.
+            run = (
+                context_of(request).for_people
+                if body is not None and access != "anyone"
+                else run_in_threadpool
+            )
+            response: Response = await run(_serve, request, body, access, page)
+            response.headers.update(HEADERS)
+            return response
+
+        self.router.add_api_route(path, endpoint, methods=methods, name=page.__name__)
+        return page
+
+
+def _serve(request: Request, body: bytes | None, access: Access, page: Page) -> Response:
+    visit = Visit(request, None if body is None else _fields(body))
+    try:
+        visit.identify()
+        if access != "anyone" and visit.person is None:
+            return visit.redirect("/sign-in", next=visit.here if body is None else visit.form.get("back"))
+        if body is not None:
+            _refuse_forgery(visit, needs_token=access != "anyone")
+        _require(visit, access)
+        return page(visit)
+    except Problem as problem:
+        return render_problem(visit, problem)
+    except (RedisError, OSError) as error:
+        log.warning("A store refused: %s", error)
+        detail = visit.say("Handraise cannot reach its store at the moment. Try again shortly.")
+        return render_problem(visit, Problem(503, "unavailable", detail))
+
+
+def _fields(body: bytes) -> list[tuple[str, str]]:
+    try:
+        return parse_qsl(body.decode(errors="replace"), keep_blank_values=True, max_num_fields=_FORM_FIELDS)
+    except ValueError:
+        raise too_large(f"A form may have {_FORM_FIELDS} fields.") from None
+
+
+def _refuse_forgery(visit: Visit, *, needs_token: bool) -> None:
+    headers = visit.request.headers
+    if site := headers.get("sec-fetch-site"):
+        is_ours = site in ("same-origin", "none")
+    else:
+        hosts = (headers.get("host"), urlsplit(visit.setup.public_url).netloc)
+        is_ours = "origin" not in headers or headers["origin"].partition("://")[2] in hosts
+    has_token = hmac.compare_digest(visit.form.get("csrf", "").encode(), visit.csrf.encode())
+    if not is_ours or (needs_token and not has_token):
+        visit.record_refusal("Form", "forged")
+        raise Problem(403, "forged", visit.say("This form is out of date. Go back, reload, and try again."))
+
+
+def _require(visit: Visit, access: Access) -> None:
+    if access == "admin" and not visit.is_admin:
+        detail = visit.say("Only an admin may do this.")
+    elif access == "overseer" and not visit.sees_all:
+        detail = visit.say("This page is for admins and auditors.")
+    else:
+        return
+    visit.record_refusal("Page", "forbidden", target=visit.request.url.path)
+    raise Problem(403, "forbidden", detail)

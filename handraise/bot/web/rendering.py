@@ -1,0 +1,83 @@
+"""Templates into responses."""
+
+import hashlib
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from fastapi import Response
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from handraise.bot.cards.wording import RISKS, TRIGGERS
+from handraise.bot.listing import list_cases
+from handraise.bot.web.visit import Visit
+from handraise.core.masking import visible, without_secrets
+from handraise.core.problem import Problem
+
+STATIC = Path(__file__).with_name("static")
+_MOST_COUNTED = 99
+
+
+def _shown(value: Any) -> Any:
+    """Whatever a template prints has its invisible characters spelt out."""
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    assets = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(STATIC.iterdir())))
+    environment.globals.update(assets=assets.hexdigest()[:12], RISKS=RISKS, TRIGGERS=TRIGGERS)
+    environment.filters["masked"] = without_secrets
+    return environment
+
+
+def render(visit: Visit, template: str, status: int = 200, /, **values: Any) -> Response:
+    router = visit.setup.router
+
+    def when(seconds: float, style: str = "exact") -> Markup:
+        """In the config's time zone, until the page's script puts it in the viewer's."""
+        moment = datetime.fromtimestamp(seconds, visit.setup.config.timezone)
+        return Markup('<time datetime="{}" data-style="{}">{}</time>').format(
+            moment.isoformat(timespec="seconds"), style, f"{moment:%Y-%m-%d %H:%M %Z}"
+        )
+
+    shared = {
+        "visit": visit,
+        "say": visit.say,
+        "url": visit.url,
+        "when": when,
+        "name": router.display_name,
+        "names": lambda people: ", ".join(map(router.display_name, people)),
+        "notices": [],
+    }
+    return HTMLResponse(_environment().get_template(template).render(shared | values), status)
+
+
+def render_inside(visit: Visit, template: str, status: int = 200, /, **values: Any) -> Response:
+    """A page within the signed-in frame."""
+    waiting, more = list_cases(visit.bot, visit.caller, mine=True, limit=_MOST_COUNTED)
+    frame = {
+        "count": f"{len(waiting)}{'+' if more else ''}" if waiting else "",
+        "waiting_ids": [case.id for case in waiting],
+        "notices": visit.take_notices(),
+    }
+    return render(visit, template, status, **frame | values)
+
+
+def render_problem(visit: Visit, problem: Problem) -> Response:
+    response = render(visit, "problem.html", problem.status, detail=problem.detail.text(visit.locale))
+    if problem.status in (429, 503):
+        response.headers["Retry-After"] = "60"
+    return response

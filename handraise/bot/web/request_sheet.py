@@ -1,0 +1,102 @@
+"""What a request's page shows one person."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from fastapi import Response
+from msgspec.structs import replace
+
+from handraise.bot.cards import wording
+from handraise.bot.cards.audience import Audience
+from handraise.bot.cards.facts import earlier_values, facts_of
+from handraise.bot.views import masked
+from handraise.bot.web.answer_form import controls_of, errors_of
+from handraise.bot.web.visit import Notice, Visit
+from handraise.connectors.card import Fact
+from handraise.core import exact_json
+from handraise.core.case import Case
+from handraise.core.eligibility import can_escalate, eligible, progress, rules_of, waiting_for
+from handraise.core.problem import Problem
+from handraise.core.request import options_of
+
+_COMPACT_JSON = 60
+
+
+def banner(visit: Visit, case: Case, person: str) -> str:
+    """Where a masked case stands, in the words of its cards."""
+    return wording.banner(case, visit.setup, Audience(locale=visit.locale, room=0, person=person))
+
+
+def sheet(visit: Visit, real: Case, person: str, problem: Problem | None = None) -> dict[str, Any]:
+    """With `problem`, the form holds what was typed, and the errors."""
+    case, router, now = masked(real), visit.setup.router, visit.now
+    request, outcome = case.request, case.outcome
+    is_eligible = person in eligible(real, router, now)
+    waiting = waiting_for(real, router, now)
+    suggested = request.suggested
+    typed = visit.form if problem else {}
+    if typed.get("revision") != str(case.revision):
+        typed = {"feedback": typed.get("feedback", "")}
+    values = {
+        "case": case,
+        "request": request,
+        "viewer": person,
+        "banner": banner(visit, case, person),
+        "facts": _lines(visit, case, case.args, earlier_values(case)),
+        "context": _lines(visit, case, request.context),
+        "signals": _lines(visit, case, request.signals),
+        "answer": _lines(visit, case, (outcome and outcome.values) or {}),
+        "suggested": _lines(visit, case, suggested) if isinstance(suggested, dict) else [],
+        "options": options_of(request),
+        "controls": controls_of(visit, real),
+        "waiting": waiting,
+        "quorums": progress(real, router, now) if case.is_open and request.kind == "approve" else [],
+        "can_decide": case.is_open and is_eligible,
+        "counted": any(each.person == person for each in case.approvals),
+        "can_escalate": is_eligible and can_escalate(real, router),
+        "can_resume": case.status == "paused" and (is_eligible or router.is_admin(person, now)),
+        "can_undo": now < (case.undo_until or 0) and (is_eligible or person == request.requester),
+        "needs_reason": any(rule.require_reason for rule in rules_of(real, router)),
+        "typed": typed,
+        "errors": errors_of(visit, real, problem) if problem else {},
+    }
+    if problem is not None:
+        values["notices"] = [Notice("no", problem.detail.text(visit.locale))]
+    return values
+
+
+def _lines(
+    visit: Visit, case: Case, values: Mapping[str, Any], earlier: Mapping[str, Any] | None = None
+) -> list[Fact]:
+    """A card's lines, uncut. Each has a cell of its own here, so line breaks can stay."""
+
+    def spread(fields: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: _indented(value) for name, value in fields.items()}
+
+    formats = visit.setup.config.actions.get(case.request.action, {})
+    facts, _ = facts_of(spread(values), formats, visit.locale, private=True, earlier=spread(earlier or {}))
+    return [
+        replace(
+            each,
+            value=each.value.replace(" ⏎ ", "\n"),
+            before=each.before and each.before.replace(" ⏎ ", "\n"),
+        )
+        for each in facts
+    ]
+
+
+def _indented(value: Any) -> Any:
+    if isinstance(value, dict | list) and len(text := exact_json.dumps(value)) > _COMPACT_JSON:
+        return msgspec.json.format(text, indent=2)
+    return value
+
+
+def screenshot_response(visit: Visit, case: Case) -> Response:
+    picture = case.screenshot
+    png = picture and visit.bot.screenshots.get(
+        picture.digest if "original" in visit.query else picture.marked
+    )
+    if png is None:
+        raise Problem(404, "not_found", visit.say("This request has no screenshot, or it has expired."))
+    return Response(png, media_type="image/png")

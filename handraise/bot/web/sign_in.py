@@ -1,0 +1,224 @@
+"""Signing in and out, and the viewer's preferences."""
+
+import hmac
+import logging
+from typing import NoReturn
+
+from cryptography.fernet import InvalidToken
+from fastapi import Response
+from fastapi.responses import RedirectResponse
+from starlette.background import BackgroundTask
+
+from handraise.bot.setup import Setup
+from handraise.bot.web import oidc, passes
+from handraise.bot.web.pages import Pages
+from handraise.bot.web.rendering import render
+from handraise.bot.web.settings import OidcSettings
+from handraise.bot.web.sign_in_links import link_carriers, send_link
+from handraise.bot.web.visit import Visit, own_path
+from handraise.core import exact_json
+from handraise.core.problem import Problem
+
+pages = Pages()
+
+_WINDOW_SECONDS = 600
+_TRIES_PER_ADDRESS, _LINKS_PER_PERSON = 30, 5
+_PREFERENCES = {"language": ("en", "zh-CN"), "theme": ("light", "dark", "system")}
+_PREFERENCE_SECONDS = 365 * 86400
+_OIDC_CIPHER = "oidc attempts"
+
+log = logging.getLogger("handraise.web")
+
+
+@pages.get("/sign-in", "anyone")
+def sign_in_page(visit: Visit) -> Response:
+    next_path = own_path(visit.query.get("next"))
+    return visit.redirect(next_path) if visit.person else _form(visit, next_path)
+
+
+def _form(visit: Visit, next_path: str, *, sent: bool = False) -> Response:
+    return render(
+        visit,
+        "sign_in.html",
+        next_path=next_path,
+        sent=sent,
+        oidc=visit.setup.config.sign_in.oidc,
+        carriers=link_carriers(visit.setup),
+    )
+
+
+@pages.post("/sign-in", "anyone")
+def ask_for_link(visit: Visit) -> Response:
+    """Answers alike, and as fast, whether or not the address is known."""
+    _count_try(visit)
+    via, next_path = visit.form.get("via", ""), own_path(visit.form.get("next"))
+    if via not in link_carriers(visit.setup):
+        raise Problem(422, "invalid", visit.say("Sign-in links are not sent that way here."))
+    response = _form(visit, next_path, sent=True)
+    response.background = BackgroundTask(_send_if_known, visit, via, next_path)
+    return response
+
+
+def _send_if_known(visit: Visit, via: str, next_path: str) -> None:
+    typed = visit.form.get("who", "").strip()
+    person = _by_email(visit.setup, typed) or _by_name(visit.setup, typed) or _by_mobile(visit.setup, typed)
+    if person is None or not visit.setup.router.is_active(person):
+        visit.record_refusal("SignIn", "unknown_person")
+    elif not visit.within_limit(f"links:{person}", _LINKS_PER_PERSON, _WINDOW_SECONDS):
+        visit.record_refusal("SignIn", "too_many_links", person=person)
+    else:
+        send_link(visit.bot, person, via, next_path)
+
+
+def _by_email(setup: Setup, email: str) -> str | None:
+    # Only ASCII letters fold: the Kelvin sign must not pass for a k.
+    people, wanted = setup.config.people.items(), email.encode().lower()
+    return next((name for name, each in people if each.email and each.email.encode().lower() == wanted), None)
+
+
+def _by_name(setup: Setup, name: str) -> str | None:
+    return name if name in setup.config.people else None
+
+
+def _by_mobile(setup: Setup, mobile: str) -> str | None:
+    people, wanted = setup.config.people.items(), mobile.replace(" ", "").replace("-", "")
+    return next((name for name, each in people if wanted and each.mobile == wanted), None)
+
+
+@pages.get("/sign-in/link/{token}", "anyone")
+def link_page(visit: Visit) -> Response:
+    """Uses nothing up, since chat apps and mail scanners fetch links."""
+    link = passes.look_up(visit.bot, "sign-in-link", visit.request.path_params["token"])
+    if link is None:
+        if visit.person:
+            return visit.redirect("/")
+        raise _spent(visit)
+    visit.locale = visit.locale_for(link.person)
+    return render(visit, "sign_in_link.html", person=link.person)
+
+
+@pages.post("/sign-in/link/{token}", "anyone")
+def use_link(visit: Visit) -> Response:
+    token = visit.request.path_params["token"]
+    link = passes.look_up(visit.bot, "sign-in-link", token)
+    if link is None or not passes.revoke(visit.bot, "sign-in-link", token):
+        _refuse(visit, _spent(visit))
+    return _admit(visit, link.person, link.via, link.next_path)
+
+
+def _spent(visit: Visit) -> Problem:
+    return Problem(
+        410, "spent_link", visit.say("This sign-in link was used or has expired. Ask for a new one.")
+    )
+
+
+@pages.get("/sign-in/oidc", "anyone")
+def leave_for_provider(visit: Visit) -> Response:
+    try:
+        url, attempt = oidc.begin(_oidc(visit), _callback(visit), own_path(visit.query.get("next")))
+    except oidc.ProviderError as error:
+        _provider_failed(visit, error)
+    response = RedirectResponse(url, 303)
+    sealed = visit.bot.keyring.cipher(_OIDC_CIPHER).encrypt_at_time(
+        exact_json.encode(attempt), int(visit.now)
+    )
+    visit.set_cookie(response, "attempt", sealed.decode(), _WINDOW_SECONDS)
+    return response
+
+
+@pages.get("/sign-in/oidc/callback", "anyone")
+def return_from_provider(visit: Visit) -> Response:
+    settings, attempt = _oidc(visit), _attempt(visit)
+    if attempt is None or "code" not in visit.query:
+        detail = visit.say(
+            "This sign-in was cancelled, took too long, or began in another browser. Try again."
+        )
+        _refuse(visit, Problem(400, "bad_attempt", detail))
+    try:
+        claims = oidc.finish(settings, _callback(visit), attempt, visit.query["code"])
+    except oidc.ProviderError as error:
+        _provider_failed(visit, error)
+    account = str(claims.get(settings.claim, ""))
+    person = _by_email(visit.setup, account)
+    if settings.claim != "email":
+        person = person or _by_name(visit.setup, account)
+    elif settings.require_verified_email and claims.get("email_verified") not in (True, "true"):
+        detail = visit.say("Your identity provider has not verified {account}.", account=account)
+        _refuse(visit, Problem(403, "unverified_email", detail), account=account)
+    if person is None or not visit.setup.router.is_active(person):
+        detail = visit.say("{account} has no access here. Ask an admin to add you.", account=account)
+        _refuse(visit, Problem(403, "unknown_person", detail), account=account)
+    response = _admit(visit, person, "oidc", attempt.next_path)
+    visit.set_cookie(response, "attempt", "", 0)
+    return response
+
+
+def _oidc(visit: Visit) -> OidcSettings:
+    settings = visit.setup.config.sign_in.oidc
+    if settings is None:
+        raise Problem(404, "not_found", visit.say("Single sign-on is not set up here."))
+    return settings
+
+
+def _callback(visit: Visit) -> str:
+    return f"{visit.setup.public_url}/sign-in/oidc/callback"
+
+
+def _attempt(visit: Visit) -> oidc.Attempt | None:
+    cipher = visit.bot.keyring.cipher(_OIDC_CIPHER)
+    try:
+        plain = cipher.decrypt_at_time(visit.cookie("attempt").encode(), _WINDOW_SECONDS, int(visit.now))
+    except InvalidToken:
+        return None
+    attempt = exact_json.decode(plain, oidc.Attempt)
+    return (
+        attempt
+        if hmac.compare_digest(attempt.state.encode(), visit.query.get("state", "").encode())
+        else None
+    )
+
+
+def _provider_failed(visit: Visit, error: oidc.ProviderError) -> NoReturn:
+    log.warning("OIDC failed: %s. Check sign_in.oidc, and the redirect URI %s", error, _callback(visit))
+    detail = visit.say("The identity provider did not confirm who you are. The bot's log has the cause.")
+    _refuse(visit, Problem(502, "provider", detail))
+
+
+def _count_try(visit: Visit) -> None:
+    if not visit.within_limit(f"sign-in:{visit.address}", _TRIES_PER_ADDRESS, _WINDOW_SECONDS):
+        visit.record_refusal("SignIn", "too_many_tries")
+        raise Problem(429, "too_many_tries", visit.say("Too many tries. Wait ten minutes."))
+
+
+def _refuse(visit: Visit, problem: Problem, **detail: str) -> NoReturn:
+    # A good credential is never counted, so one noisy neighbour cannot lock an office out.
+    _count_try(visit)
+    visit.record_refusal("SignIn", problem.code, **detail)
+    raise problem
+
+
+def _admit(visit: Visit, person: str, via: str, next_path: str) -> Response:
+    lifetime = visit.setup.config.sign_in.session_lifetime
+    passes.revoke(visit.bot, "session", visit.cookie("session"))
+    visit.bot.record("signed_in", person, via, address=visit.address)
+    response = visit.redirect(own_path(next_path))
+    visit.set_cookie(response, "session", passes.issue(visit.bot, "session", person, via, lifetime), lifetime)
+    return response
+
+
+@pages.post("/sign-out", "person")
+def sign_out(visit: Visit) -> Response:
+    passes.revoke(visit.bot, "session", visit.cookie("session"))
+    visit.bot.record("signed_out", visit.person, "web")
+    response = visit.redirect("/sign-in")
+    visit.set_cookie(response, "session", "", 0)
+    return response
+
+
+@pages.post("/preferences", "anyone")
+def set_preferences(visit: Visit) -> Response:
+    response = visit.redirect(own_path(visit.form.get("back")))
+    for name, choices in _PREFERENCES.items():
+        if visit.form.get(name) in choices:
+            visit.set_cookie(response, name, visit.form[name], _PREFERENCE_SECONDS)
+    return response

@@ -1,0 +1,140 @@
+"""One browser request: who is there, what they sent, and how to answer them."""
+
+import hmac
+import re
+from functools import cached_property
+from typing import Literal
+from urllib.parse import urlencode, urlsplit
+
+from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
+from msgspec import Struct
+
+from handraise.bot.api.http import context_of
+from handraise.bot.setup import Caller
+from handraise.bot.web import passes
+from handraise.bot.web.language import say
+from handraise.core import exact_json
+from handraise.core.language import Locale
+
+# A path on this site. Browsers read "//host" and "/\host" as another one.
+_OWN_PATH = re.compile(r"/(?![/\\])[!-~]{0,2000}")
+_NOTICE_SECONDS = 60
+_REFUSALS_RECORDED_PER_MINUTE = 60
+
+
+class Notice(Struct, frozen=True):
+    tone: Literal["yes", "no"]
+    text: str
+    link: str | None = None
+
+
+def own_path(path: str | None) -> str:
+    return path if path and _OWN_PATH.fullmatch(path) else "/"
+
+
+class Visit:
+    def __init__(self, request: Request, fields: list[tuple[str, str]] | None = None) -> None:
+        self.request = request
+        self.bot = context_of(request).bot
+        self.setup = self.bot.setup
+        self.now = self.bot.clock()
+        self.query = request.query_params
+        self.fields = fields or []
+        self.form = dict(self.fields)
+        public = urlsplit(self.setup.public_url)
+        self.base = public.path  # where a proxy serves the bot under a path
+        self.secure = public.scheme == "https"
+        self.person: str | None = None
+
+    def identify(self) -> None:
+        session = passes.look_up(self.bot, "session", self.cookie("session"))
+        self.person = session.person if session else None
+
+    @property
+    def caller(self) -> Caller:
+        assert self.person is not None, "this page needs a signed-in person"
+        return Caller("person", self.person)
+
+    @property
+    def sees_all(self) -> bool:
+        return self.person is not None and self.setup.router.sees_all(self.person, self.now)
+
+    @property
+    def is_admin(self) -> bool:
+        return self.person is not None and self.setup.router.is_admin(self.person, self.now)
+
+    @property
+    def csrf(self) -> str:
+        return hmac.digest(self.cookie("session").encode(), b"forms", "sha256").hex()
+
+    @property
+    def here(self) -> str:
+        return self.request.url.path + (f"?{urlencode(self.query.multi_items())}" if self.query else "")
+
+    @cached_property
+    def locale(self) -> Locale:
+        return self.locale_for(self.person)
+
+    def locale_for(self, person: str | None) -> Locale:
+        known = self.setup.config.people.get(person or "")
+        accepted = self.request.headers.get("accept-language", "").lower().split(",")
+        for wish in (self.cookie("language"), (known and known.locale) or "", *accepted):
+            if wish.strip().startswith("zh"):
+                return "zh-CN"
+            if wish.strip().startswith("en"):
+                return "en"
+        return self.setup.config.locale
+
+    def say(self, sentence: str, /, **values: object) -> str:
+        return say(self.locale, sentence, **values)
+
+    def url(self, path: str, /, **query: object) -> str:
+        given = {name: value for name, value in query.items() if value}
+        return self.base + path + (f"?{urlencode(given)}" if given else "")
+
+    def redirect(self, path: str, /, **query: object) -> Response:
+        return RedirectResponse(self.url(path, **query), 303)
+
+    def _cookie_name(self, name: str) -> str:
+        # The prefix keeps a neighbouring subdomain from planting one.
+        return f"{'__Host-' if self.secure else ''}handraise-{name}"
+
+    def cookie(self, name: str) -> str:
+        return self.request.cookies.get(self._cookie_name(name), "")
+
+    def set_cookie(self, response: Response, name: str, value: str, seconds: float) -> None:
+        response.set_cookie(
+            self._cookie_name(name), value, int(seconds), secure=self.secure, httponly=True, samesite="lax"
+        )
+
+    def tell(self, *notices: Notice) -> None:
+        """Show these on the page that the redirect leads to."""
+        self.bot.redis.set(self._notices_key, exact_json.dumps(notices), ex=_NOTICE_SECONDS)
+
+    def take_notices(self) -> list[Notice]:
+        # Another tab's live refresh must not swallow them.
+        if self.person is None or "x-live" in self.request.headers:
+            return []
+        return exact_json.decode(self.bot.redis.getdel(self._notices_key) or "[]", list[Notice])
+
+    @property
+    def _notices_key(self) -> str:
+        return f"handraise:notices:{hmac.digest(self.cookie('session').encode(), b'notices', 'sha256').hex()}"
+
+    @property
+    def address(self) -> str:
+        return self.request.client.host if self.request.client else ""
+
+    def within_limit(self, name: str, most: int, seconds: int) -> bool:
+        """Count one, across all bot processes."""
+        key = f"handraise:limit:{name}:{int(self.now // seconds)}"
+        count, _ = self.bot.redis.pipeline().incr(key).expire(key, seconds, nx=True).execute()
+        return bool(count <= most)
+
+    def record_refusal(self, command: str, reason: str, **detail: str) -> None:
+        # Anyone can cause one, so a flood must not fill the record.
+        if self.within_limit(f"refusals:{self.person or ''}", _REFUSALS_RECORDED_PER_MINUTE, 60):
+            self.bot.record(
+                "refused", self.person, "web", command=command, reason=reason, address=self.address, **detail
+            )
