@@ -13,13 +13,30 @@ from handraise.store import archive, keys
 from handraise.store.cases import read_cases, read_timeline
 from handraise.store.outbox import Delivery, read_deliveries
 from handraise.store.tasks import read_steps, read_task
+from handraise.store.transaction import Transaction
 
 _PAGE = 500
+_CONFIRM = "handraise:confirm"  # channel that nobody listens to
 
 # Each reads Redis first: a case is in the archive before it leaves Redis, so a move never hides it.
 
 
 def find_case(bot: Bot, request_id: str) -> Case | None:
+    """With `redis_replicas`, a decision is told to nobody until a fail-over can no longer take it back."""
+    if not bot.setup.config.redis_replicas:
+        return stored_case(bot, request_id)
+
+    def work(transaction: Transaction) -> Case | None:
+        case = transaction.load(keys.case(request_id), Case)
+        if case is not None and not case.is_open:
+            # Replicas confirm writes in order, so confirming this one confirms all before it.
+            transaction.write("PUBLISH", _CONFIRM, "")
+        return case
+
+    return bot.store.transact(work) or _archived_case(bot, request_id)
+
+
+def stored_case(bot: Bot, request_id: str) -> Case | None:
     for case in read_cases(bot.redis, [request_id]):
         return case
     return _archived_case(bot, request_id)

@@ -1,0 +1,8 @@
+"""The record: events are chained in Redis, then sealed into signed files. docs/audit.md has the format."""
+
+from handraise.bot.audit.chain import chain_events
+from handraise.bot.audit.reading import recorded_events
+from handraise.bot.audit.sealing import seal_events
+from handraise.bot.audit.verify import verify_export, verify_store
+
+__all__ = ["chain_events", "recorded_events", "seal_events", "verify_export", "verify_store"]

@@ -1,0 +1,107 @@
+"""Seals the chain into signed segments: plan in Redis, write the file, then trim.
+
+A kill between any two of these leaves a state that the next run finishes. A segment that exists is kept.
+"""
+
+import errno
+import logging
+
+from msgspec.structs import replace
+
+from handraise.bot.audit.chain import (
+    HEAD,
+    UNSEALED,
+    Head,
+    Plan,
+    chain_events,
+    extend,
+    read_head,
+    read_unsealed,
+)
+from handraise.bot.audit.lines import START, Entry, Seal, Signed, parse, seal_line, segment_name
+from handraise.bot.bot import Bot
+from handraise.core.event import Event
+from handraise.store.cases import write_events
+from handraise.store.transaction import Transaction
+
+SEAL_SECONDS = 60
+SEGMENT_ENTRIES = 2000
+
+log = logging.getLogger("handraise.audit")
+
+
+def seal_events(bot: Bot, *, at_once: bool = False) -> None:
+    """Seal what has waited a minute or fills a segment; with `at_once`, all that is committed."""
+    if at_once:
+        chain_events(bot)
+    goal = read_head(bot.redis).seq if at_once else 0
+    while True:
+        number = read_head(bot.redis).segment + 1
+        data = bot.files.get(segment_name(number))
+        if data is None:
+            bot.store.transact(lambda transaction: _plan(transaction, bot.clock(), goal))
+            head, lines = read_unsealed(bot.redis, 0, SEGMENT_ENTRIES)
+            if head.segment + 1 != number:
+                continue
+            if head.plan is None:
+                return
+            data = _segment(bot, number, lines[: head.plan.entries], head.plan.at)
+            bot.files.put(segment_name(number), data)
+        _take_up(bot, number, data)
+
+
+def _plan(transaction: Transaction, now: float, goal: int) -> None:
+    head = transaction.load(HEAD, Head) or Head()
+    waiting = transaction.redis.llen(UNSEALED)
+    is_due = now - (head.unsealed_since or 0) >= SEAL_SECONDS or head.seq - waiting < goal
+    if head.plan is None and waiting and (is_due or waiting >= SEGMENT_ENTRIES):
+        transaction.save(HEAD, replace(head, plan=Plan(min(waiting, SEGMENT_ENTRIES), now)))
+
+
+def _segment(bot: Bot, number: int, lines: list[bytes], at: float) -> bytes:
+    """The lines as they stand. If someone broke the chain in Redis, the break is kept as evidence."""
+    entries = (each for each in map(parse, reversed(lines)) if isinstance(each, Entry))
+    last = next(entries, Entry(0, START, b""))
+    return b"\n".join([*lines, seal_line(bot.keyring, number, last.seq, last.hash, at), b""])
+
+
+def _take_up(bot: Bot, number: int, data: bytes) -> None:
+    """Drop from Redis what the segment holds."""
+    *lines, last = data.splitlines() or [b""]
+    signed = parse(last)
+    if not isinstance(signed, Signed) or not signed.holds() or signed.seal.segment != number:
+        raise OSError(
+            errno.EEXIST,
+            "This has no valid seal, and holds up sealing. Find out who wrote it, then move it away.",
+            segment_name(number),
+        )
+    chain_events(bot)
+
+    def work(transaction: Transaction) -> bool:
+        head = transaction.load(HEAD, Head) or Head()
+        if head.segment + 1 != number:
+            return False
+        _, mine = read_unsealed(transaction.redis, 0, len(lines) + 1)
+        if mine[: len(lines)] != lines:
+            _rejoin(bot, transaction, signed.seal, lines)
+            return True
+        since = None if mine == lines else signed.seal.at
+        transaction.write("LTRIM", UNSEALED, len(lines), -1)
+        transaction.save(HEAD, replace(head, segment=number, plan=None, unsealed_since=since))
+        return True
+
+    if bot.store.transact(work):
+        # A log that is shipped elsewhere is a witness against a later roll-back.
+        log.info("sealed", extra={"segment": number, "head": f"{signed.seal.seq}:{signed.seal.hash}"})
+
+
+def _rejoin(bot: Bot, transaction: Transaction, seal: Seal, lines: list[bytes]) -> None:
+    """Redis was restored, or lost writes. The archive stands, and what only Redis has is chained after it."""
+    sealed = {each.event for each in map(parse, lines) if isinstance(each, Entry)}
+    mine = (parse(line.encode()) for line in transaction.redis.lrange(UNSEALED, 0, -1))
+    events = [each.event for each in mine if isinstance(each, Entry) and each.event not in sealed]
+    transaction.write("DEL", UNSEALED)
+    extend(transaction, Head(seq=seal.seq, hash=seal.hash, segment=seal.segment), events, bot.clock())
+    if bot.files.modified(segment_name(seal.segment + 1)) is None:
+        event = Event(type="redis_rewound", at=bot.clock(), detail={"archive_ends_at": seal.seq})
+        write_events(transaction, [event], bot.setup.digest)

@@ -1,0 +1,73 @@
+"""Running totals for /metrics. They live in Redis, so every process reports the same."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from math import inf
+from typing import Any
+
+from handraise.core import exact_json
+from handraise.core.event import Event
+from handraise.store import keys
+from handraise.store.transaction import Transaction
+
+TOTALS = "handraise:totals"  # hash: JSON [metric, *labels] -> number; a histogram's last label is its bucket
+BOUNDS = {
+    "decision": (5, 15, 30, 60, 120, 300, 600, 1800, 3600, 4 * 3600, 86400, inf),
+    "delivery_lag": (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, inf),
+}
+# Each makes a new card owed.
+_CAUSES = ("asked", "step_started", "fell_back", "informed", "reviewed", "retried", "decided")
+_FAILURES = {"delivery_failed": "send", "update_failed": "update", "nudge_failed": "nudge"}
+
+
+def count(transaction: Transaction, events: Sequence[Event]) -> None:
+    timed = {each.request for each in events if each.request and _is_timed(each)}
+    pipeline = transaction.redis.pipeline(transaction=False)
+    for request_id in timed:
+        pipeline.lrange(keys.timeline(request_id), 0, -1)
+    timelines: dict[str | None, list[Event]] = {
+        request_id: [exact_json.decode(line, Event) for line in lines]
+        for request_id, lines in zip(timed, pipeline.execute(), strict=True)
+    }
+    totals: dict[tuple[str, ...], float] = defaultdict(float)
+    for event in events:
+        for name, amount in _amounts(event, timelines.get(event.request, [])):
+            totals[name] += amount
+    for name, amount in totals.items():
+        transaction.write("HINCRBYFLOAT", TOTALS, exact_json.dumps(name), f"{amount:.6f}")
+
+
+def read_totals(redis: Any) -> dict[str, Counter[tuple[str, ...]]]:
+    """By metric, then by labels."""
+    totals: dict[str, Any] = defaultdict(Counter)
+    for name, value in redis.hgetall(TOTALS).items():
+        metric, *labels = exact_json.loads(name)
+        totals[metric][tuple(labels)] = float(value)
+    return totals
+
+
+def _is_timed(event: Event) -> bool:
+    return event.type == "delivered" or (event.type == "decided" and event.by is not None)
+
+
+def _amounts(event: Event, timeline: list[Event]) -> Iterator[tuple[tuple[str, ...], float]]:
+    via = event.via or ""
+    yield ("events", event.type), 1
+    if event.type in _FAILURES:
+        yield ("delivery_failures", via, _FAILURES[event.type]), 1
+    elif event.type == "decided":
+        yield ("decisions", str(event.detail.get("status")), via), 1
+        if event.by is not None and timeline:
+            rule = next((each.detail.get("rule") for each in timeline if each.type == "routed"), "")
+            yield from _observe("decision", str(rule), event.at - timeline[0].at)
+    elif event.type == "delivered":
+        causes = [each.at for each in timeline if each.type in _CAUSES and each.at <= event.at]
+        if causes:
+            yield from _observe("delivery_lag", via, event.at - max(causes))
+
+
+def _observe(metric: str, label: str, seconds: float) -> Iterator[tuple[tuple[str, ...], float]]:
+    bounds = BOUNDS[metric]
+    yield (metric, label, str(bounds[bisect_left(bounds, seconds)])), 1
+    yield (metric, label, "sum"), max(seconds, 0)
