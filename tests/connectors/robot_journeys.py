@@ -6,7 +6,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from handraise.core.language import say
 from tests.connectors.robot_cards import MARKUP, png
 from tests.fakes.waiting import eventually
 
@@ -84,7 +83,7 @@ class Journeys:
     def test_a_dm_in_the_persons_language_decides_and_closes_the_other(self, office):
         request, card = office.ask(action="private", to=office.omar)
         other = office.fake.expect_card(office.mei, request["title"])
-        assert (other.buttons[0], card.buttons[0]) == ("Approve", say("zh-CN", "Approve"))
+        assert (other.buttons[0], card.buttons[0]) == ("Approve", "同意")
         card.click(office.omar, card.buttons[0])
         assert card.buttons == [] and office.outcome(request)["by"] == ["omar"]
         office.expect_closed(other, "Omar")
@@ -157,6 +156,20 @@ class Journeys:
         assert "Reject" in card.buttons
         assert card.respond(office.mei, {"Decision": "Reject", "Note": "Delivered"}, button="Reject") == {}
         assert office.outcome(request)["feedback"] == "Delivered"
+
+    def test_similar_requests_share_a_card_on_which_some_can_be_picked(self, office):
+        asked = [office.submit(action="batched") for _ in range(4)]
+        card = office.fake.expect_card(office.group, asked[1]["title"])
+        # On a busy machine the last may miss the card.
+        shown = [each for each in asked if each["title"] in card.text]
+        picked = {"Requests": [f"1. {office.code(shown[0])}"], "Decision": "Reject"}
+        assert card.respond(office.mei, picked, button="Pick…") == {}
+        assert office.outcome(shown[0])["status"] == "rejected"
+        rest = f"Approve all {len(shown) - 1}"
+        eventually(lambda: rest in card.buttons)
+        card.click(office.mei, rest)
+        assert {office.outcome(each)["status"] for each in shown[1:]} == {"approved"}
+        eventually(lambda: not card.buttons)
 
     def test_markup_stays_text_and_a_token_is_masked(self, office):
         secret = "ghp_" + "a1B2c3D4e5F6" * 3

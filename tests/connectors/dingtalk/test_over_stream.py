@@ -15,10 +15,6 @@ def office(tmp_path_factory):
         yield made
 
 
-class TestDingTalk(Connection, Journeys):
-    pass
-
-
 def test_a_guest_with_an_approvers_user_id_is_refused_on_record(office):
     request, card = office.ask()
     told = office.fake.private_texts(office.mei)
@@ -78,3 +74,7 @@ def test_the_stream_answers_pings_and_bad_frames_and_reconnects(office):
     fake.ask_to_reconnect()
     card.click(office.mei, "Approve")
     assert office.outcome(request)["status"] == "approved"
+
+
+class TestDingTalk(Journeys, Connection):
+    pass

@@ -11,10 +11,6 @@ def office(tmp_path_factory):
         yield made
 
 
-class TestFeishu(Connection, Journeys):
-    pass
-
-
 def test_a_callback_that_is_not_fresh_and_genuine_is_refused_and_changes_nothing(office):
     fake = office.fake
     request, card = office.ask(action="pair")
@@ -58,3 +54,7 @@ def test_the_final_card_is_in_the_answer_and_no_patch_runs_into_it(office):
 def test_an_urgent_step_buzzes(office):
     _, card = office.ask(action="urgent")
     assert eventually(lambda: card.buzzed) == [("app", office.mei)]
+
+
+class TestFeishu(Journeys, Connection):
+    pass

@@ -110,10 +110,13 @@ class Instance:
         if not self.form and button in self.buttons:
             self.click(account, button)
         eventually(lambda: self.form or news(), what="a form card or a refusal")
-        labels = list(self.inputs)
-        if self.form and self.form.submit(account, values) and not news():
-            return {}
-        return field_errors(eventually(news, what="the reason for the refusal")[-1], labels)
+        labels, form = list(self.inputs), self.form
+        if form:
+            shown = form.values
+            # An accepted answer shows in the click's answer, or in an update soon after.
+            if not form.submit(account, values):
+                eventually(lambda: form.values != shown or news(), what="the form to change, or a refusal")
+        return field_errors(news()[-1], labels) if news() else {}
 
     def submit(self, account, values):
         assert self.buttons, "the form is closed"
