@@ -10,7 +10,7 @@ from handraise.bot import learned
 from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.setup import Setup
 from handraise.core import exact_json
-from handraise.core.case import Case
+from handraise.core.case import Case, Undo
 from handraise.core.change import event_about
 from handraise.core.lifecycle import Grant
 from handraise.core.request import Request
@@ -20,7 +20,7 @@ from handraise.routing.allowance import DAY, Charge
 from handraise.routing.answers import agreed, by_people
 from handraise.routing.calibration import Calibration
 from handraise.routing.judgement import CHECK, Moment, judge, learned_basis
-from handraise.routing.learned import LearnedRule, situations
+from handraise.routing.learned import LearnedRule, Sort, situations
 from handraise.store import keys
 from handraise.store.cases import write_events
 from handraise.store.transaction import Transaction
@@ -90,12 +90,11 @@ def observe(transaction: Transaction, setup: Setup, before: Case | None, case: C
             learned.follow_proposal(transaction, setup, case, now)
     elif closed:
         _calibrate(transaction, setup, case, now)
-        if by_people(case) and setup.config.learning.propose and (rule := setup.router.rule(case.rule)):
-            ids = situations(case.agent, case.request, rule, setup.config.learning).values()
-            learned.note_answer(transaction, setup, case, ids)
+        if by_people(case):
+            _learn(transaction, setup, case, now)
     elif before is not None and before.undo is None and case.undo is not None:
         _calibrate(transaction, setup, case, now)
-        _revoke_undone(transaction, setup, case, now)
+        _revoke_undone(transaction, setup, case, case.undo, now)
 
 
 def _calibrate(transaction: Transaction, setup: Setup, case: Case, now: float) -> None:
@@ -120,11 +119,24 @@ def _calibrate(transaction: Transaction, setup: Setup, case: Case, now: float) -
         write_events(transaction, [event], setup.digest)
 
 
-def _revoke_undone(transaction: Transaction, setup: Setup, case: Case, now: float) -> None:
-    rule, undo = setup.router.rule(case.rule), case.undo
-    if rule is None or undo is None:
-        return
-    for rule_id in situations(case.agent, case.request, rule, setup.config.learning).values():
+def _situations_of(setup: Setup, case: Case) -> dict[Sort, str]:
+    rule = setup.router.rule(case.rule)
+    return {} if rule is None else situations(case.agent, case.request, rule, setup.config.learning)
+
+
+def _learn(transaction: Transaction, setup: Setup, case: Case, now: float) -> None:
+    ids, outcome = _situations_of(setup, case), case.outcome
+    if setup.config.learning.propose:
+        learned.note_answer(transaction, setup, case, ids.values())
+    # Not for an answer rule: to give up after its three retries does not contradict it.
+    if "tier" in ids and outcome is not None and not agreed(case):
+        found = learned.load_rule(transaction, ids["tier"], now)
+        if found is not None and found.status == "active" and found.covers(case.request):
+            learned.end_rule(transaction, setup, found, outcome.by[-1], outcome.via, now)
+
+
+def _revoke_undone(transaction: Transaction, setup: Setup, case: Case, undo: Undo, now: float) -> None:
+    for rule_id in _situations_of(setup, case).values():
         found = learned.load_rule(transaction, rule_id, now) if case.basis == learned_basis(rule_id) else None
         if found is not None and found.status == "active":
             learned.end_rule(transaction, setup, found, undo.by, undo.via, now)

@@ -135,9 +135,11 @@ def _within(box: Box, picture: Screenshot) -> Box:
 
 
 def _merge(items: dict[object, Item], key: object, item: Item) -> None:
-    """Of two copies keep a person's over a rule's, then one with a label, then the later."""
+    """Of two copies keep a person's over a rule's, then one with a label or a point, then the later."""
     if (other := items.get(key)) is not None:
-        best = max(item, other, key=lambda each: (each.source == "person", each.label is not None, each.at))
+        best = max(
+            item, other, key=lambda each: (each.source == "person", bool(each.label or each.point), each.at)
+        )
         item = replace(best, copies=item.copies + other.copies)
     items[key] = item
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from handraise.bot.bot import Bot
+from handraise.bot.cards.facts import value_text
 from handraise.bot.setup import Setup
 from handraise.core import exact_json
 from handraise.core.case import Case
@@ -156,7 +157,8 @@ def _view(learned: LearnedRule, setup: Setup) -> LearnedView:
     )
     if learned.sort == "answer":
         answer = "approve" if learned.answer is True else learned.answer
-        summary = f"{learned.title} → {answer if isinstance(answer, str) else exact_json.dumps(answer)}"
+        args = ", ".join(f"{name}: {value_text(value)}" for name, value in learned.args.items())
+        summary = f"{learned.title}{f' ({args})' if args else ''} → {value_text(answer)}"
     else:
         bounds = ", ".join(f"{name}: {span_text(span)}" for name, span in learned.spans.items())
         summary = f"{learned.action}({bounds}) → notify"

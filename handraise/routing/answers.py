@@ -33,7 +33,7 @@ def plain_answer(case: Case) -> Any:
 
 
 def is_corrected(case: Case) -> bool:
-    fix = case.outcome and case.outcome.correction
+    fix = case.outcome.correction if case.outcome else None
     return fix is not None and (fix.point is not None or fix.label not in (None, case.request.suggested))
 
 

@@ -44,7 +44,8 @@ class LearnedRule(Struct, frozen=True, kw_only=True):
     risk: Risk
     rule: str  # the config rule that it relaxes
     rule_digest: str
-    title: str = ""  # of the question, for an answer rule
+    title: str = ""  # this and `args` are the question's, for an answer rule
+    args: dict[str, Any] = {}
     answer: Any = None
     spans: dict[str, Span] = {}
     cap: int  # per task for an answer rule, per day for a tier rule
@@ -92,6 +93,8 @@ def situations(agent: str, request: Request, rule: Rule, settings: LearningSetti
     scope = [agent, request.action, request.risk, digest_of(rule)]
     options = sorted((each.id, each.label, each.needs_text) for each in options_of(request))
     question = [request.kind, request.title, request.args, request.before, options, request.form]
+    if request.kind == "approve":
+        question += [request.context, request.suggested]  # An approval holds only where it was given.
     found: dict[Sort, str] = {"answer": _id([*scope, question])}
     if request.kind == "approve" and rule.autonomy == "ask":
         found["tier"] = _id(scope)

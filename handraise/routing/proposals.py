@@ -49,7 +49,12 @@ def candidate(
         return None
     fields: dict[str, Any]
     if sort == "answer":
-        fields = {"title": request.title, "answer": answer, "cap": settings.times_per_task}
+        fields = {
+            "title": request.title,
+            "args": request.args,
+            "answer": answer,
+            "cap": settings.times_per_task,
+        }
         shown = [request.title, request.args, answer, [each.label for each in options_of(request)]]
     elif (spans := _spans(run)) is None:
         return None
