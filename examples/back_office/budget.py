@@ -46,7 +46,7 @@ if __name__ == "__main__":
 
     task = f"budget-{datetime.now():%Y%m%d-%H%M%S}"
     with BackOffice() as office, chromium(f"{office.url}/budget"), Client() as client:
-        with Desktop(["chromium", "chromium-browser"], patience=20) as desktop:
+        with Desktop(["chromium", "chromium-browser"], patience=30, ocr=False) as desktop:
             raise_budget(
                 Guard(desktop, client, locale="zh-CN"), task, record := Path(f".handraise/{task}.html")
             )

@@ -75,7 +75,7 @@ if __name__ == "__main__":
 
     task = f"orders-{datetime.now():%Y%m%d-%H%M%S}"
     with BackOffice() as office, chromium(f"{office.url}/orders"), Client() as client:
-        with Desktop(["chromium", "chromium-browser"], patience=20) as desktop:
+        with Desktop(["chromium", "chromium-browser"], patience=30, ocr=False) as desktop:
             guard = Guard(desktop, client, memory=ElementMemory(".handraise/elements"), locale="zh-CN")
             ship_orders(guard, task, record := Path(f".handraise/{task}.html"))
         print(f"Shipped: {', '.join(office.shipped) or 'nothing'}. The record is in {record}")

@@ -100,7 +100,7 @@ class Asking:
             mine = [(text, at, box) for text, at, box in self._secrets if at.id == window.id]
             elements = self.desktop.elements(window, ocr=False) if mine else []
             for text, at, box in mine:
-                yield from (each.box for each in elements if text in f"{each.label} {each.value}")
+                yield from (each.box for each in elements if text in f"{each.label} {each.value or ''}")
                 if not elements and at.title == window.title:
                     yield box
 
@@ -116,6 +116,8 @@ class Asking:
                 raise DesktopError(f"The guard sets {name} itself. Leave it out.")
         window = screen.window
         facts = {
+            "args": {},
+            "before": {},
             "context": {self._say("Window"): f"{window.app}: {window.title}"} if window else {},
             "signals": {"app": window.app if window else "", "window": window.title if window else ""},
         }

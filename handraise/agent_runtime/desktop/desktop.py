@@ -27,11 +27,14 @@ class Desktop(Sight):
     """One screen, its mouse and its keyboard. Nothing here asks anyone; `Guard` does.
 
     `allow` names the applications that may be acted on, or is ["*"]. `monitor` counts from 1, and 0 is
-    all of them in one picture. `patience` is how many seconds an application gets to react.
+    all of them in one picture. `patience` is how many seconds an application gets to react. `ocr` is the
+    default of `elements`.
     """
 
-    def __init__(self, allow: Sequence[str], *, monitor: int = 0, patience: float = 5) -> None:
-        super().__init__(monitor=monitor, patience=patience)
+    def __init__(
+        self, allow: Sequence[str], *, monitor: int = 0, patience: float = 5, ocr: bool | None = None
+    ) -> None:
+        super().__init__(monitor=monitor, patience=patience, ocr=ocr)
         self.allow = [allow] if isinstance(allow, str) else list(allow)
         self._hands = Hands()
         self._keyboard = Keyboard(self, self._hands, self._system.modifier)
@@ -109,7 +112,7 @@ class Desktop(Sight):
         with self._lock:
             if not self._done:
                 return Undone(False, "There is no action to undo.")
-            last = self._done.pop()
+            *earlier, last = self._done
             result = Undone(
                 False, f"No way is known to undo this: {last.summary}. Pass undo= with the action."
             )
@@ -118,8 +121,9 @@ class Desktop(Sight):
             except DesktopError as error:
                 result = Undone(False, str(error))
             finally:
-                if not result:
-                    self._done.append(last)
+                # What a registered undo does on this desktop is no action to undo in turn.
+                self._done.clear()
+                self._done.extend(earlier if result else [*earlier, last])
             if result:
                 self._last_action = f"undo of: {last.summary}"
             return result

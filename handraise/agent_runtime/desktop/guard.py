@@ -7,10 +7,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from handraise.agent_runtime.decision import Decision
+from handraise.agent_runtime.desktop import aiming
 from handraise.agent_runtime.desktop.action import Action
 from handraise.agent_runtime.desktop.asking import is_about
 from handraise.agent_runtime.desktop.errors import DesktopError
-from handraise.agent_runtime.desktop.guarding import MOST_ASKS, Guarding, Outcome, other_point, pinned
+from handraise.agent_runtime.desktop.guarding import MOST_ASKS, Guarding, Outcome
 from handraise.agent_runtime.desktop.model import Element, Screen, Target, Window, fold, overlap
 from handraise.agent_runtime.desktop.shown import Shown
 from handraise.core import limits
@@ -45,10 +46,10 @@ class Guard(Guarding):
             trigger="low_confidence",
         )
         label = (decision.correction and decision.correction.label) or decision.args["label"]
-        point = other_point(decision, element) if is_about(decision, screen) else None
+        point = aiming.other_point(decision, element) if is_about(decision, screen) else None
         # A yes that renames it says what it is, which is then not what the agent was looking for.
         fits = bool(decision) and point is None and fold(label) == fold(guess.label)
-        right = self._pointed(point) if point else element if fits else None
+        right = aiming.pointed(self.desktop, point) if point else element if fits else None
         if fits or point or fold(label) != fold(guess.label):
             self._keep(decision, screen, window, element, guess.label, "" if point else label, fits)
         if point and right:
@@ -90,10 +91,10 @@ class Guard(Guarding):
             signals={"candidates": len(candidates)},
             trigger="ambiguous",
         )
-        point = other_point(decision, None) if is_about(decision, screen) else None
+        point = aiming.other_point(decision, None) if is_about(decision, screen) else None
         if decision.task_stopped or not (decision or point):
             return Outcome("declined", decision.summary, decision)
-        chosen = self._pointed(point) if point else options[decision.choice or ""]
+        chosen = aiming.pointed(self.desktop, point) if point else options[decision.choice or ""]
         if label:
             for each in elements:
                 self._keep(decision, screen, window, each, label, "", False)
@@ -136,7 +137,7 @@ class Guard(Guarding):
             if decision.choice == _CARRY_ON or shown is None:
                 return Outcome("done", decision.summary, decision)
             outcome = self._carry_out(
-                decision, shown, Action("click", pinned(buttons[decision.choice or ""]))
+                decision, shown, Action("click", aiming.pinned(buttons[decision.choice or ""]))
             )
             if outcome.status != "changed":
                 break
@@ -174,6 +175,7 @@ class Guard(Guarding):
         for attempt in range(2, MOST_ASKS + 2):
             screen, window = self.desktop.settle(), self.desktop.permit(Action("type", into))
             field, _ = self._seen(into)
+            aiming.require_field(self.desktop, field, window)
             secret = secret or field.role == "password"
             shown = Shown.of(self.desktop, screen, window, [field], watch, ignore)
             schema = {"type": "string", "title": field.label or title, "writeOnly": secret}
@@ -192,11 +194,11 @@ class Guard(Guarding):
             text = decision.values["text"]
             if secret:
                 self._secrets.append((text, window, field.box))
-            outcome = self._carry_out(decision, shown, Action("type", pinned(field), text=text))
+            outcome = self._carry_out(decision, shown, Action("type", aiming.pinned(field), text=text))
             if outcome.status != "changed":
                 break
-            into = self._find_again(field, window)
-            if self._is_other(Action("type", into), field):
+            into = aiming.find_again(self.desktop, field, window)
+            if aiming.is_other(self.desktop, Action("type", into), field):
                 break
             asked = self._again(fields, attempt, outcome.detail, shown)
         return outcome
@@ -226,7 +228,7 @@ class Guard(Guarding):
         return [self.desktop.locate(each).box for each in targets]
 
     def _seen(self, target: Target) -> tuple[Element, Window]:
-        element = self._resolve(target)
+        element = aiming.resolve(self.desktop, target)
         window = element and self.desktop.window_at(element.center)
         if element is None or window is None:
             raise DesktopError("No window is at that place. Give the box in the screenshot's pixels.")

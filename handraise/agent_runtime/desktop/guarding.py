@@ -10,11 +10,12 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from handraise.agent_runtime.decision import Decision
+from handraise.agent_runtime.desktop import aiming
 from handraise.agent_runtime.desktop.action import Action
 from handraise.agent_runtime.desktop.asking import Asking, is_about
 from handraise.agent_runtime.desktop.desktop import Undo
 from handraise.agent_runtime.desktop.errors import Aborted, DesktopError, ElementNotFound, NotAllowed
-from handraise.agent_runtime.desktop.model import Element, Point, Screen, Target, Window, contains, fold
+from handraise.agent_runtime.desktop.model import Element, Screen, Target, Window, fold
 from handraise.agent_runtime.desktop.shown import OTHER_CONTENT, Shown
 from handraise.agent_runtime.desktop.waiting import until
 from handraise.core.request import Box, Option
@@ -80,7 +81,8 @@ class Guarding(Asking):
         if set(fields.get("editable") or ()) - ({"value"} if gesture.kind == "type" else set()):
             raise DesktopError("Only a typed value can be editable: no other edit would change what is done.")
         read_args = args if callable(args) else lambda: args or {}
-        identity = repr((action, title, gesture.kind, gesture.keys, gesture.text))
+        aim = gesture.target.label if isinstance(gesture.target, Element) else gesture.target
+        identity = repr((action, title, gesture.kind, aim, gesture.keys, gesture.text))
         if self._failures[identity] >= MOST_FAILURES:
             return Outcome("gave_up", f"This failed {MOST_FAILURES} times, and nobody said to try again.")
         try:
@@ -109,13 +111,15 @@ class Guarding(Asking):
         asked = fields
         for attempt in range(2, MOST_ASKS + 2):
             screen, window = self.desktop.settle(), self.desktop.permit(gesture)
-            element, drop = (self._resolve(place) for place in (gesture.target, gesture.to))
+            element, drop = (aiming.resolve(self.desktop, place) for place in (gesture.target, gesture.to))
             if element and not element.enabled:
                 return Outcome("failed", f"{element.label!r} is disabled.", element=element)
-            target = element or self._focused(window)
+            if element and gesture.kind == "type":
+                aiming.require_field(self.desktop, element, window)
+            target = element or aiming.focused(self.desktop, window)
             shown = Shown.of(self.desktop, screen, window, [each for each in (target, drop) if each], *areas)
             own = self._own_args(gesture, target, drop)
-            predicted = gesture.target.label if isinstance(gesture.target, Element) else own["element"]
+            predicted = getattr(gesture.target, "label", "") or own["element"]
             decision = self._ask(
                 action,
                 title,
@@ -130,21 +134,23 @@ class Guarding(Asking):
                 signals=_signals(gesture, window, target) | {"asked_again": asked is not fields},
             )
             self._learn(decision, screen, window, element, predicted)
-            if (point := other_point(decision, element)) and decision.status != "rejected":
+            if (point := aiming.other_point(decision, element)) and decision.status != "rejected":
                 # Another element is another action, which the rules have not seen yet.
-                gesture = replace(gesture, target=self._pointed(point))
+                gesture = replace(gesture, target=aiming.pointed(self.desktop, point))
                 outcome = Outcome("changed", self._say("A person pointed at another element."), decision)
             elif not decision:
                 return Outcome("declined", decision.summary, decision, element)
             else:
                 text = decision.args["value"] if decision.edited else gesture.text
-                final = replace(gesture, target=pinned(element), to=pinned(drop), text=text)
+                final = replace(gesture, target=aiming.pinned(element), to=aiming.pinned(drop), text=text)
                 outcome = self._carry_out(decision, shown, final, expect, undo)
                 if outcome.status != "changed":
                     return outcome
-                gesture = replace(gesture, target=element and self._find_again(element, window))
+                gesture = replace(
+                    gesture, target=element and aiming.find_again(self.desktop, element, window)
+                )
                 # With nobody watching, another element in the target's place is never taken for it.
-                if not decision.by and self._is_other(gesture, element):
+                if not decision.by and aiming.is_other(self.desktop, gesture, element):
                     return outcome
             asked = self._again(fields, attempt, outcome.detail, shown)
         return outcome
@@ -193,7 +199,7 @@ class Guarding(Asking):
         def holds() -> bool:
             nonlocal change
             if gesture.target is None and shown.targets:
-                focus = self._focused(shown.window)
+                focus = aiming.focused(self.desktop, shown.window)
                 if focus is None or focus.id != shown.targets[0].id:
                     change = OTHER_CONTENT
                     return False
@@ -235,42 +241,6 @@ class Guarding(Asking):
             return Outcome("done", f"A person did it by hand. {decision.summary}", decision, outcome.element)
         return Outcome("failed", f"{outcome.detail} Try again. {decision.summary}", decision, outcome.element)
 
-    def _resolve(self, target: Target | None) -> Element | None:
-        """The target where the agent aims, described by its application wherever that can be asked."""
-        if target is None:
-            return None
-        element = self.desktop.locate(target)
-        there = self.desktop.element_at(element.center) if element.source == "agent" else None
-        if there is None:
-            return element
-        # A click in the middle of a canvas or a slider is not the click that was meant.
-        return replace(there, box=element.box, score=element.score)
-
-    def _pointed(self, point: Point) -> Element:
-        there = self.desktop.element_at(point)
-        return there if there and there.role not in ("dialog", "image") else self.desktop.locate(point)
-
-    def _find_again(self, element: Element, window: Window) -> Element:
-        """The target after a change: itself, if it has only moved, or else whatever is in its place."""
-        elements = self.desktop.elements(window, ocr=element.source == "ocr")
-        same = [each for each in elements if (each.role, each.label) == (element.role, element.label)]
-        moved = len(same) == 1 and not contains(same[0].box, element.center)
-        found = same[0] if moved else Element(label=element.label, box=element.box)
-        top = self.desktop.window_at(found.center)
-        if top is None or top.id != window.id:
-            raise ElementNotFound(
-                f"After the answer, another window covered {element.label or 'the target'!r}."
-            )
-        return found
-
-    def _is_other(self, gesture: Action, element: Element | None) -> bool:
-        now = self._resolve(gesture.target)
-        return element is None or now is None or now.label != element.label
-
-    def _focused(self, window: Window) -> Element | None:
-        focused = [each for each in self.desktop.elements(window, ocr=False) if each.focused]
-        return next((each for each in reversed(focused) if each.role != "document"), None)
-
     def _own_args(self, gesture: Action, target: Element | None, drop: Element | None) -> dict[str, Any]:
         args: dict[str, Any] = {"element": target.label if target else ""}
         if gesture.kind == "type":
@@ -290,9 +260,9 @@ class Guarding(Asking):
         correction = decision.correction
         if not (element and sought and correction):
             return
-        if point := other_point(decision, element):
+        if point := aiming.other_point(decision, element):
             self._keep(decision, screen, window, element, sought, "", False)
-            self._keep(decision, screen, window, self._pointed(point), sought, sought, True)
+            self._keep(decision, screen, window, aiming.pointed(self.desktop, point), sought, sought, True)
         elif label := correction.label:
             self._keep(decision, screen, window, element, sought, label, fold(label) == fold(sought))
 
@@ -311,16 +281,6 @@ class Guarding(Asking):
             self.memory.remember(
                 screen, window, element, sought=sought, label=label, fits=fits, by=decision.by
             )
-
-
-def other_point(decision: Decision, element: Element | None) -> Point | None:
-    point = decision.correction and decision.correction.point
-    return point if point and not (element and contains(element.box, point)) else None
-
-
-def pinned(element: Element | None) -> Element | None:
-    """The element at the very place that was checked, so that no look-up comes between check and click."""
-    return element and replace(element, source="agent")
 
 
 def _signals(gesture: Action, window: Window, target: Element | None) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from handraise.agent_runtime.desktop.model import Point, Screen, overlap
 from handraise.core.request import Box
 
 TOLERANCE = 48  # per colour channel: above a hover tint, below a change of text or state
+_OVER_TOLERANCE = [255 * (level > TOLERANCE) for level in range(256)] * 3
 _SHIFTS = sorted(((x, y) for x in range(-3, 4) for y in range(-3, 4)), key=lambda s: abs(s[0]) + abs(s[1]))
 
 
@@ -22,29 +23,34 @@ def alignment(before: Screen, after: Screen, box: Box, ignore: Sequence[Box] = (
     visible = overlap(box, (0, 0, *before.resolution))
     if visible is None or before.resolution != after.resolution:
         return None
-    x, y, width, height = visible
-    old = before.crop(visible)
-    for dx, dy in _SHIFTS:
-        new = after.crop((x + dx, y + dy, width, height))
-        difference = _difference(old, new, TOLERANCE)
-        for left, top, across, down in (*ignore, *before.hidden):
-            difference.paste(0, (left - x, top - y, left - x + across, top - y + down))
-        spot = difference.getbbox()
-        if spot is None or _is_caret(old.crop(spot), new.crop(spot), before.scale):
-            return dx, dy
+    masks = (*ignore, *before.hidden)
+    spot = _changed(before, after, visible, (0, 0), masks)
+    if spot is None:
+        return 0, 0
+    # A strip of the change rules out most shifts, at a fraction of the cost of the whole box.
+    strip = (spot[0], spot[1], spot[2], min(spot[3], 40))
+    for shift in _SHIFTS[1:]:
+        if not any(_changed(before, after, each, shift, masks) for each in (strip, visible)):
+            return shift
     return None
 
 
 def is_still(before: Screen, after: Screen, box: Box) -> bool:
-    """Whether nothing but a caret differs. Much quicker than `alignment` when something does."""
-    old, new = before.crop(box), after.crop(box)
-    spot = _difference(old, new, TOLERANCE).getbbox()
-    return spot is None or _is_caret(old.crop(spot), new.crop(spot), before.scale)
+    """Whether nothing but a caret differs."""
+    return _changed(before, after, box, (0, 0), ()) is None
 
 
-def _difference(old: Image, new: Image, tolerance: int) -> Image:
-    over = ImageChops.difference(old, new).point(([0] * (tolerance + 1) + [255] * (255 - tolerance)) * 3)
-    return over.convert("L")
+def _changed(before: Screen, after: Screen, box: Box, shift: Point, masks: Sequence[Box]) -> Box | None:
+    """The bounds of what differs, unless that is nothing or a caret."""
+    x, y, width, height = box
+    old, new = before.crop(box), after.crop((x + shift[0], y + shift[1], width, height))
+    difference = ImageChops.difference(old, new).point(_OVER_TOLERANCE).convert("L")
+    for left, top, across, down in masks:
+        difference.paste(0, (left - x, top - y, left - x + across, top - y + down))
+    spot = difference.getbbox()
+    if spot is None or _is_caret(old.crop(spot), new.crop(spot), before.scale):
+        return None
+    return x + spot[0], y + spot[1], spot[2] - spot[0], spot[3] - spot[1]
 
 
 def _is_caret(old: Image, new: Image, scale: float) -> bool:

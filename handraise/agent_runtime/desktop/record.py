@@ -28,7 +28,9 @@ class TaskRecord:
     """It is only ever added to, so the file of an agent that was killed reads up to its last step."""
 
     def __init__(self, path: str | Path, task: str, goal: str, locale: Locale) -> None:
-        environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+        environment = jinja2.Environment(
+            autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
         environment.filters["masked"] = masked
         environment.globals.update(say=partial(say, locale), now=lambda: datetime.now().astimezone())
         source = files(__package__).joinpath("record.html").read_text("utf-8")

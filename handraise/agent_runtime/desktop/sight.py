@@ -34,11 +34,12 @@ _REMEMBERED_IDS = 20_000
 
 
 class Sight:
-    def __init__(self, *, monitor: int = 0, patience: float = 5) -> None:
+    def __init__(self, *, monitor: int, patience: float, ocr: bool | None) -> None:
         self.patience = patience
         self._lock = threading.RLock()
         self._system = open_system()
         self._monitor = monitor
+        self._ocr = ocr
         self._listed: dict[str, Element] = {}
         self._with_tree: set[int] = set()
         self._area: Box = (0, 0, 0, 0)  # what a screenshot covers, in the system's coordinates
@@ -113,12 +114,15 @@ class Sight:
 
         OCR is used where the window has no accessibility tree; `ocr` forces or forbids it.
         """
-        window = window or self.foreground()
-        found = [] if ocr or window is None else self._accessible(window)
-        if window and ocr is None and not found and window.id in self._with_tree:
+        window = window or self.foreground() or next(iter(self.windows()), None)
+        if window is None:
+            return []
+        ocr = self._ocr if ocr is None else ocr
+        found = [] if ocr else self._accessible(window)
+        if ocr is None and not found and window.id in self._with_tree:
             # Between two pages a browser's tree is empty for a moment.
             found = until(lambda: self._accessible(window), min(3, self.patience))
-        if window and found:
+        if found:
             self._with_tree.add(window.id)
         elif ocr is not False:
             found = self._read(window)
@@ -204,7 +208,7 @@ class Sight:
                 placed[each.id] = replace(each, box=box, parent=parent and parent.id)
         return list(placed.values())
 
-    def _read(self, window: Window | None) -> list[Element]:
+    def _read(self, window: Window) -> list[Element]:
         if not _has_ocr():
             raise DesktopError(
                 "This window has no accessibility tree, and reading its pixels needs OCR."
@@ -213,14 +217,13 @@ class Sight:
         from handraise.agent_runtime.redaction.ocr import read_text
 
         screen = self.capture()
-        whole = (0, 0, *screen.resolution)
-        area = overlap(window.box if window else whole, whole)
+        area = overlap(window.box, (0, 0, *screen.resolution))
         if area is None:
             return []
         found = []
         for line in read_text(screen.crop(area)):
             box = (area[0] + line.box[0], area[1] + line.box[1], line.box[2], line.box[3])
-            if window is None or ((top := self.window_at(center(box))) and top.id == window.id):
+            if (top := self.window_at(center(box))) and top.id == window.id:
                 found.append(Element(label=line.text, box=box, role="text", score=line.score, source="ocr"))
         return found
 

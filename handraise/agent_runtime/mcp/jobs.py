@@ -60,7 +60,7 @@ class Jobs:
 
     def close(self) -> None:
         """No card should outlive the only process that could act on it."""
-        with suppress(HandraiseError):
+        with suppress(HandraiseError, ToolError):
             for id in list(self._jobs)[-1:]:
                 self.withdraw(id)
         self._thread.shutdown(wait=False)

@@ -50,7 +50,7 @@ def pending(request_id: str, waiting_for: list[str]) -> Reply:
 
 def decided(decision: Decision) -> Reply:
     reply = {
-        "request_id": decision.id,
+        "request_id": decision.request_id,
         "status": decision.status,
         "message": decision.summary,
         "by": decision.by,

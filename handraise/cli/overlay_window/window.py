@@ -55,7 +55,13 @@ class Overlay:
         try:
             self.root.mainloop()
         finally:
-            self._worker.shutdown(cancel_futures=True)
+            self.close()
+
+    def close(self) -> None:
+        self._worker.shutdown(cancel_futures=True)
+        for timer in self.root.tk.splitlist(self.root.tk.call("after", "info")):
+            self.root.after_cancel(timer)
+        self.root.destroy()
 
     def _later(self, work: Callable[[], Any], then: Callable[[Future[Any]], None]) -> None:
         """The network on the worker, and Tk only on its own thread."""
@@ -126,7 +132,10 @@ class Overlay:
         self._count = self._label("", _SOFT, size=9)
         self._label(content.title, size=12, weight="bold")
         for fact in content.facts:
-            self._label(fact, size=11)
+            # A band each, so that a long value cannot pass off its second line as another argument.
+            band = self._label(fact, size=11)
+            band.configure(background="#f1f3f6")
+            band.pack_configure(pady=2)
         if crop is not None:
             self._photo = ImageTk.PhotoImage(crop, master=self.root)
             tk.Label(self._body, image=self._photo, borderwidth=1, background=_GREY).pack(pady=4)

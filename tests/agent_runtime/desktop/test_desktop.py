@@ -107,8 +107,9 @@ def test_a_scroll_that_hit_the_end_of_the_page_is_undone_exactly(desktop, page):
 def test_a_click_is_undone_only_by_what_the_caller_registered(desktop, page):
     page.show(FORM)
     calls = []
-    desktop.click(desktop.find("发货"), undo=lambda: calls.append("recalled"))
+    desktop.click(desktop.find("发货"), undo=lambda: (desktop.press("tab"), calls.append("recalled")))
     assert desktop.undo_last_action() and calls == ["recalled"]
+    assert desktop.undo_last_action().detail == "There is no action to undo."
 
     desktop.click(desktop.find("发货"), undo=lambda: calls.append("too early"))
     desktop.click(desktop.find("发货"))

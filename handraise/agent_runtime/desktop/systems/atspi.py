@@ -17,7 +17,7 @@ _ROLES = {
     "table cell": "cell", "document web": "document",
 }  # fmt: skip
 # Bits of AtspiStateType.
-_CHECKED, _EDITABLE, _FOCUSED, _SENSITIVE, _SHOWING = (1 << bit for bit in (4, 7, 12, 24, 25))
+_CHECKED, _EDITABLE, _FOCUSABLE, _FOCUSED, _SENSITIVE, _SHOWING = (1 << bit for bit in (4, 7, 11, 12, 24, 25))
 _PATIENCE = 10.0
 
 
@@ -98,7 +98,7 @@ class _Tree:
                 return None
             native = self.call(node, "Accessible.GetRoleName")
             role = _ROLES.get(native, native)
-            if native == "text" and state & _EDITABLE:
+            if native in ("text", "section") and state & _EDITABLE and state & _FOCUSABLE:
                 role = "textbox"
             # Chromium reports its own controls in scaled units, but a page's in pixels.
             zoom = 1.0 if self._chromium and role == "document" else node.zoom
