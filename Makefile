@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test lint bench chaos dev
+.PHONY: demo test lint bench chaos validate-deploy dev
 
 demo: .venv/.plain  ## Run everything, with an example agent
 	scripts/install-programs.sh demo
@@ -22,6 +22,9 @@ bench: dev  ## Measure speed, beside the closest peer
 
 chaos: dev  ## Push 5,000 requests through while things are killed
 	$(BIN)/python -m tests.chaos --requests 5000
+
+validate-deploy: dev  ## Check each file in deploy/ with its own tool
+	deploy/validate.sh
 
 dev: .venv/.dev
 	scripts/install-programs.sh test

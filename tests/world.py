@@ -75,9 +75,13 @@ class World:
         YAML(typ="safe").dump(exact_json.msgspec.json.decode(exact_json.encode(self.config)), draft)
         draft.replace(self.config_path)
 
+    def attach(self):
+        """A Bot on this config and store, with nothing running."""
+        self.bot = Bot(self.config_path, clock=self.clock)
+
     def start(self, **keys):
         self.write(**keys)
-        self.bot = Bot(self.config_path, clock=self.clock)
+        self.attach()
         self._stop = threading.Event()
         listener = socket.create_server(("127.0.0.1", self.port), backlog=4096)
         self._server = Server(self.bot)
@@ -107,7 +111,7 @@ class World:
         ]
         process = subprocess.Popen([*command, *arguments], **options)
         self._processes.append(process)
-        self.bot = Bot(self.config_path, clock=self.clock)
+        self.attach()
 
         def is_ready():
             assert process.poll() is None, "handraise serve ended"

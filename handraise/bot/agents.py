@@ -10,6 +10,7 @@ from handraise.bot import desk
 from handraise.bot.bot import Bot
 from handraise.bot.commit import SECRET_FIELDS
 from handraise.bot.listing import list_cases, visible_case
+from handraise.bot.lookup import find_task
 from handraise.bot.setup import Caller
 from handraise.bot.views import agent_view, task_view
 from handraise.core import exact_json, limits
@@ -139,7 +140,7 @@ def update_task(bot: Bot, agent: str, body: bytes | str) -> TaskView:
 
 
 def read_task(bot: Bot, agent: str, task_id: str) -> TaskView:
-    task = tasks.read_task(bot.redis, agent, task_id)
-    if task is None:
+    found = find_task(bot, agent, task_id)
+    if found is None:
         raise Problem(404, "not_found", "This agent has no such task.")
-    return task_view(task, tasks.read_steps(bot.redis, agent, task_id))
+    return task_view(*found)

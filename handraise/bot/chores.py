@@ -6,10 +6,11 @@ from collections.abc import Callable
 
 from redis import RedisError
 
-from handraise.bot import timers
+from handraise.bot import audit, retention, timers
 from handraise.bot.bot import Bot
 from handraise.bot.proposals import propose_rules
 from handraise.core.event import Event
+from handraise.core.problem import Problem
 from handraise.store.cases import write_events
 from handraise.store.transaction import Transaction
 
@@ -42,6 +43,10 @@ CHORES: list[tuple[Chore, float]] = [
     (timers.fall_back, 1),
     (timers.release_withheld, 0.5),
     (propose_rules, 5),
+    (audit.chain_events, 0.5),
+    (audit.seal_events, 5),
+    (retention.archive_closed, 10),
+    (retention.expire_screenshots, 30),
 ]
 
 
@@ -49,9 +54,9 @@ def repeat(bot: Bot, chore: Chore, seconds: float, stop: threading.Event) -> Non
     while not stop.is_set():
         try:
             chore(bot)
-        except RedisError as error:
+        except (RedisError, OSError, Problem) as error:
             if not stop.is_set():
-                log.warning("%s waits for Redis: %s", chore.__name__, error)
+                log.warning("%s waits for the store: %s", chore.__name__, error)
             stop.wait(0.5)
         except Exception:
             log.exception("%s failed", chore.__name__)

@@ -45,11 +45,21 @@ def write_change(
     outbox.owe_all(transaction, before, case, change.now)
     autonomy.observe(transaction, setup, before, case, change.now)
     if before is not None and case.agent != OWN_AGENT and _agent_sees(before) != _agent_sees(case):
-        view = exact_json.dumps(agent_view(case, setup, change.now))
-        transaction.write(
-            "XADD", streams.replies(case.agent), "MAXLEN", "~", streams.REPLIES_LENGTH, "*", "view", view
-        )
+        _push(transaction, setup, case, change.now)
     return case
+
+
+def _push(transaction: Transaction, setup: Setup, case: Case, now: float) -> None:
+    # This arrives before a replica has confirmed the commit, so with replicas it only says to read again.
+    field, news = (
+        ("hint", {"id": case.id, "version": case.version})
+        if setup.config.redis_replicas
+        else ("view", agent_view(case, setup, now))
+    )
+    stream = streams.replies(case.agent)
+    transaction.write(
+        "XADD", stream, "MAXLEN", "~", streams.REPLIES_LENGTH, "*", field, exact_json.dumps(news)
+    )
 
 
 def _agent_sees(case: Case) -> tuple[object, ...]:

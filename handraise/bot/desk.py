@@ -59,6 +59,8 @@ def submit(bot: Bot, agent: str, request: Request, *, own_rule: Rule | None = No
         case = _inherit(bot, draft, task)
         if call is not None:
             if (first := transaction.read(call)) and (found := transaction.load(keys.case(first), Case)):
+                # A write, so that a replica confirms the first call too.
+                transaction.write("PUBLISH", keys.CHANGED, found.id)
                 return _rejoin(found, case.request), False
             transaction.write("SET", call, case.id)
         _check_room(bot, setup, agent)
@@ -178,7 +180,11 @@ def apply(bot: Bot, request_id: str, command: Command, *, event_id: str | None =
     if refusal is not None:
         raise refusal
     if case is None:
-        if archived := find_case(bot, request_id):
+        if not isinstance(command, Tick) and (archived := find_case(bot, request_id)):
+            by, name = getattr(command, "person", None), type(command).__name__
+            bot.record(
+                "refused", by, agent=archived.agent, command=name, reason="archived", target=request_id
+            )
             require_open(archived, bot.setup.router)
         raise not_found()
     return case

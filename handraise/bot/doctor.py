@@ -187,13 +187,11 @@ def send_test_cards(bot: Bot, seconds: float) -> Iterator[Finding]:
             )
             rule = Rule(name="doctor", steps=[Step(to=step.to, via=[via])])
             waiting[name] = desk.submit(bot, OWN_AGENT, request, own_rule=rule)[0].id
-    until = time.monotonic() + seconds
+    until = bot.clock() + seconds
     try:
         while waiting:
             for name, request_id in list(waiting.items()):
-                if finding := _test_result(
-                    bot, bot.setup.connectors[name], request_id, time.monotonic() > until
-                ):
+                if finding := _test_result(bot, bot.setup.connectors[name], request_id, bot.clock() > until):
                     _withdraw(bot, waiting.pop(name))
                     yield finding
             time.sleep(0.2)

@@ -26,6 +26,7 @@ def may_see(setup: Setup, caller: Caller, case: Case, now: float) -> bool:
     router = setup.router
     return router.is_active(caller.name) and (
         caller.name in case.asked
+        or any(each.person == caller.name for each in case.destinations)
         or router.sees_all(caller.name, now)
         or (case.is_open and caller.name in eligible(case, router, now))
     )

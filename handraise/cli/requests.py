@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from urllib.parse import quote
 
 import typer
-from rich.table import Table
 from rich.text import Text
 
 from handraise.cli.common import (
@@ -93,20 +92,14 @@ def list_requests(
         page = Page([person_view(case, bot.setup, bot.clock()) for case in cases], after)
     if as_json:
         return print_json(page)
-    table = Table("ID", "Status", "Asked", "Agent", "Title", "Who", box=None, pad_edge=False)
-    table.columns[0].no_wrap = table.columns[1].no_wrap = True
     for each in page.items:
         who = ", ".join(each.decision.by or [each.decision.via] if each.decision else each.waiting_for)
-        asked = f"{each.created_at.astimezone():%m-%d %H:%M}"
-        table.add_row(
-            *map(
-                Text,
-                (each.id, each.status, asked, each.agent, shorten(one_line(each.request.title), 100), who),
-            )
+        console().print(f"{each.id}  {each.status:<9}  {shorten(one_line(each.request.title), 120)}")
+        console().print(
+            f"  {each.created_at.astimezone():%m-%d %H:%M}  {each.agent} → {who or 'nobody'}", style="dim"
         )
-    console().print(
-        table if page.items else f"No {'' if wanted is None else wanted + ' '}requests.", soft_wrap=False
-    )
+    if not page.items:
+        console().print("No requests." if wanted is None else f"No {wanted} requests.")
     if page.next:
         console(stderr=True).print(f"More: --cursor {page.next}")
 

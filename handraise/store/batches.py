@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from handraise.core import exact_json
+from handraise.store.transaction import Transaction
 
 
 class Batch(Struct, frozen=True, kw_only=True):
@@ -53,6 +54,13 @@ def window_key(destination: str) -> str:
 def read_batch(redis: Any, batch_id: str) -> Batch | None:
     value = redis.get(batch_key(batch_id))
     return None if value is None else exact_json.decode(value, Batch)
+
+
+def write_listing(transaction: Transaction, listing: Listing, max_age: float) -> None:
+    if listing.items:
+        transaction.write(
+            "SET", listing_key(listing.id), exact_json.dumps(listing), "EX", int(max_age) + 86400
+        )
 
 
 def read_listing(redis: Any, listing_id: str) -> Listing | None:

@@ -12,7 +12,7 @@ from fastapi.exceptions import RequestValidationError
 from redis import RedisError
 from starlette.exceptions import HTTPException
 
-from handraise.bot.api import platforms, requests
+from handraise.bot.api import metrics, platforms, requests
 from handraise.bot.api.http import Context, problem_response
 from handraise.bot.api.schema import add_components
 from handraise.bot.bot import Bot
@@ -61,6 +61,7 @@ def create_app(bot: Bot) -> FastAPI:
         app.add_exception_handler(kind, refuse)
     app.include_router(requests.router)
     app.include_router(platforms.router)
+    app.include_router(metrics.router)
     mount_web(app)
     plain_document = app.openapi
 

@@ -10,12 +10,13 @@ from handraise.bot.cards.audience import Audience, audience_of
 from handraise.bot.cards.batch_card import draw_batch
 from handraise.bot.cards.tokens import Token
 from handraise.connectors.base import Press, Reply
-from handraise.core import exact_json
+from handraise.connectors.card import Card
+from handraise.core.case import Case
 from handraise.core.commands import Answer, Decide, Verdict
 from handraise.core.deciding import require_eligible
 from handraise.core.language import Phrase
 from handraise.core.problem import Problem, not_found
-from handraise.store.batches import Listed, Listing, listing_key, read_batch, read_listing
+from handraise.store.batches import Listed, Listing, read_batch, read_listing, write_listing
 from handraise.store.cases import read_cases
 
 VERBS = ("yesall", "noall", "pick", "picked")
@@ -43,9 +44,9 @@ def press(bot: Bot, via: str, pressed: Press, token: Token, person: str, audienc
             error = audience.say("This is required.")
             return Reply(ok=False, text=f"{label}: {error}", errors={name: error})
         verdict = chosen
-    return _decide_each(
-        bot, items, Decide(person, via, Answer(verdict, 0, feedback=feedback)), pressed.event_id, audience
-    )
+    command = Decide(person, via, Answer(verdict, 0, feedback=feedback))
+    reply = _decide_each(bot, items, command, pressed.event_id, audience)
+    return replace(reply, card=_redraw(bot, via, listing)[0]) if reply.ok else reply
 
 
 def _decide_each(
@@ -72,19 +73,22 @@ def _decide_each(
 
 
 def _picker(bot: Bot, via: str, listing: Listing, person: str) -> Reply:
-    batch, setup, now = read_batch(bot.redis, listing.batch), bot.setup, bot.clock()
+    card, cases = _redraw(bot, via, listing)
+    case = next((case for case in cases if case.is_open), cases[0])
+    require_eligible(case, person, bot.setup.router, bot.clock())
+    if not bot.setup.connectors[via].traits.dialogs:
+        return Reply(ok=True, card=card)
+    form = card.form and replace(card.form, leads=True)
+    return Reply(ok=True, dialog=replace(card, buttons=[], mention=[], form=form))
+
+
+def _redraw(bot: Bot, via: str, listing: Listing) -> tuple[Card, list[Case]]:
+    batch, setup = read_batch(bot.redis, listing.batch), bot.setup
     cases = read_cases(bot.redis, batch.items) if batch else []
     destination = cases[0].destination(batch.destination) if batch and cases else None
     if batch is None or destination is None:
         raise not_found()
-    require_eligible(next((case for case in cases if case.is_open), cases[0]), person, setup.router, now)
-    connector = setup.connectors[via]
-    audience = audience_of(setup, connector, replace(destination, occasion="ask"), batch.room)
-    card, shown = draw_batch(batch, cases, setup, audience, now)
-    bot.redis.set(listing_key(shown.id), exact_json.dumps(shown), ex=int(setup.config.max_age) + 86400)
-    if connector.traits.dialogs:
-        return Reply(
-            ok=True,
-            dialog=replace(card, buttons=[], mention=[], form=card.form and replace(card.form, leads=True)),
-        )
-    return Reply(ok=True, card=card)
+    audience = audience_of(setup, setup.connectors[via], replace(destination, occasion="ask"), batch.room)
+    card, shown = draw_batch(batch, cases, setup, audience, bot.clock())
+    bot.store.transact(lambda transaction: write_listing(transaction, shown, setup.config.max_age))
+    return card, cases

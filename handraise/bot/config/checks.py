@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterator, Mapping
 
 from handraise.bot.config.faults import Fault, Place
 from handraise.bot.config.model import OWN_AGENT, Config
-from handraise.connectors.base import Connector, Directory
+from handraise.connectors.base import Connector, Directory, Tells
 from handraise.core.eligibility import seat
 from handraise.core.rule import Rule
 from handraise.core.spelling import nearest
 from handraise.routing.people import Person
 from handraise.routing.router import compiled
+from handraise.store.connection import from_url
 
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
 _VIA_NAMES = ("web", "api", "rule", "timeout")
@@ -19,7 +20,11 @@ _VIA_NAMES = ("web", "api", "rule", "timeout")
 def cross_check(config: Config, connectors: Mapping[str, Connector]) -> Iterator[Fault]:
     yield from _names(config)
     yield from _credentials(config)
+    yield from _stores(config)
     yield from _people(config, connectors)
+    tellers = [name for name, connector in connectors.items() if isinstance(connector, Tells)]
+    for index, name in enumerate(config.sign_in.links_via or []):
+        yield from _unknown(("sign_in", "links_via", index), name, "connector", tellers)
     for index, via in enumerate(config.learning.via or []):
         yield from _via(connectors, via, ("learning", "via", index))
     seen: set[str] = set()
@@ -66,6 +71,18 @@ def _credentials(config: Config) -> Iterator[Fault]:
     for key in config.secret_key:
         if len(key.get_secret_value()) < 32:
             yield Fault(("secret_key",), "this must be 32 characters or more; try `openssl rand -hex 32`")
+
+
+def _stores(config: Config) -> Iterator[Fault]:
+    if config.redis:
+        try:
+            from_url(config.redis.get_secret_value())
+        except ValueError as error:
+            yield Fault(("redis",), str(error))
+    if config.storage and not config.secret_key:
+        yield Fault(
+            ("storage",), "hosts that share a bucket must share `secret_key`; try `openssl rand -hex 32`"
+        )
 
 
 def _people(config: Config, connectors: Mapping[str, Connector]) -> Iterator[Fault]:

@@ -20,7 +20,7 @@ from handraise.core.case import FORMAT, Case, Destination
 from handraise.core.eligibility import rules_of
 from handraise.routing.judgement import CHECK
 from handraise.store import outbox
-from handraise.store.batches import Batch, Listing, batch_key, listing_key, read_batch, window_key
+from handraise.store.batches import Batch, Listing, batch_key, read_batch, window_key, write_listing
 from handraise.store.cases import read_cases
 from handraise.store.outbox import Delivery
 from handraise.store.transaction import Transaction
@@ -140,9 +140,8 @@ def _open(courier: Courier, entries: list[Entry], *, is_digest: bool) -> list[En
 def _save(courier: Courier, batch: Batch, listing: Listing | None = None) -> Batch:
     def work(transaction: Transaction) -> None:
         transaction.write("SET", batch_key(batch.id), exact_json.dumps(batch), "KEEPTTL")
-        if listing is not None and listing.items:
-            seconds = int(courier.bot.setup.config.max_age) + 86400
-            transaction.write("SET", listing_key(listing.id), exact_json.dumps(listing), "EX", seconds)
+        if listing is not None:
+            write_listing(transaction, listing, courier.bot.setup.config.max_age)
 
     courier.bot.store.transact(work)
     return batch

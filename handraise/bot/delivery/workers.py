@@ -2,11 +2,11 @@
 
 import logging
 import threading
-from typing import Any
 
 from redis import RedisError
 from rq import Queue, SimpleWorker
 from rq.exceptions import StopRequested
+from rq.job import Job
 from rq.serializers import JSONSerializer
 from rq.timeouts import TimerDeathPenalty
 
@@ -57,10 +57,12 @@ class _ThreadWorker(SimpleWorker):
         if self.stop.is_set() and message.startswith("Listening"):
             raise StopRequested
 
-    def execute_job(self, *args: Any, **kwargs: Any) -> None:
+    def execute_job(self, job: Job, queue: Queue) -> None:
         with self.busy:
-            if not self.stop.is_set():
-                super().execute_job(*args, **kwargs)
+            if self.stop.is_set():
+                queue.enqueue_job(job, at_front=True)
+            else:
+                super().execute_job(job, queue)
 
 
 def run_workers(bot: Bot, stop: threading.Event) -> None:

@@ -1,0 +1,1 @@
+"""Pushes requests through a Handraise that is being killed, then checks that no promise broke."""
