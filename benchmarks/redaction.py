@@ -74,16 +74,14 @@ class Run:
     def report(self) -> None:
         print(f"{self.name}, {len(self.first)} pages")
         for group, label in (("hidden", "personal values hidden"), ("untouched", "decoys untouched")):
-            print(
-                f"  {label:26}{self.share(group):.1%}  ({self.right[group]}/{self.all[group]}){TARGETS[group]}"
-            )
+            counts = f"{self.right[group]}/{self.all[group]}"
+            print(f"  {label:26}{self.share(group):.1%}  ({counts}){TARGETS[group]}")
         print(
             f"  {'amounts masked':26}{self.all['amounts'] - self.right['amounts']} of {self.all['amounts']}"
         )
         print(f"  {'a new screen':26}{spelled(median(self.first))}")
-        print(
-            f"  {'after a small change':26}{spelled(median(self.again))}; {ratio(self.first, self.again)} faster"
-        )
+        gain = ratio(self.first, self.again)
+        print(f"  {'after a small change':26}{spelled(median(self.again))}; {gain} faster")
 
 
 TARGETS = {"hidden": "  target 99%", "untouched": "  target 98%"}

@@ -111,20 +111,20 @@ def test_no_mask_holds_a_shell_operator(text):
         assert not set(text[start:end]) & set(";&|<>`()'\"")
 
 
-@pytest.mark.parametrize(
-    "name",
-    "password newPassword DB_PASS passwd api_key APIKey apikey X-Api-Key access_token token client_secret "
-    "AWS_SECRET_ACCESS_KEY private_key Authorization cookie pin cvv sms_code password_confirmation 密码 支付密码".split(),
-)
+SECRET_NAMES = """password newPassword DB_PASS passwd api_key APIKey apikey X-Api-Key access_token token
+    client_secret AWS_SECRET_ACCESS_KEY private_key Authorization cookie pin cvv sms_code
+    password_confirmation 密码 支付密码"""
+PLAIN_NAMES = """max_tokens tokens token_count max_token page_token to_token token_address key idempotency_key
+    public_key secret_name secretary password_policy has_password author code zip_code bypass pass shipping
+    是否修改密码"""
+
+
+@pytest.mark.parametrize("name", SECRET_NAMES.split())
 def test_secret_names(name):
     assert is_secret_name(name)
 
 
-@pytest.mark.parametrize(
-    "name",
-    "max_tokens tokens token_count max_token page_token to_token token_address key idempotency_key public_key "
-    "secret_name secretary password_policy has_password author code zip_code bypass pass shipping 是否修改密码".split(),
-)
+@pytest.mark.parametrize("name", PLAIN_NAMES.split())
 def test_plain_names(name):
     assert not is_secret_name(name)
 

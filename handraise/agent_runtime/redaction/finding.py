@@ -22,7 +22,8 @@ _MOST_LINES = 6  # that one value is followed over
 
 _AMOUNT_OR_DATE = re.compile(
     r"[-+]?[¥$€£] ?\d[\d,.]*|[-+]?\d{1,3}(?:,\d{3})+(?:\.\d+)?|[-+]?\d+\.\d\d|\d+(?:\.\d+)?元"
-    r"|(?:19|20)\d\d[-/.年][01]?\d[-/.月][0-3]?\d(?:日|[T ]?\d\d:[\d:Z]+)?|\d\d?/\d\d?/\d{4}|\d\d?:\d\d(?::\d\d)?"
+    r"|(?:19|20)\d\d[-/.年][01]?\d[-/.月][0-3]?\d(?:日|[T ]?\d\d:[\d:Z]+)?"
+    r"|\d\d?/\d\d?/\d{4}|\d\d?:\d\d(?::\d\d)?"
 )
 _WORD = re.compile(r"[\w¥$€£+][\w.,:/+-]*(?<![.,:])", re.ASCII)
 _LETTER_IN_NUMBER = re.compile(
@@ -45,7 +46,8 @@ class _Hit(NamedTuple):
 
 
 def find_boxes(lines: Sequence[TextLine], patterns: Patterns = ()) -> list[Box]:
-    placed = arrange(lines)
+    # A colon that OCR set apart would stand between a label and its value.
+    placed = arrange(line for line in lines if line.text.strip(" :：=*,'\""))
     for line in placed:
         line.text = _LETTER_IN_NUMBER.sub(lambda match: match[0].translate(_AS_DIGIT), narrow(line.text))
     hidden: dict[Placed, set[int]] = {line: set() for line in placed}

@@ -11,11 +11,18 @@ from numpy.typing import NDArray
 Pixels = NDArray[np.uint8]
 
 _LINE_HEIGHT = 48
+_WINDOW = 60  # line heights
 
 
 class Reading(NamedTuple):
     text: str
     centres: tuple[float, ...]  # of each character, as a share of the line's width
+    score: float
+
+
+class _Character(NamedTuple):
+    text: str
+    x: float
     score: float
 
 
@@ -47,20 +54,42 @@ class Models:
         likelihood: Pixels = (self._detect(_tensor(tile))[0, 0] * 255).astype(np.uint8)
         return likelihood
 
-    def read(self, line: Pixels, stretch: float = 1.0) -> Reading:
+    def read(self, line: Pixels) -> Reading:
         height, width = line.shape[:2]
-        steps = max(2, round(width * _LINE_HEIGHT / height * stretch / 8))
+        characters: list[_Character] = []
+        done = 0.0
+        # Memory grows with a line's length, so a very long one is read in overlapping windows.
+        while True:
+            left = max(0, round(done) - 2 * height)
+            right = min(width, left + _WINDOW * height)
+            seen = [each._replace(x=each.x + left) for each in self._characters(line[:, left:right])]
+            seen = [each for each in seen if each.x > done]
+            if right == width:
+                characters += seen
+                break
+            sure = [each for each in seen if each.x < right - 2 * height]
+            characters += sure
+            done = (sure[-1].x + seen[len(sure)].x) / 2 if sure and sure != seen else 0
+            done = max(done, right - 3 * height)
+        return Reading(
+            "".join(each.text for each in characters),
+            tuple(each.x / width for each in characters),
+            sum(each.score for each in characters) / max(1, len(characters)),
+        )
+
+    def _characters(self, line: Pixels) -> list[_Character]:
+        height, width = line.shape[:2]
+        steps = max(2, round(width * _LINE_HEIGHT / height / 8))
         scaled = cv2.resize(line, (steps * 8, _LINE_HEIGHT), interpolation=cv2.INTER_CUBIC)
         odds = self._recognize(_tensor(np.asarray(scaled, np.uint8)))[0]
         best = odds.argmax(axis=1)
         # The network names a character, or 0 for none, at each step; a run of steps is one character.
-        starts = np.flatnonzero(np.diff(best, prepend=-1))
-        runs = [(a, b) for a, b in zip(starts, [*starts[1:], len(best)], strict=True) if best[a]]
-        return Reading(
-            "".join(self._alphabet[best[a]][0] for a, _ in runs),
-            tuple(float(a + b) / 2 / len(best) for a, b in runs),
-            float(np.mean([odds[a, best[a]] for a, _ in runs])) if runs else 0.0,
-        )
+        starts = np.flatnonzero(np.diff(best, prepend=-1)).tolist()
+        return [
+            _Character(self._alphabet[best[a]][0], (a + b) / 2 / len(best) * width, float(odds[a, best[a]]))
+            for a, b in zip(starts, [*starts[1:], len(best)], strict=True)
+            if best[a]
+        ]
 
 
 def _tensor(rgb: Pixels) -> NDArray[np.float32]:

@@ -68,16 +68,16 @@ class _Traced:
     def __init__(self, shape: tuple[int, ...], marks: list[_Mark]) -> None:
         self.lines: list[Box] = []
         self._taken = np.zeros(shape, bool)
-        long = [(x + w / 2, y + h / 2, h + 2 * grow) for (x, y, w, h), grow, _ in marks if w > 4 * h]
-        self._long_marks = np.array(long).reshape(-1, 3).T
+        long = [(x + w / 2, y + h / 2, w, h + 2 * grow) for (x, y, w, h), grow, _ in marks if w > 4 * h]
+        self._long_marks = np.array(long).reshape(-1, 4).T
 
     def _swallows_a_line(self, box: Box) -> bool:
         """A trace that set out from a border or a picture can take in a whole row or panel."""
         x, y, w, h = box
-        across, down, height = self._long_marks
-        return bool(
-            ((abs(across - x - w / 2) < w / 2) & (abs(down - y - h / 2) < h / 2) & (h > 1.2 * height)).any()
-        )
+        across, down, length, height = self._long_marks
+        inside = (abs(across - x - w / 2) < w / 2) & (abs(down - y - h / 2) < h / 2)
+        too_low = h > 1.2 * height
+        return bool(length[inside & too_low].sum() > length[inside & ~too_low].sum())
 
     def share_of(self, box: Box) -> float:
         return int(np.count_nonzero(self._taken[_area(box)])) / (box[2] * box[3])
@@ -153,7 +153,7 @@ def _levelled(pixels: Pixels, mark: _Mark) -> Place:
     assert mark.slant
     centre, length, thickness, angle = mark.slant
     size = (round(length) + 2 * mark.grow, round(thickness) + 2 * mark.grow)
-    turn = cv2.getRotationMatrix2D(centre, angle, 1)
+    turn = np.asarray(cv2.getRotationMatrix2D(centre, angle, 1), np.float64)
     turn[:, 2] += (size[0] / 2 - centre[0], size[1] / 2 - centre[1])
     crop = cv2.warpAffine(pixels, turn, size, borderMode=cv2.BORDER_REPLICATE)
     return _place(pixels, mark.core, mark.grow)._replace(crop=np.asarray(crop, np.uint8))
@@ -171,7 +171,9 @@ def _trace(grey: Pixels, core: Box, tallest: float) -> list[Box]:
     ink, tinted = distance > min(max(strongest // 4, 16), 48), distance > 8
 
     def rows(left: int, right: int) -> list[tuple[int, int]]:
-        borders = tinted[max(0, y - top - h) : y - top + 2 * h, left:right].all(axis=0)
+        # A table's border runs on above the text or below it, and in the first and last rows not both.
+        upwards = tinted[max(0, y - top - h) : y - top + h + h // 3, left:right].all(axis=0)
+        borders = upwards | tinted[max(0, y - top - h // 3) : y - top + 2 * h, left:right].all(axis=0)
         counts = np.count_nonzero(ink[:, left:right][:, ~borders], axis=1)
         runs = _runs(counts > 0)
         return [part for run in runs for part in _parted(counts, *run)] if right - left > 4 * h else runs
@@ -189,8 +191,6 @@ def _trace(grey: Pixels, core: Box, tallest: float) -> list[Box]:
             a, b = (own[0][0], own[-1][1]) if own else (upper, lower)
             if b - a > 1.7 * height:
                 a, b = upper, lower
-            if right - left > 4 * (b - a) and ink[a, left:right].mean() > 0.95:
-                return []  # the frame around a row, not its text
             if b - a >= 5:
                 lines.append((left, top + a, right - left, b - a))
     return lines
@@ -202,7 +202,7 @@ def _columns(
     """The stretches of a row of ink that meet `start:end`, each ending at a border or a wide gap."""
     height = lower - upper
     beyond = max(2, height // 4)
-    borders = tinted[max(0, upper - beyond) : lower + beyond].all(axis=0)
+    borders = np.asarray(tinted[max(0, upper - beyond) : lower + beyond].all(axis=0))
     # An underscore lies below the rest and joins it, unlike a rule or the top of the next line.
     under = ink[lower : lower + beyond]
     underscores = under[under[:, start:end].mean(axis=1) < 0.8].any(axis=0)

@@ -79,7 +79,8 @@ def test_without_the_extra_it_is_unscanned_or_refused(no_ocr):
 
 def test_masks_alone_load_no_ocr():
     script = (
-        "import sys; from PIL import Image; from handraise.agent_runtime.redaction import prepare_screenshot\n"
+        "import sys; from PIL import Image\n"
+        "from handraise.agent_runtime.redaction import prepare_screenshot\n"
         "prepare_screenshot(Image.new('RGB', (9, 9)), mask=[(0, 0, 2, 2)], redact=False)\n"
         "print({'cv2', 'onnxruntime', 'rapidocr'} & set(sys.modules))"
     )
@@ -143,3 +144,9 @@ def test_noise_of_any_shape_is_scanned(size):
     noise = Image.frombytes("L", size, random.Random(1).randbytes(size[0] * size[1]))
     prepared = prepare_screenshot(noise)
     assert prepared.scanned and opened(prepared).size == size
+
+
+def test_a_line_across_a_whole_wide_screen_is_read_without_a_gap():
+    text = " ".join(str(number) for number in range(12_345_678, 12_345_678 + 30 * 9_137, 9_137))
+    lines = ocr.read_text(Sheet((2600, 40)).write(10, 10, text).image)
+    assert [line.text.replace(" ", "") for line in lines] == [text.replace(" ", "")]
