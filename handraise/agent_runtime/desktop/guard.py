@@ -12,7 +12,7 @@ from handraise.agent_runtime.desktop.action import Action
 from handraise.agent_runtime.desktop.asking import is_about
 from handraise.agent_runtime.desktop.errors import DesktopError
 from handraise.agent_runtime.desktop.guarding import MOST_ASKS, Guarding, Outcome
-from handraise.agent_runtime.desktop.model import Element, Screen, Target, Window, fold, overlap
+from handraise.agent_runtime.desktop.model import Element, Screen, Target, Window, fold
 from handraise.agent_runtime.desktop.shown import Shown
 from handraise.core import limits
 from handraise.core.request import Box, Option
@@ -115,10 +115,10 @@ class Guard(Guarding):
             popups = [each for each in elements if each.role == "dialog"] if dialogs else []
             if ours and not hits and not popups:
                 return Outcome("done", "Nothing unexpected is on the screen.")
-            inside = [each for each in elements if any(overlap(each.box, popup.box) for popup in popups)]
+            inside = _descendants(popups, elements)
             buttons = _options([each for each in inside if each.role == "button" and each.enabled])
             said = [each.label for each in hits or popups if each.label] or [window.title if window else ""]
-            shown = window and Shown.of(self.desktop, screen, window, list(buttons.values()))
+            shown = Shown.of(self.desktop, screen, window, list(buttons.values())) if window else None
             options = [Option(id, self._say("Press “{label}”", label=id), b.box) for id, b in buttons.items()]
             carry_on = Option(_CARRY_ON, self._say("Carry on: it is harmless, or I dealt with it"))
             decision = self._ask(
@@ -229,7 +229,7 @@ class Guard(Guarding):
 
     def _seen(self, target: Target) -> tuple[Element, Window]:
         element = aiming.resolve(self.desktop, target)
-        window = element and self.desktop.window_at(element.center)
+        window = self.desktop.window_at(element.center) if element else None
         if element is None or window is None:
             raise DesktopError("No window is at that place. Give the box in the screenshot's pixels.")
         return element, window
@@ -256,6 +256,17 @@ class Guard(Guarding):
         if self._record:
             self._record.step(detail, self.screenshot(), [element.box])
         return Outcome("done", detail, element=element)
+
+
+def _descendants(roots: Sequence[Element], elements: Sequence[Element]) -> list[Element]:
+    """By the tree and not by place, since a dialog lies over buttons that are not its own."""
+    family = {each.id for each in roots}
+    found = []
+    for each in elements:
+        if each.parent in family:
+            family.add(each.id)
+            found.append(each)
+    return found
 
 
 def _named(element: Element, label: str) -> Element:

@@ -130,7 +130,7 @@ class Guarding(Asking):
                 if gesture.kind == "type" and element and element.value is not None
                 else {},
                 highlight=[each.box for each in shown.targets],
-                suggested=predicted or None,
+                suggested=own["element"] or None,  # the label that a yes confirms
                 signals=_signals(gesture, window, target) | {"asked_again": asked is not fields},
             )
             self._learn(decision, screen, window, element, predicted)

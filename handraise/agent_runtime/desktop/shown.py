@@ -50,7 +50,8 @@ class Shown:
         if now.window != self.screen.window:
             return OTHER_WINDOW
         relied_on = [self.window.box] if self.watch is None and seen else self.watch or []
-        checks = [(each.box, []) for each in self.targets] + [(box, self.ignore) for box in relied_on]
+        checks = [(box, self.ignore) for box in relied_on]
+        checks += [(each.box, []) for each in self.targets]
         if all(pixels.alignment(self.screen, now, box, ignore) for box, ignore in checks):
             return None
         return OTHER_CONTENT

@@ -243,6 +243,16 @@ def test_values_are_verified_and_keywords_noticed(bot, guard, desktop, page):
     assert not agent.result(60)
 
 
+def test_only_a_dialogs_own_buttons_are_offered(bot, guard, desktop, page):
+    style = "position: fixed; inset: 0; background: #fff"
+    page.show(f"{ORDER}<div role=dialog aria-label=系统繁忙 style='{style}'><button id=r>重试</button></div>")
+    desktop.find("重试")
+    agent = meanwhile(guard.check_screen, "surprise", "What now?")
+    options = answer(bot, agent, "answer", choice="重试")["request"]["options"]
+    assert [each["id"] for each in options] == ["重试", "carry_on"]
+    assert agent.result(60) and eventually(lambda: page.events) == ["click r"]
+
+
 def test_the_record_holds_no_secret_personal_number_or_markup(bot, desktop, page, tmp_path):
     page.show("<p>电话 <span>13800138000</span>" + ORDER)
     field, phone, path = desktop.find("备注"), desktop.find("13800138000"), tmp_path / "record.html"

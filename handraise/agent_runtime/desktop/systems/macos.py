@@ -66,13 +66,17 @@ def _stack() -> list[tuple[int, Window]]:
                 info["kCGWindowNumber"],
                 info.get("kCGWindowOwnerName", ""),
                 info.get("kCGWindowName", ""),
-                tuple(int(info["kCGWindowBounds"][side]) for side in ("X", "Y", "Width", "Height")),
+                _box(info["kCGWindowBounds"]),
                 info["kCGWindowOwnerPID"],
             ),
         )
         for info in Quartz.CGWindowListCopyWindowInfo(options, Quartz.kCGNullWindowID)
         if info["kCGWindowAlpha"] > 0
     ]
+
+
+def _box(bounds: Any) -> tuple[int, int, int, int]:
+    return int(bounds["X"]), int(bounds["Y"]), int(bounds["Width"]), int(bounds["Height"])
 
 
 def _attribute(node: Any, name: str) -> Any:

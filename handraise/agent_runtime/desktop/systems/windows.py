@@ -45,7 +45,12 @@ class Windows:
     def windows(self) -> list[Window]:
         handles: list[int] = []
         callback = ctypes.WINFUNCTYPE(wintypes.BOOL, wintypes.HWND, wintypes.LPARAM)
-        self._user.EnumWindows(callback(lambda handle, _: handles.append(handle) or True), 0)
+
+        def collect(handle: int, _: int) -> bool:
+            handles.append(handle)
+            return True
+
+        self._user.EnumWindows(callback(collect), 0)
         windows = [self._window(handle) for handle in handles if self._is_shown(wintypes.HWND(handle))]
         return [window for window in windows if min(window.box[2:]) > 1]
 
