@@ -58,9 +58,7 @@ def _show(visit: Visit, problem: Problem | None = None) -> Response:
         outcome = outcome_phrase(case.outcome, visit.setup.router)
         return render(visit, "outcome.html", outcome=outcome.text(visit.locale), case=case)
     status = problem.status if problem else 200
-    return render(
-        visit, "link.html", status, **sheet(visit, case, person, problem), path=visit.request.url.path
-    )
+    return render(visit, "link.html", status, **sheet(visit, case, person, problem), path=visit.path)
 
 
 @pages.post("/a/{token}", "anyone")
@@ -81,7 +79,7 @@ def answer_by_link(visit: Visit) -> Response:
         )
     except Problem as problem:
         return _show(visit, problem)
-    return visit.redirect(visit.request.url.path)
+    return visit.redirect(visit.path)
 
 
 @pages.get("/a/{token}/screenshot", "anyone")

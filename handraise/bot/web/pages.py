@@ -78,7 +78,7 @@ def _serve(request: Request, body: bytes | None, access: Access, page: Page) -> 
         return render_problem(visit, problem)
     except (RedisError, OSError) as error:
         log.warning("A store refused: %s", error)
-        detail = visit.say("Handraise cannot reach its store at the moment. Try again shortly.")
+        detail = visit.say("Handraise cannot reach its store. Try again in a moment.")
         return render_problem(visit, Problem(503, "unavailable", detail))
 
 
@@ -109,5 +109,5 @@ def _require(visit: Visit, access: Access) -> None:
         detail = visit.say("This page is for admins and auditors.")
     else:
         return
-    visit.record_refusal("Page", "forbidden", target=visit.request.url.path)
+    visit.record_refusal("Page", "forbidden", target=visit.path)
     raise Problem(403, "forbidden", detail)

@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from handraise.bot.cards.wording import RISKS, TRIGGERS
 from handraise.bot.listing import list_cases
+from handraise.bot.stop_switch import stops
 from handraise.bot.web.visit import Visit
 from handraise.core.masking import visible, without_secrets
 from handraise.core.problem import Problem
@@ -71,6 +72,7 @@ def render_inside(visit: Visit, template: str, status: int = 200, /, **values: A
     frame = {
         "count": f"{len(waiting)}{'+' if more else ''}" if waiting else "",
         "waiting_ids": [case.id for case in waiting],
+        "stopped": visit.sees_all and bool(stops(visit.bot)),
         "notices": visit.take_notices(),
     }
     return render(visit, template, status, **frame | values)

@@ -39,6 +39,7 @@ class Visit:
         self.bot = context_of(request).bot
         self.setup = self.bot.setup
         self.now = self.bot.clock()
+        self.path: str = request.scope["path"]
         self.query = request.query_params
         self.fields = fields or []
         self.form = dict(self.fields)
@@ -70,7 +71,7 @@ class Visit:
 
     @property
     def here(self) -> str:
-        return self.request.url.path + (f"?{urlencode(self.query.multi_items())}" if self.query else "")
+        return self.path + (f"?{urlencode(self.query.multi_items())}" if self.query else "")
 
     @cached_property
     def locale(self) -> Locale:

@@ -48,6 +48,17 @@ document.addEventListener("change", ({ target }) => {
   showSelection();
 });
 
+// The button says when it would approve something other than what was asked.
+
+function showEdits() {
+  if (!one(".as-changed")) return;
+  const edited = all("[data-initial]").some((control) => control.value !== control.dataset.initial);
+  one(".as-asked").hidden = edited;
+  one(".as-changed").hidden = !edited;
+}
+
+document.addEventListener("input", showEdits);
+
 // Live updates. A region is replaced when its data-live value changes or, if it has none, its HTML.
 
 const stateOf = (region) => region.dataset.live || region.innerHTML;
@@ -190,4 +201,5 @@ document.addEventListener("keydown", (event) => {
 
 showTimes();
 showSelection();
+showEdits();
 setInterval(showTimes, 30000);

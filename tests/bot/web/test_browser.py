@@ -1,0 +1,313 @@
+"""The pages in a real Chromium. Any script error, CSP violation or request to another host fails the test."""
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from handraise.bot.links import personal_link
+from tests.bot.web.browsing import DESKTOP, PHONE, chromium, picture, sign_in
+from tests.world import BASE
+
+expect.set_options(timeout=30_000)
+
+SIZES = pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
+REFUND = {"args": {"order": "8812", "amount": 1200}, "editable": ["amount"]}
+MARKUP = "\"'></textarea></title><img class=planted src=x onerror=alert(1)><b class=planted>{{7*7}}"
+FORM = {"properties": {"code": {"type": "string", "writeOnly": True}, "gift": {"type": "boolean"}}}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def new_page(browser, world):
+    contexts, faults = [], []
+
+    def make(size=DESKTOP, **options):
+        contexts.append(browser.new_context(viewport=size, **options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
+        return page
+
+    yield make
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+@SIZES
+def test_sign_in_by_oidc_then_watch_a_request_come_and_go(world, provider, new_page, size):
+    page = new_page(size)
+    page.goto(world.start().url)
+    page.get_by_role("link", name="Continue with Example ID").click()
+    expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
+    page.evaluate("window.sameDocument = true")
+    request = world.submit(**REFUND)
+    expect(page.get_by_role("link", name="Refund order 8812?")).to_be_visible()
+    expect(page).to_have_title("(1) For me · Handraise")
+    world.decide(request, "omar")
+    expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
+    assert page.evaluate("window.sameDocument")
+    world.configure(people={"omar": BASE["people"]["omar"]}, roles={"finance": ["omar"]})
+    world.submit()
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+
+
+@SIZES
+def test_edit_and_approve_by_keyboard(world, new_page, size):
+    request, newer = world.start().submit(**REFUND), world.submit()
+    page = sign_in(new_page(size), world, "mei")
+    page.keyboard.type("jj")
+    page.keyboard.press("Enter")
+    page.wait_for_url(request["url"])
+    page.keyboard.type("e1500")
+    expect(button(page, "Approve with changes")).to_be_visible()
+    page.keyboard.press("Enter")
+    page.keyboard.press("Escape")
+    page.keyboard.type("nWith postage")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#banner")).to_contain_text("Approved by mei · with changes")
+    decision = world.read(request)["decision"]
+    assert (decision["args"]["amount"], decision["feedback"]) == (1500, "With postage")
+    page.wait_for_load_state()
+    page.keyboard.press("j")
+    page.wait_for_url(newer["url"])
+    page.keyboard.press("r")
+    expect(button(page, "Reject")).to_be_focused()
+    assert world.case(newer).is_open
+
+
+@SIZES
+def test_decide_twenty_at_once(world, new_page, size):
+    world.start()
+    requests = [world.submit(args={"amount": amount}) for amount in range(20)]
+    critical = world.submit(risk="critical")
+    page = sign_in(new_page(size), world, "mei")
+    page.get_by_label("Select all that are shown whole").check()
+    latecomer = world.submit(title="Latecomer")
+    expect(page.get_by_role("link", name="Latecomer")).to_be_visible()
+    expect(page.get_by_text("20 selected")).to_be_visible()
+    button(page, "Approve selected").click()
+    expect(page.get_by_text("You approved 20.")).to_be_visible()
+    assert [[(e.by, e.via) for e in world.events(each, "decided")] for each in requests] == [
+        [("mei", "web")]
+    ] * 20
+    assert world.case(critical).is_open and world.case(latecomer).is_open
+
+
+@SIZES
+def test_lose_a_race_and_be_told(world, new_page, size):
+    request = world.start().submit()
+    page = sign_in(new_page(size), world, "mei", f"/requests/{request['id']}")
+
+    def omar_is_first(route):
+        if route.request.method == "POST":
+            world.decide(request, "omar", "reject")
+        route.continue_()
+
+    page.route(request["url"], omar_is_first)
+    button(page, "Approve").click()
+    expect(page.get_by_role("alert")).to_have_text("This is already closed. Rejected by omar.")
+    expect(button(page, "Approve")).to_have_count(0)
+
+
+def test_an_edit_by_someone_else_never_slips_under_the_button(world, new_page):
+    world.start(rules=[{"name": "pair", "approvals": 2, "steps": [{"to": ["finance"]}, {"to": ["risk"]}]}])
+    request = world.submit(**REFUND)
+    inbox = sign_in(new_page(), world, "mei")
+    inbox.keyboard.type("jx")
+    expect(inbox.get_by_text("1 selected")).to_be_visible()
+    page = sign_in(new_page(), world, "mei", f"/requests/{request['id']}")
+    page.get_by_label("Note").fill("Half written")
+    world.advance(minutes=6)
+    expect(page.get_by_text("Step 2: asked lena")).to_be_visible()
+    expect(page.get_by_label("Note")).to_have_value("Half written")
+    world.decide(request, "omar", args={"amount": 9000})
+    expect(page.get_by_role("alert")).to_contain_text("Someone changed this request")
+    expect(page.get_by_label("amount")).to_have_value("1200")
+    expect(inbox.get_by_text("9000")).to_be_visible()
+    expect(inbox.locator("[name=pick]")).not_to_be_checked()
+    button(page, "Approve").click()
+    expect(page.get_by_label("amount")).to_have_value("9000")
+    assert world.case(request).is_open
+
+
+def test_without_scripts_an_untouched_form_approves_the_values_as_they_were(world, new_page):
+    args = {
+        "text": "\nline\r\nline ",
+        "hidden": "a\u200bb",
+        "password": "hunter2hunter2",
+        "nested": {"list": [1, 2]},
+        "flag": False,
+        "nothing": None,
+    }
+    request = world.start().submit(args=args, editable=list(args))
+    page = sign_in(new_page(java_script_enabled=False), world, "mei", f"/requests/{request['id']}")
+    button(page, "Approve").click()
+    expect(page.locator("#banner")).to_contain_text("Approved by mei")
+    decision = world.read(request)["decision"]
+    assert (decision["args"], decision["edited"]) == (args, False)
+
+
+@SIZES
+def test_a_picked_point_is_in_the_screenshots_own_pixels(world, new_page, size):
+    request = world.start().submit(screenshot=picture(3200, 1600), highlight=[[10, 10, 50, 50]])
+    page = sign_in(new_page(size), world, "mei", f"/requests/{request['id']}")
+    page.keyboard.press("z")
+    fitted = page.locator(".canvas").bounding_box()["width"]
+    page.locator(".canvas").click()
+    assert page.locator(".canvas").bounding_box()["width"] >= 2 * fitted
+    button(page, "Zoom").click()
+    page.keyboard.press("Escape")
+    page.get_by_text("The agent has the wrong element").click()
+    button(page, "Point at it").click()
+    box = page.locator(".canvas").bounding_box()
+    page.mouse.click(box["x"] + box["width"] * 0.75, box["y"] + box["height"] * 0.25)
+    button(page, "Send the correction").click()
+    expect(page.locator("#banner")).to_contain_text("Sent back by mei")
+    point = world.read(request)["decision"]["correction"]["point"]
+    assert point == pytest.approx([2400, 400], abs=1.5 * 3200 / box["width"])
+
+
+def test_a_mail_scanner_changes_nothing_and_a_phone_decides(world, smtp, new_page):
+    request = world.start().submit(**REFUND, screenshot=picture(), task="t")
+    link, before = smtp.expect_card("mei@example.com").link, world.case(request)
+    scanner = new_page()
+    assert scanner.request.head(link).ok
+    for _ in range(2):
+        scanner.goto(link)
+    for each in scanner.locator("#answer button:visible").all():
+        each.click()
+    for submit in (
+        "form.submit()",
+        "(form.noValidate = true, form.querySelector('button[value=yes]').click())",
+    ):
+        with scanner.expect_navigation():
+            scanner.locator("#answer").evaluate(f"form => {submit}")
+        expect(scanner.get_by_role("alert")).to_contain_text("Tick the box")
+    assert world.case(request) == before
+    phone = new_page(PHONE, is_mobile=True, has_touch=True)
+    phone.goto(link)
+    phone.get_by_label("I am mei").tap()
+    button(phone, "Approve").tap()
+    expect(phone.locator("#banner")).to_contain_text("Approved by mei")
+
+
+def test_markup_in_every_field_stays_text(world, new_page):
+    def marked(name):
+        return f"{name}{MARKUP}"
+
+    texts = {name: marked(name) for name in ("title", "action", "reasoning", "goal", "task")}
+    mappings = {name: {marked(f"{name} key"): marked(name)} for name in ("args", "context", "signals")}
+    key, link = marked("args key"), {"link": "https://shop.example.com/o/{}"}
+    world.start(roles={"finance": ["mei"], "admin": ["mei"]}, actions={texts["action"]: {key: link}})
+    approval = world.submit(
+        **texts, **mappings, before={key: marked("before")}, editable=[key], steps=[marked("step")]
+    )
+    choice = world.submit(
+        kind="choose", options=[{"id": marked("id"), "label": marked("label")}, marked("option")]
+    )
+    fields = {
+        marked("name"): {"type": "string", "description": marked("hint")},
+        "size": {"enum": [marked("enum")], "title": marked("field")},
+    }
+    form = world.submit(
+        kind="input", form={"properties": fields}, suggested={marked("name"): marked("suggested")}
+    )
+    withdrawn, failed = world.submit(), world.submit()
+    world.call("POST", f"/v1/requests/{withdrawn['id']}/cancel", body={"reason": marked("reason")})
+    world.decide(failed, feedback=marked("feedback"))
+    world.call("POST", f"/v1/requests/{failed['id']}/claim")
+    world.call("POST", f"/v1/requests/{failed['id']}/result", body={"ok": False, "detail": marked("result")})
+    report = {"task": texts["task"], "step": marked("did"), "status": "failed", "detail": marked("detail")}
+    world.call("POST", "/v1/tasks", body=report)
+    page = sign_in(new_page(), world, "mei", f"/requests/{approval['id']}")
+    task = world.url + page.get_by_role("link", name=texts["task"]).get_attribute("href")
+    on_request = [
+        "title",
+        "action",
+        "reasoning",
+        "goal",
+        "args key",
+        "args",
+        "before",
+        "context",
+        "signals",
+        "step",
+    ]
+    for url, names in {
+        approval["url"]: on_request,
+        personal_link(world.bot, approval["id"], "mei"): on_request,
+        choice["url"]: ["label", "option"],
+        form["url"]: ["name", "hint", "enum", "field", "suggested"],
+        withdrawn["url"]: ["reason"],
+        failed["url"]: ["feedback", "result"],
+        task: ["task", "goal", "did", "detail", "title"],
+        f"{world.url}/": ["title", "args", "before"],
+        f"{world.url}/?view=closed": ["result"],
+        f"{world.url}/insights": ["title", "action"],
+    }.items():
+        page.goto(url)
+        shown = page.locator("main").text_content()
+        assert [name for name in names if marked(name) not in shown] == [], url
+        assert page.locator(".planted").count() == 0, url
+
+
+def test_times_are_the_viewers_and_the_theme_and_language_are_kept(world, new_page):
+    request = world.start().submit()
+    page = sign_in(
+        new_page(timezone_id="Asia/Kolkata", locale="en-US"), world, "mei", f"/requests/{request['id']}"
+    )
+    assert page.locator("time").first.get_attribute("title").endswith("GMT+5:30")
+    for name in ("Dark", "中文"):
+        page.locator(".account summary").click()
+        with page.expect_navigation():
+            button(page, name).click()
+    expect(button(page, "同意")).to_be_visible()
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+
+@pytest.mark.parametrize(
+    ("size", "options"),
+    [(DESKTOP, {}), (PHONE, {"color_scheme": "dark", "locale": "zh-CN"})],
+    ids=["desktop", "phone"],
+)
+def test_axe_finds_nothing_serious_and_nothing_overflows(world, smtp, new_page, size, options):
+    smtp.unknown.add("omar@example.com")
+    world.start(roles=BASE["roles"] | {"admin": ["mei"]})
+    full = world.submit(
+        **REFUND, before={"amount": 5}, screenshot=picture(), task="t", steps=["Looked " + "x" * 200]
+    )
+    choice = world.submit(kind="choose", options=["a", "b"], suggested="a", risk="critical")
+    form, closed = world.submit(kind="input", form=FORM), world.submit(confidence=0.9)
+    world.decide(closed, verdict="reject", feedback="No")
+    world.settle()
+    page, axe = new_page(size, **options), Axe()
+
+    def check(url):
+        page.goto(url if "://" in url else world.url + url)
+        violations = axe.run(page).response["violations"]
+        serious = [
+            (each["id"], each["nodes"][0]["html"])
+            for each in violations
+            if each["impact"] in ("serious", "critical")
+        ]
+        assert serious == [], url
+        assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], url
+
+    check("/sign-in")
+    check(personal_link(world.bot, full["id"], "mei"))
+    sign_in(page, world, "mei")
+    for url in ("/", "/?view=paused", "/task?agent=order-bot&id=t", "/operations", "/insights"):
+        check(url)
+    for request in (full, choice, form, closed):
+        check(request["url"])
