@@ -152,7 +152,7 @@ def _keys_in(given: str) -> list[str]:
     from handraise.bot.audit.lines import PUBLIC_KEY
 
     is_file = len(given) < 250 and Path(given).is_file()
-    text = Path(given).read_text(errors="ignore") if is_file else given
+    text = Path(given).read_text("utf-8-sig", errors="replace") if is_file else given
     if not (keys := PUBLIC_KEY.findall(text.lower())):
         fail(
             "--key takes what `handraise audit key` prints (ed25519: and 64 digits), or a file with that.", 2

@@ -16,6 +16,7 @@ from handraise.bot.bot import Bot
 from handraise.bot.lookup import stored_case
 from handraise.core import exact_json
 from handraise.core.event import Event
+from handraise.core.masking import without_secrets
 from handraise.store.screenshots import Screenshots
 
 # Far longer than any event, yet a wrong file with no line breaks is not read whole.
@@ -31,12 +32,12 @@ def verify_store(
     chain_events(bot)
     checker = Checker([*public_keys(bot.keyring), *keys], expect)
     pictures = _Pictures(bot.screenshots, checker.report)
-    checker.report.requests = 0
+    cases = _Cases(bot, checker.report, pictures)
     for seq, event in filter(None, map(checker.read, watch(record_lines(bot)))):
         pictures.see(seq, event)
-        if event.type == "decided":
-            _check_case(bot, checker.report, pictures, seq, event)
+        cases.see(seq, event)
     pictures.finish()
+    cases.finish()
     return checker.finish()
 
 
@@ -96,29 +97,53 @@ class _Pictures:
             self._report.fault(seq, f"its screenshot {digest} is gone, and no expiry is on record")
 
 
-def _check_case(bot: Bot, report: Report, pictures: _Pictures, seq: int, event: Event) -> None:
-    """What the inbox and the API show of a closed request is what the record says."""
-    try:
-        case = stored_case(bot, event.request or "")
-    except (DecodeError, ValueError):
-        report.fault(seq, f"the stored request {event.request} cannot be read")
-        return
-    # Not a fault: a restored backup lacks later decisions, and a law may have a request erased.
-    if case is None or case.outcome is None:
-        report.requests_absent += 1
-        return
-    report.requests = (report.requests or 0) + 1
-    pairs = {
-        "status": (case.status, event.detail.get("status")),
-        "deciders": (case.outcome.by, event.detail.get("people")),
-        "arguments": (exact_json.digest(case.args), event.args_digest),
-        "screenshot": (case.screenshot and case.screenshot.marked, event.screenshot_digest),
-    }
-    if differing := [name for name, (stored, recorded) in pairs.items() if stored != recorded]:
-        report.fault(seq, f"the stored request {case.id} differs from this in its {' and '.join(differing)}")
-    elif (
-        (picture := case.screenshot)
-        and picture.digest != picture.marked
-        and pictures.is_true(picture.digest) is False
-    ):
-        report.fault(seq, f"the unmarked screenshot of {case.id} was swapped: it is not {picture.digest}")
+class _Cases:
+    """What the inbox and the API show of a closed request must be what the record says."""
+
+    def __init__(self, bot: Bot, report: Report, pictures: _Pictures) -> None:
+        report.requests = 0
+        self._bot, self._report, self._pictures = bot, report, pictures
+        self._differing: list[tuple[int, str, str]] = []
+        self._decided_last: dict[str, int] = {}  # only for those that differ
+        self._rewound_at = 0
+
+    def see(self, seq: int, event: Event) -> None:
+        if event.type == "redis_rewound":
+            self._rewound_at = seq
+        elif event.type == "decided" and event.request is not None:
+            problem = self._compare(event.request, event)
+            if problem is not None:
+                self._differing.append((seq, event.request, problem))
+            if problem is not None or event.request in self._decided_last:
+                self._decided_last[event.request] = seq
+
+    def finish(self) -> None:
+        for seq, request_id, problem in self._differing:
+            # A restored backup reopened it, and it was decided again.
+            if seq < min(self._rewound_at, self._decided_last[request_id]):
+                self._report.requests_absent += 1
+            else:
+                self._report.fault(seq, f"the stored request {request_id} {problem}")
+
+    def _compare(self, request_id: str, event: Event) -> str | None:
+        try:
+            case = stored_case(self._bot, request_id)
+        except (DecodeError, ValueError):
+            return "cannot be read"
+        # Not a fault: a restored backup lacks later decisions, and a law may have a request erased.
+        if case is None or case.outcome is None:
+            self._report.requests_absent += 1
+            return None
+        picture = case.screenshot
+        pairs = {
+            "status": (case.status, event.detail.get("status")),
+            "deciders": (without_secrets(case.outcome.by), event.detail.get("people")),
+            "arguments": (exact_json.digest(case.args), event.args_digest),
+            "screenshot": (picture and picture.marked, event.screenshot_digest),
+        }
+        if differing := [name for name, (stored, recorded) in pairs.items() if stored != recorded]:
+            return f"differs from this in its {' and '.join(differing)}"
+        if picture and picture.digest != picture.marked and self._pictures.is_true(picture.digest) is False:
+            return f"had its unmarked screenshot swapped: it is not {picture.digest}"
+        self._report.requests = (self._report.requests or 0) + 1
+        return None

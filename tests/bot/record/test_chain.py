@@ -20,7 +20,7 @@ from handraise.bot.audit.lines import public_keys, seal_line, segment_name
 from handraise.bot.bot import Bot
 from handraise.bot.keyring import Keyring
 from handraise.store import keys
-from tests.bot.record.conftest import approved, still_bot
+from tests.bot.record.conftest import approved, ask, decide, still_bot
 from tests.fakes.waiting import eventually
 
 OLD, NEW = "old-key-" * 4, "new-key-" * 4
@@ -171,7 +171,9 @@ def test_a_redis_older_than_the_archive_rejoins_it(bot):
     note(bot, [0, 1])
     chain_events(bot)
     note(bot, [2])
+    case = ask(bot)
     copy = {key: bot.redis.execute_command("DUMP", key, NEVER_DECODE=True) for key in bot.redis.scan_iter()}
+    decide(bot, case)
     for number in (3, 4):
         note(bot, [number])
         seal_events(bot, at_once=True)
@@ -179,10 +181,13 @@ def test_a_redis_older_than_the_archive_rejoins_it(bot):
     for key, value in copy.items():
         bot.redis.restore(key, 0, value)
     note(bot, [5])
+    decide(bot, case, "reject")
     assert not verify_store(bot).ok
     seal_events(bot)
     assert numbers(bot) == list(range(6))
     assert [event.type for event in recorded_events(bot)].count("redis_rewound") == 1
+    report = verify_store(bot)
+    assert (report.requests, report.requests_absent) == (1, 1)
 
 
 def test_old_segments_verify_after_the_old_key_is_gone(world):
