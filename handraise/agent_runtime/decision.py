@@ -125,10 +125,10 @@ class Claim:
     ) -> None:
         await run_async(self._report(error))
 
-    def _take(self) -> Flow[None]:
+    def _take(self, patience: float | None = None) -> Flow[None]:
         # A new id for each entry: it makes this entry's retries safe, and no other entry's.
         body = exact_json.encode(TakeClaim(secrets.token_hex(16), self._purpose))
-        yield from exchange.send(self._session, Call("claim", self._request_id, body), key=self._key)
+        yield from exchange.send(self._session, Call("claim", self._request_id, body), patience, self._key)
 
     def _report(self, error: BaseException | None) -> Flow[None]:
         if error is not None and not isinstance(error, Exception):

@@ -61,12 +61,13 @@ class Paused(HandraiseError):
 class Declined(HandraiseError):
     """A gated function did not run, because its request closed without a yes."""
 
-    def __init__(self, decision: "Decision") -> None:
+    def __init__(self, decision: "Decision", reason: str | None = None) -> None:
         super().__init__(decision)
         self.decision = decision
+        self._reason = reason
 
     def __str__(self) -> str:
-        return self.decision.summary
+        return self._reason or self.decision.summary
 
 
 def refusal(problem: Mapping[str, Any]) -> Refused:

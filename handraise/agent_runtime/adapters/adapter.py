@@ -1,0 +1,215 @@
+"""What all adapters do: run until the framework stops to ask, put its calls to people, and go on once."""
+
+import logging
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, ClassVar
+
+from handraise.agent_runtime import protocol
+from handraise.agent_runtime.adapters import pauses
+from handraise.agent_runtime.adapters.calls import Verdict, check_fields
+from handraise.agent_runtime.adapters.pauses import Pause, Stop, Store
+from handraise.agent_runtime.base_client import BaseClient
+from handraise.agent_runtime.errors import AlreadyClaimed, Paused, Refused, Unavailable, invalid
+from handraise.agent_runtime.gate import TicketType
+from handraise.agent_runtime.session import Flow, Step, run, run_async
+from handraise.agent_runtime.tickets import AsyncTicket, Ticket
+from handraise.core import exact_json
+from handraise.core.envelope import Listing
+
+log = logging.getLogger("handraise")
+
+Options = dict[str, Any]
+# The framework's result, and where it stopped to ask, if it did.
+Leg = tuple[Any, Stop | None]
+
+# The code with which `_restore` says that a pause can never be resumed.
+MOVED_ON = "moved_on"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run that has finished with `result`, or is paused under `id` until `tickets` are answered."""
+
+    result: Any = None
+    id: str | None = None
+    tickets: list[Any] = field(default_factory=list)
+
+    @property
+    def paused(self) -> bool:
+        return self.id is not None
+
+
+def step(
+    blocking: Callable[..., Any], awaitable: Callable[..., Awaitable[Any]], /, *args: Any, **options: Any
+) -> Step:
+    return Step(partial(blocking, **options), partial(awaitable, **options), args)
+
+
+class Adapter(ABC):
+    _framework: ClassVar[str]
+    # Options that hold live objects. A later process must pass them again.
+    _unstorable: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(
+        self,
+        client: BaseClient,
+        name: str | None,
+        tools: Mapping[str, Mapping[str, Any]] | None,
+        store: Store | None,
+        fields: Mapping[str, Any],
+    ) -> None:
+        self._tools = tools or {}
+        for each in (fields, *self._tools.values()):
+            check_fields(each)
+        self._session = client._session
+        self._prefix = f"{self._framework}-{exact_json.digest(name)[:8]}-"
+        self._store = store
+        self._fields = fields
+
+    def run(self, *args: Any, **options: Any) -> Any:
+        """Run to the end, blocking while people decide, and give the framework's own result."""
+        return run(self._start(args, options, Ticket, wait=True)).result
+
+    def start(self, *args: Any, **options: Any) -> Run:
+        """Run until it ends or has to wait for a person. The process may then exit."""
+        return run(self._start(args, options, Ticket, wait=False))
+
+    def ready(self) -> list[str]:
+        """The ids of the paused runs whose requests have all closed, oldest first."""
+        return run(self._ready())
+
+    def resume(self, id: str, **options: Any) -> Run:
+        """Go on until the end or the next pause. Raises AlreadyClaimed if this pause was resumed before."""
+        return run(self._resume(id, options, Ticket))
+
+    async def arun(self, *args: Any, **options: Any) -> Any:
+        return (await run_async(self._start(args, options, AsyncTicket, wait=True))).result
+
+    async def astart(self, *args: Any, **options: Any) -> Run:
+        return await run_async(self._start(args, options, AsyncTicket, wait=False))
+
+    async def aready(self) -> list[str]:
+        return await run_async(self._ready())
+
+    async def aresume(self, id: str, **options: Any) -> Run:
+        return await run_async(self._resume(id, options, AsyncTicket))
+
+    @abstractmethod
+    def _begin(self, args: tuple[Any, ...], options: Options) -> Flow[Leg]:
+        """Start a run. `options` serves its later legs too, so remove what is only for the first."""
+
+    @abstractmethod
+    def _restore(self, state: str, options: Options) -> Flow[Any]:
+        """Load a paused run. It comes before any claim, so a fault here loses nothing."""
+
+    @abstractmethod
+    def _go_on(self, restored: Any, verdicts: list[Verdict], options: Options) -> Flow[Leg]:
+        """Give the framework the verdicts, and call `finish` on each as its tool ends."""
+
+    def _start(self, args: tuple[Any, ...], options: Options, ticket: TicketType, wait: bool) -> Flow[Run]:
+        result, stop = yield from self._begin(args, options)
+        if stop is None:
+            return Run(result)
+        pause = yield from pauses.ask(self._session, self._draft(stop, options))
+        return (yield from self._drive(pause, result, options, ticket, wait))
+
+    def _resume(self, run_id: str, options: Options, ticket: TicketType) -> Flow[Run]:
+        pause = yield from pauses.find(self._session, self._prefix, run_id)
+        if missing := [name for name in pause.needs if name not in options]:
+            raise invalid(f"This run was started with {missing[0]}=, which is not stored. Pass it again.")
+        with pauses.within(pauses.scope_of(pause)):
+            return (yield from self._drive(pause, None, options, ticket, wait=False))
+
+    def _ready(self) -> Flow[list[str]]:
+        ids = []
+        for view in (yield from protocol.list_views(self._session, Listing(unclaimed=True))):
+            if view.has_checkpoint and protocol.is_unclaimed(view) and str(view.key).startswith(self._prefix):
+                try:
+                    if not (yield from pauses.find(self._session, self._prefix, view.id)).open:
+                        ids.append(view.id)
+                except Refused as refused:  # one run's fault must not hide the others
+                    log.warning("Run %s cannot be resumed: %s", view.id, refused)
+        return ids
+
+    def _draft(self, stop: Stop, options: Options) -> pauses.Draft:
+        settings = [{**self._fields, **self._tools.get(call.name, {})} for call in stop.calls]
+        needs = [name for name in self._unstorable if options.get(name) is not None]
+        return pauses.draft(self._prefix, stop, settings, needs, self._store)
+
+    def _drive(
+        self, pause: Pause, result: Any, options: Options, ticket: TicketType, wait: bool
+    ) -> Flow[Run]:
+        while True:
+            if wait:
+                yield from _wait(pause, ticket)
+            if pause.open:
+                return Run(result, pause.id, [ticket(each) for each in pause.handles])
+            result, stop = yield from self._continue(pause, options)
+            if stop is None:
+                return Run(result)
+            drafted = self._draft(stop, options)
+            while True:  # tools have run, and only this process has the state, so it outwaits an outage
+                with suppress(Unavailable):
+                    pause = yield from pauses.ask(self._session, drafted)
+                    break
+
+    def _continue(self, pause: Pause, options: Options) -> Flow[Leg]:
+        verdicts = []
+        for call, handle in zip(pause.calls, pause.handles, strict=True):
+            verdicts.append(Verdict(call, (yield from handle.decision())))
+        claim = verdicts[0].decision.claim("resume")
+        try:
+            restored = yield from self._restore(pause.state(self._store), options)
+        except Refused as refused:
+            yield from pause.first.refresh()
+            # If another process got here first, that is the cause, and taking the claim says so.
+            if refused.code == MOVED_ON or "resume" in pause.first.view.claims:
+                yield from claim._take()
+                yield from claim._report(refused)
+            raise
+        yield from claim._take()
+        try:
+            for verdict in verdicts:
+                yield from _authorise(verdict)
+            leg = yield from self._go_on(restored, verdicts, options)
+        except Exception as error:
+            yield from _confirm(verdicts)
+            yield from claim._report(error)
+            raise
+        yield from _confirm(verdicts)
+        yield from claim._report(None)
+        pause.forget(self._store)
+        return leg
+
+
+def _wait(pause: Pause, ticket: TicketType) -> Flow[None]:
+    for handle in pause.open:
+        yield from handle.block()
+    for handle in pause.open:  # one that paused may have been answered while the others were awaited
+        yield from handle.refresh()
+    if pause.open:
+        raise Paused(ticket(pause.open[0]))
+
+
+def _authorise(verdict: Verdict) -> Flow[None]:
+    if not verdict.decision:
+        return
+    try:
+        # The pause is claimed by now, so giving up in an outage would strand the run.
+        yield from verdict.decision.claim()._take(math.inf)
+    except AlreadyClaimed:
+        verdict.refuse("Another process has used this approval, and may have done it. Do not repeat it.")
+    except Refused as refused:
+        verdict.refuse(refused.detail.removesuffix(" Ask with a new key."))
+    else:
+        verdict.refusal = None
+
+
+def _confirm(verdicts: list[Verdict]) -> Flow[None]:
+    for verdict in verdicts:
+        yield from verdict.confirm()

@@ -1,0 +1,134 @@
+"""A paused run as Handraise holds it: one request per call, with the run's state on the first.
+
+The first request also lists the others. So if a process dies between two of them, whoever resumes asks
+the rest, and its `resume` claim is the one right to go on.
+"""
+
+from collections.abc import Iterator, Mapping, MutableMapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from handraise.agent_runtime import drafting, numbers, protocol, task_scope
+from handraise.agent_runtime.adapters.calls import ToolCall, request_for
+from handraise.agent_runtime.errors import invalid
+from handraise.agent_runtime.protocol import Handle
+from handraise.agent_runtime.session import Flow, Session
+from handraise.agent_runtime.task_scope import TaskScope
+from handraise.core import exact_json, limits
+from handraise.core.request import Request
+
+FORMAT = 1
+
+Store = MutableMapping[str, Any]
+
+
+class Stop(NamedTuple):
+    """Where a framework stopped to ask."""
+
+    identity: str  # the same only for the same stop of the same run
+    calls: list[ToolCall]
+    state: str
+
+
+class _Manifest(Struct, frozen=True):
+    calls: list[ToolCall]
+    others: list[Request]
+    needs: list[str]  # options that the run was given and that cannot be stored, such as deps
+
+
+class Pause:
+    def __init__(self, handles: list[Handle], checkpoint: Mapping[str, Any]) -> None:
+        self.handles = handles
+        self.first = handles[0]
+        self.id = self.first.view.id
+        self._state: str | None = checkpoint["state"]
+        self._key = str(self.first.view.key)
+        manifest = exact_json.decode(checkpoint["manifest"], _Manifest)
+        self.calls, self.others, self.needs = manifest.calls, manifest.others, manifest.needs
+
+    @property
+    def open(self) -> list[Handle]:
+        return [each for each in self.handles if each.view.decision is None]
+
+    def state(self, store: Store | None) -> str:
+        if self._state is not None:
+            return self._state
+        if store is None or self._key not in store:
+            raise invalid(f"Run {self.id} keeps its state in a store. Pass the store= that it started with.")
+        state = store[self._key]
+        return state.decode() if isinstance(state, bytes) else str(state)
+
+    def forget(self, store: Store | None) -> None:
+        if self._state is None and store is not None and self._key in store:
+            del store[self._key]
+
+
+class Draft(NamedTuple):
+    requests: list[Request]
+    checkpoint: dict[str, Any]
+
+
+def draft(
+    prefix: str, stop: Stop, settings: list[dict[str, Any]], needs: list[str], store: Store | None
+) -> Draft:
+    """Checks every request before any is sent."""
+    stem = f"{prefix}{exact_json.digest(stop.identity)[:32]}"
+    requests = [
+        request_for(call, f"{stem}-{index}", fields)
+        for index, (call, fields) in enumerate(zip(stop.calls, settings, strict=True))
+    ]
+    wires = [drafting.wire_form(each) for each in requests]
+    calls = [ToolCall(call.name, wire.args, call.id) for call, wire in zip(stop.calls, wires, strict=True)]
+    manifest = exact_json.dumps(_Manifest(calls, wires[1:], needs))
+    checkpoint = {"format": FORMAT, "manifest": manifest, "state": stop.state if store is None else None}
+    if store is not None:
+        store[f"{stem}-0"] = stop.state
+    elif len(exact_json.encode(checkpoint)) > limits.CHECKPOINT_BYTES:
+        raise invalid("This run's state is over a checkpoint's 1 MB. Give the adapter a store= for it.")
+    return Draft([replace(requests[0], checkpoint=checkpoint), *requests[1:]], checkpoint)
+
+
+def ask(session: Session, drafted: Draft) -> Flow[Pause]:
+    handles = []
+    for request in drafted.requests:
+        handles.append((yield from protocol.submit(session, request)))
+    return Pause(handles, drafted.checkpoint)
+
+
+def find(session: Session, prefix: str, run_id: str) -> Flow[Pause]:
+    first = yield from protocol.find(session, run_id)
+    view = first.view
+    if not (view.has_checkpoint and str(view.key).startswith(prefix)):
+        raise invalid(
+            f"{run_id} is no paused run of this adapter. Use an id from ready(), and the same name=."
+        )
+    checkpoint = numbers.unpack(view.request.args, view.checkpoint)[1]
+    if checkpoint["format"] != FORMAT:
+        raise invalid(f"Run {run_id} was paused by a newer Handraise SDK. Upgrade this one.")
+    pause = Pause([first], checkpoint)
+    with within(None):  # they already hold what they inherited
+        for request in pause.others:
+            pause.handles.append((yield from protocol.submit(session, request)))
+    return pause
+
+
+def scope_of(pause: Pause) -> TaskScope | None:
+    """A run keeps its task and requester in a later process, or the requester could approve its next call."""
+    asked, current = pause.first.view.request, task_scope.current.get()
+    if current is not None or asked.task is None:
+        return current
+    scope = TaskScope(asked.task, asked.goal, asked.requester)
+    scope.steps.extend(asked.steps)
+    return scope
+
+
+@contextmanager
+def within(scope: TaskScope | None) -> Iterator[None]:
+    token = task_scope.current.set(scope)
+    try:
+        yield
+    finally:
+        task_scope.current.reset(token)
