@@ -158,6 +158,7 @@ CHINESE: dict[str, str] = {
     "Stop switch": "紧急停止开关",
     "Stopped": "已停止",
     "Stopped by {who}": "已被 {who} 停止",
+    "Stopped waiting for {place}": "不再等待 {place}",
     "Succeeded": "已成功",
     "Suggested": "建议",
     "Suspended": "已挂起",

@@ -22,10 +22,8 @@ pages = Pages()
 
 def _open(visit: Visit) -> tuple[Case, str]:
     request_id, person = read_link(visit.bot, visit.request.path_params["token"]) or ("", "")
-    case = find_case(visit.bot, request_id) if visit.setup.router.is_active(person) else None
-    # A rule's owner is sent a link at a time-out without ever being eligible.
-    was_told = case is not None and any(each.person == person for each in case.destinations)
-    if case is None or not (was_told or may_see(visit.setup, Caller("person", person), case, visit.now)):
+    case = find_case(visit.bot, request_id) if person else None
+    if case is None or not may_see(visit.setup, Caller("person", person), case, visit.now):
         visit.record_refusal("Link", "bad_link")
         detail = visit.say("This link is incomplete or no longer valid. Sign in to see your requests.")
         raise Problem(404, "not_found", detail)

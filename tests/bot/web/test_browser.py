@@ -120,6 +120,30 @@ def test_lose_a_race_and_be_told(world, new_page, size):
     expect(button(page, "Approve")).to_have_count(0)
 
 
+def test_a_double_click_answers_once(world, new_page):
+    request = world.start().submit()
+    page = sign_in(new_page(), world, "mei", f"/requests/{request['id']}")
+    held = []
+    page.route(
+        request["url"],
+        lambda route: held.append(route) if route.request.method == "POST" else route.continue_(),
+    )
+    button(page, "Approve").evaluate("button => { button.click(); setTimeout(() => button.click(), 100) }")
+    page.wait_for_timeout(1000)
+    (only,) = held
+    only.continue_()
+    expect(page.locator("#banner")).to_contain_text("Approved by mei")
+
+
+def test_an_open_inbox_says_when_it_is_cut_off_and_catches_up(world, new_page):
+    page = sign_in(new_page(), world.start(), "mei")
+    world.stop()
+    expect(page.get_by_text("Not connected")).to_be_visible()
+    world.start().submit()
+    expect(page.get_by_role("link", name="Refund order 8812?")).to_be_visible()
+    expect(page.get_by_text("Not connected")).to_be_hidden()
+
+
 def test_an_edit_by_someone_else_never_slips_under_the_button(world, new_page):
     world.start(rules=[{"name": "pair", "approvals": 2, "steps": [{"to": ["finance"]}, {"to": ["risk"]}]}])
     request = world.submit(**REFUND)
@@ -208,8 +232,8 @@ def test_markup_in_every_field_stays_text(world, new_page):
 
     texts = {name: marked(name) for name in ("title", "action", "reasoning", "goal", "task")}
     mappings = {name: {marked(f"{name} key"): marked(name)} for name in ("args", "context", "signals")}
-    key, link = marked("args key"), {"link": "https://shop.example.com/o/{}"}
-    world.start(roles={"finance": ["mei"], "admin": ["mei"]}, actions={texts["action"]: {key: link}})
+    key = marked("args key")
+    world.start(roles={"finance": ["mei"], "admin": ["mei"]})
     approval = world.submit(
         **texts, **mappings, before={key: marked("before")}, editable=[key], steps=[marked("step")]
     )

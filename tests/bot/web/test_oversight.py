@@ -1,6 +1,7 @@
 """The Operations and Insights pages."""
 
 from handraise.bot.learned import list_learned
+from handraise.bot.roster import refresh_roster
 from tests.bot.web.browsing import words
 from tests.fakes.waiting import eventually
 
@@ -35,7 +36,8 @@ def test_who_is_on_call_and_what_is_wrong_with_the_config(world, visitor, tmp_pa
     world.start(schedules={"night": rotation, "weekend": {"ical": str(tmp_path / "missing.ics")}})
     audra = visitor("audra")
     assert "night lena weekend Nobody" in audra.read("/operations")
-    eventually(lambda: "weekend:" in audra.read("/operations"))
+    refresh_roster(world.bot)
+    eventually(lambda: "weekend: missing.ics" in audra.read("/operations"))
     world.write(rules=[{"name": "typo", "steps": [{"to": ["finanse"]}]}])
     eventually(lambda: "did you mean 'finance'" in audra.read("/operations"))
 

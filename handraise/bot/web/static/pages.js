@@ -59,6 +59,16 @@ function showEdits() {
 
 document.addEventListener("input", showEdits);
 
+// A double click would lose the race against itself.
+
+let submittedAt = -Infinity;
+
+document.addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  if (event.timeStamp - submittedAt < 3000) event.preventDefault();
+  else submittedAt = event.timeStamp;
+});
+
 // Live updates. A region is replaced when its data-live value changes or, if it has none, its HTML.
 
 const stateOf = (region) => region.dataset.live || region.innerHTML;
@@ -202,4 +212,5 @@ document.addEventListener("keydown", (event) => {
 showTimes();
 showSelection();
 showEdits();
+one("#tabs")?.scrollTo((one("#tabs [aria-current]")?.offsetLeft ?? 0) - innerWidth / 2, 0);
 setInterval(showTimes, 30000);
