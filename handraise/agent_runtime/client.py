@@ -54,7 +54,7 @@ class Client(BaseClient):
         return self._decide(request_of(action, title, fields, kind="input", form=form))
 
     def notify(self, action: str, title: str, **fields: Unpack[Fields]) -> None:
-        """Tell people. It waits for nobody, and in an outage is sent from the background."""
+        """Tell people. It is sent from the background, so a refusal by the bot is logged, not raised."""
         run(protocol.notify(self._session, request_of(action, title, fields, kind="notify")))
 
     def submit(self, request: Request) -> Ticket:

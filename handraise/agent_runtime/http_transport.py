@@ -106,7 +106,10 @@ class HttpTransport:
     def _command(self, call: Call, seconds: float) -> httpx.Request:
         method, path = _ROUTES[call.op]
         if method == "POST":
-            return self._request(method, path, call.target, seconds, content=call.body)
+            request = self._request(method, path, call.target, seconds, content=call.body)
+            if call.op == "update_task":  # the one command that is not safe to repeat by itself
+                request.headers["Idempotency-Key"] = call.id
+            return request
         query = exact_json.loads(call.body) if call.body else None
         return self._request(method, path, call.target, seconds, params=query)
 

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -167,7 +168,16 @@ def submit(session: Session, request: Request) -> Flow[Handle]:
 
 def notify(session: Session, request: Request) -> Flow[None]:
     call, _ = yield from _draft(session, request)
-    yield from exchange.post(session, call)
+    if session.is_scripted or _may_end_abruptly():
+        yield from exchange.post(session, call)
+    else:
+        session.courier.post(call)
+
+
+def _may_end_abruptly() -> bool:
+    """An RQ job's or a multiprocessing child's process skips the exit hook that sends what is left."""
+    rq, multiprocessing = sys.modules.get("rq"), sys.modules.get("multiprocessing")
+    return bool((rq and rq.get_current_job()) or (multiprocessing and multiprocessing.parent_process()))
 
 
 def decide(session: Session, request: Request, ticket: Callable[[Handle], BaseTicket]) -> Flow[Decision]:

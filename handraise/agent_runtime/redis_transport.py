@@ -6,7 +6,7 @@ import threading
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-from redis import Redis, RedisError
+from redis import RedisError
 from redis.backoff import NoBackoff
 from redis.exceptions import AuthenticationError, NoPermissionError
 from redis.retry import Retry
@@ -26,6 +26,7 @@ from handraise.agent_runtime.transport import (
 from handraise.core import exact_json, streams
 from handraise.core.envelope import FORMAT, Envelope
 from handraise.core.problem import Problem
+from handraise.store.connection import from_url
 
 _SILENCE = outage("Redis took the call, but no bot has replied; check that it runs and knows this agent")
 # Worth doing only while the caller waits. A claim taken later would block an action that never ran.
@@ -50,7 +51,7 @@ class RedisTransport:
     def __init__(self, url: str, agent: str) -> None:
         self._agent = agent
         try:
-            self._redis: Any = Redis.from_url(
+            self._redis: Any = from_url(
                 url,
                 protocol=2,
                 socket_connect_timeout=5,

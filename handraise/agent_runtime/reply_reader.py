@@ -122,6 +122,9 @@ class ReplyReader:
         if b"view" in fields:
             self._note(fields[b"view"])
             return
+        if b"hint" in fields:  # with replicas, only a read may tell of a decision
+            self._note(fields[b"hint"], whole=False)
+            return
         reply_id = fields.get(b"reply", b"").decode()
         expected = self._expected.get(reply_id)
         if expected is None:  # another process of this agent asked
@@ -133,7 +136,7 @@ class ReplyReader:
         self._last_answered = (expected.number, time.monotonic())
         self.settle(reply_id, reply)
 
-    def _note(self, view: bytes) -> None:
+    def _note(self, view: bytes, *, whole: bool = True) -> None:
         head = exact_json.decode(view, _Head)
         if head.version is None:
             return
@@ -146,4 +149,4 @@ class ReplyReader:
             for future in woken:
                 del watchers[future]
         for future in woken:
-            future.set_result(Reply(200, view))
+            future.set_result(Reply(200, view) if whole else READ_AGAIN)

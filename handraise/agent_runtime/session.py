@@ -15,6 +15,7 @@ from handraise.agent_runtime.transport import Transport
 T = TypeVar("T")
 
 DEFAULT_URL = "http://127.0.0.1:8420"
+_SENTINEL_SCHEMES = ("redis+sentinel", "rediss+sentinel")
 
 
 class Step(NamedTuple):
@@ -80,6 +81,7 @@ class Session:
         self.redact_patterns = redact_patterns
         self.status_line = StatusLine(quiet)
         self.in_outage = False
+        self.is_scripted = False
         self._connect = connect
         self._lock = threading.Lock()
         # By process id: RQ forks, and a child can use neither its parent's sockets nor its threads.
@@ -122,10 +124,13 @@ def locate(url: str | None, token: str | None, agent: str | None) -> tuple[str, 
     url = (url or os.environ.get("HANDRAISE_URL") or DEFAULT_URL).strip()
     try:
         parts = urlsplit(url)
-        usable = bool(parts.path if parts.scheme == "unix" else parts.hostname) and parts.port != 0
+        if parts.scheme in _SENTINEL_SCHEMES:
+            usable = bool(parts.netloc)  # a list of hosts, which the transport checks
+        else:
+            usable = bool(parts.path if parts.scheme == "unix" else parts.hostname) and parts.port != 0
     except ValueError:
         usable = False
-    if not usable or parts.scheme not in ("http", "https", "redis", "rediss", "unix"):
+    if not usable or parts.scheme not in ("http", "https", "redis", "rediss", "unix", *_SENTINEL_SCHEMES):
         raise invalid(
             f"HANDRAISE_URL (or url=) must look like {DEFAULT_URL} or redis://AGENT:PASSWORD@HOST:6379."
         )

@@ -22,7 +22,6 @@ from handraise.core.envelope import FORMAT, Envelope, Listing, seal
 from handraise.core.form import form_fields
 from handraise.core.problem import Problem, invalid, too_large
 from handraise.core.request import Request
-from handraise.core.task import TaskUpdate
 from handraise.core.validation import check_name
 from handraise.core.view import RequestView
 from handraise.store.connection import connect
@@ -35,7 +34,6 @@ _TURN_ENTRIES = 25
 _TURN_SECONDS = 0.25
 _BLOCK_MS = 250
 _REPAIR_SECONDS = 1
-_ONCE_SECONDS = 86400
 
 # Renewed only when half used, since each write costs an fsync.
 _LEASE = """
@@ -72,10 +70,6 @@ def serve_intake(bot: Bot, stop: threading.Event) -> None:
 
 def _lease_key(agent: str) -> str:
     return f"handraise:intake-lease:{agent}"
-
-
-def _once_key(agent: str, once: str) -> str:
-    return f"handraise:intake-once:{agent}:{once}"
 
 
 class _Intake:
@@ -185,12 +179,7 @@ class _Intake:
             case "read_task":
                 return 200, agents.read_task(bot, agent, target)
             case "update_task":
-                marker = _once_key(agent, envelope.once or envelope.id)
-                if self._redis.exists(marker):
-                    return 200, agents.read_task(bot, agent, exact_json.parse(body, TaskUpdate).task)
-                task = agents.update_task(bot, agent, body)
-                self._redis.set(marker, 1, ex=_ONCE_SECONDS)
-                return 200, task
+                return 200, agents.update_task(bot, agent, body, envelope.once or envelope.id)
 
 
 class _Named(Struct):

@@ -7,9 +7,16 @@ from typing import Annotated, Any, Literal
 import typer
 
 from handraise import Client, Decision, Paused, Refused, Unavailable
-from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, console, fail, print_json
+from handraise.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigOption,
+    JsonOption,
+    console,
+    fail,
+    print_json,
+    read_pairs,
+)
 from handraise.core import exact_json
-from handraise.core.problem import Problem
 from handraise.core.request import Risk
 
 NO, BAD_REQUEST, SILENCE, UNAVAILABLE = 1, 2, 3, 4
@@ -88,18 +95,14 @@ def ask(
 
 
 def _arguments(pairs: list[str]) -> dict[str, Any]:
-    arguments: dict[str, Any] = {}
-    for pair in pairs:
-        name, equals, text = pair.partition("=")
-        if not (name and equals) or name in arguments:
-            fail(f"--arg takes NAME=VALUE, and each name once; this is {pair!r}.", BAD_REQUEST)
-        try:
-            value = exact_json.parse(text, object)
-        except (Problem, UnicodeError):
-            value = text
-        # A commit such as 12e4567 is no number: the approver must see what the script holds.
-        arguments[name] = text if exact_json.is_number(value) and exact_json.dumps(value) != text else value
-    return arguments
+    texts, values = read_pairs(pairs, "--arg", as_text=True), read_pairs(pairs, "--arg")
+    if len(values) < len(pairs):
+        fail("--arg names one argument twice. Give each name once.", BAD_REQUEST)
+    # A commit such as 12e4567 is no number: the approver must see what the script holds.
+    return {
+        name: texts[name] if exact_json.is_number(value) and exact_json.dumps(value) != texts[name] else value
+        for name, value in values.items()
+    }
 
 
 def _client(config: Path, agent: str | None) -> Client:

@@ -38,6 +38,7 @@ class _Scripted(BaseClient):
     def __init__(self, *answers: Line) -> None:
         self.script = Script(*answers)
         self._session = Session("script", lambda: ScriptTransport(self.script), redact=False, quiet=True)
+        self._session.is_scripted = True
 
 
 class ScriptedClient(_Scripted, Client):
@@ -52,10 +53,13 @@ class AsyncScriptedClient(_Scripted, AsyncClient):
 def scripted(client: BaseClient, *answers: Line) -> Iterator[Script]:
     """Script a client that the code under test made, with its gates. Every answer must be used."""
     script = Script(*answers)
-    earlier = client._session.reconnect(lambda: ScriptTransport(script))
+    session = client._session
+    earlier, was_scripted = session.reconnect(lambda: ScriptTransport(script)), session.is_scripted
+    session.is_scripted = True
     try:
         yield script
     finally:
-        client._session.reconnect(earlier)
+        session.reconnect(earlier)
+        session.is_scripted = was_scripted
     if script.unused:
         raise AssertionError(f"The agent asked less than expected: {script.unused} answers were left.")

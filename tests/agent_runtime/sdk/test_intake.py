@@ -8,6 +8,7 @@ import redis
 from handraise import Request
 from handraise.agent_runtime import exchange
 from handraise.bot import intake
+from handraise.bot.audit import recorded_events
 from handraise.core import exact_json, streams
 from handraise.store import keys
 from tests.agent_runtime.sdk.conftest import in_background
@@ -44,8 +45,7 @@ def reply_to(raw, id):
 
 
 def refusals(world):
-    events = [exact_json.loads(fields["event"]) for _, fields in world.bot.redis.xrange(keys.EVENTS)]
-    return [event["detail"]["reason"] for event in events if event["type"] == "refused"]
+    return [event.detail["reason"] for event in recorded_events(world.bot) if event.type == "refused"]
 
 
 def test_the_acl_allows_submitting_and_reading_ones_own_answers_and_nothing_else(world, raw):

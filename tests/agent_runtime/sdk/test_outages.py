@@ -3,6 +3,8 @@ import socket
 import pytest
 
 from handraise import Request, Unavailable
+from handraise.agent_runtime import exchange
+from handraise.agent_runtime.transport import Call
 from handraise.bot import agents as operations
 from handraise.core.problem import Problem
 from tests.agent_runtime.sdk.conftest import ROOT, Agents, in_background, output
@@ -140,3 +142,19 @@ def test_a_claim_that_got_no_reply_can_be_taken_later(world, agents):
     with ticket.wait().claim():
         pass
     assert world.read(ticket)["claims"]["act"]["ok"] is True
+
+
+def test_notify_returns_before_the_bot_has_it_and_logs_a_refusal(world, client, monkeypatch, caplog):
+    monkeypatch.setattr(exchange, "GRACE_SECONDS", 3600)  # any wait for the reply would now hang
+    world.stop()
+    in_background(client.notify, "draft", "Saved a draft", requester="nobody").result(30)
+    world.start()
+    eventually(lambda: "did not take a submit call" in caplog.text and "nobody" in caplog.text)
+
+
+def test_a_step_whose_reply_was_lost_is_recorded_once(world, client):
+    again = Call("update_task", body=b'{"task": "t", "step": "Opened the order"}')
+    another = Call("update_task", body=again.body)
+    for call in (again, again, another):
+        assert client._session.transport.send(call, 30).status == 200
+    assert len(world.call("GET", "/v1/tasks/t").json()["steps"]) == 2
