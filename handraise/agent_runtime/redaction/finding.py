@@ -7,6 +7,7 @@ last character, whatever that is.
 
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -27,9 +28,10 @@ _AMOUNT_OR_DATE = re.compile(
 )
 _WORD = re.compile(r"[\w¥$€£+][\w.,:/+-]*(?<![.,:])", re.ASCII)
 _LETTER_IN_NUMBER = re.compile(
-    r"(?<=\d\d)[OoIl|](?=\d)|(?<=\d)[OoIl|](?=\d\d)|(?<=[A-Za-z0-9])×(?![\d.]+\b)|(?<=\d{4})_(?=\d{4})"
+    r"(?<=\d\d)[OoIl|](?=\d)|(?<=\d)[OoIl|](?=\d\d)|(?<=[A-Za-z0-9])×(?![\d.]+\b)|(?<=\d{4})[_~](?=\d{4})|(?<=\+\d\d)_"
 )
-_AS_DIGIT = str.maketrans("OoIl|×_", "00111X ")
+_ACCENTED = re.compile("[À-ǜ]")
+_AS_DIGIT = str.maketrans("OoIl|×_~", "00111X  ")
 _STRAY_SPACE = re.compile(r"(?<=\w) (?=@\w+[.-])|(?<=\w@) |(?<=_) | (?=_)|(?<=\w\.) (?=(?:com|cn|org|net)\b)")
 _SPACED_DIGITS = re.compile(r"(?<![\d.,:/-])\d++(?: (?:\d++|X\b))+", re.ASCII)
 _TOKEN = re.compile(r"[A-Za-z0-9_+/-]{20,}=*")
@@ -49,7 +51,7 @@ def find_boxes(lines: Sequence[TextLine], patterns: Patterns = ()) -> list[Box]:
     # A colon that OCR set apart would stand between a label and its value.
     placed = arrange(line for line in lines if line.text.strip(" :：=*,'\""))
     for line in placed:
-        line.text = _LETTER_IN_NUMBER.sub(lambda match: match[0].translate(_AS_DIGIT), narrow(line.text))
+        line.text = _corrected(line.text)
     hidden: dict[Placed, set[int]] = {line: set() for line in placed}
     for line, heading in _headings(placed).items():
         for hit in _detect(line.text, heading, patterns):
@@ -58,6 +60,12 @@ def find_boxes(lines: Sequence[TextLine], patterns: Patterns = ()) -> list[Box]:
             for piece, start, end in _across(path, heading, patterns):
                 hidden[piece].update(range(start, end))
     return [line.part(start, end) for line in placed for start, end in _runs(hidden[line])]
+
+
+def _corrected(text: str) -> str:
+    """Undoes common misreadings, one character for one. A speck from the line above reads as an accent."""
+    text = _ACCENTED.sub(lambda match: unicodedata.normalize("NFD", match[0])[0], narrow(text))
+    return _LETTER_IN_NUMBER.sub(lambda match: match[0].translate(_AS_DIGIT), text)
 
 
 def _runs(positions: set[int]) -> Iterator[tuple[int, int]]:
@@ -69,8 +77,11 @@ def _runs(positions: set[int]) -> Iterator[tuple[int, int]]:
 def _detect(text: str, heading: Heading, patterns: Patterns) -> list[_Hit]:
     hits = [_Hit("own", *match.span()) for each in patterns for match in each.finditer(text) if match[0]]
     if heading == "secret":
-        if len(text) >= 3 and text.isascii() and _is_value(text) and not _AMOUNT_OR_DATE.match(text):
-            return [_Hit("secret", 0, len(text))]
+        is_other = _AMOUNT_OR_DATE.match(text) or re.search(r"[:=] ", text)
+        if len(text) >= 3 and text.isascii() and _is_value(text) and not is_other:
+            # One word with a digit is the password; several plain ones are a passphrase.
+            word = text.partition(" ")[0]
+            hits.append(_Hit("secret", 0, len(word if re.search(r"\d", word) else text)))
         heading = None
     hits += [_Hit(*found) for found in find_personal(text, heading=heading)]
     if stray := _stray_spaces(text):
@@ -112,13 +123,19 @@ def _headings(placed: Sequence[Placed]) -> dict[Placed, Heading]:
     for line in placed:
         above = line.above
         top = tops[line] = tops[above] if above and _is_value(above.text) and not labels[above] else above
-        column = labels[top] if top else None
+        # A label with a value beside it speaks for that value, not for what is below.
+        column = labels[top] if top and not _has_value_beside(top) else None
         near = line.before and line.left - line.before.right < 20 * line.height
         row = labels[line.before] if line.before and near else None
         # Under a row of headers, "Card" to the left is a cell and no label.
         in_table = top and any(other and labels[other] for other in (top.before, top.after))
         headings[line] = None if labels[line] else (column or row) if in_table else (row or column)
     return headings
+
+
+def _has_value_beside(label: Placed) -> bool:
+    value = label.after
+    return value is not None and value.left - label.right < 4 * label.height and _is_value(value.text)
 
 
 def _label(text: str) -> Heading:
@@ -183,9 +200,12 @@ def _across(path: list[Placed], heading: Heading, patterns: Patterns) -> Iterato
                 yield from ((line, 0, len(line.text)) for line in path[1:-1])
                 yield last, 0, end
             elif hit.kind == "secret" and len(path) == 2 and end > 0:
-                # It is the name that wrapped, as `pass` / `word=…` does in a terminal.
+                # The break is in the name, as with `pass` / `word=…` in a terminal, or just after it.
                 start = hit.start - (len(text) - len(last.text))
-                if start >= 0 and text[hit.start - 1] == "=":
+                value = text[hit.start : hit.end]
+                follows_colon = start == 0 and first.text.endswith(":") and _is_value(value)
+                named = text[hit.start - 1] == "=" or follows_colon
+                if start >= 0 and named and not _AMOUNT_OR_DATE.match(value):
                     yield last, start, end
 
 
@@ -209,7 +229,9 @@ def _is_one_value(path: list[Placed], hit: _Hit, end: int, patterns: Patterns) -
         is_number = any(re.fullmatch(r"[A-Z]{0,4}[\d -]{8,}", piece) for piece in pieces)
         if is_number and not re.match(r"\d{0,4}@", pieces[1]):
             return False
-        if head and re.match(r"[A-Za-z_]{3,}[:=]|[A-Z][a-z]{3,} ", last.text) and "." not in pieces[-1]:
+        is_closed = hit.kind == "secret" and first.text.endswith((",", ";"))
+        starts_anew = re.match(r"[A-Za-z_]{3,}[:=]|[A-Z][a-z]{3,} ", last.text) and "." not in pieces[-1]
+        if is_closed or (head and starts_anew):
             return False
         return all(_ran_out_of_room(line, following) for line, following in itertools.pairwise(path))
     # A number that is whole in itself goes on only if there are longer ones of its kind.

@@ -59,6 +59,15 @@ SCREENS = {
 
         15000
     """,
+    "a label with a value beside it is no column header": """
+        "password":  «"hunter22",»
+        "total": "1,200.00",
+        15000
+    """,
+    "a value on the line after its label": """
+        Hello, my new password:
+        «hunter22» if you need it
+    """,
     "a menu entry is no label": """
         Password
         Billing
