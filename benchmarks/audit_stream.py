@@ -4,11 +4,12 @@ python -m benchmarks.audit_stream [--requests 5000]     # and a tenth of that, t
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from handraise.bot import desk
@@ -17,11 +18,13 @@ from handraise.bot.audit.chain import read_head
 from handraise.bot.audit.lines import public_keys
 from handraise.bot.bot import Bot
 from handraise.bot.retention import archive_closed
+from handraise.core import streams
 from handraise.core.commands import Answer, Decide, Report, TakeClaim
 from handraise.core.request import Request
 from handraise.store import keys
 from tests.world import World
 
+_ROUND = 1000
 # A child's peak memory starts at its parent's, so the command is started by a small process in between.
 _MEASURE = """
 import resource, subprocess, sys
@@ -30,8 +33,8 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platfor
 """
 
 
-def fill(bot: Bot, count: int) -> None:
-    for number in range(count):
+def fill(bot: Bot, numbers: range) -> None:
+    for number in numbers:
         request = Request(
             "refund",
             f"Refund order {number}?",
@@ -49,33 +52,40 @@ def fill(bot: Bot, count: int) -> None:
 
 
 def used(bot: Bot) -> int:
-    return bot.redis.info("memory")["used_memory"] - bot.redis.memory_usage("handraise:replies:order-bot", 0)
+    """Without the agent's replies, whose length is capped."""
+    replies = bot.redis.memory_usage(streams.replies("order-bot"), 0) or 0
+    return bot.redis.info("memory")["used_memory"] - replies
 
 
 def measure(world: World, count: int) -> dict[str, str]:
     world.write()
-    bot = Bot(world.config_path, clock=world.clock)
-    fill(bot, 1)
-    empty = used(bot)
-    bot.redis.flushall()
-    fill(bot, count)
-    rows = {}
+    bot, seconds = Bot(world.config_path, clock=world.clock), Counter()
 
-    def rate(name: str, work, amount) -> None:
+    def timed(name: str, work) -> None:
         started = time.perf_counter()
-        work()
-        rows[name] = f"{amount() / (time.perf_counter() - started):,.0f}"
+        work(bot)
+        seconds[name] += time.perf_counter() - started
 
-    def archive_all() -> None:
-        while bot.redis.exists(keys.CLOSED):
-            archive_closed(bot)
-
-    rate("events chained a second", lambda: chain_events(bot), lambda: read_head(bot.redis).seq)
-    rate("events sealed a second", lambda: seal_events(bot, at_once=True), lambda: read_head(bot.redis).seq)
-    rows["bytes in Redis for a closed request"] = f"{(used(bot) - empty) / count:,.0f}"
+    empty = used(bot)
+    for first in range(0, count, _ROUND):
+        fill(bot, range(first, min(first + _ROUND, count)))
+        timed("chain", chain_events)
+        timed("seal", partial(seal_events, at_once=True))
+    held, events = used(bot) - empty, read_head(bot.redis).seq
     world.clock.offset += 31 * 86400
-    rate("requests archived a second", archive_all, lambda: count)
-    rows["keys left in Redis"] = str(bot.redis.dbsize())
+    while bot.redis.exists(keys.CLOSED):
+        timed("archive", archive_closed)
+    rows = {
+        "requests": f"{count:,}",
+        "events": f"{events:,}",
+        "events chained a second": f"{events / seconds['chain']:,.0f}",
+        "events sealed a second": f"{events / seconds['seal']:,.0f}",
+        "requests archived a second": f"{count / seconds['archive']:,.0f}",
+        "bytes in Redis for a closed request": f"{held / count:,.0f}",
+    }
+    space = bot.redis.info("keyspace")["db0"]
+    rows["keys left in Redis for good"] = str(space["keys"] - space["expires"])
+    rows["keys left until they expire"] = f"{space['expires']:,}"
     for folder in ("audit", "archive"):
         size = sum(path.stat().st_size for path in (bot.data_dir / folder).rglob("*.json*"))
         rows[f"bytes in {folder}/ for a request"] = f"{size / count:,.0f}"
@@ -88,17 +98,17 @@ def measure(world: World, count: int) -> dict[str, str]:
     }
     for name, arguments in commands.items():
         command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "handraise", "audit", *arguments]
+        command += ["--config", str(world.config_path)]
         started = time.perf_counter()
         peak = int(subprocess.check_output(command, cwd=world.folder))
         rows[name] = f"{time.perf_counter() - started:.1f} s, {peak / 1e6:.0f} MB"
-    return {"requests": f"{count:,}", "events": f"{read_head(bot.redis).seq:,}"} | rows
+    return rows
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--requests", type=int, default=5000)
     most, columns = parser.parse_args().requests, []
-    os.environ.pop("HANDRAISE_CONFIG", None)
     for count in (max(most // 10, 1), most):
         with tempfile.TemporaryDirectory() as folder:
             world = World(Path(folder))

@@ -6,24 +6,30 @@ import os
 import sys
 import threading
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from handraise.core.detectors import mask_secrets
 from handraise.core.masking import one_line, visible, without_secrets
 
 _OWN_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
+_IDS = ("request", "seq")
+# Names and event types repeat, and scanning them is most of a line's cost.
+_masked = lru_cache(256, typed=True)(without_secrets)
 
 
 class _Masking(logging.Formatter):
     def parts(self, record: logging.LogRecord) -> tuple[str, dict[str, Any], str]:
         """The message, what came as `extra`, and the traceback."""
         facts = {
-            name: without_secrets(value if isinstance(value, int | float) else str(value), name)
+            name: value
+            if name in _IDS
+            else _masked(value if isinstance(value, int | float) else str(value), name)
             for name, value in vars(record).items()
             if name not in _OWN_FIELDS and value is not None
         }
-        trace = self.formatException(record.exc_info) if record.exc_info else ""
-        return mask_secrets(record.getMessage()), facts, mask_secrets(trace)
+        trace = mask_secrets(self.formatException(record.exc_info)) if record.exc_info else ""
+        return _masked(record.getMessage(), ""), facts, trace
 
 
 class JsonFormatter(_Masking):

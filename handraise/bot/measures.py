@@ -22,17 +22,10 @@ _FAILURES = {"delivery_failed": "send", "update_failed": "update", "nudge_failed
 
 
 def count(transaction: Transaction, events: Sequence[Event]) -> None:
-    timed = {each.request for each in events if each.request and _is_timed(each)}
-    pipeline = transaction.redis.pipeline(transaction=False)
-    for request_id in timed:
-        pipeline.lrange(keys.timeline(request_id), 0, -1)
-    timelines: dict[str | None, list[Event]] = {
-        request_id: [exact_json.decode(line, Event) for line in lines]
-        for request_id, lines in zip(timed, pipeline.execute(), strict=True)
-    }
+    timelines = _timelines(transaction.redis, events)
     totals: dict[tuple[str, ...], float] = defaultdict(float)
     for event in events:
-        for name, amount in _amounts(event, timelines.get(event.request, [])):
+        for name, amount in _amounts(event, timelines[event.request]):
             totals[name] += amount
     for name, amount in totals.items():
         transaction.write("HINCRBYFLOAT", TOTALS, exact_json.dumps(name), f"{amount:.6f}")
@@ -45,6 +38,21 @@ def read_totals(redis: Any) -> dict[str, Counter[tuple[str, ...]]]:
         metric, *labels = exact_json.loads(name)
         totals[metric][tuple(labels)] = float(value)
     return totals
+
+
+def _timelines(redis: Any, events: Sequence[Event]) -> dict[str | None, list[Event]]:
+    """Redis is asked only about requests that began before these events."""
+    timelines: dict[str | None, list[Event]] = defaultdict(list)
+    for event in events:
+        timelines[event.request].append(event)
+    timed = {each.request for each in events if each.request and _is_timed(each)}
+    earlier = [each for each in timed if timelines[each][0].type != "asked"]
+    pipeline = redis.pipeline(transaction=False)
+    for request_id in earlier:
+        pipeline.lrange(keys.timeline(request_id), 0, -1)
+    for request_id, lines in zip(earlier, pipeline.execute(), strict=True):
+        timelines[request_id] = [exact_json.decode(line, Event) for line in lines]
+    return timelines
 
 
 def _is_timed(event: Event) -> bool:

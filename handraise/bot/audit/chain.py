@@ -18,6 +18,10 @@ from handraise.store.transaction import Transaction
 HEAD = "handraise:audit:head"
 UNSEALED = "handraise:audit:unsealed"  # list of entry lines
 _BATCH = 500
+# Steps that nearly every request takes. They are logged only at debug.
+_ROUTINE = frozenset(
+    ("routed", "step_started", "delivered", "reviewed", "approval", "claimed", "task_started")
+)
 
 log = logging.getLogger("handraise.events")
 
@@ -61,7 +65,10 @@ def extend(transaction: Transaction, head: Head, events: Iterable[bytes], now: f
     for event in events:
         entries.append(entry := link(seq + 1, last, event))
         seq, last = entry.seq, entry.hash
-        transaction.write("RPUSH", UNSEALED, entry.line.decode())
+    for start in range(0, len(entries), _BATCH):
+        transaction.write(
+            "RPUSH", UNSEALED, *(each.line.decode() for each in entries[start : start + _BATCH])
+        )
     since = head.unsealed_since or (now if entries else None)
     transaction.save(HEAD, replace(head, seq=seq, hash=last, unsealed_since=since))
     return entries
@@ -96,6 +103,9 @@ def chain_events(bot: Bot) -> None:
 
 def _log(seq: int, event: Event) -> None:
     """Who and what, but nothing that an agent or a person typed."""
+    level = logging.DEBUG if event.type in _ROUTINE else logging.INFO
+    if not log.isEnabledFor(level):
+        return
     facts = {"request": event.request, "agent": event.agent, "by": event.by, "via": event.via, "seq": seq}
     facts |= {name: event.detail.get(name) for name in ("status", "rule", "reason", "destination")}
-    log.info("%s", event.type, extra=facts)
+    log.log(level, "%s", event.type, extra=facts)

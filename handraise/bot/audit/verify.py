@@ -94,7 +94,9 @@ class _Pictures:
 
     def finish(self) -> None:
         for digest, seq in self._absent.items():
-            self._report.fault(seq, f"its screenshot {digest} is gone, and no expiry is on record")
+            # Looked at again: an expired picture may have been sent anew while this ran.
+            if not self._is_true(digest):
+                self._report.fault(seq, f"its screenshot {digest} is gone, and no expiry is on record")
 
 
 class _Cases:

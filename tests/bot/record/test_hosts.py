@@ -90,9 +90,15 @@ def test_a_fail_over_under_load_loses_nothing_acknowledged(world, replicated):
                 if decide(world, request) == 200:
                     decided.append(request)
 
-    with ThreadPoolExecutor(3) as pool, Client(world.url, "other-bot-token") as client:
-        blocked = pool.submit(client.approve, "refund", "Across the fail-over?", timeout=120)
-        (waiting,) = world.open_requests(agent="other-bot")
+    for server in (replicated.master, *replicated.replicas):
+        server.client().execute_command("ACL", "SETUSER", "other-bot", "on", ">password", "~*", "+@all")
+    over_http = Client(world.url, "other-bot-token")
+    over_redis = Client(replicated.url.replace("://", "://other-bot:password@"))
+    with ThreadPoolExecutor(4) as pool, over_http, over_redis:
+        blocked = [
+            pool.submit(each.approve, "refund", "Refund?", timeout=120) for each in (over_http, over_redis)
+        ]
+        waiting = world.open_requests(2, agent="other-bot")
         workers = [pool.submit(work) for _ in range(2)]
         try:
             eventually(lambda: len(decided) > 20)
@@ -101,8 +107,9 @@ def test_a_fail_over_under_load_loses_nothing_acknowledged(world, replicated):
             eventually(lambda: len(decided) > before + 20, 90)
         finally:
             done.set()
-        eventually(lambda: decide(world, waiting) in (200, 409))
-        assert blocked.result().by == ["mei"]
+        for request in waiting:
+            eventually(lambda request=request: decide(world, request) in (200, 409))
+        assert [each.result().by for each in blocked] == [["mei"], ["mei"]]
         assert [each.result() for each in workers] == [None, None]
     assert all(world.case(each) for each in asked)
     assert {world.case(each).status for each in decided} == {"approved"}

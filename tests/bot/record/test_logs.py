@@ -56,12 +56,12 @@ def test_a_wrong_level_is_named():
     assert "use one of debug, info" in logged(HANDRAISE_LOG_LEVEL="loud")
 
 
-def test_each_event_is_one_line_without_what_was_typed(bot, caplog):
+def test_the_main_events_are_logged_without_what_was_typed(bot, caplog):
     caplog.set_level("INFO", "handraise")
     case = approved(bot, title="Refund Jane Roe?")
     chain_events(bot)
     lines = [json.loads(JsonFormatter().format(each)) for each in caplog.records]
-    assert [each["message"] for each in lines] == ["asked", "routed", "step_started", "approval", "decided"]
+    assert [each["message"] for each in lines] == ["asked", "decided"]
     assert {each["request"] for each in lines} == {case.id}
     assert (lines[-1]["by"], lines[-1]["status"], lines[-1]["seq"]) == ("mei", "approved", 5)
     assert "Jane" not in str(lines)

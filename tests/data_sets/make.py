@@ -1,0 +1,121 @@
+"""Writes this version's data set, which every later version must open: python -m tests.data_sets.make
+
+Run it once for each release that stores anything new. Never regenerate or edit an earlier one.
+"""
+
+import json
+import shutil
+import sys
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from handraise.bot.audit import chain_events, seal_events
+from handraise.bot.audit.chain import read_head
+from handraise.bot.audit.lines import public_keys
+from handraise.bot.retention import archive_closed
+from handraise.store import keys
+from handraise.store.cases import check_format
+from tests.bot.record.conftest import picture
+from tests.fakes.waiting import eventually
+from tests.fakes.webhook import FakeReceiver
+from tests.world import World
+
+CONFIG = {
+    "secret_key": "not-a-secret-only-for-the-test-data-sets",
+    "rules": [
+        {"name": "two", "when": "action == 'pay'", "approvals": 2, "steps": [{"to": ["finance"]}]},
+        {
+            "name": "default",
+            "steps": [{"to": ["finance"], "via": ["webhook"], "wait": "1h"}, {"to": ["risk"], "wait": "1h"}],
+        },
+    ],
+}
+
+
+def dump(redis):
+    """Each key that does not expire, as a command that any Redis or Valkey takes."""
+    for key in sorted(redis.scan_iter("handraise:*")):
+        match redis.type(key) if redis.ttl(key) == -1 else None:
+            case "string":
+                yield ["SET", key, redis.get(key)]
+            case "list":
+                yield ["RPUSH", key, *redis.lrange(key, 0, -1)]
+            case "set":
+                yield ["SADD", key, *sorted(redis.smembers(key))]
+            case "hash":
+                yield ["HSET", key, *_flat(redis.hgetall(key).items())]
+            case "zset":
+                yield ["ZADD", key, *_flat(pair[::-1] for pair in redis.zrange(key, 0, -1, withscores=True))]
+            case "stream":
+                yield from (["XADD", key, id, *_flat(fields.items())] for id, fields in redis.xrange(key))
+
+
+def _flat(pairs):
+    return [part for pair in pairs for part in pair]
+
+
+def live_through(world):
+    def ask(name, **fields):
+        request = world.submit(key=name, **fields)
+        world.settle()
+        return request["id"]
+
+    def accepted(response):
+        assert response.status_code == 200, response.text
+        world.settle()
+
+    shown = {"screenshot": picture("teal"), "highlight": [(8, 8, 20, 10)]}
+    ids = {"archived": ask("archived", title="退款 8812?", args={"amount": 12.5}, task="old", **shown)}
+    accepted(world.decide(ids["archived"]))
+    accepted(world.call("POST", f"/v1/requests/{ids['archived']}/claim"))
+    accepted(world.call("POST", f"/v1/requests/{ids['archived']}/result", body={"ok": True}))
+    world.advance(days=31)
+    eventually(lambda: archive_closed(world.bot) or not world.bot.redis.exists(keys.CLOSED, keys.TASKS))
+
+    ids["paused"] = ask("paused", timeout=60, checkpoint={"step": 3})
+    world.advance(minutes=2)
+    seal_events(world.bot, at_once=True)
+    accepted(world.call("POST", "/v1/tasks", body={"task": "new", "goal": "Ship it", "step": "Opened it"}))
+    ids["pending"] = ask("pending", task="new", screenshot=picture("navy"))
+    ids["choice"] = ask("choice", kind="choose", options=["Save", "Save as"])
+    ids["half approved"] = ask("half approved", action="pay")
+    accepted(world.decide(ids["half approved"]))
+    ids["edited"] = ask("edited", args={"amount": 400}, editable=["amount"], checkpoint=[1])
+    accepted(world.decide(ids["edited"], args={"amount": 40}))
+    ids["rejected"] = ask("rejected")
+    accepted(world.decide(ids["rejected"], verdict="reject", feedback="Not this one"))
+    return ids
+
+
+def make(target, world, receiver):
+    world.start(**CONFIG, connectors={"webhook": receiver.settings()})
+    ids = live_through(world)
+    views = {name: world.read(id) for name, id in ids.items()}
+    world.stop()
+    chain_events(world.bot)
+    check_format(world.bot.redis)
+    head = read_head(world.bot.redis)
+    world.bot.record("seal_asked", via="cli")  # one event that is not chained yet
+    facts = {
+        "at": world.clock(),
+        "config": CONFIG,
+        "key": public_keys(world.bot.keyring)[0],
+        "head": f"{head.seq}:{head.hash}",
+        "requests": {name: {"id": view["id"], "status": view["status"]} for name, view in views.items()},
+    }
+    shutil.copytree(world.bot.data_dir, target / "files")
+    (target / "facts.json").write_text(json.dumps(facts, indent=2) + "\n")
+    (target / "redis.jsonl").write_text("".join(json.dumps(each) + "\n" for each in dump(world.bot.redis)))
+
+
+if __name__ == "__main__":
+    target = Path(__file__).parent / version("handraise")
+    if target.exists():
+        sys.exit(f"{target} exists, and a released data set must not change. Raise the version first.")
+    with tempfile.TemporaryDirectory() as folder, FakeReceiver() as receiver:
+        world = World(Path(folder))
+        try:
+            make(target, world, receiver)
+        finally:
+            world.close()

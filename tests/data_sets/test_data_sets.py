@@ -1,0 +1,64 @@
+"""This version opens what each released version wrote, and carries on from it."""
+
+import json
+import shutil
+import time
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from handraise.bot.audit import seal_events, verify_store
+from handraise.bot.audit.lines import public_keys
+from handraise.bot.lookup import all_cases, find_deliveries, find_task
+from handraise.store.cases import check_format
+from tests.fakes.webhook import FakeReceiver
+
+VERSIONS = ["0.1.0"]
+
+
+@pytest.fixture(params=VERSIONS)
+def facts(request, world):
+    folder = Path(__file__).parent / request.param
+    facts, redis = json.loads((folder / "facts.json").read_text()), world.redis.client()
+    for line in (folder / "redis.jsonl").read_text().splitlines():
+        redis.execute_command(*json.loads(line))
+    shutil.copytree(folder / "files", world.folder / ".handraise")
+    world.clock.offset = facts["at"] - time.time()
+    check_format(redis)
+    with FakeReceiver() as receiver:
+        world.start(**facts["config"], connectors={"webhook": receiver.settings()})
+        yield facts
+        world.stop()
+
+
+def test_it_opens_and_carries_on(world, facts):
+    requests, bot = facts["requests"], world.bot
+    assert [{"id": case.id, "status": case.status} for case in all_cases(bot)] == list(requests.values())
+    for each in requests.values():
+        assert world.read(each, "mei")["status"] == each["status"]
+        assert world.events(each)[0].type == "asked"
+
+    archived = world.read(requests["archived"])
+    assert (archived["args"], archived["claims"]["act"]["ok"]) == ({"amount": Decimal("12.5")}, True)
+    assert find_deliveries(bot, archived["id"])["webhook:"].sent_at
+    assert find_task(bot, "order-bot", "old")[0].id == "old"
+    assert find_task(bot, "order-bot", "new")[1][0].text == "Opened it"
+    for name in ("archived", "pending"):
+        assert world.call("GET", f"/v1/requests/{requests[name]['id']}/screenshot").content[1:4] == b"PNG"
+
+    assert world.submit(key="rejected")["decision"]["feedback"] == "Not this one"
+    assert world.call("POST", f"/v1/requests/{requests['edited']['id']}/claim").json()["args"] == {
+        "amount": 40
+    }
+    assert world.decide(requests["half approved"], "omar").json()["decision"]["by"] == ["mei", "omar"]
+    assert world.decide(requests["choice"], verdict="answer", choice="Save as").status_code == 200
+    assert world.decide(requests["paused"]).status_code == 200
+    assert world.read(requests["paused"])["checkpoint"] == {"step": 3}
+    world.advance(minutes=61)
+    assert world.decide(requests["pending"], "lena").status_code == 200
+
+    seal_events(bot, at_once=True)
+    report = verify_store(bot, expect=facts["head"])
+    assert (report.faults, report.requests, report.screenshots) == ([], len(requests), 2)
+    assert public_keys(bot.keyring) == [facts["key"]]
