@@ -61,7 +61,7 @@ class _Gate:
     ) -> Flow[tuple[Decision, inspect.BoundArguments]]:
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
-        fields = {
+        fields: dict[str, Any] = {
             name: value(*bound.args, **bound.kwargs) if callable(value) else value
             for name, value in self._fields.items()
         }

@@ -4,7 +4,6 @@ import logging
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar
@@ -152,11 +151,15 @@ class Adapter(ABC):
             result, stop = yield from self._continue(pause, options)
             if stop is None:
                 return Run(result)
-            drafted = self._draft(stop, options)
-            while True:  # tools have run, and only this process has the state, so it outwaits an outage
-                with suppress(Unavailable):
-                    pause = yield from pauses.ask(self._session, drafted)
-                    break
+            pause = yield from self._ask_until_heard(self._draft(stop, options))
+
+    def _ask_until_heard(self, drafted: pauses.Draft) -> Flow[Pause]:
+        """Tools have run and only this process has the state, so giving up would lose the run."""
+        while True:
+            try:
+                return (yield from pauses.ask(self._session, drafted))
+            except Unavailable:
+                log.warning("The run waits for Handraise, to store its next pause.")
 
     def _continue(self, pause: Pause, options: Options) -> Flow[Leg]:
         verdicts = []

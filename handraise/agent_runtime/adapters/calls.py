@@ -1,7 +1,7 @@
 """A tool call that waits for a person, the request that asks about it, and the reply for the framework."""
 
-import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
@@ -19,8 +19,6 @@ from handraise.core.request import Bounds, Request
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
-
-log = logging.getLogger("handraise")
 
 _SETTABLE = (Fields.__annotations__.keys() | {"action", "title"}) - {"args", "key", "checkpoint", "default"}
 
@@ -115,10 +113,8 @@ class Verdict:
     def confirm(self) -> Flow[None]:
         """The same report again, which is harmless, for a process that exits with no time to flush."""
         if self._result is not None:
-            try:
-                yield from exchange.send(self.decision._session, self._result, exchange.FIRST_ATTEMPT_SECONDS)
-            except HandraiseError as error:
-                log.warning("The result of request %s is not on record: %s", self.decision.request_id, error)
+            with suppress(HandraiseError):  # the courier goes on trying, and logs a refusal
+                yield from exchange.send(self.decision._session, self._result)
 
     def _told(self, text: str) -> str:
         return f"{text}\n{self.decision.instructions}".rstrip()

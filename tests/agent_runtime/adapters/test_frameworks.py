@@ -1,6 +1,7 @@
 """What each adapter tells its real framework, with scripted people."""
 
 import asyncio
+import dbm.dumb
 import subprocess
 import sys
 from decimal import Decimal
@@ -9,18 +10,21 @@ from typing import TypedDict
 import agents
 import pydantic_ai
 import pytest
+from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 from pydantic_ai.models.function import FunctionModel
 
 from handraise import AlreadyClaimed, Client, Declined, HandraiseError, Invalid, Paused, Refused, Unavailable
-from handraise.adapters import GelabDriver, LangGraphAdapter, PydanticAIAdapter
+from handraise.adapters import GelabDriver, LangGraphAdapter, OpenAIAgentsAdapter, PydanticAIAdapter
 from handraise.agent_runtime import protocol
 from handraise.testing import ScriptedClient, answer, approve, later, reject, send_back, silence
 from tests.agent_runtime.adapters.shops import EDITING, KINDS, Shop
+from tests.agent_runtime.sdk.conftest import in_background
 from tests.fakes.gelab import FakeGelab
+from tests.fakes.waiting import eventually
 
 ONE, TWO = [[("A1", 1200)]], [[("A1", 1200), ("B2", 80.5)]]
 THREAD = {"configurable": {"thread_id": "t"}}
@@ -163,17 +167,18 @@ def test_live_objects_are_not_stored_and_must_be_passed_again(open_shop, kind, o
     assert shop.refunds == ["A1 1200"]
 
 
-def test_a_large_state_needs_a_store(open_shop):
+def test_a_large_state_needs_a_store(open_shop, tmp_path):
     shop = open_shop("pydantic", ONE)
     with pytest.raises(Invalid, match="store="):
         shop.adapter.start("x" * 2**20)
     assert shop.script.requests == []
-    shop = open_shop("pydantic", ONE, later(), store=(store := {}))
-    run = shop.adapter.start("x" * 2**20)
-    shop.script.decide(approve())
-    assert len(store) == 1
-    shop.adapter.resume(run.id)
-    assert shop.refunds == ["A1 1200"] and store == {}
+    with dbm.dumb.open(str(tmp_path / "runs"), "c") as store:
+        shop = open_shop("pydantic", ONE, later(), store=store)
+        run = shop.adapter.start("x" * 2**20)
+        shop.script.decide(approve())
+        assert len(store) == 1
+        shop.adapter.resume(run.id)
+        assert shop.refunds == ["A1 1200"] and len(store) == 0
 
 
 def test_an_adapter_leaves_other_agents_runs_alone(open_shop, tmp_path):
@@ -313,3 +318,62 @@ from handraise.adapters import OpenAIAgentsAdapter
 """
     errors = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert "pip install 'openai-agents" in errors.splitlines()[-1]
+
+
+@pytest.mark.parametrize("kind", ["batched", "per_call"])
+def test_an_agent_inside_a_graph(open_shop, kind):
+    shop = open_shop(kind, ONE + TWO, approve(amount=1), approve(amount=2), reject())
+    shop.agent.checkpointer = None
+    outer = StateGraph(MessagesState).add_node("shop", shop.agent).add_edge(START, "shop")
+    LangGraphAdapter(shop.client, outer.compile(InMemorySaver()), editable=["amount"]).run(*shop.input)
+    assert shop.refunds == ["A1 1", "A1 2"] and shop.script.results() == [("refund", True)] * 2
+
+
+def test_an_openai_agent_as_a_tool_with_the_callers_context(open_shop):
+    def reply(call):
+        done = any("output" in item for item in call.input)
+        return [assistant_message("ok") if done else function_call("shop", {"input": "Go"}, call_id="outer")]
+
+    class Hooks(agents.RunHooks):
+        async def on_agent_end(self, wrapper, *event):
+            contexts.append(wrapper.context)
+
+    contexts, shop = [], open_shop("openai", TWO, reject(), approve())
+    model = ScriptedModel([ModelStep.respond(reply)] * 2)
+    outer = agents.Agent("outer", tools=[shop.agent.as_tool("shop", "Refunds")], model=model)
+    OpenAIAgentsAdapter(shop.client, outer).run("Go", context=shop, hooks=Hooks())
+    assert shop.refunds == ["B2 80.5"] and contexts == [shop]
+
+
+def test_a_claimed_run_outwaits_an_outage(world, tmp_path, caplog):
+    with Client(world.start().url, "order-bot-token") as client:
+        shop = Shop("pydantic", client, tmp_path, ONE + TWO)
+        first = shop.adapter.start(*shop.input)
+        world.decide(first.id)
+        next_calls = shop.next_calls
+
+        def go_down_then_reply(made):
+            world.stop()
+            client._session.patience = 0.01
+            return next_calls(made)
+
+        shop.next_calls = go_down_then_reply
+        resuming = in_background(shop.adapter.resume, first.id)
+        eventually(lambda: "The run waits" in caplog.text, 60)
+        world.start()
+        assert len(resuming.result(60).tickets) == 2
+        eventually(lambda: world.read(first.id)["claims"]["act"]["ok"])
+    assert shop.refunds == ["A1 1200"]
+
+
+@pytest.mark.parametrize("kind", ["batched", "per_call"])
+@pytest.mark.parametrize("move", [reject(), approve(amount=1)])
+def test_a_when_that_turns_false_cannot_undo_the_answer(open_shop, kind, move):
+    review = {
+        "allowed_decisions": ["approve", "edit", "reject"],
+        "when": lambda call: not shop.script.requests,
+    }
+    shop = open_shop(kind, ONE, move, allowed=review)
+    with pytest.raises(HandraiseError, match="without its approval"):
+        shop.run()
+    assert shop.refunds == []
