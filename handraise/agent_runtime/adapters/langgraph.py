@@ -127,7 +127,10 @@ class LangGraphAdapter(Adapter):
         if not ids:
             return None
         snapshot = yield from self._snapshot(thread)
-        interrupts = {each.id: each for each in snapshot.interrupts if each.id in ids}
+        # A subgraph lists them as its threads end, and the same pause must always give the same requests.
+        ours = [each for each in snapshot.interrupts if each.id in ids]
+        ours.sort(key=lambda each: (each.value.get("tool_call_id") or "", each.id))
+        interrupts = {each.id: each for each in ours}
         calls = [call for each in interrupts.values() for call in self._calls(each)]
         checkpoint = snapshot.config["configurable"]["checkpoint_id"]
         state = json.dumps({"thread": thread, "checkpoint": checkpoint, "interrupts": list(interrupts)})
