@@ -89,8 +89,13 @@ def report(bot: Bot, agent: str, request_id: str, body: bytes | str) -> RequestV
 
 
 def _apply(bot: Bot, agent: str, request_id: str, command: Command) -> RequestView:
-    visible_case(bot, Caller("agent", agent), request_id)
-    return agent_view(desk.apply(bot, request_id, command), bot.setup, bot.clock())
+    try:
+        case = visible_case(bot, Caller("agent", agent), request_id)
+    except Problem as problem:
+        name = type(command).__name__
+        bot.record("refused", agent=agent, command=name, reason=problem.code, target=request_id[:64])
+        raise
+    return agent_view(desk.apply(bot, request_id, command, seen=case), bot.setup, bot.clock())
 
 
 def _own_view(bot: Bot, case: Case) -> RequestView:
@@ -109,7 +114,9 @@ def _own_view(bot: Bot, case: Case) -> RequestView:
     return replace(view, decision=decision, checkpoint=desk.checkpoint_of(bot, case))
 
 
-def update_task(bot: Bot, agent: str, body: bytes | str) -> TaskView:
+def update_task(bot: Bot, agent: str, body: bytes | str, once: str | None = None) -> TaskView:
+    """A second call with the same `once` is a retry whose first reply was lost, and adds nothing."""
+    check_name("Idempotency-Key", once)
     update = exact_json.parse(body, TaskUpdate)
     check_name("task", update.task)
     setup, now = bot.setup, bot.clock()
@@ -117,6 +124,11 @@ def update_task(bot: Bot, agent: str, body: bytes | str) -> TaskView:
 
     def work(transaction: Transaction) -> Task:
         before = transaction.load(keys.task(agent, update.task), Task)
+        if once is not None:
+            marker = keys.handled(f"task:{agent}:{once}")
+            if before is not None and transaction.read(marker):
+                return before
+            transaction.write("SET", marker, 1, "EX", 86400)
         task = before or Task(format=FORMAT, id=update.task, agent=agent, started_at=now)
         goal = (update.goal or task.goal)[: limits.FEEDBACK_LENGTH]
         task = replace(task, goal=goal, requester=update.requester or task.requester)

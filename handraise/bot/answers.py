@@ -6,25 +6,27 @@ from msgspec.structs import replace
 
 from handraise.bot import desk
 from handraise.bot.bot import Bot
+from handraise.bot.views import shown_values
 from handraise.core import exact_json
 from handraise.core.case import Case
 from handraise.core.commands import Decide
+from handraise.core.eligibility import eligible
 from handraise.core.language import Phrase
-from handraise.core.masking import HIDDEN, without_secrets
+from handraise.core.masking import HIDDEN
 from handraise.core.problem import invalid_fields
 
 
 def decide(bot: Bot, case: Case, command: Decide, *, event_id: str | None = None) -> Case:
     answer = command.answer
-    if answer.args and case.is_open:
+    if answer.args and case.is_open and command.person in eligible(case, bot.setup.router, bot.clock()):
         exact_json.check_plain(answer.args, "args")
         command = replace(command, answer=replace(answer, args=_real_edits(case, answer.args)))
-    return desk.apply(bot, case.id, command, event_id=event_id)
+    return desk.apply(bot, case.id, command, event_id=event_id, seen=case)
 
 
 def _real_edits(case: Case, args: dict[str, Any]) -> dict[str, Any]:
     """People see secrets masked. Sending the mask back is no edit, and must never replace the secret."""
-    shown = without_secrets(case.args)
+    shown = shown_values(case, case.args)
     edits = {}
     for name, value in args.items():
         if name in shown and shown[name] != case.args.get(name):

@@ -20,7 +20,8 @@ from handraise.core.event import Event
 from handraise.routing.roster import Roster
 from handraise.store.cases import write_events
 from handraise.store.connection import connect
-from handraise.store.files import open_files
+from handraise.store.convoy import WouldBlock, in_convoy, let_convoys_carry
+from handraise.store.files import Files, open_files
 from handraise.store.screenshots import Screenshots
 from handraise.store.transaction import Store
 
@@ -32,20 +33,31 @@ log = logging.getLogger("handraise.bot")
 
 
 class Bot:
-    def __init__(self, config_path: Path, *, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self, config_path: Path, *, clock: Callable[[], float] = time.time, last_good: bytes | None = None
+    ) -> None:
+        """`last_good` is the config to start with if the file has been broken since."""
         self.clock = clock
+        self.started_at = clock()
         self.config_error: str | None = None  # why the file on disk is not the config in force
         self.noted_config: str | None = None
+        self.roomy_until: dict[str, float] = {}  # by agent: until when its open requests need no counting
         self._path = config_path
         self._stamp = self._file_stamp()
-        self._loaded = load_config(config_path)
+        try:
+            self._loaded = load_config(config_path)
+        except ConfigError as error:
+            if last_good is None:
+                raise
+            self._loaded, self.config_error = load_config(config_path, last_good), str(error)
         config = self._loaded.config
         self.data_dir = self._loaded.data_dir
         self.redis_url = config.redis.get_secret_value() if config.redis else private_url(self.data_dir)
         self.redis: Any = connect(self.redis_url)
+        let_convoys_carry(self.redis)
         self.store = Store(self.redis, replicas=config.redis_replicas)
-        self.files = open_files(config.storage, self.data_dir)
-        self.screenshots = Screenshots(self.files)
+        self._files = open_files(config.storage, self.data_dir)
+        self.screenshots = Screenshots(self._files)
         self._roster, self._roster_version = Roster(), None
         self._setup = self._build()
         self._lock = threading.Lock()
@@ -60,6 +72,12 @@ class Bot:
             finally:
                 self._lock.release()
         return self._setup
+
+    @property
+    def files(self) -> Files:
+        if in_convoy():
+            raise WouldBlock
+        return self._files
 
     @property
     def keyring(self) -> Keyring:
@@ -96,7 +114,7 @@ class Bot:
             self._stamp = stamp
             try:
                 self._loaded, self.config_error = load_config(self._path), None
-            except ConfigError as error:
+            except Exception as error:  # a third party's connector may raise anything
                 self.config_error = str(error)
                 log.error("The config was not reloaded, and the old one stays in force:\n%s", error)
         try:

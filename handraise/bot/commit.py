@@ -29,12 +29,23 @@ def write_change(
     bot: Bot, transaction: Transaction, setup: Setup, before: Case | None, change: Change, task: Task | None
 ) -> Case:
     if change.case == before:
+        # Stopping its task moves a case's deadline forward, even where there turns out to be nothing to do.
+        if before.deadline is not None:
+            transaction.write("ZADD", keys.DEADLINES, before.deadline, before.id)
         write_events(transaction, change.events, setup.digest)
         return change.case
     if task is not None:
         _update_task(transaction, before, change, task)
     if change.case.is_open and (before is None or before.revision != change.case.revision):
         change.set(code=_new_code(transaction, change.case))
+    for destination in (
+        change.case.destinations if before and before.is_open and not change.case.is_open else []
+    ):
+        if destination.connector not in setup.connectors:
+            error = "its connector is no longer in the config"
+            change.record(
+                "update_failed", via=destination.connector, destination=destination.key, error=error
+            )
     case = replace(change.case, version=change.case.version + 1)
     if change.secrets:
         cipher = bot.keyring.cipher(SECRET_FIELDS)
@@ -102,6 +113,7 @@ def _new_code(transaction: Transaction, case: Case) -> str:
     while True:
         rest = [secrets.choice(CODE_LETTERS + CODE_DIGITS) for _ in range(2 + attempt // 2)]
         code = "".join([secrets.choice(CODE_LETTERS), secrets.choice(CODE_DIGITS), *rest])
+        transaction.guess(keys.code(code))
         if transaction.read(keys.code(code)) is None:
             transaction.write("SET", keys.code(code), f"{case.id} {case.revision}")
             transaction.write("SADD", keys.codes(case.id), code)

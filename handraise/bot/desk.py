@@ -31,6 +31,7 @@ from handraise.store.transaction import Transaction
 # Longer than any platform's callback stays fresh.
 _REPLAY_SECONDS = 86400
 _RECENT_STEPS = 10
+_AMPLE_ROOM = 5000
 
 
 def submit(bot: Bot, agent: str, request: Request, *, own_rule: Rule | None = None) -> tuple[Case, bool]:
@@ -47,14 +48,17 @@ def submit(bot: Bot, agent: str, request: Request, *, own_rule: Rule | None = No
         rule="",
         created_at=now,
         screenshot=store_screenshot(bot.screenshots, request),
+        unmasked=[
+            name for name, style in setup.config.actions.get(request.action, {}).items() if not style.mask
+        ],
         has_checkpoint=request.checkpoint is not None,
         own_rule=own_rule.model_dump(mode="json", exclude_defaults=True) if own_rule else None,
     )
 
     def work(transaction: Transaction) -> tuple[Case, bool]:
         call = None if request.key is None else keys.call(agent, request.key)
-        task_key = None if request.task is None else keys.task(agent, request.task)
-        transaction.prefetch(*filter(None, (keys.STOP, call, task_key)))
+        for key in filter(None, (keys.STOP, call)):
+            transaction.guess(key)
         task = _task_for(transaction, draft)
         case = _inherit(bot, draft, task)
         if call is not None:
@@ -131,7 +135,13 @@ def _rejoin(case: Case, request: Request) -> Case:
 def _check_room(bot: Bot, setup: Setup, agent: str) -> None:
     known = setup.config.agents.get(agent)
     most = (known and known.max_open) or setup.config.max_open
-    if bot.redis.zcard(keys.index(f"agent-open:{agent}")) >= most:
+    # Far from the limit, one count a second is enough.
+    if time.monotonic() < bot.roomy_until.get(agent, 0):
+        return
+    count = bot.redis.zcard(keys.index(f"agent-open:{agent}"))
+    if most - count > _AMPLE_ROOM:
+        bot.roomy_until[agent] = time.monotonic() + 1
+    if count >= most:
         detail = (
             f"An agent may have {most:,} open requests. Cancel some, wait for answers, or raise max_open."
         )
@@ -147,14 +157,20 @@ def _grant(transaction: Transaction, setup: Setup, case: Case, rule: Rule, task:
     return autonomy.grant(transaction, setup, case, rule, case.created_at)
 
 
-def apply(bot: Bot, request_id: str, command: Command, *, event_id: str | None = None) -> Case:
+def apply(
+    bot: Bot, request_id: str, command: Command, *, event_id: str | None = None, seen: Case | None = None
+) -> Case:
     """The case after `command`. A refusal is put on record, then raised.
 
-    `event_id` names a platform's callback, which has an effect only once.
+    `event_id` names a platform's callback, which has an effect only once. `seen` is the case as the caller
+    has just read it, which saves reading it again.
     """
 
     def work(transaction: Transaction) -> tuple[Case | None, Problem | None]:
         setup, now = bot.setup, bot.clock()
+        if seen is not None:
+            transaction.guess(keys.case(request_id), exact_json.dumps(seen))
+            transaction.guess(keys.STOP)
         transaction.prefetch(keys.case(request_id), keys.STOP)
         before = transaction.load(keys.case(request_id), Case)
         if before is None:

@@ -191,14 +191,15 @@ class ChatFront:
 
     def _review(self, case: Case, person: str, event_id: str, token: Token | None = None) -> Reply:
         dialog = token is not None and self._connector.traits.dialogs
-        case = desk.apply(self._bot, case.id, Review(person, self._name, copy=not dialog), event_id=event_id)
-        audience = self._audience(person, review=True)
+        audience, setup = self._audience(person, review=True), self._bot.setup
+        card, whole = draw(case, setup, audience, self._bot.clock())
+        review = Review(person, self._name, copy=not dialog, whole_revision=case.revision if whole else None)
+        desk.apply(self._bot, case.id, review, event_id=event_id)
         if token is None or not dialog:
             return Reply(
                 ok=True, text=audience.say("The whole request is on its way to you in a private message.")
             )
-        setup = self._bot.setup
-        card = with_picture(self._bot, case, draw(case, setup, audience, self._bot.clock()).card, audience)
+        card = with_picture(self._bot, case, card, audience)
         form = card.form
         if form is not None and token.verb == "respond":
             first = "" if case.request.kind == "approve" else "yes"
@@ -245,7 +246,7 @@ class ChatFront:
         answer = typed_answer(case, revision, typed)
         deliveries = read_deliveries(self._bot.redis, case.id)
         whole = any(
-            deliveries[each.key].whole_revision == revision
+            deliveries[each.key].whole_revision == revision and deliveries[each.key].error is None
             for each in case.destinations
             if each.connector == self._name and each.person in (None, person) and each.key in deliveries
         )

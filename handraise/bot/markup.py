@@ -58,7 +58,7 @@ def _outline(image: Image.Image, box: Box, scale: float, colour: str) -> tuple[f
 
 def _number(image: Image.Image, corner: tuple[float, float], text: str) -> None:
     radius = max(12, image.width // 70)
-    x, y = (max(radius, part - radius * 0.7) for part in corner)
+    x, y = (max(radius, part - radius * 0.25) for part in corner)
     draw = ImageDraw.Draw(image)
     draw.circle((x, y), radius, fill=_OPTION, outline="white", width=2)
     draw.text((x, y), text, fill="white", font=ImageFont.load_default(radius * 1.3), anchor="mm")

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from handraise.bot.config.reader import Loaded
 
 REDIS = "redis"
+# Names an open file that holds the config in force, which the file on disk may no longer be.
+LAST_GOOD = "HANDRAISE_LAST_GOOD_FD"
 
 
 def socket_connectors(loaded: "Loaded") -> list[str]:
@@ -79,6 +81,13 @@ def _leave_with_supervisor() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
+def _last_good() -> bytes | None:
+    if LAST_GOOD not in os.environ:
+        return None
+    with open(int(os.environ[LAST_GOOD]), "rb") as file:
+        return file.read()
+
+
 def main(part: str, *arguments: str) -> int:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     threading.Thread(target=_leave_with_supervisor, daemon=True).start()
@@ -89,7 +98,7 @@ def main(part: str, *arguments: str) -> int:
     from handraise.bot.logs import set_up_logging
 
     set_up_logging()
-    bot, stop = Bot(Path(arguments[0])), threading.Event()
+    bot, stop = Bot(Path(arguments[0]), last_good=_last_good()), threading.Event()
     signal.signal(signal.SIGHUP, lambda *_: threading.Thread(target=bot.reload).start())
     if part == "api":
         _run_api(bot, int(arguments[1]))

@@ -35,7 +35,10 @@ def switch(bot: Bot, agent: str, *, on: bool, by: str, via: str) -> None:
         current = transaction.load(keys.STOP, dict[str, Stop]) or {}
         if (agent in current) != on:
             others = {name: stop for name, stop in current.items() if name != agent}
-            transaction.save(keys.STOP, others | {agent: Stop(by, now)} if on else others)
+            if remaining := others | {agent: Stop(by, now)} if on else others:
+                transaction.save(keys.STOP, remaining)
+            else:
+                transaction.write("DEL", keys.STOP)
             event = Event(type="stop_set" if on else "stop_lifted", at=now, agent=agent, by=by, via=via)
             write_events(transaction, [event], digest)
 

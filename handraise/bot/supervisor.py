@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -39,7 +40,7 @@ class _Child:
     delay: float = 0.0
     not_before: float = 0.0
 
-    def keep_running(self) -> None:
+    def keep_running(self, config: bytes = b"") -> None:
         now = time.monotonic()
         if self.process is not None and (code := self.process.poll()) is not None:
             self.finish()
@@ -49,10 +50,16 @@ class _Child:
             log.warning("The part %s ended with status %s; starting it again", self.arguments[0], code)
         if self.process is None and now >= self.not_before:
             command = [sys.executable, "-m", parts.__name__, *self.arguments]
-            # Its own session: Ctrl-C reaches only the supervisor, which stops the parts in order.
-            self.process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, pass_fds=self.fds, start_new_session=True
-            )
+            with tempfile.TemporaryFile() as file:
+                file.write(config)
+                file.seek(0)
+                self.process = subprocess.Popen(
+                    command,
+                    stdin=subprocess.PIPE,
+                    env=os.environ | {parts.LAST_GOOD: str(file.fileno())},
+                    pass_fds=(*self.fds, file.fileno()),
+                    start_new_session=True,  # Ctrl-C reaches only the supervisor, which stops parts in order
+                )
             self.started = now
 
     def signal(self, number: int) -> None:
@@ -180,4 +187,4 @@ class Supervisor:
             self._children.pop(name).finish()
         self._children = wanted | self._children
         for child in filter(None, (redis, *self._children.values())):
-            child.keep_running()
+            child.keep_running(self.bot.setup.loaded.data)

@@ -13,6 +13,8 @@ from handraise.store.cases import newest_first
 
 # A first card that is still owed after this long is taken to have failed, so that fallback begins.
 PATIENCE = 60.0
+# After the service itself was down, the workers get this long to try first.
+_HEAD_START = 15.0
 _MOST_AT_ONCE = 500
 
 log = logging.getLogger("handraise.timers")
@@ -28,10 +30,11 @@ def fire_deadlines(bot: Bot) -> None:
 def fall_back(bot: Bot) -> None:
     for name in bot.redis.zrangebyscore(outbox.UNSENT, "-inf", bot.clock() - PATIENCE, 0, _MOST_AT_ONCE):
         request_id, destination = name.split(" ", 1)
-        error = outbox.deliveries_at(bot.redis, [request_id], destination)[0].error
-        if _apply(
-            bot, request_id, Undelivered(destination, error or "no worker delivered it within a minute")
-        ):
+        delivery = outbox.deliveries_at(bot.redis, [request_id], destination)[0]
+        if delivery.error is None and bot.clock() - bot.started_at < _HEAD_START:
+            continue
+        lost = Undelivered(destination, delivery.error or "no worker delivered it within a minute")
+        if delivery.sent_at is not None or _apply(bot, request_id, lost):
             bot.redis.zrem(outbox.UNSENT, name)
 
 

@@ -8,9 +8,8 @@ from handraise.bot.setup import Setup
 from handraise.core import exact_json
 from handraise.core.case import Case, Instruction
 from handraise.core.eligibility import waiting_for
-from handraise.core.form import form_fields
-from handraise.core.masking import without_secrets
-from handraise.core.request import Option, Request
+from handraise.core.masking import shown_names, without_secret_texts, without_secrets
+from handraise.core.request import Option, Request, bounds_of
 from handraise.core.task import Task, TaskStep
 from handraise.core.view import (
     ClaimView,
@@ -54,9 +53,9 @@ def masked(case: Case) -> Case:
     }
     return replace(
         case,
-        request=_masked_request(case.request),
-        args=without_secrets(case.args),
-        revised_args=without_secrets(case.revised_args),
+        request=_masked_request(case),
+        args=shown_values(case, case.args),
+        revised_args=case.revised_args and shown_values(case, case.revised_args),
         instructions=[replace(each, text=without_secrets(each.text)) for each in case.instructions],
         approvals=[replace(each, feedback=without_secrets(each.feedback)) for each in case.approvals],
         outcome=outcome,
@@ -64,20 +63,22 @@ def masked(case: Case) -> Case:
     )
 
 
-def _masked_request(request: Request) -> Request:
-    names = (
-        "title",
-        "args",
-        "before",
-        "suggested",
-        "reasoning",
-        "goal",
-        "steps",
-        "context",
-        "signals",
-        "default",
-    )
+def shown_values(case: Case, values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        shown: without_secrets(values[name], "" if name in case.unmasked else name)
+        for name, shown in shown_names(values).items()
+    }
+
+
+def _masked_request(case: Case) -> Request:
+    request = case.request
+    names = ("action", "title", "suggested", "reasoning", "goal", "steps", "signals", "default")
     fields: dict[str, Any] = {name: without_secrets(getattr(request, name)) for name in names}
+    fields |= {name: shown_values(case, getattr(request, name)) for name in ("args", "before", "context")}
+    # An argument whose very name holds a secret cannot be named back, so it cannot be edited.
+    editable = {name: bounds for name, bounds in bounds_of(request).items() if name in fields["args"]}
+    fields["editable"] = editable if isinstance(request.editable, dict) else list(editable)
+    fields["form"] = without_secret_texts(request.form)
     options: list[str | Option] = [
         without_secrets(each) if isinstance(each, str) else replace(each, label=without_secrets(each.label))
         for each in request.options
@@ -126,7 +127,6 @@ def _decision(case: Case) -> DecisionView | None:
     outcome = case.outcome
     if outcome is None:
         return None
-    typed = case.request.kind == "input" and outcome.status == "answered" and outcome.by
     return DecisionView(
         status=outcome.status,
         by=outcome.by,
@@ -141,9 +141,7 @@ def _decision(case: Case) -> DecisionView | None:
         instructions=_instructions(case.instructions),
         task_stopped=outcome.stopped_task,
         valid_until=moment(case.valid_until) if case.valid_until else None,
-        withheld_fields=[each.name for each in form_fields(case.request.form) if each.secret]
-        if typed
-        else [],
+        withheld_fields=outcome.secret_fields,
     )
 
 

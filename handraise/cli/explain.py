@@ -1,5 +1,6 @@
 """handraise explain"""
 
+import codecs
 import sys
 import time
 from pathlib import Path
@@ -58,8 +59,8 @@ def explain(
 
     fields: dict[str, Any] = {}
     if request is not None:
-        text = sys.stdin.read() if str(request) == "-" else request.read_text("utf-8-sig")
-        fields = exact_json.parse(text, dict[str, Any])
+        text = sys.stdin.buffer.read() if str(request) == "-" else request.read_bytes()
+        fields = exact_json.parse(text.removeprefix(codecs.BOM_UTF8), dict[str, Any])
     given = {"action": action, "risk": risk, "confidence": confidence, "requester": requester}
     fields = {
         "title": "A sample",
@@ -68,7 +69,7 @@ def explain(
     }
     if "action" not in fields:
         fail("Name an action, as in: handraise explain refund --arg amount=1200", 2)
-    if arg:
+    if arg and isinstance(fields.get("args", {}), dict):
         fields["args"] = {**fields.get("args", {}), **read_pairs(arg, "--arg")}
     setup = Bot(config).setup
     agent = agent or next(iter(setup.config.agents), "agent")

@@ -40,6 +40,8 @@ def _call(
     from handraise.core import exact_json
     from handraise.core.masking import visible
 
+    if not (token.isascii() and token.isprintable()):
+        fail("A token is plain ASCII. Copy it again from the config or .env.", 2)
     if url is None:
         from handraise.bot.bot import Bot
 

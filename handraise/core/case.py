@@ -52,6 +52,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     by: list[str] = []
     choice: str | None = None
     values: dict[str, Any] | None = None  # without secret fields
+    secret_fields: list[str] = []  # those that were filled in
     feedback: str | None = None
     correction: Correction | None = None
     stopped_task: bool = False
@@ -127,6 +128,7 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     status: Status = "pending"
     screenshot: Screenshot | None = None
     has_checkpoint: bool = False
+    unmasked: list[str] = []  # arguments that the config says are no secret, whatever their name
     own_rule: dict[str, Any] | None = None  # for Handraise's own questions, which no config rule covers
     basis: str = ""  # why it was, or was not, let through without asking
     revised_args: dict[str, Any] | None = None  # those of the request that this one revises

@@ -37,6 +37,7 @@ class Review(Struct, frozen=True):
     person: str
     via: str
     copy: bool = False
+    whole_revision: int | None = None  # the revision that a dialog shows them uncut
 
 
 class Escalate(Struct, frozen=True):
@@ -72,6 +73,12 @@ class Undelivered(Struct, frozen=True):
     error: str
 
 
+class Delivered(Struct, frozen=True):
+    """A card that was given up on has arrived after all."""
+
+    destination: str
+
+
 class TakeClaim(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     claim_id: str | None = None
     purpose: Purpose = "act"
@@ -88,4 +95,4 @@ class Release(Struct, frozen=True):
 
 
 PersonCommand = Decide | Review | Escalate | Resume | AskUndo
-Command = PersonCommand | Tick | Cancel | Undelivered | TakeClaim | Report | Release
+Command = PersonCommand | Tick | Cancel | Undelivered | Delivered | TakeClaim | Report | Release

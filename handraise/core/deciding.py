@@ -6,12 +6,14 @@ from handraise.core import escalation, exact_json, limits
 from handraise.core.case import Approval, Case, Outcome, Status, Track
 from handraise.core.change import Change
 from handraise.core.commands import Answer, Decide
-from handraise.core.eligibility import eligible, governing, progress, rules_of
+from handraise.core.detectors import mask_secrets
+from handraise.core.eligibility import eligible, progress, rules_of
 from handraise.core.form import checked_values, edit_fields, fault, form_fields, normal
 from handraise.core.language import Phrase
 from handraise.core.policy import Policy
 from handraise.core.problem import Problem, invalid, invalid_fields, too_large
 from handraise.core.request import options_of
+from handraise.core.rule import Rule
 
 
 def outcome_phrase(outcome: Outcome, policy: Policy) -> Phrase:
@@ -138,11 +140,15 @@ def _close(change: Change, command: Decide, status: Status, feedback: str | None
 
 def _answer(change: Change, command: Decide, feedback: str | None) -> None:
     request, answer = change.case.request, command.answer
+    if not change.case.own_rule:
+        _todays_rule(change)
     if request.kind == "choose":
         options = options_of(request)
         option = next((each for each in options if each.id == answer.choice), None)
         if option is None:
-            error = Phrase("Pick one of: {choices}.", choices=", ".join(each.id for each in options))
+            error = Phrase(
+                "Pick one of: {choices}.", choices=mask_secrets(", ".join(each.id for each in options))
+            )
             raise invalid_fields({"choice": error})
         if option.needs_text and feedback is None:
             raise invalid_fields({"feedback": Phrase("This option needs a few words from you.")})
@@ -151,7 +157,7 @@ def _answer(change: Change, command: Decide, feedback: str | None) -> None:
     fields = form_fields(request.form)
     values = checked_values(fields, answer.values or {})
     change.secrets = {f.name: values.pop(f.name) for f in fields if f.secret and f.name in values}
-    _close(change, command, "answered", feedback, values=values)
+    _close(change, command, "answered", feedback, values=values, secret_fields=list(change.secrets))
 
 
 def _approve(change: Change, command: Decide, feedback: str | None) -> None:
@@ -202,15 +208,22 @@ def _edits(case: Case, args: dict[str, Any]) -> dict[str, Any]:
     return edits
 
 
+def _todays_rule(change: Change) -> Rule:
+    case = change.case
+    rule = change.policy.match(case.agent, case.request, case.args)
+    if rule.autonomy == "deny":
+        raise Problem(422, "denied", Phrase("The rule {rule} forbids these values.", rule=rule.name))
+    return rule
+
+
 def _route_again(change: Change, *, edited: bool) -> None:
     """Match today's rules again, so that neither an edit nor a reload dodges a stricter one."""
     case = change.case
     if case.own_rule:
         return
-    rule = change.policy.match(case.agent, case.request, case.args)
-    if rule.autonomy == "deny":
-        raise Problem(422, "denied", Phrase("The rule {rule} forbids these values.", rule=rule.name))
-    tracks = [track for track, _ in governing(case, change.policy)]
+    rule = _todays_rule(change)
+    escalation.follow_config(change)
+    tracks = change.case.tracks
     if edited:
         tracks = [track for index, track in enumerate(tracks) if index == 0 or track.rule == rule.name]
     change.set(tracks=tracks)

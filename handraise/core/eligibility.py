@@ -22,7 +22,7 @@ def governing(case: Case, policy: Policy) -> list[tuple[Track, Rule]]:
     if found or not case.tracks:
         return found
     try:
-        rule = policy.match(case.agent, case.request, case.args)
+        rule = policy.match(case.agent, case.request, case.request.args)
     except Problem:
         return []
     return [(Track(rule.name), rule)]
@@ -85,9 +85,18 @@ def waiting_for(case: Case, policy: Policy, now: float) -> list[str]:
     done = {each.person for each in case.approvals}
     rules = governing(case, policy)
     unmet = [(t, rule) for t, rule in rules if len(counted(case, t, rule, policy, now)) < rule.needed]
+    if not unmet:
+        # A reload lowered the quorum. That approves nothing, so it takes one more click.
+        return eligible(case, policy, now)
     people = (person for t, rule in unmet for person in eligible_on(case, t, rule, policy, now))
     return [person for person in dict.fromkeys(people) if person not in done]
 
 
-def can_escalate(case: Case, policy: Policy) -> bool:
-    return case.is_open and any(track.step + 1 < len(rule.ladder) for track, rule in governing(case, policy))
+def has_later_people(case: Case, track: Track, rule: Rule, policy: Policy, now: float) -> bool:
+    names = [name for step in rule.ladder[track.step + 1 :] for name in step.to]
+    return bool(permitted(case, rule, names, policy, now))
+
+
+def can_escalate(case: Case, policy: Policy, now: float = 0) -> bool:
+    rules = governing(case, policy)
+    return case.is_open and any(has_later_people(case, track, rule, policy, now) for track, rule in rules)

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from handraise.core.case import Destination, Occasion, Track
 from handraise.core.change import Change
-from handraise.core.commands import Undelivered
-from handraise.core.eligibility import governing, permitted
+from handraise.core.commands import Delivered, Undelivered
+from handraise.core.eligibility import governing, has_later_people, permitted
 from handraise.core.policy import Policy
 from handraise.core.rule import Rule, Step
 
@@ -33,9 +33,7 @@ def enter(change: Change, track: Track, rule: Rule, index: int, round: int) -> N
             break
         change.record("step_skipped", rule=rule.name, step=step_index + 1, reason="nobody", to=step.to)
     else:
-        _put(change, replace(track, advance_at=None, remind_at=None))
-        if not change.case.asked or _all_failed(change):
-            strand(change)
+        _pass_the_end(change, track, rule, index, round)
         return
     destinations = destinations_of(step, people, change.policy)
     for destination in destinations:
@@ -55,6 +53,20 @@ def enter(change: Change, track: Track, rule: Rule, index: int, round: int) -> N
     )
     change.set(asked=list(dict.fromkeys([*case.asked, *people])), stranded=False)
     change.record("step_started", rule=rule.name, step=step_index + 1, people=people)
+
+
+def _pass_the_end(change: Change, track: Track, rule: Rule, index: int, round: int) -> None:
+    """The steps from `index` on have nobody. Whoever comes on call for them later may still decide."""
+    last = len(rule.ladder) - 1
+    track = replace(track, reached=last, round=round, advance_at=None)
+    if round < rule.repeat and index > 0:
+        enter(change, track, rule, 0, round + 1)
+        return
+    if wait := rule.wait_after(last, round):
+        track = replace(track, step=last, advance_at=change.now + wait, remind_at=None)
+    _put(change, track)
+    if not change.case.asked or _all_failed(change):
+        strand(change)
 
 
 def _put(change: Change, track: Track) -> None:
@@ -90,21 +102,29 @@ def move_on(change: Change, track: Track, rule: Rule, reason: str, by: str | Non
     enter(change, track, rule, index, round)
 
 
+def follow_config(change: Change) -> None:
+    """Drop the tracks of rules that are gone, and start the rule that stands in for them."""
+    rules, old = governing(change.case, change.policy), change.case.tracks
+    change.set(
+        tracks=[track for track, _ in rules] or [replace(t, advance_at=None, remind_at=None) for t in old]
+    )
+    for track, rule in rules:
+        if track not in old:
+            enter(change, track, rule, 0, 0)
+
+
 def catch_up(change: Change) -> None:
     """Do whatever the tracks have due."""
-    rules = governing(change.case, change.policy)
-    if not rules:
-        change.set(tracks=[replace(t, advance_at=None, remind_at=None) for t in change.case.tracks])
-        return
-    known = {track.rule for track in change.case.tracks}
-    change.set(tracks=[track for track, _ in rules])
-    for track, rule in rules:
-        if track.rule not in known:
-            enter(change, track, rule, 0, 0)
-        elif track.advance_at is not None and track.advance_at <= change.now:
+    follow_config(change)
+    for track, rule in governing(change.case, change.policy):
+        if track.advance_at is not None and track.advance_at <= change.now:
             move_on(change, track, rule, "silence")
-        elif track.remind_at is not None and track.remind_at <= change.now:
+        if (track := _track(change, rule)).remind_at is not None and track.remind_at <= change.now:
             _remind(change, track, rule)
+
+
+def _track(change: Change, rule: Rule) -> Track:
+    return next(track for track in change.case.tracks if track.rule == rule.name)
 
 
 def _remind(change: Change, track: Track, rule: Rule) -> None:
@@ -134,10 +154,17 @@ def undelivered(change: Change, command: Undelivered) -> None:
         _put(change, track)
         if any(not each.failed for each in change.case.destinations if each.key in track.destinations):
             continue
-        if track.step + 1 < len(rule.ladder):
+        if has_later_people(change.case, track, rule, change.policy, change.now):
             move_on(change, track, rule, "unreachable")
         elif _all_failed(change):
             strand(change)
+
+
+def delivered(change: Change, command: Delivered) -> None:
+    found = change.case.destination(command.destination)
+    if found is not None and found.failed and change.case.is_open:
+        change.place(replace(found, failed=False))
+        change.set(stranded=change.case.stranded and (found.occasion != "ask"))
 
 
 def _fall_back(change: Change, lost: Destination) -> list[str]:

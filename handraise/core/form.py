@@ -93,7 +93,7 @@ def _field(name: str, spec: _Property, required: bool) -> Field:
         raise invalid(f"form field {name!r} is secret, and a default would be stored. Remove the default.")
     if spec.pattern is not None:
         _matches(spec.pattern, "")
-    _check_limits(name, spec.minimum, spec.maximum, spec.exclusive_minimum, spec.exclusive_maximum)
+    check_bounds(name, spec.minimum, spec.maximum, spec.exclusive_minimum, spec.exclusive_maximum)
     return Field(
         name,
         spec.title or name,
@@ -113,7 +113,7 @@ def _field(name: str, spec: _Property, required: bool) -> Field:
     )
 
 
-def _check_limits(name: str, *numbers: Decimal | None) -> None:
+def check_bounds(name: str, *numbers: Decimal | None) -> None:
     if not all(exact_json.is_sane(number) for number in numbers if number is not None):
         raise invalid(f"The bounds of {name!r} must be finite numbers.")
 
@@ -142,7 +142,6 @@ def edit_fields(request: Request, args: Mapping[str, Any]) -> list[Field]:
             kind = bounds.type or ("integer" if isinstance(original, int) else "number")
         else:
             kind = "json" if isinstance(original, dict | list) else "text"
-        _check_limits(name, bounds.minimum, bounds.maximum)
         fields.append(
             Field(
                 name,

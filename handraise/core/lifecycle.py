@@ -9,7 +9,7 @@ from handraise.core import claiming, deciding, escalation
 from handraise.core import commands as c
 from handraise.core.case import Case, Destination, Outcome, Status, Track
 from handraise.core.change import Change
-from handraise.core.eligibility import can_escalate, governing, rules_of
+from handraise.core.eligibility import can_escalate, governing, has_later_people, rules_of
 from handraise.core.language import Phrase
 from handraise.core.policy import Policy
 from handraise.core.problem import Problem
@@ -118,6 +118,8 @@ def _apply(change: Change, command: c.Command, *, task_stopped: bool) -> None:
             _cancel(change, command)
         case c.Undelivered():
             escalation.undelivered(change, command)
+        case c.Delivered():
+            escalation.delivered(change, command)
         case c.TakeClaim():
             claiming.take_claim(change, command, task_stopped=task_stopped)
         case c.Report():
@@ -190,17 +192,17 @@ def _review(change: Change, command: c.Review) -> None:
         private = Destination(command.via, person=command.person, people=[command.person], occasion="review")
         old = change.case.destination(private.key)
         change.place(private if old is None else replace(old, occasion="review", failed=False))
-    else:
+    elif command.whole_revision == change.case.revision:
         change.set(reviewers=list(dict.fromkeys([*change.case.reviewers, command.person])))
     change.record("reviewed", command.person, command.via)
 
 
 def _escalate(change: Change, command: c.Escalate) -> None:
     _require_approver(change, command.person)
-    if not can_escalate(change.case, change.policy):
+    if not can_escalate(change.case, change.policy, change.now):
         raise Problem(409, "last_step", Phrase("There is nobody further to escalate to."))
     for track, rule in governing(change.case, change.policy):
-        if track.step + 1 < len(rule.ladder):
+        if has_later_people(change.case, track, rule, change.policy, change.now):
             escalation.move_on(change, track, rule, "asked", by=command.person)
 
 

@@ -1,7 +1,8 @@
 """Makes an agent's values safe to show: secrets hidden, and nothing invisible."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any
 
 from handraise.core.detectors import is_secret_name, mask_personal, mask_secrets
@@ -24,14 +25,48 @@ def one_line(text: str) -> str:
     return visible(text).replace("\n", " ⏎ ")
 
 
+# Most texts are short and recur: keys, names, statuses.
+_SHORT = 64
+_mask_short = lru_cache(maxsize=4096)(mask_secrets)
+_is_secret_short = lru_cache(maxsize=4096)(is_secret_name)
+
+
+def _masked(text: str) -> str:
+    return _mask_short(text) if len(text) <= _SHORT else mask_secrets(text)
+
+
+def _names_a_secret(name: object) -> bool:
+    return isinstance(name, str) and (_is_secret_short if len(name) <= _SHORT else is_secret_name)(name)
+
+
+def shown_names(names: Iterable[str], mask: Callable[[str], str] = _masked) -> dict[str, str]:
+    """Name -> masked name. Two that mask alike are numbered, so that neither value drops from sight."""
+    shown: dict[str, str] = {}
+    for number, name in enumerate(names, 1):
+        masked = mask(name)
+        shown[name] = name if masked == name else f"{masked} ({number})"
+    return shown
+
+
 def without_secrets(value: Any, name: str = "") -> Any:
+    """`name` is what the value is called. All that is kept under a secret's name is hidden."""
+    secret = _names_a_secret(name)
     if isinstance(value, dict):
-        return {mask_secrets(key): without_secrets(item, key) for key, item in value.items()}
+        names = {key: name if secret else key for key in value}
+        # {"name": "DB_PASSWORD", "value": …}, as in an environment or a list of headers.
+        if "value" in value and not secret and _names_a_secret(label := value.get("name", value.get("key"))):
+            names["value"] = str(label)
+        return {shown: without_secrets(value[key], names[key]) for key, shown in shown_names(value).items()}
     if isinstance(value, list | tuple):
         return [without_secrets(item, name) for item in value]
-    if name and value not in (None, "") and not isinstance(value, bool) and is_secret_name(name):
-        return HIDDEN
-    return mask_secrets(value) if isinstance(value, str) else value
+    if value is None or value == "" or isinstance(value, bool):
+        return value
+    return HIDDEN if secret else _masked(value) if isinstance(value, str) else value
+
+
+def without_secret_texts(value: Any) -> Any:
+    """For a schema, where a name such as `password` heads a description and not a secret."""
+    return _each_text(value, _masked)
 
 
 def without_personal(value: Any) -> Any:
@@ -40,7 +75,7 @@ def without_personal(value: Any) -> Any:
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {change(key): _each_text(item, change) for key, item in value.items()}
+        return {shown: _each_text(value[key], change) for key, shown in shown_names(value, change).items()}
     if isinstance(value, list):
         return [_each_text(item, change) for item in value]
     # A card or ID number may come as a number. Shorter ones are left, since they could be amounts.

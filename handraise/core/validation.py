@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from handraise.core import exact_json, limits
-from handraise.core.form import checked_values, edit_fields, form_fields
+from handraise.core.form import check_bounds, checked_values, form_fields
 from handraise.core.problem import Problem, invalid, too_large
 from handraise.core.request import Request, bounds_of, options_of
 
@@ -14,6 +14,8 @@ def check_request(request: Request) -> None:
     """Raise a Problem unless `request`, in its wire form, can be asked. The screenshot is checked apart."""
     for name in ("args", "before", "context", "signals", "form", "suggested", "default", "checkpoint"):
         exact_json.check_plain(getattr(request, name), name)
+    for name, bounds in bounds_of(request).items():
+        check_bounds(name, bounds.minimum, bounds.maximum)
     _check_sizes(request)
     _check_numbers(request)
     for name in ("action", "key", "task", "requester", "revises"):
@@ -66,7 +68,6 @@ def _check_kind(request: Request) -> None:
     for name in bounds_of(request):
         if name not in request.args:
             raise invalid(f"editable names {name!r}, which is not in args ({', '.join(request.args)}).")
-    edit_fields(request, request.args)
     options = options_of(request)
     if len({each.id for each in options}) < len(options):
         raise invalid("Two options have the same id. Give each its own: {id, label}.")

@@ -73,7 +73,7 @@ def read_shifts(
         calendar: Any = Calendar.from_ical(data.decode("utf-8-sig"))
         if calendar.name != "VCALENDAR":
             raise ValueError("it has no VCALENDAR")
-        _check_events(calendar)
+        _check_events(calendar, zone)
         shifts = []
         for event in recurring_ical_events.of(calendar).after(datetime.fromtimestamp(start, zone)):
             first, last = (_instant(event[name].dt, zone) for name in ("DTSTART", "DTEND"))
@@ -92,7 +92,7 @@ def read_shifts(
         ) from None
 
 
-def _check_events(calendar: Any) -> None:
+def _check_events(calendar: Any, zone: ZoneInfo) -> None:
     events = calendar.walk("VEVENT")
     for event in events:
         # Skipping a broken swap or exception would put someone back on call who was taken off.
@@ -105,6 +105,12 @@ def _check_events(calendar: Any) -> None:
                 and getattr(event[name].dt, "tzinfo", True) is None
             ):
                 raise ValueError(f"unknown time zone {event[name].params['TZID']!r}")
+        title, rules = repr(str(event.get("SUMMARY", ""))), event.get("RRULE", [])
+        if any(rule.get("INTERVAL", [1])[0] < 1 for rule in (rules if isinstance(rules, list) else [rules])):
+            raise ValueError(f"the event {title} repeats at an interval of 0")
+        # The library would turn it round, and a mistyped year would put someone on call for a year.
+        if _instant(event.end, zone) < _instant(event.start, zone):
+            raise ValueError(f"the event {title} ends before it starts")
     # The library keeps only one of several plain events that share a UID, as PagerDuty's may.
     plain = [event for event in events if not {"RRULE", "RDATE", "RECURRENCE-ID"} & set(event)]
     counts = Counter((event.get("UID"), event.get("SEQUENCE")) for event in plain)

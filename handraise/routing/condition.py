@@ -77,7 +77,7 @@ class Facts:
             raise Unjudgeable(f"it reads the key {error}, which the request lacks") from None
         except TypeError:
             raise Unjudgeable(
-                "it compares or combines values of different types, such as text and a number"
+                "it mixes different types, such as text and a number (in arithmetic, write double(x) * 2.0)"
             ) from None
         except Exception as error:
             raise Unjudgeable(str(error)) from None
@@ -110,6 +110,10 @@ def _equals(left: Any, right: Any, doubts: list[str]) -> bool:
         doubts.append("it compares NaN")
     elif left is not None and right is not None and _sort(left) != _sort(right):
         doubts.append(f"it holds {_sort(left)} against {_sort(right)}")
+    elif isinstance(left, list) and isinstance(right, list) and len(left) == len(right):
+        return all(_equals(one, other, doubts) for one, other in zip(left, right, strict=True))
+    elif isinstance(left, dict) and isinstance(right, dict) and left.keys() == right.keys():
+        return all(_equals(left[key], right[key], doubts) for key in left)
     return bool(left == right)
 
 
@@ -117,10 +121,11 @@ def _contains(item: Any, items: Any, doubts: list[str]) -> bool:
     if not isinstance(items, list | dict):
         doubts.append(f"it looks for a value in {_sort(items)}, not in a list or a map")
         return False
-    if item is not None and items and all(_sort(each) != _sort(item) for each in items):
-        doubts.append(f"it looks for {_sort(item)} among values of another type")
-        return False
-    return any(_sort(each) == _sort(item) and each == item for each in items)
+    among: list[str] = []
+    if any(_equals(item, each, among) and _sort(each) == _sort(item) for each in items):
+        return True
+    doubts += among[:1]
+    return False
 
 
 def _strict(tokens: Iterator[str]) -> str:

@@ -10,6 +10,7 @@ import msgspec
 
 from handraise.core import exact_json
 from handraise.core.problem import Problem
+from handraise.store.convoy import in_convoy
 
 T = TypeVar("T")
 
@@ -27,10 +28,17 @@ _TRIES = 200
 
 
 class Transaction:
-    def __init__(self, redis: Any) -> None:
+    def __init__(self, redis: Any, *, may_guess: bool = False) -> None:
         self.redis = redis  # for reads that need no guard
+        self.guessed = False
+        self._may_guess = may_guess
         self._read: dict[str, str | None] = {}
         self.writes: list[list[str]] = []
+
+    def guess(self, key: str, value: str | None = None) -> None:
+        """Save a round trip where a key is nearly always absent, or was just read. The commit checks."""
+        if self._may_guess and key not in self._read:
+            self._read[key], self.guessed = value, True
 
     def prefetch(self, *keys: str) -> None:
         """Read several keys in one round trip."""
@@ -62,26 +70,33 @@ class Transaction:
 class Store:
     def __init__(self, redis: Any, *, replicas: int = 0) -> None:
         self.redis = redis
-        self._replicas = replicas
+        self.replicas = replicas
         self._script = redis.register_script(_COMMIT)
 
     def transact(self, work: Callable[[Transaction], T]) -> T:
         """Run `work` until its writes commit. It may run many times, so it must only read and `write`."""
         for attempt in range(_TRIES):
-            transaction = Transaction(self.redis)
-            result = work(transaction)
-            if not transaction.writes or self._commit(transaction):
+            transaction = Transaction(self.redis, may_guess=attempt == 0)
+            # Only a commit can prove a guess, so any other ending is worked out again from real reads.
+            try:
+                result = work(transaction)
+            except Problem:
+                if transaction.guessed:
+                    continue
+                raise
+            if self._commit(transaction) if transaction.writes else not transaction.guessed:
                 return result
-            time.sleep(random.uniform(0, min(attempt, 20) / 1000))
+            if not in_convoy():
+                time.sleep(random.uniform(0, min(attempt, 20) / 1000))
         raise Problem(503, "busy", "Too many writers want the same record. Try again.")
 
     def _commit(self, transaction: Transaction) -> bool:
         args = [msgspec.msgpack.encode(transaction.guards()), msgspec.msgpack.encode(transaction.writes)]
-        if not self._replicas:
+        if not self.replicas:
             return bool(self._script(args=args))
         # WAIT counts only the writes of its own connection, which a pipeline guarantees.
         pipeline = self.redis.pipeline(transaction=False)
-        committed, copies = pipeline.eval(_COMMIT, 0, *args).wait(self._replicas, 3000).execute()
-        if committed and copies < self._replicas:
+        committed, copies = pipeline.eval(_COMMIT, 0, *args).wait(self.replicas, 3000).execute()
+        if committed and copies < self.replicas:
             raise Problem(503, "unreplicated", "No Redis replica confirmed the write in time. Try again.")
         return bool(committed)

@@ -128,6 +128,7 @@ def test_pages_cover_every_request_once(world):
         (ASK | {"confidence": 85}, 422, "0 to 1"),
         (ASK | {"requester": "lina"}, 422, "did you mean 'lena'"),
         (ASK | {"editable": ["amount"]}, 422, "not in args"),
+        (ASK | {"args": {"a": 1}, "editable": {"a": {"minimum": "sNaN"}}}, 422, "finite"),
         (ASK | {"on_timeout": "default", "default": True}, 422, "silence never approves"),
         (ASK | {"kind": "choose", "options": [str(n) for n in range(101)]}, 422, "100 options"),
         (ASK | {"kind": "input", "form": {"properties": {"a": {"type": "array"}}}}, 422, "flat JSON Schema"),
@@ -188,7 +189,8 @@ def test_people_never_see_a_secret_and_cannot_overwrite_it_with_its_mask(world):
 
 
 def test_a_secret_field_reaches_only_the_agent_and_only_for_ten_minutes(world):
-    form = {"properties": {"code": {"type": "string", "writeOnly": True}, "note": {"type": "string"}}}
+    secret = {"type": "string", "writeOnly": True}
+    form = {"properties": {"code": secret, "spare": secret, "note": {"type": "string"}}}
     request = world.submit(kind="input", form=form)
     answer = world.decide(request, verdict="answer", values={"code": "zebra-493817", "note": "hi"})
     assert answer.json()["decision"]["values"] == {"note": "hi"}

@@ -67,6 +67,7 @@ def test_a_file_as_people_save_it_reads_the_same(tmp_path, encoding):
         ("  omar:", "  mei:", 6, "duplicate key"),
         ("BOT_TOKEN", "UNSET_TOKEN", 3, "UNSET_TOKEN is not set"),
         ("Asia/Shanghai", "Asia/Shangai", 1, "did you mean 'Asia/Shanghai'"),
+        ("Asia/Shanghai", "+8", 1, "time zone"),
         ("host:", "hots:", 10, "did you mean 'host'"),
         ("  email: {host", "  emails: {host", 10, "did you mean 'email'"),
         ("  finance:", "\tfinance:", 8, "not valid YAML"),

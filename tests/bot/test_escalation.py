@@ -1,6 +1,10 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
+from handraise.bot import desk
 from handraise.bot.delivery.courier import retry
+from handraise.core.request import Request
 from handraise.store import outbox
 from tests.fakes.smtp import FakeSmtp
 from tests.fakes.waiting import eventually
@@ -148,3 +152,62 @@ def test_undo_is_offered_for_a_time_and_asked_once(world, slack):
         for each in (undone, undone, kept)
     ]
     assert [each.status_code for each in claims] == [200, 409, 409]
+
+
+def night_from(moment):
+    return {"night": {"rotation": {"people": ["lena"], "start": moment}}}
+
+
+def test_an_empty_last_step_ends_neither_the_repeats_nor_the_reminders(world, slack):
+    steps = GROUP | {"wait": "5m", "remind": "4m"}, {"to": ["night"]}
+    world.start(schedules=night_from("2099-01-01"), rules=rules(*steps, repeat=1, timeout="1h"))
+    request = world.submit()
+    assert "Escalate" not in slack.expect_card("C0FIN").buttons
+    for _ in range(14):
+        world.advance(minutes=1)
+    assert kinds(world, request, "step_started", "reminded") == ["step_started", "reminded"] * 2 + [
+        "reminded"
+    ]
+
+
+def test_someone_who_comes_on_call_is_asked_in_the_next_round(world, slack):
+    soon = (datetime.now(UTC) + timedelta(minutes=3)).isoformat()
+    world.start(schedules=night_from(soon), rules=rules({"to": ["night"], "via": ["slack"]}, repeat=2))
+    request = world.submit()
+    assert request["warning"]
+    world.advance(minutes=5)
+    assert slack.expect_card("U_LENA").buttons and world.read(request)["warning"] is None
+
+
+def test_a_card_that_arrives_late_does_not_say_that_nobody_was_reached(world, slack):
+    slack.fail("5xx", times=None)
+    world.start()
+    request = world.submit()
+    world.advance(seconds=61)
+    assert world.read(request)["warning"]
+    slack.recover()
+    world.advance(seconds=30)
+    card = slack.expect_card("C0FIN")
+    eventually(lambda: "Nobody" not in card.text and world.read(request)["warning"] is None)
+
+
+def test_the_card_of_someone_who_was_removed_still_closes(world, slack):
+    world.start(rules=rules({"to": ["finance"], "via": ["slack"]}))
+    request = world.submit()
+    card = slack.expect_card("U_OMAR")
+    people = {name: each for name, each in world.config["people"].items() if name != "omar"}
+    world.configure(people=people, roles={"finance": ["mei"]})
+    world.decide(request)
+    eventually(lambda: "Approved by mei" in card.text and not card.buttons)
+
+
+def test_after_its_own_outage_the_bot_tries_the_card_before_it_gives_up_on_it(world, slack):
+    world.write(rules=rules(GROUP | {"wait": "1h"}, LENA))
+    world.attach()
+    case, _ = desk.submit(world.bot, "order-bot", Request("refund", "Refund?"))
+    world.clock.offset += 90
+    world.attach()
+    world.run_chores()
+    assert kinds(world, case, "unreachable", "escalated") == []
+    world.advance(seconds=20)
+    assert kinds(world, case, "unreachable", "escalated") == ["unreachable", "escalated"]

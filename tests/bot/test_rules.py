@@ -3,6 +3,7 @@
 import pytest
 
 from handraise.bot import stop_switch
+from handraise.store import keys
 from tests.fakes.waiting import eventually
 from tests.world import BASE
 
@@ -67,7 +68,7 @@ def test_rights_are_judged_at_the_click_and_a_reload_alone_approves_nothing(worl
     assert len(world.call("GET", "/v1/requests?mine=true", "otto").json()["items"]) == 2
     world.configure(rules=[{"name": "renamed", "steps": FINANCE}])
     world.advance(seconds=1)
-    assert world.case(request).is_open
+    assert world.read(request)["waiting_for"] == ["omar", "otto"]
     assert world.decide(request, "otto").json()["decision"]["by"] == ["omar"]
 
 
@@ -185,3 +186,29 @@ def test_an_agent_has_a_limit_of_open_requests(world):
     refusal = world.call("POST", "/v1/requests", body={"action": "a", "title": "t"})
     assert refusal.status_code == 429 and "max_open" in refusal.json()["detail"]
     assert world.submit(key="a")["id"] == first["id"] != world.submit("other-bot")["id"]
+
+
+def test_renaming_a_rule_neither_weakens_its_quorum_nor_stops_its_steps(world):
+    usual = TIERS[3] | {"steps": [*FINANCE, {"to": ["risk"]}]}
+    world.start(rules=[TIERS[1] | {"steps": FINANCE}, usual])
+    request = world.submit(args={"amount": 400}, editable=["amount"])
+    world.configure(rules=[world.config["rules"][0], usual | {"name": "renamed"}])
+    assert status(world.decide(request, "mei", args={"amount": 40})) == "pending"
+    world.advance(minutes=6)
+    assert "lena" in world.case(request).asked
+
+
+def test_a_deny_rule_added_later_stops_every_kind_of_yes(world):
+    world.start()
+    approval, choice = world.submit(), world.submit(kind="choose", options=["a", "b"])
+    world.configure(rules=[{"name": "no", "when": "true", "autonomy": "deny"}, *BASE["rules"]])
+    refusals = world.decide(approval), world.decide(choice, verdict="answer", choice="a")
+    assert [each.json()["code"] for each in refusals] == ["denied", "denied"]
+    assert status(world.decide(approval, verdict="reject")) == "rejected"
+
+
+def test_stopping_a_task_leaves_no_timer_spinning(world):
+    world.start()
+    notice = world.submit(kind="notify", task="t", undo_for=3600)
+    world.decide(world.submit(task="t"), verdict="reject", stop_task=True)
+    eventually(lambda: world.bot.redis.zscore(keys.DEADLINES, notice["id"]) > world.clock())

@@ -32,6 +32,7 @@ def test_serve_runs_its_own_redis_restarts_what_dies_and_leaves_nothing(world, e
         first = family(serve)
         assert any("redis-server" in each.name() or "valkey" in each.name() for each in first)
         if ending == signal.SIGTERM:
+            world.write(rules=[{"name": "broken since"}])
             for process in first:
                 process.kill()
             eventually(

@@ -103,9 +103,21 @@ def test_an_unknown_name_is_nobody_even_over_someone_known(summary, message):
         calendar(f"{DAY}\nSUMMARY:mei", "DTSTART:tomorrow\nSUMMARY:omar"),
         calendar("DTSTART;TZID=Mars/Base:20260302T000000\nDURATION:P1D\nSUMMARY:mei"),
         calendar("DTSTART:20260302T000000Z\nDURATION:PT1S\nRRULE:FREQ=SECONDLY\nSUMMARY:mei"),
+        calendar(f"{DAY}\nRRULE:FREQ=DAILY;INTERVAL=0\nSUMMARY:mei"),
+        calendar("DTSTART:20260303T000000Z\nDTEND:20250303T000000Z\nSUMMARY:mei"),
         calendar(f"{DAY}\nSUMMARY:李梅").decode().encode("gbk"),
     ],
-    ids=["empty", "login page", "cut short", "bad date", "unknown zone", "endless", "gbk"],
+    ids=[
+        "empty",
+        "login page",
+        "cut short",
+        "bad date",
+        "unknown zone",
+        "endless",
+        "stuck",
+        "backwards",
+        "gbk",
+    ],
 )
 def test_a_broken_calendar_is_refused_whole(data):
     with pytest.raises(BrokenCalendar, match="export it again"):

@@ -1,41 +1,19 @@
 """The ASGI app, and the server that runs it."""
 
-import logging
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
-from redis import RedisError
-from starlette.exceptions import HTTPException
+from fastapi import FastAPI
 
 from handraise.bot.api import metrics, platforms, requests
-from handraise.bot.api.http import Context, problem_response
+from handraise.bot.api.http import REFUSALS, Context, refuse
 from handraise.bot.api.schema import add_components
+from handraise.bot.api.shortcut import Shortcut
 from handraise.bot.bot import Bot
 from handraise.bot.web.mount import mount_web
-from handraise.core.problem import Problem, invalid
-
-log = logging.getLogger("handraise.api")
-
-
-def as_problem(error: Exception) -> Problem:
-    if isinstance(error, Problem):
-        return error
-    if isinstance(error, RequestValidationError):
-        return invalid("; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()))
-    if isinstance(error, HTTPException):
-        return Problem(error.status_code, "http", f"{error.detail}. The routes are listed at /openapi.json.")
-    log.warning("A store refused: %s", error)
-    cause = (
-        "Redis is unreachable, out of memory or out of disk"
-        if isinstance(error, RedisError)
-        else "The file store is full or unreachable"
-    )
-    return Problem(503, "unavailable", f"{cause}. Try again; the bot's log has the cause.")
 
 
 def create_app(bot: Bot) -> FastAPI:
@@ -47,17 +25,12 @@ def create_app(bot: Bot) -> FastAPI:
         yield
         context.close()
 
-    async def refuse(request: Request, error: Exception) -> Response:
-        response = problem_response(as_problem(error))
-        response.headers.update(getattr(error, "headers", None) or {})
-        return response
-
     # No /docs page: it would load its scripts from a CDN.
     app = FastAPI(
         title="Handraise", version=version("handraise"), lifespan=lifespan, docs_url=None, redoc_url=None
     )
     app.state.context = context
-    for kind in (Problem, RequestValidationError, HTTPException, RedisError, OSError):
+    for kind in REFUSALS:
         app.add_exception_handler(kind, refuse)
     app.include_router(requests.router)
     app.include_router(platforms.router)
@@ -79,7 +52,7 @@ class Server(uvicorn.Server):
         app = create_app(bot)
         self._context: Context = app.state.context
         config = uvicorn.Config(
-            app,
+            Shortcut(app),
             log_config=None,
             access_log=False,  # personal links are in paths
             server_header=False,

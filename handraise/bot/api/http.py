@@ -1,39 +1,27 @@
-"""What every route needs: the caller, a bounded body, a thread to work in, and JSON out."""
+"""What every route needs: the caller, a bounded body, JSON out, and refusals."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import Literal, ParamSpec, TypeVar
+import logging
 
 from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from redis import RedisError
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from handraise.bot.api.pools import Pool
 from handraise.bot.api.waiters import Waiters
 from handraise.bot.bot import Bot
 from handraise.bot.setup import Caller
 from handraise.core import exact_json
-from handraise.core.problem import Problem, too_large
+from handraise.core.problem import Problem, invalid, too_large
 
-P = ParamSpec("P")
-T = TypeVar("T")
+REFUSALS = (Problem, RequestValidationError, HTTPException, RedisError, OSError)
 
 _BODY_SECONDS = 30
-_SUBMITS_PER_AGENT = 8
+_LARGE_BODY = 64 * 1024
 
-
-class Pool:
-    def __init__(self, name: str, threads: int) -> None:
-        self._executor = ThreadPoolExecutor(threads, name)
-
-    async def __call__(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.get_running_loop().run_in_executor(
-            self._executor, partial(work, *args, **kwargs)
-        )
-
-    def close(self) -> None:
-        self._executor.shutdown(wait=False, cancel_futures=True)
+log = logging.getLogger("handraise.api")
 
 
 class Context:
@@ -43,12 +31,18 @@ class Context:
         self.bot = bot
         self.waiters = Waiters(bot)
         # Apart, so that neither a flood from agents nor a large picture keeps a person's click waiting.
-        self.for_agents = Pool("agents", 8)
-        self.for_pictures = Pool("pictures", 2)
-        self.for_people = Pool("people", 16)
-        self.submitting: defaultdict[str, asyncio.Semaphore] = defaultdict(
-            partial(asyncio.Semaphore, _SUBMITS_PER_AGENT)
-        )
+        self.for_agents = Pool(bot, "agents", 8)
+        self.for_pictures = Pool(bot, "pictures", 2)
+        self.for_people = Pool(bot, "people", 16)
+        self._turns: dict[tuple[str, bool], asyncio.Semaphore] = {}
+
+    def turn(self, agent: str, request: Request) -> asyncio.Semaphore:
+        """Bounds the memory and the work that one agent can hold."""
+        declared = request.headers.get("content-length", "")
+        large = not declared.isdecimal() or int(declared) > _LARGE_BODY
+        if (agent, large) not in self._turns:
+            self._turns[agent, large] = asyncio.Semaphore(4 if large else 32)
+        return self._turns[agent, large]
 
     def close(self) -> None:
         self.waiters.drain()
@@ -66,36 +60,46 @@ def bearer(request: Request) -> str:
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
-def caller_of(request: Request, kind: Literal["agent", "person"] | None = None) -> Caller:
+def caller_of(request: Request) -> Caller:
     caller = context_of(request).bot.setup.caller(bearer(request))
     if caller is None:
         raise Problem(
             401, "unauthorized", "Send a token from handraise.yaml as `Authorization: Bearer TOKEN`."
         )
-    if kind is not None and caller.kind != kind:
-        raise Problem(
-            403, "forbidden", f"This route takes {'an' if kind == 'agent' else 'a'} {kind}'s token."
-        )
     return caller
 
 
+async def agent_of(request: Request) -> str:
+    context, caller = context_of(request), caller_of(request)
+    if caller.kind != "agent":
+        route = request.url.path[:100]
+        await context.for_people(
+            context.bot.record, "refused", caller.name, "api", reason="person_token", route=route
+        )
+        raise Problem(403, "forbidden", "This route takes an agent's token.")
+    return caller.name
+
+
 async def read_body(request: Request, most: int) -> bytes:
-    refusal = too_large(f"The body of this request may be {most:,} bytes. See the limits in docs/api.md.")
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > most:
-        raise refusal
+        raise _too_large(most)
     body = bytearray()
     try:
         async with asyncio.timeout(_BODY_SECONDS):
             async for chunk in request.stream():
                 body += chunk
                 if len(body) > most:
-                    raise refusal
+                    raise _too_large(most)
     except (TimeoutError, ClientDisconnect):
         raise Problem(
             408, "slow_body", f"The body did not arrive within {_BODY_SECONDS} s. Send it again."
         ) from None
     return bytes(body)
+
+
+def _too_large(most: int) -> Problem:
+    return too_large(f"The body of this request may be {most:,} bytes. See the limits in docs/api.md.")
 
 
 def json_response(value: object, status: int = 200) -> Response:
@@ -106,3 +110,25 @@ def problem_response(problem: Problem) -> Response:
     headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "1"}}
     body = exact_json.encode(problem.document())
     return Response(body, problem.status, headers.get(problem.status), "application/problem+json")
+
+
+def as_problem(error: Exception) -> Problem:
+    if isinstance(error, Problem):
+        return error
+    if isinstance(error, RequestValidationError):
+        return invalid("; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()))
+    if isinstance(error, HTTPException):
+        return Problem(error.status_code, "http", f"{error.detail}. The routes are listed at /openapi.json.")
+    log.warning("A store refused: %s", error)
+    cause = (
+        "Redis is unreachable, out of memory or out of disk"
+        if isinstance(error, RedisError)
+        else "The file store is full or unreachable"
+    )
+    return Problem(503, "unavailable", f"{cause}. Try again; the bot's log has the cause.")
+
+
+async def refuse(request: Request, error: Exception) -> Response:
+    response = problem_response(as_problem(error))
+    response.headers.update(getattr(error, "headers", None) or {})
+    return response

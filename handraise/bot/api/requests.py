@@ -7,7 +7,7 @@ from contextlib import suppress
 from fastapi import APIRouter, Request, Response
 
 from handraise.bot import agents, answers
-from handraise.bot.api.http import caller_of, context_of, json_response, read_body
+from handraise.bot.api.http import agent_of, caller_of, context_of, json_response, read_body
 from handraise.bot.api.schema import describe
 from handraise.bot.bot import Bot
 from handraise.bot.listing import STATUS_FILTERS, list_cases, visible_case
@@ -30,11 +30,10 @@ _SMALL_BODY = 2 * limits.FIELD_BYTES
 @router.post("/requests", openapi_extra=describe(RequestView, wire.Request, creates=True))
 async def submit(request: Request) -> Response:
     """Ask. A repeated key rejoins the first request and answers 200."""
-    context, agent = context_of(request), caller_of(request, "agent").name
-    # Bounds the memory and the threads that one agent can hold.
-    async with context.submitting[agent]:
+    context, agent = context_of(request), await agent_of(request)
+    async with context.turn(agent, request):
         body = await read_body(request, limits.BODY_BYTES)
-        pool = context.for_pictures if b'"screenshot"' in body else context.for_agents
+        pool = context.for_pictures if b'"screenshot"' in body else context.for_agents.quick
         view, created = await pool(agents.submit, context.bot, agent, body)
     return json_response(view, 201 if created else 200)
 
@@ -45,7 +44,7 @@ async def decide(request: Request) -> Response:
     context, caller = context_of(request), caller_of(request)
     body = await read_body(request, _SMALL_BODY)
     return json_response(
-        await context.for_people(_decide, context.bot, caller, request.path_params["id"], body)
+        await context.for_people.quick(_decide, context.bot, caller, request.path_params["id"], body)
     )
 
 
@@ -77,7 +76,7 @@ async def read(request: Request) -> Response:
     with context.waiters.watch(request_id) as changed:
         while True:
             changed.clear()
-            view = await pool(_read, context.bot, caller, request_id)
+            view = await pool.quick(_read, context.bot, caller, request_id)
             fresh = (seen is not None and view.status != seen) or (after is not None and view.version > after)
             if fresh or not wait or context.waiters.draining:
                 return json_response(view)
@@ -174,10 +173,10 @@ async def screenshot(request: Request, marked: bool = False) -> Response:
 
 
 async def _own(request: Request, operation: Callable[[Bot, str, str, bytes], RequestView]) -> Response:
-    context, agent = context_of(request), caller_of(request, "agent").name
+    context, agent = context_of(request), await agent_of(request)
     body = await read_body(request, _SMALL_BODY)
     return json_response(
-        await context.for_agents(operation, context.bot, agent, request.path_params["id"], body)
+        await context.for_agents.quick(operation, context.bot, agent, request.path_params["id"], body)
     )
 
 
@@ -202,18 +201,15 @@ async def result(request: Request) -> Response:
 @router.post("/tasks", openapi_extra=describe(TaskView, TaskUpdate))
 async def update_task(request: Request) -> Response:
     """Start a task, add a step to it, or end it."""
-    context, agent = context_of(request), caller_of(request, "agent").name
-    return json_response(
-        await context.for_agents(
-            agents.update_task, context.bot, agent, await read_body(request, _SMALL_BODY)
-        )
-    )
+    context, agent = context_of(request), await agent_of(request)
+    body, once = await read_body(request, _SMALL_BODY), request.headers.get("idempotency-key")
+    return json_response(await context.for_agents(agents.update_task, context.bot, agent, body, once))
 
 
 @router.get("/tasks/{id:path}", openapi_extra=describe(TaskView))
 async def read_task(request: Request) -> Response:
     """A task, with its steps and standing instructions."""
-    context, agent = context_of(request), caller_of(request, "agent").name
+    context, agent = context_of(request), await agent_of(request)
     return json_response(
         await context.for_agents(agents.read_task, context.bot, agent, request.path_params["id"])
     )

@@ -26,7 +26,12 @@ _DIGEST_LINES = 8
 
 def _title(case: Case, audience: Audience) -> str:
     title = one_line(case.request.title)
-    return shorten(title if audience.person else without_personal(title), 80)
+    return title if audience.person else str(without_personal(title))
+
+
+def _went_well(case: Case) -> bool:
+    results = [claim.result for claim in case.claims.values()]
+    return case.status == "approved" and all(result is None or result.ok for result in results)
 
 
 def item_line(
@@ -38,7 +43,7 @@ def item_line(
     values = "; ".join(f"{f.label}: {f'{f.before} → ' if f.before else ''}{f.value}" for f in facts)
     text = " · ".join(filter(None, (_title(case, audience), values)))
     if case.outcome is not None:
-        ending = outcome_phrase(case.outcome, setup.router).text(audience.locale)
+        ending = without_personal(wording.banner(case, setup, audience))
         return Fact(f"{number}.", shorten(f"{ending} · {text}", most)), False
     if whole and len(text.encode()) <= most:
         return Fact(f"{number}. {case.code}", text), True
@@ -62,7 +67,7 @@ def draw_batch(
         request_id=batch.id,
         locale=audience.locale,
         is_open=bool(waiting),
-        tone="waiting" if waiting else "yes" if all(case.status == "approved" for case in cases) else "quiet",
+        tone="waiting" if waiting else "yes" if all(map(_went_well, cases)) else "quiet",
         title=title,
         subtitle=shorten(
             " · ".join(dict.fromkeys(one_line(x) for c in cases for x in (c.agent, c.request.action))), 120
@@ -77,7 +82,8 @@ def draw_batch(
     if batch.is_digest:
         count = max(1, min(_DIGEST_LINES, audience.room // 250))
         facts = [
-            Fact(case.code or "•", _title(masked(case), audience)) for case in (waiting or cases)[:count]
+            Fact(case.code or "•", shorten(_title(masked(case), audience), 80))
+            for case in (waiting or cases)[:count]
         ]
         warning = (
             say("Too many to send one by one. Still waiting: {count}", count=len(waiting)) if waiting else ""

@@ -21,6 +21,7 @@ _CARD_LINES, _CARD_ARGUMENT_BYTES, _PASSAGE_BYTES = 20, 3000, 700
 _REVIEW_LINES = 400
 _OPTION_BUTTONS, _BUTTON_BYTES = 5, 45
 _RECENT_STEPS = 3
+_TITLE_BYTES = 150
 
 
 class Drawn(NamedTuple):
@@ -34,7 +35,7 @@ def draw(case: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
     formats = setup.config.actions.get(case.request.action, {})
     facts, whole, warning = arguments(case, setup, audience)
     passages, context = _background(case, setup, audience, audience.room - size_of(facts))
-    title = shorten(_for(audience, one_line(case.request.title)), 150)
+    title = shorten(_for(audience, one_line(case.request.title)), _TITLE_BYTES)
     banner = _for(audience, wording.banner(case, setup, audience))
     # Someone who is only being told gets no buttons that would refuse them.
     asks = case.is_open and audience.interactive
@@ -54,7 +55,7 @@ def draw(case: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
         passages=passages,
         context=context,
         footer=wording.footer(case, setup, audience, now, whole=whole),
-        buttons=_buttons(case, setup, audience, whole) if asks else _undo(case, audience),
+        buttons=_buttons(case, setup, audience, now, whole) if asks else _undo(case, audience),
         form=form_of(case, formats, audience, whole=whole) if asks else None,
         url_label=audience.say("Review and decide")
         if case.is_open and not audience.interactive
@@ -82,6 +83,13 @@ def arguments(case: Case, setup: Setup, audience: Audience) -> tuple[list[Fact],
         earlier=earlier,
     )
     if case.is_open:
+        # A script's whole question may be its title.
+        long_title = (
+            {audience.say("Title"): request.title}
+            if len(one_line(request.title).encode()) > _TITLE_BYTES
+            else {}
+        )
+        facts += facts_of(long_title, {}, audience.locale, private=private)[0]
         options = {str(number): each.label for number, each in enumerate(options_of(request), 1)}
         listed, hidden_option = facts_of(options, {}, audience.locale, private=private)
         facts, hidden = facts + listed, hidden or hidden_option
@@ -115,7 +123,6 @@ def _background(case: Case, setup: Setup, audience: Audience, room: int) -> tupl
     )
     texts = [
         (say("Note"), "\n".join(filter(None, notes))),
-        (say("Title"), request.title if len(request.title.encode()) > 150 else ""),
         (say("Why"), request.reasoning),
     ]
     if case.is_open:
@@ -144,7 +151,7 @@ def _background(case: Case, setup: Setup, audience: Audience, room: int) -> tupl
     return [Passage(label, shorten(text, share)) for label, text in texts if share >= 24], context
 
 
-def _buttons(case: Case, setup: Setup, audience: Audience, whole: bool) -> list[Button]:
+def _buttons(case: Case, setup: Setup, audience: Audience, now: float, whole: bool) -> list[Button]:
     def token(verb: str, argument: str = "") -> str:
         return str(Token(verb, case.id, case.revision, argument))
 
@@ -169,7 +176,7 @@ def _buttons(case: Case, setup: Setup, audience: Audience, whole: bool) -> list[
         buttons.append(Button(token("reject"), no, "danger"))
     if not (whole and kind == "input"):
         buttons.append(Button(token("respond"), say("Respond…"), opens_form=True))
-    if can_escalate(case, setup.router):
+    if can_escalate(case, setup.router, now):
         buttons.append(Button(token("escalate"), say("Escalate")))
     return buttons
 

@@ -55,7 +55,8 @@ def facts_of(
     for name in [*values, *(name for name in earlier if name not in values)]:
         style = formats.get(name, _PLAIN)
         pair = [values.get(name), earlier.get(name)]
-        shown = pair if private or not style.mask or style.unit else without_personal(pair)
+        is_amount = style.unit and all(each is None or exact_json.is_number(each) for each in pair)
+        shown = pair if private or not style.mask or is_amount else without_personal(pair)
         label = label_of(name, formats, locale)
         safe_label = label if private else without_personal(label)
         masked |= shown != pair or safe_label != label

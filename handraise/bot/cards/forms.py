@@ -7,7 +7,9 @@ from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.facts import label_of
 from handraise.bot.cards.tokens import WHOLE, Token
 from handraise.bot.config.model import Argument
+from handraise.bot.views import shown_values
 from handraise.connectors.card import Button, Choice, Form, Input
+from handraise.core import exact_json
 from handraise.core.case import Case
 from handraise.core.commands import Answer, Verdict
 from handraise.core.form import Field, as_text, edit_fields, form_fields, from_text
@@ -65,7 +67,7 @@ def _own_inputs(case: Case, formats: Mapping[str, Argument], audience: Audience)
     inputs = []
     for number, field in enumerate(fields_of(case)):
         value = (suggested or {}).get(field.name, field.default)
-        text = as_text(without_secrets(value, field.name))
+        text = as_text(shown_values(case, {field.name: value}).popitem()[1])
         # What is typed over must be the true value, or nothing.
         if len(text) > _LONGEST_VALUE or visible(text) != text:
             if case.request.kind == "approve":
@@ -127,11 +129,13 @@ def answer_of(case: Case, revision: int, inputs: Mapping[str, str]) -> Answer:
         # An emptied box is an edit only where text may be empty; elsewhere it is untouched or missing.
         if text is None or (text == "" and (field.type != "text" or kind == "input")):
             continue
-        if kind == "approve" and text == as_text(without_secrets(field.default, field.name)):
+        if kind == "approve" and text == as_text(
+            shown_values(case, {field.name: field.default}).popitem()[1]
+        ):
             continue
-        values[field.name] = (
-            _picked(_listed(field), text) if field.type in ("enum", "boolean") else from_text(field, text)
-        )
+        value = _picked(_listed(field), text) if field.type in ("enum", "boolean") else from_text(field, text)
+        if kind != "approve" or not exact_json.same(value, field.default):
+            values[field.name] = value
     feedback, chosen = inputs.get("feedback"), inputs.get("verdict")
     for_task = "for_task" in inputs.get("scope", "").split(",")
     no: dict[str, Verdict] = {"return": "return", "reject": "reject", "stop": "reject"}

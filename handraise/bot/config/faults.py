@@ -40,7 +40,7 @@ def faults_of(error: ValidationError, model: type[BaseModel], within: Place = ()
             case "zoneinfo_str":
                 from zoneinfo import available_timezones
 
-                message = f"unknown time zone {value!r}; {nearest(value, available_timezones())}"
+                message = f"unknown time zone {value!r}; {nearest(str(value), available_timezones())}"
             case _:
                 message = each["msg"].removeprefix("Value error, ")
         yield Fault((*within, *place), message)

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -33,9 +33,13 @@ class Loaded:
     """A config that passed every check, with its connectors built."""
 
     path: Path
-    digest: str
+    data: bytes = field(repr=False)
     config: Config
     connectors: Mapping[str, Connector]
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
 
     @property
     def data_dir(self) -> Path:
@@ -57,11 +61,12 @@ class Loaded:
         )
 
 
-def load_config(path: Path) -> Loaded:
+def load_config(path: Path, data: bytes | None = None) -> Loaded:
+    """With `data`, as if the file held that."""
     try:
-        if path.stat().st_size > _MOST_BYTES:
+        if data is None and path.stat().st_size > _MOST_BYTES:
             raise ConfigError(f"{path}: a config may be 8 MB; is this the right file?")
-        data = path.read_bytes()
+        data = path.read_bytes() if data is None else data
         tree = YAML().load(data)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}. Run `handraise init`, or pass --config.") from None
@@ -80,7 +85,7 @@ def load_config(path: Path) -> Loaded:
             raise ConfigError("\n".join(lines))
 
     faults: list[Fault] = []
-    variables = {**dotenv_values(path.parent / ".env", interpolate=False, encoding="utf-8-sig"), **os.environ}
+    variables = {**_dotenv(path.parent / ".env"), **os.environ}
     plain = _expand(tree, (), variables, faults)
     refuse(faults)
     try:
@@ -90,7 +95,16 @@ def load_config(path: Path) -> Loaded:
     connectors = _connectors(config, faults)
     refuse(faults)
     refuse(cross_check(config, connectors))
-    return Loaded(path.resolve(), hashlib.sha256(data).hexdigest(), config, connectors)
+    return Loaded(path.resolve(), data, config, connectors)
+
+
+def _dotenv(path: Path) -> Mapping[str, str | None]:
+    try:
+        return dotenv_values(path, interpolate=False, encoding="utf-8-sig")
+    except (UnicodeError, OSError) as error:
+        raise ConfigError(
+            f"{path}: this cannot be read ({type(error).__name__}). Save it as UTF-8."
+        ) from None
 
 
 def _expand(node: Any, place: Place, variables: Mapping[str, str | None], faults: list[Fault]) -> Any:

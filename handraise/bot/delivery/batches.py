@@ -65,6 +65,8 @@ def _form_batches(courier: Courier, entries: list[Entry]) -> list[Entry]:
             and case.is_open
             and destination.occasion == "ask"
             and case.request.kind == "approve"
+            # A batch has no room for pictures, and the picture may be the question.
+            and case.screenshot is None
             # A random check that "approve all" sweeps up would prove nothing.
             and case.basis != CHECK
             and any(rule.batch for rule in rules_of(case, router))

@@ -15,7 +15,7 @@ from handraise.connectors.base import Connector, Contact, DeliveryError, Nudges,
 from handraise.connectors.card import Card
 from handraise.core.case import Case, Destination
 from handraise.core.change import event_about
-from handraise.core.commands import Undelivered
+from handraise.core.commands import Delivered, Undelivered
 from handraise.core.detectors import mask_secrets
 from handraise.core.event import Event
 from handraise.store import keys, outbox
@@ -123,9 +123,7 @@ class Courier:
         return outbox.deliveries_at(self.bot.redis, [revised], destination.key)[0].ref if revised else None
 
     def parcel(self, id: str, card: Card, destination: Destination, tried_at: float | None = None) -> Parcel:
-        recipient = (
-            None if destination.person is None else contact_of(self.bot, self.connector, destination.person)
-        )
+        recipient = None if destination.person is None else self._recipient(destination.person, card)
         mentions = [contact for person in card.mention if (contact := self._mention(person))]
         return Parcel(
             id=id,
@@ -135,6 +133,12 @@ class Courier:
             mentions=mentions,
             tried_at=tried_at,
         )
+
+    def _recipient(self, person: str, card: Card) -> Contact:
+        # The card that a person had before they were removed must still end true.
+        if person not in self.bot.setup.config.people and not card.buttons:
+            return Contact(person, person)
+        return contact_of(self.bot, self.connector, person)
 
     def _mention(self, person: str) -> Contact | None:
         try:
@@ -172,6 +176,8 @@ class Courier:
     def finish(
         self, case: Case, destination: Destination, delivery: Delivery, events: Sequence[Event] = ()
     ) -> None:
+        if destination.failed and case.is_open:
+            desk.apply(self.bot, case.id, Delivered(destination.key))
         done = replace(delivery, failures=0, failing_since=None, error=None, given_up=False)
 
         def work(transaction: Transaction) -> None:
