@@ -35,7 +35,8 @@ def verify(
         Path | None, typer.Argument(exists=True, dir_okay=False, help="An export. Default: the live store.")
     ] = None,
     key: Annotated[
-        list[str] | None, typer.Option(help="A public key from `audit key`, or a file that holds it.")
+        list[str] | None,
+        typer.Option(metavar="KEY", help="A public key from `audit key`, or a file that holds it."),
     ] = None,
     screenshots: Annotated[
         Path | None, typer.Option(exists=True, file_okay=False, help="The folder exported with the file.")
@@ -69,6 +70,10 @@ def verify(
             fail("CSV is for reading, and holds no seals. Verify an export in JSON Lines.", 2)
         with _progress("Verifying", file.stat().st_size, len) as watch:
             report = verify_export(file, keys, screenshots=_folder(screenshots), expect=expect, watch=watch)
+        if not report.entries and not report.segments and report.closed_at is None:
+            fail(
+                f"{file} holds no entry or seal. Give a file that `handraise audit export` wrote, as it was."
+            )
     if json:
         print_json({"ok": report.ok, **asdict(report)})
     else:
@@ -176,6 +181,17 @@ def _entries(bot: "Bot") -> int:
 
 @contextmanager
 def _output(path: Path | None) -> Iterator[TextIO]:
+    try:
+        with _replacing(path) as out:
+            yield out
+    except OSError as error:
+        # A failed write, as on a full disk, does not say which file it was.
+        error.filename = error.filename or path or "standard output"
+        raise
+
+
+@contextmanager
+def _replacing(path: Path | None) -> Iterator[TextIO]:
     """A failed export leaves an earlier one in place."""
     if path is None or (path.exists() and not path.is_file()):
         with open(path or sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=bool(path)) as out:

@@ -87,3 +87,4 @@ def test_mistakes_name_their_fix(world, audit):
         (["export", "nowhere/record.jsonl"], "no folder"),
     ]:
         assert hint in audit(*arguments, status=2)
+    assert "no entry or seal" in audit("verify", "handraise.yaml", "--key", key, status=1)
