@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from handraise.bot import answers, desk
 from handraise.bot.cards.facts import label_of
 from handraise.bot.cards.forms import answer_of, fields_of
+from handraise.bot.views import shown_values
 from handraise.bot.web.visit import Visit
 from handraise.core.case import Case, Correction
 from handraise.core.commands import Answer, AskUndo, Decide, Escalate, Resume
@@ -44,7 +45,8 @@ def controls_of(visit: Visit, case: Case) -> list[Control]:
     controls = []
     for number, field in enumerate(fields_of(case)):
         value = None if field.secret else suggested.get(field.name, field.default)
-        initial, choices = visible(as_text(without_secrets(value, field.name))), []
+        (shown,) = shown_values(case, {field.name: value}).values()
+        initial, choices = visible(as_text(shown)), []
         if field.type in ("enum", "boolean"):
             values = field.choices or (True, False)
             choices = [without_secrets(as_text(each)) for each in field.choices] or [

@@ -4,6 +4,7 @@ import unicodedata
 from typing import Any, NamedTuple
 
 from fastapi import Response
+from msgspec.structs import replace
 
 from handraise.bot import answers
 from handraise.bot.cards.facts import earlier_values, facts_of, fit
@@ -35,6 +36,7 @@ _VIEWS: dict[str, dict[str, Any]] = {
     "closed": {"status": "closed"},
 }
 _ROW_BYTES, _ROW_FACTS, _TITLE_BYTES = 800, 8, 300
+_MASKED_BYTES = 10_000
 _BULK_VERDICTS: dict[str, Verdict] = {"yes": "approve", "reject": "reject"}
 
 
@@ -47,8 +49,22 @@ class Row(NamedTuple):
     obstacle: str  # why it cannot be decided from the list
 
 
+def _at_a_glance(case: Case) -> tuple[Case, bool]:
+    """The masked case without what a row never shows, and whether its arguments were too large to keep.
+
+    Masking must come before shortening, and is too slow for a page of large requests at every refresh.
+    """
+    request = replace(case.request, reasoning="", goal="", steps=[], context={}, signals={})
+    large = (
+        len(exact_json.encode([case.args, request.args, request.before, case.revised_args])) > _MASKED_BYTES
+    )
+    if large:
+        request, case = replace(request, args={}, before={}), replace(case, args={}, revised_args=None)
+    return masked(replace(case, request=request)), large
+
+
 def row_of(visit: Visit, real: Case) -> Row:
-    case = masked(real)
+    case, large = _at_a_glance(real)
     request, say = case.request, visit.say
     formats = visit.setup.config.actions.get(request.action, {})
     facts, _ = facts_of(case.args, formats, visit.locale, private=True, earlier=earlier_values(case))
@@ -60,7 +76,7 @@ def row_of(visit: Visit, real: Case) -> Row:
         obstacle = say("Open it to answer")
     elif case.screenshot is not None:
         obstacle = say("Has a screenshot: open it to decide")
-    elif cut or title != one_line(request.title):
+    elif large or cut or title != one_line(request.title):
         obstacle = say("Shortened: open it to decide")
     else:
         obstacle = ""

@@ -54,7 +54,7 @@ def sheet(visit: Visit, real: Case, person: str, problem: Problem | None = None)
         "quorums": progress(real, router, now) if case.is_open and request.kind == "approve" else [],
         "can_decide": case.is_open and is_eligible,
         "counted": any(each.person == person for each in case.approvals),
-        "can_escalate": is_eligible and can_escalate(real, router),
+        "can_escalate": is_eligible and can_escalate(real, router, now),
         "can_resume": case.status == "paused" and (is_eligible or router.is_admin(person, now)),
         "can_undo": now < (case.undo_until or 0) and (is_eligible or person == request.requester),
         "needs_reason": any(rule.require_reason for rule in rules_of(real, router)),

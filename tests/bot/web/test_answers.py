@@ -22,6 +22,16 @@ def test_the_page_shows_all_but_secrets(world, visitor):
         assert text in words(response)
 
 
+def test_a_form_and_its_errors_show_no_secret(world, visitor):
+    field = {"enum": [TOKEN, "none"], "title": f"Keep {TOKEN}?", "description": TOKEN}
+    request = world.start().submit(kind="input", form={"properties": {"key": field}}, task=TOKEN)
+    mei = visitor("mei")
+    refused = mei.answer(request, f0="another")
+    assert "Pick one of" in refused.text and TOKEN not in refused.text
+    assert TOKEN not in mei.answer(request, f0=0).text
+    assert world.read(request)["decision"]["values"] == {"key": TOKEN}
+
+
 def test_an_edit_is_checked_at_its_field_and_reaches_the_agent(world, visitor):
     request = world.start().submit(**REFUND)
     mei = visitor("mei")

@@ -123,16 +123,13 @@ def test_lose_a_race_and_be_told(world, new_page, size):
 def test_a_double_click_answers_once(world, new_page):
     request = world.start().submit()
     page = sign_in(new_page(), world, "mei", f"/requests/{request['id']}")
-    held = []
-    page.route(
-        request["url"],
-        lambda route: held.append(route) if route.request.method == "POST" else route.continue_(),
-    )
-    button(page, "Approve").evaluate("button => { button.click(); setTimeout(() => button.click(), 100) }")
-    page.wait_for_timeout(1000)
-    (only,) = held
-    only.continue_()
-    expect(page.locator("#banner")).to_contain_text("Approved by mei")
+    # Hears each submit after the page has, and holds the page in place as a slow network would.
+    page.evaluate("""() => {
+        window.sent = [];
+        addEventListener("submit", (event) => { sent.push(!event.defaultPrevented); event.preventDefault() });
+    }""")
+    button(page, "Approve").dblclick()
+    assert page.evaluate("sent") == [True, False]
 
 
 def test_an_open_inbox_says_when_it_is_cut_off_and_catches_up(world, new_page):

@@ -52,6 +52,7 @@ def test_bulk_decides_only_what_the_list_showed_whole(world, visitor):
     barred = [
         world.submit(risk="critical"),
         world.submit(args={"command": "x" * 2000}),
+        world.submit(args={"script": "x" * 20_000}),
         world.submit(args={f"key{number}": number for number in range(9)}),
         world.submit(screenshot=picture()),
         world.submit(kind="choose", options=["a", "b"]),
@@ -63,12 +64,12 @@ def test_bulk_decides_only_what_the_list_showed_whole(world, visitor):
     world.decide(taken, "omar", "reject")
     world.decide(edited, "omar", args={"amount": 999})
     page = words(mei.submit("/bulk", verdict="yes", pick=offered + [f"{each['id']}:1" for each in barred]))
-    for text in ("Answered 1 of 9", "Rejected by omar", "changed after you saw it"):
+    for text in ("Answered 1 of 10", "Rejected by omar", "changed after you saw it"):
         assert text in page
     assert "Not for finance" not in page
     assert world.case(plain).status == "approved"
     assert all(world.case(each).is_open for each in (edited, *barred))
-    assert "Answered 1 of 9" not in mei.read("/")
+    assert "Answered 1 of 10" not in mei.read("/")
 
 
 def test_the_language_follows_the_choice_then_the_person_then_the_browser(world, visitor):
