@@ -54,6 +54,8 @@ class Stored:
 
     def learned(self, agent: str, request: Request, rule: Rule) -> list[LearnedRule]:
         ids = situations(agent, request, rule, self._setup.config.learning).values()
+        for key in map(learned.rule_key, ids):
+            self._transaction.guess(key)
         self._transaction.prefetch(*map(learned.rule_key, ids))
         found = (learned.load_rule(self._transaction, each, self._now) for each in ids)
         active = [each for each in found if each is not None and each.status == "active"]

@@ -97,6 +97,6 @@ def has_later_people(case: Case, track: Track, rule: Rule, policy: Policy, now: 
     return bool(permitted(case, rule, names, policy, now))
 
 
-def can_escalate(case: Case, policy: Policy, now: float = 0) -> bool:
+def can_escalate(case: Case, policy: Policy, now: float) -> bool:
     rules = governing(case, policy)
     return case.is_open and any(has_later_people(case, track, rule, policy, now) for track, rule in rules)

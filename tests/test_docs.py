@@ -1,0 +1,76 @@
+"""The manual says what is true of this version."""
+
+import re
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+from handraise.bot.config.model import Agent, Argument, Config
+from handraise.bot.config.reader import load_config
+from handraise.cli.main import COMMANDS
+from handraise.core import exact_json
+from handraise.core.rule import Rule, Step
+from handraise.routing.schedule import Rotation, Schedule
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")])
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.DOTALL)
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), link
+
+
+def test_each_page_is_in_the_readme():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+
+
+def test_each_config_key_and_command_is_documented():
+    manual = "".join((ROOT / "docs" / name).read_text() for name in ("configuration.md", "on-call.md"))
+    keys = [
+        key
+        for model in (Config, Agent, Argument, Rule, Step, Schedule, Rotation)
+        for key in model.model_fields
+    ]
+    assert [key for key in keys if not re.search(rf"[`. {{\n]{key}[`.:]", manual)] == []
+    assert [name for name in COMMANDS if f"`{name}" not in (ROOT / "docs/cli.md").read_text()] == []
+
+
+def test_the_sample_configs_load(tmp_path, monkeypatch):
+    samples = [*blocks("docs/configuration.md", "yaml"), *blocks("docs/on-call.md", "yaml")]
+    for name in re.findall(r"\$\{(\w+)\}", "".join(samples)):
+        monkeypatch.setenv(name, {"SLACK_BOT_TOKEN": "xoxb-1", "SLACK_APP_TOKEN": "xapp-1"}.get(name, name))
+    base = YAML(typ="safe").load(samples[0])
+    base["connectors"]["pagerduty"] = {"routing_key": "0" * 32}
+    for sample in samples:
+        config = base | YAML(typ="safe").load(sample)
+        config["roles"] = base["roles"] | config["roles"]
+        (tmp_path / "handraise.yaml").write_bytes(exact_json.encode(config))
+        assert load_config(tmp_path / "handraise.yaml").config.rules
+
+
+@pytest.mark.parametrize("page", ["README.md", "README.zh-CN.md"])
+def test_the_readmes_program_runs(world, monkeypatch, page):
+    world.start(rules=[{"name": "all", "autonomy": "allow"}])
+    monkeypatch.setenv("HANDRAISE_URL", world.url)
+    monkeypatch.setenv("HANDRAISE_TOKEN", "order-bot-token")
+    refunds = []
+    names = {"refund": lambda **args: refunds.append(args)}
+    exec(blocks(page, "python")[0], names)
+    names["client"].close()
+    assert refunds == [{"order": "8812", "amount": 1200}]
