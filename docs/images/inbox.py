@@ -52,7 +52,8 @@ def fill(world, browser):
     return world.submit(
         args={"order": "8812", "amount": 1200},
         editable=["amount"],
-        reasoning="The carrier confirmed that the parcel is lost. The customer wants a refund, not a new one.",
+        reasoning="The carrier confirmed that the parcel is lost. The customer wants a refund, "
+        "not a new one.",
         steps=["Read the customer's message", "Checked the tracking number", "Opened the order"],
         confidence=0.92,
         task="ticket-4471",

@@ -90,12 +90,12 @@ def report(bot: Bot, agent: str, request_id: str, body: bytes | str) -> RequestV
 
 def _apply(bot: Bot, agent: str, request_id: str, command: Command) -> RequestView:
     try:
-        case = visible_case(bot, Caller("agent", agent), request_id)
+        visible_case(bot, Caller("agent", agent), request_id)
     except Problem as problem:
         name = type(command).__name__
         bot.record("refused", agent=agent, command=name, reason=problem.code, target=request_id[:64])
         raise
-    return agent_view(desk.apply(bot, request_id, command, seen=case), bot.setup, bot.clock())
+    return agent_view(desk.apply(bot, request_id, command), bot.setup, bot.clock())
 
 
 def _own_view(bot: Bot, case: Case) -> RequestView:

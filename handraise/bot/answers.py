@@ -21,7 +21,7 @@ def decide(bot: Bot, case: Case, command: Decide, *, event_id: str | None = None
     if answer.args and case.is_open and command.person in eligible(case, bot.setup.router, bot.clock()):
         exact_json.check_plain(answer.args, "args")
         command = replace(command, answer=replace(answer, args=_real_edits(case, answer.args)))
-    return desk.apply(bot, case.id, command, event_id=event_id, seen=case)
+    return desk.apply(bot, case.id, command, event_id=event_id)
 
 
 def _real_edits(case: Case, args: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Turns a Change into writes: the case, its events, deadlines, owed cards, task and the agent's answer."""
 
-import secrets
+import random
 
 from msgspec.structs import replace
 
@@ -55,22 +55,26 @@ def write_change(
     write_events(transaction, change.events, setup.digest)
     outbox.owe_all(transaction, before, case, change.now)
     autonomy.observe(transaction, setup, before, case, change.now)
-    if before is not None and case.agent != OWN_AGENT and _agent_sees(before) != _agent_sees(case):
-        _push(transaction, setup, case, change.now)
+    is_news = before is not None and case.agent != OWN_AGENT and _agent_sees(before) != _agent_sees(case)
+    view = _push(transaction, setup, case, change.now) if is_news else None
+    # A checkpoint and secret fields come only with the agent's own read.
+    complete = (
+        view is not None and not case.has_checkpoint and not (case.outcome and case.outcome.secret_fields)
+    )
+    transaction.write("PUBLISH", keys.CHANGED, f"{case.id} {view}" if complete else case.id)
     return case
 
 
-def _push(transaction: Transaction, setup: Setup, case: Case, now: float) -> None:
+def _push(transaction: Transaction, setup: Setup, case: Case, now: float) -> str | None:
+    """Tell the agent through its stream. Returns the view, if it could be told that much."""
+    add = ("XADD", streams.replies(case.agent), "MAXLEN", "~", streams.REPLIES_LENGTH, "*")
     # This arrives before a replica has confirmed the commit, so with replicas it only says to read again.
-    field, news = (
-        ("hint", {"id": case.id, "version": case.version})
-        if setup.config.redis_replicas
-        else ("view", agent_view(case, setup, now))
-    )
-    stream = streams.replies(case.agent)
-    transaction.write(
-        "XADD", stream, "MAXLEN", "~", streams.REPLIES_LENGTH, "*", field, exact_json.dumps(news)
-    )
+    if setup.config.redis_replicas:
+        transaction.write(*add, "hint", exact_json.dumps({"id": case.id, "version": case.version}))
+        return None
+    view = exact_json.dumps(agent_view(case, setup, now))
+    transaction.write(*add, "view", view)
+    return view
 
 
 def _agent_sees(case: Case) -> tuple[object, ...]:
@@ -108,11 +112,11 @@ def _update_task(transaction: Transaction, before: Case | None, change: Change, 
 
 
 def _new_code(transaction: Transaction, case: Case) -> str:
-    """Four characters, or more when those run short."""
+    """Four characters, or more when those run short. A code is no secret: it only names the request."""
     attempt = 0
     while True:
-        rest = [secrets.choice(CODE_LETTERS + CODE_DIGITS) for _ in range(2 + attempt // 2)]
-        code = "".join([secrets.choice(CODE_LETTERS), secrets.choice(CODE_DIGITS), *rest])
+        rest = [random.choice(CODE_LETTERS + CODE_DIGITS) for _ in range(2 + attempt // 2)]
+        code = "".join([random.choice(CODE_LETTERS), random.choice(CODE_DIGITS), *rest])
         transaction.guess(keys.code(code))
         if transaction.read(keys.code(code)) is None:
             transaction.write("SET", keys.code(code), f"{case.id} {case.revision}")

@@ -157,19 +157,16 @@ def _grant(transaction: Transaction, setup: Setup, case: Case, rule: Rule, task:
     return autonomy.grant(transaction, setup, case, rule, case.created_at)
 
 
-def apply(
-    bot: Bot, request_id: str, command: Command, *, event_id: str | None = None, seen: Case | None = None
-) -> Case:
+def apply(bot: Bot, request_id: str, command: Command, *, event_id: str | None = None) -> Case:
     """The case after `command`. A refusal is put on record, then raised.
 
-    `event_id` names a platform's callback, which has an effect only once. `seen` is the case as the caller
-    has just read it, which saves reading it again.
+    `event_id` names a platform's callback, which has an effect only once.
     """
 
     def work(transaction: Transaction) -> tuple[Case | None, Problem | None]:
         setup, now = bot.setup, bot.clock()
-        if seen is not None:
-            transaction.guess(keys.case(request_id), exact_json.dumps(seen))
+        if transaction.recalls(keys.case(request_id)):
+            transaction.guess(keys.case(request_id))
             transaction.guess(keys.STOP)
         transaction.prefetch(keys.case(request_id), keys.STOP)
         before = transaction.load(keys.case(request_id), Case)

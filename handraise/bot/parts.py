@@ -1,5 +1,6 @@
 """The parts of the service. `serve` runs each as `python -m handraise.bot.parts PART CONFIG`."""
 
+import gc
 import os
 import signal
 import socket
@@ -41,7 +42,11 @@ def _run_api(bot: "Bot", listener: int) -> None:
     # Each blocked call holds a socket.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65536) if most > 0 else 24576, most))
-    Server(bot).run([socket.socket(fileno=listener)])
+    server = Server(bot)
+    # With thousands of blocked calls, the default collector pauses often and for long.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+    server.run([socket.socket(fileno=listener)])
 
 
 def _run_timers(bot: "Bot", stop: threading.Event) -> None:

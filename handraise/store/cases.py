@@ -1,6 +1,7 @@
 """Cases in Redis, with their indexes, deadlines and events."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
@@ -66,17 +67,19 @@ def write_case(transaction: Transaction, before: Case | None, case: Case) -> Non
         transaction.write("ZREM", keys.DEADLINES, case.id)
     if case.outcome is not None and (before is None or before.is_open):
         transaction.write("ZADD", keys.CLOSED, case.outcome.at, case.id)
-    transaction.write("PUBLISH", keys.CHANGED, case.id)
 
 
 def write_events(transaction: Transaction, events: Iterable[Event], config_digest: str) -> None:
+    timelines: defaultdict[str, list[str]] = defaultdict(list)
     for event in events:
         line = exact_json.dumps(
             replace(event, config_digest=config_digest, detail=without_secrets(event.detail))
         )
         transaction.write("XADD", keys.EVENTS, "*", "event", line)
         if event.request is not None:
-            transaction.write("RPUSH", keys.timeline(event.request), line)
+            timelines[event.request].append(line)
+    for request_id, lines in timelines.items():
+        transaction.write("RPUSH", keys.timeline(request_id), *lines)
 
 
 def read_cases(redis: Any, ids: Sequence[str]) -> list[Case]:

@@ -5,7 +5,8 @@ DEADLINES = "handraise:deadlines"  # case id -> when the clock next changes it
 CLOSED = "handraise:closed"  # case id -> when it closed
 EVENTS = "handraise:events"  # stream; field `event`
 STOP = "handraise:stop"
-CHANGED = "handraise:changed"  # channel: a case's id, as a hint to read it again
+# Channel: a case's id, as a hint to read it again. After a space may come all that its agent would read.
+CHANGED = "handraise:changed"
 
 
 def case(request_id: str) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -25,20 +25,26 @@ for _, write in ipairs(writes) do redis.call(unpack(write)) end
 return 1
 """
 _TRIES = 200
+_RECENT_KEYS, _RECENT_LENGTH = 2048, 4096
 
 
 class Transaction:
-    def __init__(self, redis: Any, *, may_guess: bool = False) -> None:
+    def __init__(self, redis: Any, *, recent: Mapping[str, str] | None = None) -> None:
+        """With `recent`, what this process last saved, it may guess."""
         self.redis = redis  # for reads that need no guard
         self.guessed = False
-        self._may_guess = may_guess
+        self.saved: dict[str, str] = {}
+        self._recent = recent
         self._read: dict[str, str | None] = {}
         self.writes: list[list[str]] = []
 
-    def guess(self, key: str, value: str | None = None) -> None:
-        """Save a round trip where a key is nearly always absent, or was just read. The commit checks."""
-        if self._may_guess and key not in self._read:
-            self._read[key], self.guessed = value, True
+    def guess(self, key: str) -> None:
+        """Take a key to be as this process last saved it, or absent, which saves a round trip."""
+        if self._recent is not None and key not in self._read:
+            self._read[key], self.guessed = self._recent.get(key), True
+
+    def recalls(self, key: str) -> bool:
+        return self._recent is not None and key in self._recent
 
     def prefetch(self, *keys: str) -> None:
         """Read several keys in one round trip."""
@@ -55,10 +61,11 @@ class Transaction:
         return None if value is None else exact_json.decode(value, shape)
 
     def write(self, *command: str | float) -> None:
-        self.writes.append([str(part) for part in command])
+        self.writes.append(list(map(str, command)))
 
     def save(self, key: str, value: object) -> None:
-        self.write("SET", key, exact_json.dumps(value))
+        self.saved[key] = exact_json.dumps(value)
+        self.write("SET", key, self.saved[key])
 
     def guards(self) -> list[tuple[str, str]]:
         return [
@@ -71,12 +78,15 @@ class Store:
     def __init__(self, redis: Any, *, replicas: int = 0) -> None:
         self.redis = redis
         self.replicas = replicas
+        self._recent: dict[str, str] = {}
+        # Hears what a commit here publishes, sooner than a subscription does.
+        self.overhear: Callable[[str, str], None] = lambda channel, message: None
         self._script = redis.register_script(_COMMIT)
 
     def transact(self, work: Callable[[Transaction], T]) -> T:
         """Run `work` until its writes commit. It may run many times, so it must only read and `write`."""
         for attempt in range(_TRIES):
-            transaction = Transaction(self.redis, may_guess=attempt == 0)
+            transaction = Transaction(self.redis, recent=self._recent if attempt == 0 else None)
             # Only a commit can prove a guess, so any other ending is worked out again from real reads.
             try:
                 result = work(transaction)
@@ -85,10 +95,19 @@ class Store:
                     continue
                 raise
             if self._commit(transaction) if transaction.writes else not transaction.guessed:
+                self._committed(transaction)
                 return result
             if not in_convoy():
                 time.sleep(random.uniform(0, min(attempt, 20) / 1000))
         raise Problem(503, "busy", "Too many writers want the same record. Try again.")
+
+    def _committed(self, transaction: Transaction) -> None:
+        for write in transaction.writes:
+            if write[0] == "PUBLISH":
+                self.overhear(write[1], write[2])
+        if len(self._recent) >= _RECENT_KEYS:
+            self._recent = {}
+        self._recent.update(each for each in transaction.saved.items() if len(each[1]) <= _RECENT_LENGTH)
 
     def _commit(self, transaction: Transaction) -> bool:
         args = [msgspec.msgpack.encode(transaction.guards()), msgspec.msgpack.encode(transaction.writes)]

@@ -56,6 +56,7 @@ class Server(uvicorn.Server):
             log_config=None,
             access_log=False,  # personal links are in paths
             server_header=False,
+            date_header=False,
             ws="none",
             backlog=4096,
             timeout_keep_alive=75,

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from fastapi import APIRouter, Request, Response
 
-from handraise.bot import agents, answers
+from handraise.bot import agents, answers, desk
 from handraise.bot.api.http import agent_of, caller_of, context_of, json_response, read_body
 from handraise.bot.api.schema import describe
 from handraise.bot.bot import Bot
@@ -18,7 +18,7 @@ from handraise.core import exact_json, limits
 from handraise.core import request as wire
 from handraise.core.commands import Answer, Decide, Report, TakeClaim
 from handraise.core.envelope import Withdrawal
-from handraise.core.problem import Problem, invalid, not_found
+from handraise.core.problem import Problem, invalid
 from handraise.core.task import TaskUpdate
 from handraise.core.view import Page, RequestView, TaskView
 
@@ -59,10 +59,11 @@ def _decide(bot: Bot, caller: Caller, request_id: str, body: bytes) -> RequestVi
             target=request_id[:64],
         )
         raise Problem(403, "forbidden", "An agent's token cannot decide. A person must, with their own.")
-    answer, case = exact_json.parse(body, Answer), find_case(bot, request_id)
-    if case is None:
-        raise not_found()
-    return person_view(answers.decide(bot, case, Decide(caller.name, "api", answer)), bot.setup, bot.clock())
+    command = Decide(caller.name, "api", exact_json.parse(body, Answer))
+    # Only an edit has to be held against the case beforehand.
+    case = find_case(bot, request_id) if command.answer.args else None
+    decided = desk.apply(bot, request_id, command) if case is None else answers.decide(bot, case, command)
+    return person_view(decided, bot.setup, bot.clock())
 
 
 @router.get("/requests/{id}", openapi_extra=describe(RequestView))
@@ -74,9 +75,8 @@ async def read(request: Request) -> Response:
     until = asyncio.get_running_loop().time() + wait
     # Watch first, then read, so that no change falls in between.
     with context.waiters.watch(request_id) as changed:
+        view = await pool.quick(_read, context.bot, caller, request_id)
         while True:
-            changed.clear()
-            view = await pool.quick(_read, context.bot, caller, request_id)
             fresh = (seen is not None and view.status != seen) or (after is not None and view.version > after)
             if fresh or not wait or context.waiters.draining:
                 return json_response(view)
@@ -85,6 +85,11 @@ async def read(request: Request) -> Response:
                     await changed.wait()
             if not changed.is_set():
                 return json_response(view)
+            changed.clear()
+            if caller.kind == "agent" and changed.view is not None:
+                view = max(view, exact_json.decode(changed.view, RequestView), key=lambda each: each.version)
+            else:
+                view = await pool.quick(_read, context.bot, caller, request_id)
 
 
 def _wait_parameters(request: Request) -> tuple[float, str | None, int | None]:

@@ -1,7 +1,6 @@
 """One Redis subscription wakes all of this process's waiting calls."""
 
 import asyncio
-import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,21 +12,24 @@ from handraise.store import keys
 
 ANY = "*"
 
-log = logging.getLogger("handraise.api")
+
+class Change(asyncio.Event):
+    view: str | None = None  # what the request's agent would now read, if the wake-up brought it
 
 
 class Waiters:
-    """A wake-up is only a hint: the waiter reads the stored case."""
+    """A wake-up can be missed, so a waiter reads the stored case first, and after each reconnect."""
 
     def __init__(self, bot: Bot) -> None:
         self.draining = False  # the process is stopping, so answer now with things as they stand
         self._bot = bot
-        self._watchers: dict[str, set[asyncio.Event]] = {}
+        self._watchers: dict[str, set[Change]] = {}
         self._loop: asyncio.AbstractEventLoop | None = None
         self._stop = threading.Event()
 
     def start(self) -> None:
         self._loop = asyncio.get_running_loop()
+        self._bot.store.overhear = self._hear
         threading.Thread(target=self._listen, name="waiters", daemon=True).start()
 
     def drain(self) -> None:
@@ -36,9 +38,9 @@ class Waiters:
         self._wake(None)
 
     @contextmanager
-    def watch(self, request_id: str) -> Iterator[asyncio.Event]:
+    def watch(self, request_id: str) -> Iterator[Change]:
         """An event that is set whenever this request, or with ANY each one, may have changed."""
-        event = asyncio.Event()
+        event = Change()
         self._watchers.setdefault(request_id, set()).add(event)
         try:
             yield event
@@ -64,18 +66,22 @@ class Waiters:
                                 break
                         elif message["type"] == "subscribe":
                             self._wake(None)
-                        elif message["type"] == "message" and (
-                            message["data"] in self._watchers or ANY in self._watchers
-                        ):
-                            self._wake(message["data"])
+                        elif message["type"] == "message":
+                            self._hear(keys.CHANGED, message["data"])
             except RedisError:
                 self._stop.wait(0.2)
 
-    def _wake(self, request_id: str | None) -> None:
+    def _hear(self, channel: str, message: str) -> None:
+        request_id, _, view = message.partition(" ")
+        if channel == keys.CHANGED and (request_id in self._watchers or ANY in self._watchers):
+            self._wake(request_id, view or None)
+
+    def _wake(self, request_id: str | None, view: str | None = None) -> None:
         def wake() -> None:
             names = list(self._watchers) if request_id is None else [request_id, ANY]
             for name in names:
                 for event in self._watchers.get(name, ()):
+                    event.view = view
                     event.set()
 
         if self._loop is not None:
