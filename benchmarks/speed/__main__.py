@@ -1,4 +1,4 @@
-"""python -m benchmarks.speed [PART...]. The parts are peer, import, wake, pairs, load and scale."""
+"""python -m benchmarks.speed [PART...], of peer, import, wake, pairs, deadlines, load and scale."""
 
 import argparse
 import asyncio
@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.speed import load, scale, service, wake
+from benchmarks.speed import deadlines, load, scale, service, wake
 from benchmarks.speed.wire import pairs_per_second
 
 PEER = "awaithumans[server]==0.1.12"
@@ -49,6 +49,7 @@ PARTS = {
     "import": import_time,
     "wake": wake_time,
     "pairs": pairs,
+    "deadlines": lambda options: deadlines.measure(),
     "load": lambda options: asyncio.run(load.measure(options.calls)),
     "scale": lambda options: asyncio.run(scale.measure()),
 }
@@ -83,6 +84,9 @@ def targets(got):
                 "at least",
                 20,
             )
+    if "deadlines" in got:
+        yield "deadlines: the latest, ms", got["deadlines"]["max"], "at most", 1000
+        yield "deadlines: not fired exactly once", got["deadlines"]["not_once"], "at most", 0
     if "load" in got:
         held = got["load"]["held"]
         yield f"{held['calls']} blocked calls: lost", held["lost"], "at most", 0

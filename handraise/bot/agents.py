@@ -20,9 +20,8 @@ from handraise.core.envelope import Withdrawal
 from handraise.core.event import Event
 from handraise.core.masking import shorten
 from handraise.core.problem import Problem
-from handraise.core.request import Request
 from handraise.core.task import Task, TaskStep, TaskUpdate
-from handraise.core.validation import check_name
+from handraise.core.validation import check_name, parse_request
 from handraise.core.view import Page, RequestView, TaskView
 from handraise.store import keys, tasks
 from handraise.store.cases import write_events
@@ -34,7 +33,7 @@ _STEPS_IN_REPLY = 20
 def submit(bot: Bot, agent: str, body: bytes | str) -> tuple[RequestView, bool]:
     """The view, and whether the request is new."""
     try:
-        case, created = desk.submit(bot, agent, exact_json.parse(body, Request))
+        case, created = desk.submit(bot, agent, parse_request(body))
     except Problem as problem:
         if problem.status < 500:
             bot.record(

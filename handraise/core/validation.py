@@ -2,12 +2,28 @@
 
 from typing import Any
 
+from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from handraise.core import exact_json, limits
 from handraise.core.form import check_bounds, checked_values, form_fields
 from handraise.core.problem import Problem, invalid, too_large
 from handraise.core.request import Request, bounds_of, options_of
+
+
+class _Picture(Struct):
+    screenshot: Raw = Raw()
+
+
+def parse_request(body: bytes | str) -> Request:
+    """Measures first, since megabytes of tiny values take many times their size once parsed."""
+    # Twice the limits leaves room for indentation and escapes.
+    most = 2 * (limits.FIELD_BYTES + limits.CHECKPOINT_BYTES)
+    if len(body) > most:
+        picture = memoryview(exact_json.parse(body, _Picture).screenshot)
+        if len(body) - (len(picture) if picture[:1] == b'"' else 0) > most:
+            raise too_large("Beside its screenshot, a request may have 256 KB and a 1 MB checkpoint.")
+    return exact_json.parse(body, Request)
 
 
 def check_request(request: Request) -> None:

@@ -4,7 +4,10 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
+
 from handraise.bot.api import http
+from handraise.core import exact_json
 from handraise.store import files, keys
 from tests.bot.test_api import ASK, picture
 
@@ -67,3 +70,21 @@ def test_one_agents_flood_does_not_starve_another(world):
     finally:
         for connection in stalled:
             connection.close()
+
+
+def test_a_flood_of_bad_input_is_refused_under_a_memory_cap(world):
+    world.write()
+    (api,) = psutil.Process(world.serve("--only", "api").pid).children()
+    cap = api.memory_info().data + 600 * 1024 * 1024
+    api.rlimit(psutil.RLIMIT_DATA, (cap, cap))
+    bodies = [
+        exact_json.encode(ASK | {"screenshot": picture((20_000, 20_000), "1")}),
+        exact_json.encode(ASK | {"reasoning": "x" * 14_000_000}),
+        b'{"action": "a", "title": "t", "args": {"a": [' + b"[]," * 4_000_000 + b"[]]}}",
+        b'{"action": "a", "title": "t", "args": {"a": ' + b"[" * 10_000_000,
+    ]
+    with ThreadPoolExecutor(24) as pool:
+        flood = [pool.submit(world.call, "POST", "/v1/requests", "other-bot", each) for each in bodies * 8]
+        assert world.decide(world.submit()).status_code == 200
+        assert {each.result().status_code for each in flood} == {413}
+    assert api.is_running() and api.status() != psutil.STATUS_ZOMBIE

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.bot.web.browsing import chromium
+from tests.fakes.feishu import FakeFeishu
 from tests.fakes.slack import FakeSlack
 from tests.fakes.waiting import eventually
 
@@ -62,11 +63,14 @@ def test_a_fresh_install_runs_the_demo_to_the_click(tmp_path, source, locale, am
         assert "refunded CNY 15,000" in process.communicate(timeout=60)[0] and process.returncode == 0
 
 
-def test_with_credentials_the_demo_posts_to_slack_too(tmp_path):
-    with FakeSlack() as slack:
+def test_with_credentials_the_demo_posts_to_chat_too(tmp_path):
+    with FakeSlack() as slack, FakeFeishu() as feishu:
+        feishu.add_user("ou_you")
         slack.add_user("U_YOU")
         slack.add_group("C0DEMO", ["U_YOU"])
         variables = {f"SLACK_{name.upper()}": value for name, value in slack.settings("socket").items()}
+        variables |= {f"FEISHU_{name.upper()}": value for name, value in feishu.settings().items()}
+        variables["FEISHU_OPEN_ID"] = "ou_you"
         program = Path(sys.executable).with_name("handraise")
         with demo(program, tmp_path, SLACK_CHANNEL="C0DEMO", SLACK_USER_ID="U_YOU", **variables) as (
             process,
@@ -74,6 +78,7 @@ def test_with_credentials_the_demo_posts_to_slack_too(tmp_path):
         ):
             card = slack.expect_card("C0DEMO", "12,000 CNY", timeout=90)
             eventually(lambda: slack.connections, timeout=90)
+            private = feishu.expect_card("ou_you", "12,000 CNY")
             card.click("U_YOU", "Reject")
             assert "rejected, so no refund" in process.communicate(timeout=60)[0]
-        assert card.has_picture and not card.buttons
+        assert all(each.has_picture and not each.buttons for each in (card, private))
