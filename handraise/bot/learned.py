@@ -1,6 +1,7 @@
 """Learned rules in Redis: the evidence for them, their life, and the list that admins see."""
 
 from collections.abc import Iterable
+from math import ceil
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -59,13 +60,15 @@ def load_rule(transaction: Transaction, rule_id: str, now: float) -> LearnedRule
 def note_answer(transaction: Transaction, setup: Setup, case: Case, rule_ids: Iterable[str]) -> None:
     settings = setup.config.learning
     kept = max(_LEAST_EVIDENCE, settings.same_answers, settings.clean_approvals)
+    # Evidence is read from the cases in Redis, so it is of no use once they have left.
+    seconds = ceil(min(EVIDENCE_SECONDS, setup.config.retention))
     for rule_id in rule_ids:
         key = evidence_key(rule_id)
         transaction.write("LPUSH", key, case.id)
         transaction.write("LTRIM", key, 0, kept - 1)
-        transaction.write("EXPIRE", key, EVIDENCE_SECONDS)
+        transaction.write("EXPIRE", key, seconds)
         transaction.write("SADD", ANSWERED, rule_id)
-        transaction.write("EXPIRE", ANSWERED, EVIDENCE_SECONDS)
+        transaction.write("EXPIRE", ANSWERED, seconds)
 
 
 def follow_proposal(transaction: Transaction, setup: Setup, case: Case, now: float) -> None:

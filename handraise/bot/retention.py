@@ -27,6 +27,8 @@ _SWEPT = "handraise:retention:swept"  # when screenshots were last looked throug
 _LEASE_SECONDS = 120
 _TURN_SECONDS = 30
 _BATCH = 100
+# After each of these the agent still has something to do: claim, undo or report.
+_AGENTS_TURN = ("released", "undo_asked", "claimed")
 
 log = logging.getLogger("handraise.retention")
 
@@ -59,7 +61,7 @@ def _lease(bot: Bot) -> Iterator[bool]:
 
 def _move_cases(bot: Bot, pool: ThreadPoolExecutor, ids: list[str], cutoff: float) -> int:
     """Each is in the archive before it leaves Redis, and leaves only if it has not changed since."""
-    copies = dict(filter(None, pool.map(partial(_copy_case, bot), ids)))
+    copies = dict(filter(None, pool.map(partial(_copy_case, bot, cutoff), ids)))
 
     def work(transaction: Transaction) -> int:
         transaction.prefetch(*copies)
@@ -71,12 +73,15 @@ def _move_cases(bot: Bot, pool: ThreadPoolExecutor, ids: list[str], cutoff: floa
     return bot.store.transact(work)
 
 
-def _copy_case(bot: Bot, request_id: str) -> tuple[str, Case] | None:
+def _copy_case(bot: Bot, cutoff: float, request_id: str) -> tuple[str, Case] | None:
     redis = bot.redis
     try:
         for case in read_cases(redis, [request_id]):
-            if not _is_in_use(bot, case):
-                timeline, deliveries = read_timeline(redis, case.id), outbox.read_deliveries(redis, case.id)
+            if _is_in_use(bot, case):
+                continue
+            timeline = read_timeline(redis, case.id)
+            if not any(event.type in _AGENTS_TURN and event.at > cutoff for event in timeline):
+                deliveries = outbox.read_deliveries(redis, case.id)
                 archive.put_case(bot.files, ArchivedCase(FORMAT, case, timeline, deliveries))
                 return keys.case(case.id), case
     except DecodeError:

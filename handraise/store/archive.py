@@ -52,7 +52,12 @@ def case_ids(files: Files, after: str = "") -> Iterator[str]:
 
 
 def put_task(files: Files, archived: ArchivedTask) -> None:
-    files.put(_task_name(archived.task.agent, archived.task.id), exact_json.encode(archived))
+    """An earlier run under the same id is kept beside it."""
+    name = _task_name(archived.task.agent, archived.task.id)
+    earlier = _get(files, name, ArchivedTask)
+    if earlier is not None and earlier.task.started_at != archived.task.started_at:
+        files.put(name.replace(".json", f".{earlier.task.started_at:.0f}.json"), exact_json.encode(earlier))
+    files.put(name, exact_json.encode(archived))
 
 
 def get_task(files: Files, agent: str, task_id: str) -> ArchivedTask | None:

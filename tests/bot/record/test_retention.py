@@ -6,9 +6,10 @@ import pytest
 from handraise.bot import agents, desk, lookup, retention
 from handraise.bot.audit import recorded_events, seal_events, verify_store
 from handraise.bot.lookup import all_cases, find_case, find_deliveries, find_task, find_timeline
+from handraise.bot.proposals import propose_rules
 from handraise.bot.retention import archive_closed, expire_screenshots
 from handraise.bot.stop_switch import switch
-from handraise.core.commands import TakeClaim
+from handraise.core.commands import AskUndo, Release, Report, TakeClaim
 from handraise.store import archive, keys, outbox
 from tests.bot.record.conftest import approved, ask, decide, picture, still_bot
 from tests.fakes.waiting import eventually
@@ -29,8 +30,8 @@ def with_webhook(receiver):
     return {"connectors": {"webhook": receiver.settings()}, "rules": rules}
 
 
-def contents(redis):
-    """Each key that will not expire by itself, with all that it holds."""
+def contents(redis, *, expiring=False):
+    """Each key that will not expire by itself, or with `expiring` each key, with all that it holds."""
     readers = {
         "string": redis.get,
         "list": lambda key: redis.lrange(key, 0, -1),
@@ -39,8 +40,17 @@ def contents(redis):
         "hash": redis.hgetall,
         "stream": redis.xrange,
     }
-    kinds = {key: redis.type(key) for key in redis.scan_iter("handraise:*") if redis.ttl(key) == -1}
+    names = redis.scan_iter("handraise:*")
+    kinds = {key: redis.type(key) for key in names if expiring or redis.ttl(key) == -1}
     return {key: readers[kind](key) for key, kind in kinds.items() if kind != "none"}
+
+
+def pass_time(world, seconds):
+    """For Redis too, whose own clock cannot be moved."""
+    world.clock.offset += seconds
+    for key in world.bot.redis.keys("handraise:*"):
+        if (left := world.bot.redis.ttl(key)) >= 0:
+            world.bot.redis.expire(key, left - seconds)
 
 
 def test_a_closed_request_leaves_redis_whole_and_still_opens(world, receiver):
@@ -84,15 +94,17 @@ def test_redis_stays_flat_over_a_long_run(world):
         for number in range(15):
             name = f"{day:02}-{number:02}"
             agents.update_task(bot, "order-bot", f'{{"task": "{name}", "step": "Opened"}}')
-            case = ask(bot, key=name, task=name, checkpoint=name, screenshot=picture((day, number, 0)))
+            shot = picture((day, number, 0))
+            case = ask(bot, key=name, task=name, args={"order": name}, checkpoint=name, screenshot=shot)
             decide(bot, case, ("approve", "reject")[number % 2])
-        world.clock.offset += DAY + 1
-        for chore in (archive_closed, expire_screenshots):
+        pass_time(world, DAY + 1)
+        for chore in (propose_rules, archive_closed, expire_screenshots):
             chore(bot)
         seal_events(bot, at_once=True)
-        held = [value for key, value in contents(bot.redis).items() if ":replies:" not in key]
+        held = [value for key, value in contents(bot.redis, expiring=True).items() if ":replies:" not in key]
         sizes.append((len(held), sum(len(value) for value in held if not isinstance(value, str))))
-    assert len(set(sizes[3:])) == 1, sizes
+    # An action's evidence takes 7 days to reach its 100 answers.
+    assert len({count for count, _ in sizes[3:]}) == len(set(sizes[7:])) == 1, sizes
     assert bot.redis.zcard(keys.index("all")) == 15
     assert len(list(all_cases(bot))) == 180
     assert verify_store(bot).faults == []
@@ -132,8 +144,34 @@ def test_a_claim_that_lands_during_the_move_is_kept(world, bot, monkeypatch):
     monkeypatch.setattr(archive, "put_case", put_and_claim)
     archive_closed(bot)
     assert bot.redis.exists(keys.case(case.id))
+    world.clock.offset += 31 * DAY
     archive_closed(bot)
     assert archive.get_case(bot.files, case.id).case.claims["act"].id == "late"
+
+
+def test_the_agent_has_time_to_act_on_a_late_undo_or_release_and_to_report(world):
+    tip = {"name": "tip", "when": "action == 'tip'", "autonomy": "notify", "steps": [{"to": ["mei"]}]}
+    bot = still_bot(world, retention="1h", rules=[tip, *world.config["rules"]])
+    undone = ask(bot, action="tip", undo_for=DAY)
+    switch(bot, "order-bot", on=True, by="ada", via="api")
+    held = approved(bot)
+    world.clock.offset += 7200
+    switch(bot, "order-bot", on=False, by="ada", via="api")
+    for case, news, purpose in ((undone, AskUndo("mei", "api"), "undo"), (held, Release(), "act")):
+        for command in (news, TakeClaim(purpose=purpose), Report(ok=True, purpose=purpose)):
+            desk.apply(bot, case.id, command)
+            world.clock.offset += 3000
+            archive_closed(bot)
+    assert list(archive.case_ids(bot.files)) == [undone.id, held.id]
+
+
+def test_a_task_whose_id_is_used_again_does_not_overwrite_the_archived_one(world, bot):
+    for step in ("January", "February"):
+        agents.update_task(bot, "order-bot", f'{{"task": "payroll", "step": "{step}"}}')
+        world.clock.offset += 31 * DAY
+        archive_closed(bot)
+    assert [each.steps[0].text for each in archive.all_tasks(bot.files)] == ["January", "February"]
+    assert find_task(bot, "order-bot", "payroll")[1][0].text == "February"
 
 
 def test_nothing_leaves_redis_while_the_archive_fails(world, bot):
