@@ -81,7 +81,7 @@ def submit(visit: Visit, case: Case, person: str, via: str, *, signed_in: bool) 
 
 
 def whole_number(text: str) -> int | None:
-    return int(text) if text.strip().isdecimal() and len(text) < 10 else None
+    return int(text.strip()) if text.strip().isdecimal() and len(text) < 10 else None
 
 
 def _answer(visit: Visit, case: Case, revision: int) -> Answer:
@@ -102,6 +102,16 @@ def _drop_untouched(controls: list[Control], inputs: dict[str, str]) -> None:
         elif text == "" and control.field.required and inputs["verdict"] == "yes":
             # Someone who cleared the amount did not mean to approve the old one.
             raise invalid_fields({control.field.name: Phrase("This is required.")})
+        elif text and isinstance(control.field.default, str):
+            inputs[control.name] = _with_invisibles(text, control.field.default)
+
+
+def _with_invisibles(text: str, original: str) -> str:
+    """The box spelt out the original's invisible characters, and their spelling is no part of the edit."""
+    for character in set(original):
+        if (spelt := visible(character)) not in original:
+            text = text.replace(spelt, character)
+    return text
 
 
 def _correction(inputs: Mapping[str, str]) -> Correction | None:

@@ -78,6 +78,7 @@ def task_page(visit: Visit) -> Response:
         "task.html",
         task=task,
         steps=steps,
+        is_old=task.started_at < visit.now - visit.setup.config.retention,
         rows=[row_of(visit, case) for case in cases],
         cursor=cursor,
     )

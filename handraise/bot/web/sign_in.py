@@ -93,14 +93,29 @@ def link_page(visit: Visit) -> Response:
         if visit.person:
             return visit.redirect("/")
         raise _spent(visit)
+    return _link_form(visit, link)
+
+
+def _link_form(visit: Visit, link: passes.Pass, status: int = 200) -> Response:
     visit.locale = visit.locale_for(link.person)
-    return render(visit, "sign_in_link.html", person=link.person)
+    mailed = _was_mailed(visit, link)
+    return render(
+        visit, "sign_in_link.html", status, person=link.person, mailed=mailed, unticked=status != 200
+    )
+
+
+def _was_mailed(visit: Visit, link: passes.Pass) -> bool:
+    connector = visit.setup.connectors.get(link.via)
+    return connector is not None and connector.traits.fallback
 
 
 @pages.post("/sign-in/link/{token}", "anyone")
 def use_link(visit: Visit) -> Response:
     token = visit.request.path_params["token"]
     link = passes.look_up(visit.bot, "sign-in-link", token)
+    # Some mail scanners press buttons, and with a session one could go on to press Approve.
+    if link is not None and _was_mailed(visit, link) and visit.form.get("confirm") != "yes":
+        return _link_form(visit, link, 422)
     if link is None or not passes.revoke(visit.bot, "sign-in-link", token):
         _refuse(visit, _spent(visit))
     return _admit(visit, link.person, link.via, link.next_path)

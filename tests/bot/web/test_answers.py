@@ -65,6 +65,7 @@ def test_a_form_without_a_verdict_or_revision_decides_nothing(world, visitor):
     mei = visitor("mei")
     assert mei.answer(request, "", f0="1").status_code == 422
     assert mei.answer(request, revision="one").status_code == 422
+    assert mei.answer(request, revision="\x1c9").status_code == 409
     assert mei.answer(request, feedback="x" * 1_100_000).status_code == 413
     assert world.case(request).is_open
 
@@ -155,3 +156,11 @@ def test_an_outage_is_a_page_that_says_so(world, visitor):
     world.redis.kill()
     response = mei.get("/")
     assert response.status_code == 503 and "cannot reach its store" in words(response)
+
+
+def test_an_edit_keeps_the_invisible_characters_that_the_box_spelt_out(world, visitor):
+    request = world.start().submit(args={"text": "Hi 👩\u200d💻"}, editable=["text"])
+    mei = visitor("mei")
+    assert 'value="Hi 👩\\u200d💻"' in mei.get(request["url"]).text
+    mei.answer(request, f0="Hello 👩\\u200d💻")
+    assert world.case(request).args == {"text": "Hello 👩\u200d💻"}

@@ -86,6 +86,20 @@ def test_edit_and_approve_by_keyboard(world, new_page, size):
     assert world.case(newer).is_open
 
 
+def test_control_enter_does_not_approve_from_reject_or_a_correction(world, new_page):
+    request = world.start().submit(screenshot=picture())
+    page = sign_in(new_page(), world, "mei", f"/requests/{request['id']}")
+    page.get_by_text("The agent has the wrong element").click()
+    page.evaluate(
+        "sent = []; addEventListener('submit', e => (e.preventDefault(), sent.push(e.submitter.value)))"
+    )
+    for control in (button(page, "Reject"), page.locator("#label")):
+        control.press("Control+Enter")
+    assert "yes" not in page.evaluate("sent")
+    page.locator("#feedback").press("Control+Enter")
+    assert page.evaluate("sent.at(-1)") == "yes"
+
+
 @SIZES
 def test_decide_twenty_at_once(world, new_page, size):
     world.start()

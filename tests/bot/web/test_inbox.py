@@ -72,6 +72,18 @@ def test_bulk_decides_only_what_the_list_showed_whole(world, visitor):
     assert "Answered 1 of 10" not in mei.read("/")
 
 
+def test_a_row_names_the_action_that_bulk_would_approve(world, visitor):
+    world.start().submit(action="drop_table", title="Tidy up?")
+    assert "drop_table" in visitor("mei").read("/")
+
+
+def test_a_task_does_not_claim_to_have_asked_nothing_once_its_requests_are_archived(world, visitor):
+    world.start(retention="1h").decide(world.submit(task="t"))
+    world.advance(hours=2)
+    page = visitor("audra").read("/task", agent="order-bot", id="t")
+    assert "asked nothing" not in page and "archived" in page
+
+
 def test_the_language_follows_the_choice_then_the_person_then_the_browser(world, visitor):
     world.start(people=world.config["people"] | {"omar": {"locale": "zh-CN"}})
     mei = visitor("mei", headers={"Accept-Language": "fr, zh-CN;q=0.8, en;q=0.5"})

@@ -159,7 +159,8 @@ def test_a_link_by_mail_tells_a_stranger_nothing_and_is_limited(world, smtp, vis
         return client.post("/sign-in", data={"who": who, "via": "email", "next": "/?view=paused"})
 
     assert words(ask("nobody@example.com")) == words(ask(" MEI@example.com "))
-    assert client.post(smtp.expect_card("mei@example.com").link).headers["location"] == "/?view=paused"
+    link = smtp.expect_card("mei@example.com").link
+    assert client.post(link, data={"confirm": "yes"}).headers["location"] == "/?view=paused"
     assert [ask("mei").status_code for _ in range(29)] == [200] * 28 + [429]
     eventually(lambda: reasons(world).count("too_many_links") == 24 and len(smtp.mails) == 5)
     assert visitor("omar").csrf, "a good link still works from that address"
@@ -217,3 +218,13 @@ def test_an_oidc_callback_counts_only_in_the_browser_that_began_it(world, provid
     assert second.get(callback).status_code == 400
     assert first.get(callback).status_code == 303
     assert first.get(callback).status_code == 400
+
+
+def test_a_scanner_that_submits_a_mailed_link_gets_no_session_and_spends_nothing(world, smtp, visitor):
+    world.start()
+    link, scanner, mei = sign_in_link(world.bot, "mei", via="email"), visitor(), visitor()
+    assert scanner.post(link).status_code == 422
+    assert not is_in(scanner)
+    assert 'name="confirm"' in mei.get(link).text
+    mei.post(link, data={"confirm": "yes"})
+    assert is_in(mei)

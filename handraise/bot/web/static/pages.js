@@ -194,8 +194,10 @@ document.addEventListener("keydown", (event) => {
   if (event.isComposing || one("dialog[open]")) return;
   const typing = target.matches("textarea, select, input:not([type=checkbox], [type=radio])");
   const control = all("[data-key]").find((each) => each.dataset.key === key);
-  if (key === "Enter" && (event.ctrlKey || event.metaKey)) {
-    if (!target.closest("#answer")) return;
+  // Someone who is correcting the agent, or is on Reject, does not mean yes.
+  if (key === "Enter" && target.matches("#answer details input")) one("#answer details [name=verdict]").click();
+  else if (key === "Enter" && (event.ctrlKey || event.metaKey)) {
+    if (!target.closest("#answer") || target.matches("details *, button:not([value=yes])")) return;
     one("#answer [value=yes][name=verdict]")?.click();
   } else if (key === "Escape" && typing) target.blur();
   else if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
