@@ -31,7 +31,9 @@ def doctor(
 
     for finding in examine(bot):
         note(finding)
-    if send:
+    if send and not bot.setup.connectors:
+        note(Finding(False, "--send", "There is nowhere to send a card. Add one of the `connectors` first."))
+    elif send:
         console(stderr=True).print(f"Sending test cards. Approve each within {wait:g} s.")
         for finding in send_test_cards(bot, wait):
             note(finding)

@@ -39,6 +39,8 @@ class Inbox:
             raise InboxError(f"Handraise does not answer at {self._url} ({error}).") from None
         kind = response.headers.get("content-type", "")
         if kind.startswith("application/problem+json"):
+            if response.status_code == 401:  # the API's own advice is about a header
+                raise InboxError("That token is unknown. Use the `token` of your entry under `people`.")
             raise InboxError(response.json()["detail"])
         if not response.is_success or not kind.startswith(("application/json", "image/png")):
             raise InboxError(f"{self._url} answered {response.status_code}, and not as Handraise does.")
