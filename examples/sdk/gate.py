@@ -6,7 +6,7 @@ python examples/sdk/gate.py 8812 120.50
 import sys
 from decimal import Decimal
 
-from handraise import AlreadyClaimed, Client, Declined, Paused
+from handraise import Client, HandraiseError
 
 client = Client()
 
@@ -14,7 +14,7 @@ client = Client()
 @client.gate(
     title=lambda order, amount: f"Refund order {order}?",
     editable=["amount"],
-    key=lambda order, amount: f"refund-{order}",
+    key=lambda order, amount: f"gated-refund-{order}",
 )
 def refund(order: str, amount: Decimal) -> None:
     print(f"Refunded {amount} for order {order}")
@@ -23,5 +23,5 @@ def refund(order: str, amount: Decimal) -> None:
 if __name__ == "__main__":
     try:
         refund(sys.argv[1], Decimal(sys.argv[2]))
-    except (Declined, Paused, AlreadyClaimed) as reason:
+    except HandraiseError as reason:  # such as Declined, Paused or AlreadyClaimed
         sys.exit(str(reason))
