@@ -9,7 +9,7 @@ demo: .venv/.plain  ## Run everything, with an example agent
 	$(BIN)/handraise demo
 
 test: dev  ## Run the tests
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 lint: .venv/.dev  ## Style, types and the direction of imports
 	$(BIN)/ruff check .

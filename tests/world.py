@@ -113,15 +113,18 @@ class World:
         self._processes.append(process)
         self.attach()
 
-        def is_ready():
+        def has_started():
             assert process.poll() is None, "handraise serve ended"
-            try:
-                return self._http.get(f"http://127.0.0.1:{port}/readyz").status_code == 200
-            except httpx.TransportError:
-                return False
+            return self.is_ready(port)
 
-        eventually(is_ready, timeout=90)
+        eventually(has_started, timeout=90)
         return process
+
+    def is_ready(self, port=None):
+        try:
+            return self._http.get(f"http://127.0.0.1:{port or self.port}/readyz").status_code == 200
+        except httpx.TransportError:
+            return False
 
     def configure(self, **keys):
         self.write(**keys)

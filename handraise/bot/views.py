@@ -8,7 +8,7 @@ from handraise.bot.setup import Setup
 from handraise.core import exact_json
 from handraise.core.case import Case, Instruction
 from handraise.core.eligibility import waiting_for
-from handraise.core.masking import shown_names, without_secret_texts, without_secrets
+from handraise.core.masking import meanings, shown_names, without_secret_texts, without_secrets
 from handraise.core.request import Option, Request, bounds_of
 from handraise.core.task import Task, TaskStep
 from handraise.core.view import (
@@ -64,8 +64,9 @@ def masked(case: Case) -> Case:
 
 
 def shown_values(case: Case, values: dict[str, Any]) -> dict[str, Any]:
+    called = meanings(case.args | values)
     return {
-        shown: without_secrets(values[name], "" if name in case.unmasked else name)
+        shown: without_secrets(values[name], "" if name in case.unmasked else called[name])
         for name, shown in shown_names(values).items()
     }
 

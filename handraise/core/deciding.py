@@ -10,6 +10,7 @@ from handraise.core.detectors import mask_secrets
 from handraise.core.eligibility import eligible, progress, rules_of
 from handraise.core.form import checked_values, edit_fields, fault, form_fields, normal
 from handraise.core.language import Phrase
+from handraise.core.masking import meanings, without_secrets
 from handraise.core.policy import Policy
 from handraise.core.problem import Problem, invalid, invalid_fields, too_large
 from handraise.core.request import options_of
@@ -171,9 +172,11 @@ def _approve(change: Change, command: Decide, feedback: str | None) -> None:
             reviewers=[person] if person in before.reviewers else [],
             editors=list(dict.fromkeys([*before.editors, person])),
         )
-        change.record(
-            "edited", person, command.via, before={name: before.args[name] for name in edits}, after=edits
+        old, new = (
+            {name: without_secrets(each.args[name], meanings(each.args)[name]) for name in edits}
+            for each in (before, change.case)
         )
+        change.record("edited", person, command.via, before=old, after=new)
     _route_again(change, edited=bool(edits))
     if not command.signed_in and any(rule.require_sign_in for rule in rules_of(change.case, change.policy)):
         raise _sign_in()

@@ -1,7 +1,7 @@
 """Makes an agent's values safe to show: secrets hidden, and nothing invisible."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -48,14 +48,17 @@ def shown_names(names: Iterable[str], mask: Callable[[str], str] = _masked) -> d
     return shown
 
 
+def meanings(values: Mapping[str, Any]) -> dict[str, str]:
+    """What each key stands for: in {"name": "DB_PASSWORD", "value": …}, the value is a password."""
+    label = values.get("name", values.get("key"))
+    return {key: str(label) if key == "value" and _names_a_secret(label) else key for key in values}
+
+
 def without_secrets(value: Any, name: str = "") -> Any:
     """`name` is what the value is called. All that is kept under a secret's name is hidden."""
     secret = _names_a_secret(name)
     if isinstance(value, dict):
-        names = {key: name if secret else key for key in value}
-        # {"name": "DB_PASSWORD", "value": …}, as in an environment or a list of headers.
-        if "value" in value and not secret and _names_a_secret(label := value.get("name", value.get("key"))):
-            names["value"] = str(label)
+        names = dict.fromkeys(value, name) if secret else meanings(value)
         return {shown: without_secrets(value[key], names[key]) for key, shown in shown_names(value).items()}
     if isinstance(value, list | tuple):
         return [without_secrets(item, name) for item in value]

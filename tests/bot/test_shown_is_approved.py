@@ -70,3 +70,11 @@ def test_secrets_in_pairs_and_in_names_are_masked_without_losing_a_line(world):
         "delete",
     ]
     assert "a1B2a1B2" not in str(card)
+
+
+def test_a_value_that_its_sibling_calls_a_password_is_a_secret_even_when_edited(world):
+    world.start()
+    request = world.submit(args={"name": "DB_PASSWORD", "value": "hunter2"}, editable=["value"])
+    assert "hunter" not in str(card_of(world, request))
+    assert "hunter" not in world.decide(request, args={"value": "hunter3"}).text + str(world.events(request))
+    assert world.read(request)["args"]["value"] == "hunter3"

@@ -35,9 +35,7 @@ def test_serve_runs_its_own_redis_restarts_what_dies_and_leaves_nothing(world, e
             world.write(rules=[{"name": "broken since"}])
             for process in first:
                 process.kill()
-            eventually(
-                lambda: are_gone(first) and world.call("GET", "/readyz").status_code == 200, timeout=90
-            )
+            eventually(lambda: are_gone(first) and world.is_ready(), timeout=90)
         assert world.decide(ticket).status_code == 200
         assert waiting.result().by == ["mei"]
     parts = family(serve)
