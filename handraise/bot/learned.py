@@ -15,7 +15,7 @@ from handraise.core.event import Event
 from handraise.core.masking import one_line, shorten
 from handraise.core.problem import Problem
 from handraise.routing.allowance import DAY
-from handraise.routing.learned import LearnedRule, Span, digest_of
+from handraise.routing.learned import LearnedRule, Span
 from handraise.store.cases import write_events
 from handraise.store.transaction import Transaction
 
@@ -155,7 +155,7 @@ def _view(learned: LearnedRule, setup: Setup) -> LearnedView:
     rule = setup.router.rule(learned.rule)
     holds = (
         rule is not None
-        and digest_of(rule) == learned.rule_digest
+        and rule.digest == learned.rule_digest
         and learned.action not in setup.config.learning.never
     )
     if learned.sort == "answer":

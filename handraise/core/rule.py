@@ -3,6 +3,7 @@
 import re
 from datetime import timedelta
 from decimal import Decimal
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -15,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from handraise.core import limits
+from handraise.core import exact_json, limits
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _PART = re.compile(r"(\d{1,9}(?:\.\d+)?)\s*(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)\s*")  # fmt: skip  # noqa: E501
@@ -108,6 +109,11 @@ class Rule(Settings):
         if self.autonomy in ("ask", "confidence") and not self.steps:
             raise ValueError(f"rule {self.name!r} asks people but has no steps; add steps: [{{to: [ROLE]}}]")
         return self
+
+    @cached_property
+    def digest(self) -> str:
+        # Without defaults, so that an upgrade which adds a setting does not count as a change.
+        return exact_json.digest(self.model_dump(mode="json", exclude_defaults=True))[:16]
 
     @property
     def ladder(self) -> list[Step]:

@@ -72,11 +72,6 @@ class LearnedRule(Struct, frozen=True, kw_only=True):
         return Charge(f"learned:{self.id}:{per}:{scope}", Decimal(1), Decimal(self.cap), keep_for, refusal)
 
 
-def digest_of(rule: Rule) -> str:
-    # Without defaults, so that an upgrade which adds a setting does not count as a change.
-    return exact_json.digest(rule.model_dump(mode="json", exclude_defaults=True))[:16]
-
-
 def situations(agent: str, request: Request, rule: Rule, settings: LearningSettings) -> dict[Sort, str]:
     """The ids under which a rule may be learned for this request. A changed config rule gives new ids."""
     if (
@@ -90,11 +85,12 @@ def situations(agent: str, request: Request, rule: Rule, settings: LearningSetti
         or (request.kind == "input" and any(field.secret for field in form_fields(request.form)))
     ):
         return {}
-    scope = [agent, request.action, request.risk, digest_of(rule)]
+    scope = [agent, request.action, request.risk, rule.digest]
     options = sorted((each.id, each.label, each.needs_text) for each in options_of(request))
     question = [request.kind, request.title, request.args, request.before, options, request.form]
     if request.kind == "approve":
-        question += [request.context, request.suggested]  # An approval holds only where it was given.
+        # An approval holds only where, and for whom, it was given.
+        question += [request.context, request.suggested, request.requester]
     found: dict[Sort, str] = {"answer": _id([*scope, question])}
     if request.kind == "approve" and rule.autonomy == "ask":
         found["tier"] = _id(scope)

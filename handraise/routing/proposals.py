@@ -15,7 +15,7 @@ from handraise.core.request import options_of
 from handraise.core.rule import Rule
 from handraise.routing.allowance import period
 from handraise.routing.answers import by_people, plain_answer
-from handraise.routing.learned import LearnedRule, Sort, Span, digest_of, situations
+from handraise.routing.learned import LearnedRule, Sort, Span, situations
 from handraise.routing.learning_settings import LearningSettings
 
 # A run of equal answers turns up by luck where people are divided, so the rest must agree too.
@@ -72,7 +72,7 @@ def candidate(
         action=request.action,
         risk=request.risk,
         rule=rule.name,
-        rule_digest=digest_of(rule),
+        rule_digest=rule.digest,
         evidence=len(run),
         lasts=settings.lasts,
         **fields,
