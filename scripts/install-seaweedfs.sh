@@ -23,5 +23,6 @@ if command -v brew >/dev/null; then
     exit 0
 fi
 
-echo "The S3 tests need SeaweedFS. Install micromamba, mamba, conda or Homebrew, or put weed on PATH." >&2
-exit 1
+# Debian has no package of it.
+echo "The S3 tests are skipped without SeaweedFS. Install micromamba, mamba, conda or Homebrew to run them." >&2
+[ -z "${CI:-}" ]

@@ -111,6 +111,7 @@ def test_a_learned_approval_holds_only_in_the_same_context_and_for_the_same_elem
     office.answer(office.proposals()[0], person="ada")
     assert office.ask(**usual).status == "approved"
     assert office.ask(**usual | {"suggested": "取消"}).is_open
+    assert office.ask(**usual | {"requester": "lena"}).is_open
     assert office.ask(**usual | {"context": {"Window": "Delete account"}}).is_open
 
 

@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import boto3
+import pytest
 import redis
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
@@ -30,6 +31,8 @@ def free_ports(count):
 class SeaweedFS:
     def __init__(self, folder):
         program = shutil.which("weed", path=f"{os.environ['PATH']}{os.pathsep}{TOOLS}")
+        if program is None and not os.environ.get("CI"):
+            pytest.skip("SeaweedFS is not installed; see scripts/install-seaweedfs.sh")
         assert program, "These tests need SeaweedFS. Run scripts/install-seaweedfs.sh."
         names = [
             f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
