@@ -59,7 +59,10 @@ _VALUE = rf"(?![$-]|[.~]*/){_CHARACTER}++"
 _QUOTE = r"""(?:\\?["'])"""
 
 _ISSUED = re.compile(
-    r"""(?:(?<![A-Za-z0-9_-])|(?<=\\n))(
+    r"""(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\[;]\dm)|(?<=[\[;]\d\dm)
+      # No word ends in one of these, so they count even when glued to one.
+      | (?=gh[pousr]_[A-Za-z0-9]{20}|github_pat_|glpat-|GOCSPX-|whsec_|shpat_|dop_v1_|xox[a-z]-\d|AKIA)
+    )(
         (?:sk|rk)[-_](?=[a-z_-]{0,40}[A-Z0-9])[A-Za-z0-9_-]{16,}
       | (?:gh[pousr]|hf|npm|gsk|whsec|shpat|dop_v1)_[A-Za-z0-9]{20,}
       | (?:github_pat_|glpat-|pypi-|ya29\.|GOCSPX-|xai-|AIza)[A-Za-z0-9_-]{20,}
@@ -108,6 +111,8 @@ _NAMED = re.compile(
 _NAMED_VALUE = re.compile(rf"{_QUOTE}?({_VALUE})")
 _QUOTED = re.compile(r"""\\.|'[^']*+'|"(?:\\.|[^"\\])*+"?""", re.DOTALL)
 _PHRASE = re.compile(r"""(["'])([^\W_]{1,30}+(?: [^\W_]{1,30}+){0,23})\1""")
+# These read their words as a command once more, so `ssh db TOKEN="x reboot"` does reboot.
+_REREADS = re.compile(r"(?<![\w.-])(?:ssh|eval|watch|xargs|parallel|(?:ba|da|z)?sh)(?=\s|$)")
 _REMARKS = frozenset(
     {"true", "false", "null", "none", "nil", "yes", "no", "not", "required", "optional", "missing", "invalid"}
     | {"expired", "incorrect", "wrong", "changed", "reset", "the", "a", "str", "string", "bearer", "basic"}
@@ -135,12 +140,13 @@ def find_secrets(text: str) -> list[Span]:
 def _named_values(text: str) -> Iterator[Span]:
     # In `rm "token="a b "c"` the quote after the name closes a string, so what follows is no phrase.
     opening_quotes = {match.start() for match in _QUOTED.finditer(text)}
-    done = 0
+    done, is_reread = 0, _REREADS.search(text) is not None
     for named in _NAMED.finditer(text):
         name, at = named["name"], named.end()
         if at < done or not is_secret_name(name):
             continue
-        if named["sign"] and at in opening_quotes and (phrase := _PHRASE.match(text, at)):
+        may_be_phrase = named["sign"] and not (is_reread and named["sign"] == "=")
+        if may_be_phrase and at in opening_quotes and (phrase := _PHRASE.match(text, at)):
             if phrase[2].lower() not in _REMARKS and not phrase[2].startswith(("Bearer ", "Basic ")):
                 yield phrase.span(2)
             continue
@@ -174,6 +180,9 @@ def _private_keys(text: str) -> Iterator[Span]:
             if body == body.lower() and not body.endswith("="):
                 break
             if len(body) < 16 and not is_last:
+                break
+            # Short of a full line, a word or a path may be a command or its target.
+            if len(body) < 64 and not body.endswith("=") and (body.isalpha() or "/" in body):
                 break
             start, at = start or line.start(1), line.end()
         if start:
