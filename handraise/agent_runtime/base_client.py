@@ -42,7 +42,12 @@ class BaseClient:
 
     def gate(self, action: Any = None, title: Any = None, **fields: Any) -> Any:
         """Make a sync or async function ask before it runs. Any field may be a function of its arguments."""
-        if callable(action) and action.__name__ != "<lambda>" and title is None and not fields:
+        if (
+            callable(action)
+            and getattr(action, "__name__", "") != "<lambda>"
+            and title is None
+            and not fields
+        ):
             return gated(self._session, action, {}, Ticket, AsyncTicket)
         named = {name: value for name, value in (("action", action), ("title", title)) if value is not None}
         return lambda function: gated(self._session, function, named | fields, Ticket, AsyncTicket)

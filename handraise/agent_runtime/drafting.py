@@ -53,8 +53,8 @@ def request_of(action: str, title: str, fields: Mapping[str, Any], **fixed: Any)
     return Request(action, title, **{n: v for n, v in fields.items() if v is not None}, **fixed)
 
 
-def require_name(field: str, name: str | None) -> None:
-    if not isinstance(name, str | None):
+def require_name(field: str, name: str) -> None:
+    if not isinstance(name, str):
         raise invalid(f"{field} must be text, not {type(name).__name__}.")
     try:
         check_name(field, name)

@@ -4,7 +4,8 @@ import functools
 import inspect
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from decimal import Decimal
 from typing import Any
 
@@ -32,8 +33,11 @@ def gated(
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         decision, bound = run(gate.ask(args, kwargs, ticket))
-        with decision.claim():
-            return function(*bound.args, **bound.kwargs)
+        with ExitStack() as claimed:
+            claimed.enter_context(decision.claim())
+            result = function(*bound.args, **bound.kwargs)
+            # An async function behind a plain decorator has not run yet, so it is too early to report.
+            return _finish(result, claimed.pop_all()) if inspect.iscoroutine(result) else result
 
     @functools.wraps(function)
     async def call_async(*args: Any, **kwargs: Any) -> Any:
@@ -44,16 +48,22 @@ def gated(
     return call_async if inspect.iscoroutinefunction(function) else call
 
 
+async def _finish(work: Awaitable[Any], claimed: ExitStack) -> Any:
+    with claimed:
+        return await work
+
+
 class _Gate:
     def __init__(self, session: Session, function: Callable[..., Any], fields: dict[str, Any]) -> None:
-        name = function.__name__
+        named = function.func if isinstance(function, functools.partial) else function
+        name = getattr(named, "__name__", type(named).__name__)
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError(f"{name} is a generator, which would run after its claim ended. Return a list.")
         if unknown := fields.keys() - Fields.__annotations__.keys() - {"action", "title"}:
             raise TypeError(f"gate() has no field {min(unknown)!r}. docs/sdk.md lists them.")
         self._session = session
         self._signature = inspect.signature(function)
-        summary = (inspect.getdoc(function) or "").partition("\n")[0]
+        summary = (inspect.getdoc(named) or "").partition("\n")[0]
         self._fields = {"action": name, "title": summary or f"Run {name}?"} | fields
 
     def ask(
@@ -61,13 +71,18 @@ class _Gate:
     ) -> Flow[tuple[Decision, inspect.BoundArguments]]:
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
-        fields: dict[str, Any] = {
-            name: value(*bound.args, **bound.kwargs) if callable(value) else value
-            for name, value in self._fields.items()
-        }
         homes = _homes(bound)
-        own_args = "args" not in fields
-        shown = fields["args"] = _shown(homes) if own_args else fields["args"]
+
+        def read(name: str) -> Any:
+            value = self._fields[name]
+            return value(*bound.args, **bound.kwargs) if callable(value) else value
+
+        def read_args() -> Any:
+            return read("args") if self._fields.get("args") is not None else _shown(homes)
+
+        fields: dict[str, Any] = {name: read(name) for name in self._fields if name != "args"}
+        # A copy, so that a later change to a list inside it shows as one.
+        shown = fields["args"] = _snapshot(read_args())
         for name in fields.get("editable") or ():
             if name in shown and not (name in homes and _survives_json(homes[name][name], shown[name])):
                 raise invalid(f"editable names {name!r}, which must be a parameter that holds plain JSON.")
@@ -77,7 +92,7 @@ class _Gate:
         decision = yield from protocol.decide(self._session, request_of(action, title, fields), ticket)
         if not decision:
             raise Declined(decision)
-        if own_args and _shown(homes) != shown:
+        if read_args() != shown:
             raise invalid(
                 f"The arguments of {action} changed while it waited, so the approval is not for them."
             )
@@ -116,6 +131,14 @@ def _shown(homes: dict[str, dict[str, Any]]) -> dict[str, Any]:
                 " Give gate() an args= function that returns what the approver should see."
             ) from None
     return shown
+
+
+def _snapshot(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _snapshot(item) for name, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_snapshot, value))
+    return value
 
 
 def _as_plain(value: Any) -> Any:

@@ -21,7 +21,8 @@ _STEP_LENGTH = 1000
 class BaseTask:
     def __init__(self, session: Session, id: str, goal: str | None, requester: str | None) -> None:
         require_name("The task's id", id)
-        require_name("requester", requester)
+        if requester is not None:
+            require_name("requester", requester)
         self.id = id
         self._session = session
         self._scope = TaskScope(id, goal, requester)
@@ -32,7 +33,7 @@ class BaseTask:
         self._tokens.append(task_scope.current.set(self._scope))
 
     def _step(self, text: str) -> Flow[None]:
-        text = as_detail(text, self._scope.secrets)[:_STEP_LENGTH]
+        text = as_detail(str(text), self._scope.secrets)[:_STEP_LENGTH]
         self._scope.steps.append(text)
         yield from self._update(step=text)
 

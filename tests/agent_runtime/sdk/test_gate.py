@@ -2,6 +2,7 @@ import asyncio
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from functools import partial, wraps
 from pathlib import Path
 
 import pytest
@@ -115,3 +116,37 @@ def test_mistakes_in_a_gate_show_when_it_is_defined():
         ScriptedClient().gate(rows)
     with pytest.raises(TypeError, match="editible"):
         ScriptedClient().gate(editible=["amount"])(lambda amount: None)
+
+
+@pytest.mark.parametrize("shown", [lambda order: {"total": sum(order)}, lambda order: {"lines": order}])
+def test_a_change_during_the_wait_is_caught_under_an_args_function_too(shown):
+    order = [5]
+    client = ScriptedClient(lambda request: order.append(5000) or approve())
+    with pytest.raises(Invalid, match="changed while it waited"):
+        client.gate("pay", args=shown)(lambda order: pytest.fail("it ran"))(order)
+
+
+def test_an_async_function_behind_a_plain_decorator_is_reported_once_it_has_run():
+    async def pay():
+        raise ConnectionError("the bank is down")
+
+    client = ScriptedClient(approve())
+    with pytest.raises(ConnectionError):
+        asyncio.run(client.gate(wraps(pay)(lambda: pay()))())
+    assert client.script.results() == [("pay", False)]
+
+
+def test_a_partial_can_be_gated():
+    def pay(connection, amount):
+        return amount
+
+    client = ScriptedClient(approve())
+    assert client.gate(partial(pay, object()))(5) == 5
+    assert [(each.action, each.args) for each in client.script.requests] == [("pay", {"amount": 5})]
+
+
+def test_a_missing_id_is_refused_in_words():
+    with pytest.raises(Invalid, match="id must be text, not NoneType"):
+        ScriptedClient().ticket(None)
+    with pytest.raises(Invalid, match="id must be text, not NoneType"):
+        ScriptedClient().task(None)
