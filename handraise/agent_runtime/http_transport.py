@@ -44,6 +44,7 @@ class HttpTransport:
         self._tls = httpx.create_ssl_context()
         self._client = httpx.Client(verify=self._tls, limits=httpx.Limits(max_keepalive_connections=16))
         self._loops: dict[asyncio.AbstractEventLoop, _LoopState] = {}
+        self._has_answered = False
 
     def send(self, call: Call, seconds: float) -> Reply:
         return self._exchange(self._command(call, seconds))
@@ -77,7 +78,7 @@ class HttpTransport:
 
     def _exchange(self, request: httpx.Request) -> Reply:
         try:
-            return _reply(self._client.send(request))
+            return self._read(self._client.send(request))
         except httpx.RequestError as error:
             return outage(error)
 
@@ -87,7 +88,7 @@ class HttpTransport:
         idle = self._state().idle
         client = idle.pop() if idle else httpx.AsyncClient(verify=self._tls)
         try:
-            return _reply(await client.send(request))
+            return self._read(await client.send(request))
         except httpx.RequestError as error:
             return outage(error)
         finally:
@@ -95,6 +96,20 @@ class HttpTransport:
                 idle.append(client)
             else:
                 await client.aclose()
+
+    def _read(self, response: httpx.Response) -> Reply:
+        status = response.status_code
+        kind = response.headers.get("content-type", "").partition(";")[0]
+        if kind == ("application/json" if response.is_success else "application/problem+json"):
+            self._has_answered = True
+            return Reply(status, response.content)
+        said = f"HTTP {status} {response.reason_phrase}"
+        # While the bot restarts, some proxies answer 404 or show a maintenance page.
+        is_away = self._has_answered and (status < 400 or status == HTTPStatus.NOT_FOUND)
+        if is_away or status >= 500 or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS):
+            return outage(said)
+        detail = f"The answer ({said}) is not Handraise's. Check HANDRAISE_URL and any proxy in between."
+        return problem_reply(Problem(HTTPStatus.MISDIRECTED_REQUEST, "not_handraise", detail))
 
     def _state(self) -> _LoopState:
         loop = asyncio.get_running_loop()
@@ -123,15 +138,3 @@ class HttpTransport:
         url = self._url + path.format(quote(target, safe="").replace(".", "%2E"))
         timeout = {"timeout": httpx.Timeout(seconds).as_dict()}
         return httpx.Request(method, url, headers=self._headers, extensions=timeout, **parts)
-
-
-def _reply(response: httpx.Response) -> Reply:
-    status = response.status_code
-    kind = response.headers.get("content-type", "").partition(";")[0]
-    if kind == ("application/json" if response.is_success else "application/problem+json"):
-        return Reply(status, response.content)
-    said = f"HTTP {status} {response.reason_phrase}"
-    if status >= 500 or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS):
-        return outage(said)
-    detail = f"The answer ({said}) is not Handraise's. Check HANDRAISE_URL and any proxy in between."
-    return problem_reply(Problem(HTTPStatus.MISDIRECTED_REQUEST, "not_handraise", detail))

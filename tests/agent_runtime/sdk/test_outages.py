@@ -1,5 +1,6 @@
 import socket
 
+import httpx
 import pytest
 
 from handraise import Request, Unavailable
@@ -158,3 +159,14 @@ def test_a_step_whose_reply_was_lost_is_recorded_once(world, client):
     for call in (again, again, another):
         assert client._session.transport.send(call, 30).status == 200
     assert len(world.call("GET", "/v1/tasks/t").json()["steps"]) == 2
+
+
+@pytest.mark.parametrize("transport", ["http"])
+@pytest.mark.parametrize("status", [404, 200])
+def test_a_wait_rides_out_the_page_that_a_proxy_shows_during_a_restart(world, client, monkeypatch, status):
+    ticket = client.submit(Request("refund", "Refund?"))
+    world.decide(ticket)
+    http = client._session.transport._client
+    pages, send = [httpx.Response(status, html="<p>Back soon")] * 2, http.send
+    monkeypatch.setattr(http, "send", lambda request: pages.pop() if pages else send(request))
+    assert ticket.wait(30) and not pages
