@@ -1,6 +1,7 @@
 """Tools that act. Each one is a request, whose name, title and arguments the server writes itself."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from mcp.server.mcpserver import MCPServer
@@ -8,8 +9,11 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
 from handraise.agent_runtime.desktop.action import Action
+from handraise.agent_runtime.desktop.errors import DesktopError
 from handraise.agent_runtime.desktop.guard import Guard
 from handraise.agent_runtime.desktop.guarding import Outcome
+from handraise.agent_runtime.errors import HandraiseError
+from handraise.agent_runtime.mcp.human import FILL
 from handraise.agent_runtime.mcp.jobs import Jobs
 from handraise.agent_runtime.mcp.observing import for_model
 from handraise.agent_runtime.mcp.replies import WAIT, Reply, Wait, add_tool
@@ -35,7 +39,10 @@ def add_acting_tools(server: MCPServer, guard: Guard, jobs: Jobs) -> None:
 
     def start(work: Callable[[], Outcome], seconds: float) -> Reply:
         def job() -> Reply:
-            outcome = work()
+            try:
+                outcome = work()
+            except HandraiseError as error:  # here, since it may surface in get_human_feedback
+                raise ToolError(for_model(guard, str(error))) from None
             reply: Reply = {"status": outcome.status, "message": for_model(guard, outcome.detail)}
             if (decision := outcome.decision) is not None:
                 reply |= {"decision": decision.summary, "instructions": decision.instructions}
@@ -104,7 +111,7 @@ def add_acting_tools(server: MCPServer, guard: Guard, jobs: Jobs) -> None:
                 return Outcome("declined", decision.summary, decision)
             with decision.claim():
                 if not (undone := guard.undo()):
-                    raise ToolError(undone.detail)
+                    raise DesktopError(undone.detail)
             return Outcome("done", undone.detail, decision)
 
         return start(undo, wait_seconds)
@@ -113,7 +120,7 @@ def add_acting_tools(server: MCPServer, guard: Guard, jobs: Jobs) -> None:
         question: str, into: Place, secret: bool = True, wait_seconds: Wait = WAIT
     ) -> Reply:
         """A person supplies a CAPTCHA, a one-time code or a password. It is typed without you seeing."""
-        return start(lambda: guard.fill("desktop.fill", question, into, secret=secret), wait_seconds)
+        return start(lambda: guard.fill(FILL, question, into, secret=secret), wait_seconds)
 
     def ask_human_to_pick(
         question: str,
@@ -136,4 +143,5 @@ def add_acting_tools(server: MCPServer, guard: Guard, jobs: Jobs) -> None:
         ask_human_to_pick,
     )
     for tool in tools:
-        add_tool(server, tool)
+        # An error may quote a label or a window's title.
+        add_tool(server, tool, redact=partial(for_model, guard))

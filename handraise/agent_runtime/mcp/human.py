@@ -14,6 +14,8 @@ from handraise.agent_runtime.mcp.replies import WAIT, Reply, Wait, add_tool, dec
 from handraise.agent_runtime.tickets import Ticket
 from handraise.core.request import Risk
 
+FILL = "desktop.fill"
+
 ActionName = Annotated[str, Field(description="A short, stable name for this kind of request, like refund.")]
 Key = Annotated[
     str | None, Field(description="Names this one request. A retry with the same key does not ask twice.")
@@ -97,4 +99,9 @@ def _wait(ticket: Ticket, seconds: float) -> Reply:
         decision = ticket.wait(seconds) if seconds else ticket.poll()
     except TimeoutError:
         decision = None
+    # Its id may be on the screen, in a card or the inbox.
+    if decision is not None and decision.action == FILL:
+        raise ToolError(
+            "That answer is typed for you, and not shown. Use the request_id that the action gave."
+        )
     return pending(ticket.id, ticket.waiting_for) if decision is None else decided(decision)

@@ -20,13 +20,19 @@ Wait = Annotated[float, Field(ge=0, le=50, description="Seconds to wait before r
 Reply = dict[str, Any]
 
 
-def add_tool(server: MCPServer, function: Callable[..., Any], *, read_only: bool = False) -> None:
+def add_tool(
+    server: MCPServer,
+    function: Callable[..., Any],
+    *,
+    read_only: bool = False,
+    redact: Callable[[str], str] = str,
+) -> None:
     @wraps(function)
     def tool(**arguments: Any) -> Any:
         try:
             result = function(**arguments)
         except HandraiseError as error:
-            raise ToolError(str(error)) from None
+            raise ToolError(redact(str(error))) from None
         # Written here, since the SDK would turn an amount into a float or a string.
         return exact_json.dumps(result) if isinstance(result, dict) else result
 

@@ -128,6 +128,10 @@ def test_each_desktop_action_passes_the_allow_list_and_the_rules(bot, desktop, p
             assert "no text field" in await model.refusal(
                 "type_text", text="", into=ids["发货"], why="Typing", wait_seconds=50
             )
+            refused = await model.refusal(
+                "type_text", text="", into=ids["电话 138••••8000"], why="Typing", wait_seconds=50
+            )
+            assert "'电话 138••••8000' is no text field" in refused
             assert page.events == ["click a"]
 
             typing = await model.call("type_text", text="加急", into=ids["备注"], why="Asked", wait_seconds=0)
@@ -139,11 +143,12 @@ def test_each_desktop_action_passes_the_allow_list_and_the_rules(bot, desktop, p
             assert page.js("f.value") == "ok"
 
             code = await model.call("ask_human_to_type", question="Code?", into=ids["验证码"], wait_seconds=0)
-            bot.decide(request(), verdict="answer", values={"text": "zq7w41"})
+            bot.decide(asked := request(), verdict="answer", values={"text": "zq7w41"})
             seen = [
                 await model.outcome(code),
                 await model.call("list_elements"),
                 await model.call("get_clipboard"),
+                await model.refusal("get_human_feedback", request_id=asked["id"]),
             ]
             assert page.js("g.value") == "zq7w41" and "zq7w41" not in str(seen)
 
