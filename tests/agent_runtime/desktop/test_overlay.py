@@ -1,6 +1,7 @@
 import gc
 import subprocess
 import sys
+import webbrowser
 
 import pytest
 
@@ -82,6 +83,16 @@ def test_there_is_no_approve_unless_all_the_arguments_are_shown(bot, mei, args):
     assert list(mei.overlay.buttons) == ["Reject", "Open", "Next"]
     mei.presses("Reject")
     mei.until(lambda: bot.read(request)["status"] == "rejected")
+
+
+def test_open_shows_the_page_of_the_request_and_decides_nothing(bot, mei, monkeypatch):
+    opened = []
+    monkeypatch.setattr(webbrowser, "open", opened.append)
+    request = bot.submit(title="Look at me")
+    mei.sees("Look at me")
+    mei.presses("Open")
+    assert mei.until(lambda: opened) == [bot.read(request)["url"]]
+    assert bot.read(request)["status"] == "pending"
 
 
 def test_it_pages_through_requests_and_drops_one_that_was_answered_elsewhere(bot, mei):
