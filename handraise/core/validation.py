@@ -21,7 +21,7 @@ def parse_request(body: bytes | str) -> Request:
     most = 2 * (limits.FIELD_BYTES + limits.CHECKPOINT_BYTES)
     if len(body) > most:
         picture = memoryview(exact_json.parse(body, _Picture).screenshot)
-        if len(body) - (len(picture) if picture[:1] == b'"' else 0) > most:
+        if len(body) - (len(picture) if bytes(picture[:1]) == b'"' else 0) > most:
             raise too_large("Beside its screenshot, a request may have 256 KB and a 1 MB checkpoint.")
     return exact_json.parse(body, Request)
 
