@@ -20,7 +20,7 @@ from handraise.core.event import Event
 from handraise.routing.roster import Roster
 from handraise.store.cases import write_events
 from handraise.store.connection import connect
-from handraise.store.convoy import WouldBlock, in_convoy, let_convoys_carry
+from handraise.store.convoy import leave_convoy, let_convoys_carry
 from handraise.store.files import Files, open_files
 from handraise.store.screenshots import Screenshots
 from handraise.store.transaction import Store
@@ -75,8 +75,7 @@ class Bot:
 
     @property
     def files(self) -> Files:
-        if in_convoy():
-            raise WouldBlock
+        leave_convoy()
         return self._files
 
     @property

@@ -25,6 +25,7 @@ from handraise.core.spelling import nearest
 from handraise.core.task import Task
 from handraise.core.validation import check_request, difference
 from handraise.store import keys, outbox
+from handraise.store.convoy import weigh
 from handraise.store.tasks import read_steps
 from handraise.store.transaction import Transaction
 
@@ -205,4 +206,4 @@ def apply(bot: Bot, request_id: str, command: Command, *, event_id: str | None =
 
 def checkpoint_of(bot: Bot, case: Case) -> object:
     stored = bot.redis.get(keys.checkpoint(case.id)) if case.has_checkpoint else None
-    return None if stored is None else exact_json.loads(stored)
+    return None if stored is None else exact_json.loads(weigh(stored))

@@ -13,6 +13,7 @@ from handraise.core.case import FORMAT, YES, Case
 from handraise.core.event import Event
 from handraise.core.masking import without_secrets
 from handraise.store import keys
+from handraise.store.convoy import weigh
 from handraise.store.transaction import Transaction
 
 
@@ -85,7 +86,7 @@ def write_events(transaction: Transaction, events: Iterable[Event], config_diges
 def read_cases(redis: Any, ids: Sequence[str]) -> list[Case]:
     """Those that are still in Redis."""
     values = redis.mget([keys.case(each) for each in ids]) if ids else []
-    return [exact_json.decode(value, Case) for value in values if value is not None]
+    return [exact_json.decode(weigh(value), Case) for value in values if value is not None]
 
 
 def read_timeline(redis: Any, request_id: str) -> list[Event]:

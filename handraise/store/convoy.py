@@ -1,112 +1,157 @@
-"""Runs many short pieces of work in one thread, and sends their Redis commands together.
+"""Runs short pieces of synchronous work on an event loop, and sends their Redis commands together.
 
 A thread for each would spend more on passing the interpreter lock around than on the work. Here each
 piece runs in a greenlet until it needs Redis; then all their commands make one round trip, and one fsync.
 """
 
-import queue
-import threading
-from collections.abc import Callable
-from typing import Any
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple, TypeVar
 
+import hiredis
+import redis
 from greenlet import getcurrent, greenlet
 
-# Told how each finished piece ended: (its tag, what it returned, what it raised).
-Finished = Callable[[list[tuple[Any, Any, BaseException | None]]], None]
+T = TypeVar("T")
 
-_MOST_AT_ONCE = 64
+_REPLY_SECONDS = 10
+_READS = frozenset(("GET", "MGET", "LRANGE", "ZCARD", "ZRANGE"))
+# Work grows with what it reads, and the loop serves nobody else meanwhile.
+MOST_BYTES = 8 * 1024
 
 
 class WouldBlock(BaseException):
     """The work needs something slow. It has written nothing, so run it again in a thread of its own."""
 
 
-class _Piece(greenlet):
-    tag: Any
-    command: tuple[tuple[Any, ...], dict[str, Any]]
+class _Command(NamedTuple):
+    args: tuple[Any, ...]
+    options: dict[str, Any]
+
+
+class _Wait(NamedTuple):
+    until: Awaitable[Any]
+
+
+class _Runner(greenlet):
+    """Takes one piece after another, since a new greenlet costs as much as a piece does."""
+
+    has_written = False
+
+    def __init__(self, carry: Callable[[_Command], Awaitable[Any]]) -> None:
+        super().__init__()
+        self.carry = carry
+
+    def run(self, work: Callable[[], Any]) -> None:
+        while True:
+            self.has_written = False
+            work = self.back(work())
+
+    def back(self, value: Any) -> Any:
+        assert self.parent is not None
+        return self.parent.switch(value)
 
 
 def in_convoy() -> bool:
-    return isinstance(getcurrent(), _Piece)
+    return isinstance(getcurrent(), _Runner)
 
 
-def let_convoys_carry(redis: Any) -> None:
+def leave_convoy() -> None:
+    """Comes before anything slow."""
+    runner = getcurrent()
+    if isinstance(runner, _Runner) and not runner.has_written:
+        raise WouldBlock
+
+
+def give_way() -> None:
+    """Inside a convoy, lets whatever else is ready on the loop go first."""
+    runner = getcurrent()
+    if isinstance(runner, _Runner):
+        runner.back(_Wait(asyncio.sleep(0)))
+
+
+def weigh(stored: str) -> str:
+    """Comes before the decoding of a value that may be large."""
+    if len(stored) > MOST_BYTES:
+        leave_convoy()
+    return stored
+
+
+def let_convoys_carry(client: Any) -> None:
     """From now on, a command that is given inside a convoy travels with it."""
-    alone = redis.execute_command
+    alone = client.execute_command
 
     def execute_command(*args: Any, **options: Any) -> Any:
-        piece = getcurrent()
-        if not isinstance(piece, _Piece) or piece.parent is None:
-            return alone(*args, **options)
-        piece.command = args, options
-        return piece.parent.switch()
+        runner = getcurrent()
+        if isinstance(runner, _Runner):
+            runner.has_written |= args[0] not in _READS
+            return runner.back(_Wait(runner.carry(_Command(args, options))))
+        return alone(*args, **options)
 
-    redis.execute_command = execute_command
+    client.execute_command = execute_command
 
 
 class Convoy:
-    def __init__(self, name: str, redis: Any, finished: Finished) -> None:
-        self._redis = redis
-        self._finished = finished
-        self._arrivals: queue.SimpleQueue[tuple[Any, Callable[[], Any]] | None] = queue.SimpleQueue()
-        threading.Thread(target=self._run, name=name, daemon=True).start()
+    def __init__(self, client: Any) -> None:
+        """`client` is an asyncio one, with no time-out of its own."""
+        self._client = client
+        self._connection = client.connection_pool.make_connection()
+        self._idle: list[_Runner] = []
+        self._waiting: list[tuple[_Command, bytes, asyncio.Future[Any]]] = []
+        self._sending: asyncio.Task[None] | None = None
 
-    def add(self, tag: Any, work: Callable[[], Any]) -> None:
-        self._arrivals.put((tag, work))
+    async def run(self, work: Callable[[], T]) -> T:
+        runner = self._idle.pop() if self._idle else _Runner(self._carry)
+        value = runner.switch(work)
+        while isinstance(value, _Wait):
+            try:
+                reply = await value.until
+            except BaseException as error:
+                value = runner.throw(error)
+            else:
+                value = runner.switch(reply)
+        if len(self._idle) < 64:
+            self._idle.append(runner)
+        result: T = value
+        return result
 
-    def close(self) -> None:
-        self._arrivals.put(None)
+    async def close(self) -> None:
+        await self._connection.disconnect(nowait=True)
 
-    def _run(self) -> None:
-        waiting: list[_Piece] = []
-        while True:
-            ended: list[tuple[Any, Any, BaseException | None]] = []
-            resumed, waiting = zip(waiting, self._send(waiting), strict=True), []
-            for piece, reply in resumed:
-                _step(
-                    piece,
-                    piece.throw if isinstance(reply, Exception) else piece.switch,
-                    reply,
-                    waiting,
-                    ended,
-                )
-            if ended:
-                self._finished(ended)
-                ended = []
-            while len(waiting) < _MOST_AT_ONCE and not ((waiting or ended) and self._arrivals.empty()):
-                if (arrival := self._arrivals.get()) is None:
-                    return
-                piece = _Piece(lambda work: work())
-                piece.tag = arrival[0]
-                _step(piece, piece.switch, arrival[1], waiting, ended)
-            if ended:
-                self._finished(ended)
+    def _carry(self, command: _Command) -> "asyncio.Future[Any]":
+        reply: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+        name, *rest = command.args
+        self._waiting.append((command, hiredis.pack_command((*name.split(), *rest)), reply))
+        if self._sending is None:
+            self._sending = asyncio.create_task(self._send_all())
+        return reply
 
-    def _send(self, pieces: list[_Piece]) -> list[Any]:
-        if not pieces:
-            return []
-        pipeline = self._redis.pipeline(transaction=False)
+    async def _send_all(self) -> None:
+        while self._waiting:
+            batch, self._waiting = self._waiting, []
+            try:
+                await self._send(batch)
+            except Exception as error:
+                await self.close()
+                for _, _, reply in batch:
+                    _settle(reply, error)
+        self._sending = None
+
+    async def _send(self, batch: list[tuple[_Command, bytes, "asyncio.Future[Any]"]]) -> None:
+        connection = self._connection
         try:
-            for piece in pieces:
-                pipeline.execute_command(*piece.command[0], **piece.command[1])
-            return list(pipeline.execute(raise_on_error=False))
-        except Exception as error:
-            return [error] * len(pieces)
+            async with asyncio.timeout(_REPLY_SECONDS):
+                await self._client.connection_pool.ensure_connection(connection)
+                await connection.send_packed_command(b"".join(packed for _, packed, _ in batch))
+                for (args, options), _, reply in batch:
+                    try:
+                        _settle(reply, await self._client.parse_response(connection, args[0], **options))
+                    except redis.ResponseError as error:
+                        _settle(reply, error)
+        except TimeoutError:
+            raise redis.TimeoutError(f"Redis did not answer within {_REPLY_SECONDS} s") from None
 
 
-def _step(
-    piece: _Piece,
-    resume: Callable[[Any], Any],
-    value: Any,
-    waiting: list[_Piece],
-    ended: list[tuple[Any, Any, BaseException | None]],
-) -> None:
-    try:
-        result = resume(value)
-    except (Exception, WouldBlock) as error:
-        ended.append((piece.tag, None, error))
-        return
-    if piece.dead:
-        ended.append((piece.tag, result, None))
-    else:
-        waiting.append(piece)
+def _settle(reply: "asyncio.Future[Any]", value: Any) -> None:
+    if not reply.done():
+        (reply.set_exception if isinstance(value, Exception) else reply.set_result)(value)

@@ -10,7 +10,7 @@ import msgspec
 
 from handraise.core import exact_json
 from handraise.core.problem import Problem
-from handraise.store.convoy import in_convoy
+from handraise.store.convoy import in_convoy, weigh
 
 T = TypeVar("T")
 
@@ -30,16 +30,16 @@ _RECENT_KEYS, _RECENT_LENGTH = 2048, 4096
 
 class Transaction:
     def __init__(self, redis: Any, *, recent: Mapping[str, str] | None = None) -> None:
-        """With `recent`, what this process last saved, it may guess."""
+        """With `recent`, what this process last read or saved, it may guess."""
         self.redis = redis  # for reads that need no guard
         self.guessed = False
-        self.saved: dict[str, str] = {}
+        self._saved: dict[str, str] = {}
         self._recent = recent
         self._read: dict[str, str | None] = {}
         self.writes: list[list[str]] = []
 
     def guess(self, key: str) -> None:
-        """Take a key to be as this process last saved it, or absent, which saves a round trip."""
+        """Take a key to be as this process last saw it, or absent, which saves a round trip."""
         if self._recent is not None and key not in self._read:
             self._read[key], self.guessed = self._recent.get(key), True
 
@@ -58,14 +58,17 @@ class Transaction:
 
     def load(self, key: str, shape: type[T]) -> T | None:
         value = self.read(key)
-        return None if value is None else exact_json.decode(value, shape)
+        return None if value is None else exact_json.decode(weigh(value), shape)
 
     def write(self, *command: str | float) -> None:
         self.writes.append(list(map(str, command)))
 
     def save(self, key: str, value: object) -> None:
-        self.saved[key] = exact_json.dumps(value)
-        self.write("SET", key, self.saved[key])
+        self._saved[key] = exact_json.dumps(value)
+        self.write("SET", key, self._saved[key])
+
+    def seen(self) -> dict[str, str | None]:
+        return self._read | self._saved
 
     def guards(self) -> list[tuple[str, str]]:
         return [
@@ -107,7 +110,11 @@ class Store:
                 self.overhear(write[1], write[2])
         if len(self._recent) >= _RECENT_KEYS:
             self._recent = {}
-        self._recent.update(each for each in transaction.saved.items() if len(each[1]) <= _RECENT_LENGTH)
+        for key, value in transaction.seen().items():
+            if value is not None and len(value) <= _RECENT_LENGTH:
+                self._recent[key] = value
+            else:
+                self._recent.pop(key, None)
 
     def _commit(self, transaction: Transaction) -> bool:
         args = [msgspec.msgpack.encode(transaction.guards()), msgspec.msgpack.encode(transaction.writes)]

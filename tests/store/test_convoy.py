@@ -1,10 +1,11 @@
-import queue
+import asyncio
 
 import pytest
 import redis
 
 from handraise.core.problem import Problem
-from handraise.store.convoy import Convoy, let_convoys_carry
+from handraise.store.connection import connect_async
+from handraise.store.convoy import MOST_BYTES, Convoy, WouldBlock, let_convoys_carry
 from handraise.store.transaction import Store
 
 
@@ -15,23 +16,27 @@ def client(world):
     return made
 
 
-def run(client, works):
-    endings = queue.SimpleQueue()
-    convoy = Convoy("test", client, lambda ended: [endings.put(each) for each in ended])
-    for number, work in enumerate(works):
-        convoy.add(number, work)
-    found = sorted(endings.get(timeout=60) for _ in works)
-    convoy.close()
-    return [error or result for _, result, error in found]
+@pytest.fixture
+def run(world):
+    """Runs pieces together, each time in the same convoy, and gives what each returned or raised."""
+    convoy = Convoy(connect_async(world.redis.url))
+
+    async def together(works):
+        await asyncio.sleep(0.01)  # a running loop would have noticed a closed socket by now
+        return await asyncio.gather(*map(convoy.run, works), return_exceptions=True)
+
+    with asyncio.Runner() as loop:
+        yield lambda *works: loop.run(together(works))
+        loop.run(convoy.close())
 
 
-def test_each_piece_gets_its_own_reply_or_error(client):
+def test_each_piece_gets_its_own_reply_or_error(client, run):
     client.mset({"a": "1", "b": "text"})
-    first, second, third = run(client, [lambda: client.incr("a"), lambda: client.incr("b"), lambda: 1 / 0])
+    first, second, third = run(lambda: client.incr("a"), lambda: client.incr("b"), lambda: 1 / 0)
     assert (first, type(second), type(third)) == (2, redis.ResponseError, ZeroDivisionError)
 
 
-def test_pieces_that_want_one_key_all_commit_once_despite_a_wrong_guess(client):
+def test_pieces_that_want_one_key_all_commit_once_despite_a_wrong_guess(client, run):
     store = Store(client)
 
     def add_one(transaction):
@@ -39,7 +44,47 @@ def test_pieces_that_want_one_key_all_commit_once_despite_a_wrong_guess(client):
         transaction.write("SET", "count", count := int(transaction.read("count") or 0) + 1)
         return count
 
-    assert sorted(run(client, [lambda: store.transact(add_one)] * 100)) == list(range(1, 101))
+    assert sorted(run(*[lambda: store.transact(add_one)] * 100)) == list(range(1, 101))
+
+
+def test_a_dropped_connection_is_replaced_before_the_next_piece(client, run):
+    assert run(lambda: client.incr("a")) == [1]
+    client.client_kill_filter(_type="normal", skipme=True)
+    assert run(lambda: client.incr("a")) == [2]
+
+
+def test_a_late_reply_fails_its_piece_and_never_reaches_another(client, run, monkeypatch):
+    client.mset({"a": "1", "b": "2"})
+    run(client.ping)
+    monkeypatch.setattr("handraise.store.convoy._REPLY_SECONDS", 0.05)
+    client.client_pause(400)
+    (late,) = run(lambda: client.get("a"))
+    monkeypatch.undo()
+    assert (type(late), run(lambda: client.get("b"))) == (redis.TimeoutError, ["2"])
+
+
+def test_a_large_value_sends_its_piece_to_a_thread_unless_it_has_written(client, run):
+    client.set("large", f'"{"x" * MOST_BYTES}"')
+
+    def load():
+        return len(Store(client).transact(lambda transaction: transaction.load("large", str)))
+
+    before, after = run(load, lambda: client.incr("a") and load())
+    assert (type(before), after) == (WouldBlock, MOST_BYTES)
+
+
+def test_a_key_that_was_read_once_is_guessed_right_next_time(client):
+    client.set("key", "there")
+    store, tries = Store(client), []
+
+    def copy(transaction):
+        transaction.guess("key")
+        tries.append(transaction.read("key"))
+        transaction.write("SET", "copy", str(tries[-1]))
+
+    store.transact(copy)
+    store.transact(copy)
+    assert tries == [None, "there", "there"]
 
 
 def test_a_guess_never_decides_a_read_or_a_refusal(client):

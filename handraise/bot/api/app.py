@@ -23,7 +23,7 @@ def create_app(bot: Bot) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         context.waiters.start()
         yield
-        context.close()
+        await context.close()
 
     # No /docs page: it would load its scripts from a CDN.
     app = FastAPI(

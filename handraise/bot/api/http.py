@@ -44,10 +44,10 @@ class Context:
             self._turns[agent, large] = asyncio.Semaphore(4 if large else 32)
         return self._turns[agent, large]
 
-    def close(self) -> None:
-        self.waiters.drain()
+    async def close(self) -> None:
+        await self.waiters.close()
         for pool in (self.for_agents, self.for_pictures, self.for_people):
-            pool.close()
+            await pool.close()
 
 
 def context_of(request: Request) -> Context:

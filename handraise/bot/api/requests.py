@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
@@ -33,8 +34,11 @@ async def submit(request: Request) -> Response:
     context, agent = context_of(request), await agent_of(request)
     async with context.turn(agent, request):
         body = await read_body(request, limits.BODY_BYTES)
-        pool = context.for_pictures if b'"screenshot"' in body else context.for_agents.quick
-        view, created = await pool(agents.submit, context.bot, agent, body)
+        work = partial(agents.submit, context.bot, agent, body)
+        has_picture = b'"screenshot"' in body
+        view, created = await (
+            context.for_pictures(work) if has_picture else context.for_agents.quick(work, body)
+        )
     return json_response(view, 201 if created else 200)
 
 
@@ -43,9 +47,8 @@ async def decide(request: Request) -> Response:
     """Answer, as the person whose token this is."""
     context, caller = context_of(request), caller_of(request)
     body = await read_body(request, _SMALL_BODY)
-    return json_response(
-        await context.for_people.quick(_decide, context.bot, caller, request.path_params["id"], body)
-    )
+    work = partial(_decide, context.bot, caller, request.path_params["id"], body)
+    return json_response(await context.for_people.quick(work, body))
 
 
 def _decide(bot: Bot, caller: Caller, request_id: str, body: bytes) -> RequestView:
@@ -72,10 +75,11 @@ async def read(request: Request) -> Response:
     context, caller, request_id = context_of(request), caller_of(request), request.path_params["id"]
     wait, seen, after = _wait_parameters(request)
     pool = context.for_agents if caller.kind == "agent" else context.for_people
+    look = partial(_read, context.bot, caller, request_id)
     until = asyncio.get_running_loop().time() + wait
     # Watch first, then read, so that no change falls in between.
     with context.waiters.watch(request_id) as changed:
-        view = await pool.quick(_read, context.bot, caller, request_id)
+        view = await pool.quick(look)
         while True:
             fresh = (seen is not None and view.status != seen) or (after is not None and view.version > after)
             if fresh or not wait or context.waiters.draining:
@@ -89,7 +93,7 @@ async def read(request: Request) -> Response:
             if caller.kind == "agent" and changed.view is not None:
                 view = max(view, exact_json.decode(changed.view, RequestView), key=lambda each: each.version)
             else:
-                view = await pool.quick(_read, context.bot, caller, request_id)
+                view = await pool.quick(look)
 
 
 def _wait_parameters(request: Request) -> tuple[float, str | None, int | None]:
@@ -180,9 +184,8 @@ async def screenshot(request: Request, marked: bool = False) -> Response:
 async def _own(request: Request, operation: Callable[[Bot, str, str, bytes], RequestView]) -> Response:
     context, agent = context_of(request), await agent_of(request)
     body = await read_body(request, _SMALL_BODY)
-    return json_response(
-        await context.for_agents.quick(operation, context.bot, agent, request.path_params["id"], body)
-    )
+    work = partial(operation, context.bot, agent, request.path_params["id"], body)
+    return json_response(await context.for_agents.quick(work, body))
 
 
 @router.post("/requests/{id}/cancel", openapi_extra=describe(RequestView, Withdrawal, optional=True))

@@ -4,13 +4,17 @@ import asyncio
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from redis import RedisError
 
 from handraise.bot.bot import Bot
 from handraise.store import keys
+from handraise.store.connection import connect_async
+from handraise.store.convoy import give_way
 
 ANY = "*"
+_PING_SECONDS = 5
 
 
 class Change(asyncio.Event):
@@ -24,18 +28,21 @@ class Waiters:
         self.draining = False  # the process is stopping, so answer now with things as they stand
         self._bot = bot
         self._watchers: dict[str, set[Change]] = {}
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self._stop = threading.Event()
 
     def start(self) -> None:
-        self._loop = asyncio.get_running_loop()
-        self._bot.store.overhear = self._hear
-        threading.Thread(target=self._listen, name="waiters", daemon=True).start()
+        self._loop, self._thread = asyncio.get_running_loop(), threading.current_thread()
+        self._bot.store.overhear = self._overhear
+        self._listening = asyncio.create_task(self._listen())
 
     def drain(self) -> None:
         self.draining = True
-        self._stop.set()
         self._wake(None)
+
+    async def close(self) -> None:
+        self.drain()
+        self._listening.cancel()
+        with suppress(asyncio.CancelledError):
+            await self._listening
 
     @contextmanager
     def watch(self, request_id: str) -> Iterator[Change]:
@@ -49,41 +56,54 @@ class Waiters:
             if not self._watchers[request_id]:
                 del self._watchers[request_id]
 
-    def _listen(self) -> None:
-        while not self._stop.is_set():
+    async def _listen(self) -> None:
+        client = connect_async(self._bot.redis_url)  # kept, since Sentinel's connections hold it only weakly
+        connection = client.connection_pool.make_connection()
+        while True:
             try:
-                with self._bot.redis.pubsub() as changes:
-                    changes.subscribe(keys.CHANGED)
-                    idle = 0
-                    while not self._stop.is_set():
-                        message = changes.get_message(timeout=1)
-                        idle = 0 if message else idle + 1
-                        if message is None:
-                            # A peer that vanished without a word would otherwise look like a quiet one.
-                            if idle % 5 == 0:
-                                changes.ping()
-                            if idle > 12:
-                                break
-                        elif message["type"] == "subscribe":
-                            self._wake(None)
-                        elif message["type"] == "message":
-                            self._hear(keys.CHANGED, message["data"])
-            except RedisError:
-                self._stop.wait(0.2)
+                with suppress(RedisError, OSError):
+                    async with asyncio.timeout(2 * _PING_SECONDS):
+                        await connection.connect()
+                        await connection.send_command("SUBSCRIBE", keys.CHANGED)
+                        await connection.read_response()
+                    self._wake(None)
+                    await self._hear_until_silence(connection)
+            finally:
+                await connection.disconnect(nowait=True)
+            await asyncio.sleep(0.2)
 
-    def _hear(self, channel: str, message: str) -> None:
+    async def _hear_until_silence(self, connection: Any) -> None:
+        heard = True
+        while heard:
+            heard = False
+            # Without it, a peer that vanished without a word would look like a quiet one.
+            await connection.send_command("PING")
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PING_SECONDS):
+                    while True:
+                        kind, *rest = await connection.read_response(disconnect_on_error=False)
+                        heard = True
+                        if kind == "message":
+                            self._hear(rest[1])
+
+    def _overhear(self, channel: str, message: str) -> None:
+        if channel != keys.CHANGED:
+            return
+        if threading.current_thread() is self._thread:
+            self._hear(message)
+            # The blocked agent gets its answer before the person gets their receipt.
+            if message.partition(" ")[0] in self._watchers:
+                give_way()
+        else:
+            with suppress(RuntimeError):  # the loop has closed
+                self._loop.call_soon_threadsafe(self._hear, message)
+
+    def _hear(self, message: str) -> None:
         request_id, _, view = message.partition(" ")
-        if channel == keys.CHANGED and (request_id in self._watchers or ANY in self._watchers):
-            self._wake(request_id, view or None)
+        self._wake(request_id, view or None)
 
     def _wake(self, request_id: str | None, view: str | None = None) -> None:
-        def wake() -> None:
-            names = list(self._watchers) if request_id is None else [request_id, ANY]
-            for name in names:
-                for event in self._watchers.get(name, ()):
-                    event.view = view
-                    event.set()
-
-        if self._loop is not None:
-            with suppress(RuntimeError):  # the loop has closed
-                self._loop.call_soon_threadsafe(wake)
+        for name in list(self._watchers) if request_id is None else [request_id, ANY]:
+            for event in self._watchers.get(name, ()):
+                event.view = view
+                event.set()
