@@ -27,12 +27,13 @@ _AMOUNT_OR_DATE = re.compile(
     r"|\d\d?/\d\d?/\d{4}|\d\d?:\d\d(?::\d\d)?"
 )
 _WORD = re.compile(r"[\w¥$€£+][\w.,:/+-]*(?<![.,:])", re.ASCII)
-_LETTER_IN_NUMBER = re.compile(
-    r"(?<=\d\d)[OoIl|](?=\d)|(?<=\d)[OoIl|](?=\d\d)|(?<=[A-Za-z0-9])×(?![\d.]+\b)|(?<=\d{4})[_~](?=\d{4})|(?<=\+\d\d)_"
-)
+_LETTER_IN_NUMBER = re.compile(r"(?<=\d\d)[OoIl|](?=\d)|(?<=\d)[OoIl|](?=\d\d)|(?<=[A-Za-z0-9])×(?![\d.]+\b)")
+_MISREAD_SPACE = re.compile(r"(?<=[\d)])[_~](?=\d{3})|(?<=[\d)] )_(?=\d{3})|(?<=\+\d\d)_")
 _ACCENTED = re.compile("[À-ǜ]")
-_AS_DIGIT = str.maketrans("OoIl|×_~", "00111X  ")
-_STRAY_SPACE = re.compile(r"(?<=\w) (?=@\w+[.-])|(?<=\w@) |(?<=_) | (?=_)|(?<=\w\.) (?=(?:com|cn|org|net)\b)")
+_AS_DIGIT = str.maketrans("OoIl|×", "00111X")
+_STRAY_SPACE = re.compile(
+    r"(?<=\w) (?=@\w+[.-])|(?<=\w@) |(?<=_) | (?=_)|(?<=\w\.) (?=(?:com|cn|org|net)\b)|(?<=[\d)] ) (?=\d)"
+)
 _SPACED_DIGITS = re.compile(r"(?<![\d.,:/-])\d++(?: (?:\d++|X\b))+", re.ASCII)
 _TOKEN = re.compile(r"[A-Za-z0-9_+/-]{20,}=*")
 _MISREAD_PREFIX = re.compile(
@@ -83,15 +84,22 @@ def _detect(text: str, heading: Heading, patterns: Patterns) -> list[_Hit]:
             word = text.partition(" ")[0]
             hits.append(_Hit("secret", 0, len(word if re.search(r"\d", word) else text)))
         heading = None
-    hits += [_Hit(*found) for found in find_personal(text, heading=heading)]
-    if stray := _stray_spaces(text):
-        kept = [index for index in range(len(text)) if index not in stray]
-        closed_up = find_personal("".join(text[index] for index in kept))
-        hits += [_Hit(kind, kept[start], kept[end - 1] + 1) for kind, start, end in closed_up]
+    # An underscore may be a misread space in a number, or really be in an address.
+    for spelling in dict.fromkeys((text, _MISREAD_SPACE.sub(" ", text))):
+        hits += _personal(spelling, heading)
     for start, end in find_secrets(text):
         rest = _REST_OF_SECRET.match(text, end)
         hits.append(_Hit("secret", start, rest.end() if rest else end))
     hits += [_Hit("secret", *match.span()) for match in _TOKEN.finditer(text) if _looks_like_key(match[0])]
+    return hits
+
+
+def _personal(text: str, heading: Topic | None) -> list[_Hit]:
+    hits = [_Hit(*found) for found in find_personal(text, heading=heading)]
+    if stray := _stray_spaces(text):
+        kept = [index for index in range(len(text)) if index not in stray]
+        closed_up = find_personal("".join(text[index] for index in kept))
+        hits += [_Hit(kind, kept[start], kept[end - 1] + 1) for kind, start, end in closed_up]
     return hits
 
 

@@ -59,8 +59,10 @@ def arrange(lines: Iterable[TextLine]) -> list[Placed]:
 
     for line in placed:
         row = between(line.middle - line.height / 2, line.middle + line.height / 2)
-        line.before = max((o for o in row if o.left < line.left), key=lambda o: o.left, default=None)
-        line.after = min((o for o in row if o.left > line.left), key=lambda o: o.left, default=None)
+        # OCR may read a scrap of a line a second time, which is no neighbour of anything.
+        line.before = max((o for o in row if o.left < line.left), key=lambda o: o.right, default=None)
+        beyond = (o for o in row if o.left > line.left and o.right > line.right)
+        line.after = min(beyond, key=lambda o: o.left, default=None)
         higher = between(line.middle - 8 * line.height, line.middle - line.height / 2)
         line.above = next((other for other in reversed(higher) if other.overlaps(line)), None)
         lower = between(line.middle + line.height / 2, line.middle + 2 * line.height)

@@ -82,6 +82,10 @@ SCREENS = {
         «x0xb-1234-abcdefghijklmnop»
 
         «42 4 2 424 24 2 424 242»
+
+        tel=«(216) _247-9363» or «+44 20_7785 8761»
+
+        «mei_2024_1234@example.com» sent «sk-a1B2c3D4e5F6g7_890i9J0k1L2»
     """,
     "a key of no known make, but no name, path or hash": """
         «Txec0SYzadvGCATLyJlqI9bDsirAf2aI»
@@ -119,6 +123,12 @@ def covered(screen, patterns=()):
 def test_what_is_covered(name):
     marked = dedent(SCREENS[name]).strip()
     assert covered(re.sub("[«»]", "", marked)) == re.sub("«([^»]*)»", lambda m: "█" * len(m[1]), marked)
+
+
+def test_a_scrap_that_was_read_twice_does_not_part_a_label_from_its_value():
+    label, value = read('"password":  "hunter22",')
+    scrap = TextLine('"na', (1, 0, 36, 20), 0.7)
+    assert find_boxes([label, scrap, value]) == [value.box]
 
 
 def test_a_users_own_pattern_is_followed_over_a_line_break():
