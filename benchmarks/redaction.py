@@ -118,8 +118,8 @@ def saved_pages(folder: Path) -> Iterable[Sample]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--pages", type=Path)
-    parser.add_argument("--seed", type=int, default=200)
-    parser.add_argument("--count", type=int, default=12, help="there are six layouts")
+    parser.add_argument("--seed", type=int, default=400)
+    parser.add_argument("--count", type=int, default=36, help="there are six layouts")
     args = parser.parse_args()
     loading, _ = timed(lambda: prepare_screenshot(Image.new("RGB", (64, 64)), redact=True))
     print(f"loading the models: {loading[0]:.1f} s")

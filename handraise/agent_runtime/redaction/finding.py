@@ -27,10 +27,13 @@ _AMOUNT_OR_DATE = re.compile(
     r"|\d\d?/\d\d?/\d{4}|\d\d?:\d\d(?::\d\d)?"
 )
 _WORD = re.compile(r"[\w¥$€£+][\w.,:/+-]*(?<![.,:])", re.ASCII)
-_LETTER_IN_NUMBER = re.compile(r"(?<=\d\d)[OoIl|](?=\d)|(?<=\d)[OoIl|](?=\d\d)|(?<=[A-Za-z0-9])×(?![\d.]+\b)")
+_LETTER_IN_NUMBER = re.compile(
+    r"(?<=\d\d)[OoIl|](?=\d)|(?<=\d)[OoIl|](?=\d\d)|(?<=[A-Za-z0-9])×(?![\d.]+\b)"
+    r"|(?<=\d{3})[OoIil|]{1,2}(?=\d{3})"
+)
 _MISREAD_SPACE = re.compile(r"(?<=[\d)])[_~](?=\d{3})|(?<=[\d)] )_(?=\d{3})|(?<=\+\d\d)_")
 _ACCENTED = re.compile("[À-ǜ]")
-_AS_DIGIT = str.maketrans("OoIl|×", "00111X")
+_AS_DIGIT = str.maketrans("OoIil|×", "001111X")
 _STRAY_SPACE = re.compile(
     r"(?<=\w) (?=@\w+[.-])|(?<=\w@) |(?<=_) | (?=_)|(?<=\w\.) (?=(?:com|cn|org|net)\b)|(?<=[\d)] ) (?=\d)"
 )

@@ -30,6 +30,7 @@ T = TypeVar("T")
 _TILE_WIDTH, _TILE_HEIGHT = 288, 160
 _MARGIN = 16  # of the neighbouring tiles, seen for context
 _FAINTEST = 12  # the least step in brightness that can be a stroke
+_WIDE_GAP = 1.1  # line heights between the centres of two characters
 _THREADS = min(4, os.cpu_count() or 1)
 
 
@@ -121,5 +122,11 @@ def _is_text(place: Place, reading: Reading) -> bool:
 def _line(place: Place, reading: Reading) -> TextLine:
     box, text = place.box, reading.text.strip()
     skipped = reading.text.find(text)
-    centres = tuple(box[0] + box[2] * share for share in reading.centres[skipped : skipped + len(text)])
-    return TextLine(text, box, reading.score, centres, place.ink)
+    centres = [box[0] + box[2] * share for share in reading.centres[skipped : skipped + len(text)]]
+    # The network may read two table cells without a space, which makes an amount the start of an address.
+    for index in range(len(text) - 1, 0, -1):
+        before, after = centres[index - 1 : index + 1]
+        if after - before > _WIDE_GAP * box[3] and " " not in text[index - 1 : index + 1]:
+            text = f"{text[:index]} {text[index:]}"
+            centres.insert(index, (before + after) / 2)
+    return TextLine(text, box, reading.score, tuple(centres), place.ink)

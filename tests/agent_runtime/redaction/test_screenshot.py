@@ -7,6 +7,7 @@ import pytest
 from PIL import Image, ImageChops, PngImagePlugin
 
 from handraise.agent_runtime.redaction import models, ocr, prepare_screenshot
+from handraise.agent_runtime.redaction.places import Place
 from handraise.core import limits
 from handraise.core.problem import Problem
 from tests.agent_runtime.redaction.sheet import Sheet
@@ -150,3 +151,9 @@ def test_a_line_across_a_whole_wide_screen_is_read_without_a_gap():
     text = " ".join(str(number) for number in range(12_345_678, 12_345_678 + 30 * 9_137, 9_137))
     lines = ocr.read_text(Sheet((2600, 40)).write(10, 10, text).image)
     assert [line.text.replace(" ", "") for line in lines] == [text.replace(" ", "")]
+
+
+def test_two_cells_that_are_read_without_a_space_get_one():
+    centres = (0.05, 0.1, 0.15, 0.2, 0.7, 0.75, 0.8)
+    line = ocr._line(Place((0, 0, 100, 20), None, None), models.Reading("9.00mei", centres, 1))
+    assert (line.text, line.centres[4]) == ("9.00 mei", 45)
