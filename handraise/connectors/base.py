@@ -169,6 +169,12 @@ class Receives(Protocol):
 
 
 @runtime_checkable
+class Prepares(Protocol):
+    def prepare(self) -> None:
+        """Load what `receive` needs, and call nobody. On a busy server, an import can outlast a click."""
+
+
+@runtime_checkable
 class Finds(Protocol):
     def find(self, contact: Contact) -> str | None:
         """The account with this email or mobile, if there is one."""

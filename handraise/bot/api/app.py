@@ -14,10 +14,14 @@ from handraise.bot.api.schema import add_components
 from handraise.bot.api.shortcut import Shortcut
 from handraise.bot.bot import Bot
 from handraise.bot.web.mount import mount_web
+from handraise.connectors.base import Prepares
 
 
 def create_app(bot: Bot) -> FastAPI:
     context = Context(bot)
+    for connector in bot.setup.connectors.values():
+        if isinstance(connector, Prepares):
+            connector.prepare()
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

@@ -149,6 +149,10 @@ class SlackConnector(Connector):
         """Make `listen` return."""
         self._stop.set()
 
+    def prepare(self) -> None:
+        if self._settings.signing_secret is not None:
+            from handraise.connectors.slack import inbound, transports  # noqa: F401
+
     def receive(self, headers: Mapping[str, str], body: bytes, front: Front) -> HttpReply:
         from handraise.connectors.slack.transports import dispatch, verify
 

@@ -54,6 +54,7 @@ class Inbound:
         self._api = api
         self._front = front
         self.app = App(
+            name="handraise",  # or Bolt inspects the stack for one, and with it the path of every module
             client=api.client,
             # With one workspace and one token there is nothing to look up while a click waits.
             authorize=lambda: AuthorizeResult(enterprise_id=None, team_id=None),

@@ -1,6 +1,8 @@
 """From Slack to the bot's Front, over both transports, without the bot."""
 
 import json
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -14,6 +16,7 @@ from tests.connectors.samples import PICTURE, card, connect, parcel
 from tests.fakes.server import Server
 from tests.fakes.slack.callbacks import encode, signed
 from tests.fakes.waiting import eventually
+from tests.world import World
 
 FEW = [Choice("a", "Apple"), Choice("b", "Pear")]
 MANY = [Choice(str(n), f"Option {n}") for n in range(30)]
@@ -284,3 +287,23 @@ def test_the_listener_outlasts_an_outage_but_not_a_wrong_token(slack, front):
     with pytest.raises(DeliveryError, match="App-Level Tokens"):
         connect("slack", slack.settings() | {"app_token": "xapp-old"}).listen(front)
     assert slack.calls["apps.connections.open"] == 2
+
+
+def test_the_api_loads_bolt_before_the_first_click(slack, tmp_path):
+    script = """
+import sys
+from pathlib import Path
+from handraise.bot.api.app import create_app
+from handraise.bot.bot import Bot
+bot = Bot(Path(sys.argv[1]))
+print("slack_bolt" in sys.modules)
+create_app(bot)
+print("slack_bolt" in sys.modules)
+"""
+    world = World(tmp_path)
+    try:
+        world.write(connectors={"slack": slack.settings("http")})
+        printed = subprocess.check_output([sys.executable, "-c", script, world.config_path], text=True)
+    finally:
+        world.close()
+    assert printed.split() == ["False", "True"]
