@@ -1,12 +1,14 @@
 """The parts of the service. `serve` runs each as `python -m handraise.bot.parts PART CONFIG`."""
 
 import gc
+import itertools
 import os
 import signal
 import socket
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 REDIS = "redis"
 # Names an open file that holds the config in force, which the file on disk may no longer be.
 LAST_GOOD = "HANDRAISE_LAST_GOOD_FD"
+_FULL_COLLECTION_SECONDS = 600
 
 
 def socket_connectors(loaded: "Loaded") -> list[str]:
@@ -43,10 +46,17 @@ def _run_api(bot: "Bot", listener: int) -> None:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65536) if most > 0 else 24576, most))
     server = Server(bot)
-    # With thousands of blocked calls, the default collector pauses often and for long.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    threading.Thread(target=_collect_garbage, daemon=True).start()
     server.run([socket.socket(fileno=listener)])
+
+
+def _collect_garbage() -> None:
+    """By the clock: blocked calls come and go at one rate, so a count saves them up for one long pause."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 1_000)
+    for second in itertools.count(1):
+        time.sleep(1)
+        gc.collect(2 if second % _FULL_COLLECTION_SECONDS == 0 else 1)
 
 
 def _run_timers(bot: "Bot", stop: threading.Event) -> None:

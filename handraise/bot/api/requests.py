@@ -1,6 +1,7 @@
 """/v1/requests and /v1/tasks."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -26,6 +27,7 @@ from handraise.core.view import Page, RequestView, TaskView
 router = APIRouter(prefix="/v1")
 
 _SMALL_BODY = 2 * limits.FIELD_BYTES
+_BEAT_SECONDS = 0.2
 
 
 @router.post("/requests", openapi_extra=describe(RequestView, wire.Request, creates=True))
@@ -76,7 +78,7 @@ async def read(request: Request) -> Response:
     wait, seen, after = _wait_parameters(request)
     pool = context.for_agents if caller.kind == "agent" else context.for_people
     look = partial(_read, context.bot, caller, request_id)
-    until = asyncio.get_running_loop().time() + wait
+    until = _end_of_wait(wait)
     # Watch first, then read, so that no change falls in between.
     with context.waiters.watch(request_id) as changed:
         view = await pool.quick(look)
@@ -94,6 +96,12 @@ async def read(request: Request) -> Response:
                 view = max(view, exact_json.decode(changed.view, RequestView), key=lambda each: each.version)
             else:
                 view = await pool.quick(look)
+
+
+def _end_of_wait(seconds: float) -> float:
+    """Long waits end on a common beat, since calls that ask again together share a round trip to Redis."""
+    end = asyncio.get_running_loop().time() + seconds
+    return end if seconds < 10 else math.ceil(end / _BEAT_SECONDS) * _BEAT_SECONDS
 
 
 def _wait_parameters(request: Request) -> tuple[float, str | None, int | None]:
