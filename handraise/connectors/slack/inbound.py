@@ -53,15 +53,17 @@ class Inbound:
     def __init__(self, api: Api, front: Front) -> None:
         self._api = api
         self._front = front
+        logger = _bolt_logger()
         self.app = App(
-            name="handraise",  # or Bolt inspects the stack for one, and with it the path of every module
+            # Unnamed, Bolt searches the stack, slowly. It sets the level of the logger of this name.
+            name=logger.name,
             client=api.client,
             # With one workspace and one token there is nothing to look up while a click waits.
             authorize=lambda: AuthorizeResult(enterprise_id=None, team_id=None),
             process_before_response=True,
             request_verification_enabled=False,  # the connector does it, and says what was wrong
             ignoring_self_events_enabled=False,
-            logger=_bolt_logger(),
+            logger=logger,
         )
         self.app.block_action(_ANY)(self._clicked)
         self.app.view_submission(_ANY)(self._submitted)

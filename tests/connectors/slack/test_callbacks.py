@@ -1,6 +1,7 @@
 """From Slack to the bot's Front, over both transports, without the bot."""
 
 import json
+import logging
 import subprocess
 import sys
 import threading
@@ -102,6 +103,13 @@ def test_a_refusal_is_private_and_leaves_the_card_alone(slack, front, posted):
     (press,) = front.seen
     assert (press.account, press.token, press.address) == ("U_GUEST", "approve:req_1:1:", "C0FIN")
     assert press.parcel_id == posted.content["metadata"]["event_payload"]["parcel"]
+
+
+def test_a_click_leaves_our_log_level_alone(front, posted, caplog):
+    caplog.set_level(logging.INFO, "handraise")
+    posted.click("U_MEI", "Approve")
+    eventually(lambda: front.seen)
+    assert logging.getLogger("handraise").level == logging.INFO
 
 
 def test_a_modal_carries_every_kind_of_control_and_shows_errors_at_the_field(slack, front, posted):
