@@ -302,7 +302,9 @@ def test_a_terminal_shows_whom_it_waits_for_and_ctrl_c_withdraws(world, agents):
     world.configure(rules=[{"name": "r", "steps": [{"to": ["mei"], "wait": "1m"}, {"to": ["lena"]}]}])
     ours, theirs = pty.openpty()
     code = "from handraise import Client; Client().approve('refund', 'Pay\\x1b[2J\\r\\n\\u202eit?')"
-    process = agents.python("-c", code, stderr=theirs)
+    # A test run that a script started in the background passes on an ignored Ctrl-C.
+    listen = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    process = agents.python("-c", f"{listen}; {code}", stderr=theirs)
     os.close(theirs)
     with open(ours, encoding="utf-8") as terminal:
         [request] = world.open_requests()
