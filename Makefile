@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test lint bench chaos validate-deploy dev
+.PHONY: demo test lint catalogue bench chaos validate-deploy dev
 
 demo: .venv/.plain  ## Run everything, with an example agent
 	scripts/install-programs.sh demo
@@ -16,6 +16,9 @@ lint: .venv/.dev  ## Style, types and the direction of imports
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+catalogue: .venv/.dev  ## Put new sentences into the Chinese catalogue
+	$(BIN)/python -m scripts.catalogue
 
 bench: dev  ## Measure speed, beside the closest peer
 	$(BIN)/python -m benchmarks.speed

@@ -12,12 +12,12 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from handraise.bot import desk
 from handraise.bot.audit import chain_events, seal_events
 from handraise.bot.audit.chain import read_head
 from handraise.bot.audit.lines import public_keys
+from handraise.bot.audit.retention import archive_closed
 from handraise.bot.bot import Bot
-from handraise.bot.retention import archive_closed
+from handraise.bot.desk import desk
 from handraise.core import streams
 from handraise.core.commands import Answer, Decide, Report, TakeClaim
 from handraise.core.request import Request

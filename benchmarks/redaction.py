@@ -21,8 +21,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 from redaction_pages import draw_pages
 
-from handraise.agent_runtime.redaction import ocr, prepare_screenshot
 from handraise.core.picture import open_picture
+from handraise.redaction import ocr, prepare_screenshot
 
 Sample = tuple[Image.Image, list[dict]]
 Seconds = tuple[float, float]  # on the clock, and of CPU

@@ -1,8 +1,9 @@
 """Human approval for AI and GUI agents. docs/sdk.md describes all that is exported here."""
 
-from handraise.agent_runtime.async_client import AsyncClient, AsyncTask
-from handraise.agent_runtime.client import Client, Task
-from handraise.agent_runtime.decision import Claim, Decision
+from handraise.agent_runtime.client.awaited import AsyncClient, AsyncTask
+from handraise.agent_runtime.client.blocking import Client, Task
+from handraise.agent_runtime.client.listener import Listener
+from handraise.agent_runtime.client.tickets import AsyncTicket, Ticket
 from handraise.agent_runtime.errors import (
     AlreadyClaimed,
     Declined,
@@ -12,8 +13,7 @@ from handraise.agent_runtime.errors import (
     Refused,
     Unavailable,
 )
-from handraise.agent_runtime.listener import Listener
-from handraise.agent_runtime.tickets import AsyncTicket, Ticket
+from handraise.agent_runtime.protocol.decision import Claim, Decision
 from handraise.core.request import Bounds, Option, Request
 
 __all__ = [

@@ -5,6 +5,8 @@ from hypothesis import settings
 
 from tests.world import World
 
+pytest_plugins = ["tests.agents", "tests.desk", "tests.display", "tests.office"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

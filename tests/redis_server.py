@@ -6,7 +6,7 @@ import time
 
 import redis
 
-from handraise.bot.private_redis import find_server
+from handraise.store.private_redis import find_server
 
 
 def free_port():

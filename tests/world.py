@@ -23,14 +23,14 @@ from datetime import timedelta
 import httpx
 from ruamel.yaml import YAML
 
-from handraise.bot import chores
 from handraise.bot.api.app import Server
 from handraise.bot.bot import Bot
 from handraise.bot.delivery.workers import run_workers
-from handraise.bot.lookup import find_case, find_timeline
-from handraise.bot.parts import run_intake, socket_connectors
+from handraise.bot.serve import chores
+from handraise.bot.serve.parts import run_intake, socket_connectors
 from handraise.core import exact_json
 from handraise.store import outbox
+from handraise.store.lookup import find_case, find_timeline
 from tests.fakes.waiting import eventually
 from tests.redis_server import RedisServer, free_port
 
@@ -91,7 +91,13 @@ class World:
         for thread in self._threads:
             thread.start()
         for name in socket_connectors(self.bot.setup.loaded):
-            command = [sys.executable, "-m", "handraise.bot.parts", f"socket:{name}", str(self.config_path)]
+            command = [
+                sys.executable,
+                "-m",
+                "handraise.bot.serve.parts",
+                f"socket:{name}",
+                str(self.config_path),
+            ]
             self._processes.append(subprocess.Popen(command, stdin=subprocess.PIPE))
         eventually(lambda: self._server.started)
         return self

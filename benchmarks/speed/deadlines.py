@@ -24,6 +24,6 @@ def measure():
         world.serve(*second, port=free_port(), stderr=subprocess.DEVNULL)
         eventually(lambda: not world.case(requests[-1]).is_open)
         cases = [world.case(each) for each in requests]
-        late = [case.outcome.at - case.created_at - case.request.timeout for case in cases]
+        late = [case.decision.at - case.created_at - case.request.timeout for case in cases]
         repeated = sum(len(world.events(each, "timed_out")) != 1 for each in requests)
     return percentiles(late) | {"max": round(1000 * max(late)), "not_once": repeated}

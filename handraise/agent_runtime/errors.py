@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from handraise.agent_runtime.decision import Decision
+    from handraise.agent_runtime.protocol.decision import Decision
 
 
 class HandraiseError(Exception):

@@ -4,16 +4,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from handraise.bot import desk
 from handraise.bot.bot import Bot
-from handraise.bot.views import shown_values
+from handraise.bot.desk import desk
 from handraise.core import exact_json
 from handraise.core.case import Case
 from handraise.core.commands import Decide
 from handraise.core.eligibility import eligible
 from handraise.core.language import Phrase
-from handraise.core.masking import HIDDEN
+from handraise.core.privacy.masking import HIDDEN
 from handraise.core.problem import invalid_fields
+from handraise.core.viewing import shown_values
 
 
 def decide(bot: Bot, case: Case, command: Decide, *, event_id: str | None = None) -> Case:

@@ -11,10 +11,9 @@ from typing import Any
 from redis import RedisError
 
 from handraise.bot.config.faults import ConfigError
+from handraise.bot.config.keyring import Keyring, stored_root
 from handraise.bot.config.reader import load_config
-from handraise.bot.keyring import Keyring, stored_root
-from handraise.bot.private_redis import private_url
-from handraise.bot.setup import Setup
+from handraise.bot.directory.setup import Setup
 from handraise.core import exact_json
 from handraise.core.event import Event
 from handraise.routing.roster import Roster
@@ -22,6 +21,7 @@ from handraise.store.cases import write_events
 from handraise.store.connection import connect
 from handraise.store.convoy import leave_convoy, let_convoys_carry
 from handraise.store.files import Files, open_files
+from handraise.store.private_redis import private_url
 from handraise.store.screenshots import Screenshots
 from handraise.store.transaction import Store
 

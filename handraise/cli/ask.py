@@ -139,6 +139,6 @@ def _print(decision: Decision, json: bool) -> None:
 
 
 def _safe(text: object) -> str:
-    from handraise.core.masking import visible
+    from handraise.core.privacy.masking import visible
 
     return visible(str(text))

@@ -11,7 +11,7 @@ def check(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) ->
     """Check the config and its calendar files, without the network."""
     from handraise.bot.config.faults import ConfigError
     from handraise.bot.config.reader import load_config
-    from handraise.bot.roster import is_feed, read_schedule
+    from handraise.bot.directory.roster import is_feed, read_schedule
     from handraise.routing.calendar import BrokenCalendar
 
     errors: list[str] = []

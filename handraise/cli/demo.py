@@ -41,10 +41,10 @@ def demo(
 ) -> None:
     """Run everything, and an example agent that asks about a refund. Needs no account."""
     from handraise.bot.bot import Bot
-    from handraise.bot.private_redis import find_server
     from handraise.bot.web.sign_in_links import sign_in_link
     from handraise.cli.demo_agent import run_agent
     from handraise.core import exact_json
+    from handraise.store.private_redis import find_server
 
     find_server()
     token = secrets.token_hex(16)

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from handraise import Client, Request
 from handraise.cli.common import console
-from handraise.core.masking import visible
+from handraise.core.privacy.masking import visible
 
 _BUTTON = (560, 372, 200, 52)
 _ROWS = {

@@ -16,9 +16,9 @@ def doctor(
 ) -> None:
     """Check Redis, credentials, groups, people, links and schedules, and say how to mend each fault."""
     from handraise.bot.bot import Bot
-    from handraise.bot.doctor import examine, send_test_cards
+    from handraise.bot.serve.doctor import examine, send_test_cards
     from handraise.connectors.base import Finding
-    from handraise.core.masking import visible
+    from handraise.core.privacy.masking import visible
 
     bot = Bot(config)
     findings: list[Finding] = []

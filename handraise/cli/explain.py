@@ -20,7 +20,7 @@ from handraise.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from handraise.bot.explain import Explanation
+    from handraise.bot.reports.explain import Explanation
 
 
 def explain(
@@ -49,9 +49,9 @@ def explain(
     if replay is not None:
         return _replay(config, replay, days, as_json)
 
-    from handraise.bot import explain as explaining
     from handraise.bot.bot import Bot
-    from handraise.bot.desk import check_requester
+    from handraise.bot.desk.desk import check_requester
+    from handraise.bot.reports import explain as explaining
     from handraise.core import exact_json
     from handraise.core.request import Request
     from handraise.core.spelling import nearest
@@ -87,7 +87,7 @@ def explain(
 
 def _replay(config: Path, draft: Path, days: int, as_json: bool) -> None:
     from handraise.bot.config.reader import load_config
-    from handraise.bot.replay import replay
+    from handraise.bot.reports.replay import replay
     from handraise.cli.replay import print_replay
 
     print_replay(replay(open_bot(config), load_config(draft), days), as_json)

@@ -30,7 +30,7 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """Write people's answers about elements as training data: JSON Lines and COCO."""
-    from handraise.bot import export as training
+    from handraise.bot.learning import export as training
 
     done = training.export(
         open_bot(config),

@@ -13,7 +13,7 @@ learned = typer.Typer(help="List and revoke learned rules.", no_args_is_help=Tru
 @learned.command("list")
 def list_rules(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
     """List the rules that are proposed, in force, or lately ended."""
-    from handraise.bot.learned import list_learned
+    from handraise.bot.desk.learned import list_learned
 
     bot = open_bot(config)
     rules, out = list_learned(bot), console()
@@ -41,7 +41,7 @@ def revoke(
     as_json: JsonOption = False,
 ) -> None:
     """End a learned rule now, so that people are asked again."""
-    from handraise.bot import learned as rules
+    from handraise.bot.desk import learned as rules
 
     ended = rules.revoke(open_bot(config), rule_id.strip().lower(), by=None, via="cli")
     if as_json:

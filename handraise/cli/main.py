@@ -65,10 +65,10 @@ def _explain(error: Exception) -> str | None:
     from redis import RedisError
 
     from handraise.bot.config.faults import ConfigError
-    from handraise.bot.private_redis import RedisMissing
-    from handraise.core.masking import visible
+    from handraise.core.privacy.masking import visible
     from handraise.core.problem import Problem
     from handraise.store.cases import NewerFormat
+    from handraise.store.private_redis import RedisMissing
 
     if isinstance(error, RedisError):
         return f"Redis does not answer ({error}). Is `handraise serve` running with this config?"

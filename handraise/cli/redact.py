@@ -26,8 +26,8 @@ def redact(
     from PIL import Image
     from rich.progress import MofNCompleteColumn, Progress
 
-    from handraise.agent_runtime.redaction import prepare_screenshot
-    from handraise.core.masking import visible
+    from handraise.core.privacy.masking import visible
+    from handraise.redaction import prepare_screenshot
 
     stderr = console(stderr=True)
     patterns = pattern or []

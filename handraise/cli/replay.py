@@ -6,7 +6,7 @@ from handraise.cli.common import console, print_json
 from handraise.cli.tables import print_table
 
 if TYPE_CHECKING:
-    from handraise.bot.replay import Replay
+    from handraise.bot.reports.replay import Replay
 
 _SHOWN_IDS = 10
 

@@ -38,7 +38,7 @@ def _call(
     import httpx
 
     from handraise.core import exact_json
-    from handraise.core.masking import visible
+    from handraise.core.privacy.masking import visible
 
     if not (token.isascii() and token.isprintable()):
         fail("A token is plain ASCII. Copy it again from the config or .env.", 2)
@@ -77,7 +77,7 @@ def list_requests(
     as_json: JsonOption = False,
 ) -> None:
     """List requests, newest first. Without a token, it reads the config's store."""
-    from handraise.core.masking import one_line, shorten
+    from handraise.core.privacy.masking import one_line, shorten
     from handraise.core.view import Page
 
     wanted = None if status == "all" else status
@@ -86,8 +86,8 @@ def list_requests(
     elif mine:
         fail("--mine needs your token: set HANDRAISE_TOKEN.", 2)
     else:
-        from handraise.bot.listing import OPERATOR, list_cases
-        from handraise.bot.views import person_view
+        from handraise.bot.desk.listing import OPERATOR, list_cases
+        from handraise.core.viewing import person_view
 
         bot = open_bot(config)
         cases, after = list_cases(bot, OPERATOR, status=wanted, limit=limit, cursor=cursor)
@@ -119,8 +119,8 @@ def show(
     if token is not None:
         view = _call(config, url, token, f"/{quote(request_id, safe='')}", RequestView)
     else:
-        from handraise.bot.listing import OPERATOR, visible_case
-        from handraise.bot.views import person_view
+        from handraise.bot.desk.listing import OPERATOR, visible_case
+        from handraise.core.viewing import person_view
 
         bot = open_bot(config)
         view = person_view(visible_case(bot, OPERATOR, request_id), bot.setup, bot.clock())
@@ -130,7 +130,7 @@ def show(
 def _print(view: "RequestView") -> None:
     from handraise.core import exact_json
     from handraise.core.form import form_fields
-    from handraise.core.masking import one_line
+    from handraise.core.privacy.masking import one_line
     from handraise.core.request import bounds_of, options_of
 
     request, decision, dumps = view.request, view.decision, exact_json.dumps

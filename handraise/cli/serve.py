@@ -17,8 +17,8 @@ def serve(
     ] = None,
 ) -> None:
     """Run Redis, the API, the timers, the workers and the chat sockets."""
-    from handraise.bot.logs import set_up_logging
-    from handraise.bot.supervisor import PARTS, Supervisor
+    from handraise.bot.serve.logs import set_up_logging
+    from handraise.bot.serve.supervisor import PARTS, Supervisor
     from handraise.core.spelling import nearest
 
     parts = [part.strip() for each in only or PARTS for part in each.split(",")]

@@ -8,7 +8,7 @@ from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, conso
 from handraise.cli.tables import print_table
 
 if TYPE_CHECKING:
-    from handraise.bot.insights import Insights, Period
+    from handraise.bot.reports.insights import Insights, Period
 
 
 def stats(
@@ -17,7 +17,7 @@ def stats(
     as_json: JsonOption = False,
 ) -> None:
     """Show how often agents ask, how fast people answer, and whether they still read."""
-    from handraise.bot.insights import insights
+    from handraise.bot.reports.insights import insights
 
     found = insights(open_bot(config), days)
     if as_json:

@@ -16,13 +16,13 @@ _ENOUGH = 4096
 
 
 @dataclass(frozen=True)
-class Answer:
+class Response:
     status: int
     retry_after: float | None
     body: bytes  # its start
 
 
-def post_json(url: HttpUrl, body: bytes, headers: Mapping[str, str] | None = None) -> Answer:
+def post_json(url: HttpUrl, body: bytes, headers: Mapping[str, str] | None = None) -> Response:
     """Follows no redirect. An error names only the host, since a path or query may be a secret."""
     import httpx
 
@@ -32,7 +32,7 @@ def post_json(url: HttpUrl, body: bytes, headers: Mapping[str, str] | None = Non
             "POST", str(url), content=body, headers=headers, timeout=TIMEOUT, verify=_trust()
         ) as reply:
             start = next(reply.iter_bytes(_ENOUGH), b"") if reply.is_error else b""
-            return Answer(reply.status_code, _seconds(reply.headers.get("retry-after", "")), start)
+            return Response(reply.status_code, _seconds(reply.headers.get("retry-after", "")), start)
     except httpx.HTTPError as error:
         cause = str(error) or type(error).__name__
         raise DeliveryError(f"{url.host} could not be reached: {cause}", retryable=True) from None

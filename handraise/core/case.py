@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from handraise.core.request import Request
 
@@ -45,7 +45,7 @@ class Correction(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     point: tuple[int, int] | None = None
 
 
-class Outcome(Struct, frozen=True, kw_only=True):
+class Decision(Struct, frozen=True, kw_only=True):
     status: Status
     via: str
     at: float
@@ -143,7 +143,7 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     timeout: float | None = None
     expires_at: float | None = None
     stranded: bool = False  # nobody could be reached
-    outcome: Outcome | None = None
+    decision: Decision | None = field(default=None, name="outcome")
     valid_until: float | None = None
     withheld: bool = False  # approved while the stop switch was on, so the agent is not told yet
     claims: dict[Purpose, Claim] = {}

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from handraise.core import exact_json
-from handraise.core.case import YES, Case, Destination, Outcome
+from handraise.core.case import YES, Case, Decision, Destination
 from handraise.core.event import Event
 from handraise.core.policy import Policy
 from handraise.core.problem import Problem
@@ -35,25 +35,25 @@ class Change:
         by_key = {each.key: each for each in self.case.destinations} | {destination.key: destination}
         self.set(destinations=list(by_key.values()))
 
-    def close(self, outcome: Outcome, rules: list[Rule]) -> None:
-        yes = outcome.status in YES
+    def close(self, decision: Decision, rules: list[Rule]) -> None:
+        yes = decision.status in YES
         limits = [rule.valid_for for rule in rules if rule.valid_for]
         self.set(
-            status=outcome.status,
-            outcome=outcome,
+            status=decision.status,
+            decision=decision,
             timeout_at=None,
             valid_until=self.now + min(limits) if yes and limits else None,
             withheld=yes and self.stopped,
         )
         self.record(
             "decided",
-            by=outcome.by[-1] if outcome.by else None,
-            via=outcome.via,
-            status=outcome.status,
-            people=outcome.by,
-            choice=outcome.choice,
-            values=outcome.values,
-            feedback=outcome.feedback,
+            by=decision.by[-1] if decision.by else None,
+            via=decision.via,
+            status=decision.status,
+            people=decision.by,
+            choice=decision.choice,
+            values=decision.values,
+            feedback=decision.feedback,
         )
 
 

@@ -3,23 +3,23 @@
 from typing import Any
 
 from handraise.core import escalation, exact_json, limits
-from handraise.core.case import Approval, Case, Outcome, Status, Track
+from handraise.core.case import Approval, Case, Decision, Status, Track
 from handraise.core.change import Change
 from handraise.core.commands import Answer, Decide
-from handraise.core.detectors import mask_secrets
 from handraise.core.eligibility import eligible, progress, rules_of
 from handraise.core.form import checked_values, edit_fields, fault, form_fields, normal
 from handraise.core.language import Phrase
-from handraise.core.masking import meanings, without_secrets
 from handraise.core.policy import Policy
+from handraise.core.privacy.detectors import mask_secrets
+from handraise.core.privacy.masking import meanings, without_secrets
 from handraise.core.problem import Problem, invalid, invalid_fields, too_large
 from handraise.core.request import options_of
 from handraise.core.rule import Rule
 
 
-def outcome_phrase(outcome: Outcome, policy: Policy) -> Phrase:
-    who = ", ".join(map(policy.display_name, outcome.by))
-    if outcome.status == "cancelled":
+def decision_phrase(decision: Decision, policy: Policy) -> Phrase:
+    who = ", ".join(map(policy.display_name, decision.by))
+    if decision.status == "cancelled":
         return Phrase("Task stopped by {who}", who=who) if who else Phrase("Withdrawn by the agent")
     if who:
         return {
@@ -27,7 +27,7 @@ def outcome_phrase(outcome: Outcome, policy: Policy) -> Phrase:
             "rejected": Phrase("Rejected by {who}", who=who),
             "answered": Phrase("Answered by {who}", who=who),
             "returned": Phrase("Sent back by {who}", who=who),
-        }[outcome.status]
+        }[decision.status]
     return {
         "approved": Phrase("Went ahead under a rule"),
         "answered": Phrase("Answered by a rule"),
@@ -35,13 +35,13 @@ def outcome_phrase(outcome: Outcome, policy: Policy) -> Phrase:
         "skipped": Phrase("Skipped: nobody answered in time"),
         "expired": Phrase("Expired: nobody answered in time"),
         "noted": Phrase("For your information"),
-    }[outcome.status]
+    }[decision.status]
 
 
 def require_open(case: Case, policy: Policy) -> None:
-    if case.outcome is not None:
-        detail = Phrase("This is already closed. {outcome}.", outcome=outcome_phrase(case.outcome, policy))
-        raise Problem(409, "closed", detail, request_status=case.status, by=case.outcome.by)
+    if case.decision is not None:
+        detail = Phrase("This is already closed. {outcome}.", outcome=decision_phrase(case.decision, policy))
+        raise Problem(409, "closed", detail, request_status=case.status, by=case.decision.by)
 
 
 def require_eligible(case: Case, person: str, policy: Policy, now: float) -> None:
@@ -127,7 +127,7 @@ def _check_correction(case: Case, answer: Answer) -> None:
 
 
 def _close(change: Change, command: Decide, status: Status, feedback: str | None, **fields: Any) -> None:
-    outcome = Outcome(
+    decision = Decision(
         status=status,
         via=command.via,
         at=change.now,
@@ -136,7 +136,7 @@ def _close(change: Change, command: Decide, status: Status, feedback: str | None
         stopped_task=command.answer.stop_task,
         **{"by": [command.person], **fields},
     )
-    change.close(outcome, rules_of(change.case, change.policy))
+    change.close(decision, rules_of(change.case, change.policy))
 
 
 def _answer(change: Change, command: Decide, feedback: str | None) -> None:

@@ -24,7 +24,7 @@ class Envelope(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     seal_to: bytes | None = None  # an X25519 public key. Only a sealed reply holds secret values.
 
 
-class Listing(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class ListQuery(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     status: str | None = None
     task: str | None = None
     unclaimed: bool = False

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from handraise.core import claiming, deciding, escalation
 from handraise.core import commands as c
-from handraise.core.case import Case, Destination, Outcome, Status, Track
+from handraise.core.case import Case, Decision, Destination, Status, Track
 from handraise.core.change import Change
 from handraise.core.eligibility import can_escalate, governing, has_later_people, rules_of
 from handraise.core.language import Phrase
@@ -18,7 +18,7 @@ from handraise.core.rule import Rule
 from handraise.core.validation import own_answer
 
 
-class Grant(Struct, frozen=True):
+class Ruling(Struct, frozen=True):
     """How much freedom a new request gets, and on what basis."""
 
     autonomy: Literal["ask", "notify", "allow", "deny"]
@@ -26,7 +26,7 @@ class Grant(Struct, frozen=True):
     answer: Any = None  # for choose and input: the option id or the values to go ahead with
 
 
-def begin(case: Case, rule: Rule, grant: Grant, policy: Policy, now: float) -> Change:
+def begin(case: Case, rule: Rule, grant: Ruling, policy: Policy, now: float) -> Change:
     change = Change(replace(case, basis=grant.basis), policy, now)
     request = case.request
     change.record("asked", kind=request.kind, action=request.action, title=request.title, task=request.task)
@@ -35,25 +35,25 @@ def begin(case: Case, rule: Rule, grant: Grant, policy: Policy, now: float) -> C
         change.place(Destination(connector, occasion="webhook"))
     if grant.autonomy == "deny":
         feedback = grant.basis or f"The rule {rule.name!r} forbids this."
-        change.close(Outcome(status="rejected", via="rule", at=now, feedback=feedback), [rule])
+        change.close(Decision(status="rejected", via="rule", at=now, feedback=feedback), [rule])
     elif request.kind == "notify":
-        _go_ahead(change, rule, Outcome(status="noted", via="rule", at=now), tell=grant.autonomy != "allow")
+        _go_ahead(change, rule, Decision(status="noted", via="rule", at=now), tell=grant.autonomy != "allow")
     elif grant.autonomy == "ask":
-        timeout = min(request.timeout or rule.patience, policy.max_age)
+        timeout = min(request.timeout or rule.default_timeout, policy.max_age)
         change.set(timeout=timeout, timeout_at=now + timeout, expires_at=now + policy.max_age)
         escalation.enter(change, Track(rule.name), rule, 0, 0)
     elif request.kind == "approve":
         _go_ahead(
-            change, rule, Outcome(status="approved", via="rule", at=now), tell=grant.autonomy == "notify"
+            change, rule, Decision(status="approved", via="rule", at=now), tell=grant.autonomy == "notify"
         )
     else:
         choice, values = own_answer(request, grant.answer, "suggested")
-        outcome = Outcome(status="answered", via="rule", at=now, choice=choice, values=values)
-        _go_ahead(change, rule, outcome, tell=grant.autonomy == "notify")
+        decision = Decision(status="answered", via="rule", at=now, choice=choice, values=values)
+        _go_ahead(change, rule, decision, tell=grant.autonomy == "notify")
     return change
 
 
-def _go_ahead(change: Change, rule: Rule, outcome: Outcome, *, tell: bool) -> None:
+def _go_ahead(change: Change, rule: Rule, decision: Decision, *, tell: bool) -> None:
     if tell:
         step = rule.ladder[0]
         people = change.policy.people(step.to, change.now)
@@ -65,7 +65,7 @@ def _go_ahead(change: Change, rule: Rule, outcome: Outcome, *, tell: bool) -> No
             tracks=[Track(rule.name)],
             undo_until=change.now + undo_for if undo_for else None,
         )
-    change.close(outcome, [rule])
+    change.close(decision, [rule])
 
 
 def advance(
@@ -139,7 +139,7 @@ def _tick(change: Change) -> None:
     if case.timeout_at is not None and now >= case.timeout_at:
         _time_out(change)
     if change.case.is_open and case.expires_at is not None and now >= case.expires_at:
-        change.close(Outcome(status="expired", via="timeout", at=now), [])
+        change.close(Decision(status="expired", via="timeout", at=now), [])
     if change.case.is_open:
         escalation.catch_up(change)
 
@@ -161,7 +161,7 @@ def _time_out(change: Change) -> None:
         (None, None) if request.default is None else own_answer(request, request.default, "default")
     )
     status = _AFTER_TIMEOUT[request.on_timeout]
-    change.close(Outcome(status=status, via="timeout", at=change.now, choice=choice, values=values), [])
+    change.close(Decision(status=status, via="timeout", at=change.now, choice=choice, values=values), [])
 
 
 def _cancel(change: Change, command: c.Cancel) -> None:
@@ -170,7 +170,7 @@ def _cancel(change: Change, command: c.Cancel) -> None:
     if change.case.withheld:
         raise Problem(409, "stopped", "An admin has stopped this agent. Cancel again once that is lifted.")
     deciding.require_open(change.case, change.policy)
-    outcome = Outcome(
+    decision = Decision(
         status="cancelled",
         via="api" if command.stopped_by is None else "rule",
         at=change.now,
@@ -178,7 +178,7 @@ def _cancel(change: Change, command: c.Cancel) -> None:
         feedback=command.reason,
         stopped_task=command.stopped_by is not None,
     )
-    change.close(outcome, [])
+    change.close(decision, [])
 
 
 def _require_approver(change: Change, person: str) -> None:

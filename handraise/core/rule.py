@@ -136,7 +136,7 @@ class Rule(Settings):
         return self.ladder[step].wait or DEFAULT_WAIT
 
     @property
-    def patience(self) -> float:
+    def default_timeout(self) -> float:
         """The time-out of a request that sets none."""
         if self.timeout:
             return self.timeout

@@ -9,31 +9,31 @@ _ANSWERS = ("approved", "answered", "rejected", "returned")
 
 
 def by_people(case: Case) -> bool:
-    return case.status in _ANSWERS and case.outcome is not None and bool(case.outcome.by)
+    return case.status in _ANSWERS and case.decision is not None and bool(case.decision.by)
 
 
 def treatment(case: Case) -> Literal["ask", "notify", "allow", "deny"]:
     """The freedom that the case was given when it opened."""
-    outcome = case.outcome
-    if outcome is None or outcome.via != "rule" or outcome.status == "cancelled":
+    decision = case.decision
+    if decision is None or decision.via != "rule" or decision.status == "cancelled":
         return "ask"
-    if outcome.status == "rejected":
+    if decision.status == "rejected":
         return "deny"
     return "notify" if case.tracks else "allow"
 
 
 def plain_answer(case: Case) -> Any:
     """A person's yes with nothing changed: True, an option's id or a form's values. Otherwise None."""
-    outcome = case.outcome
-    if outcome is None or not by_people(case) or case.status not in YES:
+    decision = case.decision
+    if decision is None or not by_people(case) or case.status not in YES:
         return None
     if case.editors or is_corrected(case):
         return None
-    return {"choose": outcome.choice, "input": outcome.values}.get(case.request.kind, True)
+    return {"choose": decision.choice, "input": decision.values}.get(case.request.kind, True)
 
 
 def is_corrected(case: Case) -> bool:
-    fix = case.outcome.correction if case.outcome else None
+    fix = case.decision.correction if case.decision else None
     return fix is not None and (fix.point is not None or fix.label not in (None, case.request.suggested))
 
 

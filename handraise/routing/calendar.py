@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import recurring_ical_events
 from icalendar import Calendar
 
-from handraise.core.masking import one_line, shorten
+from handraise.core.privacy.masking import one_line, shorten
 from handraise.core.spelling import nearest
 from handraise.routing.people import Person
 from handraise.routing.roster import Shift

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Literal, NamedTuple, Protocol
 from zoneinfo import ZoneInfo
 
-from handraise.core.lifecycle import Grant
+from handraise.core.lifecycle import Ruling
 from handraise.core.request import Request
 from handraise.core.rule import Rule
 from handraise.routing.allowance import EXACT, Charge, budget_charge
@@ -36,12 +36,12 @@ class Moment(NamedTuple):
     picked: bool  # chance picked this request as a check, should it qualify to go ahead
 
 
-def judge(agent: str, request: Request, rule: Rule, knowledge: Knowledge, moment: Moment) -> Grant:
+def judge(agent: str, request: Request, rule: Rule, knowledge: Knowledge, moment: Moment) -> Ruling:
     """The grant. Where it goes ahead, its budget and cap are used up in `knowledge`."""
     if rule.autonomy == "deny":
-        return Grant("deny")
+        return Ruling("deny")
     if request.kind == "notify":
-        return Grant("allow" if rule.autonomy == "allow" else "notify")
+        return Ruling("allow" if rule.autonomy == "allow" else "notify")
     grant = _by_rule(agent, request, rule, knowledge, moment)
     if grant.autonomy != "ask":
         return _within_limits(grant, [], agent, request, rule, knowledge, moment)
@@ -50,7 +50,7 @@ def judge(agent: str, request: Request, rule: Rule, knowledge: Knowledge, moment
     for learned in knowledge.learned(agent, request, rule):
         if learned.covers(request):
             autonomy: Literal["allow", "notify"] = "allow" if learned.sort == "answer" else "notify"
-            offer = Grant(autonomy, learned_basis(learned.id), learned.answer)
+            offer = Ruling(autonomy, learned_basis(learned.id), learned.answer)
             cap = learned.charge(request, moment.now, moment.timezone)
             # One rule decides: a tier rule must not carry on where an answer rule's cap stops.
             return _within_limits(offer, [cap], agent, request, rule, knowledge, moment)
@@ -67,52 +67,52 @@ def band(confidence: float, threshold: float) -> Literal["allow", "notify", "ask
     return "notify" if confidence >= round(threshold - TELL_BAND, 9) else "ask"
 
 
-def _by_rule(agent: str, request: Request, rule: Rule, knowledge: Knowledge, moment: Moment) -> Grant:
+def _by_rule(agent: str, request: Request, rule: Rule, knowledge: Knowledge, moment: Moment) -> Ruling:
     if rule.autonomy == "ask":
-        return Grant("ask")
+        return Ruling("ask")
     answer = None if request.kind == "approve" else request.suggested
     if request.kind != "approve" and answer is None:
-        return Grant("ask", "The agent suggested no answer.")
+        return Ruling("ask", "The agent suggested no answer.")
     if rule.autonomy != "confidence":
-        return Grant(rule.autonomy, answer=answer)
+        return Ruling(rule.autonomy, answer=answer)
     confidence = request.confidence
     if request.risk == "critical":
-        return Grant("ask", "Critical risk always asks.")
+        return Ruling("ask", "Critical risk always asks.")
     if confidence is None:
-        return Grant("ask", "The agent gave no confidence.")
+        return Ruling("ask", "The agent gave no confidence.")
     threshold = getattr(rule.thresholds, request.risk)
     autonomy = band(confidence, threshold)
     basis = f"Confidence {confidence} against a threshold of {threshold}."
     if autonomy == "ask" or rule.precision is False:
-        return Grant(autonomy, basis, answer)
+        return Ruling(autonomy, basis, answer)
     calibration = knowledge.calibration(agent, request.action)
     tally = calibration.tally(confidence)
     history = f"People agreed with {tally.answers - tally.failures} of {tally.answers} at this confidence"
     if not reaches(tally, rule.precision):
-        return Grant("ask", f"{history}, which does not show a precision of {rule.precision}.")
+        return Ruling("ask", f"{history}, which does not show a precision of {rule.precision}.")
     if moment.picked or calibration.check_owed:
-        return Grant("ask", CHECK)
-    return Grant(autonomy, f"{basis} {history}.", answer)
+        return Ruling("ask", CHECK)
+    return Ruling(autonomy, f"{basis} {history}.", answer)
 
 
 def _within_limits(
-    grant: Grant,
+    grant: Ruling,
     charges: list[Charge],
     agent: str,
     request: Request,
     rule: Rule,
     knowledge: Knowledge,
     moment: Moment,
-) -> Grant:
+) -> Ruling:
     if rule.budget is not None:
         spending = budget_charge(agent, request, rule.name, rule.budget, moment.now, moment.timezone)
         if spending is None:
-            return Grant("ask", f"The budget counts {rule.budget.of!r}, which is not a number from 0 up.")
+            return Ruling("ask", f"The budget counts {rule.budget.of!r}, which is not a number from 0 up.")
         charges = [*charges, spending]
     totals = [(each, EXACT.add(knowledge.used(each.counter), each.amount)) for each in charges]
     for charge, total in totals:
         if total > charge.limit:
-            return Grant("ask", charge.refusal)
+            return Ruling("ask", charge.refusal)
     for charge, total in totals:
         knowledge.use(charge, total)
     return grant

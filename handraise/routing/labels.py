@@ -16,15 +16,15 @@ class Labelled(NamedTuple):
 
 def labelled(case: Case) -> Labelled | None:
     """None unless the request asks what or where an element is."""
-    request, outcome = case.request, case.outcome
+    request, decision = case.request, case.decision
     # There a choice says what to do next, not what is in the box.
-    if outcome is None or case.screenshot is None or request.trigger in ("exception", "branch"):
+    if decision is None or case.screenshot is None or request.trigger in ("exception", "branch"):
         return None
     highlight = next(iter(request.highlight), None)
-    corrected = outcome.correction.label if outcome.correction else None
+    corrected = decision.correction.label if decision.correction else None
     if request.kind == "choose":
         options = {each.id: each for each in options_of(request)}
-        guess, chosen = options.get(request.suggested or ""), options.get(outcome.choice or "")
+        guess, chosen = options.get(request.suggested or ""), options.get(decision.choice or "")
         guess_box = (guess.box or highlight) if guess else None
         box = (chosen.box or highlight) if chosen else guess_box or highlight
         if box is None:
@@ -41,7 +41,7 @@ def labelled(case: Case) -> Labelled | None:
 
 def _confirmed(case: Case) -> str | None:
     """A rejection gives no label: the action may have been wrong, and the element right."""
-    request, fix = case.request, case.outcome and case.outcome.correction
+    request, fix = case.request, case.decision and case.decision.correction
     if case.status != "approved" or not by_people(case) or (fix and fix.point):
         return None
     edits = (case.args[name] for name, old in request.args.items() if old == request.suggested)

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from handraise.core import exact_json
 from handraise.core.case import Case
-from handraise.core.masking import without_secrets
+from handraise.core.privacy.masking import without_secrets
 from handraise.core.request import options_of
 from handraise.core.rule import Rule
 from handraise.routing.allowance import period
@@ -80,7 +80,7 @@ def candidate(
 
 
 def _has_note(case: Case) -> bool:
-    return bool(case.outcome and case.outcome.feedback)
+    return bool(case.decision and case.decision.feedback)
 
 
 def _spans(run: Sequence[Case]) -> dict[str, Span] | None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from handraise.core import exact_json
 from handraise.store.transaction import Transaction
@@ -13,7 +13,7 @@ class Batch(Struct, frozen=True, kw_only=True):
     id: str
     destination: str
     items: list[str]
-    is_digest: bool  # a folded backlog: it links to the inbox and decides nothing
+    is_summary: bool = field(name="is_digest")  # a folded backlog: it links to the inbox and decides nothing
     ref: dict[str, Any] | None = None
     shown: str = ""
     tried_at: float | None = None

@@ -8,7 +8,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from handraise.store.files import Listed, StorageSettings
+from handraise.store.files import StorageSettings, StoredFile
 
 
 class Bucket:
@@ -54,7 +54,7 @@ class Bucket:
         with self._as_os_error(name):
             self._client.delete_object(Bucket=self._bucket, Key=self._prefix + name)
 
-    def under(self, folder: str, after: str = "") -> Iterator[Listed]:
+    def under(self, folder: str, after: str = "") -> Iterator[StoredFile]:
         start = f"{self._prefix}{folder}/"
         pages = self._client.get_paginator("list_objects_v2").paginate(
             Bucket=self._bucket, Prefix=start, StartAfter=self._prefix + after if after else ""
@@ -62,7 +62,7 @@ class Bucket:
         with self._as_os_error(folder):
             for page in pages:
                 for each in page.get("Contents", []):
-                    yield Listed(each["Key"].removeprefix(self._prefix), each["LastModified"].timestamp())
+                    yield StoredFile(each["Key"].removeprefix(self._prefix), each["LastModified"].timestamp())
 
     @contextmanager
     def _as_os_error(self, name: str) -> Iterator[None]:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from handraise.core import exact_json
 from handraise.core.case import FORMAT, YES, Case
 from handraise.core.event import Event
-from handraise.core.masking import without_secrets
+from handraise.core.privacy.masking import without_secrets
 from handraise.store import keys
 from handraise.store.convoy import weigh
 from handraise.store.transaction import Transaction
@@ -66,8 +66,8 @@ def write_case(transaction: Transaction, before: Case | None, case: Case) -> Non
         transaction.write("ZADD", keys.DEADLINES, case.deadline, case.id)
     elif before is not None:
         transaction.write("ZREM", keys.DEADLINES, case.id)
-    if case.outcome is not None and (before is None or before.is_open):
-        transaction.write("ZADD", keys.CLOSED, case.outcome.at, case.id)
+    if case.decision is not None and (before is None or before.is_open):
+        transaction.write("ZADD", keys.CLOSED, case.decision.at, case.id)
 
 
 def write_events(transaction: Transaction, events: Iterable[Event], config_digest: str) -> None:

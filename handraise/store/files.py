@@ -32,7 +32,7 @@ class StorageSettings(Settings):
         return self
 
 
-class Listed(NamedTuple):
+class StoredFile(NamedTuple):
     name: str
     modified: float
 
@@ -49,7 +49,7 @@ class Files(Protocol):
 
     def delete(self, name: str) -> None: ...
 
-    def under(self, folder: str, after: str = "") -> Iterator[Listed]:
+    def under(self, folder: str, after: str = "") -> Iterator[StoredFile]:
         """The files at any depth whose names sort after `after`, in order."""
 
 
@@ -87,7 +87,7 @@ class Folder:
     def delete(self, name: str) -> None:
         (self._root / name).unlink(missing_ok=True)
 
-    def under(self, folder: str, after: str = "") -> Iterator[Listed]:
+    def under(self, folder: str, after: str = "") -> Iterator[StoredFile]:
         try:
             with os.scandir(self._root / folder) as entries:
                 names = sorted(each.name + "/" * each.is_dir() for each in entries if each.name[0] != ".")
@@ -98,7 +98,7 @@ class Folder:
                 if name > after or after.startswith(name):
                     yield from self.under(name[:-1], after)
             elif name > after and (modified := self.modified(name)) is not None:
-                yield Listed(name, modified)
+                yield StoredFile(name, modified)
 
 
 def _make_folder(folder: Path) -> None:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from handraise.agent_runtime.async_client import AsyncClient
-from handraise.agent_runtime.base_client import BaseClient
-from handraise.agent_runtime.client import Client
-from handraise.agent_runtime.session import Session
+from handraise.agent_runtime.client.awaited import AsyncClient
+from handraise.agent_runtime.client.base import BaseClient
+from handraise.agent_runtime.client.blocking import Client
+from handraise.agent_runtime.protocol.session import Session
 from handraise.testing.answers import (
     Line,
     answer,

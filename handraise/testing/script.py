@@ -11,8 +11,8 @@ from typing import Any, cast
 import msgspec
 from msgspec.structs import replace
 
-from handraise.agent_runtime import numbers
-from handraise.agent_runtime.transport import (
+from handraise.agent_runtime.protocol import numbers
+from handraise.agent_runtime.transports.base import (
     READ_AGAIN,
     Call,
     Reply,
@@ -22,17 +22,17 @@ from handraise.agent_runtime.transport import (
     promise,
     settled,
 )
-from handraise.bot.setup import Setup
-from handraise.bot.views import agent_view, task_view
+from handraise.bot.directory.setup import Setup
 from handraise.core import commands, exact_json, lifecycle
 from handraise.core.case import FORMAT, Case, Instruction, Purpose
-from handraise.core.envelope import Listing, Withdrawal
+from handraise.core.envelope import ListQuery, Withdrawal
 from handraise.core.problem import Problem, not_found
 from handraise.core.request import Request
 from handraise.core.rule import Rule, Step
 from handraise.core.task import Task, TaskStep, TaskUpdate
 from handraise.core.validation import difference
 from handraise.core.view import Page, RequestView
+from handraise.core.viewing import agent_view, task_view
 from handraise.routing.people import Person
 from handraise.routing.router import Router
 from handraise.testing.answers import Line, Move
@@ -91,7 +91,7 @@ class Script:
             case "read":
                 return self._view(call.target)
             case "list":
-                task = exact_json.parse(call.body, Listing).task
+                task = exact_json.parse(call.body, ListQuery).task
                 ids = [id for id, case in self._cases.items() if task in (None, case.request.task)]
                 return Page([self._view(id) for id in ids], None)
             case "cancel":
@@ -133,7 +133,9 @@ class Script:
             instructions=task.instructions if task else [],
         )
         self._checkpoints[case.id] = request.checkpoint
-        self._cases[case.id] = lifecycle.begin(case, _RULE, lifecycle.Grant("ask"), _ROUTER, time.time()).case
+        self._cases[case.id] = lifecycle.begin(
+            case, _RULE, lifecycle.Ruling("ask"), _ROUTER, time.time()
+        ).case
         self._play(self._cases[case.id], move)
         return self._apply(case.id, commands.Tick())
 
@@ -174,7 +176,7 @@ class Script:
                 task = replace(
                     task, instructions=[*task.instructions, Instruction(change.instruction, APPROVER, now)]
                 )
-            if change.case.outcome and change.case.outcome.stopped_task:
+            if change.case.decision and change.case.decision.stopped_task:
                 task = replace(task, status="stopped", stopped_by=APPROVER)
             self._tasks[task.id] = task
             change.set(instructions=task.instructions)

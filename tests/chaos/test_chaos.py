@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from handraise.bot import commit
+from handraise.bot.desk import commit
 from handraise.connectors.feishu.connector import FeishuConnector
 from handraise.core import claiming, deciding, eligibility
 from tests.chaos import checker

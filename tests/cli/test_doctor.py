@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from handraise.bot import doctor
+from handraise.bot.serve import doctor
 from tests.cli.running import handraise
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.slack import FakeSlack

@@ -6,7 +6,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from handraise.cli.redact import redact
-from tests.agent_runtime.redaction.sheet import Sheet
+from tests.redaction.sheet import Sheet
 
 app = typer.Typer()
 app.command()(redact)

@@ -61,7 +61,7 @@ class Connection:
         assert "Mei" in office.told(office.otto, lambda: fake.type(office.otto, words, office.group))
         assert office.is_open(request)
         office.told(office.omar, lambda: fake.type(office.omar, words, office.group))
-        assert office.outcome(request)["by"] == ["omar"]
+        assert office.decision(request)["by"] == ["omar"]
         office.expect_closed(card, "Omar")
 
     def test_a_click_sent_again_has_no_second_effect(self, office):
@@ -85,7 +85,7 @@ class Journeys:
         other = office.fake.expect_card(office.mei, request["title"])
         assert (other.buttons[0], card.buttons[0]) == ("Approve", "同意")
         card.click(office.omar, card.buttons[0])
-        assert card.buttons == [] and office.outcome(request)["by"] == ["omar"]
+        assert card.buttons == [] and office.decision(request)["by"] == ["omar"]
         office.expect_closed(other, "Omar")
 
     def test_two_clicks_at_once_give_one_decision_and_a_true_card(self, office):
@@ -94,7 +94,7 @@ class Journeys:
         earlier = {each: len(office.fake.private_texts(each)) for each in (office.mei, office.omar)}
         with ThreadPoolExecutor() as pool:
             list(pool.map(seen.click, (office.mei, office.omar), ("Approve", "Reject")))
-        [winner] = office.outcome(request)["by"]
+        [winner] = office.decision(request)["by"]
         loser = office.omar if winner == "mei" else office.mei
         eventually(lambda: winner.capitalize() in "".join(office.fake.private_texts(loser)[earlier[loser] :]))
         assert len(office.world.events(request, "refused")) == 1
@@ -106,17 +106,17 @@ class Journeys:
         office.world.decide(request, "omar", "reject")
         office.expect_closed(card, "Omar")
         assert "Omar" in office.told(office.mei, lambda: seen.click(office.mei, "Approve"))
-        assert office.outcome(request)["status"] == "rejected"
+        assert office.decision(request)["status"] == "rejected"
 
     def test_an_expired_card_loses_its_buttons(self, office):
         request, card = office.ask(timeout=2, on_timeout="expire")
-        assert office.outcome(request)["status"] == "expired"
+        assert office.decision(request)["status"] == "expired"
         eventually(lambda: not card.buttons)
 
     def test_words_after_an_approval_send_it_back_and_the_revision_follows(self, office):
         request, _ = office.ask()
         office.fake.type(office.mei, f"同意 {office.code(request)} 金额改为 15000")
-        decision = office.outcome(request)
+        decision = office.decision(request)
         assert (decision["status"], decision["feedback"]) == ("returned", "金额改为 15000")
         _, revised = office.ask(args={"amount": 15000}, revises=request["id"])
         assert "12000 → 15000" in revised.text
@@ -132,14 +132,14 @@ class Journeys:
         errors = card.respond(office.mei, {"Boxes": "many"})
         assert list(errors) == ["Boxes"] and "number" in errors["Boxes"] and office.is_open(request)
         assert card.respond(office.mei, {"Boxes": "３", "day": "2026-03-31"}) == {}
-        assert office.outcome(request)["values"] == {"count": 3, "day": "2026-03-31"}
+        assert office.decision(request)["values"] == {"count": 3, "day": "2026-03-31"}
         eventually(lambda: not card.buttons)
 
     def test_a_one_time_code_reaches_the_agent_and_no_card(self, office):
         form = {"properties": {"code": {"type": "string", "writeOnly": True}}, "required": ["code"]}
         request, card = office.ask(kind="input", args={}, form=form)
         assert card.respond(office.mei, {"code": "otp-493817"}) == {}
-        assert office.outcome(request)["values"] == {"code": "otp-493817"}
+        assert office.decision(request)["values"] == {"code": "otp-493817"}
         office.expect_closed(card, "Mei")
         assert (
             "493817"
@@ -150,12 +150,12 @@ class Journeys:
         options = [f"另存为第 {number} 个很长很长很长很长名字的副本" for number in range(5)]
         request, card = office.ask(kind="choose", args={}, options=options)
         card.click(office.mei, card.buttons[4])
-        assert office.outcome(request)["choice"] == options[4]
+        assert office.decision(request)["choice"] == options[4]
 
         request, card = office.ask(action="reasoned")
         assert "Reject" in card.buttons
         assert card.respond(office.mei, {"Decision": "Reject", "Note": "Delivered"}, button="Reject") == {}
-        assert office.outcome(request)["feedback"] == "Delivered"
+        assert office.decision(request)["feedback"] == "Delivered"
 
     def test_similar_requests_share_a_card_on_which_some_can_be_picked(self, office):
         asked = [office.submit(action="batched") for _ in range(4)]
@@ -164,11 +164,11 @@ class Journeys:
         shown = [each for each in asked if each["title"] in card.text]
         picked = {"Requests": [f"1. {office.code(shown[0])}"], "Decision": "Reject"}
         assert card.respond(office.mei, picked, button="Pick…") == {}
-        assert office.outcome(shown[0])["status"] == "rejected"
+        assert office.decision(shown[0])["status"] == "rejected"
         rest = f"Approve all {len(shown) - 1}"
         eventually(lambda: rest in card.buttons)
         card.click(office.mei, rest)
-        assert {office.outcome(each)["status"] for each in shown[1:]} == {"approved"}
+        assert {office.decision(each)["status"] for each in shown[1:]} == {"approved"}
         eventually(lambda: not card.buttons)
 
     def test_markup_stays_text_and_a_token_is_masked(self, office):
@@ -188,7 +188,7 @@ class Journeys:
         whole = office.fake.expect_card(office.mei, "drop table")
         assert whole.text.count("<") >= 2000
         whole.click(office.mei, "Approve")
-        assert office.outcome(request)["args"] == {"command": command}
+        assert office.decision(request)["args"] == {"command": command}
         for each in (card, whole):
             office.expect_closed(each, "Mei")
 
@@ -196,7 +196,7 @@ class Journeys:
         office.fake.fail("after_accepting", on="send")
         request, card = office.ask()
         card.click(office.mei, "Approve")
-        assert office.outcome(request)["status"] == "approved"
+        assert office.decision(request)["status"] == "approved"
         eventually(lambda: office.world.events(request, "delivered"))
         assert [each for each in office.fake.cards() if request["title"] in each.text] == [card]
         office.expect_closed(card, "Mei")
@@ -231,4 +231,4 @@ class Journeys:
         office.fake.drop_sockets()
         office.world.start()
         card.click(office.mei, "Approve")
-        assert office.outcome(request)["status"] == "approved"
+        assert office.decision(request)["status"] == "approved"

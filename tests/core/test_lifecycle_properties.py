@@ -73,7 +73,7 @@ def play(script, requester, on_timeout):
         format=FORMAT, id="r", agent="bot", request=request, args=request.args, rule="usual", created_at=0
     )
     roles, now = ROLES[0], 0.0
-    case = lifecycle.begin(draft, RULES[3], lifecycle.Grant("ask"), router(roles), now).case
+    case = lifecycle.begin(draft, RULES[3], lifecycle.Ruling("ask"), router(roles), now).case
     approvers, escalated, decisions, claims = set(), False, 0, 0
     for name, *detail in script:
         if name == "click":
@@ -106,10 +106,10 @@ def play(script, requester, on_timeout):
             assert offset == 0 and person != requester
             approvers = (approvers if case.args == before.args else set()) | {person}
         if not before.is_open:
-            assert (case.outcome, case.args) == (before.outcome, before.args)
+            assert (case.decision, case.args) == (before.decision, before.args)
         elif case.status == "approved":
-            assert name == "click" and set(case.outcome.by) <= approvers
-            assert enough(set(case.outcome.by), roles, case.args["amount"], escalated)
+            assert name == "click" and set(case.decision.by) <= approvers
+            assert enough(set(case.decision.by), roles, case.args["amount"], escalated)
         assert not case.is_open or case.deadline > now
     assert decisions == (not case.is_open) and claims <= (case.status == "approved")
     return case

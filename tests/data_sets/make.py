@@ -13,10 +13,10 @@ from pathlib import Path
 from handraise.bot.audit import chain_events, seal_events
 from handraise.bot.audit.chain import read_head
 from handraise.bot.audit.lines import public_keys
-from handraise.bot.retention import archive_closed
+from handraise.bot.audit.retention import archive_closed
 from handraise.store import keys
 from handraise.store.cases import check_format
-from tests.bot.record.conftest import picture
+from tests.desk import picture
 from tests.fakes.waiting import eventually
 from tests.fakes.webhook import FakeReceiver
 from tests.world import World

@@ -10,8 +10,8 @@ import pytest
 
 from handraise.bot.audit import seal_events, verify_store
 from handraise.bot.audit.lines import public_keys
-from handraise.bot.lookup import all_cases, find_deliveries, find_task
 from handraise.store.cases import check_format
+from handraise.store.lookup import all_cases, find_deliveries, find_task
 from tests.fakes.webhook import FakeReceiver
 
 VERSIONS = ["0.1.0"]

@@ -8,17 +8,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar
 
-from handraise.agent_runtime import protocol
 from handraise.agent_runtime.adapters import pauses
 from handraise.agent_runtime.adapters.calls import Verdict, check_fields
 from handraise.agent_runtime.adapters.pauses import Pause, Stop, Store
-from handraise.agent_runtime.base_client import BaseClient
+from handraise.agent_runtime.client.base import BaseClient
+from handraise.agent_runtime.client.gate import TicketType
+from handraise.agent_runtime.client.tickets import AsyncTicket, Ticket
 from handraise.agent_runtime.errors import AlreadyClaimed, Paused, Refused, Unavailable, invalid
-from handraise.agent_runtime.gate import TicketType
-from handraise.agent_runtime.session import Flow, Step, run, run_async
-from handraise.agent_runtime.tickets import AsyncTicket, Ticket
+from handraise.agent_runtime.protocol import flows
+from handraise.agent_runtime.protocol.session import Flow, Wait, run, run_async
 from handraise.core import exact_json
-from handraise.core.envelope import Listing
+from handraise.core.envelope import ListQuery
 
 log = logging.getLogger("handraise")
 
@@ -45,8 +45,8 @@ class Run:
 
 def step(
     blocking: Callable[..., Any], awaitable: Callable[..., Awaitable[Any]], /, *args: Any, **options: Any
-) -> Step:
-    return Step(partial(blocking, **options), partial(awaitable, **options), args)
+) -> Wait:
+    return Wait(partial(blocking, **options), partial(awaitable, **options), args)
 
 
 class Adapter(ABC):
@@ -126,8 +126,8 @@ class Adapter(ABC):
 
     def _ready(self) -> Flow[list[str]]:
         ids = []
-        for view in (yield from protocol.list_views(self._session, Listing(unclaimed=True))):
-            if view.has_checkpoint and protocol.is_unclaimed(view) and str(view.key).startswith(self._prefix):
+        for view in (yield from flows.list_views(self._session, ListQuery(unclaimed=True))):
+            if view.has_checkpoint and flows.is_unclaimed(view) and str(view.key).startswith(self._prefix):
                 try:
                     if not (yield from pauses.find(self._session, self._prefix, view.id)).open:
                         ids.append(view.id)

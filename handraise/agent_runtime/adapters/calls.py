@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from handraise.agent_runtime import exchange
-from handraise.agent_runtime.decision import Decision, as_detail
-from handraise.agent_runtime.drafting import Fields, request_of
 from handraise.agent_runtime.errors import HandraiseError
-from handraise.agent_runtime.session import Flow
-from handraise.agent_runtime.transport import Call
+from handraise.agent_runtime.protocol import exchange
+from handraise.agent_runtime.protocol.decision import Decision, as_detail
+from handraise.agent_runtime.protocol.drafting import Fields, request_of
+from handraise.agent_runtime.protocol.session import Flow
+from handraise.agent_runtime.transports.base import Call
 from handraise.core import exact_json
 from handraise.core.commands import Report
 from handraise.core.request import Bounds, Request
@@ -108,12 +108,12 @@ class Verdict:
         if self._result is None:
             report = Report(failure is None, as_detail(failure or "", self.decision._secrets), "act")
             self._result = Call("result", self.decision.request_id, exact_json.encode(report))
-            self.decision._session.courier.post(self._result)
+            self.decision._session.background.post(self._result)
 
     def confirm(self) -> Flow[None]:
         """The same report again, which is harmless, for a process that exits with no time to flush."""
         if self._result is not None:
-            with suppress(HandraiseError):  # the courier goes on trying, and logs a refusal
+            with suppress(HandraiseError):  # the background goes on trying, and logs a refusal
                 yield from exchange.send(self.decision._session, self._result)
 
     def _told(self, text: str) -> str:

@@ -11,10 +11,10 @@ from mcp.types import TextContent
 from handraise.agent_runtime.adapters.adapter import Adapter, Leg, Options, step
 from handraise.agent_runtime.adapters.calls import ToolCall, Verdict
 from handraise.agent_runtime.adapters.pauses import Stop
-from handraise.agent_runtime.base_client import BaseClient
-from handraise.agent_runtime.decision import describe
+from handraise.agent_runtime.client.base import BaseClient
 from handraise.agent_runtime.errors import HandraiseError
-from handraise.agent_runtime.session import Flow
+from handraise.agent_runtime.protocol.decision import describe
+from handraise.agent_runtime.protocol.session import Flow
 
 _ASKS = "INFO_ACTION_NEEDS_REPLY"
 

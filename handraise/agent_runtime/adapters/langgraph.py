@@ -10,15 +10,15 @@ from langgraph.config import get_config
 from langgraph.types import Command, Interrupt, interrupt
 from pydantic import BaseModel, ValidationError
 
-from handraise.agent_runtime import numbers
 from handraise.agent_runtime.adapters.adapter import MOVED_ON, Adapter, Leg, Options, step
 from handraise.agent_runtime.adapters.calls import ToolCall, Verdict, bounds_in
 from handraise.agent_runtime.adapters.langgraph_watcher import Watcher
 from handraise.agent_runtime.adapters.pauses import Stop
-from handraise.agent_runtime.base_client import BaseClient
-from handraise.agent_runtime.decision import describe
+from handraise.agent_runtime.client.base import BaseClient
 from handraise.agent_runtime.errors import Declined, HandraiseError, Refused, invalid
-from handraise.agent_runtime.session import Flow
+from handraise.agent_runtime.protocol import numbers
+from handraise.agent_runtime.protocol.decision import describe
+from handraise.agent_runtime.protocol.session import Flow
 from handraise.core import exact_json
 from handraise.core.request import Bounds
 

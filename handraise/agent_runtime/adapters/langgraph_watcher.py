@@ -10,8 +10,8 @@ from langchain_core.messages import ToolMessage
 from langgraph.errors import GraphBubbleUp
 
 from handraise.agent_runtime.adapters.calls import ToolCall, Verdict, as_a_model_sends
-from handraise.agent_runtime.decision import describe
 from handraise.agent_runtime.errors import HandraiseError
+from handraise.agent_runtime.protocol.decision import describe
 
 
 class Watcher(BaseCallbackHandler):

@@ -12,8 +12,8 @@ from agents.tool import default_tool_error_function, default_tool_timeout_error_
 from handraise.agent_runtime.adapters.adapter import Adapter, Leg, Options, step
 from handraise.agent_runtime.adapters.calls import ToolCall, Verdict
 from handraise.agent_runtime.adapters.pauses import Stop, Store
-from handraise.agent_runtime.base_client import BaseClient
-from handraise.agent_runtime.session import Flow
+from handraise.agent_runtime.client.base import BaseClient
+from handraise.agent_runtime.protocol.session import Flow
 from handraise.core import exact_json
 from handraise.core.problem import Problem
 

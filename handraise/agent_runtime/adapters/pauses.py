@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from handraise.agent_runtime import drafting, numbers, protocol, task_scope
 from handraise.agent_runtime.adapters.calls import ToolCall, request_for
 from handraise.agent_runtime.errors import invalid
-from handraise.agent_runtime.protocol import Handle
-from handraise.agent_runtime.session import Flow, Session
-from handraise.agent_runtime.task_scope import TaskScope
+from handraise.agent_runtime.protocol import drafting, flows, numbers, task_scope
+from handraise.agent_runtime.protocol.flows import Handle
+from handraise.agent_runtime.protocol.session import Flow, Session
+from handraise.agent_runtime.protocol.task_scope import TaskScope
 from handraise.core import exact_json, limits
 from handraise.core.request import Request
 
@@ -94,12 +94,12 @@ def draft(
 def ask(session: Session, drafted: Draft) -> Flow[Pause]:
     handles = []
     for request in drafted.requests:
-        handles.append((yield from protocol.submit(session, request)))
+        handles.append((yield from flows.submit(session, request)))
     return Pause(handles, drafted.checkpoint)
 
 
 def find(session: Session, prefix: str, run_id: str) -> Flow[Pause]:
-    first = yield from protocol.find(session, run_id)
+    first = yield from flows.find(session, run_id)
     view = first.view
     if not (view.has_checkpoint and str(view.key).startswith(prefix)):
         raise invalid(
@@ -111,7 +111,7 @@ def find(session: Session, prefix: str, run_id: str) -> Flow[Pause]:
     pause = Pause([first], checkpoint)
     with within(None):  # they already hold what they inherited
         for request in pause.others:
-            pause.handles.append((yield from protocol.submit(session, request)))
+            pause.handles.append((yield from flows.submit(session, request)))
     return pause
 
 

@@ -13,9 +13,9 @@ from pydantic_ai.messages import ModelMessagesTypeAdapter, ToolCallPart
 from handraise.agent_runtime.adapters.adapter import Adapter, Leg, Options, step
 from handraise.agent_runtime.adapters.calls import ToolCall, Verdict, bounds_in
 from handraise.agent_runtime.adapters.pauses import Stop, Store
-from handraise.agent_runtime.base_client import BaseClient
-from handraise.agent_runtime.decision import describe
-from handraise.agent_runtime.session import Flow
+from handraise.agent_runtime.client.base import BaseClient
+from handraise.agent_runtime.protocol.decision import describe
+from handraise.agent_runtime.protocol.session import Flow
 from handraise.core import exact_json
 from handraise.core.problem import Problem
 

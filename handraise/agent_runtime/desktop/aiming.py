@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from handraise.agent_runtime.decision import Decision
 from handraise.agent_runtime.desktop.action import Action
 from handraise.agent_runtime.desktop.desktop import Desktop
 from handraise.agent_runtime.desktop.errors import DesktopError, ElementNotFound
 from handraise.agent_runtime.desktop.model import Element, Point, Target, Window, contains
+from handraise.agent_runtime.protocol.decision import Decision
 
 
 def resolve(desktop: Desktop, target: Target | None) -> Element | None:

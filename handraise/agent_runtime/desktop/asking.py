@@ -7,21 +7,20 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from handraise.agent_runtime.client import Client, Task
-from handraise.agent_runtime.decision import Decision
+from handraise.agent_runtime.client.blocking import Client, Task
+from handraise.agent_runtime.client.tickets import Ticket
 from handraise.agent_runtime.desktop.desktop import Desktop
 from handraise.agent_runtime.desktop.errors import DesktopError
 from handraise.agent_runtime.desktop.memory import ElementMemory
 from handraise.agent_runtime.desktop.model import Screen, Undone, Window, overlap
 from handraise.agent_runtime.desktop.record import TaskRecord
-from handraise.agent_runtime.desktop.words import say
-from handraise.agent_runtime.drafting import request_of
 from handraise.agent_runtime.errors import HandraiseError, refusal
-from handraise.agent_runtime.redaction import PreparedScreenshot, prepare_screenshot
-from handraise.agent_runtime.tickets import Ticket
-from handraise.core.language import Locale
+from handraise.agent_runtime.protocol.decision import Decision
+from handraise.agent_runtime.protocol.drafting import request_of
+from handraise.core.language import Locale, translate
 from handraise.core.problem import Problem
 from handraise.core.request import Box
+from handraise.redaction import PreparedScreenshot, prepare_screenshot
 
 
 class Asking:
@@ -145,7 +144,7 @@ class Asking:
         return decision
 
     def _say(self, sentence: str, **values: object) -> str:
-        return say(self._locale, sentence, **values)
+        return translate(self._locale, sentence, **values)
 
 
 def is_about(decision: Decision, screen: Screen) -> bool:

@@ -6,7 +6,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from handraise.agent_runtime.decision import Decision
 from handraise.agent_runtime.desktop import aiming
 from handraise.agent_runtime.desktop.action import Action
 from handraise.agent_runtime.desktop.asking import is_about
@@ -14,6 +13,7 @@ from handraise.agent_runtime.desktop.errors import DesktopError
 from handraise.agent_runtime.desktop.guarding import MOST_ASKS, Guarding, Outcome
 from handraise.agent_runtime.desktop.model import Element, Screen, Target, Window, fold
 from handraise.agent_runtime.desktop.shown import Shown
+from handraise.agent_runtime.protocol.decision import Decision
 from handraise.core import limits
 from handraise.core.request import Box, Option
 

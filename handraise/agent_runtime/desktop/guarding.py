@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from handraise.agent_runtime.decision import Decision
 from handraise.agent_runtime.desktop import aiming
 from handraise.agent_runtime.desktop.action import Action
 from handraise.agent_runtime.desktop.asking import Asking, is_about
@@ -18,6 +17,7 @@ from handraise.agent_runtime.desktop.errors import Aborted, DesktopError, Elemen
 from handraise.agent_runtime.desktop.model import Element, Screen, Target, Window, fold
 from handraise.agent_runtime.desktop.shown import OTHER_CONTENT, Shown
 from handraise.agent_runtime.desktop.waiting import until
+from handraise.agent_runtime.protocol.decision import Decision
 from handraise.core.request import Box, Option
 
 MOST_ASKS = 3
@@ -221,14 +221,18 @@ class Guarding(Asking):
         self._failures[identity] += 1
         if self._failures[identity] < MOST_FAILURES:
             return outcome
-        labels = {"retry": "Try again", "done": "I did it by hand", "give_up": "Give up on it"}
+        labels = {
+            "retry": self._say("Try again"),
+            "done": self._say("I did it by hand"),
+            "give_up": self._say("Give up on it"),
+        }
         decision = self._ask(
             "desktop.stuck",
             self._say("Failed {count} times: {title}", count=MOST_FAILURES, title=title),
             self.desktop.settle(),
             {},
             kind="choose",
-            options=[Option(id, self._say(label)) for id, label in labels.items()],
+            options=[Option(id, label) for id, label in labels.items()],
             args={"action": action},
             reasoning=outcome.detail,
             trigger="exception",

@@ -10,14 +10,13 @@ from typing import Any
 
 import jinja2
 
-from handraise.agent_runtime.decision import Decision
-from handraise.agent_runtime.desktop.words import say
-from handraise.agent_runtime.redaction import PreparedScreenshot
-from handraise.core.detectors import is_secret_name, mask_personal, mask_secrets
+from handraise.agent_runtime.protocol.decision import Decision
 from handraise.core.form import as_text, form_fields
-from handraise.core.language import Locale
+from handraise.core.language import Locale, translate
 from handraise.core.picture import open_picture
+from handraise.core.privacy.detectors import is_secret_name, mask_personal, mask_secrets
 from handraise.core.request import Box, Request, options_of
+from handraise.redaction import PreparedScreenshot
 
 
 def masked(text: str) -> str:
@@ -32,7 +31,7 @@ class TaskRecord:
             autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
         environment.filters["masked"] = masked
-        environment.globals.update(say=partial(say, locale), now=lambda: datetime.now().astimezone())
+        environment.globals.update(say=partial(translate, locale), now=lambda: datetime.now().astimezone())
         source = files(__package__).joinpath("record.html").read_text("utf-8")
         self._parts = environment.from_string(source).module
         self._path = Path(path).expanduser()

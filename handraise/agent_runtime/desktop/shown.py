@@ -7,10 +7,11 @@ from handraise.agent_runtime.desktop import pixels
 from handraise.agent_runtime.desktop.desktop import Desktop
 from handraise.agent_runtime.desktop.errors import DesktopError
 from handraise.agent_runtime.desktop.model import Element, Screen, Window, overlap
+from handraise.core.language import Phrase
 from handraise.core.request import Box
 
-OTHER_WINDOW = "Another window or page came to the front."
-OTHER_CONTENT = "The screen changed after the answer."
+OTHER_WINDOW = Phrase("Another window or page came to the front.").sentence
+OTHER_CONTENT = Phrase("The screen changed after the answer.").sentence
 
 
 @dataclass(frozen=True)

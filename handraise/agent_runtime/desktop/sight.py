@@ -214,7 +214,7 @@ class Sight:
                 "This window has no accessibility tree, and reading its pixels needs OCR."
                 " Install it with: pip install 'handraise[ocr]'"
             )
-        from handraise.agent_runtime.redaction.ocr import read_text
+        from handraise.redaction.ocr import read_text
 
         screen = self.capture()
         area = overlap(window.box, (0, 0, *screen.resolution))

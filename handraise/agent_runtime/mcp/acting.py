@@ -17,6 +17,7 @@ from handraise.agent_runtime.mcp.human import FILL
 from handraise.agent_runtime.mcp.jobs import Jobs
 from handraise.agent_runtime.mcp.observing import for_model
 from handraise.agent_runtime.mcp.replies import WAIT, Reply, Wait, add_tool
+from handraise.core.language import Phrase
 
 Place = Annotated[str | tuple[int, int], Field(description="An id from list_elements, or a point [x, y].")]
 Why = Annotated[str, Field(description="What this step is for, in a sentence. The approver reads it.")]
@@ -24,13 +25,13 @@ Confidence = Annotated[float | None, Field(ge=0, le=1, description="How sure you
 Expect = Annotated[str | None, Field(description="Text that appears if the action works.")]
 
 _TITLES = {
-    "click": "Click this?",
-    "double_click": "Double-click this?",
-    "right_click": "Right-click this?",
-    "type": "Type this?",
-    "press": "Press these keys?",
-    "scroll": "Scroll here?",
-    "drag": "Drag this?",
+    "click": Phrase("Click this?").sentence,
+    "double_click": Phrase("Double-click this?").sentence,
+    "right_click": Phrase("Right-click this?").sentence,
+    "type": Phrase("Type this?").sentence,
+    "press": Phrase("Press these keys?").sentence,
+    "scroll": Phrase("Scroll here?").sentence,
+    "drag": Phrase("Drag this?").sentence,
 }
 
 

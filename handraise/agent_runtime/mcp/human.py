@@ -7,11 +7,11 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import BaseModel, Field
 
-from handraise.agent_runtime.client import Client
-from handraise.agent_runtime.drafting import request_of
+from handraise.agent_runtime.client.blocking import Client
+from handraise.agent_runtime.client.tickets import Ticket
 from handraise.agent_runtime.mcp.jobs import Jobs
 from handraise.agent_runtime.mcp.replies import WAIT, Reply, Wait, add_tool, decided, pending
-from handraise.agent_runtime.tickets import Ticket
+from handraise.agent_runtime.protocol.drafting import request_of
 from handraise.core.request import Risk
 
 FILL = "desktop.fill"

@@ -9,9 +9,9 @@ from threading import Lock
 
 from mcp.server.mcpserver.exceptions import ToolError
 
+from handraise.agent_runtime.client.tickets import Ticket
 from handraise.agent_runtime.errors import HandraiseError
 from handraise.agent_runtime.mcp.replies import Reply, pending
-from handraise.agent_runtime.tickets import Ticket
 
 
 class Jobs:

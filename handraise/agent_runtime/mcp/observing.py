@@ -10,8 +10,8 @@ from handraise.agent_runtime.desktop.guard import Guard
 from handraise.agent_runtime.desktop.model import Element, Window
 from handraise.agent_runtime.mcp.replies import Reply, add_tool
 from handraise.core import exact_json
-from handraise.core.detectors import is_secret_name, mask_personal, mask_secrets
-from handraise.core.masking import HIDDEN
+from handraise.core.privacy.detectors import is_secret_name, mask_personal, mask_secrets
+from handraise.core.privacy.masking import HIDDEN
 
 
 def for_model(guard: Guard, text: str) -> str:

@@ -10,8 +10,8 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp_types import ToolAnnotations
 from pydantic import Field
 
-from handraise.agent_runtime.decision import Decision
 from handraise.agent_runtime.errors import HandraiseError
+from handraise.agent_runtime.protocol.decision import Decision
 from handraise.core import exact_json
 
 # The most impatient client known gives a call 5 seconds.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from mcp.server.mcpserver import MCPServer
 
-from handraise.agent_runtime.client import Client
+from handraise.agent_runtime.client.blocking import Client
 from handraise.agent_runtime.mcp.human import add_human_tools
 from handraise.agent_runtime.mcp.jobs import Jobs
 

@@ -9,10 +9,10 @@ import uvicorn
 from fastapi import FastAPI
 
 from handraise.bot.api import metrics, platforms, requests
-from handraise.bot.api.http import REFUSALS, Context, refuse
 from handraise.bot.api.schema import add_components
 from handraise.bot.api.shortcut import Shortcut
 from handraise.bot.bot import Bot
+from handraise.bot.http.context import REFUSALS, Context, refuse
 from handraise.bot.web.mount import mount_web
 from handraise.connectors.base import Prepares
 

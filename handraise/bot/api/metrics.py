@@ -12,11 +12,11 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from handraise.bot.api.http import bearer, context_of
 from handraise.bot.audit.chain import UNSEALED, read_head
+from handraise.bot.audit.measures import BOUNDS, read_totals
 from handraise.bot.bot import Bot
-from handraise.bot.measures import BOUNDS, read_totals
-from handraise.bot.stop_switch import stops
+from handraise.bot.desk.stop_switch import stops
+from handraise.bot.http.context import bearer, context_of
 from handraise.core.case import OPEN
 from handraise.core.problem import Problem
 from handraise.store import keys, outbox

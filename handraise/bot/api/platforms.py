@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, Request, Response
 
-from handraise.bot.api.http import context_of, json_response, read_body
 from handraise.bot.bot import Bot
-from handraise.bot.front import ChatFront
+from handraise.bot.chat.front import ChatFront
+from handraise.bot.http.context import context_of, json_response, read_body
 from handraise.connectors.base import HttpReply, Receives
 from handraise.core.problem import Problem
 

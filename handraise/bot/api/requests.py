@@ -8,14 +8,14 @@ from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
-from handraise.bot import agents, answers, desk
-from handraise.bot.api.http import agent_of, caller_of, context_of, json_response, read_body
+from handraise.bot import answers
+from handraise.bot.api import agents
 from handraise.bot.api.schema import describe
 from handraise.bot.bot import Bot
-from handraise.bot.listing import STATUS_FILTERS, list_cases, visible_case
-from handraise.bot.lookup import find_case
-from handraise.bot.setup import Caller
-from handraise.bot.views import person_view
+from handraise.bot.desk import desk
+from handraise.bot.desk.listing import STATUS_FILTERS, list_cases, visible_case
+from handraise.bot.directory.setup import Caller
+from handraise.bot.http.context import agent_of, caller_of, context_of, json_response, read_body
 from handraise.core import exact_json, limits
 from handraise.core import request as wire
 from handraise.core.commands import Answer, Decide, Report, TakeClaim
@@ -23,6 +23,8 @@ from handraise.core.envelope import Withdrawal
 from handraise.core.problem import Problem, invalid
 from handraise.core.task import TaskUpdate
 from handraise.core.view import Page, RequestView, TaskView
+from handraise.core.viewing import person_view
+from handraise.store.lookup import find_case
 
 router = APIRouter(prefix="/v1")
 

@@ -7,7 +7,7 @@ from fastapi import FastAPI, Request, Response
 from starlette.types import Receive, Scope, Send
 
 from handraise.bot.api import requests
-from handraise.bot.api.http import REFUSALS, refuse
+from handraise.bot.http.context import REFUSALS, refuse
 
 _PATH = re.compile(r"/v1/requests(?:/(\w+)(/\w+)?)?")
 _HANDLERS: dict[tuple[str, bool, str | None], Callable[[Request], Awaitable[Response]]] = {

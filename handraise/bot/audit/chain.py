@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import DecodeError, Struct
 from msgspec.structs import replace
 
-from handraise.bot import measures
+from handraise.bot.audit import measures
 from handraise.bot.audit.lines import FORMAT, START, Entry, link
 from handraise.bot.bot import Bot
 from handraise.core import exact_json

@@ -14,7 +14,7 @@ from handraise.bot.audit.verify import Watch
 from handraise.bot.bot import Bot
 from handraise.core import exact_json
 from handraise.core.event import Event
-from handraise.core.masking import one_line, shorten
+from handraise.core.privacy.masking import one_line, shorten
 from handraise.store.screenshots import Screenshots
 
 _FIELDS = ("type", "request", "agent", "by", "via", "revision")

@@ -8,7 +8,7 @@ import msgspec
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from handraise.bot.keyring import Keyring
+from handraise.bot.config.keyring import Keyring
 
 FORMAT = 1
 START = "0" * 64

@@ -13,10 +13,10 @@ from handraise.bot.audit.checking import Checker, Report
 from handraise.bot.audit.lines import public_keys
 from handraise.bot.audit.reading import record_lines
 from handraise.bot.bot import Bot
-from handraise.bot.lookup import stored_case
 from handraise.core import exact_json
 from handraise.core.event import Event
-from handraise.core.masking import without_secrets
+from handraise.core.privacy.masking import without_secrets
+from handraise.store.lookup import stored_case
 from handraise.store.screenshots import Screenshots
 
 # Far longer than any event, yet a wrong file with no line breaks is not read whole.
@@ -133,13 +133,13 @@ class _Cases:
         except (DecodeError, ValueError):
             return "cannot be read"
         # Not a fault: a restored backup lacks later decisions, and a law may have a request erased.
-        if case is None or case.outcome is None:
+        if case is None or case.decision is None:
             self._report.requests_absent += 1
             return None
         picture = case.screenshot
         pairs = {
             "status": (case.status, event.detail.get("status")),
-            "deciders": (without_secrets(case.outcome.by), event.detail.get("people")),
+            "deciders": (without_secrets(case.decision.by), event.detail.get("people")),
             "arguments": (exact_json.digest(case.args), event.args_digest),
             "screenshot": (picture and picture.marked, event.screenshot_digest),
         }

@@ -3,10 +3,10 @@
 import hashlib
 from dataclasses import dataclass
 
-from handraise.bot.setup import Setup
+from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import Connector
 from handraise.core.case import Destination
-from handraise.core.language import Locale, say
+from handraise.core.language import Locale, translate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +18,7 @@ class Audience:
     interactive: bool = True
 
     def say(self, sentence: str, /, **values: object) -> str:
-        return say(self.locale, sentence, **values)
+        return translate(self.locale, sentence, **values)
 
 
 def audience_of(

@@ -10,18 +10,18 @@ from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.drawing import arguments
 from handraise.bot.cards.facts import size_of
 from handraise.bot.cards.tokens import Token
-from handraise.bot.setup import Setup
-from handraise.bot.views import masked
+from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Button, Card, Choice, Fact, Form, Input
 from handraise.core.case import Case
-from handraise.core.deciding import outcome_phrase
+from handraise.core.deciding import decision_phrase
 from handraise.core.eligibility import rules_of, waiting_for
-from handraise.core.masking import one_line, shorten, without_personal
+from handraise.core.privacy.masking import one_line, shorten, without_personal
+from handraise.core.viewing import masked
 from handraise.store.batches import Batch, Listed, Listing
 
 MOST_ITEMS = 40
 _LINE_BYTES = 400
-_DIGEST_LINES = 8
+_SUMMARY_LINES = 8
 
 
 def _title(case: Case, audience: Audience) -> str:
@@ -42,7 +42,7 @@ def item_line(
     facts, whole, _ = arguments(case, setup, audience)
     values = "; ".join(f"{f.label}: {f'{f.before} → ' if f.before else ''}{f.value}" for f in facts)
     text = " · ".join(filter(None, (_title(case, audience), values)))
-    if case.outcome is not None:
+    if case.decision is not None:
         ending = without_personal(wording.banner(case, setup, audience))
         return Fact(f"{number}.", shorten(f"{ending} · {text}", most)), False
     if whole and len(text.encode()) <= most:
@@ -56,7 +56,7 @@ def draw_batch(
 ) -> tuple[Card, Listing]:
     say, waiting = audience.say, [case for case in cases if case.is_open]
     ends = Counter(
-        outcome_phrase(case.outcome, setup.router).text(audience.locale) for case in cases if case.outcome
+        decision_phrase(case.decision, setup.router).text(audience.locale) for case in cases if case.decision
     )
     title = say("{count} requests", count=len(batch.items))
     banner = " · ".join(f"{ending}: {count}" for ending, count in ends.most_common(4))
@@ -79,8 +79,8 @@ def draw_batch(
         url=f"{setup.public_url}/",
         url_label=say("Open the inbox"),
     )
-    if batch.is_digest:
-        count = max(1, min(_DIGEST_LINES, audience.room // 250))
+    if batch.is_summary:
+        count = max(1, min(_SUMMARY_LINES, audience.room // 250))
         facts = [
             Fact(case.code or "•", shorten(_title(masked(case), audience), 80))
             for case in (waiting or cases)[:count]

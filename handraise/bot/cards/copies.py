@@ -7,13 +7,13 @@ from msgspec.structs import replace
 from handraise.bot.bot import Bot
 from handraise.bot.cards.audience import Audience, audience_of
 from handraise.bot.cards.drawing import Drawn, draw
-from handraise.bot.links import personal_link
-from handraise.bot.views import agent_view
+from handraise.bot.cards.links import personal_link
 from handraise.connectors.base import Connector
 from handraise.connectors.card import Card, Picture
 from handraise.core import exact_json
 from handraise.core.case import Case, Destination
 from handraise.core.eligibility import rule_of, rules_of
+from handraise.core.viewing import agent_view
 
 _MOST_MENTIONS = 20
 

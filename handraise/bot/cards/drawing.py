@@ -7,13 +7,13 @@ from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.facts import earlier_values, facts_of, fit, size_of
 from handraise.bot.cards.forms import form_of
 from handraise.bot.cards.tokens import Token
-from handraise.bot.setup import Setup
-from handraise.bot.views import masked
+from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Button, Card, Fact, Passage, Tone
 from handraise.core.case import Case, Status
 from handraise.core.eligibility import can_escalate, eligible, rules_of
-from handraise.core.masking import one_line, shorten, visible, without_personal
+from handraise.core.privacy.masking import one_line, shorten, visible, without_personal
 from handraise.core.request import options_of
+from handraise.core.viewing import masked
 
 _TONES: dict[Status, Tone] = {"approved": "yes", "answered": "yes", "rejected": "no", "returned": "no"}
 # What a glance on a phone can take in. Review has no such limits.
@@ -41,6 +41,7 @@ def draw(case: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
     asks = case.is_open and audience.interactive
     asks = asks and (audience.person is None or audience.person in eligible(case, setup.router, now))
     waiting: Tone = "danger" if case.request.risk == "critical" else "waiting"
+    state = audience.say("Needs your answer") if case.is_open else shorten(banner, 150)
     card = Card(
         request_id=case.id,
         locale=audience.locale,
@@ -48,7 +49,7 @@ def draw(case: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
         tone=waiting if case.is_open else _TONES.get(case.status, "quiet"),
         title=title,
         subtitle=_for(audience, wording.subtitle(case, audience)),
-        summary=f"{audience.say('Needs your answer') if case.is_open else shorten(banner, 150)}: {title}",
+        summary=f"{state}: {title}",
         banner=banner,
         facts=facts,
         warning=warning,
@@ -93,8 +94,8 @@ def arguments(case: Case, setup: Setup, audience: Audience) -> tuple[list[Fact],
         options = {str(number): each.label for number, each in enumerate(options_of(request), 1)}
         listed, hidden_option = facts_of(options, {}, audience.locale, private=private)
         facts, hidden = facts + listed, hidden or hidden_option
-    elif case.outcome and case.outcome.values:
-        facts += facts_of(case.outcome.values, formats, audience.locale, private=private)[0]
+    elif case.decision and case.decision.values:
+        facts += facts_of(case.decision.values, formats, audience.locale, private=private)[0]
     if audience.review and case.is_open:
         facts, cut = fit(facts, audience.room * 9 // 10, _REVIEW_LINES)
     else:
@@ -117,8 +118,8 @@ def arguments(case: Case, setup: Setup, audience: Audience) -> tuple[list[Fact],
 def _background(case: Case, setup: Setup, audience: Audience, room: int) -> tuple[list[Passage], list[Fact]]:
     request, say, name = case.request, audience.say, setup.router.display_name
     notes = (
-        [case.outcome.feedback]
-        if case.outcome
+        [case.decision.feedback]
+        if case.decision
         else [f"{name(a.person)}: {a.feedback}" for a in case.approvals if a.feedback]
     )
     texts = [

@@ -12,7 +12,7 @@ from handraise.connectors.card import Fact
 from handraise.core import exact_json
 from handraise.core.case import Case
 from handraise.core.language import Locale
-from handraise.core.masking import HIDDEN, one_line, shorten, without_personal
+from handraise.core.privacy.masking import HIDDEN, one_line, shorten, without_personal
 
 _PLAIN = Argument()
 # What a line costs beyond its text, in any platform's markup.

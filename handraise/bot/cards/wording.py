@@ -5,12 +5,12 @@ from datetime import datetime
 
 from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.facts import value_text
-from handraise.bot.setup import Setup
+from handraise.bot.directory.setup import Setup
 from handraise.core.case import Case, Claim
-from handraise.core.deciding import outcome_phrase
+from handraise.core.deciding import decision_phrase
 from handraise.core.eligibility import progress, waiting_for
 from handraise.core.language import Phrase
-from handraise.core.masking import one_line, shorten
+from handraise.core.privacy.masking import one_line, shorten
 from handraise.core.request import Risk, Trigger, options_of
 
 RISKS: dict[Risk, Phrase] = {
@@ -51,9 +51,9 @@ def subtitle(case: Case, audience: Audience) -> str:
 
 
 def banner(case: Case, setup: Setup, audience: Audience) -> str:
-    say, outcome = audience.say, case.outcome
+    say, decision = audience.say, case.decision
     editors = names(case.editors, setup, audience)
-    if outcome is None:
+    if decision is None:
         parts = [
             say("Nobody could be reached to decide this") if case.stranded else "",
             say("Timed out; the agent is paused until someone answers") if case.status == "paused" else "",
@@ -61,15 +61,15 @@ def banner(case: Case, setup: Setup, audience: Audience) -> str:
             say("A revised proposal") if case.request.revises else "",
         ]
         return " · ".join(filter(None, parts))
-    parts = [outcome_phrase(outcome, setup.router).text(audience.locale)]
-    if outcome.choice is not None:
+    parts = [decision_phrase(decision, setup.router).text(audience.locale)]
+    if decision.choice is not None:
         label = next(
-            (each.label for each in options_of(case.request) if each.id == outcome.choice), outcome.choice
+            (each.label for each in options_of(case.request) if each.id == decision.choice), decision.choice
         )
         parts.append(shorten(value_text(label), 120))
     if editors and case.status == "approved":
         parts.append(say("with changes"))
-    if outcome.stopped_task and case.status != "cancelled":
+    if decision.stopped_task and case.status != "cancelled":
         parts.append(say("task stopped"))
     if case.withheld:
         parts.append(say("held back by the stop switch"))
@@ -92,13 +92,13 @@ def _result(claim: Claim, audience: Audience, success: str) -> str:
 
 def footer(case: Case, setup: Setup, audience: Audience, now: float, *, whole: bool) -> list[str]:
     say = audience.say
-    if case.outcome is not None:
+    if case.decision is not None:
         until = (
             [say("Can be undone until {time}", time=clock_time(case.undo_until, setup))]
             if case.undo_until
             else []
         )
-        return [*until, f"{clock_time(case.outcome.at, setup)} · {case.id}"]
+        return [*until, f"{clock_time(case.decision.at, setup)} · {case.id}"]
     lines = []
     if people := waiting_for(case, setup.router, now):
         lines.append(say("Can decide: {who}", who=names(people, setup, audience)))

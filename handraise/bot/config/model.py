@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, SecretStr
 
-from handraise.bot.web.settings import SignInSettings
+from handraise.bot.config.sign_in import SignInSettings
 from handraise.core.language import Locale
 from handraise.core.rule import Duration, Names, Rule, Settings
 from handraise.routing.learning_settings import LearningSettings

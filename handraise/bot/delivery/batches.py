@@ -1,4 +1,4 @@
-"""Several requests on one card: a batch where the rule asks for it, a digest where cards cannot keep up."""
+"""Several requests on one card: a batch where the rule asks for it, a summary where cards cannot keep up."""
 
 import secrets
 from collections import defaultdict
@@ -26,7 +26,7 @@ from handraise.store.outbox import Delivery
 from handraise.store.transaction import Transaction
 
 _GATHER_SECONDS = 2.0
-# A backlog that would take longer than this to send becomes a digest.
+# A backlog that would take longer than this to send becomes a summary.
 _BACKLOG_SECONDS = 30
 _NUDGE_EVERY = 60
 
@@ -79,10 +79,10 @@ def _form_batches(courier: Courier, entries: list[Entry]) -> list[Entry]:
     ]
     if len(foldable) + len(chunks) > traits.per_destination * _BACKLOG_SECONDS + traits.burst:
         return rest + _open(
-            courier, foldable + [entry for chunk in chunks for entry in chunk], is_digest=True
+            courier, foldable + [entry for chunk in chunks for entry in chunk], is_summary=True
         )
     for chunk in chunks:
-        rest += chunk if len(chunk) == 1 else _open(courier, chunk, is_digest=False)
+        rest += chunk if len(chunk) == 1 else _open(courier, chunk, is_summary=False)
     return rest + foldable
 
 
@@ -120,11 +120,11 @@ def _lifetime(courier: Courier) -> int:
     return int(config.max_age + config.retention)
 
 
-def _open(courier: Courier, entries: list[Entry], *, is_digest: bool) -> list[Entry]:
+def _open(courier: Courier, entries: list[Entry], *, is_summary: bool) -> list[Entry]:
     now, key = courier.bot.clock(), entries[0].destination.key
     items = sorted(entry.case.id for entry in entries)
     batch = Batch(
-        format=FORMAT, id=f"batch_{secrets.token_hex(8)}", destination=key, items=items, is_digest=is_digest
+        format=FORMAT, id=f"batch_{secrets.token_hex(8)}", destination=key, items=items, is_summary=is_summary
     )
     joined = [
         entry._replace(delivery=replace(entry.delivery, batch=batch.id, tried_at=now)) for entry in entries

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from handraise.bot import desk
 from handraise.bot.bot import Bot
 from handraise.bot.cards.audience import audience_of, parcel_id
 from handraise.bot.cards.copies import copy_for, fingerprint
-from handraise.bot.contacts import contact_of
 from handraise.bot.delivery.pace import pause_key, take_turn
+from handraise.bot.desk import desk
+from handraise.bot.directory.contacts import contact_of
 from handraise.connectors.base import Connector, Contact, DeliveryError, Nudges, Parcel, Ref, TooLarge
 from handraise.connectors.card import Card
 from handraise.core.case import Case, Destination
 from handraise.core.change import event_about
 from handraise.core.commands import Delivered, Undelivered
-from handraise.core.detectors import mask_secrets
 from handraise.core.event import Event
+from handraise.core.privacy.detectors import mask_secrets
 from handraise.store import keys, outbox
 from handraise.store.cases import write_events
 from handraise.store.outbox import Delivery

@@ -5,17 +5,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from handraise.bot import answers, desk
+from handraise.bot import answers
 from handraise.bot.cards.facts import label_of
 from handraise.bot.cards.forms import answer_of, fields_of
-from handraise.bot.views import shown_values
+from handraise.bot.desk import desk
 from handraise.bot.web.visit import Visit
 from handraise.core.case import Case, Correction
 from handraise.core.commands import Answer, AskUndo, Decide, Escalate, Resume
 from handraise.core.form import Field, as_text
 from handraise.core.language import Phrase
-from handraise.core.masking import visible, without_secrets
+from handraise.core.privacy.masking import visible, without_secrets
 from handraise.core.problem import Problem, invalid, invalid_fields
+from handraise.core.viewing import shown_values
 
 _VERDICTS = ("yes", "return", "reject", "stop")
 _OTHER_COMMANDS: dict[str, type[Escalate | Resume | AskUndo]] = {

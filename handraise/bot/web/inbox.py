@@ -9,9 +9,7 @@ from msgspec.structs import replace
 from handraise.bot import answers
 from handraise.bot.cards.facts import earlier_values, facts_of, fit
 from handraise.bot.cards.wording import RISKS
-from handraise.bot.listing import MOST_PER_PAGE, list_cases, may_see
-from handraise.bot.lookup import find_case
-from handraise.bot.views import masked
+from handraise.bot.desk.listing import MOST_PER_PAGE, list_cases, may_see
 from handraise.bot.web.answer_form import whole_number
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render_inside
@@ -22,9 +20,11 @@ from handraise.core import exact_json
 from handraise.core.case import Case
 from handraise.core.commands import Answer, Decide, Verdict
 from handraise.core.eligibility import waiting_for
-from handraise.core.masking import one_line, shorten, without_secrets
+from handraise.core.privacy.masking import one_line, shorten, without_secrets
 from handraise.core.problem import Problem, invalid, not_found, too_large
 from handraise.core.request import options_of
+from handraise.core.viewing import masked
+from handraise.store.lookup import find_case
 
 pages = Pages()
 
@@ -124,11 +124,11 @@ def _folded(text: str) -> str:
 
 
 def _holds(case: Case, words: list[str]) -> bool:
-    request, outcome = case.request, case.outcome
+    request, decision = case.request, case.decision
     texts = [case.id, case.code, case.agent, case.rule, request.action, request.title, request.reasoning]
     texts += [request.goal, request.task or "", request.requester or ""]
     texts += [exact_json.dumps([case.args, request.context]), *(each.label for each in options_of(request))]
-    texts += [*outcome.by, outcome.feedback or ""] if outcome else []
+    texts += [*decision.by, decision.feedback or ""] if decision else []
     text = _folded("\n".join(texts))
     return all(word in text for word in words)
 

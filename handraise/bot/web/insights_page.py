@@ -2,8 +2,8 @@
 
 from fastapi import Response
 
-from handraise.bot import learned
-from handraise.bot.insights import insights
+from handraise.bot.desk import learned
+from handraise.bot.reports.insights import insights
 from handraise.bot.web.answer_form import whole_number
 from handraise.bot.web.charts import bar_chart
 from handraise.bot.web.pages import Pages

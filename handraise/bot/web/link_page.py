@@ -2,20 +2,20 @@
 
 from fastapi import Response
 
-from handraise.bot.links import read_link
-from handraise.bot.listing import may_see
-from handraise.bot.lookup import find_case
-from handraise.bot.setup import Caller
+from handraise.bot.cards.links import read_link
+from handraise.bot.desk.listing import may_see
+from handraise.bot.directory.setup import Caller
 from handraise.bot.web import answer_form
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render
 from handraise.bot.web.request_sheet import screenshot_response, sheet
 from handraise.bot.web.visit import Visit
 from handraise.core.case import Case
-from handraise.core.deciding import outcome_phrase
+from handraise.core.deciding import decision_phrase
 from handraise.core.eligibility import rule_of, rules_of
 from handraise.core.language import Phrase
 from handraise.core.problem import Problem, not_found
+from handraise.store.lookup import find_case
 
 pages = Pages()
 
@@ -39,8 +39,8 @@ def _needs_sign_in(visit: Visit, case: Case) -> bool:
 
 
 def _is_history(visit: Visit, case: Case) -> bool:
-    """Mail is kept for years, so an old link tells the outcome and no more."""
-    return case.outcome is not None and visit.now > case.outcome.at + visit.setup.config.max_age
+    """Mail is kept for years, so an old link tells the decision and no more."""
+    return case.decision is not None and visit.now > case.decision.at + visit.setup.config.max_age
 
 
 @pages.get("/a/{token}", "anyone")
@@ -52,9 +52,9 @@ def _show(visit: Visit, problem: Problem | None = None) -> Response:
     case, person = _open(visit)
     if _needs_sign_in(visit, case):
         return visit.redirect("/sign-in", next=f"/requests/{case.id}")
-    if case.outcome is not None and _is_history(visit, case):
-        outcome = outcome_phrase(case.outcome, visit.setup.router)
-        return render(visit, "outcome.html", outcome=outcome.text(visit.locale), case=case)
+    if case.decision is not None and _is_history(visit, case):
+        decision = decision_phrase(case.decision, visit.setup.router)
+        return render(visit, "decision.html", decision=decision.text(visit.locale), case=case)
     status = problem.status if problem else 200
     return render(visit, "link.html", status, **sheet(visit, case, person, problem), path=visit.path)
 

@@ -9,8 +9,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from redis import RedisError
 
-from handraise.bot.api.http import context_of
-from handraise.bot.api.waiters import ANY
+from handraise.bot.http.context import context_of
+from handraise.bot.http.waiters import ANY
 from handraise.bot.web.pages import HEADERS
 from handraise.bot.web.visit import Visit
 

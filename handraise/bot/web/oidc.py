@@ -7,7 +7,7 @@ from authlib.integrations.base_client import BaseApp, FrameworkIntegration, OAut
 from authlib.integrations.httpx_client import OAuth2Client
 from msgspec import Struct
 
-from handraise.bot.web.settings import OidcSettings
+from handraise.bot.config.sign_in import OidcSettings
 
 
 class ProviderError(Exception):

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from fastapi import Response
 
-from handraise.bot import stop_switch
 from handraise.bot.delivery.courier import retry
 from handraise.bot.delivery.pace import pause_key
+from handraise.bot.desk import stop_switch
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render_inside
 from handraise.bot.web.visit import Notice, Visit, own_path

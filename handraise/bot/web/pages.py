@@ -10,7 +10,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from redis import RedisError
 
-from handraise.bot.api.http import context_of, read_body
+from handraise.bot.http.context import context_of, read_body
 from handraise.bot.web.rendering import render_problem
 from handraise.bot.web.visit import Visit
 from handraise.core import limits

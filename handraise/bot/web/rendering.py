@@ -12,10 +12,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from handraise.bot.cards.wording import RISKS, TRIGGERS
-from handraise.bot.listing import list_cases
-from handraise.bot.stop_switch import stops
+from handraise.bot.desk.listing import list_cases
+from handraise.bot.desk.stop_switch import stops
 from handraise.bot.web.visit import Visit
-from handraise.core.masking import visible, without_secrets
+from handraise.core.privacy.masking import visible, without_secrets
 from handraise.core.problem import Problem
 
 STATIC = Path(__file__).with_name("static")

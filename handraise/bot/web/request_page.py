@@ -2,8 +2,7 @@
 
 from fastapi import Response
 
-from handraise.bot.listing import list_cases, may_see
-from handraise.bot.lookup import find_case, find_deliveries, find_task, find_timeline
+from handraise.bot.desk.listing import list_cases, may_see
 from handraise.bot.web import answer_form
 from handraise.bot.web.inbox import PAGE_SIZE, row_of
 from handraise.bot.web.pages import Pages
@@ -12,6 +11,7 @@ from handraise.bot.web.request_sheet import screenshot_response, sheet
 from handraise.bot.web.visit import Visit
 from handraise.core.case import Case
 from handraise.core.problem import Problem, not_found
+from handraise.store.lookup import find_case, find_deliveries, find_task, find_timeline
 
 pages = Pages()
 

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.facts import earlier_values, facts_of
-from handraise.bot.views import masked
 from handraise.bot.web.answer_form import controls_of, errors_of
 from handraise.bot.web.visit import Notice, Visit
 from handraise.connectors.card import Fact
@@ -19,6 +18,7 @@ from handraise.core.case import Case
 from handraise.core.eligibility import can_escalate, eligible, progress, rules_of, waiting_for
 from handraise.core.problem import Problem
 from handraise.core.request import options_of
+from handraise.core.viewing import masked
 
 _COMPACT_JSON = 60
 
@@ -31,7 +31,7 @@ def banner(visit: Visit, case: Case, person: str) -> str:
 def sheet(visit: Visit, real: Case, person: str, problem: Problem | None = None) -> dict[str, Any]:
     """With `problem`, the form holds what was typed, and the errors."""
     case, router, now = masked(real), visit.setup.router, visit.now
-    request, outcome = case.request, case.outcome
+    request, decision = case.request, case.decision
     is_eligible = person in eligible(real, router, now)
     waiting = waiting_for(real, router, now)
     suggested = request.suggested
@@ -46,7 +46,7 @@ def sheet(visit: Visit, real: Case, person: str, problem: Problem | None = None)
         "facts": _lines(visit, case, case.args, earlier_values(case)),
         "context": _lines(visit, case, request.context),
         "signals": _lines(visit, case, request.signals),
-        "answer": _lines(visit, case, (outcome and outcome.values) or {}),
+        "answer": _lines(visit, case, (decision and decision.values) or {}),
         "suggested": _lines(visit, case, suggested) if isinstance(suggested, dict) else [],
         "options": options_of(request),
         "controls": controls_of(visit, real),

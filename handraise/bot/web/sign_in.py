@@ -9,11 +9,11 @@ from fastapi import Response
 from fastapi.responses import RedirectResponse
 from starlette.background import BackgroundTask
 
-from handraise.bot.setup import Setup
+from handraise.bot.config.sign_in import OidcSettings
+from handraise.bot.directory.setup import Setup
 from handraise.bot.web import oidc, passes
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render
-from handraise.bot.web.settings import OidcSettings
 from handraise.bot.web.sign_in_links import link_carriers, send_link
 from handraise.bot.web.visit import Visit, own_path
 from handraise.core import exact_json

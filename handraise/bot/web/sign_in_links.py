@@ -3,11 +3,11 @@
 import logging
 
 from handraise.bot.bot import Bot
-from handraise.bot.contacts import contact_of
-from handraise.bot.setup import Setup
+from handraise.bot.directory.contacts import contact_of
+from handraise.bot.directory.setup import Setup
 from handraise.bot.web import passes
-from handraise.bot.web.language import say
 from handraise.connectors.base import DeliveryError, Tells
+from handraise.core.language import translate
 from handraise.core.problem import invalid
 from handraise.core.spelling import nearest
 
@@ -38,7 +38,7 @@ def link_carriers(setup: Setup) -> list[str]:
 def send_link(bot: Bot, person: str, via: str, next_path: str) -> None:
     setup = bot.setup
     connector, locale = setup.connectors[via], setup.locale(via, person)
-    text = say(
+    text = translate(
         locale,
         "This link works once, for {minutes} minutes. If you did not ask for it, ignore it.",
         minutes=round(setup.config.sign_in.link_lifetime / 60),
@@ -47,7 +47,7 @@ def send_link(bot: Bot, person: str, via: str, next_path: str) -> None:
         contact = contact_of(bot, connector, person)
         assert isinstance(connector, Tells)
         url = sign_in_link(bot, person, next_path, via=via)
-        connector.tell(contact, say(locale, "Sign in to Handraise"), text, url)
+        connector.tell(contact, translate(locale, "Sign in to Handraise"), text, url)
     except DeliveryError as error:
         log.warning("A sign-in link for %s was not sent by %s: %s", person, via, error)
         bot.record("sign_in_link_failed", via=via, person=person, error=str(error))

@@ -10,12 +10,11 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 from msgspec import Struct
 
-from handraise.bot.api.http import context_of
-from handraise.bot.setup import Caller
+from handraise.bot.directory.setup import Caller
+from handraise.bot.http.context import context_of
 from handraise.bot.web import passes
-from handraise.bot.web.language import say
 from handraise.core import exact_json
-from handraise.core.language import Locale
+from handraise.core.language import Locale, translate
 
 # A path on this site. Browsers read "//host" and "/\host" as another one.
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]{0,2000}")
@@ -88,7 +87,7 @@ class Visit:
         return self.setup.config.locale
 
     def say(self, sentence: str, /, **values: object) -> str:
-        return say(self.locale, sentence, **values)
+        return translate(self.locale, sentence, **values)
 
     def url(self, path: str, /, **query: object) -> str:
         given = {name: value for name, value in query.items() if value}

@@ -8,8 +8,8 @@ from PIL.Image import Image
 from handraise.core import exact_json
 from handraise.core.commands import Answer
 from handraise.core.form import as_text
-from handraise.core.language import Locale, say
-from handraise.core.masking import one_line, shorten
+from handraise.core.language import Locale, translate
+from handraise.core.privacy.masking import one_line, shorten
 from handraise.core.request import options_of
 from handraise.core.view import RequestView
 
@@ -42,7 +42,7 @@ def content_of(view: RequestView, locale: Locale) -> Content:
         if not each.needs_text
     ]
     if request.kind == "approve":
-        yes = [(say(locale, "Approve"), Answer("approve", view.revision))]
+        yes = [(translate(locale, "Approve"), Answer("approve", view.revision))]
     notes = [request.reasoning, *(_fact(name, value, {}) for name, value in request.context.items())]
     return Content(
         shorten(one_line(request.title), 200),

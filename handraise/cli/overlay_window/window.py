@@ -14,20 +14,14 @@ from PIL.Image import Image
 from handraise.cli.overlay_window.content import content_of, crop_of
 from handraise.cli.overlay_window.inbox import Inbox, InboxError
 from handraise.core.commands import Answer
-from handraise.core.language import Locale, say
-from handraise.core.masking import one_line, shorten
+from handraise.core.language import Locale, translate
+from handraise.core.privacy.masking import one_line, shorten
 from handraise.core.view import RequestView
 
 NAME = "handraise-overlay"  # by which `Desktop` knows to keep agents off it
 _POLL_MS = 1000
 _ARMING_MS = 700  # a click meant for what was here before must not answer what is here now
 _INK, _SOFT, _PAPER, _GREEN, _RED, _GREY = "#111827", "#59616d", "#ffffff", "#15803d", "#b91c1c", "#e5e7eb"
-_CHINESE = {
-    "Open": "打开",
-    "Next": "下一个",
-    "Too long to show whole. Open it to decide.": "内容过长，无法完整显示。请打开后再决定。",
-    "Open it to type your answer.": "请打开后填写。",
-}
 
 
 class Overlay:
@@ -233,8 +227,4 @@ class Overlay:
         )
 
     def _say(self, sentence: str) -> str:
-        return (
-            _CHINESE[sentence]
-            if self._locale == "zh-CN" and sentence in _CHINESE
-            else say(self._locale, sentence)
-        )
+        return translate(self._locale, sentence)

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from handraise.connectors.base import DeliveryError, Parcel, Ref, TooLarge
 from handraise.connectors.card import Card
-from handraise.connectors.dingtalk import form, render, words
+from handraise.connectors.dingtalk import form, render
 from handraise.connectors.dingtalk.errors import NO_CARDS, NO_SUCH_CARD, DingTalkError
 from handraise.connectors.dingtalk.render import Variables
 from handraise.connectors.dingtalk.robot import Robot, Space, Track
@@ -58,7 +58,7 @@ class Cards:
         card = parcel.card
         media = self._picture(ref, card)
         unfit = card.form and card.form.leads and form.open_variables(card) is None
-        notice = words.say(card.locale, words.NO_FORM) if unfit else ""
+        notice = form.NO_FORM.text(card.locale) if unfit else ""
         try:
             return render.variables(card, media, notice)
         except TooLarge:
@@ -104,7 +104,7 @@ class Cards:
         except DingTalkError as error:
             if error.code in NO_CARDS:
                 ref["warning"] = f"The card has no form. {error}"
-                self._robot.post_text(_space(ref), card.summary, words.say(card.locale, words.NO_FORM))
+                self._robot.post_text(_space(ref), card.summary, form.NO_FORM.text(card.locale))
             elif error.code != NO_SUCH_CARD:
                 raise
         ref["form"] = wanted

@@ -12,11 +12,12 @@ from msgspec import Struct
 
 from handraise.connectors.base import DeliveryError, Front, Message, Press, TooLarge
 from handraise.connectors.card import Card
-from handraise.connectors.dingtalk import form, render, words
+from handraise.connectors.dingtalk import form, render
 from handraise.connectors.dingtalk.api import Json
 from handraise.connectors.dingtalk.cards import Cards
 from handraise.connectors.dingtalk.render import OPENS_FORM, PRESSES
 from handraise.connectors.dingtalk.robot import Robot, Space, Track
+from handraise.core.language import Phrase
 
 log = logging.getLogger(__name__)
 
@@ -125,7 +126,8 @@ class Events:
         except DeliveryError as error:
             log.warning("Could not post a form in DingTalk: %s", error)
             values = None
-        self._tell(account, words.say(card.locale, words.FORM_IS_OPEN if values else words.NO_FORM))
+        is_open = Phrase("The form is already in the chat, below the request.")
+        self._tell(account, (is_open if values else form.NO_FORM).text(card.locale))
 
 
 def _button_id(action: _Action) -> str | None:

@@ -5,8 +5,10 @@ from typing import Any
 
 from handraise.connectors.card import Card, Input
 from handraise.connectors.dingtalk import markdown as md
-from handraise.connectors.dingtalk import words
 from handraise.connectors.dingtalk.render import PRESSES, Variables
+from handraise.core.language import Phrase, translate
+
+NO_FORM = Phrase("DingTalk cannot show this form. Type your answer, or use the request's page.")
 
 _LONG_VALUE = 50
 _TYPES = {
@@ -31,7 +33,11 @@ def open_variables(card: Card) -> Variables | None:
             return None
         inputs.remove(longest)
         left_out.append(longest.label)
-    lack = words.say(card.locale, words.LEFT_OUT, labels=", ".join(left_out)) if left_out else ""
+    lack = (
+        translate(card.locale, "Too long to change here: {labels}.", labels=", ".join(left_out))
+        if left_out
+        else ""
+    )
     return {
         "question_id": PRESSES + card.form.submit.token,
         "question_title": md.clip(card.title, md.VALUE_BYTES),
@@ -44,8 +50,8 @@ def open_variables(card: Card) -> Variables | None:
 
 def closed_variables(card: Card) -> Variables:
     return {
-        "question_desc": md.clip(card.banner or words.say(card.locale, words.NO_FORM), md.VALUE_BYTES),
-        "form_btn_text": words.say(card.locale, words.CLOSED),
+        "question_desc": md.clip(card.banner or NO_FORM.text(card.locale), md.VALUE_BYTES),
+        "form_btn_text": translate(card.locale, "Closed"),
         "card_status": "submitted" if card.tone in ("yes", "no") else "expired",
         "form": md.as_json({"fields": []}),
     }

@@ -9,7 +9,7 @@ import hashlib
 from handraise.connectors.base import TooLarge
 from handraise.connectors.card import Button, Card, Fact
 from handraise.connectors.dingtalk import markdown as md
-from handraise.connectors.dingtalk import words
+from handraise.core.language import translate
 
 Variables = dict[str, str]
 
@@ -42,7 +42,13 @@ def answer_variables(card: Card) -> Variables:
 
 def pointer_variables(card: Card, media: str | None, notice: str = "") -> Variables:
     """A card whose arguments went ahead of it as `messages`."""
-    pointer = md.bold(words.say(card.locale, words.WHOLE_ABOVE, mark=mark(card)))
+    pointer = md.bold(
+        translate(
+            card.locale,
+            "The whole request is above, marked {mark}. Read it before you answer.",
+            mark=mark(card),
+        )
+    )
     paragraphs = [*_lead(card), pointer, *md.lines(card.warning), *_picture(media), *_foot(card, notice)]
     return _variables(card, md.pack(paragraphs, md.VALUE_BYTES))
 
@@ -59,7 +65,13 @@ def messages(card: Card) -> list[str]:
 
 def standalone_messages(card: Card, media: str | None) -> list[str]:
     """The whole card without a template."""
-    notice = words.say(card.locale, words.NO_BUTTONS) if card.is_open else ""
+    notice = (
+        translate(
+            card.locale, "This message has no buttons. Answer by typing; in a group, @-mention the robot."
+        )
+        if card.is_open
+        else ""
+    )
     page = [md.link(card.url_label or card.url, card.url)] if card.url else []
     return _numbered(card, _head(card) + _tail(card, media, notice) + page, "")
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from handraise.connectors.autolinks import inert
 from handraise.connectors.base import TooLarge
 from handraise.connectors.card import Card, Tone
-from handraise.core.language import Locale
+from handraise.core.language import Phrase
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -23,10 +23,9 @@ _COLOURS: dict[Tone, str] = {
     "no": "#b91c1c",
     "quiet": "#4b5563",
 }
-_ABOUT_THE_LINK: dict[Locale, str] = {
-    "en": "The link is yours alone: do not forward it. Opening it decides nothing, nor does a reply.",
-    "zh-CN": "此链接仅供你本人使用，请勿转发本邮件。打开链接或回复邮件都不会作出决定。",
-}
+_ABOUT_THE_LINK = Phrase(
+    "The link is yours alone: do not forward it. Opening it decides nothing, nor does a reply."
+)
 # Gmail hides whatever lies past about 102 kB.
 _HTML_BYTES = 100_000
 _SUBJECT = 160
@@ -57,7 +56,7 @@ def fill(mail: EmailMessage, card: Card) -> None:
         "card": card,
         "colour": _COLOURS[card.tone],
         "picture_id": picture_id,
-        "about_the_link": _ABOUT_THE_LINK[card.locale] if card.is_open else "",
+        "about_the_link": _ABOUT_THE_LINK.text(card.locale) if card.is_open else "",
     }
     html = _templates().get_template("card.html").render(values)
     if len(html.encode()) > _HTML_BYTES:

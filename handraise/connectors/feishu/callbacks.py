@@ -74,10 +74,10 @@ def receive(settings: FeishuSettings, headers: Mapping[str, str], body: bytes, e
             "stale",
             f"The callback is over {MAX_AGE // 60} minutes old, or this server's clock is wrong.",
         )
-    outcome = events.handle(envelope)
-    if outcome.replayed:
+    handled = events.handle(envelope)
+    if handled.replayed:
         raise Problem(409, "replayed", "This callback was handled before, and had no second effect.")
-    return HttpReply(200, msgspec.json.encode(outcome.answer))
+    return HttpReply(200, msgspec.json.encode(handled.answer))
 
 
 def _same(given: str, wanted: str) -> bool:

@@ -86,7 +86,7 @@ class _Text(Struct):
     text: str
 
 
-class Outcome(Struct, frozen=True):
+class Handled(Struct, frozen=True):
     answer: dict[str, Any] = {}
     replayed: bool = False
 
@@ -109,14 +109,14 @@ class Events:
         self._front = front
         self._tell = tell
 
-    def handle(self, envelope: Envelope) -> Outcome:
+    def handle(self, envelope: Envelope) -> Handled:
         if envelope.header.event_type == CLICK:
             return self._click(envelope.header.event_id, read(envelope.event, _Click))
         if envelope.header.event_type == MESSAGE:
             return self._message(read(envelope.event, _Received))
-        return Outcome()
+        return Handled()
 
-    def _click(self, event_id: str, click: _Click) -> Outcome:
+    def _click(self, event_id: str, click: _Click) -> Handled:
         value = click.action.value
         reply = self._front.press(
             Press(
@@ -137,14 +137,14 @@ class Events:
             with suppress(TooLarge):
                 copy = Copy(parcel=value.parcel, image=value.image, unfolded=value.unfolded)
                 answer["card"] = {"type": "raw", "data": render(reply.card, copy)}
-        return Outcome(answer, reply.replayed)
+        return Handled(answer, reply.replayed)
 
-    def _message(self, received: _Received) -> Outcome:
+    def _message(self, received: _Received) -> Handled:
         posted, account = received.message, received.sender.sender_id.open_id
         in_group = posted.chat_type != "p2p"
         to_bot = any(mention.mentioned_type == "bot" for mention in posted.mentions or [])
         if received.sender.sender_type != "user" or (in_group and not to_bot):
-            return Outcome()
+            return Handled()
         reply = self._front.message(
             Message(
                 account=account,
@@ -157,7 +157,7 @@ class Events:
         if reply.text and not reply.replayed:
             # Feishu wants its acknowledgement in 3 s, and a send can take longer.
             threading.Thread(target=self._answer, args=(account, reply.text), daemon=True).start()
-        return Outcome(replayed=reply.replayed)
+        return Handled(replayed=reply.replayed)
 
     def _answer(self, account: str, text: str) -> None:
         try:

@@ -5,12 +5,9 @@ from typing import Any
 
 from handraise.connectors.card import Card, Form, Input
 from handraise.connectors.feishu.elements import Element, folded, label, paragraph, plain, small_print
+from handraise.core.language import translate
 
 _LONGEST_VALUE = 1000
-_TOO_LONG = {
-    "en": "{label} is too long to change here. Change it on the request's page.",
-    "zh-CN": "{label} 过长，无法在此修改。请到请求页面修改。",
-}
 # A date picker answers "2026-03-31 +0800". Its name carries this mark, so that only its zone is dropped.
 _DATE = "date__"
 
@@ -38,7 +35,15 @@ def inputs_from(values: Mapping[str, Any]) -> dict[str, str]:
 def _control(card: Card, field: Input) -> list[Element]:
     if len(field.value) > _LONGEST_VALUE:
         # Feishu would cut the value, and the cut would come back as an edit.
-        return [small_print(_TOO_LONG[card.locale].format(label=field.label))]
+        return [
+            small_print(
+                translate(
+                    card.locale,
+                    "{label} is too long to change here. Change it on the request's page.",
+                    label=field.label,
+                )
+            )
+        ]
     control: Element = {"name": field.name, "width": "fill"}
     if field.hint or field.type == "date":
         control["placeholder"] = label(field.hint or field.label)

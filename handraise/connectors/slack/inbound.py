@@ -24,14 +24,11 @@ from handraise.connectors.slack.api import TIMEOUT, Api, PictureNotReady
 from handraise.connectors.slack.layout import MESSAGE, VIEW, notification
 from handraise.connectors.slack.payloads import MISSHAPEN, Click, Command, HomeVisit, Submission, Words
 from handraise.connectors.slack.text import Block, clip, paragraphs
-from handraise.core.language import Locale
+from handraise.core.language import Phrase
 
 log = logging.getLogger(__name__)
 
-_DID_NOT_OPEN: dict[Locale, str] = {
-    "en": "Slack did not open the form. Press the button again.",
-    "zh-CN": "Slack 未能打开表单，请再点一次按钮。",
-}
+_DID_NOT_OPEN = Phrase("Slack did not open the form. Press the button again.")
 _ANY = re.compile("")
 _LEADING_MENTIONS = re.compile(r"^\s*(?:<@[^>]+>[\s:,]*)+")
 # Slack turns a typed URL or address into <target|what was typed>.
@@ -178,7 +175,7 @@ class Inbound:
                 self._show(click, views.dialog(card, _packed(origin), None))
         except DeliveryError:
             # Otherwise the button would seem dead.
-            self._follow_up(click.user.id, origin, _DID_NOT_OPEN[card.locale])
+            self._follow_up(click.user.id, origin, _DID_NOT_OPEN.text(card.locale))
             raise
 
     def _show(self, click: Click, view: Block) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import DecodeError, Meta, Struct, field
 
-from handraise.connectors.slack.views import Answer
+from handraise.connectors.slack.views import InputState
 
 # Bolt reads into a payload without checking its shape, and then raises any of these.
 MISSHAPEN = (ValueError, TypeError, AttributeError, LookupError, RecursionError, DecodeError)
@@ -42,7 +42,7 @@ class Posted(Struct):
 
 
 class State(Struct):
-    values: dict[str, dict[str, Answer]] = {}
+    values: dict[str, dict[str, InputState]] = {}
 
 
 class View(Struct):

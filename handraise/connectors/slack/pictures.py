@@ -13,7 +13,7 @@ from handraise.connectors.slack.api import Api, PictureNotReady
 T = TypeVar("T")
 
 # Slack processes an upload in the background, and refuses a card that shows it too early.
-PATIENCE = 10.0
+READY_SECONDS = 10.0
 FIRST_PAUSE = 0.5
 _REMEMBERED = 256
 
@@ -38,7 +38,7 @@ class Pictures:
             try:
                 return call(file_id), kept
             except PictureNotReady as error:
-                left = uploaded_at + PATIENCE - time.monotonic()
+                left = uploaded_at + READY_SECONDS - time.monotonic()
                 if left <= 0:
                     # The ref keeps the file, so the next edit of the card tries it again.
                     with self._lock:
@@ -49,7 +49,7 @@ class Pictures:
 
     def _file(self, picture: Picture, ref: Ref) -> tuple[str, float]:
         if ref.get("digest") == picture.digest:
-            return ref["file"], -PATIENCE
+            return ref["file"], -READY_SECONDS
         with self._lock:
             if known := self._uploads.get(picture.digest):
                 return known

@@ -9,14 +9,11 @@ from handraise.connectors.base import TooLarge
 from handraise.connectors.card import Card, Input
 from handraise.connectors.slack.layout import VIEW, Surface, card_blocks
 from handraise.connectors.slack.text import Block, fits, link, markup, paragraphs, plain, section
-from handraise.core.language import Locale
+from handraise.core.language import Phrase
 
 _TITLE = "Handraise"
-_CLOSE: dict[Locale, str] = {"en": "Close", "zh-CN": "关闭"}
-_TOO_LONG: dict[Locale, str] = {
-    "en": "This is too long to show here. Open the request's page.",
-    "zh-CN": "内容过长，无法在此显示。请打开请求页面。",
-}
+_CLOSE = Phrase("Close")
+_TOO_LONG = Phrase("This is too long to show here. Open the request's page.")
 _TYPED = 3000
 _OPTION = 75
 _SHORT_LIST = 10
@@ -26,7 +23,7 @@ class Option(Struct):
     value: str
 
 
-class Answer(Struct):
+class InputState(Struct):
     """One control of a submitted modal."""
 
     value: str | None = None
@@ -48,7 +45,7 @@ def dialog(card: Card, origin: str, file_id: str | None) -> Block:
         blocks = card_blocks(card, surface=VIEW, marker="dialog", file_id=file_id, controls=controls)
     except TooLarge:
         return notice(_too_long(card), origin)
-    view = notice(blocks, origin) | {"close": plain(_CLOSE[card.locale])}
+    view = notice(blocks, origin) | {"close": plain(_CLOSE.text(card.locale))}
     if form:
         view |= {
             "title": plain(form.title, 24),
@@ -85,7 +82,7 @@ def _line(card: Card) -> Block:
 
 def _too_long(card: Card) -> list[Block]:
     page = [section(markup(link(card.url, card.url_label or card.url)))] if card.url else []
-    return [*paragraphs(_TOO_LONG[card.locale]), *page]
+    return [*paragraphs(_TOO_LONG.text(card.locale)), *page]
 
 
 def _control(control: Input) -> list[Block]:

@@ -19,10 +19,10 @@ from pydantic_ai.models.function import FunctionModel
 
 from handraise import AlreadyClaimed, Client, Declined, HandraiseError, Invalid, Paused, Refused, Unavailable
 from handraise.adapters import GelabDriver, LangGraphAdapter, OpenAIAgentsAdapter, PydanticAIAdapter
-from handraise.agent_runtime import protocol
+from handraise.agent_runtime.protocol import flows
 from handraise.testing import ScriptedClient, answer, approve, later, reject, send_back, silence
 from tests.agent_runtime.adapters.shops import EDITING, KINDS, Shop
-from tests.agent_runtime.sdk.conftest import in_background
+from tests.agents import in_background
 from tests.fakes.gelab import FakeGelab
 from tests.fakes.waiting import eventually
 
@@ -138,9 +138,9 @@ def test_a_tool_stays_done_when_the_model_fails_afterwards(open_shop, kind):
 
 
 def test_a_crash_between_two_requests_is_made_good(open_shop, monkeypatch):
-    shop, submit = open_shop("pydantic", TWO, approve(), approve()), protocol.submit
+    shop, submit = open_shop("pydantic", TWO, approve(), approve()), flows.submit
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(protocol, "submit", lambda to, each: submit(to, each) if each.checkpoint else 1 / 0)
+        patch.setattr(flows, "submit", lambda to, each: submit(to, each) if each.checkpoint else 1 / 0)
         shop.run()
     shop.adapter.resume(*shop.adapter.ready())
     assert shop.refunds == ["A1 1200", "B2 80.5"]

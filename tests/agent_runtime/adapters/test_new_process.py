@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from tests.agent_runtime.sdk.conftest import ROOT, grant_documented_acl
+from tests.agents import ROOT, grant_documented_acl
 from tests.fakes.gelab import FakeGelab
 from tests.fakes.slack import FakeSlack
 from tests.fakes.waiting import eventually

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from ruamel.yaml import YAML
 
-from handraise.bot import autonomy, desk
+from handraise.bot.desk import autonomy, desk
 from handraise.core.commands import Cancel, Tick
 from handraise.routing.answers import treatment
 from handraise.routing.judgement import CHECK
@@ -74,7 +74,7 @@ def test_the_bands_follow_risk(office):
     office.rule(autonomy="confidence", precision=False, thresholds={"high": 0.5})
     assert treatment(office.ask(confidence=0.5)) == "allow"
     assert office.ask(kind="choose", options=["a", "b"], confidence=1).is_open
-    assert office.ask(kind="choose", options=["a", "b"], confidence=1, suggested="b").outcome.choice == "b"
+    assert office.ask(kind="choose", options=["a", "b"], confidence=1, suggested="b").decision.choice == "b"
 
 
 def earn(office, **fields):
@@ -88,7 +88,7 @@ def test_autonomy_is_earned_per_agent_action_and_confidence(office):
     office.rule(**CALIBRATED, learning=NEVER)
     earn(office)
     case = office.ask(confidence=0.995)
-    assert (case.status, case.outcome.by) == ("approved", [])
+    assert (case.status, case.decision.by) == ("approved", [])
     assert "14 of 14" in case.basis
     for other in ({"agent": "other-bot"}, {"action": "delete"}, {"confidence": 0.96}, {"risk": "critical"}):
         assert office.ask(**{"confidence": 0.995, **other}).is_open

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from handraise.bot import desk
-from handraise.bot.learned import list_learned, revoke
-from handraise.bot.proposals import propose_rules
+from handraise.bot.desk import desk
+from handraise.bot.desk.learned import list_learned, revoke
+from handraise.bot.learning.proposals import propose_rules
 from handraise.core.commands import Tick
 from handraise.core.problem import Problem
 from handraise.routing.answers import treatment
@@ -101,7 +101,7 @@ def test_a_form_is_learned_unless_it_has_a_secret(office):
     (proposal,) = office.proposals()
     assert "decided 3 as people did and 0 otherwise, and left 2" in proposal.request.reasoning
     office.answer(proposal, person="ada")
-    assert office.ask(kind="input", form=form).outcome.values == {"depot": "North"}
+    assert office.ask(kind="input", form=form).decision.values == {"depot": "North"}
 
 
 def test_a_learned_approval_holds_only_in_the_same_context_and_for_the_same_element(office):

@@ -57,7 +57,7 @@ def test_reject_send_back_and_a_reason_that_the_rule_wants(world, visitor):
         request = world.submit(**REFUND)
         assert 'id="feedback-error"' in mei.answer(request, verdict).text
         mei.answer(request, verdict, feedback="Too much", f0="1200")
-        assert (world.case(request).status, world.case(request).outcome.feedback) == (status, "Too much")
+        assert (world.case(request).status, world.case(request).decision.feedback) == (status, "Too much")
 
 
 def test_a_form_without_a_verdict_or_revision_decides_nothing(world, visitor):

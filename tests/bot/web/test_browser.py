@@ -4,7 +4,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from handraise.bot.links import personal_link
+from handraise.bot.cards.links import personal_link
 from tests.bot.web.browsing import DESKTOP, PHONE, chromium, picture, sign_in
 from tests.world import BASE
 

@@ -1,7 +1,7 @@
 """The Operations and Insights pages."""
 
-from handraise.bot.learned import list_learned
-from handraise.bot.roster import refresh_roster
+from handraise.bot.desk.learned import list_learned
+from handraise.bot.directory.roster import refresh_roster
 from tests.bot.web.browsing import words
 from tests.fakes.waiting import eventually
 

@@ -1,4 +1,4 @@
-from handraise.bot.links import personal_link
+from handraise.bot.cards.links import personal_link
 from tests.bot.web.browsing import picture, words
 from tests.world import BASE
 

@@ -56,7 +56,7 @@ def test_without_templates_the_typed_answer_still_works(office, monkeypatch):
     [message] = eventually(lambda: [text for text in fake.texts(office.group) if title in text])
     assert "12000" in message and f"approve {office.code(request)}" in message
     fake.type(office.mei, f"approve {office.code(request)}", office.group)
-    assert office.outcome(request)["status"] == "approved"
+    assert office.decision(request)["status"] == "approved"
     eventually(lambda: title in fake.texts(office.group)[-1] and "✅" in fake.texts(office.group)[-1])
     assert "card_template" in office.world.events(request, "delivered")[0].detail["warning"]
 
@@ -73,7 +73,7 @@ def test_the_stream_answers_pings_and_bad_frames_and_reconnects(office):
     request, card = office.ask()
     fake.ask_to_reconnect()
     card.click(office.mei, "Approve")
-    assert office.outcome(request)["status"] == "approved"
+    assert office.decision(request)["status"] == "approved"
 
 
 class TestDingTalk(Journeys, Connection):

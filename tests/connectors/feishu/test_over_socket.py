@@ -24,7 +24,7 @@ def test_clicks_come_in_either_frame_type_and_in_parts(office, monkeypatch, fram
     monkeypatch.setattr(office.fake, "frame_parts", parts)
     request, card = office.ask()
     assert card.click(office.mei, "Approve")["toast"]["type"] == "success"
-    assert office.outcome(request)["status"] == "approved"
+    assert office.decision(request)["status"] == "approved"
 
 
 def test_a_dropped_connection_comes_back_and_a_bad_event_does_not_end_it(office):
@@ -33,14 +33,14 @@ def test_a_dropped_connection_comes_back_and_a_bad_event_does_not_end_it(office)
     office.fake.drop_sockets()
     assert office.fake.push({"schema": "2.0"}) is None
     card.click(office.mei, "Reject")
-    assert office.outcome(request)["status"] == "rejected"
+    assert office.decision(request)["status"] == "rejected"
 
 
 def test_a_lark_app_on_the_feishu_host_is_told_to_switch(world):
     with FakeFeishu() as fake:
         fake.wrong_host = True
         world.write(connectors={"feishu": fake.settings()})
-        command = [sys.executable, "-m", "handraise.bot.parts", "socket:feishu", world.config_path]
+        command = [sys.executable, "-m", "handraise.bot.serve.parts", "socket:feishu", world.config_path]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as listener:
             said = listener.stderr.read()
     assert "1000040351" in said and "api_url: https://open.larksuite.com" in said

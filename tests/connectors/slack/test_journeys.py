@@ -5,7 +5,7 @@ import time
 import pytest
 
 from handraise.bot.delivery.pace import pause_key
-from handraise.bot.roster import refresh_roster
+from handraise.bot.directory.roster import refresh_roster
 from tests.connectors.samples import HOSTILE
 from tests.fakes.waiting import eventually
 from tests.world import BASE

@@ -117,7 +117,7 @@ def test_the_post_waits_until_slack_has_processed_the_upload(slack, connector, m
 
 
 def test_an_upload_that_takes_too_long_joins_the_card_at_its_next_edit(slack, connector, monkeypatch):
-    monkeypatch.setattr(pictures, "PATIENCE", 0)
+    monkeypatch.setattr(pictures, "READY_SECONDS", 0)
     slack.file_refusals = 1
     ref = connector.send(sent := parcel("C0FIN", picture=PICTURE))
     assert "screenshot" in ref["warning"] and not slack.cards()[0].has_picture

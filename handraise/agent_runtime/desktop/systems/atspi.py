@@ -18,7 +18,7 @@ _ROLES = {
 }  # fmt: skip
 # Bits of AtspiStateType.
 _CHECKED, _EDITABLE, _FOCUSABLE, _FOCUSED, _SENSITIVE, _SHOWING = (1 << bit for bit in (4, 7, 11, 12, 24, 25))
-_PATIENCE = 10.0
+_REPLY_SECONDS = 10.0
 
 
 class _Node(NamedTuple):
@@ -56,7 +56,7 @@ class _Tree:
             "."
         )
         message = new_method_call(DBusAddress(node.path, node.bus, interface), name, signature, body)
-        return unwrap_msg(self._connection.send_and_get_reply(message, timeout=_PATIENCE))[0]
+        return unwrap_msg(self._connection.send_and_get_reply(message, timeout=_REPLY_SECONDS))[0]
 
     def _property(self, node: _Node, interface: str, name: str) -> Any:
         return self.call(

@@ -1,0 +1,86 @@
+"""The blocking client. It may be shared between threads, and survives a fork."""
+
+from collections.abc import Sequence
+from typing import Any, Self, Unpack
+
+from handraise.agent_runtime.client.base import BaseClient
+from handraise.agent_runtime.client.tasks import BaseTask
+from handraise.agent_runtime.client.tickets import Ticket
+from handraise.agent_runtime.protocol import flows
+from handraise.agent_runtime.protocol.decision import Decision
+from handraise.agent_runtime.protocol.drafting import Fields, request_of
+from handraise.agent_runtime.protocol.session import run
+from handraise.core.request import Option, Request
+
+
+class Task(BaseTask):
+    def __enter__(self) -> Self:
+        run(self._start())
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        run(self._end(error))
+
+    def step(self, text: str) -> None:
+        """Record something that was done. Later cards of this task show the recent steps."""
+        run(self._step(text))
+
+    def instructions(self) -> str:
+        """What people have said for the rest of this task, as text for a prompt. Empty if nothing."""
+        return run(self._instructions())
+
+    def stopped_by(self) -> str | None:
+        """The person who stopped this task, if one has."""
+        return run(self._stopped_by())
+
+
+class Client(BaseClient):
+    def approve(self, action: str, title: str, **fields: Unpack[Fields]) -> Decision:
+        """Ask for a yes, and block until the request closes."""
+        return self._decide(request_of(action, title, fields))
+
+    def choose(
+        self,
+        action: str,
+        title: str,
+        options: Sequence[str | Option | dict[str, Any]],
+        **fields: Unpack[Fields],
+    ) -> Decision:
+        """Ask for one of `options`. Its id comes back as `choice`."""
+        return self._decide(request_of(action, title, fields, kind="choose", options=options))
+
+    def ask(self, action: str, title: str, form: Any, **fields: Unpack[Fields]) -> Decision:
+        """Ask for `values`: an instance if `form` is a Pydantic model, a dict if it is a JSON Schema."""
+        return self._decide(request_of(action, title, fields, kind="input", form=form))
+
+    def notify(self, action: str, title: str, **fields: Unpack[Fields]) -> None:
+        """Tell people. It is sent from the background, so a refusal by the bot is logged, not raised."""
+        run(flows.notify(self._session, request_of(action, title, fields, kind="notify")))
+
+    def submit(self, request: Request) -> Ticket:
+        """Ask without waiting for the answer."""
+        return Ticket(run(flows.submit(self._session, request)))
+
+    def ticket(self, id: str, form: Any = None) -> Ticket:
+        """Find a request again. With its Pydantic `form`, `values` is an instance."""
+        return Ticket(run(flows.find(self._session, id, form)))
+
+    def unclaimed(self, action: str | None = None, *, task: str | None = None) -> list[Decision]:
+        """The yeses, and the closed requests with a checkpoint, that nobody has claimed. Oldest first."""
+        return run(flows.unclaimed(self._session, action, task))
+
+    def task(self, id: str, *, goal: str | None = None, requester: str | None = None) -> Task:
+        return Task(self._session, id, goal, requester)
+
+    def close(self) -> None:
+        """Send what is still in the background, and drop the connections."""
+        self._session.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _decide(self, request: Request) -> Decision:
+        return run(flows.decide(self._session, request, Ticket))

@@ -1,0 +1,5 @@
+"""The path under which docs/redaction.md shows redaction to agents."""
+
+from handraise.redaction import PreparedScreenshot, prepare_screenshot
+
+__all__ = ["PreparedScreenshot", "prepare_screenshot"]

@@ -1,5 +1,0 @@
-"""Covers personal data and secrets in a screenshot before it leaves the agent's machine."""
-
-from handraise.agent_runtime.redaction.screenshot import PreparedScreenshot, prepare_screenshot
-
-__all__ = ["PreparedScreenshot", "prepare_screenshot"]

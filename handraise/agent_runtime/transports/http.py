@@ -1,0 +1,151 @@
+"""Calls over HTTP. A wait is a long poll."""
+
+import asyncio
+import time
+from concurrent.futures import Future
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from handraise.agent_runtime.transports.base import Call, Reply, outage, problem_reply, settled
+from handraise.core import exact_json, limits
+from handraise.core.envelope import Operation
+from handraise.core.problem import Problem
+
+_ROUTES: dict[Operation, tuple[str, str]] = {
+    "submit": ("POST", "/v1/requests"),
+    "read": ("GET", "/v1/requests/{}"),
+    "list": ("GET", "/v1/requests"),
+    "cancel": ("POST", "/v1/requests/{}/cancel"),
+    "claim": ("POST", "/v1/requests/{}/claim"),
+    "result": ("POST", "/v1/requests/{}/result"),
+    "update_task": ("POST", "/v1/tasks"),
+    "read_task": ("GET", "/v1/tasks/{}"),
+}
+_SLACK_SECONDS = 15
+_COMMANDS_AT_ONCE = 32
+
+
+class _NoCookies(httpx.Cookies):
+    """None is ever sent, and looking for one is a sixth of the time that reading an answer takes."""
+
+    def extract_cookies(self, response: httpx.Response) -> None:
+        pass
+
+
+class _Client(httpx.Client):
+    cookies = _NoCookies()  # type: ignore[override]
+
+
+class _LoopState:
+    """Connections belong to the event loop that opened them."""
+
+    def __init__(self) -> None:
+        self.idle: list[httpx.AsyncClient] = []
+        self.commands = asyncio.Semaphore(_COMMANDS_AT_ONCE)
+        self.last_outage: tuple[float, Reply] | None = None
+
+
+class HttpTransport:
+    def __init__(self, url: str, token: str) -> None:
+        self._url = url.rstrip("/")
+        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        self._tls = httpx.create_ssl_context()
+        self._client = _Client(verify=self._tls, limits=httpx.Limits(max_keepalive_connections=16))
+        self._loops: dict[asyncio.AbstractEventLoop, _LoopState] = {}
+        self._has_answered = False
+
+    def send(self, call: Call, seconds: float) -> Reply:
+        return self._exchange(self._command(call, seconds))
+
+    def hand_over(self, call: Call) -> Future[Reply]:
+        return settled(self.send(call, 30))
+
+    def watch(self, request_id: str, version: int, seconds: float) -> Reply:
+        return self._exchange(self._long_poll(request_id, version, seconds))
+
+    async def send_async(self, call: Call, seconds: float) -> Reply:
+        state, queued_at = self._state(), time.monotonic()
+        # A burst of thousands queues here, where it costs nothing, rather than timing out at the bot.
+        async with state.commands:
+            if state.last_outage is not None and state.last_outage[0] > queued_at:
+                return state.last_outage[1]
+            reply = await self._exchange_async(self._command(call, seconds))
+            state.last_outage = (time.monotonic(), reply) if reply.is_outage else None
+            return reply
+
+    async def watch_async(self, request_id: str, version: int, seconds: float) -> Reply:
+        return await self._exchange_async(self._long_poll(request_id, version, seconds))
+
+    def close(self) -> None:
+        self._client.close()
+
+    async def close_async(self) -> None:
+        idle = self._state().idle
+        while idle:
+            await idle.pop().aclose()
+
+    def _exchange(self, request: httpx.Request) -> Reply:
+        try:
+            return self._read(self._client.send(request))
+        except httpx.RequestError as error:
+            return outage(error)
+
+    async def _exchange_async(self, request: httpx.Request) -> Reply:
+        # One small pool per call in flight: httpcore walks its whole pool on every call, which is
+        # quadratic with thousands of long polls in one.
+        idle = self._state().idle
+        client = idle.pop() if idle else httpx.AsyncClient(verify=self._tls)
+        try:
+            return self._read(await client.send(request))
+        except httpx.RequestError as error:
+            return outage(error)
+        finally:
+            if len(idle) < _COMMANDS_AT_ONCE:
+                idle.append(client)
+            else:
+                await client.aclose()
+
+    def _read(self, response: httpx.Response) -> Reply:
+        status = response.status_code
+        kind = response.headers.get("content-type", "").partition(";")[0]
+        if kind == ("application/json" if response.is_success else "application/problem+json"):
+            self._has_answered = True
+            return Reply(status, response.content)
+        said = f"HTTP {status} {response.reason_phrase}"
+        # While the bot restarts, some proxies answer 404 or show a maintenance page.
+        is_away = self._has_answered and (status < 400 or status == HTTPStatus.NOT_FOUND)
+        if is_away or status >= 500 or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS):
+            return outage(said)
+        detail = f"The answer ({said}) is not Handraise's. Check HANDRAISE_URL and any proxy in between."
+        return problem_reply(Problem(HTTPStatus.MISDIRECTED_REQUEST, "not_handraise", detail))
+
+    def _state(self) -> _LoopState:
+        loop = asyncio.get_running_loop()
+        if loop not in self._loops:
+            live = {each: state for each, state in list(self._loops.items()) if not each.is_closed()}
+            self._loops = live | {loop: _LoopState()}
+        return self._loops[loop]
+
+    def _command(self, call: Call, seconds: float) -> httpx.Request:
+        method, path = _ROUTES[call.op]
+        if method == "POST":
+            request = self._request(method, path, call.target, seconds, content=call.body)
+            if call.op == "update_task":  # the one command that is not safe to repeat by itself
+                request.headers["Idempotency-Key"] = call.id
+            return request
+        query = exact_json.loads(call.body) if call.body else None
+        return self._request(method, path, call.target, seconds, params=query)
+
+    def _long_poll(self, request_id: str, version: int, seconds: float) -> httpx.Request:
+        wait = min(round(seconds + 0.001, 3), limits.WAIT_SECONDS)
+        query = {"wait": wait, "after": version}
+        return self._request(*_ROUTES["read"], request_id, wait + _SLACK_SECONDS, params=query)
+
+    def _request(self, method: str, path: str, target: str, seconds: float, **parts: Any) -> httpx.Request:
+        # Dots too, or an id such as ".." would change the path.
+        url = self._url + path.format(quote(target, safe="").replace(".", "%2E"))
+        timeout = {"timeout": httpx.Timeout(seconds).as_dict()}
+        return httpx.Request(method, url, headers=self._headers, extensions=timeout, **parts)

@@ -1,0 +1,1 @@
+"""The people's way in from a chat: presses and typed words."""

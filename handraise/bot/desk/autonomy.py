@@ -1,0 +1,144 @@
+"""Joins the judgement in `routing` to Redis: what it reads, what it uses up, and what each answer teaches."""
+
+import logging
+import secrets
+from decimal import Decimal
+
+import msgspec
+
+from handraise.bot.config.model import OWN_AGENT
+from handraise.bot.desk import learned
+from handraise.bot.directory.setup import Setup
+from handraise.core import exact_json
+from handraise.core.case import Case, Undo
+from handraise.core.change import event_about
+from handraise.core.lifecycle import Ruling
+from handraise.core.request import Request
+from handraise.core.rule import Rule
+from handraise.core.task import Task
+from handraise.routing.allowance import DAY, Charge
+from handraise.routing.answers import agreed, by_people
+from handraise.routing.calibration import Calibration
+from handraise.routing.judgement import CHECK, Moment, judge, learned_basis
+from handraise.routing.learned import LearnedRule, Sort, situations
+from handraise.store import keys
+from handraise.store.cases import write_events
+from handraise.store.transaction import Transaction
+
+# An action on which nobody has answered for this long starts again.
+_CALIBRATION_SECONDS = 90 * DAY
+_UNREADABLE = (msgspec.DecodeError, ArithmeticError)
+
+log = logging.getLogger("handraise.autonomy")
+chance = secrets.SystemRandom()
+
+
+def calibration_key(agent: str, action: str) -> str:
+    return f"handraise:calibration:{agent}:{action}"
+
+
+def _counter_key(counter: str) -> str:
+    return f"handraise:used:v1:{counter}"
+
+
+class Stored:
+    """Implements `routing.judgement.Knowledge`. Every read is guarded, so counters are exact."""
+
+    def __init__(self, transaction: Transaction, setup: Setup, now: float) -> None:
+        self._transaction = transaction
+        self._setup = setup
+        self._now = now
+
+    def calibration(self, agent: str, action: str) -> Calibration:
+        return self._transaction.load(calibration_key(agent, action), Calibration) or Calibration()
+
+    def learned(self, agent: str, request: Request, rule: Rule) -> list[LearnedRule]:
+        ids = situations(agent, request, rule, self._setup.config.learning).values()
+        for key in map(learned.rule_key, ids):
+            self._transaction.guess(key)
+        self._transaction.prefetch(*map(learned.rule_key, ids))
+        found = (learned.load_rule(self._transaction, each, self._now) for each in ids)
+        active = [each for each in found if each is not None and each.status == "active"]
+        return [] if active and self._people_stepped_in(agent, request) else active
+
+    def _people_stepped_in(self, agent: str, request: Request) -> bool:
+        """What a person said about this very run outranks what people usually say."""
+        task = None if request.task is None else self._transaction.load(keys.task(agent, request.task), Task)
+        return request.revises is not None or bool(task and task.instructions)
+
+    def used(self, counter: str) -> Decimal:
+        return Decimal(self._transaction.read(_counter_key(counter)) or 0)
+
+    def use(self, charge: Charge, total: Decimal) -> None:
+        self._transaction.write("SET", _counter_key(charge.counter), str(total), "EX", int(charge.keep_for))
+
+
+def grant(transaction: Transaction, setup: Setup, case: Case, rule: Rule, now: float) -> Ruling:
+    """Called within the commit that opens `case`, unless a stop switch or its task already says to ask."""
+    picked = rule.autonomy == "confidence" and chance.random() < setup.config.learning.check_share
+    moment = Moment(now, setup.config.timezone, picked)
+    try:
+        return judge(case.agent, case.request, rule, Stored(transaction, setup, now), moment)
+    except _UNREADABLE:
+        log.exception("What is stored about the autonomy of %s cannot be read", case.agent)
+        return Ruling("ask", "What is stored about this agent's autonomy cannot be read.")
+
+
+def observe(transaction: Transaction, setup: Setup, before: Case | None, case: Case, now: float) -> None:
+    """Called within every commit that changes a case."""
+    closed = before is not None and before.is_open and not case.is_open
+    if case.agent == OWN_AGENT:
+        if case.request.action == learned.PROPOSAL_ACTION and (before is None or closed):
+            learned.follow_proposal(transaction, setup, case, now)
+    elif closed:
+        _calibrate(transaction, setup, case, now)
+        if by_people(case):
+            _learn(transaction, setup, case, now)
+    elif before is not None and before.undo is None and case.undo is not None:
+        _calibrate(transaction, setup, case, now)
+        _revoke_undone(transaction, setup, case, case.undo, now)
+
+
+def _calibrate(transaction: Transaction, setup: Setup, case: Case, now: float) -> None:
+    confidence, verdict = case.request.confidence, agreed(case)
+    if confidence is None or (verdict is None and case.undo is None and case.basis != CHECK):
+        return
+    try:
+        old = Stored(transaction, setup, now).calibration(case.agent, case.request.action)
+    except _UNREADABLE:
+        old = Calibration()  # A person's answer must still land.
+    if case.undo is not None:
+        new = old.after_check(False, now)
+    elif verdict is None:
+        new = old.after_missed_check()
+    else:
+        new = old.after_answer(confidence, verdict)
+        new = new.after_check(verdict, now) if case.basis == CHECK else new
+    key = calibration_key(case.agent, case.request.action)
+    transaction.write("SET", key, exact_json.dumps(new), "EX", _CALIBRATION_SECONDS)
+    if new.lost_at != old.lost_at:
+        event = event_about(case, "autonomy_lost", now, action=case.request.action)
+        write_events(transaction, [event], setup.digest)
+
+
+def _situations_of(setup: Setup, case: Case) -> dict[Sort, str]:
+    rule = setup.router.rule(case.rule)
+    return {} if rule is None else situations(case.agent, case.request, rule, setup.config.learning)
+
+
+def _learn(transaction: Transaction, setup: Setup, case: Case, now: float) -> None:
+    ids, decision = _situations_of(setup, case), case.decision
+    if setup.config.learning.propose:
+        learned.note_answer(transaction, setup, case, ids.values())
+    # Not for an answer rule: to give up after its three retries does not contradict it.
+    if "tier" in ids and decision is not None and not agreed(case):
+        found = learned.load_rule(transaction, ids["tier"], now)
+        if found is not None and found.status == "active" and found.covers(case.request):
+            learned.end_rule(transaction, setup, found, decision.by[-1], decision.via, now)
+
+
+def _revoke_undone(transaction: Transaction, setup: Setup, case: Case, undo: Undo, now: float) -> None:
+    for rule_id in _situations_of(setup, case).values():
+        found = learned.load_rule(transaction, rule_id, now) if case.basis == learned_basis(rule_id) else None
+        if found is not None and found.status == "active":
+            learned.end_rule(transaction, setup, found, undo.by, undo.via, now)

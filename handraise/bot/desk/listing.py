@@ -1,0 +1,100 @@
+"""Who may see which cases, and pages of them."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import get_args
+
+from handraise.bot.bot import Bot
+from handraise.bot.directory.setup import Caller, Setup
+from handraise.core.case import OPEN, Case, Status
+from handraise.core.eligibility import eligible, waiting_for
+from handraise.core.problem import invalid, not_found
+from handraise.store.cases import newest_first
+from handraise.store.lookup import find_case
+
+# Whoever can read the config and the store, as the CLI on the host does.
+OPERATOR = Caller("operator", "")
+STATUS_FILTERS = ("open", "closed", *get_args(Status))
+MOST_PER_PAGE = 200
+# A filter that matches little returns a short page with a cursor, rather than reading everything.
+_MOST_READ = 2000
+
+
+def may_see(setup: Setup, caller: Caller, case: Case, now: float) -> bool:
+    if caller.kind != "person":
+        return caller == OPERATOR or case.agent == caller.name
+    router = setup.router
+    return router.is_active(caller.name) and (
+        caller.name in case.asked
+        or any(each.person == caller.name for each in case.destinations)
+        or router.sees_all(caller.name, now)
+        or (case.is_open and caller.name in eligible(case, router, now))
+    )
+
+
+def visible_case(bot: Bot, caller: Caller, request_id: str) -> Case:
+    case = find_case(bot, request_id)
+    if case is None or not may_see(bot.setup, caller, case, bot.clock()):
+        raise not_found()
+    return case
+
+
+def list_cases(
+    bot: Bot,
+    caller: Caller,
+    *,
+    status: str | None = None,
+    mine: bool = False,
+    unclaimed: bool = False,
+    resumable: bool = False,
+    agent: str | None = None,
+    task: str | None = None,
+    where: Callable[[Case], bool] = lambda case: True,
+    cursor: str | None = None,
+    limit: int = 50,
+) -> tuple[list[Case], str | None]:
+    """A page, newest first, and the cursor of the next. `mine`: those that wait for this person."""
+    if status is not None and status not in STATUS_FILTERS:
+        raise invalid(f"status is {status!r}; use one of {', '.join(STATUS_FILTERS)}.")
+    if not 0 < limit <= MOST_PER_PAGE:
+        raise invalid(f"limit is {limit}; it must be from 1 to {MOST_PER_PAGE}.")
+    setup, now = bot.setup, bot.clock()
+    is_agent = caller.kind == "agent"
+    agent = caller.name if is_agent else agent
+    only_open = mine or status in ("open", *OPEN)
+    if unclaimed or resumable:
+        if not is_agent:
+            raise invalid("unclaimed is for an agent's own requests.")
+        names = [f"resumable:{agent}" if resumable else f"unclaimed:{agent}"]
+    elif task is not None and agent is not None:
+        names = [f"task:{agent}:{task}"]
+    elif is_agent:
+        names = [f"agent-open:{agent}", "withheld"] if only_open else [f"agent:{agent}"]
+    elif (caller == OPERATOR or setup.router.sees_all(caller.name, now)) and not mine:
+        narrow = f"status:{status}" if status in get_args(Status) else f"agent:{agent}" if agent else "all"
+        names = ["open" if status == "open" else narrow]
+    else:
+        names = [f"rule-open:{rule}" for rule in setup.router.rules_naming(caller.name, now)]
+        names.append(f"person-open:{caller.name}" if only_open else f"person:{caller.name}")
+
+    def wanted(case: Case) -> bool:
+        seen = "pending" if is_agent and case.withheld else case.status
+        return (
+            status in (None, seen, "open" if seen in OPEN else "closed")
+            and agent in (None, case.agent)
+            and task in (None, case.request.task)
+            and may_see(setup, caller, case, now)
+            and (not mine or caller.name in waiting_for(case, setup.router, now))
+            and where(case)
+        )
+
+    page: list[Case] = []
+    cases = newest_first(bot.redis, names, cursor, limit + 1)
+    for read, case in enumerate(islice(cases, _MOST_READ), 1):
+        if wanted(case):
+            if len(page) == limit:
+                return page, page[-1].id
+            page.append(case)
+        if read == _MOST_READ:
+            return page, case.id
+    return page, None

@@ -1,0 +1,1 @@
+"""The config in force, joined with people and calendars from elsewhere."""

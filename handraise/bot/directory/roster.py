@@ -1,0 +1,155 @@
+"""Reads calendars and directories in the background, and keeps the last good copy of each in Redis."""
+
+import logging
+import re
+import time
+from collections.abc import Callable
+from functools import partial
+
+import httpx
+from msgspec.structs import replace
+
+from handraise.bot.bot import ROSTER, ROSTER_VERSION, Bot
+from handraise.bot.config.reader import Loaded
+from handraise.bot.directory.contacts import contact_of
+from handraise.connectors.base import DeliveryError, Directory
+from handraise.connectors.pagerduty.oncalls import fetch_oncalls
+from handraise.core import exact_json
+from handraise.routing.calendar import BrokenCalendar, Names, read_shifts
+from handraise.routing.roster import Roster, Shift, Source
+from handraise.routing.schedule import Schedule
+
+_FRESH_SECONDS, _RETRY_SECONDS = 300, 60
+_AHEAD = 14 * 86400
+_MOST_BYTES, _FETCH_SECONDS = 10 * 1024 * 1024, 30
+_MOST_PROBLEMS = 20
+_LOCK = "handraise:roster-lock"
+
+log = logging.getLogger("handraise.roster")
+
+
+def read_schedule(loaded: Loaded, schedule: Schedule, now: float) -> Source:
+    """Raises BrokenCalendar or DeliveryError."""
+    names, shifts = Names(loaded.config.people), []
+    if schedule.ical is not None:
+        zone = schedule.timezone or loaded.config.timezone
+        data = _fetch(loaded, schedule.ical.get_secret_value(), schedule)
+        shifts = read_shifts(data, schedule, zone, names, now - 86400, now + _AHEAD)
+    elif (feed := schedule.pagerduty) is not None:
+        filters = {"schedule_ids[]": feed.schedule, "escalation_policy_ids[]": feed.escalation_policy}
+        wanted = {name: value for name, value in filters.items() if value}
+        rows = fetch_oncalls(feed.api_url, feed.token.get_secret_value(), wanted, now - 60, now + _AHEAD)
+        shifts = [Shift(row.start, row.end, names.people([row.name]), -row.level) for row in rows]
+    return Source(now, now, shifts, problems=list(names.problems)[:_MOST_PROBLEMS])
+
+
+def is_feed(place: str) -> bool:
+    return re.match(r"(https?|webcal)://", place, re.IGNORECASE) is not None
+
+
+def _fetch(loaded: Loaded, place: str, schedule: Schedule) -> bytes:
+    """No message repeats a feed's address, which is its secret."""
+    too_big = BrokenCalendar("a calendar may be 10 MB and take 30 s to read; export a shorter period")
+    if not is_feed(place):
+        path = loaded.path.parent / place
+        try:
+            if path.stat().st_size > _MOST_BYTES:
+                raise too_big
+            return path.read_bytes()
+        except OSError as error:
+            raise BrokenCalendar(
+                f"{path.name}: {error.strerror}; give its path from the config's folder"
+            ) from None
+    url = re.sub(r"(?i)^webcal:", "https:", place)
+    headers = {name: value.get_secret_value() for name, value in schedule.headers.items()}
+    data, until = bytearray(), time.monotonic() + _FETCH_SECONDS
+    try:
+        with httpx.stream("GET", url, headers=headers, timeout=15, follow_redirects=True) as response:
+            if not response.is_success:
+                raise BrokenCalendar(f"the feed answered {response.status_code}; copy its address again")
+            for chunk in response.iter_bytes():
+                data += chunk
+                if len(data) > _MOST_BYTES or time.monotonic() > until:
+                    raise too_big
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise BrokenCalendar(
+            f"the feed could not be fetched ({type(error).__name__}); check its address"
+        ) from None
+    return bytes(data)
+
+
+def _accounts(bot: Bot, connector: str) -> dict[str, str]:
+    """Account -> person. Finding them here also means that a first click needs no lookup."""
+    setup = bot.setup
+    contacts = (contact_of(bot, setup.connectors[connector], person) for person in setup.config.people)
+    return {contact.account: contact.person for contact in contacts if contact.account}
+
+
+def _read_group(bot: Bot, directory: Directory, name: str, now: float) -> Source:
+    connector, _, group = name.partition(":")
+    accounts, members = _accounts(bot, connector), directory.members(group)
+    strangers = [each for each in members if each not in accounts]
+    problems = (
+        [f"not under `people`, so they cannot decide: {', '.join(strangers[:10])}"] if strangers else []
+    )
+    return Source(
+        now, now, people=[accounts[each] for each in members if each in accounts], problems=problems
+    )
+
+
+def _read_deactivated(bot: Bot, directory: Directory, connector: str, now: float) -> Source:
+    accounts = _accounts(bot, connector)
+    gone = directory.deactivated(list(accounts)) if accounts else []
+    return Source(now, now, people=[accounts[each] for each in gone if each in accounts])
+
+
+def refresh_roster(bot: Bot, *, force: bool = False) -> None:
+    setup, now = bot.setup, bot.clock()
+    old = exact_json.decode(bot.redis.get(ROSTER) or "{}", Roster)
+    force = force or old.config != setup.digest
+    directories = {name: each for name, each in setup.connectors.items() if isinstance(each, Directory)}
+    groups = {member for members in setup.config.roles.values() for member in members if ":" in member}
+
+    def fresh(title: str, last: Source | None, read: Callable[[], Source]) -> Source:
+        last = last or Source()
+        if not force and now - last.tried_at < (
+            _FRESH_SECONDS if last.read_at == last.tried_at else _RETRY_SECONDS
+        ):
+            return last
+        # Only spares the platforms: two processes that both read get the same answer.
+        if not bot.redis.set(f"{_LOCK}:{title}:{last.tried_at}", 1, nx=True, ex=30) and not force:
+            return last
+        try:
+            source = read()
+        except (BrokenCalendar, DeliveryError) as error:
+            source = replace(last, tried_at=now, problems=[str(error)])
+        for problem in set(source.problems) - set(last.problems):
+            log.warning("%s: %s", title, problem)
+        return source
+
+    new = Roster(
+        config=setup.digest,
+        schedules={
+            each.source_id: fresh(
+                f"schedule {name}",
+                old.schedules.get(each.source_id),
+                partial(read_schedule, setup.loaded, each, now),
+            )
+            for name, each in setup.config.schedules.items()
+            if each.rotation is None
+        },
+        groups={
+            name: fresh(
+                name,
+                old.groups.get(name),
+                partial(_read_group, bot, directories[name.partition(":")[0]], name, now),
+            )
+            for name in sorted(groups)
+        },
+        deactivated={
+            name: fresh(name, old.deactivated.get(name), partial(_read_deactivated, bot, each, name, now))
+            for name, each in directories.items()
+        },
+    )
+    if new != old:
+        bot.redis.mset({ROSTER: exact_json.dumps(new), ROSTER_VERSION: exact_json.digest(new)})

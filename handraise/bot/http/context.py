@@ -1,0 +1,134 @@
+"""What every route needs: the caller, a bounded body, JSON out, and refusals."""
+
+import asyncio
+import logging
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from redis import RedisError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from handraise.bot.bot import Bot
+from handraise.bot.directory.setup import Caller
+from handraise.bot.http.pools import Pool
+from handraise.bot.http.waiters import Waiters
+from handraise.core import exact_json
+from handraise.core.problem import Problem, invalid, too_large
+
+REFUSALS = (Problem, RequestValidationError, HTTPException, RedisError, OSError)
+
+_BODY_SECONDS = 30
+_LARGE_BODY = 64 * 1024
+
+log = logging.getLogger("handraise.api")
+
+
+class Context:
+    """One per process, at `app.state.context`."""
+
+    def __init__(self, bot: Bot) -> None:
+        self.bot = bot
+        self.waiters = Waiters(bot)
+        # Apart, so that neither a flood from agents nor a large picture keeps a person's click waiting.
+        self.for_agents = Pool(bot, "agents", 8)
+        self.for_pictures = Pool(bot, "pictures", 2)
+        self.for_people = Pool(bot, "people", 16)
+        self._turns: dict[tuple[str, bool], asyncio.Semaphore] = {}
+
+    def turn(self, agent: str, request: Request) -> asyncio.Semaphore:
+        """Bounds the memory and the work that one agent can hold."""
+        declared = request.headers.get("content-length", "")
+        large = not declared.isdecimal() or int(declared) > _LARGE_BODY
+        if (agent, large) not in self._turns:
+            self._turns[agent, large] = asyncio.Semaphore(4 if large else 32)
+        return self._turns[agent, large]
+
+    async def close(self) -> None:
+        await self.waiters.close()
+        for pool in (self.for_agents, self.for_pictures, self.for_people):
+            await pool.close()
+
+
+def context_of(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+def bearer(request: Request) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def caller_of(request: Request) -> Caller:
+    caller = context_of(request).bot.setup.caller(bearer(request))
+    if caller is None:
+        raise Problem(
+            401, "unauthorized", "Send a token from handraise.yaml as `Authorization: Bearer TOKEN`."
+        )
+    return caller
+
+
+async def agent_of(request: Request) -> str:
+    context, caller = context_of(request), caller_of(request)
+    if caller.kind != "agent":
+        route = request.url.path[:100]
+        await context.for_people(
+            context.bot.record, "refused", caller.name, "api", reason="person_token", route=route
+        )
+        raise Problem(403, "forbidden", "This route takes an agent's token.")
+    return caller.name
+
+
+async def read_body(request: Request, most: int) -> bytes:
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > most:
+        raise _too_large(most)
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > most:
+                    raise _too_large(most)
+    except (TimeoutError, ClientDisconnect):
+        raise Problem(
+            408, "slow_body", f"The body did not arrive within {_BODY_SECONDS} s. Send it again."
+        ) from None
+    return bytes(body)
+
+
+def _too_large(most: int) -> Problem:
+    return too_large(f"The body of this request may be {most:,} bytes. See the limits in docs/api.md.")
+
+
+def json_response(value: object, status: int = 200) -> Response:
+    return Response(exact_json.encode(value), status, {"Cache-Control": "no-store"}, "application/json")
+
+
+def problem_response(problem: Problem) -> Response:
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "1"}}
+    body = exact_json.encode(problem.document())
+    return Response(body, problem.status, headers.get(problem.status), "application/problem+json")
+
+
+def as_problem(error: Exception) -> Problem:
+    if isinstance(error, Problem):
+        return error
+    if isinstance(error, RequestValidationError):
+        return invalid("; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()))
+    if isinstance(error, HTTPException):
+        return Problem(error.status_code, "http", f"{error.detail}. The routes are listed at /openapi.json.")
+    log.warning("A store refused: %s", error)
+    cause = (
+        "Redis is unreachable, out of memory or out of disk"
+        if isinstance(error, RedisError)
+        else "The file store is full or unreachable"
+    )
+    return Problem(503, "unavailable", f"{cause}. Try again; the bot's log has the cause.")
+
+
+async def refuse(request: Request, error: Exception) -> Response:
+    response = problem_response(as_problem(error))
+    response.headers.update(getattr(error, "headers", None) or {})
+    return response

@@ -1,0 +1,1 @@
+"""What people's answers teach: proposed rules, and training data."""

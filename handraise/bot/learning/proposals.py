@@ -1,0 +1,113 @@
+"""Puts a learned rule to the admins, as a request like any other."""
+
+from contextlib import suppress
+from decimal import Decimal
+from functools import partial
+from math import ceil
+from typing import Any
+
+from handraise.bot.bot import Bot
+from handraise.bot.config.model import OWN_AGENT
+from handraise.bot.desk import desk, learned
+from handraise.bot.directory.setup import Setup
+from handraise.core import exact_json, language
+from handraise.core.case import Case
+from handraise.core.commands import Cancel
+from handraise.core.problem import Problem
+from handraise.core.request import Bounds, Request, options_of
+from handraise.core.rule import Rule, Step
+from handraise.routing.allowance import DAY
+from handraise.routing.learned import LearnedRule
+from handraise.routing.proposals import Trial, candidate, try_out
+from handraise.store.cases import read_cases
+from handraise.store.lookup import all_cases
+
+_PER_RUN = 200
+_WEIGH_SECONDS = 300
+_ANSWER_WITHIN = 7 * DAY
+_MOST_CAP = 100_000
+
+
+def propose_rules(bot: Bot) -> None:
+    """A chore: weigh each situation that has a new answer."""
+    for rule_id in bot.redis.srandmember(learned.ANSWERED, _PER_RUN):
+        lock = f"handraise:weighing:{rule_id}"
+        if bot.redis.set(lock, 1, nx=True, ex=_WEIGH_SECONDS):
+            try:
+                bot.redis.srem(learned.ANSWERED, rule_id)
+                _weigh(bot, bot.setup, rule_id)
+            finally:
+                bot.redis.delete(lock)
+
+
+def _weigh(bot: Bot, setup: Setup, rule_id: str) -> None:
+    settings, timezone, now = setup.config.learning, setup.config.timezone, bot.clock()
+    known = bot.store.transact(lambda transaction: learned.load_rule(transaction, rule_id, now))
+    if known is not None and known.status != "proposed":
+        return
+    since = now - learned.EVIDENCE_SECONDS
+    ids = bot.redis.lrange(learned.evidence_key(rule_id), 0, -1)
+    answered = [case for case in read_cases(bot.redis, ids) if case.created_at >= since]
+    if not answered or (rule := setup.router.rule(answered[0].rule)) is None:
+        return
+    found = candidate(rule_id, answered, rule, settings, timezone)
+    if known is not None:
+        if found is None:
+            with suppress(Problem):  # An admin was quicker.
+                desk.apply(bot, known.proposal, Cancel("People have since answered otherwise."))
+    elif found is not None and settings.propose and setup.router.people(["admin"], now):
+        trial = try_out(found, all_cases(bot, since), rule, settings, timezone)
+        desk.submit(bot, OWN_AGENT, _request(setup, found, answered[0], trial), own_rule=_to_admins(setup))
+
+
+def _to_admins(setup: Setup) -> Rule:
+    via = setup.config.learning.via
+    if via is None:
+        personal = list(setup.router.personal_connectors)
+        via = [name for name in personal if name != setup.router.fallback_connector] or personal
+    return Rule(name=learned.PROPOSAL_ACTION, steps=[Step(to=["admin"], via=via)])
+
+
+def _request(setup: Setup, rule: LearnedRule, latest: Case, trial: Trial) -> Request:
+    say = partial(language.translate, setup.config.locale)
+    args: dict[str, Any] = {say("Agent"): rule.agent, say("Action"): rule.action}
+    if rule.sort == "answer":
+        title = say("Answer this without asking from now on? {title}", title=rule.title)
+        labels = {each.id: each.label for each in options_of(latest.request)}
+        answer = labels[rule.answer] if labels else say("Approve") if rule.answer is True else rule.answer
+        args[say("Question")] = rule.title
+        args |= {f"args.{name}": value for name, value in latest.request.args.items()}
+        args[say("Answer")] = answer
+        cap = say("Most times per task")
+        reasoning = say(
+            "People gave this answer the last {count} times. The rule would give it to this same question,"
+            " whatever the screenshot and context.",
+            count=rule.evidence,
+        )
+    else:
+        title = say("Let {action} go ahead within these limits, and tell people?", action=rule.action)
+        for name, span in rule.spans.items():
+            free = not span.values and span.least is None
+            args[f"args.{name}"] = say("Any text") if free else learned.span_text(span)
+        cap = say("Most times per day")
+        reasoning = say("People approved the last {count} of these unchanged.", count=rule.evidence)
+    args |= {cap: rule.cap, say("Lasts for (days)"): ceil(rule.lasts / DAY)}
+    past = say(
+        "In the last 30 days it would have decided {agreed} as people did and {overruled} otherwise,"
+        " and left {asked} to people.",
+        agreed=trial.agreed,
+        overruled=trial.overruled,
+        asked=trial.still_asked,
+    )
+    return Request(
+        action=learned.PROPOSAL_ACTION,
+        title=title,
+        args=args,
+        editable={cap: Bounds(minimum=Decimal(1), maximum=Decimal(_MOST_CAP))},
+        reasoning=f"{reasoning}\n{past}",
+        context={say("Relaxes the rule"): rule.rule, say("Latest example"): latest.id},
+        risk=rule.risk,
+        signals={"learned": exact_json.loads(exact_json.encode(rule))},
+        timeout=_ANSWER_WITHIN,
+        on_timeout="expire",
+    )

@@ -1,0 +1,1 @@
+"""Read-only accounts of what happened, or would happen."""

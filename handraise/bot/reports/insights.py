@@ -1,0 +1,284 @@
+"""The numbers that show whether agents ask less, and whether people still read."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, datetime, time, timedelta
+from itertools import pairwise
+from math import ceil
+from statistics import median
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from handraise.bot.bot import Bot
+from handraise.bot.config.model import OWN_AGENT
+from handraise.bot.desk.autonomy import calibration_key
+from handraise.core import exact_json
+from handraise.core.case import Case
+from handraise.core.privacy.masking import one_line, shorten, without_personal, without_secrets
+from handraise.core.problem import invalid
+from handraise.core.request import options_of
+from handraise.core.task import Task
+from handraise.routing.answers import by_people, plain_answer, treatment
+from handraise.routing.calibration import RANGES, Calibration, lower_bound
+from handraise.store import archive, keys
+from handraise.store.lookup import all_cases
+
+MOST_DAYS = 366
+_MOST_FREQUENT = 10
+_PAGE = 500
+_STAMP_ANSWERS, _STAMP_SHARE, _STAMP_SECONDS = 20, 0.98, 5.0
+
+
+class Period(Struct, frozen=True, kw_only=True):
+    """Requests by when they were made, and tasks by when they started. A ratio of nothing is None."""
+
+    start: date  # in the config's time zone
+    requests: int
+    questions: int  # requests that were put to people
+    tasks: int
+    questions_per_task: float | None
+    tasks_ended: int
+    unattended_share: float | None  # of the tasks that ended, those that succeeded with no question
+    median_seconds: float | None  # from asking to people's answer
+    p90_seconds: float | None
+
+
+class Frequent(Struct, frozen=True, kw_only=True):
+    """The questions about one action. `title` and `answer` are the commonest of each."""
+
+    agent: str
+    action: str
+    title: str
+    count: int
+    answer: str | None
+    answer_share: float | None
+
+
+class Range(Struct, frozen=True, kw_only=True):
+    low: float
+    high: float
+    answers: int
+    agreed_share: float
+    lower_bound: float
+
+
+class Calibrated(Struct, frozen=True, kw_only=True):
+    """What the gate goes by now, however old the answers are."""
+
+    agent: str
+    action: str
+    ranges: list[Range]  # those with answers
+    checks: int
+    failed_checks: int
+    lost_at: float | None
+
+
+class RubberStamp(Struct, frozen=True, kw_only=True):
+    rule: str
+    answers: int
+    approved_share: float
+    median_seconds: float  # the most that the approver can have spent reading
+
+
+class Insights(Struct, frozen=True, kw_only=True):
+    days: int
+    total: Period
+    trend: list[Period]  # one for each day, oldest first
+    frequent: list[Frequent]
+    calibration: list[Calibrated]
+    rubber_stamps: list[RubberStamp]
+
+
+class _Seen(NamedTuple):
+    """The little of a case that the figures need, since a year of whole cases would not fit in memory."""
+
+    agent: str
+    action: str
+    rule: str
+    task: str | None
+    at: float
+    asked: bool
+    rated: bool
+    title: str = ""
+    answer: str | None = None
+    answered_at: float | None = None
+    approved: bool | None = None  # unchanged; None unless people answered a request for approval
+    clicks: tuple[tuple[str, float], ...] = ()
+
+
+class _Run(NamedTuple):
+    at: float
+    status: str
+    questions: int
+
+
+def check_days(days: int) -> None:
+    if not 1 <= days <= MOST_DAYS:
+        raise invalid(f"days is {days}; it must be from 1 to {MOST_DAYS}.")
+
+
+def insights(bot: Bot, days: int) -> Insights:
+    """Over today and the days before it. The caller checks that the reader is an admin or an auditor."""
+    check_days(days)
+    zone = bot.setup.config.timezone
+
+    def day_of(seconds: float) -> date:
+        return datetime.fromtimestamp(seconds, zone).date()
+
+    dates = [day_of(bot.clock()) - timedelta(days=back) for back in reversed(range(days))]
+    since = datetime.combine(dates[0], time(), zone).timestamp()
+    seen = [_seen(case) for case in all_cases(bot, since) if case.agent != OWN_AGENT]
+    runs = _runs(bot, seen, since)
+    by_day: dict[date, tuple[list[_Seen], list[_Run]]] = defaultdict(lambda: ([], []))
+    for each in seen:
+        by_day[day_of(each.at)][0].append(each)
+    for run in runs:
+        by_day[day_of(run.at)][1].append(run)
+    return Insights(
+        days=days,
+        total=_period(dates[0], seen, runs),
+        trend=[_period(day, *by_day[day]) for day in dates],
+        frequent=_frequent(seen),
+        calibration=list(_calibration(bot, {(each.agent, each.action) for each in seen if each.rated})),
+        rubber_stamps=list(_rubber_stamps(seen)),
+    )
+
+
+def _seen(case: Case) -> _Seen:
+    request, decision, asked = case.request, case.decision, treatment(case) == "ask"
+    seen = _Seen(
+        agent=case.agent,
+        action=request.action,
+        rule=case.rule,
+        task=request.task,
+        at=case.created_at,
+        asked=asked,
+        rated=request.confidence is not None,
+        title=request.title if asked else "",
+    )
+    if decision is None or not by_people(case):
+        return seen
+    labels = {each.id: each.label for each in options_of(request)}
+    edited = case.status == "approved" and plain_answer(case) is None
+    clicks = {each.person: each.at for each in case.approvals}
+    return seen._replace(
+        answer=labels.get(decision.choice or "", "approved with changes" if edited else case.status),
+        answered_at=decision.at,
+        approved=plain_answer(case) is True if request.kind == "approve" else None,
+        clicks=tuple((person, clicks.get(person, decision.at)) for person in decision.by),
+    )
+
+
+def _runs(bot: Bot, seen: Sequence[_Seen], since: float) -> list[_Run]:
+    questions = Counter((each.agent, each.task) for each in seen if each.asked)
+    runs = {
+        (task.agent, task.id): _Run(task.started_at, task.status, questions[task.agent, task.id])
+        for task in _tasks(bot, since)
+        if task.started_at >= since
+    }
+    return list(runs.values())
+
+
+def _tasks(bot: Bot, since: float) -> Iterator[Task]:
+    if since < bot.clock() - bot.setup.config.retention:
+        yield from (each.task for each in archive.all_tasks(bot.files))
+    names = bot.redis.zrangebyscore(keys.TASKS, since, "+inf")
+    for start in range(0, len(names), _PAGE):
+        stored = bot.redis.mget([keys.task(*name.split(":", 1)) for name in names[start : start + _PAGE]])
+        yield from (exact_json.decode(value, Task) for value in stored if value is not None)
+
+
+def _period(start: date, seen: Sequence[_Seen], runs: Sequence[_Run]) -> Period:
+    waits = sorted(each.answered_at - each.at for each in seen if each.answered_at is not None)
+    ended = [run for run in runs if run.status != "running"]
+    return Period(
+        start=start,
+        requests=len(seen),
+        questions=sum(each.asked for each in seen),
+        tasks=len(runs),
+        questions_per_task=_ratio(sum(run.questions for run in runs), len(runs)),
+        tasks_ended=len(ended),
+        unattended_share=_ratio(
+            sum(run.status == "succeeded" and not run.questions for run in ended), len(ended)
+        ),
+        median_seconds=round(median(waits), 1) if waits else None,
+        p90_seconds=round(waits[ceil(0.9 * len(waits)) - 1], 1) if waits else None,
+    )
+
+
+def _ratio(part: int, whole: int) -> float | None:
+    return round(part / whole, 4) if whole else None
+
+
+def _frequent(seen: Iterable[_Seen]) -> list[Frequent]:
+    groups: dict[tuple[str, str], list[_Seen]] = defaultdict(list)
+    for each in seen:
+        if each.asked:
+            groups[each.agent, each.action].append(each)
+    found = []
+    for (agent, action), group in sorted(groups.items(), key=lambda item: -len(item[1]))[:_MOST_FREQUENT]:
+        answers = Counter(each.answer for each in group if each.answer is not None)
+        answer, times = answers.most_common(1)[0] if answers else (None, 0)
+        found.append(
+            Frequent(
+                agent=agent,
+                action=action,
+                title=_safe(Counter(each.title for each in group).most_common(1)[0][0]),
+                count=len(group),
+                answer=answer and _safe(answer),
+                answer_share=_ratio(times, answers.total()),
+            )
+        )
+    return found
+
+
+def _safe(text: str) -> str:
+    return shorten(one_line(without_personal(without_secrets(text))), 150)
+
+
+def _calibration(bot: Bot, actions: set[tuple[str, str]]) -> Iterator[Calibrated]:
+    pairs = sorted(actions)
+    stored = bot.redis.mget([calibration_key(*pair) for pair in pairs]) if pairs else []
+    for (agent, action), value in zip(pairs, stored, strict=True):
+        if value is None:
+            continue
+        calibration = exact_json.decode(value, Calibration)
+        ranges = [
+            Range(
+                low=low,
+                high=high,
+                answers=tally.answers,
+                agreed_share=round(1 - tally.failures / tally.answers, 4),
+                lower_bound=lower_bound(tally),
+            )
+            for (low, high), tally in zip(pairwise((*RANGES, 1.0)), calibration.tallies, strict=True)
+            if tally.answers
+        ]
+        yield Calibrated(
+            agent=agent,
+            action=action,
+            ranges=ranges,
+            checks=len(calibration.checks),
+            failed_checks=calibration.checks.count(False),
+            lost_at=calibration.lost_at,
+        )
+
+
+def _rubber_stamps(seen: Sequence[_Seen]) -> Iterator[RubberStamp]:
+    # Someone who clears a backlog answers late but reads little, so time runs from their previous click.
+    reading: dict[str, list[float]] = defaultdict(list)
+    previous: dict[str, float] = {}
+    clicks = [(at, person, each) for each in seen for person, at in each.clicks]
+    for at, person, each in sorted(clicks, key=lambda click: click[0]):
+        if each.approved is not None:
+            reading[each.rule].append(at - max(each.at, previous.get(person, 0)))
+        previous[person] = at
+    answers = Counter(each.rule for each in seen if each.approved is not None)
+    approvals = Counter(each.rule for each in seen if each.approved)
+    for rule, count in answers.most_common():
+        share, seconds = approvals[rule] / count, median(reading[rule])
+        if count >= _STAMP_ANSWERS and share >= _STAMP_SHARE and seconds <= _STAMP_SECONDS:
+            yield RubberStamp(
+                rule=rule, answers=count, approved_share=round(share, 4), median_seconds=round(seconds, 1)
+            )

@@ -1,0 +1,233 @@
+"""Checks a whole set-up against the real Redis and platforms."""
+
+import ipaddress
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+import httpx
+from redis import RedisError
+from rq import Queue, Worker
+from rq.serializers import JSONSerializer
+
+from handraise.bot.bot import Bot
+from handraise.bot.cards.wording import clock_time
+from handraise.bot.config.model import OWN_AGENT
+from handraise.bot.delivery.workers import queue_name
+from handraise.bot.desk import desk
+from handraise.bot.directory.contacts import contact_of
+from handraise.bot.directory.roster import refresh_roster
+from handraise.connectors.base import Connector, DeliveryError, Diagnoses, Finding, Finds
+from handraise.core.commands import Cancel
+from handraise.core.language import translate
+from handraise.core.problem import Problem
+from handraise.core.request import Request
+from handraise.core.rule import Rule, Step
+from handraise.store.connection import connect
+from handraise.store.health import durability_warnings
+from handraise.store.lookup import find_case, find_deliveries
+
+_WEEK = 7 * 86400
+_GAP_STEP = 300
+_MOST_GAPS = 5
+
+
+def examine(bot: Bot) -> Iterator[Finding]:
+    try:
+        warnings = durability_warnings(bot.redis)
+    except RedisError as error:
+        fix = "Check `redis:` in the config." if bot.setup.config.redis else "Start `handraise serve` first."
+        yield Finding(False, "Redis", f"It does not answer ({error}). {fix}")
+        return
+    yield from [Finding(False, "Redis", each) for each in warnings] or [
+        Finding(True, "Redis", "keeps every write")
+    ]
+    refresh_roster(bot, force=True)
+    bot.reload()
+    yield _public_url(bot)
+    for connector in bot.setup.connectors.values():
+        yield from _connector(bot, connector)
+    yield from _rosters(bot)
+
+
+def _public_url(bot: Bot) -> Finding:
+    setup = bot.setup
+    url, mails = (
+        urlsplit(setup.public_url),
+        any(each.traits.personal_links for each in setup.connectors.values()),
+    )
+    local = url.hostname == "localhost"
+    with suppress(ValueError):
+        local = ipaddress.ip_address(url.hostname or "").is_loopback
+    if mails and local:
+        return Finding(
+            False,
+            "public_url",
+            f"Links in mail would lead to {url.geturl()}. Set it to an address that approvers can open.",
+        )
+    if mails and url.scheme != "https":
+        return Finding(False, "public_url", "A link in a mail is a credential. Serve it over https.")
+    try:
+        httpx.get(f"{setup.public_url}/healthz", timeout=10).raise_for_status()
+    except httpx.HTTPError as error:
+        return Finding(
+            False,
+            "public_url",
+            f"{setup.public_url} does not reach Handraise ({error}). Check `serve` and the proxy.",
+        )
+    return Finding(True, "public_url", setup.public_url)
+
+
+def _steps_via(bot: Bot, connector: str) -> list[tuple[Step, str]]:
+    steps = [step for rule in bot.setup.config.rules for step in rule.steps]
+    return [(step, via) for step in steps for via in step.via if via.partition(":")[0] == connector]
+
+
+def _ever_asked(bot: Bot, names: list[str]) -> list[str]:
+    """In the coming week."""
+    setup, now = bot.setup, bot.clock()
+    hours = range(0, _WEEK, 3600) if setup.config.schedules.keys() & set(names) else [0]
+    return list(
+        dict.fromkeys(person for ahead in hours for person in setup.router.people(names, now + ahead))
+    )
+
+
+def _connector(bot: Bot, connector: Connector) -> Iterator[Finding]:
+    name, traits = connector.name, connector.traits
+    used = _steps_via(bot, name)
+    steps = (
+        [step for rule in bot.setup.config.rules for step in rule.steps if step.via]
+        if traits.fallback
+        else [step for step, _ in used]
+    )
+    contacts = []
+    for person in _ever_asked(bot, [each for step in steps for each in step.to]) if traits.personal else []:
+        try:
+            contact = contact_of(bot, connector, person, again=True)
+        except DeliveryError as error:
+            yield Finding(False, f"{name}: {person}", str(error))
+            continue
+        if contact.account is None and isinstance(connector, Finds):
+            fix = f"They can message the bot to learn their id; put it under people.{person}.{name}."
+            yield Finding(False, f"{name}: {person}", f"No account was found by email or mobile. {fix}")
+        else:
+            contacts.append(contact)
+    if isinstance(connector, Diagnoses):
+        addresses = list(dict.fromkeys(address for _, via in used if (address := via.partition(":")[2])))
+        try:
+            findings = connector.diagnose(addresses, contacts)
+        except DeliveryError as error:
+            findings = [Finding(False, "check", str(error))]
+        yield from (Finding(each.ok, f"{name}: {each.subject}", each.detail) for each in findings)
+    queue = Queue(queue_name(name), connect(bot.redis_url, text=False), serializer=JSONSerializer)
+    if not Worker.count(queue=queue):
+        yield Finding(
+            False, f"{name}: workers", "None is running, so no card goes out. Start `handraise serve`."
+        )
+
+
+def _rosters(bot: Bot) -> Iterator[Finding]:
+    setup, now = bot.setup, bot.clock()
+    roster = setup.router.roster
+    for name, source in roster.groups.items():
+        yield Finding(not source.problems, name, "; ".join(source.problems) or ", ".join(source.people))
+    for name, source in roster.deactivated.items():
+        notes = (
+            [f"deactivated there, so they decide nothing: {', '.join(source.people)}"]
+            if source.people
+            else []
+        )
+        yield from (Finding(False, f"{name}: accounts", each) for each in [*source.problems, *notes])
+    for name, schedule in setup.config.schedules.items():
+        read = roster.schedules.get(schedule.source_id)
+        yield from (Finding(False, f"schedule {name}", each) for each in (read.problems if read else []))
+        gaps = [
+            f"{clock_time(start, setup)} to {clock_time(end, setup)}" for start, end in _gaps(bot, name, now)
+        ]
+        listed = ", ".join(gaps[:_MOST_GAPS]) + (
+            f" and {len(gaps) - _MOST_GAPS} more" if len(gaps) > _MOST_GAPS else ""
+        )
+        rotation = schedule.rotation
+        # Stated working hours leave gaps on purpose.
+        intended = rotation is not None and (rotation.hours is not None or len(rotation.days) < 7)
+        detail = f"Nobody is on call {listed}. A step that names only this schedule is passed over then."
+        yield Finding(
+            not gaps or intended, f"schedule {name}", detail if gaps else "no gap in the next 7 days"
+        )
+
+
+def _gaps(bot: Bot, name: str, now: float) -> list[tuple[float, float]]:
+    router = bot.setup.router
+    source = router.roster.schedules.get(router.schedules[name].source_id)
+    edges = {edge for shift in (source.shifts if source else []) for edge in (shift.start, shift.end)}
+    grid = range(int(now // _GAP_STEP + 1) * _GAP_STEP, int(now + _WEEK) - _GAP_STEP, _GAP_STEP)
+    times = sorted({now, *grid, *(edge for edge in edges if now < edge < grid[-1])})
+    gaps: list[tuple[float, float]] = []
+    for start, end in zip(times, [*times[1:], now + _WEEK], strict=True):
+        if not router.people([name], start):
+            gaps.append((gaps.pop()[0] if gaps and gaps[-1][1] == start else start, end))
+    return gaps
+
+
+def send_test_cards(bot: Bot, seconds: float) -> Iterator[Finding]:
+    """Posts a real card on each connector, all at once, and waits for each to be answered."""
+    waiting: dict[str, str] = {}
+    for name, connector in bot.setup.connectors.items():
+        default = [(Step(to=["admin"]), name)] if not connector.traits.needs_address else []
+        for step, via in (_steps_via(bot, name) or default)[:1]:
+            title = translate(bot.setup.locale(name), "Test card from handraise doctor: please approve")
+            request = Request(
+                "doctor",
+                title,
+                risk="low",
+                args={"connector": name},
+                timeout=seconds + 60,
+                on_timeout="expire",
+            )
+            rule = Rule(name="doctor", steps=[Step(to=step.to, via=[via])])
+            waiting[name] = desk.submit(bot, OWN_AGENT, request, own_rule=rule)[0].id
+    until = bot.clock() + seconds
+    try:
+        while waiting:
+            for name, request_id in list(waiting.items()):
+                if finding := _test_result(bot, bot.setup.connectors[name], request_id, bot.clock() > until):
+                    _withdraw(bot, waiting.pop(name))
+                    yield finding
+            time.sleep(0.2)
+    finally:
+        for request_id in waiting.values():
+            _withdraw(bot, request_id)
+
+
+def _withdraw(bot: Bot, request_id: str) -> None:
+    with suppress(Problem):
+        desk.apply(bot, request_id, Cancel("the test is over"))
+
+
+def _test_result(bot: Bot, connector: Connector, request_id: str, time_is_up: bool) -> Finding | None:
+    subject, case, traits = f"{connector.name}: test card", find_case(bot, request_id), connector.traits
+    copies = [
+        each for key, each in find_deliveries(bot, request_id).items() if key.startswith(f"{connector.name}:")
+    ]
+    sent, errors = any(each.sent_at for each in copies), [each.error for each in copies if each.error]
+    if case is not None and case.decision is not None:
+        if case.decision.via == connector.name:
+            return Finding(True, subject, f"answered by {', '.join(case.decision.by)}")
+        return Finding(
+            False,
+            subject,
+            f"It was closed by way of {case.decision.via}, which proves nothing. Answer on the card.",
+        )
+    if sent and not (traits.interactive or traits.personal_links):
+        return Finding(True, subject, "accepted")
+    if errors and not sent and (time_is_up or all(each.given_up for each in copies)):
+        return Finding(False, subject, errors[0])
+    if not time_is_up:
+        return None
+    if not sent:
+        return Finding(
+            False, subject, "It was not sent. Is `handraise serve` running, and does the step have people?"
+        )
+    advice = connector.silent_click_advice() if isinstance(connector, Diagnoses) else ""
+    return Finding(False, subject, f"It was posted, but no answer came. {advice}".strip())

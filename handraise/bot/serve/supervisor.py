@@ -1,0 +1,190 @@
+"""Runs the parts of the service as processes, restarts any that dies, and leaves none behind."""
+
+import fcntl
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from redis import RedisError
+
+from handraise.bot.bot import Bot
+from handraise.bot.config.faults import ConfigError
+from handraise.bot.serve import parts
+from handraise.store.cases import check_format
+from handraise.store.health import durability_warnings
+from handraise.store.private_redis import server_command
+
+PARTS = ("api", "timers", "workers", "sockets")
+_STOP_SECONDS = 25
+_REDIS_SECONDS = 120
+
+log = logging.getLogger("handraise.serve")
+
+
+@dataclass
+class _Child:
+    arguments: list[str]
+    fds: tuple[int, ...] = ()
+    process: "subprocess.Popen[bytes] | None" = None
+    started: float = 0.0
+    delay: float = 0.0
+    not_before: float = 0.0
+
+    def keep_running(self, config: bytes = b"") -> None:
+        now = time.monotonic()
+        if self.process is not None and (code := self.process.poll()) is not None:
+            self.finish()
+            # One that dies at once, perhaps of a bad credential, must not hammer its platform.
+            self.delay = min(max(self.delay * 2, 0.2), 30) if code > 0 and now - self.started < 30 else 0
+            self.not_before = now + self.delay
+            log.warning("The part %s ended with status %s; starting it again", self.arguments[0], code)
+        if self.process is None and now >= self.not_before:
+            command = [sys.executable, "-m", parts.__name__, *self.arguments]
+            with tempfile.TemporaryFile() as file:
+                file.write(config)
+                file.seek(0)
+                self.process = subprocess.Popen(
+                    command,
+                    stdin=subprocess.PIPE,
+                    env=os.environ | {parts.LAST_GOOD: str(file.fileno())},
+                    pass_fds=(*self.fds, file.fileno()),
+                    start_new_session=True,  # Ctrl-C reaches only the supervisor, which stops parts in order
+                )
+            self.started = now
+
+    def signal(self, number: int) -> None:
+        if self.process is not None:
+            self.process.send_signal(number)
+
+    def finish(self) -> None:
+        if self.process is None:
+            return
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(_STOP_SECONDS)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.communicate()
+        self.process = None
+
+
+class Supervisor:
+    def __init__(self, config_path: Path, host: str, port: int, only: Collection[str] = PARTS) -> None:
+        self.bot = Bot(config_path)
+        self.stop = threading.Event()
+        self._only = only
+        self._path = str(self.bot.setup.loaded.path)
+        self._children: dict[str, _Child] = {}
+        self._host, self._port = host, port
+
+    def run(self, on_ready: Callable[[str | None], None]) -> None:
+        """Until `stop` is set or a signal comes. `on_ready` gets the API's address, if this serves it."""
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: self.stop.set())
+        signal.signal(signal.SIGHUP, lambda *_: self._hang_up())
+        with self._listener() as listener, self._redis() as redis:
+            try:
+                check_format(self.bot.redis)
+                if redis is None:
+                    for warning in durability_warnings(self.bot.redis):
+                        log.warning("%s", warning)
+                url = self._publish_url(listener) if listener else None
+                self._tend(listener, redis)
+                on_ready(url)
+                while not self.stop.wait(0.1):
+                    self._tend(listener, redis)
+            finally:
+                if listener is not None:
+                    listener.close()
+                for child in self._children.values():
+                    child.signal(signal.SIGTERM)
+                for child in self._children.values():
+                    child.finish()
+
+    def _hang_up(self) -> None:
+        for child in list(self._children.values()):
+            # Before it has a handler, the signal would end it; and it has only just read the config.
+            if time.monotonic() - child.started > 1:
+                child.signal(signal.SIGHUP)
+
+    @contextmanager
+    def _listener(self) -> Iterator[socket.socket | None]:
+        """Held here, so that connections queue rather than fail while the API restarts."""
+        if "api" not in self._only:
+            yield None
+            return
+        family = socket.AF_INET6 if ":" in self._host else socket.AF_INET
+        try:
+            listener = socket.create_server((self._host, self._port), family=family, backlog=4096)
+        except (OSError, OverflowError) as error:
+            cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+            raise ConfigError(
+                f"Cannot listen on {self._host}:{self._port}: {cause}. Pick another --port or --host."
+            ) from None
+        with listener:
+            yield listener
+
+    def _publish_url(self, listener: socket.socket) -> str:
+        """Without `public_url`, links lead here. The other parts and the CLI read it from the file."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(
+            self._host, f"[{self._host}]" if ":" in self._host else self._host
+        )
+        url = f"http://{host}:{listener.getsockname()[1]}"
+        if self.bot.setup.config.public_url is None:
+            self.bot.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
+            (self.bot.data_dir / "url").write_text(url)
+            self.bot.reload()
+        return url
+
+    @contextmanager
+    def _redis(self) -> Iterator[_Child | None]:
+        """The private Redis, unless the config names one, or another `serve` here already runs it."""
+        if self.bot.setup.config.redis is not None:
+            yield None
+            return
+        child = _Child([parts.REDIS, *server_command(self.bot.data_dir)])
+        with (self.bot.data_dir / "redis.lock").open("w") as lock:
+            # The child holds the lock too, so no second Redis opens these files until the first has gone.
+            child.fds = (lock.fileno(),)
+            try:
+                owner = self._wait_for_redis(child, lock.fileno())
+                yield child if owner else None
+            finally:
+                child.signal(signal.SIGTERM)
+                child.finish()
+
+    def _wait_for_redis(self, child: _Child, lock: int) -> bool:
+        started, owner = time.monotonic(), False
+        while time.monotonic() - started < _REDIS_SECONDS and not self.stop.is_set() and child.delay < 1:
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                owner = True
+                child.keep_running()
+            with suppress(RedisError):
+                # A Redis that has just lost its supervisor answers for a moment longer.
+                if (owner or time.monotonic() - started > 2) and self.bot.redis.ping():
+                    return owner
+            time.sleep(0.02)
+        raise ConfigError(f"Redis did not start. Its log is {self.bot.data_dir / 'redis' / 'redis.log'}")
+
+    def _tend(self, listener: socket.socket | None, redis: _Child | None) -> None:
+        wanted = {name: _Child([name, self._path]) for name in ("timers", "workers") if name in self._only}
+        if listener is not None:
+            wanted["api"] = _Child(["api", self._path, str(listener.fileno())], (listener.fileno(),))
+        for name in parts.socket_connectors(self.bot.setup.loaded) if "sockets" in self._only else []:
+            wanted[f"socket:{name}"] = _Child([f"socket:{name}", self._path])
+        for name in self._children.keys() - wanted.keys():
+            self._children[name].signal(signal.SIGTERM)
+            self._children.pop(name).finish()
+        self._children = wanted | self._children
+        for child in filter(None, (redis, *self._children.values())):
+            child.keep_running(self.bot.setup.loaded.data)

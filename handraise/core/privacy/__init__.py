@@ -1,0 +1,1 @@
+"""What may be shown: detectors, masking, and whether something was shown whole."""

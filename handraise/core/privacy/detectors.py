@@ -1,0 +1,31 @@
+"""Finds secrets and personal data in text. Cards, logs and screenshots share these detectors."""
+
+from handraise.core.privacy.personal_data import Found, find_personal
+from handraise.core.privacy.secret_values import find_secrets, is_secret_name
+
+__all__ = ["Found", "find_personal", "find_secrets", "is_secret_name", "mask_personal", "mask_secrets"]
+
+
+def mask_secrets(text: str) -> str:
+    """`text` with each secret replaced by ••••."""
+    pieces, done = [], 0
+    for start, end in find_secrets(text):
+        pieces += [text[done:start], "••••"]
+        done = end
+    return "".join(pieces) + text[done:]
+
+
+def mask_personal(text: str) -> str:
+    """`text` with ID, phone and card numbers and email addresses partly replaced by •."""
+    characters = list(text)
+    for kind, start, end in find_personal(text):
+        if kind == "email":
+            at = start + text[start:end].replace("＠", "@").index("@")
+            hidden = list(range(start + 1, at)) or [start]
+        else:
+            digits = [index for index in range(start, end) if text[index].isalnum()]
+            # Enough stays to tell two customers apart: 138••••8000, •••• •••• •••• 4242.
+            hidden = digits[3 if kind == "phone" and len(digits) > 10 else 0 : -4]
+        for index in hidden:
+            characters[index] = "•"
+    return "".join(characters)

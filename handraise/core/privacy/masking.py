@@ -1,0 +1,93 @@
+"""Makes an agent's values safe to show: secrets hidden, and nothing invisible."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from handraise.core.privacy.detectors import is_secret_name, mask_personal, mask_secrets
+
+HIDDEN = "••••"
+
+# Control characters, bidi overrides, zero-width and tag characters: all can hide or reorder text.
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u00ad\u061c\u180e\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff"
+    "\U000e0000-\U000e007f]"
+)
+
+
+def visible(text: str) -> str:
+    return _INVISIBLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    """A line break could pass off the rest of a value as another field."""
+    return visible(text).replace("\n", " ⏎ ")
+
+
+# Most texts are short and recur: keys, names, statuses.
+_SHORT = 64
+_mask_short = lru_cache(maxsize=4096)(mask_secrets)
+_is_secret_short = lru_cache(maxsize=4096)(is_secret_name)
+
+
+def _masked(text: str) -> str:
+    return _mask_short(text) if len(text) <= _SHORT else mask_secrets(text)
+
+
+def _names_a_secret(name: object) -> bool:
+    return isinstance(name, str) and (_is_secret_short if len(name) <= _SHORT else is_secret_name)(name)
+
+
+def shown_names(names: Iterable[str], mask: Callable[[str], str] = _masked) -> dict[str, str]:
+    """Name -> masked name. Two that mask alike are numbered, so that neither value drops from sight."""
+    shown: dict[str, str] = {}
+    for number, name in enumerate(names, 1):
+        masked = mask(name)
+        shown[name] = name if masked == name else f"{masked} ({number})"
+    return shown
+
+
+def meanings(values: Mapping[str, Any]) -> dict[str, str]:
+    """What each key stands for: in {"name": "DB_PASSWORD", "value": …}, the value is a password."""
+    label = values.get("name", values.get("key"))
+    return {key: str(label) if key == "value" and _names_a_secret(label) else key for key in values}
+
+
+def without_secrets(value: Any, name: str = "") -> Any:
+    """`name` is what the value is called. All that is kept under a secret's name is hidden."""
+    secret = _names_a_secret(name)
+    if isinstance(value, dict):
+        names = dict.fromkeys(value, name) if secret else meanings(value)
+        return {shown: without_secrets(value[key], names[key]) for key, shown in shown_names(value).items()}
+    if isinstance(value, list | tuple):
+        return [without_secrets(item, name) for item in value]
+    if value is None or value == "" or isinstance(value, bool):
+        return value
+    return HIDDEN if secret else _masked(value) if isinstance(value, str) else value
+
+
+def without_secret_texts(value: Any) -> Any:
+    """For a schema, where a name such as `password` heads a description and not a secret."""
+    return _each_text(value, _masked)
+
+
+def without_personal(value: Any) -> Any:
+    return _each_text(value, mask_personal)
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {shown: _each_text(value[key], change) for key, shown in shown_names(value, change).items()}
+    if isinstance(value, list):
+        return [_each_text(item, change) for item in value]
+    # A card or ID number may come as a number. Shorter ones are left, since they could be amounts.
+    if isinstance(value, int) and value >= 10**14 and change(str(value)) != str(value):
+        return change(str(value))
+    return change(value) if isinstance(value, str) else value
+
+
+def shorten(text: str, size: int) -> str:
+    """`text` in at most `size` bytes of UTF-8."""
+    data = text.encode()
+    return text if len(data) <= size else data[: max(size - 3, 0)].decode(errors="ignore") + "…"

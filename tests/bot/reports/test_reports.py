@@ -1,0 +1,79 @@
+"""Insights, `stats` and the replay of a draft config."""
+
+import json
+
+import pytest
+
+from handraise.bot.reports.insights import insights
+from handraise.core.problem import Problem
+
+DAY = 86400
+ASK = {"name": "ask", "steps": [{"to": ["finance"]}]}
+
+
+def test_the_trend_shows_fewer_questions_per_task(office):
+    office.wait(DAY - office.bot.clock() % DAY)
+    for task, seconds in (("a", 10), ("a", 30), ("b", 200)):
+        case = office.ask(task=task)
+        office.wait(seconds)
+        office.answer(case)
+    office.task("a", status="succeeded")
+    office.wait(DAY)
+    office.ask(task="c", action="ship")
+    office.rule(autonomy="allow")
+    office.ask(task="d")
+    for task, status in {"c": "succeeded", "d": "succeeded", "e": "succeeded", "f": "failed"}.items():
+        office.task(task, status=status)
+    found = insights(office.bot, 3)
+    rows = [(p.requests, p.questions, p.tasks, p.questions_per_task, p.unattended_share) for p in found.trend]
+    assert rows == [(0, 0, 0, None, None), (3, 3, 2, 1.5, 0), (2, 1, 4, 0.25, 0.5)]
+    assert (found.total.median_seconds, found.total.p90_seconds) == pytest.approx((30, 200), abs=9)
+    assert [(q.action, q.count, q.answer) for q in found.frequent] == [
+        ("refund", 3, "approved"),
+        ("ship", 1, None),
+    ]
+    assert insights(office.bot, 1).total.requests == 2
+    with pytest.raises(Problem, match="from 1 to 366"):
+        insights(office.bot, 0)
+
+
+def test_a_rubber_stamp_is_fast_and_uniform_even_on_a_backlog(office):
+    names = {"stamped": (0, 0), "read": (40, 0), "mixed": (0, 3)}
+    office.world.configure(rules=[{**ASK, "name": name, "when": f"action == '{name}'"} for name in names])
+    for name, (seconds, rejections) in names.items():
+        backlog = [office.ask(action=name) for _ in range(20)]
+        office.wait(600)
+        for number, case in enumerate(backlog):
+            office.wait(seconds)
+            office.answer(case, "reject" if number < rejections else "approve")
+    assert [(each.rule, each.answers) for each in insights(office.bot, 2).rubber_stamps] == [("stamped", 20)]
+
+
+def test_stats_prints_calibration_and_keeps_an_agents_text_as_text(office):
+    assert "No requests" in office.command("stats")
+    for verdict in ["approve"] * 9 + ["reject"]:
+        office.answer(office.ask(title="\x1b[2J[red]x", confidence=0.995), verdict)
+    text = office.command("stats")
+    assert "\x1b" not in text
+    assert "[red]x" in text
+    (span,) = json.loads(office.command("stats", "--json"))["calibration"][0]["ranges"]
+    assert span == {"low": 0.99, "high": 1, "answers": 10, "agreed_share": 0.9, "lower_bound": 0.6058}
+
+
+def test_a_replay_shows_what_a_draft_would_have_done_and_changes_nothing(office, tmp_path):
+    office.wait(DAY - office.bot.clock() % DAY)
+    answers = [(10, "approve"), (20, "reject"), (40, "approve"), (900, "approve"), ("x", "reject")]
+    cases = [office.answer(office.ask(args={"amount": amount}), verdict) for amount, verdict in answers]
+    small = {"name": "small", "when": "args.amount <= 50", "autonomy": "allow"}
+    rules = [small | {"budget": {"of": "amount", "limit": 50}}, {"name": "big", "autonomy": "deny"}]
+    draft = tmp_path / "next.yaml"
+    draft.write_text(json.dumps(office.world.config | {"rules": rules}))
+    keys = set(office.bot.redis.keys())
+    report = json.loads(office.command("explain", "--replay", draft, "--json"))
+    assert (report["asked"], report["would_ask"], report["blocked"]) == (5, 1, 1)
+    assert report["overruled_ids"] == [cases[1].id]
+    changes = {each["would"]: each["count"] for each in report["differences"]}
+    assert changes == {"allow": 2, "ask": 1, "deny": 1, "refuse": 1}
+    assert cases[1].id in office.command("explain", "--replay", draft)
+    assert "the same" in office.command("explain", "--replay", office.world.config_path)
+    assert set(office.bot.redis.keys()) - keys <= {"handraise:format"}

@@ -1,0 +1,60 @@
+"""Hundreds of answers in a moment, for the tests of learning."""
+
+import pytest
+from msgspec import json
+from typer.testing import CliRunner
+
+from handraise.bot.api import agents
+from handraise.bot.bot import Bot
+from handraise.bot.desk import desk
+from handraise.bot.learning.proposals import propose_rules
+from handraise.cli.main import app
+from handraise.core import exact_json
+from handraise.core.commands import Answer, AskUndo, Decide
+from handraise.store.lookup import all_cases
+
+
+class Office:
+    """The real desk on a real Redis, without the threads, so that hundreds of answers are quick."""
+
+    def __init__(self, world):
+        self.world = world
+        world.write()
+        self.bot = world.bot = Bot(world.config_path, clock=world.clock)
+
+    def rule(self, learning=None, **fields):
+        rule = {"name": "r", "steps": [{"to": ["finance"]}], **fields}
+        self.world.configure(rules=[rule], learning=learning)
+
+    def ask(self, agent="order-bot", **fields):
+        body = exact_json.encode({"action": "refund", "title": "Refund?", **fields})
+        return self.world.case(agents.submit(self.bot, agent, body)[0])
+
+    def answer(self, case, verdict=None, person="mei", **fields):
+        verdict = verdict or ("approve" if case.request.kind == "approve" else "answer")
+        answer = json.decode(json.encode({"verdict": verdict, "revision": 1, **fields}), type=Answer)
+        return desk.apply(self.bot, case.id, Decide(person, "api", answer))
+
+    def undo(self, case):
+        desk.apply(self.bot, case.id, AskUndo("mei", "api"))
+
+    def task(self, task, **fields):
+        agents.update_task(self.bot, "order-bot", exact_json.encode({"task": task, **fields}))
+
+    def proposals(self):
+        propose_rules(self.bot)
+        return [case for case in all_cases(self.bot) if case.agent == "handraise" and case.is_open]
+
+    def wait(self, seconds):
+        self.world.clock.offset += seconds
+
+    def command(self, *words):
+        config = ["--config", str(self.world.config_path)]
+        result = CliRunner().invoke(app, [*map(str, words), *config], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+
+@pytest.fixture
+def office(world):
+    return Office(world)
