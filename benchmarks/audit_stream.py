@@ -13,15 +13,15 @@ from functools import partial
 from pathlib import Path
 
 from handraise.bot.audit import chain_events, seal_events
-from handraise.bot.audit.chain import read_head
 from handraise.bot.audit.lines import public_keys
 from handraise.bot.audit.retention import archive_closed
-from handraise.bot.bot import Bot
-from handraise.bot.desk import desk
+from handraise.bot.desk.desk import Desk
 from handraise.core import streams
 from handraise.core.commands import Answer, Decide, Report, TakeClaim
 from handraise.core.request import Request
 from handraise.store import keys
+from handraise.store.record import read_head
+from tests.desk import actor
 from tests.world import World
 
 _ROUND = 1000
@@ -33,7 +33,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platfor
 """
 
 
-def fill(bot: Bot, numbers: range) -> None:
+def fill(desk: Desk, numbers: range) -> None:
     for number in numbers:
         request = Request(
             "refund",
@@ -42,38 +42,38 @@ def fill(bot: Bot, numbers: range) -> None:
             reasoning="The parcel was lost, and the carrier has confirmed it.",
             key=f"refund-{number}",
         )
-        case, _ = desk.submit(bot, "order-bot", request)
+        case, _ = desk.submit("order-bot", request)
         for command in (
-            Decide("mei", "api", Answer(verdict="approve", revision=1)),
+            Decide(actor("mei"), Answer(verdict="approve", revision=1), saw_whole=True),
             TakeClaim(),
             Report(ok=True),
         ):
-            desk.apply(bot, case.id, command)
+            desk.apply(case.id, command)
 
 
-def used(bot: Bot) -> int:
+def used(desk: Desk) -> int:
     """Without the agent's replies, whose length is capped."""
-    replies = bot.redis.memory_usage(streams.replies("order-bot"), 0) or 0
-    return bot.redis.info("memory")["used_memory"] - replies
+    replies = desk.store.redis.memory_usage(streams.replies("order-bot"), 0) or 0
+    return desk.store.redis.info("memory")["used_memory"] - replies
 
 
 def measure(world: World, count: int) -> dict[str, str]:
     world.write()
-    bot, seconds = Bot(world.config_path, clock=world.clock), Counter()
+    desk, seconds = Desk.open(world.config_path, clock=world.clock), Counter()
 
     def timed(name: str, work) -> None:
         started = time.perf_counter()
-        work(bot)
+        work(desk)
         seconds[name] += time.perf_counter() - started
 
-    empty = used(bot)
+    empty = used(desk)
     for first in range(0, count, _ROUND):
-        fill(bot, range(first, min(first + _ROUND, count)))
+        fill(desk, range(first, min(first + _ROUND, count)))
         timed("chain", chain_events)
         timed("seal", partial(seal_events, at_once=True))
-    held, events = used(bot) - empty, read_head(bot.redis).seq
+    held, events = used(desk) - empty, read_head(desk.store).seq
     world.clock.offset += 31 * 86400
-    while bot.redis.exists(keys.CLOSED):
+    while desk.store.redis.exists(keys.CLOSED):
         timed("archive", archive_closed)
     rows = {
         "requests": f"{count:,}",
@@ -83,18 +83,18 @@ def measure(world: World, count: int) -> dict[str, str]:
         "requests archived a second": f"{count / seconds['archive']:,.0f}",
         "bytes in Redis for a closed request": f"{held / count:,.0f}",
     }
-    space = bot.redis.info("keyspace")["db0"]
+    space = desk.store.redis.info("keyspace")["db0"]
     rows["keys left in Redis for good"] = str(space["keys"] - space["expires"])
     rows["keys left until they expire"] = f"{space['expires']:,}"
     for folder in ("audit", "archive"):
-        size = sum(path.stat().st_size for path in (bot.data_dir / folder).rglob("*.json*"))
+        size = sum(path.stat().st_size for path in (desk.setup.data_dir / folder).rglob("*.json*"))
         rows[f"bytes in {folder}/ for a request"] = f"{size / count:,.0f}"
 
     commands = {
         "verify, live": ["verify"],
         "export, JSON Lines": ["export", "record.jsonl"],
         "export, CSV": ["export", "record.csv"],
-        "verify, offline": ["verify", "record.jsonl", "--key", public_keys(bot.keyring)[0]],
+        "verify, offline": ["verify", "record.jsonl", "--key", public_keys(desk.setup.keyring)[0]],
     }
     for name, arguments in commands.items():
         command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "handraise", "audit", *arguments]

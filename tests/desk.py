@@ -6,10 +6,16 @@ import io
 import pytest
 from PIL import Image
 
-from handraise.bot.bot import Bot
-from handraise.bot.desk import desk
-from handraise.core.commands import Answer, Decide
+from handraise.bot.desk.desk import Desk
+from handraise.bot.directory.setup import Caller
+from handraise.core.commands import Actor, Answer, Decide
 from handraise.core.request import Request
+
+ADMIN = Caller("person", "ada")
+
+
+def actor(person, via="api"):
+    return Actor(person, via, signed_in=True)
 
 
 def picture(colour):
@@ -18,25 +24,27 @@ def picture(colour):
     return base64.b64encode(file.getvalue()).decode()
 
 
-def still_bot(world, **keys):
+def still_desk(world, **keys):
     """A bot with no threads, so that the test says when each chore runs."""
     world.write(**keys)
-    world.bot = Bot(world.config_path, clock=world.clock)
-    return world.bot
+    world.desk = Desk.open(world.config_path, clock=world.clock)
+    return world.desk
 
 
-def ask(bot, **fields):
-    return desk.submit(bot, "order-bot", Request(**{"action": "refund", "title": "Refund?"} | fields))[0]
+def ask(desk, **fields):
+    return desk.submit("order-bot", Request(**{"action": "refund", "title": "Refund?"} | fields))[0]
 
 
-def decide(bot, case, verdict="approve", **fields):
-    return desk.apply(bot, case.id, Decide("mei", "api", Answer(verdict=verdict, revision=1, **fields)))
+def decide(desk, case, verdict="approve", **fields):
+    return desk.apply(
+        case.id, Decide(actor("mei"), Answer(verdict=verdict, revision=1, **fields), saw_whole=True)
+    )
 
 
-def approved(bot, **fields):
-    return decide(bot, ask(bot, **fields))
+def approved(desk, **fields):
+    return decide(desk, ask(desk, **fields))
 
 
 @pytest.fixture
-def bot(world):
-    return still_bot(world)
+def desk(world):
+    return still_desk(world)

@@ -5,13 +5,13 @@ from msgspec import json
 from typer.testing import CliRunner
 
 from handraise.bot.api import agents
-from handraise.bot.bot import Bot
-from handraise.bot.desk import desk
+from handraise.bot.desk.desk import Desk
 from handraise.bot.learning.proposals import propose_rules
 from handraise.cli.main import app
 from handraise.core import exact_json
-from handraise.core.commands import Answer, AskUndo, Decide
+from handraise.core.commands import Act, Answer, Decide
 from handraise.store.lookup import all_cases
+from tests.desk import actor
 
 
 class Office:
@@ -20,7 +20,7 @@ class Office:
     def __init__(self, world):
         self.world = world
         world.write()
-        self.bot = world.bot = Bot(world.config_path, clock=world.clock)
+        self.desk = world.desk = Desk.open(world.config_path, clock=world.clock)
 
     def rule(self, learning=None, **fields):
         rule = {"name": "r", "steps": [{"to": ["finance"]}], **fields}
@@ -28,22 +28,22 @@ class Office:
 
     def ask(self, agent="order-bot", **fields):
         body = exact_json.encode({"action": "refund", "title": "Refund?", **fields})
-        return self.world.case(agents.submit(self.bot, agent, body)[0])
+        return self.world.case(agents.submit(self.desk, agent, body)[0])
 
     def answer(self, case, verdict=None, person="mei", **fields):
         verdict = verdict or ("approve" if case.request.kind == "approve" else "answer")
         answer = json.decode(json.encode({"verdict": verdict, "revision": 1, **fields}), type=Answer)
-        return desk.apply(self.bot, case.id, Decide(person, "api", answer))
+        return self.desk.apply(case.id, Decide(actor(person), answer, saw_whole=True))
 
     def undo(self, case):
-        desk.apply(self.bot, case.id, AskUndo("mei", "api"))
+        self.desk.apply(case.id, Act(actor("mei", "api"), "undo"))
 
     def task(self, task, **fields):
-        agents.update_task(self.bot, "order-bot", exact_json.encode({"task": task, **fields}))
+        agents.update_task(self.desk, "order-bot", exact_json.encode({"task": task, **fields}))
 
     def proposals(self):
-        propose_rules(self.bot)
-        return [case for case in all_cases(self.bot) if case.agent == "handraise" and case.is_open]
+        propose_rules(self.desk)
+        return [case for case in all_cases(self.desk.store) if case.agent == "handraise" and case.is_open]
 
     def wait(self, seconds):
         self.world.clock.offset += seconds

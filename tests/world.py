@@ -7,7 +7,7 @@
         assert world.decide(request, "mei").status_code == 200
 
 `BASE` is the config before a test's own keys. A token is "NAME-token". `world.configure(...)` rewrites
-and reloads the config; `world.bot` is the Bot, `world.url` its address, `world.redis` the RedisServer.
+and reloads the config; `world.desk` is the Desk, `world.url` its address, `world.redis` the RedisServer.
 A socket-mode connector's listener runs in a process of its own, as in production, on the real clock.
 `world.write(...)` then `world.serve()` runs the real `handraise serve` instead of threads.
 """
@@ -24,8 +24,8 @@ import httpx
 from ruamel.yaml import YAML
 
 from handraise.bot.api.app import Server
-from handraise.bot.bot import Bot
 from handraise.bot.delivery.workers import run_workers
+from handraise.bot.desk.desk import Desk
 from handraise.bot.serve import chores
 from handraise.bot.serve.parts import run_intake, socket_connectors
 from handraise.core import exact_json
@@ -76,21 +76,21 @@ class World:
         draft.replace(self.config_path)
 
     def attach(self):
-        """A Bot on this config and store, with nothing running."""
-        self.bot = Bot(self.config_path, clock=self.clock)
+        """A Desk on this config and store, with nothing running."""
+        self.desk = Desk.open(self.config_path, clock=self.clock)
 
     def start(self, **keys):
         self.write(**keys)
         self.attach()
         self._stop = threading.Event()
         listener = socket.create_server(("127.0.0.1", self.port), backlog=4096)
-        self._server = Server(self.bot)
+        self._server = Server(self.desk)
         self._threads = [threading.Thread(target=self._server.run, args=([listener],), daemon=True)]
         for part in (chores.run_chores, run_intake, run_workers):
-            self._threads.append(threading.Thread(target=part, args=(self.bot, self._stop), daemon=True))
+            self._threads.append(threading.Thread(target=part, args=(self.desk, self._stop), daemon=True))
         for thread in self._threads:
             thread.start()
-        for name in socket_connectors(self.bot.setup.loaded):
+        for name in socket_connectors(self.desk.setup.loaded):
             command = [
                 sys.executable,
                 "-m",
@@ -134,8 +134,8 @@ class World:
 
     def configure(self, **keys):
         self.write(**keys)
-        self.bot.reload()
-        assert self.bot.config_error is None, self.bot.config_error
+        self.desk.current.reload()
+        assert self.desk.current.error is None, self.desk.current.error
 
     def advance(self, **length):
         self.clock.offset += timedelta(**length).total_seconds()
@@ -143,12 +143,14 @@ class World:
 
     def run_chores(self):
         for chore, _ in chores.CHORES:
-            chore(self.bot)
+            chore(self.desk)
 
     def settle(self):
         """Wait until no card is due."""
-        owed = [outbox.owed_key(name) for name in self.bot.setup.connectors]
-        eventually(lambda: not any(self.bot.redis.zcount(key, "-inf", self.clock() + 0.9) for key in owed))
+        owed = [outbox.owed_key(name) for name in self.desk.setup.connectors]
+        eventually(
+            lambda: not any(self.desk.store.redis.zcount(key, "-inf", self.clock() + 0.9) for key in owed)
+        )
 
     def call(self, method, path, who="order-bot", body=None, **options):
         headers = {"Authorization": f"Bearer {who}-token"} if who else {}
@@ -184,10 +186,10 @@ class World:
         return eventually(found)
 
     def case(self, request):
-        return find_case(self.bot, _id(request))
+        return find_case(self.desk.store, _id(request))
 
     def events(self, request, type=None):
-        return [each for each in find_timeline(self.bot, _id(request)) if type in (None, each.type)]
+        return [each for each in find_timeline(self.desk.store, _id(request)) if type in (None, each.type)]
 
     def stop(self):
         """Stop the bot and keep its data, so that `start()` is a restart."""

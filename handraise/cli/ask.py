@@ -111,11 +111,11 @@ def _client(config: Path, agent: str | None) -> Client:
         return Client(agent=agent)
     if agent is None and (os.environ.get("HANDRAISE_TOKEN") or not config.exists()):
         return Client()
-    from handraise.bot.bot import Bot
     from handraise.bot.config.faults import ConfigError
+    from handraise.bot.desk.desk import Desk
 
     try:
-        setup = Bot(config).setup
+        setup = Desk.open(config).setup
     except ConfigError as error:
         fail(_safe(error), BAD_REQUEST)
     tokens = {name: each.token[0] for name, each in setup.config.agents.items() if each.token}

@@ -11,12 +11,20 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
-from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, console, fail, open_bot, print_json
+from handraise.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigOption,
+    JsonOption,
+    console,
+    fail,
+    open_desk,
+    print_json,
+)
 
 if TYPE_CHECKING:
     from handraise.bot.audit.checking import Report
     from handraise.bot.audit.verify import Watch
-    from handraise.bot.bot import Bot
+    from handraise.bot.desk.desk import Desk
     from handraise.store.screenshots import Screenshots
 
 audit = typer.Typer(help="Verify and export the record.", no_args_is_help=True, rich_markup_mode=None)
@@ -60,9 +68,9 @@ def verify(
             "--expect takes a head as `audit verify` prints it: the entry's number, a colon and its hash.", 2
         )
     if file is None:
-        bot = open_bot(config)
-        with _progress("Verifying", _entries(bot), lambda line: 1) as watch:
-            report = verify_store(bot, keys=keys, expect=expect, watch=watch)
+        desk = open_desk(config)
+        with _progress("Verifying", _entries(desk), lambda line: 1) as watch:
+            report = verify_store(desk.store, desk.setup.keyring, keys=keys, expect=expect, watch=watch)
     else:
         if not keys:
             fail("Give the public key with --key. Its owner prints it with `handraise audit key`.", 2)
@@ -107,18 +115,24 @@ def export(
     as_csv = format is Format.csv or (format is None and file is not None and file.suffix.lower() == ".csv")
     if (since or until) and not as_csv:
         fail("Only the whole record can be verified. For a period, add --format csv.", 2)
-    bot, pictures = open_bot(config), _folder(screenshots)
-    zone = bot.setup.config.timezone
+    desk, pictures = open_desk(config), _folder(screenshots)
+    zone = desk.setup.config.timezone
     start, end = (each and each.replace(tzinfo=each.tzinfo or zone).timestamp() for each in (since, until))
     if screenshots is not None:
         screenshots.mkdir(parents=True, exist_ok=True)
-    with _output(file) as out, _progress("Exporting", _entries(bot), lambda line: 1) as watch:
+    with _output(file) as out, _progress("Exporting", _entries(desk), lambda line: 1) as watch:
         if as_csv:
             report = export_csv(
-                bot, out, since=start or -inf, until=end or inf, screenshots=pictures, watch=watch
+                desk.store,
+                desk.setup.keyring,
+                out,
+                since=start or -inf,
+                until=end or inf,
+                screenshots=pictures,
+                watch=watch,
             )
         else:
-            report = export_lines(bot, out, screenshots=pictures, watch=watch)
+            report = export_lines(desk.store, desk.setup.keyring, out, screenshots=pictures, watch=watch)
     if not report.ok:
         fail(f"The record was written as it stands.\n{_faults(report)}")
     if file is not None:
@@ -131,9 +145,9 @@ def export(
 def key(config: ConfigOption = DEFAULT_CONFIG, json: JsonOption = False) -> None:
     """Print the public key that verifies an export."""
     from handraise.bot.audit.lines import public_keys
-    from handraise.bot.bot import Bot
+    from handraise.bot.desk.desk import Desk
 
-    current, *former = public_keys(Bot(config).keyring)
+    current, *former = public_keys(Desk.open(config).setup.keyring)
     if json:
         print_json({"key": current, "former": former})
     else:
@@ -144,13 +158,13 @@ def key(config: ConfigOption = DEFAULT_CONFIG, json: JsonOption = False) -> None
 def seal(config: ConfigOption = DEFAULT_CONFIG) -> None:
     """Seal all events now, with the current key. Run it before you retire an old key."""
     from handraise.bot.audit import seal_events
-    from handraise.bot.audit.chain import read_head
+    from handraise.store.record import read_head
 
-    bot = open_bot(config)
+    desk = open_desk(config)
     # So that there is a new seal, which vouches for the former keys, even when nothing has happened.
-    bot.record("seal_asked", via="cli")
-    seal_events(bot, at_once=True)
-    typer.echo(f"Sealed up to segment {read_head(bot.redis).segment:,}.")
+    desk.record("seal_asked", via="cli")
+    seal_events(desk, at_once=True)
+    typer.echo(f"Sealed up to segment {read_head(desk.store).segment:,}.")
 
 
 def _keys_in(given: str) -> list[str]:
@@ -172,10 +186,10 @@ def _folder(path: Path | None) -> "Screenshots | None":
     return Screenshots(Folder(path)) if path else None
 
 
-def _entries(bot: "Bot") -> int:
-    from handraise.bot.audit.chain import read_head
+def _entries(desk: "Desk") -> int:
+    from handraise.store.record import read_head
 
-    head = read_head(bot.redis)
+    head = read_head(desk.store)
     return head.seq + head.segment + 1
 
 

@@ -7,7 +7,7 @@ import typer
 from rich.console import Console
 
 if TYPE_CHECKING:
-    from handraise.bot.bot import Bot
+    from handraise.bot.desk.desk import Desk
 
 DEFAULT_CONFIG = Path("handraise.yaml")
 ConfigOption = Annotated[
@@ -34,14 +34,14 @@ def print_json(value: object) -> None:
     typer.echo(msgspec.json.format(exact_json.dumps(value), indent=2))
 
 
-def open_bot(config: Path) -> "Bot":
+def open_desk(config: Path) -> "Desk":
     """For commands that work on the store itself. `main` turns its errors into messages."""
-    from handraise.bot.bot import Bot
+    from handraise.bot.desk.desk import Desk
     from handraise.store.cases import check_format
 
-    bot = Bot(config)
-    check_format(bot.redis)
-    return bot
+    desk = Desk.open(config)
+    check_format(desk.store)
+    return desk
 
 
 def read_pairs(pairs: list[str], flag: str, *, as_text: bool = False) -> dict[str, Any]:

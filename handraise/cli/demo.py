@@ -17,7 +17,7 @@ import typer
 from handraise.cli.common import console, fail
 
 if TYPE_CHECKING:
-    from handraise.bot.bot import Bot
+    from handraise.bot.desk.desk import Desk
 
 # Connector -> its settings' variables, then those of the group and of your own id there.
 _PLATFORMS = {
@@ -40,7 +40,7 @@ def demo(
     locale: Annotated[str, typer.Option(help="en or zh-CN.")] = "en",
 ) -> None:
     """Run everything, and an example agent that asks about a refund. Needs no account."""
-    from handraise.bot.bot import Bot
+    from handraise.bot.desk.desk import Desk
     from handraise.bot.web.sign_in_links import sign_in_link
     from handraise.cli.demo_agent import run_agent
     from handraise.core import exact_json
@@ -51,19 +51,19 @@ def demo(
     with tempfile.TemporaryDirectory(prefix="handraise-demo-") as folder:
         path = Path(folder) / "handraise.yaml"
         path.write_bytes(exact_json.encode(_config(token, locale)))
-        bot = Bot(path)
-        with _serving(bot, path, port):
+        desk = Desk.open(path)
+        with _serving(desk, path, port):
 
             def announce(request_id: str) -> None:
                 console().print(
                     "\nThe agent is blocked. Open this link, and approve, change or reject the refund:\n"
                 )
-                console().print(f"  {sign_in_link(bot, 'you', f'/requests/{request_id}')}\n", style="bold")
-                for name in bot.setup.connectors:
+                console().print(f"  {sign_in_link(desk, 'you', f'/requests/{request_id}')}\n", style="bold")
+                for name in desk.setup.connectors:
                     console().print(f"The same card is on its way to {name}.")
 
-            run_agent(bot.setup.public_url, token, announce)
-            _linger(bot)
+            run_agent(desk.setup.public_url, token, announce)
+            _linger(desk)
 
 
 def _config(token: str, locale: str) -> dict[str, Any]:
@@ -99,7 +99,7 @@ def _config(token: str, locale: str) -> dict[str, Any]:
 
 
 @contextmanager
-def _serving(bot: "Bot", path: Path, port: int) -> Iterator[None]:
+def _serving(desk: "Desk", path: Path, port: int) -> Iterator[None]:
     import signal
 
     # So that a `kill` stops the service too, as Ctrl-C does.
@@ -109,18 +109,18 @@ def _serving(bot: "Bot", path: Path, port: int) -> Iterator[None]:
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=log)
         try:
             until = time.monotonic() + _START_SECONDS
-            while not (bot.data_dir / "url").exists() or not (bot.data_dir / "url").read_text():
+            while not (desk.setup.data_dir / "url").exists() or not (desk.setup.data_dir / "url").read_text():
                 if process.poll() is not None or time.monotonic() > until:
                     fail(f"Handraise did not start:\n{Path(log.name).read_text()}")
                 time.sleep(0.05)
-            bot.reload()
+            desk.current.reload()
             yield
         finally:
             process.terminate()
             process.wait()
 
 
-def _linger(bot: "Bot") -> None:
+def _linger(desk: "Desk") -> None:
     """Long enough for the page and the cards to show the result."""
     from handraise.store import outbox
 
@@ -132,5 +132,7 @@ def _linger(bot: "Bot") -> None:
             return
     time.sleep(2)
     until = time.monotonic() + 10
-    while time.monotonic() < until and any(outbox.backlog(bot.redis, name) for name in bot.setup.connectors):
+    while time.monotonic() < until and any(
+        outbox.backlog(desk.store, name) for name in desk.setup.connectors
+    ):
         time.sleep(0.2)

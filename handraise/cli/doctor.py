@@ -15,12 +15,12 @@ def doctor(
     as_json: JsonOption = False,
 ) -> None:
     """Check Redis, credentials, groups, people, links and schedules, and say how to mend each fault."""
-    from handraise.bot.bot import Bot
+    from handraise.bot.desk.desk import Desk
     from handraise.bot.serve.doctor import examine, send_test_cards
     from handraise.connectors.base import Finding
     from handraise.core.privacy.masking import visible
 
-    bot = Bot(config)
+    desk = Desk.open(config)
     findings: list[Finding] = []
 
     def note(finding: Finding) -> None:
@@ -29,13 +29,13 @@ def doctor(
             mark = Text("ok    ", "green") if finding.ok else Text("FAIL  ", "bold red")
             console().print(mark + Text(visible(" - ".join(filter(None, (finding.subject, finding.detail))))))
 
-    for finding in examine(bot):
+    for finding in examine(desk):
         note(finding)
-    if send and not bot.setup.connectors:
+    if send and not desk.setup.connectors:
         note(Finding(False, "--send", "There is nowhere to send a card. Add one of the `connectors` first."))
     elif send:
         console(stderr=True).print(f"Sending test cards. Approve each within {wait:g} s.")
-        for finding in send_test_cards(bot, wait):
+        for finding in send_test_cards(desk, wait):
             note(finding)
     if as_json:
         print_json(findings)

@@ -14,7 +14,7 @@ from handraise.cli.common import (
     JsonOption,
     console,
     fail,
-    open_bot,
+    open_desk,
     print_json,
     read_pairs,
 )
@@ -49,8 +49,8 @@ def explain(
     if replay is not None:
         return _replay(config, replay, days, as_json)
 
-    from handraise.bot.bot import Bot
-    from handraise.bot.desk.desk import check_requester
+    from handraise.bot.desk.desk import Desk
+    from handraise.bot.desk.opening import check_requester
     from handraise.bot.reports import explain as explaining
     from handraise.core import exact_json
     from handraise.core.request import Request
@@ -71,7 +71,7 @@ def explain(
         fail("Name an action, as in: handraise explain refund --arg amount=1200", 2)
     if arg and isinstance(fields.get("args", {}), dict):
         fields["args"] = {**fields.get("args", {}), **read_pairs(arg, "--arg")}
-    setup = Bot(config).setup
+    setup = Desk.open(config).setup
     agent = agent or next(iter(setup.config.agents), "agent")
     if setup.config.agents and agent not in setup.config.agents:
         fail(f"--agent: unknown agent {agent!r}; {nearest(agent, setup.config.agents)}", 2)
@@ -90,7 +90,7 @@ def _replay(config: Path, draft: Path, days: int, as_json: bool) -> None:
     from handraise.bot.reports.replay import replay
     from handraise.cli.replay import print_replay
 
-    print_replay(replay(open_bot(config), load_config(draft), days), as_json)
+    print_replay(replay(open_desk(config).store, load_config(draft), time.time(), days), as_json)
 
 
 _MEANINGS = {

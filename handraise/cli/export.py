@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, console, open_bot, print_json
+from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, console, open_desk, print_json
 
 _REASONS = {
     "unscanned": "not scanned for personal data (--unscanned includes them)",
@@ -33,7 +33,7 @@ def export(
     from handraise.bot.learning import export as training
 
     done = training.export(
-        open_bot(config),
+        open_desk(config),
         folder,
         days=days,
         agent=agent,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, console, open_bot, print_json
+from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, console, open_desk, print_json
 
 learned = typer.Typer(help="List and revoke learned rules.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -13,15 +13,16 @@ learned = typer.Typer(help="List and revoke learned rules.", no_args_is_help=Tru
 @learned.command("list")
 def list_rules(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
     """List the rules that are proposed, in force, or lately ended."""
-    from handraise.bot.desk.learned import list_learned
+    from handraise.bot.desk.access import OPERATOR
+    from handraise.bot.learning.rules import list_learned
 
-    bot = open_bot(config)
-    rules, out = list_learned(bot), console()
+    desk = open_desk(config)
+    rules, out = list_learned(desk.store, desk.setup, OPERATOR, desk.clock()), console()
     if as_json:
         print_json(rules)
         return
     for each in rules:
-        until = datetime.fromtimestamp(each.until, bot.setup.config.timezone)
+        until = datetime.fromtimestamp(each.until, desk.setup.config.timezone)
         notes = [
             f"until {until:%Y-%m-%d %H:%M %Z}" if each.status == "active" else "",
             f"({', '.join(each.by)})" if each.by else "",
@@ -41,9 +42,10 @@ def revoke(
     as_json: JsonOption = False,
 ) -> None:
     """End a learned rule now, so that people are asked again."""
-    from handraise.bot.desk import learned as rules
+    from handraise.bot.desk.access import OPERATOR
+    from handraise.bot.learning import rules
 
-    ended = rules.revoke(open_bot(config), rule_id.strip().lower(), by=None, via="cli")
+    ended = rules.revoke(open_desk(config), OPERATOR, "cli", rule_id.strip().lower())
     if as_json:
         print_json(ended)
     else:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, console, open_bot, print_json
+from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, console, open_desk, print_json
 
 
 def login(
@@ -15,8 +15,8 @@ def login(
     """Print a link that signs a person in to the web inbox, once."""
     from handraise.bot.web.sign_in_links import sign_in_link
 
-    bot = open_bot(config)
-    url, lifetime = sign_in_link(bot, person), bot.setup.config.sign_in.link_lifetime
+    desk = open_desk(config)
+    url, lifetime = sign_in_link(desk, person), desk.setup.config.sign_in.link_lifetime
     if as_json:
         print_json({"person": person, "url": url, "expires_in": lifetime})
         return

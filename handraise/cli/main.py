@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 
 from handraise.cli.common import console
+from handraise.cli.requests import command_for
+from handraise.core.verbs import VERBS
 
 # Command -> "module", or "module:attribute" where the function or Typer has another name.
 COMMANDS: dict[str, str] = {
@@ -22,6 +24,7 @@ COMMANDS: dict[str, str] = {
     "list": "requests:list_requests",
     "show": "requests",
     "decide": "requests",
+    "cancel": "requests",
     "stats": "stats",
     "learned": "learned",
     "audit": "audit",
@@ -46,6 +49,8 @@ for name, place in COMMANDS.items():
         app.add_typer(command, name=name)
     else:
         app.command(name)(command)
+for verb in VERBS.values():
+    app.command(verb.name, help=verb.help)(command_for(verb))
 
 
 def _print_version(asked: bool) -> None:
@@ -62,15 +67,14 @@ def _options(
 
 
 def _explain(error: Exception) -> str | None:
-    from redis import RedisError
-
     from handraise.bot.config.faults import ConfigError
     from handraise.core.privacy.masking import visible
     from handraise.core.problem import Problem
     from handraise.store.cases import NewerFormat
+    from handraise.store.connection import StoreError
     from handraise.store.private_redis import RedisMissing
 
-    if isinstance(error, RedisError):
+    if isinstance(error, StoreError):
         return f"Redis does not answer ({error}). Is `handraise serve` running with this config?"
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"

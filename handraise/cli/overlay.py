@@ -23,7 +23,7 @@ def overlay(
     locale: Annotated[Locale, typer.Option(help="The language of the buttons.")] = "en",
 ) -> None:
     """Show your waiting requests in a corner of the screen, without taking the focus."""
-    from handraise.cli.overlay_window.inbox import Inbox, InboxError
+    from handraise.cli.api import Api, ApiError
 
     try:
         from tkinter import TclError
@@ -36,10 +36,10 @@ def overlay(
     if not (token.isascii() and token.strip() and token.strip().isprintable()):
         fail("That is not a token. Use the `token` of your entry under `people` in the config.", 2)
     try:
-        inbox = Inbox(url, token.strip())
-        inbox.waiting()
-        window = Overlay(inbox, corner, locale)
-    except InboxError as error:
+        api = Api(url, token.strip())
+        api.page(mine=True, limit=1)
+        window = Overlay(api, corner, locale)
+    except ApiError as error:
         fail(str(error))
     except TclError as error:
         fail(f"The overlay needs a screen: {error}.")

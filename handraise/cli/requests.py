@@ -1,8 +1,9 @@
-"""handraise list, show and decide"""
+"""handraise list, show, decide and cancel, and a command for each verb"""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
-from urllib.parse import quote
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.text import Text
@@ -13,55 +14,42 @@ from handraise.cli.common import (
     JsonOption,
     console,
     fail,
-    open_bot,
+    open_desk,
     print_json,
     read_pairs,
 )
 
 if TYPE_CHECKING:
+    from handraise.cli.api import Api
+    from handraise.core.verbs import Verb
     from handraise.core.view import RequestView
 
-T = TypeVar("T")
 
 Url = Annotated[
     str | None, typer.Option(envvar="HANDRAISE_URL", help="Default: the config's.", show_default=False)
 ]
 Token = Annotated[
-    str | None, typer.Option(envvar="HANDRAISE_TOKEN", help="A person's token.", show_default=False)
+    str | None, typer.Option(envvar="HANDRAISE_TOKEN", help="From the config.", show_default=False)
 ]
 RequestId = Annotated[str, typer.Argument(metavar="ID")]
 
 
-def _call(
-    config: Path, url: str | None, token: str, path: str, shape: type[T], body: object = None, **query: Any
-) -> T:
-    import httpx
+@contextmanager
+def _api(config: Path, url: str | None, token: str | None, whose: str = "a person's") -> Iterator["Api"]:
+    from handraise.cli.api import Api, ApiError
 
-    from handraise.core import exact_json
-    from handraise.core.privacy.masking import visible
-
+    if token is None:
+        fail(f"This needs {whose} token. Set HANDRAISE_TOKEN to its `token` from the config.", 2)
     if not (token.isascii() and token.isprintable()):
         fail("A token is plain ASCII. Copy it again from the config or .env.", 2)
     if url is None:
-        from handraise.bot.bot import Bot
+        from handraise.bot.desk.desk import Desk
 
-        url = Bot(config).setup.public_url
+        url = Desk.open(config).setup.public_url
     try:
-        response = httpx.request(
-            "GET" if body is None else "POST",
-            f"{url.rstrip('/')}/v1/requests{path}",
-            params={name: value for name, value in query.items() if value},
-            content=None if body is None else exact_json.encode(body),
-            headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
-            timeout=30,
-        )
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        fail(f"Handraise does not answer ({error}). Is `handraise serve` running at that --url?")
-    if "json" not in response.headers.get("content-type", ""):
-        fail(f"{url} answered {response.status_code}, and not as Handraise does. Check --url.")
-    if not response.is_success:
-        fail(visible(response.json().get("detail", response.text)))
-    return exact_json.decode(response.content, shape)
+        yield Api(url, token)
+    except ApiError as error:
+        fail(str(error))
 
 
 def list_requests(
@@ -82,16 +70,19 @@ def list_requests(
 
     wanted = None if status == "all" else status
     if token is not None:
-        page = _call(config, url, token, "", Page, status=wanted, mine=mine, limit=limit, cursor=cursor)
+        with _api(config, url, token) as api:
+            page = api.page(status=wanted, mine=mine, limit=limit, cursor=cursor)
     elif mine:
         fail("--mine needs your token: set HANDRAISE_TOKEN.", 2)
     else:
-        from handraise.bot.desk.listing import OPERATOR, list_cases
+        from handraise.bot.desk.access import OPERATOR, list_cases
         from handraise.core.viewing import person_view
 
-        bot = open_bot(config)
-        cases, after = list_cases(bot, OPERATOR, status=wanted, limit=limit, cursor=cursor)
-        page = Page([person_view(case, bot.setup, bot.clock()) for case in cases], after)
+        desk = open_desk(config)
+        cases, after = list_cases(
+            desk.store, desk.setup, OPERATOR, desk.clock(), status=wanted, limit=limit, cursor=cursor
+        )
+        page = Page([person_view(case, desk.setup, desk.clock()) for case in cases], after)
     if as_json:
         return print_json(page)
     for each in page.items:
@@ -114,16 +105,18 @@ def show(
     as_json: JsonOption = False,
 ) -> None:
     """Show the whole of one request."""
-    from handraise.core.view import RequestView
 
     if token is not None:
-        view = _call(config, url, token, f"/{quote(request_id, safe='')}", RequestView)
+        with _api(config, url, token) as api:
+            view = api.read(request_id)
     else:
-        from handraise.bot.desk.listing import OPERATOR, visible_case
+        from handraise.bot.desk.access import OPERATOR, visible_case
         from handraise.core.viewing import person_view
 
-        bot = open_bot(config)
-        view = person_view(visible_case(bot, OPERATOR, request_id), bot.setup, bot.clock())
+        desk = open_desk(config)
+        view = person_view(
+            visible_case(desk.store, desk.setup, OPERATOR, request_id, desk.clock()), desk.setup, desk.clock()
+        )
     return print_json(view) if as_json else _print(view)
 
 
@@ -204,13 +197,9 @@ def decide(
     """Decide a request, as the person whose token this is."""
     from handraise.core.form import edit_fields, form_fields, from_text
     from handraise.core.spelling import nearest
-    from handraise.core.view import RequestView
 
-    if token is None:
-        fail("Deciding needs a person's token. Set HANDRAISE_TOKEN to your `token` from the config.", 2)
     if verdict.lower() not in (verdicts := ("approve", "reject", "return", "answer")):
         fail(f"Unknown verdict {verdict!r}; {nearest(verdict, verdicts)}", 2)
-    path = f"/{quote(request_id, safe='')}"
     body: dict[str, Any] = {
         "verdict": verdict.lower(),
         "revision": revision,
@@ -218,7 +207,8 @@ def decide(
         "feedback": feedback,
     }
     if arg or value:
-        view = _call(config, url, token, path, RequestView)
+        with _api(config, url, token) as api:
+            view = api.read(request_id)
         known = form_fields(view.request.form) if view.request.form else edit_fields(view.request, view.args)
         fields = {field.name: field for field in known}
         for key, pairs, flag in (("args", arg, "--arg"), ("values", value, "--value")):
@@ -227,5 +217,35 @@ def decide(
                 name: from_text(fields[name], text) if name in fields else text
                 for name, text in typed.items()
             } or None
-    view = _call(config, url, token, f"{path}/decision", RequestView, body)
+    with _api(config, url, token) as api:
+        view = api.post(request_id, "decision", body)
     return print_json(view) if as_json else _print(view)
+
+
+def cancel(
+    request_id: RequestId,
+    reason: Annotated[str | None, typer.Option(help="Shown on its cards.", show_default=False)] = None,
+    url: Url = None,
+    token: Token = None,
+    config: ConfigOption = DEFAULT_CONFIG,
+    as_json: JsonOption = False,
+) -> None:
+    """Withdraw a request, with the token of the agent that made it."""
+    with _api(config, url, token, "the agent's") as api:
+        view = api.post(request_id, "cancel", {"reason": reason})
+    return print_json(view) if as_json else _print(view)
+
+
+def command_for(verb: "Verb") -> Callable[..., None]:
+    def act(
+        request_id: RequestId,
+        url: Url = None,
+        token: Token = None,
+        config: ConfigOption = DEFAULT_CONFIG,
+        as_json: JsonOption = False,
+    ) -> None:
+        with _api(config, url, token) as api:
+            view = api.post(request_id, verb.name, {})
+        return print_json(view) if as_json else _print(view)
+
+    return act

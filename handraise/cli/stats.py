@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, console, open_bot, print_json
+from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, console, open_desk, print_json
 from handraise.cli.tables import print_table
 
 if TYPE_CHECKING:
@@ -17,9 +17,11 @@ def stats(
     as_json: JsonOption = False,
 ) -> None:
     """Show how often agents ask, how fast people answer, and whether they still read."""
+    from handraise.bot.desk.access import OPERATOR
     from handraise.bot.reports.insights import insights
 
-    found = insights(open_bot(config), days)
+    desk = open_desk(config)
+    found = insights(desk.store, desk.setup, OPERATOR, desk.clock(), days)
     if as_json:
         print_json(found)
     elif found.total.requests or found.total.tasks:

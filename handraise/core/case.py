@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from handraise.core.privacy.marks import Arguments, Public
 from handraise.core.request import Request
 
 FORMAT = 1
@@ -34,7 +35,7 @@ class Instruction(Struct, frozen=True):
     """Feedback that stands for the rest of a task."""
 
     text: str
-    by: str
+    by: Public[str]
     at: float
 
 
@@ -42,25 +43,25 @@ class Correction(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     """What the highlighted element really is, or where the right one is in the screenshot's pixels."""
 
     label: str | None = None
-    point: tuple[int, int] | None = None
+    point: Public[tuple[int, int] | None] = None
 
 
 class Decision(Struct, frozen=True, kw_only=True):
-    status: Status
-    via: str
+    status: Public[Status]
+    via: Public[str]
     at: float
-    by: list[str] = []
+    by: Public[list[str]] = []
     choice: str | None = None
     values: dict[str, Any] | None = None  # without secret fields
-    secret_fields: list[str] = []  # those that were filled in
+    secret_fields: Public[list[str]] = []  # those that were filled in
     feedback: str | None = None
     correction: Correction | None = None
     stopped_task: bool = False
 
 
 class Approval(Struct, frozen=True):
-    person: str
-    via: str
+    person: Public[str]
+    via: Public[str]
     at: float
     feedback: str | None = None
 
@@ -116,29 +117,31 @@ class Undo(Struct, frozen=True):
 
 class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     format: int
-    id: str
-    agent: str
+    id: Public[str]
+    agent: Public[str]
     request: Request  # as first asked, without its screenshot and checkpoint
-    args: dict[str, Any]  # those of the current revision
-    rule: str
+    args: Arguments[dict[str, Any]]  # those of the current revision
+    rule: Public[str]
     created_at: float
     version: int = 0  # counts commits
     revision: int = 1  # counts edits
-    code: str = ""  # names this revision in a typed answer
-    status: Status = "pending"
-    screenshot: Screenshot | None = None
+    code: Public[str] = ""  # names this revision in a typed answer
+    status: Public[Status] = "pending"
+    screenshot: Public[Screenshot | None] = None
     has_checkpoint: bool = False
-    unmasked: list[str] = []  # arguments that the config says are no secret, whatever their name
-    own_rule: dict[str, Any] | None = None  # for Handraise's own questions, which no config rule covers
+    unmasked: Public[list[str]] = []  # arguments that the config says are no secret, whatever their name
+    own_rule: Public[dict[str, Any] | None] = (
+        None  # for Handraise's own questions, which no config rule covers
+    )
     basis: str = ""  # why it was, or was not, let through without asking
-    revised_args: dict[str, Any] | None = None  # those of the request that this one revises
+    revised_args: Arguments[dict[str, Any] | None] = None  # those of the request that this one revises
     instructions: list[Instruction] = []
-    tracks: list[Track] = []
-    destinations: list[Destination] = []
-    asked: list[str] = []  # everyone who has been eligible
+    tracks: Public[list[Track]] = []
+    destinations: Public[list[Destination]] = []
+    asked: Public[list[str]] = []  # everyone who has been eligible
     approvals: list[Approval] = []
-    editors: list[str] = []
-    reviewers: list[str] = []  # who was shown the whole of this revision
+    editors: Public[list[str]] = []
+    reviewers: Public[list[str]] = []  # who was shown the whole of this revision
     timeout_at: float | None = None
     timeout: float | None = None
     expires_at: float | None = None
@@ -148,7 +151,7 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     withheld: bool = False  # approved while the stop switch was on, so the agent is not told yet
     claims: dict[Purpose, Claim] = {}
     undo_until: float | None = None
-    undo: Undo | None = None
+    undo: Public[Undo | None] = None
 
     @property
     def is_open(self) -> bool:

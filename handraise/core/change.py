@@ -6,28 +6,40 @@ from msgspec.structs import replace
 
 from handraise.core import exact_json
 from handraise.core.case import YES, Case, Decision, Destination
-from handraise.core.event import Event
+from handraise.core.event import Event, EventType
 from handraise.core.policy import Policy
 from handraise.core.problem import Problem
 from handraise.core.rule import Rule
+from handraise.core.task import Task
 
 
 class Change:
-    def __init__(self, case: Case, policy: Policy, now: float, *, stopped: bool = False) -> None:
+    def __init__(
+        self, case: Case, policy: Policy, now: float, *, task: Task | None = None, stopped: bool = False
+    ) -> None:
         self.case = case
+        self.task = task
         self.policy = policy
         self.now = now
         self.stopped = stopped  # the stop switch is on for this agent
         self.events: list[Event] = []
         self.refusal: Problem | None = None
         self.secrets: dict[str, Any] = {}  # secret form values: for the agent, never for the case
-        self.instruction: str | None = None  # feedback to keep for the rest of the task
-        self.tighten_task = False
 
     def set(self, **fields: Any) -> None:
         self.case = replace(self.case, **fields)
 
-    def record(self, type: str, /, by: str | None = None, via: str | None = None, **detail: Any) -> None:
+    @property
+    def stopped_by(self) -> str | None:
+        """Whoever stopped the case's task."""
+        return self.task.stopped_by if self.task else None
+
+    def set_task(self, **fields: Any) -> None:
+        self.task = self.task and replace(self.task, **fields)
+
+    def record(
+        self, type: EventType, /, by: str | None = None, via: str | None = None, **detail: Any
+    ) -> None:
         self.events.append(event_about(self.case, type, self.now, by, via, **detail))
 
     def place(self, destination: Destination) -> None:
@@ -58,7 +70,7 @@ class Change:
 
 
 def event_about(
-    case: Case, type: str, now: float, /, by: str | None = None, via: str | None = None, **detail: Any
+    case: Case, type: EventType, now: float, /, by: str | None = None, via: str | None = None, **detail: Any
 ) -> Event:
     return Event(
         type=type,

@@ -5,14 +5,14 @@ from msgspec.structs import replace
 from handraise.core import limits
 from handraise.core.case import YES, Claim, Result, Undo
 from handraise.core.change import Change
-from handraise.core.commands import AskUndo, Report, TakeClaim
+from handraise.core.commands import Actor, Report, TakeClaim
 from handraise.core.deciding import require_eligible
 from handraise.core.language import Phrase
 from handraise.core.problem import Problem
 from handraise.core.validation import check_name
 
 
-def take_claim(change: Change, command: TakeClaim, *, task_stopped: bool) -> None:
+def take_claim(change: Change, command: TakeClaim) -> None:
     case = change.case
     check_name("claim_id", command.claim_id)
     held = case.claims.get(command.purpose)
@@ -33,7 +33,7 @@ def take_claim(change: Change, command: TakeClaim, *, task_stopped: bool) -> Non
     elif case.is_open or (command.purpose == "act" and case.status not in YES):
         raise Problem(409, "not_approved", f"This request is {case.status}, so there is nothing to claim.")
     elif command.purpose == "act":
-        if task_stopped:
+        if change.stopped_by is not None:
             raise Problem(409, "task_stopped", "A person stopped this task, so its approvals no longer hold.")
         if case.undo is not None:
             raise Problem(409, "not_approved", "A person asked to undo this before it was done.")
@@ -56,7 +56,7 @@ def report(change: Change, command: Report) -> None:
     change.record("result", purpose=command.purpose, ok=result.ok, text=result.detail or None)
 
 
-def ask_undo(change: Change, command: AskUndo) -> None:
+def ask_undo(change: Change, actor: Actor) -> None:
     case = change.case
     if case.undo is not None:
         who = change.policy.display_name(case.undo.by)
@@ -64,7 +64,7 @@ def ask_undo(change: Change, command: AskUndo) -> None:
     if case.undo_until is None:
         raise Problem(409, "closed", Phrase("This cannot be undone from here any more."))
     # Undoing takes power from the agent, so the person it acts for may do it too.
-    if command.person != case.request.requester:
-        require_eligible(case, command.person, change.policy, change.now)
-    change.set(undo=Undo(command.person, command.via, change.now), undo_until=None)
-    change.record("undo_asked", command.person, command.via)
+    if actor.person != case.request.requester:
+        require_eligible(case, actor.person, change.policy, change.now)
+    change.set(undo=Undo(actor.person, actor.via, change.now), undo_until=None)
+    change.record("undo_asked", actor.person, actor.via)

@@ -23,38 +23,33 @@ class Answer(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     stop_task: bool = False
 
 
-class Decide(Struct, frozen=True):
+class Actor(Struct, frozen=True):
+    """Who gives a command, and how that is known. No evidence has a default: each way in states its own."""
+
     person: str
     via: str
+    signed_in: bool  # false where a link in an email is the only credential
+
+
+class Decide(Struct, frozen=True):
+    actor: Actor
     answer: Answer
-    saw_whole: bool = True  # false where the card cut or masked the arguments
-    signed_in: bool = True  # false where a link in an email is the only credential
+    saw_whole: bool  # false where the card cut or masked the arguments
+
+
+class Act(Struct, frozen=True):
+    """A person uses one of `verbs.VERBS`."""
+
+    actor: Actor
+    verb: str
 
 
 class Review(Struct, frozen=True):
     """A person opens the whole request. With `copy`, it goes to their DM as a card of its own."""
 
-    person: str
-    via: str
+    actor: Actor
     copy: bool = False
     whole_revision: int | None = None  # the revision that a dialog shows them uncut
-
-
-class Escalate(Struct, frozen=True):
-    person: str
-    via: str
-
-
-class Resume(Struct, frozen=True):
-    """Ask a paused request again from its first step."""
-
-    person: str
-    via: str
-
-
-class AskUndo(Struct, frozen=True):
-    person: str
-    via: str
 
 
 class Tick(Struct, frozen=True):
@@ -94,5 +89,9 @@ class Release(Struct, frozen=True):
     """The stop switch was lifted."""
 
 
-PersonCommand = Decide | Review | Escalate | Resume | AskUndo
+PersonCommand = Decide | Review | Act
 Command = PersonCommand | Tick | Cancel | Undelivered | Delivered | TakeClaim | Report | Release
+
+
+def actor_of(command: Command) -> Actor | None:
+    return command.actor if isinstance(command, PersonCommand) else None

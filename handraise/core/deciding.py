@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from handraise.core import escalation, exact_json, limits
+from handraise.core import escalation, exact_json, limits, task_cycle
 from handraise.core.case import Approval, Case, Decision, Status, Track
 from handraise.core.change import Change
-from handraise.core.commands import Answer, Decide
-from handraise.core.eligibility import eligible, progress, rules_of
+from handraise.core.commands import Actor, Answer, Decide
+from handraise.core.eligibility import eligible, progress, rule_of, rules_of
 from handraise.core.form import checked_values, edit_fields, fault, form_fields, normal
 from handraise.core.language import Phrase
 from handraise.core.policy import Policy
+from handraise.core.privacy.cases import shown_values
 from handraise.core.privacy.detectors import mask_secrets
-from handraise.core.privacy.masking import meanings, without_secrets
+from handraise.core.privacy.masking import HIDDEN, meanings, without_secrets
 from handraise.core.problem import Problem, invalid, invalid_fields, too_large
 from handraise.core.request import options_of
 from handraise.core.rule import Rule
@@ -58,10 +59,24 @@ def require_eligible(case: Case, person: str, policy: Policy, now: float) -> Non
     raise Problem(403, "not_eligible", detail, eligible=people)
 
 
+def needs_sign_in(case: Case, policy: Policy) -> bool:
+    rules = [rule_of(case, case.rule, policy), *rules_of(case, policy)]
+    return any(rule and rule.require_sign_in for rule in rules)
+
+
+def require_sign_in(change: Change, actor: Actor) -> None:
+    if not actor.signed_in and needs_sign_in(change.case, change.policy):
+        raise Problem(403, "sign_in", Phrase("This request needs a real sign-in; a link is not enough."))
+
+
+def require_approver(change: Change, actor: Actor) -> None:
+    require_open(change.case, change.policy)
+    require_eligible(change.case, actor.person, change.policy, change.now)
+
+
 def decide(change: Change, command: Decide) -> None:
     case, answer = change.case, command.answer
-    require_open(case, change.policy)
-    require_eligible(case, command.person, change.policy, change.now)
+    require_approver(change, command.actor)
     if answer.revision != case.revision:
         detail = Phrase("This was changed after you saw it. Look at it again before you decide.")
         raise Problem(409, "stale", detail, revision=case.revision)
@@ -76,15 +91,15 @@ def decide(change: Change, command: Decide) -> None:
             _close(change, command, "rejected", feedback)
         case "return":
             _close(change, command, "returned", feedback)
-    if answer.for_task:
-        change.instruction = feedback
+    if answer.for_task and feedback is not None:
+        task_cycle.instruct(change, command.actor.person, feedback)
+    if answer.stop_task:
+        task_cycle.stop(change, command.actor)
 
 
 def _check_answer(change: Change, command: Decide, feedback: str | None) -> None:
     case, answer = change.case, command.answer
     rules = rules_of(case, change.policy)
-    if not command.signed_in and any(rule.require_sign_in for rule in rules):
-        raise _sign_in()
     if len(feedback or "") > limits.FEEDBACK_LENGTH:
         error = Phrase("Enter at most {limit} characters.", limit=limits.FEEDBACK_LENGTH)
         raise invalid_fields({"feedback": error})
@@ -107,13 +122,9 @@ def _check_answer(change: Change, command: Decide, feedback: str | None) -> None
     if answer.stop_task and answer.verdict != "reject":
         raise invalid("stop_task goes with the verdict reject.")
     _check_correction(case, answer)
-    if answer.verdict == yes and not (command.saw_whole or command.person in case.reviewers):
+    if answer.verdict == yes and not (command.saw_whole or command.actor.person in case.reviewers):
         detail = Phrase("The card does not show all of this. Press Review to see the whole of it first.")
         raise Problem(409, "not_shown", detail)
-
-
-def _sign_in() -> Problem:
-    return Problem(403, "sign_in", Phrase("This request needs a real sign-in; a link is not enough."))
 
 
 def _check_correction(case: Case, answer: Answer) -> None:
@@ -129,12 +140,12 @@ def _check_correction(case: Case, answer: Answer) -> None:
 def _close(change: Change, command: Decide, status: Status, feedback: str | None, **fields: Any) -> None:
     decision = Decision(
         status=status,
-        via=command.via,
+        via=command.actor.via,
         at=change.now,
         feedback=feedback,
         correction=command.answer.correction,
         stopped_task=command.answer.stop_task,
-        **{"by": [command.person], **fields},
+        **{"by": [command.actor.person], **fields},
     )
     change.close(decision, rules_of(change.case, change.policy))
 
@@ -162,7 +173,7 @@ def _answer(change: Change, command: Decide, feedback: str | None) -> None:
 
 
 def _approve(change: Change, command: Decide, feedback: str | None) -> None:
-    person, before = command.person, change.case
+    person, before = command.actor.person, change.case
     edits = _edits(before, command.answer.args or {})
     if edits:
         change.set(
@@ -176,14 +187,15 @@ def _approve(change: Change, command: Decide, feedback: str | None) -> None:
             {name: without_secrets(each.args[name], meanings(each.args)[name]) for name in edits}
             for each in (before, change.case)
         )
-        change.record("edited", person, command.via, before=old, after=new)
+        change.record("edited", person, command.actor.via, before=old, after=new)
     _route_again(change, edited=bool(edits))
-    if not command.signed_in and any(rule.require_sign_in for rule in rules_of(change.case, change.policy)):
-        raise _sign_in()
+    require_sign_in(change, command.actor)
     repeated = any(each.person == person for each in change.case.approvals)
     if not repeated and person in eligible(change.case, change.policy, change.now):
-        change.set(approvals=[*change.case.approvals, Approval(person, command.via, change.now, feedback)])
-        change.record("approval", person, command.via, feedback=feedback)
+        change.set(
+            approvals=[*change.case.approvals, Approval(person, command.actor.via, change.now, feedback)]
+        )
+        change.record("approval", person, command.actor.via, feedback=feedback)
     quorums = progress(change.case, change.policy, change.now)
     if quorums and all(len(people) >= rule.needed for rule, people in quorums):
         counted = {name for _, people in quorums for name in people}
@@ -197,10 +209,16 @@ def _approve(change: Change, command: Decide, feedback: str | None) -> None:
 def _edits(case: Case, args: dict[str, Any]) -> dict[str, Any]:
     fields = {field.name: field for field in edit_fields(case.request, case.args)}
     edits, errors = {}, {}
+    shown = shown_values(case, case.args) if args else {}
     for name, value in args.items():
-        if name in case.args and exact_json.same(value, case.args[name]):
+        # People see secrets masked. Sending the mask back is no edit, and must never replace the secret.
+        if any(name in known and exact_json.same(value, known[name]) for known in (case.args, shown)):
             continue
-        if name not in fields:
+        if name in shown and shown[name] != case.args.get(name) and HIDDEN in exact_json.dumps(value):
+            errors[name] = Phrase(
+                "This holds a hidden secret. Type the whole value, or send the request back."
+            )
+        elif name not in fields:
             errors[name] = Phrase("This cannot be changed. Send the request back with feedback instead.")
         elif error := fault(fields[name], value):
             errors[name] = error

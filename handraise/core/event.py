@@ -1,12 +1,30 @@
 """One line of the record."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 
+# docs/audit.md explains each.
+EventType = Literal[
+    "asked", "routed", "step_started", "step_skipped", "escalated", "reminded", "timed_out", "resumed",
+    "delivered", "delivery_failed", "update_failed", "nudged", "nudge_failed", "unreachable", "fell_back",
+    "stranded", "informed", "retried",
+    "reviewed", "edited", "approval", "decided", "refused", "instruction", "released",
+    "claimed", "result", "undo_asked", "task_started", "task_ended", "task_stopped",
+    "signed_in", "signed_out", "sign_in_link", "sign_in_link_failed", "exported",
+    "rule_learned", "rule_revoked", "autonomy_lost",
+    "config_changed", "stop_set", "stop_lifted", "screenshots_expired", "seal_asked", "redis_rewound",
+]  # fmt: skip
+
+# What is written is checked. What is read is not: in a rolling upgrade it may come from a later version.
+if TYPE_CHECKING:
+    _StoredType = EventType
+else:
+    _StoredType = str
+
 
 class Event(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    type: str
+    type: _StoredType
     at: float
     request: str | None = None
     agent: str | None = None

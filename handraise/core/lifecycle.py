@@ -5,17 +5,18 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from handraise.core import claiming, deciding, escalation
+from handraise.core import claiming, deciding, escalation, task_cycle
 from handraise.core import commands as c
 from handraise.core.case import Case, Decision, Destination, Status, Track
 from handraise.core.change import Change
-from handraise.core.eligibility import can_escalate, governing, has_later_people, rules_of
-from handraise.core.language import Phrase
+from handraise.core.eligibility import rules_of
 from handraise.core.policy import Policy
 from handraise.core.problem import Problem
 from handraise.core.request import OnTimeout
 from handraise.core.rule import Rule
+from handraise.core.task import Task
 from handraise.core.validation import own_answer
+from handraise.core.verbs import VERBS, Verb, name_on_record
 
 
 class Ruling(Struct, frozen=True):
@@ -26,30 +27,36 @@ class Ruling(Struct, frozen=True):
     answer: Any = None  # for choose and input: the option id or the values to go ahead with
 
 
-def begin(case: Case, rule: Rule, grant: Ruling, policy: Policy, now: float) -> Change:
-    change = Change(replace(case, basis=grant.basis), policy, now)
+def begin(
+    case: Case, rule: Rule, ruling: Ruling, policy: Policy, now: float, *, task: Task | None = None
+) -> Change:
+    change = Change(replace(case, basis=ruling.basis), policy, now, task=task)
+    task_cycle.carry_instructions(change)
     request = case.request
     change.record("asked", kind=request.kind, action=request.action, title=request.title, task=request.task)
-    change.record("routed", rule=rule.name, autonomy=grant.autonomy, basis=grant.basis or None)
+    change.record("routed", rule=rule.name, autonomy=ruling.autonomy, basis=ruling.basis or None)
     for connector in policy.webhooks(case.agent):
         change.place(Destination(connector, occasion="webhook"))
-    if grant.autonomy == "deny":
-        feedback = grant.basis or f"The rule {rule.name!r} forbids this."
+    if ruling.autonomy == "deny":
+        feedback = ruling.basis or f"The rule {rule.name!r} forbids this."
         change.close(Decision(status="rejected", via="rule", at=now, feedback=feedback), [rule])
     elif request.kind == "notify":
-        _go_ahead(change, rule, Decision(status="noted", via="rule", at=now), tell=grant.autonomy != "allow")
-    elif grant.autonomy == "ask":
+        _go_ahead(change, rule, Decision(status="noted", via="rule", at=now), tell=ruling.autonomy != "allow")
+    elif ruling.autonomy == "ask":
         timeout = min(request.timeout or rule.default_timeout, policy.max_age)
         change.set(timeout=timeout, timeout_at=now + timeout, expires_at=now + policy.max_age)
-        escalation.enter(change, Track(rule.name), rule, 0, 0)
+        if change.stopped_by is None:
+            escalation.enter(change, Track(rule.name), rule, 0, 0)
+        else:
+            _cancel(change, c.Cancel(stopped_by=change.stopped_by))
     elif request.kind == "approve":
         _go_ahead(
-            change, rule, Decision(status="approved", via="rule", at=now), tell=grant.autonomy == "notify"
+            change, rule, Decision(status="approved", via="rule", at=now), tell=ruling.autonomy == "notify"
         )
     else:
-        choice, values = own_answer(request, grant.answer, "suggested")
+        choice, values = own_answer(request, ruling.answer, "suggested")
         decision = Decision(status="answered", via="rule", at=now, choice=choice, values=values)
-        _go_ahead(change, rule, decision, tell=grant.autonomy == "notify")
+        _go_ahead(change, rule, decision, tell=ruling.autonomy == "notify")
     return change
 
 
@@ -74,46 +81,48 @@ def advance(
     policy: Policy,
     now: float,
     *,
+    task: Task | None = None,
     stopped: bool = False,
-    stopped_by: str | None = None,
 ) -> Change:
     """Apply one command. A refusal is a result too: it changes nothing, but is recorded.
 
-    `stopped` is the agent's stop switch; `stopped_by` is whoever stopped the case's task.
+    `stopped` is the agent's stop switch.
     """
-    change = Change(case, policy, now, stopped=stopped)
+    change = Change(case, policy, now, task=task, stopped=stopped)
     # What is due comes first, so a late click loses even when no timer has run yet.
-    if stopped_by is not None and case.is_open:
-        _cancel(change, c.Cancel(stopped_by=stopped_by))
+    if change.stopped_by is not None and case.is_open:
+        _cancel(change, c.Cancel(stopped_by=change.stopped_by))
     _tick(change)
-    settled, events = change.case, list(change.events)
+    settled = change.case, change.task, list(change.events)
     try:
-        _apply(change, command, task_stopped=stopped_by is not None)
+        _apply(change, command)
     except Problem as problem:
-        change.case, change.events, change.refusal = settled, events, problem
-        change.secrets, change.instruction = {}, None
-        change.record(
-            "refused",
-            getattr(command, "person", None),
-            getattr(command, "via", None),
-            command=type(command).__name__,
-            reason=problem.code,
-        )
+        change.case, change.task, change.events = settled
+        change.refusal, change.secrets = problem, {}
+        by, via = (actor.person, actor.via) if (actor := c.actor_of(command)) else (None, None)
+        change.record("refused", by, via, command=name_on_record(command), reason=problem.code)
+    if case.is_open and change.case != case:
+        task_cycle.carry_instructions(change)
     return change
 
 
-def _apply(change: Change, command: c.Command, *, task_stopped: bool) -> None:
+def verbs_open_to(actor: c.Actor, case: Case, policy: Policy, now: float) -> list[Verb]:
+    """Found by trying each, so that a page offers exactly what would be accepted."""
+    return [
+        each for each in VERBS.values() if not advance(case, c.Act(actor, each.name), policy, now).refusal
+    ]
+
+
+def _apply(change: Change, command: c.Command) -> None:
+    if actor := c.actor_of(command):
+        deciding.require_sign_in(change, actor)
     match command:
         case c.Decide():
             deciding.decide(change, command)
         case c.Review():
             _review(change, command)
-        case c.Escalate():
-            _escalate(change, command)
-        case c.Resume():
-            _resume(change, command)
-        case c.AskUndo():
-            claiming.ask_undo(change, command)
+        case c.Act():
+            VERBS[command.verb].apply(change, command.actor)
         case c.Cancel():
             _cancel(change, command)
         case c.Undelivered():
@@ -121,7 +130,7 @@ def _apply(change: Change, command: c.Command, *, task_stopped: bool) -> None:
         case c.Delivered():
             escalation.delivered(change, command)
         case c.TakeClaim():
-            claiming.take_claim(change, command, task_stopped=task_stopped)
+            claiming.take_claim(change, command)
         case c.Report():
             claiming.report(change, command)
         case c.Release() if change.case.withheld and not change.stopped:
@@ -151,7 +160,8 @@ def _time_out(change: Change) -> None:
     request = change.case.request
     rules = rules_of(change.case, change.policy)
     change.record("timed_out", strategy=request.on_timeout)
-    change.tighten_task = any(rule.ask_all_after_timeout for rule in rules)
+    if any(rule.ask_all_after_timeout for rule in rules):
+        change.set_task(ask_all=True)
     escalation.inform(change, [name for rule in rules for name in rule.owner], "timeout")
     if request.on_timeout == "pause":
         tracks = [replace(track, remind_at=None) for track in change.case.tracks]
@@ -181,40 +191,14 @@ def _cancel(change: Change, command: c.Cancel) -> None:
     change.close(decision, [])
 
 
-def _require_approver(change: Change, person: str) -> None:
-    deciding.require_open(change.case, change.policy)
-    deciding.require_eligible(change.case, person, change.policy, change.now)
-
-
 def _review(change: Change, command: c.Review) -> None:
-    _require_approver(change, command.person)
+    deciding.require_approver(change, command.actor)
     if command.copy:
-        private = Destination(command.via, person=command.person, people=[command.person], occasion="review")
+        private = Destination(
+            command.actor.via, person=command.actor.person, people=[command.actor.person], occasion="review"
+        )
         old = change.case.destination(private.key)
         change.place(private if old is None else replace(old, occasion="review", failed=False))
     elif command.whole_revision == change.case.revision:
-        change.set(reviewers=list(dict.fromkeys([*change.case.reviewers, command.person])))
-    change.record("reviewed", command.person, command.via)
-
-
-def _escalate(change: Change, command: c.Escalate) -> None:
-    _require_approver(change, command.person)
-    if not can_escalate(change.case, change.policy, change.now):
-        raise Problem(409, "last_step", Phrase("There is nobody further to escalate to."))
-    for track, rule in governing(change.case, change.policy):
-        if has_later_people(change.case, track, rule, change.policy, change.now):
-            escalation.move_on(change, track, rule, "asked", by=command.person)
-
-
-def _resume(change: Change, command: c.Resume) -> None:
-    # Asking again decides nothing, so an admin may do it too.
-    if command.person in change.policy.people(["admin"], change.now):
-        deciding.require_open(change.case, change.policy)
-    else:
-        _require_approver(change, command.person)
-    if change.case.status != "paused":
-        raise Problem(409, "not_paused", Phrase("This is not paused."))
-    change.set(status="pending", timeout_at=change.now + (change.case.timeout or 0))
-    change.record("resumed", command.person, command.via)
-    for track, rule in governing(change.case, change.policy):
-        escalation.enter(change, track, rule, 0, 0)
+        change.set(reviewers=list(dict.fromkeys([*change.case.reviewers, command.actor.person])))
+    change.record("reviewed", command.actor.person, command.actor.via)

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from handraise.core.privacy.marks import Arguments, Public, Schema
+
 Kind = Literal["approve", "choose", "input", "notify"]
 Risk = Literal["low", "medium", "high", "critical"]
 Trigger = Literal["low_confidence", "ambiguous", "exception", "verification", "branch"]
@@ -13,9 +15,9 @@ Box = tuple[int, int, int, int]
 
 
 class Option(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    id: str
+    id: Public[str]
     label: str
-    box: Box | None = None
+    box: Public[Box | None] = None
     needs_text: bool = False
 
 
@@ -32,33 +34,33 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 
     action: str
     title: str
-    kind: Kind = "approve"
-    args: dict[str, Any] = {}
-    editable: list[str] | dict[str, Bounds] = []
-    before: dict[str, Any] = {}
+    kind: Public[Kind] = "approve"
+    args: Arguments[dict[str, Any]] = {}
+    editable: Public[list[str] | dict[str, Bounds]] = []
+    before: Arguments[dict[str, Any]] = {}
     options: list[str | Option] = []
-    form: Any = None  # a flat JSON Schema; the SDK also takes a Pydantic model
+    form: Schema[Any] = None  # a flat JSON Schema; the SDK also takes a Pydantic model
     suggested: Any = None
     reasoning: str = ""
     goal: str = ""
     steps: list[str] = []
-    context: dict[str, Any] = {}
-    trigger: Trigger | None = None
-    risk: Risk = "high"
+    context: Arguments[dict[str, Any]] = {}
+    trigger: Public[Trigger | None] = None
+    risk: Public[Risk] = "high"
     confidence: float | None = None
     signals: dict[str, Any] = {}
     screenshot: Any = None  # base64 on the wire; the SDK takes bytes, a path or a PIL image
     scanned: bool = False  # the screenshot was searched for personal data before it was sent
-    highlight: list[Box] = []
-    mask: list[Box] = []
-    task: str | None = None
-    requester: str | None = None
+    highlight: Public[list[Box]] = []
+    mask: Public[list[Box]] = []
+    task: Public[str | None] = None
+    requester: Public[str | None] = None
     key: str | None = None
     timeout: float | None = None
-    on_timeout: OnTimeout = "pause"
+    on_timeout: Public[OnTimeout] = "pause"
     default: Any = None
     checkpoint: Any = None
-    revises: str | None = None
+    revises: Public[str | None] = None
     undo_for: float | None = None
 
 

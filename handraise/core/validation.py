@@ -133,3 +133,10 @@ def difference(first: Request, second: Request) -> str | None:
     # A box belongs to the screenshot, which may be new.
     shown = [[(each.id, each.label, each.needs_text) for each in options_of(r)] for r in (first, second)]
     return "options" if shown[0] != shown[1] else None
+
+
+def require_same(first: Request, again: Request, request_id: str) -> None:
+    """A repeated key rejoins its request only if it asks the same."""
+    if field := difference(first, again):
+        detail = f"The key {again.key!r} was used with other {field}. Give this call a key of its own."
+        raise Problem(409, "key_conflict", detail, request_id=request_id)

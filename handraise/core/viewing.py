@@ -1,15 +1,14 @@
 """A case as the API shows it."""
 
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from handraise.bot.directory.setup import Setup
 from handraise.core import exact_json
 from handraise.core.case import Case, Instruction
 from handraise.core.eligibility import waiting_for
-from handraise.core.privacy.masking import meanings, shown_names, without_secret_texts, without_secrets
-from handraise.core.request import Option, Request, bounds_of
+from handraise.core.policy import Policy
+from handraise.core.privacy.cases import masked
 from handraise.core.task import Task, TaskStep
 from handraise.core.view import (
     ClaimView,
@@ -28,82 +27,44 @@ _STRANDED = (
 _WITHHELD = "An admin has stopped this agent, so it is given no approvals until that is lifted."
 
 
-def agent_view(case: Case, setup: Setup, now: float) -> RequestView:
-    view = _view(case, setup, now)
+class Site(Protocol):
+    """What a view needs of the config in force."""
+
+    @property
+    def router(self) -> Policy: ...
+
+    @property
+    def public_url(self) -> str: ...
+
+    def request_url(self, request_id: str) -> str: ...
+
+
+def agent_view(case: Case, site: Site, now: float) -> RequestView:
+    view = _view(case, site, now)
     return replace(view, status="pending", decision=None, warning=_WITHHELD) if case.withheld else view
 
 
-def person_view(case: Case, setup: Setup, now: float) -> RequestView:
-    return _view(masked(case), setup, now)
+def person_view(case: Case, site: Site, now: float) -> RequestView:
+    return _view(masked(case), site, now)
 
 
-def masked(case: Case) -> Case:
-    """The case with each secret hidden. People see no more than this, anywhere."""
-    decision = case.decision and replace(
-        case.decision,
-        feedback=without_secrets(case.decision.feedback),
-        values=without_secrets(case.decision.values),
-        choice=without_secrets(case.decision.choice),
-    )
-    claims = {
-        purpose: replace(
-            claim, result=claim.result and replace(claim.result, detail=without_secrets(claim.result.detail))
-        )
-        for purpose, claim in case.claims.items()
-    }
-    return replace(
-        case,
-        request=_masked_request(case),
-        args=shown_values(case, case.args),
-        revised_args=case.revised_args and shown_values(case, case.revised_args),
-        instructions=[replace(each, text=without_secrets(each.text)) for each in case.instructions],
-        approvals=[replace(each, feedback=without_secrets(each.feedback)) for each in case.approvals],
-        decision=decision,
-        claims=claims,
-    )
-
-
-def shown_values(case: Case, values: dict[str, Any]) -> dict[str, Any]:
-    called = meanings(case.args | values)
-    return {
-        shown: without_secrets(values[name], "" if name in case.unmasked else called[name])
-        for name, shown in shown_names(values).items()
-    }
-
-
-def _masked_request(case: Case) -> Request:
-    request = case.request
-    names = ("action", "title", "suggested", "reasoning", "goal", "steps", "signals", "default")
-    fields: dict[str, Any] = {name: without_secrets(getattr(request, name)) for name in names}
-    fields |= {name: shown_values(case, getattr(request, name)) for name in ("args", "before", "context")}
-    # An argument whose very name holds a secret cannot be named back, so it cannot be edited.
-    editable = {name: bounds for name, bounds in bounds_of(request).items() if name in fields["args"]}
-    fields["editable"] = editable if isinstance(request.editable, dict) else list(editable)
-    fields["form"] = without_secret_texts(request.form)
-    options: list[str | Option] = [
-        without_secrets(each) if isinstance(each, str) else replace(each, label=without_secrets(each.label))
-        for each in request.options
-    ]
-    return replace(request, options=options, **fields)
-
-
-def _view(case: Case, setup: Setup, now: float) -> RequestView:
+def _view(case: Case, site: Site, now: float) -> RequestView:
     undoable = case.undo is not None or case.request.undo_for is not None
     return RequestView(
         id=case.id,
         status=case.status,
         revision=case.revision,
         version=case.version,
-        url=setup.request_url(case.id),
+        url=site.request_url(case.id),
         agent=case.agent,
         key=case.request.key,
         rule=case.rule,
         request=case.request,
         args=case.args,
-        screenshot_url=f"{setup.public_url}/v1/requests/{case.id}/screenshot" if case.screenshot else None,
+        screenshot_url=f"{site.public_url}/v1/requests/{case.id}/screenshot" if case.screenshot else None,
         created_at=moment(case.created_at),
         timeout_at=moment(case.timeout_at) if case.timeout_at else None,
-        waiting_for=waiting_for(case, setup.router, now),
+        waiting_for=waiting_for(case, site.router, now),
         approvals=[each.person for each in case.approvals],
         warning=_STRANDED if case.stranded and case.is_open else None,
         decision=_decision(case),
@@ -164,3 +125,11 @@ def task_view(task: Task, steps: list[TaskStep]) -> TaskView:
         stopped_by=task.stopped_by,
         steps=[StepView(each.text, moment(each.at)) for each in steps],
     )
+
+
+def with_secret_values(view: RequestView, secrets: dict[str, Any]) -> RequestView:
+    """For the agent's own read alone."""
+    if view.decision is None or not secrets:
+        return view
+    values = (view.decision.values or {}) | secrets
+    return replace(view, decision=replace(view.decision, values=values, withheld_fields=[]))

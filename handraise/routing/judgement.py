@@ -37,16 +37,16 @@ class Moment(NamedTuple):
 
 
 def judge(agent: str, request: Request, rule: Rule, knowledge: Knowledge, moment: Moment) -> Ruling:
-    """The grant. Where it goes ahead, its budget and cap are used up in `knowledge`."""
+    """The ruling. Where it goes ahead, its budget and cap are used up in `knowledge`."""
     if rule.autonomy == "deny":
         return Ruling("deny")
     if request.kind == "notify":
         return Ruling("allow" if rule.autonomy == "allow" else "notify")
-    grant = _by_rule(agent, request, rule, knowledge, moment)
-    if grant.autonomy != "ask":
-        return _within_limits(grant, [], agent, request, rule, knowledge, moment)
-    if grant.basis == CHECK:
-        return grant
+    ruling = _by_rule(agent, request, rule, knowledge, moment)
+    if ruling.autonomy != "ask":
+        return _within_limits(ruling, [], agent, request, rule, knowledge, moment)
+    if ruling.basis == CHECK:
+        return ruling
     for learned in knowledge.learned(agent, request, rule):
         if learned.covers(request):
             autonomy: Literal["allow", "notify"] = "allow" if learned.sort == "answer" else "notify"
@@ -54,7 +54,7 @@ def judge(agent: str, request: Request, rule: Rule, knowledge: Knowledge, moment
             cap = learned.charge(request, moment.now, moment.timezone)
             # One rule decides: a tier rule must not carry on where an answer rule's cap stops.
             return _within_limits(offer, [cap], agent, request, rule, knowledge, moment)
-    return grant
+    return ruling
 
 
 def learned_basis(rule_id: str) -> str:
@@ -96,7 +96,7 @@ def _by_rule(agent: str, request: Request, rule: Rule, knowledge: Knowledge, mom
 
 
 def _within_limits(
-    grant: Ruling,
+    ruling: Ruling,
     charges: list[Charge],
     agent: str,
     request: Request,
@@ -115,4 +115,4 @@ def _within_limits(
             return Ruling("ask", charge.refusal)
     for charge, total in totals:
         knowledge.use(charge, total)
-    return grant
+    return ruling

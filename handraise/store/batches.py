@@ -5,7 +5,10 @@ from typing import Any
 from msgspec import Struct, field
 
 from handraise.core import exact_json
+from handraise.store.store import Store
 from handraise.store.transaction import Transaction
+
+_WINDOW = "handraise:window:"
 
 
 class Batch(Struct, frozen=True, kw_only=True):
@@ -46,23 +49,30 @@ def listing_key(listing_id: str) -> str:
     return f"handraise:listing:{listing_id}"
 
 
-def window_key(destination: str) -> str:
-    """Holds when the batch that is gathering goes out."""
-    return f"handraise:window:{destination}"
+def window_end(store: Store, destination: str) -> float:
+    """When the batch that is gathering there goes out, or 0."""
+    return float(store.redis.get(_WINDOW + destination) or 0)
 
 
-def read_batch(redis: Any, batch_id: str) -> Batch | None:
-    value = redis.get(batch_key(batch_id))
-    return None if value is None else exact_json.decode(value, Batch)
+def write_window(transaction: Transaction, destination: str, end: float) -> None:
+    transaction.write("SET", _WINDOW + destination, end, "EX", 60)
+
+
+def read_batch(store: Store, batch_id: str) -> Batch | None:
+    return store.load(batch_key(batch_id), Batch)
+
+
+def write_batch(transaction: Transaction, batch: Batch, lifetime: float | None = None) -> None:
+    """A new one needs a `lifetime`."""
+    transaction.save(
+        batch_key(batch.id), batch, *(["KEEPTTL"] if lifetime is None else ["EX", str(int(lifetime))])
+    )
 
 
 def write_listing(transaction: Transaction, listing: Listing, max_age: float) -> None:
     if listing.items:
-        transaction.write(
-            "SET", listing_key(listing.id), exact_json.dumps(listing), "EX", int(max_age) + 86400
-        )
+        transaction.save(listing_key(listing.id), listing, "EX", int(max_age) + 86400)
 
 
-def read_listing(redis: Any, listing_id: str) -> Listing | None:
-    value = redis.get(listing_key(listing_id))
-    return None if value is None else exact_json.decode(value, Listing)
+def read_listing(store: Store, listing_id: str) -> Listing | None:
+    return store.load(listing_key(listing_id), Listing)

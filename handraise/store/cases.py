@@ -4,7 +4,6 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -13,7 +12,8 @@ from handraise.core.case import FORMAT, YES, Case
 from handraise.core.event import Event
 from handraise.core.privacy.masking import without_secrets
 from handraise.store import keys
-from handraise.store.convoy import weigh
+from handraise.store.connection import texts
+from handraise.store.store import Store
 from handraise.store.transaction import Transaction
 
 
@@ -21,9 +21,9 @@ class NewerFormat(Exception):
     pass
 
 
-def check_format(redis: Any) -> None:
-    redis.set(keys.FORMAT, FORMAT, nx=True)
-    if (found := int(redis.get(keys.FORMAT))) > FORMAT:
+def check_format(store: Store) -> None:
+    store.redis.set(keys.FORMAT, FORMAT, nx=True)
+    if (found := store.load(keys.FORMAT, int) or FORMAT) > FORMAT:
         raise NewerFormat(f"Redis holds format {found}, and this version reads {FORMAT}. Upgrade Handraise.")
 
 
@@ -55,6 +55,35 @@ def _unclaimed(case: Case) -> bool:
     return (case.has_checkpoint or case.status in YES) and not case.claims
 
 
+def guard_case(transaction: Transaction, request_id: str) -> Case | None:
+    return transaction.load(keys.case(request_id), Case)
+
+
+def load_case(transaction: Transaction, request_id: str) -> Case | None:
+    """In order to change it, so the stop switches come in the same round trip."""
+    transaction.prefetch(keys.case(request_id), keys.STOP)
+    return guard_case(transaction, request_id)
+
+
+def write_deadline(transaction: Transaction, request_id: str, deadline: float | None) -> None:
+    if deadline is None:
+        transaction.write("ZREM", keys.DEADLINES, request_id)
+    else:
+        transaction.write("ZADD", keys.DEADLINES, deadline, request_id)
+
+
+def due(store: Store, now: float, most: int) -> list[str]:
+    return texts(store.redis.zrangebyscore(keys.DEADLINES, "-inf", now, 0, most))
+
+
+def count(store: Store, index: str) -> int:
+    return store.redis.zcard(keys.index(index))
+
+
+def oldest_open(store: Store) -> Case | None:
+    return next(iter(read_cases(store, texts(store.redis.zrange(keys.index("open"), 0, 0)))), None)
+
+
 def write_case(transaction: Transaction, before: Case | None, case: Case) -> None:
     transaction.save(keys.case(case.id), case)
     old, new = indexes(before) if before else set(), indexes(case)
@@ -62,10 +91,8 @@ def write_case(transaction: Transaction, before: Case | None, case: Case) -> Non
         transaction.write("ZADD", keys.index(name), 0, case.id)
     for name in old - new:
         transaction.write("ZREM", keys.index(name), case.id)
-    if case.deadline is not None:
-        transaction.write("ZADD", keys.DEADLINES, case.deadline, case.id)
-    elif before is not None:
-        transaction.write("ZREM", keys.DEADLINES, case.id)
+    if before is not None or case.deadline is not None:
+        write_deadline(transaction, case.id, case.deadline)
     if case.decision is not None and (before is None or before.is_open):
         transaction.write("ZADD", keys.CLOSED, case.decision.at, case.id)
 
@@ -83,33 +110,34 @@ def write_events(transaction: Transaction, events: Iterable[Event], config_diges
         transaction.write("RPUSH", keys.timeline(request_id), *lines)
 
 
-def read_cases(redis: Any, ids: Sequence[str]) -> list[Case]:
+def read_cases(store: Store, ids: Sequence[str]) -> list[Case]:
     """Those that are still in Redis."""
-    values = redis.mget([keys.case(each) for each in ids]) if ids else []
-    return [exact_json.decode(weigh(value), Case) for value in values if value is not None]
+    return store.load_all([keys.case(each) for each in ids], Case)
 
 
-def read_timeline(redis: Any, request_id: str) -> list[Event]:
-    return [exact_json.decode(line, Event) for line in redis.lrange(keys.timeline(request_id), 0, -1)]
+def read_timeline(store: Store, request_id: str) -> list[Event]:
+    return [exact_json.decode(line, Event) for line in store.redis.lrange(keys.timeline(request_id), 0, -1)]
 
 
 def newest_first(
-    redis: Any, names: Iterable[str], before: str | None = None, size: int = 50
+    store: Store, names: Iterable[str], before: str | None = None, size: int = 50
 ) -> Iterator[Case]:
     """The cases in any of these indexes, read a page at a time."""
-    merged = heapq.merge(*(_ids(redis, name, before, size) for name in names), reverse=True)
+    merged = heapq.merge(*(_ids(store, name, before, size) for name in names), reverse=True)
     page: list[str] = []
     for request_id, _ in groupby(merged):
         page.append(request_id)
         if len(page) == size:
-            yield from read_cases(redis, page)
+            yield from read_cases(store, page)
             page = []
-    yield from read_cases(redis, page)
+    yield from read_cases(store, page)
 
 
-def _ids(redis: Any, name: str, before: str | None, size: int) -> Iterator[str]:
+def _ids(store: Store, name: str, before: str | None, size: int) -> Iterator[str]:
     while True:
-        ids = redis.zrevrangebylex(keys.index(name), f"({before}" if before else "+", "-", 0, size)
+        ids = texts(
+            store.redis.zrevrangebylex(keys.index(name), f"({before}" if before else "+", "-", 0, size)
+        )
         yield from ids
         if len(ids) < size:
             return

@@ -1,25 +1,32 @@
 """Opens Redis: directly, over TLS, or wherever Sentinel says the master is."""
 
-from typing import Any
+from typing import Any, cast
 from urllib.parse import unquote, urlsplit
 
 import redis
 import redis.asyncio
 from redis.backoff import NoBackoff
 
+StoreError = redis.RedisError
+
 _SENTINEL_SCHEMES = ("redis+sentinel", "rediss+sentinel")
 SCHEMES = ("redis", "rediss", "unix", *_SENTINEL_SCHEMES)
 _SENTINEL_FORM = "redis+sentinel://[USER:PASSWORD@]HOST:PORT,HOST:PORT/MASTER_NAME[/DB]"
 
 
-def connect(url: str, *, text: bool = True, timeout: float = 10) -> Any:
-    """A client that answers in str, or in bytes for RQ. Typed Any: redis-py's types mix sync and async."""
-    return _connect(redis, url, text, timeout)
+def connect(url: str, *, text: bool = True, timeout: float = 10) -> redis.Redis:
+    """A client that answers in str, or in bytes for RQ and the intake."""
+    return cast(redis.Redis, _connect(redis, url, text, timeout))
 
 
-def connect_async(url: str) -> Any:
+def connect_async(url: str) -> redis.asyncio.Redis:
     """An asyncio client. Its user sets the time-outs, since one for each reply costs more than the reply."""
-    return _connect(redis.asyncio, url, True, None)
+    return cast(redis.asyncio.Redis, _connect(redis.asyncio, url, True, None))
+
+
+def texts(reply: object) -> list[str]:
+    """A list from a client that answers in str, which redis-py's types cannot tell from one in bytes."""
+    return cast(list[str], reply)
 
 
 def _connect(library: Any, url: str, text: bool, timeout: float | None) -> Any:

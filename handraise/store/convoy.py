@@ -12,7 +12,10 @@ import hiredis
 import redis
 from greenlet import getcurrent, greenlet
 
+from handraise.store.connection import connect_async
+
 T = TypeVar("T")
+AnyText = TypeVar("AnyText", bound=str | bytes)
 
 _REPLY_SECONDS = 10
 _READS = frozenset(("GET", "MGET", "LRANGE", "ZCARD", "ZRANGE"))
@@ -63,23 +66,16 @@ def leave_convoy() -> None:
         raise WouldBlock
 
 
-def give_way() -> None:
-    """Inside a convoy, lets whatever else is ready on the loop go first."""
-    runner = getcurrent()
-    if isinstance(runner, _Runner):
-        runner.back(_Wait(asyncio.sleep(0)))
-
-
-def weigh(stored: str) -> str:
+def weigh(stored: AnyText) -> AnyText:
     """Comes before the decoding of a value that may be large."""
     if len(stored) > MOST_BYTES:
         leave_convoy()
     return stored
 
 
-def let_convoys_carry(client: Any) -> None:
+def let_convoys_carry(client: redis.Redis) -> None:
     """From now on, a command that is given inside a convoy travels with it."""
-    alone = client.execute_command
+    alone: Callable[..., Any] = client.execute_command
 
     def execute_command(*args: Any, **options: Any) -> Any:
         runner = getcurrent()
@@ -88,14 +84,13 @@ def let_convoys_carry(client: Any) -> None:
             return runner.back(_Wait(runner.carry(_Command(args, options))))
         return alone(*args, **options)
 
-    client.execute_command = execute_command
+    client.execute_command = execute_command  # type: ignore[method-assign]
 
 
 class Convoy:
-    def __init__(self, client: Any) -> None:
-        """`client` is an asyncio one, with no time-out of its own."""
-        self._client = client
-        self._connection = client.connection_pool.make_connection()
+    def __init__(self, url: str) -> None:
+        self._client = connect_async(url)
+        self._connection = self._client.connection_pool.make_connection()
         self._idle: list[_Runner] = []
         self._waiting: list[tuple[_Command, bytes, asyncio.Future[Any]]] = []
         self._sending: asyncio.Task[None] | None = None

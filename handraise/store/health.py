@@ -1,19 +1,19 @@
 """Whether a Redis keeps what it acknowledges."""
 
-from typing import Any
-
 from redis import ResponseError
 
+from handraise.store.store import Store
 
-def durability_warnings(redis: Any) -> list[str]:
-    version = str(redis.info("server")["redis_version"])
+
+def durability_warnings(store: Store) -> list[str]:
+    version = str(store.redis.info("server")["redis_version"])
     warnings = (
         [f"Redis {version} is too old. Use Redis 7 or later, or Valkey."]
         if int(version.split(".")[0]) < 7
         else []
     )
     try:
-        settings = redis.config_get("append*") | redis.config_get("maxmemory-policy")
+        settings = store.redis.config_get("append*") | store.redis.config_get("maxmemory-policy")
     except ResponseError:
         return [
             *warnings,

@@ -1,4 +1,4 @@
-"""The Redis keys of cases and tasks. Other modules name theirs beside the code that uses them."""
+"""The Redis keys of cases and tasks. The other modules here name theirs beside the code that uses them."""
 
 FORMAT = "handraise:format"
 DEADLINES = "handraise:deadlines"  # case id -> when the clock next changes it

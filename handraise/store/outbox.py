@@ -7,6 +7,9 @@ from msgspec import Struct
 
 from handraise.core import exact_json
 from handraise.core.case import Case, Destination
+from handraise.store.connection import texts
+from handraise.store.lease import Lease, lease_key
+from handraise.store.store import Store
 from handraise.store.transaction import Transaction
 
 WORK = "handraise:work"  # channel: a connector's name, as a hint that it is owed something
@@ -58,6 +61,18 @@ def hold_key(request_id: str, connector: str) -> str:
     return f"handraise:hold:{request_id}:{connector}"
 
 
+def hold(transaction: Transaction, request_id: str, connector: str, seconds: float) -> None:
+    transaction.write("SET", hold_key(request_id, connector), 1, "PX", int(seconds * 1000))
+
+
+def held_for(store: Store, ids: Sequence[str], connector: str) -> float:
+    """The seconds until none of these is held."""
+    pipeline = store.redis.pipeline(transaction=False)
+    for request_id in ids:
+        pipeline.pttl(hold_key(request_id, connector))
+    return float(max(0, *pipeline.execute())) / 1000
+
+
 def member(request_id: str, destination: str) -> str:
     return f"{request_id} {destination}"
 
@@ -85,43 +100,82 @@ def write_delivery(
     transaction.write("HSET", deliveries_key(request_id), destination, exact_json.dumps(delivery))
     name = member(request_id, destination)
     if delivery.sent_at is not None:
-        transaction.write("ZREM", UNSENT, name)
+        stop_watching(transaction, request_id, destination)
     if delivery.error is None:
         transaction.write("ZREM", FAILED, name)
     else:
         transaction.write("ZADD", FAILED, now, name)
 
 
-def read_deliveries(redis: Any, request_id: str) -> dict[str, Delivery]:
-    stored = redis.hgetall(deliveries_key(request_id))
-    return {destination: exact_json.decode(value, Delivery) for destination, value in stored.items()}
+def settle(transaction: Transaction, request_id: str, destination: str) -> None:
+    """Nothing more is owed there."""
+    transaction.write("ZREM", entries_key(destination), request_id)
 
 
-def deliveries_at(redis: Any, ids: Sequence[str], destination: str) -> list[Delivery]:
-    pipeline = redis.pipeline(transaction=False)
+def put_off(transaction: Transaction, ids: Sequence[str], destination: str, until: float) -> None:
+    for request_id in ids:
+        transaction.write("ZADD", entries_key(destination), "XX", until, request_id)
+
+
+def stop_watching(transaction: Transaction, request_id: str, destination: str) -> None:
+    """Its first card no longer counts as unsent."""
+    transaction.write("ZREM", UNSENT, member(request_id, destination))
+
+
+def unsent_since(store: Store, time: float, most: int) -> list[list[str]]:
+    """[request id, destination] of each."""
+    return [each.split(" ", 1) for each in texts(store.redis.zrangebyscore(UNSENT, "-inf", time, 0, most))]
+
+
+def is_owed(store: Store, request_id: str, destination: str) -> bool:
+    return store.redis.zscore(entries_key(destination), request_id) is not None
+
+
+def failure_count(store: Store) -> int:
+    return store.redis.zcard(FAILED)
+
+
+def lease_on(store: Store, destination: str) -> Lease:
+    """One worker at a time delivers to a destination."""
+    return Lease(store, f"lease:{destination}")
+
+
+def free_and_due(store: Store, connector: str, now: float, most: int) -> list[str]:
+    """Destinations that are owed something, and that no worker has."""
+    owed = texts(store.redis.zrangebyscore(owed_key(connector), "-inf", now, 0, most))
+    holders = store.redis.mget([lease_key(f"lease:{each}") for each in owed]) if owed else []
+    return [destination for destination, holder in zip(owed, holders, strict=True) if holder is None]
+
+
+def read_deliveries(store: Store, request_id: str) -> dict[str, Delivery]:
+    stored = store.redis.hgetall(deliveries_key(request_id))
+    return {str(destination): exact_json.decode(value, Delivery) for destination, value in stored.items()}
+
+
+def deliveries_at(store: Store, ids: Sequence[str], destination: str) -> list[Delivery]:
+    pipeline = store.redis.pipeline(transaction=False)
     for request_id in ids:
         pipeline.hget(deliveries_key(request_id), destination)
     return [exact_json.decode(value, Delivery) if value else Delivery() for value in pipeline.execute()]
 
 
-def due(redis: Any, destination: str, now: float, count: int) -> list[str]:
-    ids: list[str] = redis.zrangebyscore(entries_key(destination), "-inf", now, 0, count)
-    return ids
+def due(store: Store, destination: str, now: float, count: int) -> list[str]:
+    return texts(store.redis.zrangebyscore(entries_key(destination), "-inf", now, 0, count))
 
 
-def reschedule(redis: Any, connector: str, destination: str) -> None:
+def reschedule(store: Store, connector: str, destination: str) -> None:
     """Make `owed` agree with the destination's entries, in one step so that no new entry is missed."""
-    redis.eval(_RESCHEDULE, 2, entries_key(destination), owed_key(connector), destination)
+    store.redis.eval(_RESCHEDULE, 2, entries_key(destination), owed_key(connector), destination)
 
 
-def backlog(redis: Any, connector: str) -> int:
-    pipeline = redis.pipeline(transaction=False)
-    for destination in redis.zrange(owed_key(connector), 0, -1):
+def backlog(store: Store, connector: str) -> int:
+    pipeline = store.redis.pipeline(transaction=False)
+    for destination in texts(store.redis.zrange(owed_key(connector), 0, -1)):
         pipeline.zcard(entries_key(destination))
     return sum(pipeline.execute())
 
 
-def failures(redis: Any, count: int = 100) -> list[tuple[str, str, Delivery]]:
+def failures(store: Store, count: int = 100) -> list[tuple[str, str, Delivery]]:
     """(request id, destination, delivery) for the copies whose latest try failed, newest first."""
-    names = [name.split(" ", 1) for name in redis.zrevrange(FAILED, 0, count - 1)]
-    return [(each, where, deliveries_at(redis, [each], where)[0]) for each, where in names]
+    names = [name.split(" ", 1) for name in texts(store.redis.zrevrange(FAILED, 0, count - 1))]
+    return [(each, where, deliveries_at(store, [each], where)[0]) for each, where in names]

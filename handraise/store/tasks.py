@@ -1,11 +1,33 @@
 """Tasks in Redis."""
 
-from typing import Any
+from collections.abc import Iterator
 
 from handraise.core import exact_json, limits
 from handraise.core.task import Task, TaskStep
 from handraise.store import keys
+from handraise.store.connection import texts
+from handraise.store.store import Store
 from handraise.store.transaction import Transaction
+
+_PAGE = 500
+
+
+def load_task(transaction: Transaction, agent: str, task_id: str) -> Task | None:
+    return transaction.load(keys.task(agent, task_id), Task)
+
+
+def written_since(store: Store, since: float) -> Iterator[Task]:
+    names = texts(store.redis.zrangebyscore(keys.TASKS, since, "+inf"))
+    for start in range(0, len(names), _PAGE):
+        yield from store.load_all(
+            [keys.task(*name.split(":", 1)) for name in names[start : start + _PAGE]], Task
+        )
+
+
+def make_due(transaction: Transaction, task: Task) -> None:
+    """Bring the deadline of each of its cases forward to now."""
+    for each in texts(transaction.redis.zrange(keys.index(f"task:{task.agent}:{task.id}"), 0, -1)):
+        transaction.write("ZADD", keys.DEADLINES, "XX", 0, each)
 
 
 def write_task(transaction: Transaction, task: Task, now: float) -> None:
@@ -19,12 +41,12 @@ def write_step(transaction: Transaction, task: Task, step: TaskStep) -> None:
     transaction.write("LTRIM", key, -limits.TASK_STEPS, -1)
 
 
-def read_task(redis: Any, agent: str, task_id: str) -> Task | None:
-    value = redis.get(keys.task(agent, task_id))
-    return None if value is None else exact_json.decode(value, Task)
+def read_task(store: Store, agent: str, task_id: str) -> Task | None:
+    return store.load(keys.task(agent, task_id), Task)
 
 
-def read_steps(redis: Any, agent: str, task_id: str, last: int = limits.TASK_STEPS) -> list[TaskStep]:
+def read_steps(store: Store, agent: str, task_id: str, last: int = limits.TASK_STEPS) -> list[TaskStep]:
     return [
-        exact_json.decode(each, TaskStep) for each in redis.lrange(keys.task_steps(agent, task_id), -last, -1)
+        exact_json.decode(each, TaskStep)
+        for each in store.redis.lrange(keys.task_steps(agent, task_id), -last, -1)
     ]

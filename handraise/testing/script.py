@@ -3,10 +3,10 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from decimal import Decimal
-from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any, Self
 
 import msgspec
 from msgspec.structs import replace
@@ -22,27 +22,56 @@ from handraise.agent_runtime.transports.base import (
     promise,
     settled,
 )
-from handraise.bot.directory.setup import Setup
-from handraise.core import commands, exact_json, lifecycle
-from handraise.core.case import FORMAT, Case, Instruction, Purpose
+from handraise.core import commands, exact_json, lifecycle, task_cycle
+from handraise.core.case import FORMAT, Case, Purpose
 from handraise.core.envelope import ListQuery, Withdrawal
 from handraise.core.problem import Problem, not_found
 from handraise.core.request import Request
 from handraise.core.rule import Rule, Step
 from handraise.core.task import Task, TaskStep, TaskUpdate
-from handraise.core.validation import difference
+from handraise.core.validation import require_same
 from handraise.core.view import Page, RequestView
-from handraise.core.viewing import agent_view, task_view
-from handraise.routing.people import Person
-from handraise.routing.router import Router
+from handraise.core.viewing import agent_view, task_view, with_secret_values
 from handraise.testing.answers import Line, Move
 
 APPROVER = "approver"
 
+_ACTOR = commands.Actor(APPROVER, "api", signed_in=True)
 _RULE = Rule(name="script", steps=[Step(to=[APPROVER])])
-_ROUTER = Router(rules=[_RULE], persons={APPROVER: Person()})
-# All that a view needs of a config.
-_SETUP = cast(Setup, SimpleNamespace(router=_ROUTER, public_url="", request_url="script:{}".format))
+
+
+class _Site:
+    """The config of a script, as `core.policy.Policy` and `core.viewing.Site`: one rule, and one person."""
+
+    max_age = 7 * 86400.0
+    personal_connectors = ()
+    fallback_connector = None
+    public_url = ""
+
+    @property
+    def router(self) -> Self:
+        return self
+
+    def request_url(self, request_id: str) -> str:
+        return f"script:{request_id}"
+
+    def match(self, agent: str, request: Request, args: Mapping[str, Any]) -> Rule:
+        return _RULE
+
+    def rule(self, name: str) -> Rule:
+        return _RULE
+
+    def people(self, names: Sequence[str], now: float) -> list[str]:
+        return [APPROVER] if APPROVER in names else []
+
+    def display_name(self, person: str) -> str:
+        return person
+
+    def webhooks(self, agent: str) -> Sequence[str]:
+        return ()
+
+
+_SITE = _Site()
 
 
 class Script:
@@ -77,7 +106,7 @@ class Script:
             offered = [id for id, case in self._cases.items() if case.undo_until]
             if not offered:
                 raise AssertionError("No request offers Undo. Pass undo_for= to notify().")
-            self._as_person(request_id or offered[-1], commands.AskUndo(APPROVER, "api"))
+            self._as_person(request_id or offered[-1], commands.Act(_ACTOR, "undo"))
 
     def results(self, purpose: Purpose = "act") -> list[tuple[str, bool | None]]:
         """For each claim: the action, and whether it succeeded, or None if that was never reported."""
@@ -91,8 +120,8 @@ class Script:
             case "read":
                 return self._view(call.target)
             case "list":
-                task = exact_json.parse(call.body, ListQuery).task
-                ids = [id for id, case in self._cases.items() if task in (None, case.request.task)]
+                wanted = exact_json.parse(call.body, ListQuery).task
+                ids = [id for id, case in self._cases.items() if wanted in (None, case.request.task)]
                 return Page([self._view(id) for id in ids], None)
             case "cancel":
                 return self._apply(
@@ -104,18 +133,17 @@ class Script:
                 return self._apply(call.target, exact_json.parse(call.body, commands.Report))
             case "update_task":
                 update = exact_json.parse(call.body, TaskUpdate)
-                steps = self._steps.setdefault(update.task, [])
-                steps += [TaskStep(update.step, time.time())] if update.step else []
-                return task_view(self._task(update.task), steps)
+                task, step, _ = task_cycle.update(self._tasks.get(update.task), "agent", update, time.time())
+                self._tasks[task.id] = task
+                self._steps.setdefault(task.id, []).extend([step] if step else [])
+                return task_view(task, self._steps[task.id])
             case "read_task":
                 return task_view(self._task(call.target), self._steps.get(call.target, []))
 
     def _submit(self, request: Request) -> RequestView:
         first = next((case for case in self._cases.values() if case.request.key == request.key), None)
         if first is not None:
-            if field := difference(first.request, request):
-                detail = f"The key {request.key!r} was used for a request whose {field} differs."
-                raise Problem(409, "key_conflict", detail)
+            require_same(first.request, request, first.id)
             return self._view(first.id)
         asked = replace(request, checkpoint=numbers.unpack(request.args, request.checkpoint)[1])
         self.requests.append(asked)
@@ -130,11 +158,10 @@ class Script:
             rule=_RULE.name,
             created_at=time.time(),
             has_checkpoint=request.checkpoint is not None,
-            instructions=task.instructions if task else [],
         )
         self._checkpoints[case.id] = request.checkpoint
         self._cases[case.id] = lifecycle.begin(
-            case, _RULE, lifecycle.Ruling("ask"), _ROUTER, time.time()
+            case, _RULE, lifecycle.Ruling("ask"), _SITE, time.time(), task=task
         ).case
         self._play(self._cases[case.id], move)
         return self._apply(case.id, commands.Tick())
@@ -154,7 +181,7 @@ class Script:
         elif isinstance(move, commands.Answer):
             sent = exact_json.encode(msgspec.to_builtins(move, builtin_types=(Decimal,)))
             self._as_person(
-                case.id, commands.Decide(APPROVER, "api", exact_json.parse(sent, commands.Answer))
+                case.id, commands.Decide(_ACTOR, exact_json.parse(sent, commands.Answer), saw_whole=True)
             )
         elif move != "later":
             raise AssertionError(f"{move!r} is no answer. Use approve(), reject() and so on.")
@@ -169,17 +196,10 @@ class Script:
     def _apply(self, request_id: str, command: commands.Command, now: float | None = None) -> RequestView:
         case, now = self._case(request_id), now or time.time()
         task = self._task(case.request.task) if case.request.task else None
-        change = lifecycle.advance(case, command, _ROUTER, now, stopped_by=task.stopped_by if task else None)
+        change = lifecycle.advance(case, command, _SITE, now, task=task)
         self._secrets.setdefault(request_id, {}).update(change.secrets)
-        if task is not None:
-            if change.instruction:
-                task = replace(
-                    task, instructions=[*task.instructions, Instruction(change.instruction, APPROVER, now)]
-                )
-            if change.case.decision and change.case.decision.stopped_task:
-                task = replace(task, status="stopped", stopped_by=APPROVER)
-            self._tasks[task.id] = task
-            change.set(instructions=task.instructions)
+        if change.task is not None:
+            self._tasks[change.task.id] = change.task
         self._cases[request_id] = replace(change.case, version=case.version + 1)
         for future in self._watchers.pop(request_id, []):
             future.set_result(READ_AGAIN)
@@ -197,12 +217,11 @@ class Script:
         return self._tasks.setdefault(task_id, fresh)
 
     def _view(self, request_id: str) -> RequestView:
-        view = agent_view(self._case(request_id), _SETUP, time.time())
-        decision = view.decision
-        if decision is not None and decision.withheld_fields:
-            values = (decision.values or {}) | self._secrets[request_id]
-            decision = replace(decision, values=values, withheld_fields=[])
-        return replace(view, decision=decision, checkpoint=self._checkpoints[request_id])
+        view = agent_view(self._case(request_id), _SITE, time.time())
+        return replace(
+            with_secret_values(view, self._secrets.get(request_id, {})),
+            checkpoint=self._checkpoints[request_id],
+        )
 
     def _changed(self, request_id: str, version: int) -> Future[Reply]:
         with self._lock:

@@ -115,7 +115,7 @@ def _strike(kind, world, hosts, slack, dice):
 def settle_and_check(world, notes, slack, feishu, meanwhile=lambda: None):
     def is_settled():
         meanwhile()
-        return not any(outbox.backlog(world.bot.redis, name) for name in ("slack", "feishu"))
+        return not any(outbox.backlog(world.desk.store, name) for name in ("slack", "feishu"))
 
     eventually(is_settled, timeout=900, what="the outbox to empty")
     record, audit = world.folder / "record.jsonl", [sys.executable, "-m", "handraise", "audit"]

@@ -5,7 +5,7 @@ import webbrowser
 
 import pytest
 
-from handraise.cli.overlay_window.inbox import Inbox
+from handraise.cli.api import Api
 from handraise.cli.overlay_window.window import Overlay
 from handraise.desktop import Desktop, NotAllowed
 from tests.agent_runtime.desktop.screen import eventually, meanwhile, output, question, running
@@ -43,7 +43,7 @@ class Person:
 
 @pytest.fixture
 def mei(bot, display):
-    overlay = Overlay(Inbox(bot.url, "mei-token"), "bottom-right", "en")
+    overlay = Overlay(Api(bot.url, "mei-token"), "bottom-right", "en")
     yield Person(overlay)
     overlay.close()
     # Tk objects must be freed on their own thread.

@@ -74,7 +74,7 @@ class Office:
     def code(self, request):
         return self.world.case(request).code
 
-    def outcome(self, request):
+    def decision(self, request):
         return eventually(lambda: self.world.read(request)["decision"], what="a decision")
 
     def is_open(self, request):

@@ -5,11 +5,12 @@ from hypothesis import strategies as st
 
 from handraise.core import exact_json, lifecycle
 from handraise.core.case import FORMAT, Case
-from handraise.core.commands import Answer, Cancel, Decide, Escalate, Resume, TakeClaim, Tick, Undelivered
+from handraise.core.commands import Act, Answer, Cancel, Decide, TakeClaim, Tick, Undelivered
 from handraise.core.request import Request
 from handraise.core.rule import Rule
 from handraise.routing.people import Person
 from handraise.routing.router import Router
+from tests.desk import actor
 
 PEOPLE = ["mei", "omar", "lena", "nico", "otto"]
 RULES = [
@@ -80,7 +81,9 @@ def play(script, requester, on_timeout):
             person, verdict, offset, amount = detail
             args = {"amount": amount} if amount and verdict == "approve" else None
             command = Decide(
-                person, "chat", Answer(verdict, case.revision + offset, args=args, feedback="because")
+                actor(person, "chat"),
+                Answer(verdict, case.revision + offset, args=args, feedback="because"),
+                saw_whole=True,
             )
         elif name == "wait":
             now, command = now + detail[0], Tick()
@@ -88,8 +91,8 @@ def play(script, requester, on_timeout):
             roles, command = ROLES[roles is ROLES[0]], Tick()
         else:
             command = {
-                "escalate": Escalate(detail[0], "chat"),
-                "resume": Resume(detail[0], "web"),
+                "escalate": Act(actor(detail[0]), "escalate"),
+                "resume": Act(actor(detail[0]), "resume"),
                 "cancel": Cancel(),
                 "claim": TakeClaim(),
                 "lose": Undelivered("chat:group", "gone"),

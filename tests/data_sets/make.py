@@ -11,11 +11,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 from handraise.bot.audit import chain_events, seal_events
-from handraise.bot.audit.chain import read_head
 from handraise.bot.audit.lines import public_keys
 from handraise.bot.audit.retention import archive_closed
 from handraise.store import keys
 from handraise.store.cases import check_format
+from handraise.store.record import read_head
 from tests.desk import picture
 from tests.fakes.waiting import eventually
 from tests.fakes.webhook import FakeReceiver
@@ -71,11 +71,16 @@ def live_through(world):
     accepted(world.call("POST", f"/v1/requests/{ids['archived']}/claim"))
     accepted(world.call("POST", f"/v1/requests/{ids['archived']}/result", body={"ok": True}))
     world.advance(days=31)
-    eventually(lambda: archive_closed(world.bot) or not world.bot.redis.exists(keys.CLOSED, keys.TASKS))
+    eventually(
+        lambda: (
+            archive_closed(world.desk.store, world.desk.setup, world.desk.clock())
+            or not world.desk.store.redis.exists(keys.CLOSED, keys.TASKS)
+        )
+    )
 
     ids["paused"] = ask("paused", timeout=60, checkpoint={"step": 3})
     world.advance(minutes=2)
-    seal_events(world.bot, at_once=True)
+    seal_events(world.desk, at_once=True)
     accepted(world.call("POST", "/v1/tasks", body={"task": "new", "goal": "Ship it", "step": "Opened it"}))
     ids["pending"] = ask("pending", task="new", screenshot=picture("navy"))
     ids["choice"] = ask("choice", kind="choose", options=["Save", "Save as"])
@@ -93,20 +98,20 @@ def make(target, world, receiver):
     ids = live_through(world)
     views = {name: world.read(id) for name, id in ids.items()}
     world.stop()
-    chain_events(world.bot)
-    check_format(world.bot.redis)
-    head = read_head(world.bot.redis)
-    world.bot.record("seal_asked", via="cli")  # one event that is not chained yet
+    chain_events(world.desk.store, world.desk.clock())
+    check_format(world.desk.store)
+    head = read_head(world.desk.store)
+    world.desk.record("seal_asked", via="cli")  # one event that is not chained yet
     facts = {
         "at": world.clock(),
         "config": CONFIG,
-        "key": public_keys(world.bot.keyring)[0],
+        "key": public_keys(world.desk.setup.keyring)[0],
         "head": f"{head.seq}:{head.hash}",
         "requests": {name: {"id": view["id"], "status": view["status"]} for name, view in views.items()},
     }
-    shutil.copytree(world.bot.data_dir, target / "files")
+    shutil.copytree(world.desk.setup.data_dir, target / "files")
     (target / "facts.json").write_text(json.dumps(facts, indent=2) + "\n")
-    (target / "redis.jsonl").write_text("".join(json.dumps(each) + "\n" for each in dump(world.bot.redis)))
+    (target / "redis.jsonl").write_text("".join(json.dumps(each) + "\n" for each in dump(world.desk.store)))
 
 
 if __name__ == "__main__":

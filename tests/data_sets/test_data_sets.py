@@ -33,17 +33,19 @@ def facts(request, world):
 
 
 def test_it_opens_and_carries_on(world, facts):
-    requests, bot = facts["requests"], world.bot
-    assert [{"id": case.id, "status": case.status} for case in all_cases(bot)] == list(requests.values())
+    requests, desk = facts["requests"], world.desk
+    assert [{"id": case.id, "status": case.status} for case in all_cases(desk.store)] == list(
+        requests.values()
+    )
     for each in requests.values():
         assert world.read(each, "mei")["status"] == each["status"]
         assert world.events(each)[0].type == "asked"
 
     archived = world.read(requests["archived"])
     assert (archived["args"], archived["claims"]["act"]["ok"]) == ({"amount": Decimal("12.5")}, True)
-    assert find_deliveries(bot, archived["id"])["webhook:"].sent_at
-    assert find_task(bot, "order-bot", "old")[0].id == "old"
-    assert find_task(bot, "order-bot", "new")[1][0].text == "Opened it"
+    assert find_deliveries(desk.store, archived["id"])["webhook:"].sent_at
+    assert find_task(desk.store, "order-bot", "old")[0].id == "old"
+    assert find_task(desk.store, "order-bot", "new")[1][0].text == "Opened it"
     for name in ("archived", "pending"):
         assert world.call("GET", f"/v1/requests/{requests[name]['id']}/screenshot").content[1:4] == b"PNG"
 
@@ -58,7 +60,7 @@ def test_it_opens_and_carries_on(world, facts):
     world.advance(minutes=61)
     assert world.decide(requests["pending"], "lena").status_code == 200
 
-    seal_events(bot, at_once=True)
-    report = verify_store(bot, expect=facts["head"])
+    seal_events(desk, at_once=True)
+    report = verify_store(desk.store, desk.setup.keyring, expect=facts["head"])
     assert (report.faults, report.requests, report.screenshots) == ([], len(requests), 2)
-    assert public_keys(bot.keyring) == [facts["key"]]
+    assert public_keys(desk.setup.keyring) == [facts["key"]]

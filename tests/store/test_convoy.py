@@ -3,23 +3,25 @@ import asyncio
 import pytest
 import redis
 
-from handraise.core.problem import Problem
-from handraise.store.connection import connect_async
-from handraise.store.convoy import MOST_BYTES, Convoy, WouldBlock, let_convoys_carry
-from handraise.store.transaction import Store
+from handraise.store.convoy import MOST_BYTES, Convoy, WouldBlock
+from handraise.store.files import Folder
+from handraise.store.store import Store
 
 
 @pytest.fixture
-def client(world):
-    made = world.redis.client()
-    let_convoys_carry(made)
-    return made
+def store(world):
+    return Store(world.redis.url, Folder(world.folder))
+
+
+@pytest.fixture
+def client(store):
+    return store.redis
 
 
 @pytest.fixture
 def run(world):
     """Runs pieces together, each time in the same convoy, and gives what each returned or raised."""
-    convoy = Convoy(connect_async(world.redis.url))
+    convoy = Convoy(world.redis.url)
 
     async def together(works):
         await asyncio.sleep(0.01)  # a running loop would have noticed a closed socket by now
@@ -36,11 +38,8 @@ def test_each_piece_gets_its_own_reply_or_error(client, run):
     assert (first, type(second), type(third)) == (2, redis.ResponseError, ZeroDivisionError)
 
 
-def test_pieces_that_want_one_key_all_commit_once_despite_a_wrong_guess(client, run):
-    store = Store(client)
-
+def test_pieces_that_want_one_key_all_commit_once(store, run):
     def add_one(transaction):
-        transaction.guess("count")
         transaction.write("SET", "count", count := int(transaction.read("count") or 0) + 1)
         return count
 
@@ -63,40 +62,11 @@ def test_a_late_reply_fails_its_piece_and_never_reaches_another(client, run, mon
     assert (type(late), run(lambda: client.get("b"))) == (redis.TimeoutError, ["2"])
 
 
-def test_a_large_value_sends_its_piece_to_a_thread_unless_it_has_written(client, run):
+def test_a_large_value_sends_its_piece_to_a_thread_unless_it_has_written(store, client, run):
     client.set("large", f'"{"x" * MOST_BYTES}"')
 
     def load():
-        return len(Store(client).transact(lambda transaction: transaction.load("large", str)))
+        return len(store.transact(lambda transaction: transaction.load("large", str)))
 
     before, after = run(load, lambda: client.incr("a") and load())
     assert (type(before), after) == (WouldBlock, MOST_BYTES)
-
-
-def test_a_key_that_was_read_once_is_guessed_right_next_time(client):
-    client.set("key", "there")
-    store, tries = Store(client), []
-
-    def copy(transaction):
-        transaction.guess("key")
-        tries.append(transaction.read("key"))
-        transaction.write("SET", "copy", str(tries[-1]))
-
-    store.transact(copy)
-    store.transact(copy)
-    assert tries == [None, "there", "there"]
-
-
-def test_a_guess_never_decides_a_read_or_a_refusal(client):
-    client.set("key", "there")
-
-    def read(transaction):
-        transaction.guess("key")
-        return transaction.read("key")
-
-    def insist(transaction):
-        if read(transaction) is None:
-            raise Problem(404, "not_found", "absent")
-        return "found"
-
-    assert [Store(client).transact(work) for work in (read, insist)] == ["there", "found"]

@@ -6,10 +6,10 @@ import pytest
 
 from handraise.bot.audit import seal_events, verify_store
 from handraise.bot.audit.retention import archive_closed, expire_screenshots
-from handraise.bot.bot import Bot
+from handraise.bot.desk.desk import Desk
 from handraise.store.files import StorageSettings, open_files
 from handraise.store.lookup import all_cases, find_case
-from tests.desk import approved, picture, still_bot
+from tests.desk import approved, picture, still_desk
 from tests.redis_server import free_port
 from tests.servers import SeaweedFS
 
@@ -61,20 +61,20 @@ def test_two_hosts_share_screenshots_the_archive_and_the_record(world, seaweed):
         "secret_key": SECRET,
         "screenshot_retention": "40d",
     }
-    first = still_bot(world, data_dir="first", **shared)
+    first = still_desk(world, data_dir="first", **shared)
     (world.folder / "second.yaml").write_text(world.config_path.read_text().replace("first", "second"))
-    second = Bot(world.folder / "second.yaml", clock=world.clock)
+    second = Desk.open(world.folder / "second.yaml", clock=world.clock)
     case = approved(first, screenshot=picture("red"))
-    assert second.screenshots.get(case.screenshot.marked).startswith(b"\x89PNG")
+    assert second.store.screenshots.get(case.screenshot.marked).startswith(b"\x89PNG")
     world.clock.offset += 31 * 86400
-    archive_closed(second)
+    archive_closed(second.store, second.setup, second.clock())
     seal_events(second, at_once=True)
     assert [find_case(first, case.id)] == list(all_cases(first)) == [case]
-    report = verify_store(first)
+    report = verify_store(first.store, first.setup.keyring)
     assert (report.faults, report.segments, report.screenshots, report.requests) == ([], 1, 1, 1)
     world.clock.offset += 10 * 86400
     expire_screenshots(first)
-    report = verify_store(second)
+    report = verify_store(second.store, second.setup.keyring)
     assert (report.faults, report.screenshots_expired) == ([], 1)
     assert not first.data_dir.exists() and not second.data_dir.exists()
 

@@ -48,13 +48,13 @@ class Listener:
 
     def run(self, stop: threading.Event | None = None, *, every: float = 1) -> None:
         """Poll until `stop` is set, through any outage."""
-        from redis import RedisError
+        from handraise.store.connection import StoreError
 
         stop = stop or threading.Event()
         while not stop.is_set():
             try:
                 self.poll()
-            except (Unavailable, RedisError) as error:
+            except (Unavailable, StoreError) as error:
                 log.warning("The listener will try again: %s", error)
             stop.wait(every)
 

@@ -10,16 +10,15 @@ from fastapi import FastAPI
 
 from handraise.bot.api import metrics, platforms, requests
 from handraise.bot.api.schema import add_components
-from handraise.bot.api.shortcut import Shortcut
-from handraise.bot.bot import Bot
+from handraise.bot.desk.desk import Desk
 from handraise.bot.http.context import REFUSALS, Context, refuse
 from handraise.bot.web.mount import mount_web
 from handraise.connectors.base import Prepares
 
 
-def create_app(bot: Bot) -> FastAPI:
-    context = Context(bot)
-    for connector in bot.setup.connectors.values():
+def create_app(desk: Desk) -> FastAPI:
+    context = Context(desk)
+    for connector in desk.setup.connectors.values():
         if isinstance(connector, Prepares):
             connector.prepare()
 
@@ -52,11 +51,11 @@ def create_app(bot: Bot) -> FastAPI:
 
 
 class Server(uvicorn.Server):
-    def __init__(self, bot: Bot) -> None:
-        app = create_app(bot)
+    def __init__(self, desk: Desk) -> None:
+        app = create_app(desk)
         self._context: Context = app.state.context
         config = uvicorn.Config(
-            Shortcut(app),
+            app,
             log_config=None,
             access_log=False,  # personal links are in paths
             server_header=False,

@@ -6,61 +6,44 @@ operation is safe to repeat. A lease gives each stream to one bot at a time, whi
 
 import contextlib
 import logging
-import secrets
 import threading
 import time
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
-from redis import RedisError
 
 from handraise.bot.api import agents
-from handraise.bot.bot import Bot
-from handraise.core import exact_json, limits, streams
+from handraise.bot.desk.desk import Desk
+from handraise.core import exact_json, limits
 from handraise.core.envelope import FORMAT, Envelope, ListQuery, seal
 from handraise.core.form import form_fields
 from handraise.core.problem import Problem, invalid, too_large
 from handraise.core.request import Request
 from handraise.core.validation import check_name
 from handraise.core.view import RequestView
-from handraise.store.connection import connect
+from handraise.store.connection import StoreError
+from handraise.store.intake import Streams
+from handraise.store.lease import Lease
 
 log = logging.getLogger("handraise.bot")
 
 MOST_QUEUED = 50_000
-_LEASE_MS = 4000
 _TURN_ENTRIES = 25
 _TURN_SECONDS = 0.25
-_BLOCK_MS = 250
+_BLOCK_SECONDS = 0.25
 _REPAIR_SECONDS = 1
 
-# Renewed only when half used, since each write costs an fsync.
-_LEASE = """
-local holder = redis.call('GET', KEYS[1])
-if holder and holder ~= ARGV[1] then return 0 end
-if redis.call('PTTL', KEYS[1]) < ARGV[2] / 2 then redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2]) end
-return 1
-"""
-_RELEASE = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end"
-# An entry with the largest possible id jams a stream for good. Deleting the empty stream forgets that id.
-_REPAIR = """
-local length = redis.call('XLEN', KEYS[1])
-if length == 0 and redis.call('EXISTS', KEYS[1]) == 1 then redis.call('DEL', KEYS[1]) end
-if length > tonumber(ARGV[1]) then return redis.call('XTRIM', KEYS[1], 'MAXLEN', ARGV[1]) end
-return 0
-"""
 
-
-def serve_intake(bot: Bot, stop: threading.Event) -> None:
-    intake = _Intake(bot)
+def serve_intake(desk: Desk, stop: threading.Event) -> None:
+    intake = _Intake(desk)
     failing = False
     while not stop.is_set():
         try:
             if not intake.serve_round():
-                stop.wait(_BLOCK_MS / 1000)
+                stop.wait(_BLOCK_SECONDS)
             failing = False
-        except RedisError as error:
+        except StoreError as error:
             if not failing:
                 log.warning("The Redis intake is waiting for Redis: %s", error)
             failing = True
@@ -68,72 +51,52 @@ def serve_intake(bot: Bot, stop: threading.Event) -> None:
     intake.close()
 
 
-def _lease_key(agent: str) -> str:
-    return f"handraise:intake-lease:{agent}"
-
-
 class _Intake:
-    def __init__(self, bot: Bot) -> None:
-        self._bot = bot
-        self._redis = connect(bot.redis_url, text=False)
-        self._name = secrets.token_hex(8)
-        self._lease = self._redis.register_script(_LEASE)
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._streams = Streams(desk.store)
+        self._leases: dict[str, Lease] = {}
         self._elsewhere: dict[str, float] = {}  # agents that another bot serves -> when to look again
         self._repair_at = 0.0
 
     def serve_round(self) -> bool:
         """Give each agent that has calls one turn. False if there was no stream to wait on."""
-        names, now = list(self._bot.setup.config.agents), time.monotonic()
+        names, now = list(self._desk.setup.config.agents), time.monotonic()
         if now >= self._repair_at:
             self._repair_at = now + _REPAIR_SECONDS
             self._repair(names)
-        watched = {streams.intake(name): 0 for name in names if self._elsewhere.get(name, 0) <= now}
+        watched = [name for name in names if self._elsewhere.get(name, 0) <= now]
         if not watched:
             return False
-        for stream, _ in self._redis.xread(watched, count=1, block=_BLOCK_MS):
-            agent = stream.decode().removeprefix(streams.INTAKE_PREFIX)
-            if self._lease(keys=[_lease_key(agent)], args=[self._name, _LEASE_MS]):
+        for agent in self._streams.wait_for_calls(watched, _BLOCK_SECONDS):
+            if self._leases.setdefault(agent, Lease(self._desk.store, f"intake-lease:{agent}", 4)).take():
                 self._serve_turn(agent)
             else:
-                self._elsewhere[agent] = time.monotonic() + _BLOCK_MS / 1000
+                self._elsewhere[agent] = time.monotonic() + _BLOCK_SECONDS
         return True
 
     def close(self) -> None:
-        with contextlib.suppress(RedisError):  # the leases lapse by themselves
-            for agent in self._bot.setup.config.agents:
-                self._redis.eval(_RELEASE, 1, _lease_key(agent), self._name)
-        self._redis.close()
+        with contextlib.suppress(StoreError):  # the leases lapse by themselves
+            for lease in self._leases.values():
+                lease.release()
+        self._streams.close()
 
     def _repair(self, names: list[str]) -> None:
-        pipeline = self._redis.pipeline(transaction=False)
-        for agent in names:
-            pipeline.eval(_REPAIR, 1, streams.intake(agent), MOST_QUEUED)
-        for agent, dropped in zip(names, pipeline.execute(), strict=True):
-            if dropped:
-                log.warning("%s flooded its intake stream; its %d oldest calls were dropped.", agent, dropped)
-                self._bot.record("refused", agent=agent, command="Intake", reason="flooded", count=dropped)
+        for agent, dropped in self._streams.repair(names, MOST_QUEUED).items():
+            log.warning("%s flooded its intake stream; its %d oldest calls were dropped.", agent, dropped)
+            self._desk.record("refused", agent=agent, command="Intake", reason="flooded", count=dropped)
 
     def _serve_turn(self, agent: str) -> None:
-        stream = streams.intake(agent)
-        reading = self._redis.pipeline(transaction=False)
-        (seconds, microseconds), entries = reading.time().xrange(stream, count=_TURN_ENTRIES).execute()
-        started, unreadable = time.monotonic(), 0
-        writing = self._redis.pipeline()
-        for entry_id, fields in entries:
-            call = fields.get(b"call", b"")
-            if (reply_id := _reply_id(call)) is None:
-                unreadable += 1
-            else:
-                # Both times are Redis's own, so no other clock matters.
-                age = seconds + microseconds / 1e6 - int(entry_id.partition(b"-")[0]) / 1000
-                reply = {"reply": reply_id} | self._reply(agent, call, fields.get(b"body", b""), age)
-                writing.xadd(streams.replies(agent), reply, maxlen=streams.REPLIES_LENGTH)
-            writing.xdel(stream, entry_id)
+        started, served, replies = time.monotonic(), [], []
+        for each in self._streams.oldest(agent, _TURN_ENTRIES):
+            if (reply_id := _reply_id(each.call)) is not None:
+                replies.append({"reply": reply_id} | self._reply(agent, each.call, each.body, each.age))
+            served.append(each.id)
             if time.monotonic() > started + _TURN_SECONDS:
                 break
-        writing.execute()
-        if unreadable:
-            self._bot.record("refused", agent=agent, command="Intake", reason="malformed", count=unreadable)
+        self._streams.answer(agent, served, replies)
+        if unreadable := len(served) - len(replies):
+            self._desk.record("refused", agent=agent, command="Intake", reason="malformed", count=unreadable)
 
     def _reply(self, agent: str, call: bytes, body: bytes, age: float) -> dict[str, Any]:
         try:
@@ -143,7 +106,7 @@ class _Intake:
             return {"status": status, **_payload(answer, envelope.seal_to)}
         except Problem as refused:
             problem = refused
-        except RedisError:
+        except StoreError:
             raise  # the entry stays, and is served once Redis is back
         except Exception:
             log.exception("The intake failed on a call of %s.", agent)
@@ -151,35 +114,25 @@ class _Intake:
         return {"status": problem.status, "body": exact_json.encode(problem.document())}
 
     def _carry_out(self, agent: str, envelope: Envelope, body: bytes) -> tuple[int, object]:
-        bot, target = self._bot, envelope.target
+        desk, target = self._desk, envelope.target
         match envelope.op:
             case "submit":
-                view, created = agents.submit(bot, agent, _keyed(body, envelope.id))
+                view, created = agents.submit(desk, agent, _keyed(body, envelope.id))
                 return 201 if created else 200, view
             case "read":
-                return 200, agents.read(bot, agent, target)
+                return 200, agents.read(desk, agent, target)
             case "list":
-                wanted = exact_json.parse(body or b"{}", ListQuery)
-                return 200, agents.page(
-                    bot,
-                    agent,
-                    status=wanted.status,
-                    task=wanted.task,
-                    unclaimed=wanted.unclaimed,
-                    resumable=wanted.resumable,
-                    cursor=wanted.cursor,
-                    limit=wanted.limit,
-                )
+                return 200, agents.page(desk, agent, exact_json.parse(body or b"{}", ListQuery))
             case "cancel":
-                return 200, agents.cancel(bot, agent, target, body)
+                return 200, agents.cancel(desk, agent, target, body)
             case "claim":
-                return 200, agents.claim(bot, agent, target, body)
+                return 200, agents.claim(desk, agent, target, body)
             case "result":
-                return 200, agents.report(bot, agent, target, body)
+                return 200, agents.report(desk, agent, target, body)
             case "read_task":
-                return 200, agents.read_task(bot, agent, target)
+                return 200, agents.read_task(desk, agent, target)
             case "update_task":
-                return 200, agents.update_task(bot, agent, body, envelope.once or envelope.id)
+                return 200, agents.update_task(desk, agent, body, envelope.once or envelope.id)
 
 
 class _Named(Struct):

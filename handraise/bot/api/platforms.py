@@ -2,11 +2,12 @@
 
 from fastapi import APIRouter, Request, Response
 
-from handraise.bot.bot import Bot
 from handraise.bot.chat.front import ChatFront
+from handraise.bot.desk.desk import Desk
 from handraise.bot.http.context import context_of, json_response, read_body
 from handraise.connectors.base import HttpReply, Receives
 from handraise.core.problem import Problem
+from handraise.store.limits import within_limit
 
 router = APIRouter()
 
@@ -19,27 +20,25 @@ _REFUSALS_RECORDED_PER_MINUTE = 60
 async def events(request: Request, connector: str) -> Response:
     """A click or message from a platform in HTTP mode, verified by its connector."""
     context = context_of(request)
-    receiver = context.bot.setup.connectors.get(connector)
+    receiver = context.desk.setup.connectors.get(connector)
     if not isinstance(receiver, Receives):
         raise Problem(404, "not_found", "No connector of this name takes callbacks over HTTP.")
     body = await read_body(request, _CALLBACK_BYTES)
 
     def work() -> HttpReply:
         try:
-            return receiver.receive(dict(request.headers), body, ChatFront(context.bot, connector))
+            return receiver.receive(dict(request.headers), body, ChatFront(context.desk, connector))
         except Problem as problem:
-            _record_refusal(context.bot, connector, problem)
+            _record_refusal(context.desk, connector, problem)
             raise
 
     reply = await context.for_people(work)
     return Response(reply.body, reply.status, media_type=reply.content_type)
 
 
-def _record_refusal(bot: Bot, connector: str, problem: Problem) -> None:
-    key = f"handraise:refusals:{connector}"
-    count, _ = bot.redis.pipeline().incr(key).expire(key, 60, nx=True).execute()
-    if count <= _REFUSALS_RECORDED_PER_MINUTE:
-        bot.record("refused", via=connector, command="Callback", reason=problem.code)
+def _record_refusal(desk: Desk, connector: str, problem: Problem) -> None:
+    if within_limit(desk.store, f"refusals:{connector}:", _REFUSALS_RECORDED_PER_MINUTE, 60, desk.clock()):
+        desk.record("refused", via=connector, command="Callback", reason=problem.code)
 
 
 @router.get("/healthz")
@@ -54,5 +53,5 @@ async def ready(request: Request) -> Response:
     context = context_of(request)
     if context.waiters.draining:
         raise Problem(503, "draining", "This process is stopping. Use another.")
-    await context.for_people(context.bot.redis.ping)
+    await context.for_people(context.desk.store.ping)
     return json_response({"status": "ok"})

@@ -1,35 +1,33 @@
 """/v1/requests and /v1/tasks."""
 
 import asyncio
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
+from msgspec.structs import asdict
 
-from handraise.bot import answers
 from handraise.bot.api import agents
 from handraise.bot.api.schema import describe
-from handraise.bot.bot import Bot
-from handraise.bot.desk import desk
-from handraise.bot.desk.listing import STATUS_FILTERS, list_cases, visible_case
+from handraise.bot.desk.access import STATUS_FILTERS, list_cases, visible_case
+from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.setup import Caller
 from handraise.bot.http.context import agent_of, caller_of, context_of, json_response, read_body
+from handraise.bot.http.speed import end_of_wait
 from handraise.core import exact_json, limits
 from handraise.core import request as wire
-from handraise.core.commands import Answer, Decide, Report, TakeClaim
-from handraise.core.envelope import Withdrawal
+from handraise.core.commands import Act, Actor, Answer, Command, Decide, Report, TakeClaim
+from handraise.core.envelope import ListQuery, Withdrawal
 from handraise.core.problem import Problem, invalid
 from handraise.core.task import TaskUpdate
+from handraise.core.verbs import VERBS, Verb
 from handraise.core.view import Page, RequestView, TaskView
 from handraise.core.viewing import person_view
-from handraise.store.lookup import find_case
 
 router = APIRouter(prefix="/v1")
 
 _SMALL_BODY = 2 * limits.FIELD_BYTES
-_BEAT_SECONDS = 0.2
 
 
 @router.post("/requests", openapi_extra=describe(RequestView, wire.Request, creates=True))
@@ -38,7 +36,7 @@ async def submit(request: Request) -> Response:
     context, agent = context_of(request), await agent_of(request)
     async with context.turn(agent, request):
         body = await read_body(request, limits.BODY_BYTES)
-        work = partial(agents.submit, context.bot, agent, body)
+        work = partial(agents.submit, context.desk, agent, body)
         has_picture = b'"screenshot"' in body
         view, created = await (
             context.for_pictures(work) if has_picture else context.for_agents.quick(work, body)
@@ -49,28 +47,47 @@ async def submit(request: Request) -> Response:
 @router.post("/requests/{id}/decision", openapi_extra=describe(RequestView, Answer))
 async def decide(request: Request) -> Response:
     """Answer, as the person whose token this is."""
-    context, caller = context_of(request), caller_of(request)
-    body = await read_body(request, _SMALL_BODY)
-    work = partial(_decide, context.bot, caller, request.path_params["id"], body)
+    return await _as_person(
+        request, "Decide", lambda actor, body: Decide(actor, exact_json.parse(body, Answer), saw_whole=True)
+    )
+
+
+def _add_verb(verb: Verb) -> None:
+    async def act(request: Request) -> Response:
+        return await _as_person(request, verb.on_record, lambda actor, body: Act(actor, verb.name))
+
+    route = router.post(
+        f"/requests/{{id}}/{verb.name}",
+        name=verb.name,
+        description=verb.help,
+        openapi_extra=describe(RequestView),
+    )
+    route(act)
+
+
+for _verb in VERBS.values():
+    _add_verb(_verb)
+
+
+async def _as_person(request: Request, name: str, read: Callable[[Actor, bytes], Command]) -> Response:
+    context, caller, request_id = context_of(request), caller_of(request), request.path_params["id"]
+    desk, body = context.desk, await read_body(request, _SMALL_BODY)
+
+    def work() -> RequestView:
+        if caller.person is None:
+            desk.record(
+                "refused",
+                agent=caller.name,
+                via="api",
+                command=name,
+                reason="agent_token",
+                target=request_id[:64],
+            )
+            raise Problem(403, "forbidden", "An agent's token cannot decide. A person must, with their own.")
+        case = desk.apply(request_id, read(Actor(caller.person, "api", signed_in=True), body))
+        return person_view(case, desk.setup, desk.clock())
+
     return json_response(await context.for_people.quick(work, body))
-
-
-def _decide(bot: Bot, caller: Caller, request_id: str, body: bytes) -> RequestView:
-    if caller.kind != "person":
-        bot.record(
-            "refused",
-            agent=caller.name,
-            via="api",
-            command="Decide",
-            reason="agent_token",
-            target=request_id[:64],
-        )
-        raise Problem(403, "forbidden", "An agent's token cannot decide. A person must, with their own.")
-    command = Decide(caller.name, "api", exact_json.parse(body, Answer))
-    # Only an edit has to be held against the case beforehand.
-    case = find_case(bot, request_id) if command.answer.args else None
-    decided = desk.apply(bot, request_id, command) if case is None else answers.decide(bot, case, command)
-    return person_view(decided, bot.setup, bot.clock())
 
 
 @router.get("/requests/{id}", openapi_extra=describe(RequestView))
@@ -79,8 +96,8 @@ async def read(request: Request) -> Response:
     context, caller, request_id = context_of(request), caller_of(request), request.path_params["id"]
     wait, seen, after = _wait_parameters(request)
     pool = context.for_agents if caller.kind == "agent" else context.for_people
-    look = partial(_read, context.bot, caller, request_id)
-    until = _end_of_wait(wait)
+    look = partial(_read, context.desk, caller, request_id)
+    until = end_of_wait(wait)
     # Watch first, then read, so that no change falls in between.
     with context.waiters.watch(request_id) as changed:
         view = await pool.quick(look)
@@ -100,12 +117,6 @@ async def read(request: Request) -> Response:
                 view = await pool.quick(look)
 
 
-def _end_of_wait(seconds: float) -> float:
-    """Long waits end on a common beat, since calls that ask again together share a round trip to Redis."""
-    end = asyncio.get_running_loop().time() + seconds
-    return end if seconds < 10 else math.ceil(end / _BEAT_SECONDS) * _BEAT_SECONDS
-
-
 def _wait_parameters(request: Request) -> tuple[float, str | None, int | None]:
     query = request.query_params
     try:
@@ -120,10 +131,12 @@ def _wait_parameters(request: Request) -> tuple[float, str | None, int | None]:
     return wait, seen, after
 
 
-def _read(bot: Bot, caller: Caller, request_id: str) -> RequestView:
+def _read(desk: Desk, caller: Caller, request_id: str) -> RequestView:
     if caller.kind == "agent":
-        return agents.read(bot, caller.name, request_id)
-    return person_view(visible_case(bot, caller, request_id), bot.setup, bot.clock())
+        return agents.read(desk, caller.name, request_id)
+    return person_view(
+        visible_case(desk.store, desk.setup, caller, request_id, desk.clock()), desk.setup, desk.clock()
+    )
 
 
 @router.get("/requests", openapi_extra=describe(Page))
@@ -139,35 +152,13 @@ async def page(
 ) -> Response:
     """Newest first. `mine`: waiting for this person. `unclaimed`: its agent has yet to act on it."""
     context, caller = context_of(request), caller_of(request)
-    bot = context.bot
+    desk, query = context.desk, ListQuery(status, task, unclaimed, resumable, limit, cursor)
     if caller.kind == "agent":
-        return json_response(
-            await context.for_agents(
-                agents.page,
-                bot,
-                caller.name,
-                status=status,
-                task=task,
-                unclaimed=unclaimed,
-                resumable=resumable,
-                cursor=cursor,
-                limit=limit,
-            )
-        )
+        return json_response(await context.for_agents(agents.page, desk, caller.name, query))
 
     def work() -> Page:
-        cases, after = list_cases(
-            bot,
-            caller,
-            status=status,
-            task=task,
-            mine=mine,
-            unclaimed=unclaimed,
-            resumable=resumable,
-            cursor=cursor,
-            limit=limit,
-        )
-        return Page([person_view(case, bot.setup, bot.clock()) for case in cases], after)
+        cases, after = list_cases(desk.store, desk.setup, caller, desk.clock(), mine=mine, **asdict(query))
+        return Page([person_view(case, desk.setup, desk.clock()) for case in cases], after)
 
     return json_response(await context.for_people(work))
 
@@ -178,8 +169,14 @@ async def screenshot(request: Request, marked: bool = False) -> Response:
     context, caller = context_of(request), caller_of(request)
 
     def work() -> bytes:
-        picture = visible_case(context.bot, caller, request.path_params["id"]).screenshot
-        png = context.bot.screenshots.get(picture.marked if marked else picture.digest) if picture else None
+        picture = visible_case(
+            context.desk.store, context.desk.setup, caller, request.path_params["id"], context.desk.clock()
+        ).screenshot
+        png = (
+            context.desk.store.screenshots.get(picture.marked if marked else picture.digest)
+            if picture
+            else None
+        )
         if png is None:
             raise Problem(404, "not_found", "This request has no screenshot, or it has expired.")
         return png
@@ -191,10 +188,10 @@ async def screenshot(request: Request, marked: bool = False) -> Response:
     )
 
 
-async def _own(request: Request, operation: Callable[[Bot, str, str, bytes], RequestView]) -> Response:
+async def _own(request: Request, operation: Callable[[Desk, str, str, bytes], RequestView]) -> Response:
     context, agent = context_of(request), await agent_of(request)
     body = await read_body(request, _SMALL_BODY)
-    work = partial(operation, context.bot, agent, request.path_params["id"], body)
+    work = partial(operation, context.desk, agent, request.path_params["id"], body)
     return json_response(await context.for_agents.quick(work, body))
 
 
@@ -221,7 +218,7 @@ async def update_task(request: Request) -> Response:
     """Start a task, add a step to it, or end it."""
     context, agent = context_of(request), await agent_of(request)
     body, once = await read_body(request, _SMALL_BODY), request.headers.get("idempotency-key")
-    return json_response(await context.for_agents(agents.update_task, context.bot, agent, body, once))
+    return json_response(await context.for_agents(agents.update_task, context.desk, agent, body, once))
 
 
 @router.get("/tasks/{id:path}", openapi_extra=describe(TaskView))
@@ -229,5 +226,5 @@ async def read_task(request: Request) -> Response:
     """A task, with its steps and standing instructions."""
     context, agent = context_of(request), await agent_of(request)
     return json_response(
-        await context.for_agents(agents.read_task, context.bot, agent, request.path_params["id"])
+        await context.for_agents(agents.read_task, context.desk, agent, request.path_params["id"])
     )

@@ -2,21 +2,18 @@
 
 import logging
 from collections.abc import Iterable
-from typing import Any
 
-from msgspec import DecodeError, Struct
+from msgspec import DecodeError
 from msgspec.structs import replace
 
-from handraise.bot.audit import measures
-from handraise.bot.audit.lines import FORMAT, START, Entry, link
-from handraise.bot.bot import Bot
+from handraise.bot.audit.lines import Entry, link
 from handraise.core import exact_json
 from handraise.core.event import Event
-from handraise.store import keys
+from handraise.store import measures, record
+from handraise.store.record import Head
+from handraise.store.store import Store
 from handraise.store.transaction import Transaction
 
-HEAD = "handraise:audit:head"
-UNSEALED = "handraise:audit:unsealed"  # list of entry lines
 _BATCH = 500
 # Steps that nearly every request takes. They are logged only at debug.
 _ROUTINE = frozenset(
@@ -24,32 +21,6 @@ _ROUTINE = frozenset(
 )
 
 log = logging.getLogger("handraise.events")
-
-
-class Plan(Struct, frozen=True):
-    """Fixed before a segment is written, so that whoever writes it writes the same entries."""
-
-    entries: int
-    at: float
-
-
-class Head(Struct, frozen=True, kw_only=True):
-    format: int = FORMAT
-    seq: int = 0
-    hash: str = START
-    segment: int = 0  # the last one sealed
-    unsealed_since: float | None = None
-    plan: Plan | None = None
-
-
-def read_head(redis: Any) -> Head:
-    return exact_json.decode(redis.get(HEAD) or "{}", Head)
-
-
-def read_unsealed(redis: Any, start: int, count: int) -> tuple[Head, list[bytes]]:
-    """Both as they were at one moment."""
-    head, lines = redis.pipeline().get(HEAD).lrange(UNSEALED, start, start + count - 1).execute()
-    return exact_json.decode(head or "{}", Head), [line.encode() for line in lines]
 
 
 def read_event(text: bytes) -> Event | None:
@@ -65,35 +36,26 @@ def extend(transaction: Transaction, head: Head, events: Iterable[bytes], now: f
     for event in events:
         entries.append(entry := link(seq + 1, last, event))
         seq, last = entry.seq, entry.hash
-    for start in range(0, len(entries), _BATCH):
-        transaction.write(
-            "RPUSH", UNSEALED, *(each.line.decode() for each in entries[start : start + _BATCH])
-        )
+    record.add_unsealed(transaction, [each.line for each in entries])
     since = head.unsealed_since or (now if entries else None)
-    transaction.save(HEAD, replace(head, seq=seq, hash=last, unsealed_since=since))
+    record.write_head(transaction, replace(head, seq=seq, hash=last, unsealed_since=since))
     return entries
 
 
-def chain_events(bot: Bot) -> None:
+def chain_events(store: Store, now: float) -> None:
     """Chain all that was committed before this call."""
 
     def work(transaction: Transaction) -> list[tuple[int, Event | None]]:
-        head = transaction.load(HEAD, Head) or Head()
-        waiting = transaction.redis.xrange(keys.EVENTS, count=_BATCH)
-        if not waiting:
+        head, texts = record.load_head(transaction), record.take_events(transaction, _BATCH)
+        if not texts:
             return []
-        texts = (fields.get("event", "{}").replace("\n", " ").encode() for _, fields in waiting)
-        chained = [
-            (each.seq, read_event(each.event)) for each in extend(transaction, head, texts, bot.clock())
-        ]
-        milliseconds, _, number = waiting[-1][0].partition("-")
-        transaction.write("XTRIM", keys.EVENTS, "MINID", f"{milliseconds}-{int(number) + 1}")
+        chained = [(each.seq, read_event(each.event)) for each in extend(transaction, head, texts, now)]
         # Each event passes here exactly once, whichever process made it.
         measures.count(transaction, [event for _, event in chained if event is not None])
         return chained
 
     while True:
-        chained = bot.store.transact(work)
+        chained = store.transact(work)
         for seq, event in chained:
             if event is not None:
                 _log(seq, event)

@@ -4,9 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from handraise.bot.audit.chain import read_event
-from handraise.bot.audit.lines import FORMAT, START, Entry, Seal, Signed, link, parse
+from handraise.bot.audit.lines import Entry, Seal, Signed, link, parse
 from handraise.core.event import Event
 from handraise.store.cases import NewerFormat
+from handraise.store.record import FORMAT, START
 
 _FAULTS_KEPT = 20
 

@@ -1,6 +1,7 @@
 """Writes the record out: as JSON Lines that can be verified, or as CSV to read."""
 
 import csv
+import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from math import inf
@@ -11,11 +12,12 @@ from handraise.bot.audit.checking import Checker, Report
 from handraise.bot.audit.lines import parse, public_keys
 from handraise.bot.audit.reading import record_lines
 from handraise.bot.audit.verify import Watch
-from handraise.bot.bot import Bot
+from handraise.bot.config.keyring import Keyring
 from handraise.core import exact_json
 from handraise.core.event import Event
 from handraise.core.privacy.masking import one_line, shorten
 from handraise.store.screenshots import Screenshots
+from handraise.store.store import Store
 
 _FIELDS = ("type", "request", "agent", "by", "via", "revision")
 _DIGESTS = ("args_digest", "screenshot_digest", "config_digest")
@@ -24,19 +26,25 @@ _CELL_BYTES = 32_000  # Excel's limit is 32,767 characters
 
 
 def export_lines(
-    bot: Bot, out: TextIO, *, screenshots: Screenshots | None = None, watch: Watch = iter
+    store: Store,
+    keyring: Keyring,
+    out: TextIO,
+    *,
+    screenshots: Screenshots | None = None,
+    watch: Watch = iter,
 ) -> Report:
     """The record as it is stored, faults included. The report says whether the chain held."""
-    chain_events(bot)
-    checker = Checker(public_keys(bot.keyring))
-    for line in watch(record_lines(bot)):
+    chain_events(store, time.time())
+    checker = Checker(public_keys(keyring))
+    for line in watch(record_lines(store, keyring, time.time())):
         out.write(line.decode(errors="replace") + "\n")
-        _copy_screenshot(bot, checker.read(line), screenshots)
+        _copy_screenshot(store, checker.read(line), screenshots)
     return checker.finish()
 
 
 def export_csv(
-    bot: Bot,
+    store: Store,
+    keyring: Keyring,
     out: TextIO,
     *,
     since: float = -inf,
@@ -44,20 +52,20 @@ def export_csv(
     screenshots: Screenshots | None = None,
     watch: Watch = iter,
 ) -> Report:
-    chain_events(bot)
-    checker, writer = Checker(public_keys(bot.keyring)), csv.writer(out, quoting=csv.QUOTE_ALL)
+    chain_events(store, time.time())
+    checker, writer = Checker(public_keys(keyring)), csv.writer(out, quoting=csv.QUOTE_ALL)
     out.write("\ufeff")  # without it, Excel garbles Chinese
     writer.writerow(COLUMNS)
-    for line in watch(record_lines(bot)):
+    for line in watch(record_lines(store, keyring, time.time())):
         if (found := checker.read(line)) and since <= found[1].at < until:
             writer.writerow(map(_cell, _row(*found, getattr(parse(line), "hash", ""))))
-            _copy_screenshot(bot, found, screenshots)
+            _copy_screenshot(store, found, screenshots)
     return checker.finish()
 
 
-def _copy_screenshot(bot: Bot, found: tuple[int, Event] | None, screenshots: Screenshots | None) -> None:
+def _copy_screenshot(store: Store, found: tuple[int, Event] | None, screenshots: Screenshots | None) -> None:
     if screenshots and found and found[1].type == "asked" and (digest := found[1].screenshot_digest):
-        bot.screenshots.copy_to(screenshots, digest)
+        store.screenshots.copy_to(screenshots, digest)
 
 
 def _row(seq: int, event: Event, hash: str) -> Iterable[object]:

@@ -9,9 +9,8 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from handraise.bot.config.keyring import Keyring
+from handraise.store.record import FORMAT
 
-FORMAT = 1
-START = "0" * 64
 PUBLIC_KEY = re.compile(r"ed25519:[0-9a-f]{64}")
 
 _PURPOSE = "audit seals"

@@ -8,20 +8,15 @@ import logging
 
 from msgspec.structs import replace
 
-from handraise.bot.audit.chain import (
-    HEAD,
-    UNSEALED,
-    Head,
-    Plan,
-    chain_events,
-    extend,
-    read_head,
-    read_unsealed,
-)
-from handraise.bot.audit.lines import START, Entry, Seal, Signed, parse, seal_line, segment_name
-from handraise.bot.bot import Bot
+from handraise.bot.audit.chain import chain_events, extend
+from handraise.bot.audit.lines import Entry, Seal, Signed, parse, seal_line, segment_name
+from handraise.bot.config.keyring import Keyring
+from handraise.bot.desk.desk import Desk
 from handraise.core.event import Event
+from handraise.store import record
 from handraise.store.cases import write_events
+from handraise.store.record import START, Head, Plan, read_head, read_unsealed
+from handraise.store.store import Store
 from handraise.store.transaction import Transaction
 
 SEAL_SECONDS = 60
@@ -30,42 +25,42 @@ SEGMENT_ENTRIES = 2000
 log = logging.getLogger("handraise.audit")
 
 
-def seal_events(bot: Bot, *, at_once: bool = False) -> None:
+def seal_events(desk: Desk, *, at_once: bool = False) -> None:
     """Seal what has waited a minute or fills a segment; with `at_once`, all that is committed."""
     if at_once:
-        chain_events(bot)
-    goal = read_head(bot.redis).seq if at_once else 0
+        chain_events(desk.store, desk.clock())
+    goal = read_head(desk.store).seq if at_once else 0
     while True:
-        number = read_head(bot.redis).segment + 1
-        data = bot.files.get(segment_name(number))
+        number = read_head(desk.store).segment + 1
+        data = desk.store.files.get(segment_name(number))
         if data is None:
-            bot.store.transact(lambda transaction: _plan(transaction, bot.clock(), goal))
-            head, lines = read_unsealed(bot.redis, 0, SEGMENT_ENTRIES)
+            desk.store.transact(lambda transaction: _plan(desk.store, transaction, desk.clock(), goal))
+            head, lines = read_unsealed(desk.store, 0, SEGMENT_ENTRIES)
             if head.segment + 1 != number:
                 continue
             if head.plan is None:
                 return
-            data = _segment(bot, number, lines[: head.plan.entries], head.plan.at)
-            bot.files.put(segment_name(number), data)
-        _take_up(bot, number, data)
+            data = _segment(desk.setup.keyring, number, lines[: head.plan.entries], head.plan.at)
+            desk.store.files.put(segment_name(number), data)
+        _take_up(desk, number, data)
 
 
-def _plan(transaction: Transaction, now: float, goal: int) -> None:
-    head = transaction.load(HEAD, Head) or Head()
-    waiting = transaction.redis.llen(UNSEALED)
+def _plan(store: Store, transaction: Transaction, now: float, goal: int) -> None:
+    head = record.load_head(transaction)
+    waiting = record.unsealed_count(store)
     is_due = now - (head.unsealed_since or 0) >= SEAL_SECONDS or head.seq - waiting < goal
     if head.plan is None and waiting and (is_due or waiting >= SEGMENT_ENTRIES):
-        transaction.save(HEAD, replace(head, plan=Plan(min(waiting, SEGMENT_ENTRIES), now)))
+        record.write_head(transaction, replace(head, plan=Plan(min(waiting, SEGMENT_ENTRIES), now)))
 
 
-def _segment(bot: Bot, number: int, lines: list[bytes], at: float) -> bytes:
+def _segment(keyring: Keyring, number: int, lines: list[bytes], at: float) -> bytes:
     """The lines as they stand. If someone broke the chain in Redis, the break is kept as evidence."""
     entries = (each for each in map(parse, reversed(lines)) if isinstance(each, Entry))
     last = next(entries, Entry(0, START, b""))
-    return b"\n".join([*lines, seal_line(bot.keyring, number, last.seq, last.hash, at), b""])
+    return b"\n".join([*lines, seal_line(keyring, number, last.seq, last.hash, at), b""])
 
 
-def _take_up(bot: Bot, number: int, data: bytes) -> None:
+def _take_up(desk: Desk, number: int, data: bytes) -> None:
     """Drop from Redis what the segment holds."""
     *lines, last = data.splitlines() or [b""]
     signed = parse(last)
@@ -75,33 +70,32 @@ def _take_up(bot: Bot, number: int, data: bytes) -> None:
             "This has no valid seal, and holds up sealing. Find out who wrote it, then move it away.",
             segment_name(number),
         )
-    chain_events(bot)
+    chain_events(desk.store, desk.clock())
 
     def work(transaction: Transaction) -> bool:
-        head = transaction.load(HEAD, Head) or Head()
+        head = record.load_head(transaction)
         if head.segment + 1 != number:
             return False
-        _, mine = read_unsealed(transaction.redis, 0, len(lines) + 1)
+        _, mine = read_unsealed(desk.store, 0, len(lines) + 1)
         if mine[: len(lines)] != lines:
-            _rejoin(bot, transaction, signed.seal, lines)
+            _rejoin(desk, transaction, signed.seal, lines)
             return True
         since = None if mine == lines else signed.seal.at
-        transaction.write("LTRIM", UNSEALED, len(lines), -1)
-        transaction.save(HEAD, replace(head, segment=number, plan=None, unsealed_since=since))
+        record.drop_unsealed(transaction, len(lines))
+        record.write_head(transaction, replace(head, segment=number, plan=None, unsealed_since=since))
         return True
 
-    if bot.store.transact(work):
+    if desk.store.transact(work):
         # A log that is shipped elsewhere is a witness against a later roll-back.
         log.info("sealed", extra={"segment": number, "head": f"{signed.seal.seq}:{signed.seal.hash}"})
 
 
-def _rejoin(bot: Bot, transaction: Transaction, seal: Seal, lines: list[bytes]) -> None:
+def _rejoin(desk: Desk, transaction: Transaction, seal: Seal, lines: list[bytes]) -> None:
     """Redis was restored, or lost writes. The archive stands, and what only Redis has is chained after it."""
     sealed = {each.event for each in map(parse, lines) if isinstance(each, Entry)}
-    mine = (parse(line.encode()) for line in transaction.redis.lrange(UNSEALED, 0, -1))
+    mine = map(parse, record.take_unsealed(transaction))
     events = [each.event for each in mine if isinstance(each, Entry) and each.event not in sealed]
-    transaction.write("DEL", UNSEALED)
-    extend(transaction, Head(seq=seal.seq, hash=seal.hash, segment=seal.segment), events, bot.clock())
-    if bot.files.modified(segment_name(seal.segment + 1)) is None:
-        event = Event(type="redis_rewound", at=bot.clock(), detail={"archive_ends_at": seal.seq})
-        write_events(transaction, [event], bot.setup.digest)
+    extend(transaction, Head(seq=seal.seq, hash=seal.hash, segment=seal.segment), events, desk.clock())
+    if desk.store.files.modified(segment_name(seal.segment + 1)) is None:
+        event = Event(type="redis_rewound", at=desk.clock(), detail={"archive_ends_at": seal.seq})
+        write_events(transaction, [event], desk.setup.digest)

@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -12,12 +13,13 @@ from handraise.bot.audit.chain import chain_events
 from handraise.bot.audit.checking import Checker, Report
 from handraise.bot.audit.lines import public_keys
 from handraise.bot.audit.reading import record_lines
-from handraise.bot.bot import Bot
+from handraise.bot.config.keyring import Keyring
 from handraise.core import exact_json
 from handraise.core.event import Event
 from handraise.core.privacy.masking import without_secrets
 from handraise.store.lookup import stored_case
 from handraise.store.screenshots import Screenshots
+from handraise.store.store import Store
 
 # Far longer than any event, yet a wrong file with no line breaks is not read whole.
 _LONGEST_LINE = 16 * 1024 * 1024
@@ -26,14 +28,19 @@ Watch = Callable[[Iterable[bytes]], Iterable[bytes]]
 
 
 def verify_store(
-    bot: Bot, *, keys: Collection[str] = (), expect: str | None = None, watch: Watch = iter
+    store: Store,
+    keyring: Keyring,
+    *,
+    keys: Collection[str] = (),
+    expect: str | None = None,
+    watch: Watch = iter,
 ) -> Report:
     """`report.ok`, or `report.faults` with the first bad entry first. `watch` sees each line go by."""
-    chain_events(bot)
-    checker = Checker([*public_keys(bot.keyring), *keys], expect)
-    pictures = _Pictures(bot.screenshots, checker.report)
-    cases = _Cases(bot, checker.report, pictures)
-    for seq, event in filter(None, map(checker.read, watch(record_lines(bot)))):
+    chain_events(store, time.time())
+    checker = Checker([*public_keys(keyring), *keys], expect)
+    pictures = _Pictures(store.screenshots, checker.report)
+    cases = _Cases(store, checker.report, pictures)
+    for seq, event in filter(None, map(checker.read, watch(record_lines(store, keyring, time.time())))):
         pictures.see(seq, event)
         cases.see(seq, event)
     pictures.finish()
@@ -102,9 +109,9 @@ class _Pictures:
 class _Cases:
     """What the inbox and the API show of a closed request must be what the record says."""
 
-    def __init__(self, bot: Bot, report: Report, pictures: _Pictures) -> None:
+    def __init__(self, store: Store, report: Report, pictures: _Pictures) -> None:
         report.requests = 0
-        self._bot, self._report, self._pictures = bot, report, pictures
+        self._store, self._report, self._pictures = store, report, pictures
         self._differing: list[tuple[int, str, str]] = []
         self._decided_last: dict[str, int] = {}  # only for those that differ
         self._rewound_at = 0
@@ -129,7 +136,7 @@ class _Cases:
 
     def _compare(self, request_id: str, event: Event) -> str | None:
         try:
-            case = stored_case(self._bot, request_id)
+            case = stored_case(self._store, request_id)
         except (DecodeError, ValueError):
             return "cannot be read"
         # Not a fault: a restored backup lacks later decisions, and a law may have a request erased.

@@ -15,8 +15,8 @@ from handraise.connectors.card import Button, Card, Choice, Fact, Form, Input
 from handraise.core.case import Case
 from handraise.core.deciding import decision_phrase
 from handraise.core.eligibility import rules_of, waiting_for
+from handraise.core.privacy.cases import masked
 from handraise.core.privacy.masking import one_line, shorten, without_personal
-from handraise.core.viewing import masked
 from handraise.store.batches import Batch, Listed, Listing
 
 MOST_ITEMS = 40

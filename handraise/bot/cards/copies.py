@@ -4,16 +4,17 @@ import logging
 
 from msgspec.structs import replace
 
-from handraise.bot.bot import Bot
 from handraise.bot.cards.audience import Audience, audience_of
 from handraise.bot.cards.drawing import Drawn, draw
 from handraise.bot.cards.links import personal_link
+from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import Connector
 from handraise.connectors.card import Card, Picture
 from handraise.core import exact_json
 from handraise.core.case import Case, Destination
 from handraise.core.eligibility import rule_of, rules_of
 from handraise.core.viewing import agent_view
+from handraise.store.store import Store
 
 _MOST_MENTIONS = 20
 
@@ -21,35 +22,41 @@ log = logging.getLogger("handraise.cards")
 
 
 def copy_for(
-    bot: Bot, case: Case, connector: Connector, destination: Destination, room: int | None = None
+    store: Store,
+    setup: Setup,
+    now: float,
+    case: Case,
+    connector: Connector,
+    destination: Destination,
+    room: int | None = None,
 ) -> Drawn:
-    setup, now, traits = bot.setup, bot.clock(), connector.traits
+    traits = connector.traits
     audience = audience_of(setup, connector, destination, room)
     card, whole = draw(case, setup, audience, now)
     if traits.pictures:
-        card = with_picture(bot, case, card, audience)
+        card = with_picture(store, setup, case, card, audience)
     personal = traits.personal_links and destination.person
     done = {each.person for each in case.approvals}
     asked = [each for each in destination.people if each not in done and setup.router.is_active(each)]
     card = replace(
         card,
-        url=personal_link(bot, case.id, personal) if personal else setup.request_url(case.id),
+        url=personal_link(setup, case.id, personal) if personal else setup.request_url(case.id),
         mention=asked[:_MOST_MENTIONS] if case.is_open and destination.person is None else [],
         data=exact_json.loads(exact_json.encode(agent_view(case, setup, now))) if traits.wants_data else {},
     )
     return Drawn(card, whole)
 
 
-def with_picture(bot: Bot, case: Case, card: Card, audience: Audience) -> Card:
+def with_picture(store: Store, setup: Setup, case: Case, card: Card, audience: Audience) -> Card:
     if case.screenshot is None:
         return card
-    router, say = bot.setup.router, audience.say
+    router, say = setup.router, audience.say
     rules = [rule_of(case, case.rule, router), *rules_of(case, router)]
     if not case.request.scanned and any(rule and rule.require_scan for rule in rules):
         note = say("The screenshot was not scanned for personal data, so it is only on the request's page")
         return replace(card, footer=[note, *card.footer])
     try:
-        png = bot.screenshots.get(case.screenshot.marked)
+        png = store.screenshots.get(case.screenshot.marked)
     except OSError as error:
         log.warning("The screenshot could not be read: %s", error, extra={"request": case.id})
         png = None

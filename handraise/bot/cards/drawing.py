@@ -6,14 +6,15 @@ from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.facts import earlier_values, facts_of, fit, size_of
 from handraise.bot.cards.forms import form_of
-from handraise.bot.cards.tokens import Token
+from handraise.bot.cards.tokens import Control, Token
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Button, Card, Fact, Passage, Tone
 from handraise.core.case import Case, Status
-from handraise.core.eligibility import can_escalate, eligible, rules_of
+from handraise.core.eligibility import eligible, rules_of
+from handraise.core.privacy.cases import masked
 from handraise.core.privacy.masking import one_line, shorten, visible, without_personal
 from handraise.core.request import options_of
-from handraise.core.viewing import masked
+from handraise.core.verbs import VERBS
 
 _TONES: dict[Status, Tone] = {"approved": "yes", "answered": "yes", "rejected": "no", "returned": "no"}
 # What a glance on a phone can take in. Review has no such limits.
@@ -56,7 +57,8 @@ def draw(case: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
         passages=passages,
         context=context,
         footer=wording.footer(case, setup, audience, now, whole=whole),
-        buttons=_buttons(case, setup, audience, now, whole) if asks else _undo(case, audience),
+        buttons=(_answers(case, setup, audience, whole) if asks else [])
+        + _verbs(case, setup, audience, now, asks),
         form=form_of(case, formats, audience, whole=whole) if asks else None,
         url_label=audience.say("Review and decide")
         if case.is_open and not audience.interactive
@@ -152,8 +154,8 @@ def _background(case: Case, setup: Setup, audience: Audience, room: int) -> tupl
     return [Passage(label, shorten(text, share)) for label, text in texts if share >= 24], context
 
 
-def _buttons(case: Case, setup: Setup, audience: Audience, now: float, whole: bool) -> list[Button]:
-    def token(verb: str, argument: str = "") -> str:
+def _answers(case: Case, setup: Setup, audience: Audience, whole: bool) -> list[Button]:
+    def token(verb: Control, argument: str = "") -> str:
         return str(Token(verb, case.id, case.revision, argument))
 
     say, kind, buttons = audience.say, case.request.kind, []
@@ -168,7 +170,7 @@ def _buttons(case: Case, setup: Setup, audience: Audience, now: float, whole: bo
     elif len(options) <= _OPTION_BUTTONS:
         for index, option in enumerate(options):
             label = shorten(f"{index + 1}. {_for(audience, one_line(option.label))}", _BUTTON_BYTES)
-            verb = "respond" if option.needs_text else "choose"
+            verb: Control = "respond" if option.needs_text else "choose"
             buttons.append(Button(token(verb, str(index)), label, opens_form=option.needs_text))
     no = say("None of these") if kind == "choose" else say("Reject")
     if any(rule.require_reason for rule in rules_of(case, setup.router)):
@@ -177,12 +179,17 @@ def _buttons(case: Case, setup: Setup, audience: Audience, now: float, whole: bo
         buttons.append(Button(token("reject"), no, "danger"))
     if not (whole and kind == "input"):
         buttons.append(Button(token("respond"), say("Respond…"), opens_form=True))
-    if can_escalate(case, setup.router, now):
-        buttons.append(Button(token("escalate"), say("Escalate")))
     return buttons
 
 
-def _undo(case: Case, audience: Audience) -> list[Button]:
-    if case.undo_until is None or not audience.interactive:
-        return []
-    return [Button(str(Token("undo", case.id, case.revision)), audience.say("Undo"), "danger")]
+def _verbs(case: Case, setup: Setup, audience: Audience, now: float, asks: bool) -> list[Button]:
+    shows = asks if case.is_open else audience.interactive
+    return [
+        Button(
+            str(Token(verb.name, case.id, case.revision)),
+            verb.button.text(audience.locale),
+            "danger" if verb.is_drastic else "plain",
+        )
+        for verb in VERBS.values()
+        if shows and verb.on_card(case, setup.router, now)
+    ]

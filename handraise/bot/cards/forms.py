@@ -13,10 +13,10 @@ from handraise.core.case import Case
 from handraise.core.commands import Answer, Verdict
 from handraise.core.form import Field, as_text, edit_fields, form_fields, from_text
 from handraise.core.language import Phrase
+from handraise.core.privacy.cases import shown_values
 from handraise.core.privacy.masking import one_line, shorten, visible, without_personal, without_secrets
 from handraise.core.problem import invalid_fields
 from handraise.core.request import options_of
-from handraise.core.viewing import shown_values
 
 # No platform's input box holds more. A longer value is edited on the request's page.
 _LONGEST_VALUE = 1000

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from handraise.bot.bot import Bot
 from handraise.bot.cards.audience import Audience, audience_of
 from handraise.bot.cards.batch_card import draw_batch
 from handraise.bot.cards.tokens import Token
-from handraise.bot.desk import desk
+from handraise.bot.desk.desk import Desk
 from handraise.connectors.base import Press, Reply
 from handraise.connectors.card import Card
 from handraise.core.case import Case
-from handraise.core.commands import Answer, Decide, Verdict
+from handraise.core.commands import Actor, Answer, Decide, Verdict
 from handraise.core.deciding import require_eligible
 from handraise.core.language import Phrase
 from handraise.core.problem import Problem, not_found
@@ -23,12 +22,12 @@ VERBS = ("yesall", "noall", "pick", "picked")
 _VERDICTS: dict[str, Verdict] = {"approve": "approve", "reject": "reject", "return": "return"}
 
 
-def press(bot: Bot, via: str, pressed: Press, token: Token, person: str, audience: Audience) -> Reply:
-    listing = read_listing(bot.redis, token.target)
+def press(desk: Desk, via: str, pressed: Press, token: Token, person: str, audience: Audience) -> Reply:
+    listing = read_listing(desk.store, token.target)
     if listing is None:
         raise not_found()
     if token.verb == "pick":
-        return _picker(bot, via, listing, person)
+        return _picker(desk, via, listing, person)
     items, feedback = list(listing.items.values()), None
     verdict: Verdict = "reject"
     if token.verb == "yesall":
@@ -44,19 +43,21 @@ def press(bot: Bot, via: str, pressed: Press, token: Token, person: str, audienc
             error = audience.say("This is required.")
             return Reply(ok=False, text=f"{label}: {error}", errors={name: error})
         verdict = chosen
-    command = Decide(person, via, Answer(verdict, 0, feedback=feedback))
-    reply = _decide_each(bot, items, command, pressed.event_id, audience)
-    return replace(reply, card=_redraw(bot, via, listing)[0]) if reply.ok else reply
+    command = Decide(
+        Actor(person, via, signed_in=True), Answer(verdict, 0, feedback=feedback), saw_whole=False
+    )
+    reply = _decide_each(desk, items, command, pressed.event_id, audience)
+    return replace(reply, card=_redraw(desk, via, listing)[0]) if reply.ok else reply
 
 
 def _decide_each(
-    bot: Bot, items: Sequence[Listed], command: Decide, event_id: str, audience: Audience
+    desk: Desk, items: Sequence[Listed], command: Decide, event_id: str, audience: Audience
 ) -> Reply:
     refusals = []
     for item in items:
         one = replace(command, answer=replace(command.answer, revision=item.revision), saw_whole=item.whole)
         try:
-            desk.apply(bot, item.id, one, event_id=f"{command.via}:{event_id}:{item.id}")
+            desk.apply(item.id, one, event_id=f"{command.actor.via}:{event_id}:{item.id}")
         except Problem as problem:
             refusals.append(problem)
     if not refusals:
@@ -72,23 +73,23 @@ def _decide_each(
     return Reply(ok=False, text=text.text(audience.locale))
 
 
-def _picker(bot: Bot, via: str, listing: Listing, person: str) -> Reply:
-    card, cases = _redraw(bot, via, listing)
+def _picker(desk: Desk, via: str, listing: Listing, person: str) -> Reply:
+    card, cases = _redraw(desk, via, listing)
     case = next((case for case in cases if case.is_open), cases[0])
-    require_eligible(case, person, bot.setup.router, bot.clock())
-    if not bot.setup.connectors[via].traits.dialogs:
+    require_eligible(case, person, desk.setup.router, desk.clock())
+    if not desk.setup.connectors[via].traits.dialogs:
         return Reply(ok=True, card=card)
     form = card.form and replace(card.form, leads=True)
     return Reply(ok=True, dialog=replace(card, buttons=[], mention=[], form=form))
 
 
-def _redraw(bot: Bot, via: str, listing: Listing) -> tuple[Card, list[Case]]:
-    batch, setup = read_batch(bot.redis, listing.batch), bot.setup
-    cases = read_cases(bot.redis, batch.items) if batch else []
+def _redraw(desk: Desk, via: str, listing: Listing) -> tuple[Card, list[Case]]:
+    batch, setup = read_batch(desk.store, listing.batch), desk.setup
+    cases = read_cases(desk.store, batch.items) if batch else []
     destination = cases[0].destination(batch.destination) if batch and cases else None
     if batch is None or destination is None:
         raise not_found()
     audience = audience_of(setup, setup.connectors[via], replace(destination, occasion="ask"), batch.room)
-    card, shown = draw_batch(batch, cases, setup, audience, bot.clock())
-    bot.store.transact(lambda transaction: write_listing(transaction, shown, setup.config.max_age))
+    card, shown = draw_batch(batch, cases, setup, audience, desk.clock())
+    desk.store.transact(lambda transaction: write_listing(transaction, shown, setup.config.max_age))
     return card, cases

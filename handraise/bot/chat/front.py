@@ -4,10 +4,7 @@ import logging
 from collections.abc import Callable
 
 from msgspec.structs import replace
-from redis import RedisError
 
-from handraise.bot import answers
-from handraise.bot.bot import Bot
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience, parcel_id
 from handraise.bot.cards.copies import copy_for, with_picture
@@ -16,23 +13,24 @@ from handraise.bot.cards.forms import answer_of, form_of, input_names
 from handraise.bot.cards.tokens import WHOLE, Token, read_token
 from handraise.bot.chat import batch_presses
 from handraise.bot.chat.typed import Typed, read_typed, typed_answer
-from handraise.bot.desk import desk
-from handraise.bot.desk.listing import list_cases
+from handraise.bot.desk.access import list_cases
+from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.contacts import person_of
 from handraise.bot.directory.setup import Caller
 from handraise.connectors.base import Connector, Message, Press, Reply
 from handraise.connectors.card import Card
 from handraise.core.case import Case, Destination
 from handraise.core.change import event_about
-from handraise.core.commands import Answer, AskUndo, Decide, Escalate, Review
+from handraise.core.commands import Act, Actor, Answer, Decide, Review
 from handraise.core.eligibility import eligible
 from handraise.core.language import Phrase
+from handraise.core.privacy.cases import masked
 from handraise.core.privacy.masking import without_personal
 from handraise.core.problem import Problem, invalid, not_found
 from handraise.core.request import options_of
-from handraise.core.viewing import masked
-from handraise.store import keys
-from handraise.store.cases import write_events
+from handraise.core.verbs import VERBS
+from handraise.store.attachments import read_code
+from handraise.store.connection import StoreError
 from handraise.store.lookup import find_case
 from handraise.store.outbox import read_deliveries
 
@@ -44,13 +42,13 @@ log = logging.getLogger("handraise.front")
 class ChatFront:
     """Implements `connectors.base.Front`."""
 
-    def __init__(self, bot: Bot, connector_name: str) -> None:
-        self._bot = bot
+    def __init__(self, desk: Desk, connector_name: str) -> None:
+        self._desk = desk
         self._name = connector_name
 
     @property
     def _connector(self) -> Connector:
-        return self._bot.setup.connectors[self._name]
+        return self._desk.setup.connectors[self._name]
 
     def press(self, press: Press) -> Reply:
         return self._safely(press.account, lambda person: self._press(press, person))
@@ -60,13 +58,16 @@ class ChatFront:
 
     def waiting(self, account: str) -> tuple[str, list[Card]]:
         try:
-            return self._waiting(account, person_of(self._bot, self._name, account))
-        except RedisError:
+            return self._waiting(account, person_of(self._desk.store, self._desk.setup, self._name, account))
+        except StoreError:
             return self._audience(None).say("Handraise cannot reach its store. Try again in a moment."), []
+
+    def _actor(self, person: str) -> Actor:
+        return Actor(person, self._name, signed_in=True)
 
     def _audience(self, person: str | None, *, review: bool = False) -> Audience:
         traits = self._connector.traits
-        locale = self._bot.setup.locale(self._name, person)
+        locale = self._desk.setup.locale(self._name, person)
         return Audience(
             locale=locale, room=traits.review_room if review else traits.room, person=person, review=review
         )
@@ -74,12 +75,12 @@ class ChatFront:
     def _safely(self, account: str, handle: Callable[[str | None], Reply]) -> Reply:
         person = None
         try:
-            person = person_of(self._bot, self._name, account)
+            person = person_of(self._desk.store, self._desk.setup, self._name, account)
             return handle(person)
         except Problem as problem:
             text = problem.detail.text(self._audience(person).locale)
             return Reply(ok=False, text=text, replayed=problem.code == "replayed")
-        except RedisError:
+        except StoreError:
             return Reply(
                 ok=False,
                 text=self._audience(person).say("Handraise cannot reach its store. Try again in a moment."),
@@ -94,15 +95,15 @@ class ChatFront:
             )
 
     def _stranger(self, account: str, case: Case | None) -> Problem:
-        bot, setup, now = self._bot, self._bot.setup, self._bot.clock()
+        desk, setup, now = self._desk, self._desk.setup, self._desk.clock()
         who = "—"
         if case is None:
-            bot.record("refused", via=self._name, account=account, reason="unknown_account")
+            desk.record("refused", via=self._name, account=account, reason="unknown_account")
         else:
             event = event_about(
                 case, "refused", now, via=self._name, account=account, reason="unknown_account"
             )
-            bot.store.transact(lambda transaction: write_events(transaction, [event], setup.digest))
+            desk.record_event(event)
             who = wording.names(eligible(case, setup.router, now), setup, self._audience(None))
         detail = Phrase(
             "You cannot decide this. These people can: {who}."
@@ -119,8 +120,8 @@ class ChatFront:
         if token.verb in batch_presses.VERBS:
             if person is None:
                 raise self._stranger(press.account, None)
-            return batch_presses.press(self._bot, self._name, press, token, person, self._audience(person))
-        case = find_case(self._bot, token.target)
+            return batch_presses.press(self._desk, self._name, press, token, person, self._audience(person))
+        case = find_case(self._desk.store, token.target)
         if case is None:
             raise not_found()
         if person is None:
@@ -140,23 +141,21 @@ class ChatFront:
         return Reply(ok=True, text=text, card=self._pressed_card(case, press))
 
     def _may_decide(self, case: Case, person: str) -> bool:
-        return case.is_open and person in eligible(case, self._bot.setup.router, self._bot.clock())
+        return case.is_open and person in eligible(case, self._desk.setup.router, self._desk.clock())
 
     def _field_errors(self, case: Case, person: str, problem: Problem) -> Reply:
         audience, names = self._audience(person), input_names(case)
         errors = {names.get(name, name): each.text(audience.locale) for name, each in problem.errors.items()}
-        formats = self._bot.setup.config.actions.get(case.request.action, {})
+        formats = self._desk.setup.config.actions.get(case.request.action, {})
         labels = {each.name: each.label for each in form_of(case, formats, audience, whole=True).inputs}
         text = "\n".join(f"{labels.get(name, name)}: {error}" for name, error in errors.items())
         return Reply(ok=False, text=text, errors=errors)
 
     def _act(self, case: Case, token: Token, press: Press, person: str, event_id: str) -> Case:
         options = options_of(case.request)
+        if token.verb in VERBS:
+            return self._desk.apply(case.id, Act(self._actor(person), token.verb), event_id=event_id)
         match token.verb:
-            case "escalate":
-                return desk.apply(self._bot, case.id, Escalate(person, self._name), event_id=event_id)
-            case "undo":
-                return desk.apply(self._bot, case.id, AskUndo(person, self._name), event_id=event_id)
             case "approve" | "reject":
                 answer = Answer(token.verb, token.revision)
             case "choose" if token.argument.isdecimal() and int(token.argument) < len(options):
@@ -167,8 +166,8 @@ class ChatFront:
                 raise not_found()
         # Only a card that shows the whole request has a button that says yes.
         whole = token.verb != "submit" or token.argument == WHOLE
-        return answers.decide(
-            self._bot, case, Decide(person, self._name, answer, saw_whole=whole), event_id=event_id
+        return self._desk.apply(
+            case.id, Decide(self._actor(person), answer, saw_whole=whole), event_id=event_id
         )
 
     def _form_answer(self, case: Case, token: Token, press: Press, person: str) -> Answer:
@@ -180,9 +179,15 @@ class ChatFront:
         destination = self._pressed_copy(case, press)
         if destination is None:
             return None
-        delivery = read_deliveries(self._bot.redis, case.id).get(destination.key)
+        delivery = read_deliveries(self._desk.store, case.id).get(destination.key)
         return copy_for(
-            self._bot, case, self._connector, destination, delivery.room if delivery else None
+            self._desk.store,
+            self._desk.setup,
+            self._desk.clock(),
+            case,
+            self._connector,
+            destination,
+            delivery.room if delivery else None,
         ).card
 
     def _pressed_copy(self, case: Case, press: Press) -> Destination | None:
@@ -193,15 +198,15 @@ class ChatFront:
 
     def _review(self, case: Case, person: str, event_id: str, token: Token | None = None) -> Reply:
         dialog = token is not None and self._connector.traits.dialogs
-        audience, setup = self._audience(person, review=True), self._bot.setup
-        card, whole = draw(case, setup, audience, self._bot.clock())
-        review = Review(person, self._name, copy=not dialog, whole_revision=case.revision if whole else None)
-        desk.apply(self._bot, case.id, review, event_id=event_id)
+        audience, setup = self._audience(person, review=True), self._desk.setup
+        card, whole = draw(case, setup, audience, self._desk.clock())
+        review = Review(self._actor(person), copy=not dialog, whole_revision=case.revision if whole else None)
+        self._desk.apply(case.id, review, event_id=event_id)
         if token is None or not dialog:
             return Reply(
                 ok=True, text=audience.say("The whole request is on its way to you in a private message.")
             )
-        card = with_picture(self._bot, case, card, audience)
+        card = with_picture(self._desk.store, self._desk.setup, case, card, audience)
         form = card.form
         if form is not None and token.verb == "respond":
             first = "" if case.request.kind == "approve" else "yes"
@@ -214,11 +219,11 @@ class ChatFront:
 
     def _confirmation(self, case: Case, verb: str, person: str) -> str:
         audience = self._audience(person)
-        if verb == "escalate":
-            return audience.say("Escalated to the next step.")
+        if verb in VERBS:
+            return VERBS[verb].done.text(audience.locale)
         if case.is_open:
             return audience.say("Your approval is counted. It needs someone else's too.")
-        text: str = without_personal(wording.banner(masked(case), self._bot.setup, audience))
+        text: str = without_personal(wording.banner(masked(case), self._desk.setup, audience))
         return text
 
     def _message(self, message: Message, person: str | None) -> Reply:
@@ -228,25 +233,25 @@ class ChatFront:
             if message.address is not None:
                 text += "\n" + self._audience(person).say("This group's id is {id}", id=message.address)
             return Reply(ok=True, text=text)
-        request_id, _, revision = (self._bot.redis.get(keys.code(typed.code)) or "").partition(" ")
-        case = find_case(self._bot, request_id) if request_id else None
+        request_id, revision = read_code(self._desk.store, typed.code) or ("", 0)
+        case = find_case(self._desk.store, request_id) if request_id else None
         if person is None:
             raise self._stranger(message.account, case)
         if case is None:
-            self._bot.record("refused", by=person, via=self._name, reason="unknown_code", code=typed.code)
+            self._desk.record("refused", by=person, via=self._name, reason="unknown_code", code=typed.code)
             raise invalid(
                 Phrase("No request has the code {code}. Check it against the card.", code=typed.code)
             )
-        return self._typed(case, int(revision), typed, person, f"{self._name}:{message.event_id}")
+        return self._typed(case, revision, typed, person, f"{self._name}:{message.event_id}")
 
     def _typed(self, case: Case, revision: int, typed: Typed, person: str, event_id: str) -> Reply:
         if typed.verb == "review":
             return self._review(case, person, event_id)
-        if typed.verb == "escalate":
-            case = desk.apply(self._bot, case.id, Escalate(person, self._name), event_id=event_id)
-            return Reply(ok=True, text=self._confirmation(case, "escalate", person))
+        if typed.verb in VERBS:
+            case = self._desk.apply(case.id, Act(self._actor(person), typed.verb), event_id=event_id)
+            return Reply(ok=True, text=self._confirmation(case, typed.verb, person))
         answer = typed_answer(case, revision, typed)
-        deliveries = read_deliveries(self._bot.redis, case.id)
+        deliveries = read_deliveries(self._desk.store, case.id)
         whole = any(
             deliveries[each.key].whole_revision == revision and deliveries[each.key].error is None
             for each in case.destinations
@@ -254,8 +259,8 @@ class ChatFront:
         )
         audience = self._audience(person)
         try:
-            case = answers.decide(
-                self._bot, case, Decide(person, self._name, answer, saw_whole=whole), event_id=event_id
+            case = self._desk.apply(
+                case.id, Decide(self._actor(person), answer, saw_whole=whole), event_id=event_id
             )
         except Problem as problem:
             if problem.code != "not_shown":
@@ -274,12 +279,19 @@ class ChatFront:
         return Reply(ok=True, text=self._confirmation(case, typed.verb, person))
 
     def _waiting(self, account: str, person: str | None) -> tuple[str, list[Card]]:
-        audience, setup = self._audience(person), self._bot.setup
+        audience, setup = self._audience(person), self._desk.setup
         if person is None:
             return audience.say(
                 "Handraise does not know you yet. Give an admin your id: {account}", account=account
             ), []
-        cases, more = list_cases(self._bot, Caller("person", person), mine=True, limit=_MOST_LISTED)
+        cases, more = list_cases(
+            self._desk.store,
+            self._desk.setup,
+            Caller("person", person),
+            self._desk.clock(),
+            mine=True,
+            limit=_MOST_LISTED,
+        )
         count = f"{len(cases)}{'+' if more else ''}"
         heading = audience.say(
             "Waiting for you: {count}. You are {person}, and your id is {account}",
@@ -287,12 +299,12 @@ class ChatFront:
             person=person,
             account=account,
         )
-        cards = [draw(case, setup, audience, self._bot.clock()).card for case in cases]
+        cards = [draw(case, setup, audience, self._desk.clock()).card for case in cases]
         return heading, [replace(card, url=setup.request_url(card.request_id)) for card in cards]
 
     def _list(self, account: str, person: str | None) -> str:
         heading, cards = self._waiting(account, person)
-        cases = [find_case(self._bot, card.request_id) for card in cards]
+        cases = [find_case(self._desk.store, card.request_id) for card in cards]
         lines = [
             f"{case.code} · {without_personal(card.title)}"
             for case, card in zip(cases, cards, strict=True)

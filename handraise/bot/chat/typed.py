@@ -10,16 +10,17 @@ from handraise.core.form import form_fields, from_text
 from handraise.core.language import Phrase
 from handraise.core.problem import invalid
 from handraise.core.request import options_of
+from handraise.core.verbs import VERBS
 
-_VERBS = {
+_WORDS = {
     "approve": ("approve", "approved", "同意", "批准", "通过"),
     "reject": ("reject", "rejected", "deny", "拒绝", "不同意", "驳回"),
     "return": ("return", "send back", "退回"),
     "answer": ("answer", "choose", "回答", "选择"),
     "review": ("review", "查看"),
-    "escalate": ("escalate", "升级"),
+    **{verb.name: verb.words for verb in VERBS.values()},
 }
-_BY_WORD = {word: verb for verb, words in _VERBS.items() for word in words}
+_BY_WORD = {word: verb for verb, words in _WORDS.items() for word in words}
 _TYPED = re.compile(
     rf"({'|'.join(_BY_WORD)})[\s:#]*([a-z]\d[a-z\d]{{2,6}})(?![a-z\d])[\s,:;]*(.*)",
     re.IGNORECASE | re.DOTALL,

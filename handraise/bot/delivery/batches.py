@@ -15,12 +15,19 @@ from handraise.bot.delivery.courier import SMALLEST_ROOM, Courier
 from handraise.bot.delivery.pace import take_turn
 from handraise.connectors.base import DeliveryError, Nudges, TooLarge
 from handraise.connectors.card import Card
-from handraise.core import exact_json
 from handraise.core.case import FORMAT, Case, Destination
 from handraise.core.eligibility import rules_of
 from handraise.routing.judgement import CHECK
 from handraise.store import outbox
-from handraise.store.batches import Batch, Listing, batch_key, read_batch, window_key, write_listing
+from handraise.store.batches import (
+    Batch,
+    Listing,
+    read_batch,
+    window_end,
+    write_batch,
+    write_listing,
+    write_window,
+)
 from handraise.store.cases import read_cases
 from handraise.store.outbox import Delivery
 from handraise.store.transaction import Transaction
@@ -44,13 +51,13 @@ def deliver_batches(courier: Courier, entries: list[Entry]) -> list[Entry]:
         by_batch[entry.delivery.batch].append(entry)
     singles = by_batch.pop(None, [])
     for batch_id, members in by_batch.items():
-        batch = read_batch(courier.bot.redis, batch_id or "")
+        batch = read_batch(courier.desk.store, batch_id or "")
         singles += members if batch is None else _reconcile(courier, batch, members)
     return singles
 
 
 def _form_batches(courier: Courier, entries: list[Entry]) -> list[Entry]:
-    traits, router = courier.connector.traits, courier.bot.setup.router
+    traits, router = courier.connector.traits, courier.desk.setup.router
     similar: defaultdict[tuple[object, ...], list[Entry]] = defaultdict(list)
     foldable, rest = [], []
     for entry in entries:
@@ -88,20 +95,24 @@ def _form_batches(courier: Courier, entries: list[Entry]) -> list[Entry]:
 
 def _is_ripe(courier: Courier, group: list[Entry]) -> bool:
     """Otherwise the group is put off until its window ends, to gather more."""
-    redis, now, key = courier.bot.redis, courier.bot.clock(), group[0].destination.key
+    store, now, key = courier.desk.store, courier.desk.clock(), group[0].destination.key
     ends = min(entry.case.created_at for entry in group) + _GATHER_SECONDS
-    gathering = float(redis.get(window_key(key)) or 0)
+    gathering = window_end(store, key)
     if min(entry.case.created_at for entry in group) <= gathering:
         ends = min(ends, gathering)
     if ends <= now:
         return True
-    redis.set(window_key(key), ends, ex=60)
-    redis.zadd(outbox.entries_key(key), {entry.case.id: ends for entry in group}, xx=True)
+
+    def work(transaction: Transaction) -> None:
+        write_window(transaction, key, ends)
+        outbox.put_off(transaction, [entry.case.id for entry in group], key, ends)
+
+    store.transact(work)
     return False
 
 
 def _chunks(courier: Courier, group: list[Entry]) -> Iterator[list[Entry]]:
-    setup = courier.bot.setup
+    setup = courier.desk.setup
     audience = audience_of(setup, courier.connector, group[0].destination)
     chunk: list[Entry] = []
     size = 0
@@ -116,12 +127,12 @@ def _chunks(courier: Courier, group: list[Entry]) -> Iterator[list[Entry]]:
 
 
 def _lifetime(courier: Courier) -> int:
-    config = courier.bot.setup.config
+    config = courier.desk.setup.config
     return int(config.max_age + config.retention)
 
 
 def _open(courier: Courier, entries: list[Entry], *, is_summary: bool) -> list[Entry]:
-    now, key = courier.bot.clock(), entries[0].destination.key
+    now, key = courier.desk.clock(), entries[0].destination.key
     items = sorted(entry.case.id for entry in entries)
     batch = Batch(
         format=FORMAT, id=f"batch_{secrets.token_hex(8)}", destination=key, items=items, is_summary=is_summary
@@ -131,34 +142,29 @@ def _open(courier: Courier, entries: list[Entry], *, is_summary: bool) -> list[E
     ]
 
     def work(transaction: Transaction) -> None:
-        transaction.write("SET", batch_key(batch.id), exact_json.dumps(batch), "EX", _lifetime(courier))
+        write_batch(transaction, batch, _lifetime(courier))
         for case, _, delivery in joined:
             outbox.write_delivery(transaction, case.id, key, delivery, now)
 
-    courier.bot.store.transact(work)
+    courier.desk.store.transact(work)
     return joined
 
 
 def _save(courier: Courier, batch: Batch, listing: Listing | None = None) -> Batch:
     def work(transaction: Transaction) -> None:
-        transaction.write("SET", batch_key(batch.id), exact_json.dumps(batch), "KEEPTTL")
+        write_batch(transaction, batch)
         if listing is not None:
-            write_listing(transaction, listing, courier.bot.setup.config.max_age)
+            write_listing(transaction, listing, courier.desk.setup.config.max_age)
 
-    courier.bot.store.transact(work)
+    courier.desk.store.transact(work)
     return batch
 
 
 def _reconcile(courier: Courier, batch: Batch, entries: list[Entry]) -> list[Entry]:
     """Returns the entries that are also owed a Review of their own."""
-    bot, destination = courier.bot, entries[0].destination
-    pipeline = bot.redis.pipeline(transaction=False)
-    for entry in entries:
-        pipeline.pttl(outbox.hold_key(entry.case.id, courier.connector.name))
-    if (hold := max(pipeline.execute())) > 0:
-        bot.redis.zadd(
-            outbox.entries_key(destination.key), {e.case.id: bot.clock() + hold / 1000 for e in entries}
-        )
+    desk, destination = courier.desk, entries[0].destination
+    ids = [entry.case.id for entry in entries]
+    if courier.waits_for_hold(ids, destination):
         return []
     try:
         batch, card, listing = _show(courier, batch, replace(destination, occasion="ask"))
@@ -174,7 +180,7 @@ def _reconcile(courier: Courier, batch: Batch, entries: list[Entry]) -> list[Ent
             reviews.append(entry)
             continue
         delivery = replace(
-            old, sent_at=old.sent_at or bot.clock(), whole_revision=whole.get(case.id), nudges=own.nudges
+            old, sent_at=old.sent_at or desk.clock(), whole_revision=whole.get(case.id), nudges=own.nudges
         )
         events = (
             []
@@ -186,16 +192,16 @@ def _reconcile(courier: Courier, batch: Batch, entries: list[Entry]) -> list[Ent
 
 
 def _show(courier: Courier, batch: Batch, destination: Destination) -> tuple[Batch, Card, Listing]:
-    bot, connector = courier.bot, courier.connector
-    cases = read_cases(bot.redis, batch.items)
+    desk, connector = courier.desk, courier.connector
+    cases = read_cases(desk.store, batch.items)
     while True:
-        audience = audience_of(bot.setup, connector, destination, batch.room)
-        card, listing = draw_batch(batch, cases, bot.setup, audience, bot.clock())
+        audience = audience_of(desk.setup, connector, destination, batch.room)
+        card, listing = draw_batch(batch, cases, desk.setup, audience, desk.clock())
         if batch.ref is not None and fingerprint(card) == batch.shown:
             return batch, card, listing
-        take_turn(bot.redis, connector, destination.key, update=batch.ref is not None)
+        take_turn(desk.store, connector, destination.key, update=batch.ref is not None)
         parcel = courier.parcel(parcel_id(batch.id, destination.key), card, destination, batch.tried_at)
-        batch = _save(courier, replace(batch, tried_at=batch.tried_at or bot.clock()), listing)
+        batch = _save(courier, replace(batch, tried_at=batch.tried_at or desk.clock()), listing)
         try:
             ref = connector.send(parcel) if batch.ref is None else connector.update(batch.ref, parcel)
         except TooLarge:
@@ -213,7 +219,7 @@ def _nudge(courier: Courier, batch: Batch, card: Card, entries: list[Entry]) -> 
         for each in entries
         if each.case.is_open and each.delivery.nudges < each.destination.nudges
     ]
-    now, connector = courier.bot.clock(), courier.connector
+    now, connector = courier.desk.clock(), courier.connector
     if (
         not owed
         or batch.ref is None
@@ -221,8 +227,8 @@ def _nudge(courier: Courier, batch: Batch, card: Card, entries: list[Entry]) -> 
         or not isinstance(connector, Nudges)
     ):
         return
-    take_turn(courier.bot.redis, connector, batch.destination, update=False)
-    text = audience_of(courier.bot.setup, connector, owed[0]).say("Still waiting: {title}", title=card.title)
+    take_turn(courier.desk.store, connector, batch.destination, update=False)
+    text = audience_of(courier.desk.setup, connector, owed[0]).say("Still waiting: {title}", title=card.title)
     parcel = courier.parcel(parcel_id(batch.id, f"{batch.nudged_at}"), card, owed[0])
     connector.nudge(batch.ref, parcel, text, urgent=any(each.urgent for each in owed))
     _save(courier, replace(batch, nudged_at=now))

@@ -1,4 +1,4 @@
-"""Joins the judgement in `routing` to Redis: what it reads, what it uses up, and what each answer teaches."""
+"""Joins the judgement in `routing` to the store: what it reads and uses up, and what answers teach."""
 
 import logging
 import secrets
@@ -9,36 +9,25 @@ import msgspec
 from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.desk import learned
 from handraise.bot.directory.setup import Setup
-from handraise.core import exact_json
 from handraise.core.case import Case, Undo
 from handraise.core.change import event_about
 from handraise.core.lifecycle import Ruling
 from handraise.core.request import Request
 from handraise.core.rule import Rule
-from handraise.core.task import Task
-from handraise.routing.allowance import DAY, Charge
+from handraise.routing.allowance import Charge
 from handraise.routing.answers import agreed, by_people
 from handraise.routing.calibration import Calibration
 from handraise.routing.judgement import CHECK, Moment, judge, learned_basis
 from handraise.routing.learned import LearnedRule, Sort, situations
-from handraise.store import keys
+from handraise.store import learning
 from handraise.store.cases import write_events
+from handraise.store.tasks import load_task
 from handraise.store.transaction import Transaction
 
-# An action on which nobody has answered for this long starts again.
-_CALIBRATION_SECONDS = 90 * DAY
 _UNREADABLE = (msgspec.DecodeError, ArithmeticError)
 
 log = logging.getLogger("handraise.autonomy")
 chance = secrets.SystemRandom()
-
-
-def calibration_key(agent: str, action: str) -> str:
-    return f"handraise:calibration:{agent}:{action}"
-
-
-def _counter_key(counter: str) -> str:
-    return f"handraise:used:v1:{counter}"
 
 
 class Stored:
@@ -50,30 +39,28 @@ class Stored:
         self._now = now
 
     def calibration(self, agent: str, action: str) -> Calibration:
-        return self._transaction.load(calibration_key(agent, action), Calibration) or Calibration()
+        return learning.load_calibration(self._transaction, agent, action) or Calibration()
 
     def learned(self, agent: str, request: Request, rule: Rule) -> list[LearnedRule]:
         ids = situations(agent, request, rule, self._setup.config.learning).values()
-        for key in map(learned.rule_key, ids):
-            self._transaction.guess(key)
-        self._transaction.prefetch(*map(learned.rule_key, ids))
-        found = (learned.load_rule(self._transaction, each, self._now) for each in ids)
-        active = [each for each in found if each is not None and each.status == "active"]
+        active = [
+            each for each in learning.load_rules(self._transaction, ids, self._now) if each.status == "active"
+        ]
         return [] if active and self._people_stepped_in(agent, request) else active
 
     def _people_stepped_in(self, agent: str, request: Request) -> bool:
         """What a person said about this very run outranks what people usually say."""
-        task = None if request.task is None else self._transaction.load(keys.task(agent, request.task), Task)
+        task = None if request.task is None else load_task(self._transaction, agent, request.task)
         return request.revises is not None or bool(task and task.instructions)
 
     def used(self, counter: str) -> Decimal:
-        return Decimal(self._transaction.read(_counter_key(counter)) or 0)
+        return learning.load_counter(self._transaction, counter)
 
     def use(self, charge: Charge, total: Decimal) -> None:
-        self._transaction.write("SET", _counter_key(charge.counter), str(total), "EX", int(charge.keep_for))
+        learning.write_counter(self._transaction, charge.counter, total, charge.keep_for)
 
 
-def grant(transaction: Transaction, setup: Setup, case: Case, rule: Rule, now: float) -> Ruling:
+def ruling(transaction: Transaction, setup: Setup, case: Case, rule: Rule, now: float) -> Ruling:
     """Called within the commit that opens `case`, unless a stop switch or its task already says to ask."""
     picked = rule.autonomy == "confidence" and chance.random() < setup.config.learning.check_share
     moment = Moment(now, setup.config.timezone, picked)
@@ -114,8 +101,7 @@ def _calibrate(transaction: Transaction, setup: Setup, case: Case, now: float) -
     else:
         new = old.after_answer(confidence, verdict)
         new = new.after_check(verdict, now) if case.basis == CHECK else new
-    key = calibration_key(case.agent, case.request.action)
-    transaction.write("SET", key, exact_json.dumps(new), "EX", _CALIBRATION_SECONDS)
+    learning.write_calibration(transaction, case.agent, case.request.action, new)
     if new.lost_at != old.lost_at:
         event = event_about(case, "autonomy_lost", now, action=case.request.action)
         write_events(transaction, [event], setup.digest)
@@ -132,13 +118,15 @@ def _learn(transaction: Transaction, setup: Setup, case: Case, now: float) -> No
         learned.note_answer(transaction, setup, case, ids.values())
     # Not for an answer rule: to give up after its three retries does not contradict it.
     if "tier" in ids and decision is not None and not agreed(case):
-        found = learned.load_rule(transaction, ids["tier"], now)
+        found = learning.load_rule(transaction, ids["tier"], now)
         if found is not None and found.status == "active" and found.covers(case.request):
             learned.end_rule(transaction, setup, found, decision.by[-1], decision.via, now)
 
 
 def _revoke_undone(transaction: Transaction, setup: Setup, case: Case, undo: Undo, now: float) -> None:
     for rule_id in _situations_of(setup, case).values():
-        found = learned.load_rule(transaction, rule_id, now) if case.basis == learned_basis(rule_id) else None
+        found = (
+            learning.load_rule(transaction, rule_id, now) if case.basis == learned_basis(rule_id) else None
+        )
         if found is not None and found.status == "active":
             learned.end_rule(transaction, setup, found, undo.by, undo.via, now)

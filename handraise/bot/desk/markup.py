@@ -9,7 +9,6 @@ from handraise.core.case import Screenshot
 from handraise.core.picture import cover, open_picture, to_png
 from handraise.core.problem import invalid
 from handraise.core.request import Box, Request, options_of
-from handraise.store.convoy import leave_convoy
 from handraise.store.screenshots import Screenshots
 
 # Enough to read on a phone, and within every platform's upload limit even when it is all noise.
@@ -17,10 +16,7 @@ _CARD_SIZE = (1600, 1800)
 _HIGHLIGHT, _OPTION = "#e5202a", "#1457e6"
 
 
-def store_screenshot(screenshots: Screenshots, request: Request) -> Screenshot | None:
-    if request.screenshot is None:
-        return None
-    leave_convoy()
+def store_screenshot(screenshots: Screenshots, request: Request) -> Screenshot:
     try:
         data = base64.b64decode(request.screenshot, validate=True)
     except (binascii.Error, TypeError, ValueError):

@@ -1,11 +1,9 @@
 """Who is who on each platform. Ids come from the config, or are found by email or mobile."""
 
-from handraise.bot.bot import Bot
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import Connector, Contact, DeliveryError, Finds
-
-_FOUND_SECONDS = 30 * 86400
-_MISSING_SECONDS = 600
+from handraise.store.directory import read_account, read_owner, write_account
+from handraise.store.store import Store
 
 
 def _identity(setup: Setup, person: str) -> str:
@@ -14,17 +12,10 @@ def _identity(setup: Setup, person: str) -> str:
     return f"{person} {known.email or ''} {known.mobile or ''}"
 
 
-def _account_key(connector: str, identity: str) -> str:
-    return f"handraise:account:{connector}:{identity}"
-
-
-def _owner_key(connector: str, account: str) -> str:
-    return f"handraise:account-owner:{connector}:{account}"
-
-
-def contact_of(bot: Bot, connector: Connector, person: str, *, again: bool = False) -> Contact:
+def contact_of(
+    store: Store, setup: Setup, connector: Connector, person: str, *, again: bool = False
+) -> Contact:
     """May ask the platform, so never call it in the path of a click. Raises DeliveryError."""
-    setup = bot.setup
     known = setup.config.people.get(person)
     if known is None:
         raise DeliveryError(f"{person} is no longer in the config", retryable=False)
@@ -34,27 +25,18 @@ def contact_of(bot: Bot, connector: Connector, person: str, *, again: bool = Fal
     if contact.account is not None or not isinstance(connector, Finds):
         return contact
     identity = _identity(setup, person)
-    account = None if again else bot.redis.get(_account_key(connector.name, identity))
+    account = None if again else read_account(store, connector.name, identity)
     if account is None:
         account = connector.find(contact) or ""
-        pipeline = bot.redis.pipeline()
-        pipeline.set(
-            _account_key(connector.name, identity),
-            account,
-            ex=_FOUND_SECONDS if account else _MISSING_SECONDS,
-        )
-        if account:
-            pipeline.set(_owner_key(connector.name, account), identity, ex=2 * _FOUND_SECONDS)
-        pipeline.execute()
+        write_account(store, connector.name, identity, account)
     return Contact(person, contact.name, account or None, known.email, known.mobile)
 
 
-def person_of(bot: Bot, connector: str, account: str) -> str | None:
-    setup = bot.setup
+def person_of(store: Store, setup: Setup, connector: str, account: str) -> str | None:
     if not account:
         return None
     person = setup.people_by_account.get((connector, account))
-    if person is None and (identity := bot.redis.get(_owner_key(connector, account))):
+    if person is None and (identity := read_owner(store, connector, account)):
         name = identity.partition(" ")[0]
         known = setup.config.people.get(name)
         if known and connector not in known.accounts and identity == _identity(setup, name):

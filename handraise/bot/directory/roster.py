@@ -9,21 +9,22 @@ from functools import partial
 import httpx
 from msgspec.structs import replace
 
-from handraise.bot.bot import ROSTER, ROSTER_VERSION, Bot
 from handraise.bot.config.reader import Loaded
 from handraise.bot.directory.contacts import contact_of
+from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import DeliveryError, Directory
 from handraise.connectors.pagerduty.oncalls import fetch_oncalls
-from handraise.core import exact_json
 from handraise.routing.calendar import BrokenCalendar, Names, read_shifts
 from handraise.routing.roster import Roster, Shift, Source
 from handraise.routing.schedule import Schedule
+from handraise.store.directory import read_roster, write_roster
+from handraise.store.lease import Lease
+from handraise.store.store import Store
 
 _FRESH_SECONDS, _RETRY_SECONDS = 300, 60
 _AHEAD = 14 * 86400
 _MOST_BYTES, _FETCH_SECONDS = 10 * 1024 * 1024, 30
 _MOST_PROBLEMS = 20
-_LOCK = "handraise:roster-lock"
 
 log = logging.getLogger("handraise.roster")
 
@@ -78,16 +79,17 @@ def _fetch(loaded: Loaded, place: str, schedule: Schedule) -> bytes:
     return bytes(data)
 
 
-def _accounts(bot: Bot, connector: str) -> dict[str, str]:
+def _accounts(store: Store, setup: Setup, connector: str) -> dict[str, str]:
     """Account -> person. Finding them here also means that a first click needs no lookup."""
-    setup = bot.setup
-    contacts = (contact_of(bot, setup.connectors[connector], person) for person in setup.config.people)
+    contacts = (
+        contact_of(store, setup, setup.connectors[connector], person) for person in setup.config.people
+    )
     return {contact.account: contact.person for contact in contacts if contact.account}
 
 
-def _read_group(bot: Bot, directory: Directory, name: str, now: float) -> Source:
+def _read_group(store: Store, setup: Setup, directory: Directory, name: str, now: float) -> Source:
     connector, _, group = name.partition(":")
-    accounts, members = _accounts(bot, connector), directory.members(group)
+    accounts, members = _accounts(store, setup, connector), directory.members(group)
     strangers = [each for each in members if each not in accounts]
     problems = (
         [f"not under `people`, so they cannot decide: {', '.join(strangers[:10])}"] if strangers else []
@@ -97,15 +99,14 @@ def _read_group(bot: Bot, directory: Directory, name: str, now: float) -> Source
     )
 
 
-def _read_deactivated(bot: Bot, directory: Directory, connector: str, now: float) -> Source:
-    accounts = _accounts(bot, connector)
+def _read_deactivated(store: Store, setup: Setup, directory: Directory, connector: str, now: float) -> Source:
+    accounts = _accounts(store, setup, connector)
     gone = directory.deactivated(list(accounts)) if accounts else []
     return Source(now, now, people=[accounts[each] for each in gone if each in accounts])
 
 
-def refresh_roster(bot: Bot, *, force: bool = False) -> None:
-    setup, now = bot.setup, bot.clock()
-    old = exact_json.decode(bot.redis.get(ROSTER) or "{}", Roster)
+def refresh_roster(store: Store, setup: Setup, now: float, *, force: bool = False) -> None:
+    old = read_roster(store)
     force = force or old.config != setup.digest
     directories = {name: each for name, each in setup.connectors.items() if isinstance(each, Directory)}
     groups = {member for members in setup.config.roles.values() for member in members if ":" in member}
@@ -117,7 +118,7 @@ def refresh_roster(bot: Bot, *, force: bool = False) -> None:
         ):
             return last
         # Only spares the platforms: two processes that both read get the same answer.
-        if not bot.redis.set(f"{_LOCK}:{title}:{last.tried_at}", 1, nx=True, ex=30) and not force:
+        if not Lease(store, f"roster-lock:{title}:{last.tried_at}", 30).take() and not force:
             return last
         try:
             source = read()
@@ -142,14 +143,16 @@ def refresh_roster(bot: Bot, *, force: bool = False) -> None:
             name: fresh(
                 name,
                 old.groups.get(name),
-                partial(_read_group, bot, directories[name.partition(":")[0]], name, now),
+                partial(_read_group, store, setup, directories[name.partition(":")[0]], name, now),
             )
             for name in sorted(groups)
         },
         deactivated={
-            name: fresh(name, old.deactivated.get(name), partial(_read_deactivated, bot, each, name, now))
+            name: fresh(
+                name, old.deactivated.get(name), partial(_read_deactivated, store, setup, each, name, now)
+            )
             for name, each in directories.items()
         },
     )
     if new != old:
-        bot.redis.mset({ROSTER: exact_json.dumps(new), ROSTER_VERSION: exact_json.digest(new)})
+        write_roster(store, new)

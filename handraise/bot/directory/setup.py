@@ -3,8 +3,10 @@
 import hashlib
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Literal, NamedTuple
 
+from handraise.bot.config.keyring import Keyring, stored_root
 from handraise.bot.config.model import Config
 from handraise.bot.config.reader import Loaded
 from handraise.connectors.base import Connector
@@ -16,17 +18,34 @@ class Caller(NamedTuple):
     kind: Literal["agent", "person", "operator"]
     name: str
 
+    @property
+    def person(self) -> str | None:
+        return self.name if self.kind == "person" else None
+
 
 class Setup:
     """Never changes. Take one at the start of a piece of work, so that the work sees one config."""
 
-    def __init__(self, loaded: Loaded, roster: Roster, local_url: str) -> None:
+    def __init__(self, loaded: Loaded, roster: Roster, data_dir: Path) -> None:
         self.loaded = loaded
         self.config: Config = loaded.config
         self.digest = loaded.digest
         self.connectors: Mapping[str, Connector] = loaded.connectors
         self.router = loaded.router(roster)
-        self.public_url = loaded.config.public_url or local_url
+        self.data_dir = data_dir
+        self.public_url = loaded.config.public_url or self._local_url()
+
+    def _local_url(self) -> str:
+        try:
+            return (self.data_dir / "url").read_text().strip()
+        except OSError:
+            return "http://127.0.0.1:8420"
+
+    @cached_property
+    def keyring(self) -> Keyring:
+        return Keyring(
+            [key.get_secret_value() for key in self.config.secret_key] or [stored_root(self.data_dir)]
+        )
 
     def request_url(self, request_id: str) -> str:
         return f"{self.public_url}/requests/{request_id}"

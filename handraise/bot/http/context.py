@@ -5,18 +5,18 @@ import logging
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
-from redis import RedisError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from handraise.bot.bot import Bot
+from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.setup import Caller
-from handraise.bot.http.pools import Pool
+from handraise.bot.http.speed import Pool
 from handraise.bot.http.waiters import Waiters
 from handraise.core import exact_json
 from handraise.core.problem import Problem, invalid, too_large
+from handraise.store.connection import StoreError
 
-REFUSALS = (Problem, RequestValidationError, HTTPException, RedisError, OSError)
+REFUSALS = (Problem, RequestValidationError, HTTPException, StoreError, OSError)
 
 _BODY_SECONDS = 30
 _LARGE_BODY = 64 * 1024
@@ -27,13 +27,13 @@ log = logging.getLogger("handraise.api")
 class Context:
     """One per process, at `app.state.context`."""
 
-    def __init__(self, bot: Bot) -> None:
-        self.bot = bot
-        self.waiters = Waiters(bot)
+    def __init__(self, desk: Desk) -> None:
+        self.desk = desk
+        self.waiters = Waiters(desk.store)
         # Apart, so that neither a flood from agents nor a large picture keeps a person's click waiting.
-        self.for_agents = Pool(bot, "agents", 8)
-        self.for_pictures = Pool(bot, "pictures", 2)
-        self.for_people = Pool(bot, "people", 16)
+        self.for_agents = Pool(desk.store, "agents", 8)
+        self.for_pictures = Pool(desk.store, "pictures", 2)
+        self.for_people = Pool(desk.store, "people", 16)
         self._turns: dict[tuple[str, bool], asyncio.Semaphore] = {}
 
     def turn(self, agent: str, request: Request) -> asyncio.Semaphore:
@@ -61,7 +61,7 @@ def bearer(request: Request) -> str:
 
 
 def caller_of(request: Request) -> Caller:
-    caller = context_of(request).bot.setup.caller(bearer(request))
+    caller = context_of(request).desk.setup.caller(bearer(request))
     if caller is None:
         raise Problem(
             401, "unauthorized", "Send a token from handraise.yaml as `Authorization: Bearer TOKEN`."
@@ -74,7 +74,7 @@ async def agent_of(request: Request) -> str:
     if caller.kind != "agent":
         route = request.url.path[:100]
         await context.for_people(
-            context.bot.record, "refused", caller.name, "api", reason="person_token", route=route
+            context.desk.record, "refused", caller.name, "api", reason="person_token", route=route
         )
         raise Problem(403, "forbidden", "This route takes an agent's token.")
     return caller.name
@@ -122,7 +122,7 @@ def as_problem(error: Exception) -> Problem:
     log.warning("A store refused: %s", error)
     cause = (
         "Redis is unreachable, out of memory or out of disk"
-        if isinstance(error, RedisError)
+        if isinstance(error, StoreError)
         else "The file store is full or unreachable"
     )
     return Problem(503, "unavailable", f"{cause}. Try again; the bot's log has the cause.")

@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from PIL import Image
 
-from handraise.bot.bot import Bot
+from handraise.bot.desk.desk import Desk
 from handraise.core import exact_json
 from handraise.core.case import YES, Case, Screenshot
 from handraise.core.privacy.masking import without_personal, without_secrets
@@ -24,6 +24,7 @@ from handraise.routing.allowance import DAY
 from handraise.routing.answers import by_people, treatment
 from handraise.routing.labels import labelled
 from handraise.store.lookup import all_cases
+from handraise.store.screenshots import Screenshots
 
 FORMAT = 1
 
@@ -59,7 +60,7 @@ class Exported(Struct, frozen=True):
 
 
 def export(
-    bot: Bot,
+    desk: Desk,
     folder: Path,
     *,
     days: int | None = None,
@@ -72,7 +73,7 @@ def export(
         raise invalid(f"{folder} is not an empty folder. Name a new one, so that nothing is overwritten.")
     left_out: Counter[str] = Counter()
     by_place: dict[object, Item] = {}
-    for case in all_cases(bot, None if days is None else bot.clock() - days * DAY):
+    for case in all_cases(desk.store, None if days is None else desk.clock() - days * DAY):
         wanted = agent in (None, case.agent) and action in (None, case.request.action)
         if not wanted or (item := _item(case)) is None:
             continue
@@ -84,7 +85,7 @@ def export(
             _merge(by_place, (item.image, item.box), item)
     # Screens differ by a clock or an order number while the element is the same, so compare its pixels.
     by_look: dict[object, Item] = {}
-    for look, item in _looks(bot, by_place.values()):
+    for look, item in _looks(desk.store.screenshots, by_place.values()):
         if look is None:
             left_out["screenshot_gone"] += item.copies
         else:
@@ -94,11 +95,11 @@ def export(
     images = {item.image for item in items}
     (folder / "images").mkdir(parents=True, exist_ok=True)
     for image in images:
-        (folder / image).write_bytes(bot.screenshots.get(Path(image).stem) or b"")
+        (folder / image).write_bytes(desk.store.screenshots.get(Path(image).stem) or b"")
     (folder / "items.jsonl").write_bytes(b"".join(exact_json.encode(item) + b"\n" for item in items))
     # In ASCII, since pycocotools opens the file in the system's encoding.
     (folder / "coco.json").write_text(json.dumps(_coco(items)))
-    bot.record("exported", via="cli", items=len(items), unscanned=unscanned)
+    desk.record("exported", via="cli", items=len(items), unscanned=unscanned)
     return Exported(len(items), sum(item.label is not None for item in items), len(images), dict(+left_out))
 
 
@@ -144,9 +145,9 @@ def _merge(items: dict[object, Item], key: object, item: Item) -> None:
     items[key] = item
 
 
-def _looks(bot: Bot, items: Iterable[Item]) -> Iterator[tuple[str | None, Item]]:
+def _looks(screenshots: Screenshots, items: Iterable[Item]) -> Iterator[tuple[str | None, Item]]:
     for image, group in groupby(sorted(items, key=lambda item: item.image), key=lambda item: item.image):
-        png = bot.screenshots.get(Path(image).stem)
+        png = screenshots.get(Path(image).stem)
         if png is None:
             yield from ((None, item) for item in group)
             continue

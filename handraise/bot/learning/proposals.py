@@ -6,10 +6,11 @@ from functools import partial
 from math import ceil
 from typing import Any
 
-from handraise.bot.bot import Bot
 from handraise.bot.config.model import OWN_AGENT
-from handraise.bot.desk import desk, learned
+from handraise.bot.desk import learned
+from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.setup import Setup
+from handraise.bot.learning.rules import span_text
 from handraise.core import exact_json, language
 from handraise.core.case import Case
 from handraise.core.commands import Cancel
@@ -19,45 +20,41 @@ from handraise.core.rule import Rule, Step
 from handraise.routing.allowance import DAY
 from handraise.routing.learned import LearnedRule
 from handraise.routing.proposals import Trial, candidate, try_out
+from handraise.store import learning
 from handraise.store.cases import read_cases
+from handraise.store.lease import Lease
 from handraise.store.lookup import all_cases
 
 _PER_RUN = 200
-_WEIGH_SECONDS = 300
 _ANSWER_WITHIN = 7 * DAY
 _MOST_CAP = 100_000
 
 
-def propose_rules(bot: Bot) -> None:
+def propose_rules(desk: Desk) -> None:
     """A chore: weigh each situation that has a new answer."""
-    for rule_id in bot.redis.srandmember(learned.ANSWERED, _PER_RUN):
-        lock = f"handraise:weighing:{rule_id}"
-        if bot.redis.set(lock, 1, nx=True, ex=_WEIGH_SECONDS):
-            try:
-                bot.redis.srem(learned.ANSWERED, rule_id)
-                _weigh(bot, bot.setup, rule_id)
-            finally:
-                bot.redis.delete(lock)
+    for rule_id in learning.unweighed(desk.store, _PER_RUN):
+        with Lease(desk.store, f"weighing:{rule_id}").kept() as held:
+            if held:
+                _weigh(desk, desk.setup, rule_id, learning.take_evidence(desk.store, rule_id))
 
 
-def _weigh(bot: Bot, setup: Setup, rule_id: str) -> None:
-    settings, timezone, now = setup.config.learning, setup.config.timezone, bot.clock()
-    known = bot.store.transact(lambda transaction: learned.load_rule(transaction, rule_id, now))
+def _weigh(desk: Desk, setup: Setup, rule_id: str, ids: list[str]) -> None:
+    settings, timezone, now = setup.config.learning, setup.config.timezone, desk.clock()
+    known = learning.load_rule(desk.store.reading(), rule_id, now)
     if known is not None and known.status != "proposed":
         return
     since = now - learned.EVIDENCE_SECONDS
-    ids = bot.redis.lrange(learned.evidence_key(rule_id), 0, -1)
-    answered = [case for case in read_cases(bot.redis, ids) if case.created_at >= since]
+    answered = [case for case in read_cases(desk.store, ids) if case.created_at >= since]
     if not answered or (rule := setup.router.rule(answered[0].rule)) is None:
         return
     found = candidate(rule_id, answered, rule, settings, timezone)
     if known is not None:
         if found is None:
             with suppress(Problem):  # An admin was quicker.
-                desk.apply(bot, known.proposal, Cancel("People have since answered otherwise."))
+                desk.apply(known.proposal, Cancel("People have since answered otherwise."))
     elif found is not None and settings.propose and setup.router.people(["admin"], now):
-        trial = try_out(found, all_cases(bot, since), rule, settings, timezone)
-        desk.submit(bot, OWN_AGENT, _request(setup, found, answered[0], trial), own_rule=_to_admins(setup))
+        trial = try_out(found, all_cases(desk.store, since), rule, settings, timezone)
+        desk.submit(OWN_AGENT, _request(setup, found, answered[0], trial), own_rule=_to_admins(setup))
 
 
 def _to_admins(setup: Setup) -> Rule:
@@ -88,7 +85,7 @@ def _request(setup: Setup, rule: LearnedRule, latest: Case, trial: Trial) -> Req
         title = say("Let {action} go ahead within these limits, and tell people?", action=rule.action)
         for name, span in rule.spans.items():
             free = not span.values and span.least is None
-            args[f"args.{name}"] = say("Any text") if free else learned.span_text(span)
+            args[f"args.{name}"] = say("Any text") if free else span_text(span)
         cap = say("Most times per day")
         reasoning = say("People approved the last {count} of these unchanged.", count=rule.evidence)
     args |= {cap: rule.cap, say("Lasts for (days)"): ceil(rule.lasts / DAY)}

@@ -10,23 +10,24 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from handraise.bot.bot import Bot
 from handraise.bot.config.model import OWN_AGENT
-from handraise.bot.desk.autonomy import calibration_key
-from handraise.core import exact_json
+from handraise.bot.desk.access import require_overseer
+from handraise.bot.directory.setup import Caller, Setup
 from handraise.core.case import Case
 from handraise.core.privacy.masking import one_line, shorten, without_personal, without_secrets
 from handraise.core.problem import invalid
 from handraise.core.request import options_of
 from handraise.core.task import Task
 from handraise.routing.answers import by_people, plain_answer, treatment
-from handraise.routing.calibration import RANGES, Calibration, lower_bound
-from handraise.store import archive, keys
+from handraise.routing.calibration import RANGES, lower_bound
+from handraise.store import archive
+from handraise.store.learning import load_calibration
 from handraise.store.lookup import all_cases
+from handraise.store.store import Store
+from handraise.store.tasks import written_since
 
 MOST_DAYS = 366
 _MOST_FREQUENT = 10
-_PAGE = 500
 _STAMP_ANSWERS, _STAMP_SHARE, _STAMP_SECONDS = 20, 0.98, 5.0
 
 
@@ -118,18 +119,19 @@ def check_days(days: int) -> None:
         raise invalid(f"days is {days}; it must be from 1 to {MOST_DAYS}.")
 
 
-def insights(bot: Bot, days: int) -> Insights:
-    """Over today and the days before it. The caller checks that the reader is an admin or an auditor."""
+def insights(store: Store, setup: Setup, caller: Caller, now: float, days: int) -> Insights:
+    """Over today and the days before it."""
+    require_overseer(setup, caller, now)
     check_days(days)
-    zone = bot.setup.config.timezone
+    zone = setup.config.timezone
 
     def day_of(seconds: float) -> date:
         return datetime.fromtimestamp(seconds, zone).date()
 
-    dates = [day_of(bot.clock()) - timedelta(days=back) for back in reversed(range(days))]
+    dates = [day_of(now) - timedelta(days=back) for back in reversed(range(days))]
     since = datetime.combine(dates[0], time(), zone).timestamp()
-    seen = [_seen(case) for case in all_cases(bot, since) if case.agent != OWN_AGENT]
-    runs = _runs(bot, seen, since)
+    seen = [_seen(case) for case in all_cases(store, since) if case.agent != OWN_AGENT]
+    runs = _runs(_tasks(store, since, since < now - setup.config.retention), seen, since)
     by_day: dict[date, tuple[list[_Seen], list[_Run]]] = defaultdict(lambda: ([], []))
     for each in seen:
         by_day[day_of(each.at)][0].append(each)
@@ -140,7 +142,7 @@ def insights(bot: Bot, days: int) -> Insights:
         total=_period(dates[0], seen, runs),
         trend=[_period(day, *by_day[day]) for day in dates],
         frequent=_frequent(seen),
-        calibration=list(_calibration(bot, {(each.agent, each.action) for each in seen if each.rated})),
+        calibration=list(_calibration(store, {(each.agent, each.action) for each in seen if each.rated})),
         rubber_stamps=list(_rubber_stamps(seen)),
     )
 
@@ -170,23 +172,20 @@ def _seen(case: Case) -> _Seen:
     )
 
 
-def _runs(bot: Bot, seen: Sequence[_Seen], since: float) -> list[_Run]:
+def _runs(tasks: Iterable[Task], seen: Sequence[_Seen], since: float) -> list[_Run]:
     questions = Counter((each.agent, each.task) for each in seen if each.asked)
     runs = {
         (task.agent, task.id): _Run(task.started_at, task.status, questions[task.agent, task.id])
-        for task in _tasks(bot, since)
+        for task in tasks
         if task.started_at >= since
     }
     return list(runs.values())
 
 
-def _tasks(bot: Bot, since: float) -> Iterator[Task]:
-    if since < bot.clock() - bot.setup.config.retention:
-        yield from (each.task for each in archive.all_tasks(bot.files))
-    names = bot.redis.zrangebyscore(keys.TASKS, since, "+inf")
-    for start in range(0, len(names), _PAGE):
-        stored = bot.redis.mget([keys.task(*name.split(":", 1)) for name in names[start : start + _PAGE]])
-        yield from (exact_json.decode(value, Task) for value in stored if value is not None)
+def _tasks(store: Store, since: float, with_archive: bool) -> Iterator[Task]:
+    if with_archive:
+        yield from (each.task for each in archive.all_tasks(store.files))
+    yield from written_since(store, since)
 
 
 def _period(start: date, seen: Sequence[_Seen], runs: Sequence[_Run]) -> Period:
@@ -237,13 +236,11 @@ def _safe(text: str) -> str:
     return shorten(one_line(without_personal(without_secrets(text))), 150)
 
 
-def _calibration(bot: Bot, actions: set[tuple[str, str]]) -> Iterator[Calibrated]:
-    pairs = sorted(actions)
-    stored = bot.redis.mget([calibration_key(*pair) for pair in pairs]) if pairs else []
-    for (agent, action), value in zip(pairs, stored, strict=True):
-        if value is None:
+def _calibration(store: Store, actions: set[tuple[str, str]]) -> Iterator[Calibrated]:
+    for agent, action in sorted(actions):
+        calibration = load_calibration(store.reading(), agent, action)
+        if calibration is None:
             continue
-        calibration = exact_json.decode(value, Calibration)
         ranges = [
             Range(
                 low=low,

@@ -4,7 +4,6 @@ from decimal import Decimal
 
 from msgspec import Struct, field
 
-from handraise.bot.bot import Bot
 from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.config.reader import Loaded
 from handraise.bot.desk.autonomy import Stored
@@ -17,7 +16,7 @@ from handraise.routing.answers import by_people, plain_answer, treatment
 from handraise.routing.judgement import CHECK, Moment, judge
 from handraise.routing.roster import Roster
 from handraise.store.lookup import all_cases
-from handraise.store.transaction import Transaction
+from handraise.store.store import Store
 
 _EXAMPLES = 3
 _MOST_LISTED = 100
@@ -51,8 +50,8 @@ class Replay(Struct, kw_only=True):
 class _Rehearsal(Stored):
     """Today's calibration and learned rules, with budgets and caps counted afresh in memory."""
 
-    def __init__(self, bot: Bot, setup: Setup) -> None:
-        super().__init__(Transaction(bot.redis), setup, bot.clock())
+    def __init__(self, store: Store, setup: Setup, now: float) -> None:
+        super().__init__(store.reading(), setup, now)
         self._totals: dict[str, Decimal] = {}
 
     def used(self, counter: str) -> Decimal:
@@ -62,12 +61,12 @@ class _Rehearsal(Stored):
         self._totals[charge.counter] = total
 
 
-def replay(bot: Bot, draft: Loaded, days: int) -> Replay:
+def replay(store: Store, draft: Loaded, now: float, days: int) -> Replay:
     check_days(days)
-    setup = Setup(draft, Roster(), bot.setup.public_url)
-    knowledge, report = _Rehearsal(bot, setup), Replay(days=days)
+    setup = Setup(draft, Roster(), draft.data_dir)
+    knowledge, report = _Rehearsal(store, setup, now), Replay(days=days)
     differences: dict[tuple[str | None, ...], Difference] = {}
-    for case in all_cases(bot, bot.clock() - days * DAY):
+    for case in all_cases(store, now - days * DAY):
         if case.agent == OWN_AGENT:
             continue
         was = treatment(case)
@@ -98,5 +97,5 @@ def _under(setup: Setup, knowledge: _Rehearsal, case: Case) -> tuple[str | None,
     except Problem as problem:
         return problem.members.get("rule"), "refuse", None
     moment = Moment(case.created_at, setup.config.timezone, picked=case.basis == CHECK)
-    grant = judge(case.agent, request, rule, knowledge, moment)
-    return rule.name, grant.autonomy, True if request.kind == "approve" else grant.answer
+    ruling = judge(case.agent, request, rule, knowledge, moment)
+    return rule.name, ruling.autonomy, True if request.kind == "approve" else ruling.answer

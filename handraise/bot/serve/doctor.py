@@ -7,52 +7,50 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 import httpx
-from redis import RedisError
-from rq import Queue, Worker
-from rq.serializers import JSONSerializer
+from rq import Worker
 
-from handraise.bot.bot import Bot
 from handraise.bot.cards.wording import clock_time
 from handraise.bot.config.model import OWN_AGENT
-from handraise.bot.delivery.workers import queue_name
-from handraise.bot.desk import desk
+from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.contacts import contact_of
 from handraise.bot.directory.roster import refresh_roster
+from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import Connector, DeliveryError, Diagnoses, Finding, Finds
 from handraise.core.commands import Cancel
 from handraise.core.language import translate
 from handraise.core.problem import Problem
 from handraise.core.request import Request
 from handraise.core.rule import Rule, Step
-from handraise.store.connection import connect
+from handraise.store.connection import StoreError
 from handraise.store.health import durability_warnings
 from handraise.store.lookup import find_case, find_deliveries
+from handraise.store.queues import open_queue
+from handraise.store.store import Store
 
 _WEEK = 7 * 86400
 _GAP_STEP = 300
 _MOST_GAPS = 5
 
 
-def examine(bot: Bot) -> Iterator[Finding]:
+def examine(desk: Desk) -> Iterator[Finding]:
     try:
-        warnings = durability_warnings(bot.redis)
-    except RedisError as error:
-        fix = "Check `redis:` in the config." if bot.setup.config.redis else "Start `handraise serve` first."
+        warnings = durability_warnings(desk.store)
+    except StoreError as error:
+        fix = "Check `redis:` in the config." if desk.setup.config.redis else "Start `handraise serve` first."
         yield Finding(False, "Redis", f"It does not answer ({error}). {fix}")
         return
     yield from [Finding(False, "Redis", each) for each in warnings] or [
         Finding(True, "Redis", "keeps every write")
     ]
-    refresh_roster(bot, force=True)
-    bot.reload()
-    yield _public_url(bot)
-    for connector in bot.setup.connectors.values():
-        yield from _connector(bot, connector)
-    yield from _rosters(bot)
+    refresh_roster(desk.store, desk.setup, desk.clock(), force=True)
+    desk.current.reload()
+    yield _public_url(desk.setup)
+    for connector in desk.setup.connectors.values():
+        yield from _connector(desk, connector)
+    yield from _rosters(desk.setup, desk.clock())
 
 
-def _public_url(bot: Bot) -> Finding:
-    setup = bot.setup
+def _public_url(setup: Setup) -> Finding:
     url, mails = (
         urlsplit(setup.public_url),
         any(each.traits.personal_links for each in setup.connectors.values()),
@@ -79,32 +77,35 @@ def _public_url(bot: Bot) -> Finding:
     return Finding(True, "public_url", setup.public_url)
 
 
-def _steps_via(bot: Bot, connector: str) -> list[tuple[Step, str]]:
-    steps = [step for rule in bot.setup.config.rules for step in rule.steps]
+def _steps_via(setup: Setup, connector: str) -> list[tuple[Step, str]]:
+    steps = [step for rule in setup.config.rules for step in rule.steps]
     return [(step, via) for step in steps for via in step.via if via.partition(":")[0] == connector]
 
 
-def _ever_asked(bot: Bot, names: list[str]) -> list[str]:
+def _ever_asked(setup: Setup, now: float, names: list[str]) -> list[str]:
     """In the coming week."""
-    setup, now = bot.setup, bot.clock()
     hours = range(0, _WEEK, 3600) if setup.config.schedules.keys() & set(names) else [0]
     return list(
         dict.fromkeys(person for ahead in hours for person in setup.router.people(names, now + ahead))
     )
 
 
-def _connector(bot: Bot, connector: Connector) -> Iterator[Finding]:
+def _connector(desk: Desk, connector: Connector) -> Iterator[Finding]:
     name, traits = connector.name, connector.traits
-    used = _steps_via(bot, name)
+    used = _steps_via(desk.setup, name)
     steps = (
-        [step for rule in bot.setup.config.rules for step in rule.steps if step.via]
+        [step for rule in desk.setup.config.rules for step in rule.steps if step.via]
         if traits.fallback
         else [step for step, _ in used]
     )
     contacts = []
-    for person in _ever_asked(bot, [each for step in steps for each in step.to]) if traits.personal else []:
+    for person in (
+        _ever_asked(desk.setup, desk.clock(), [each for step in steps for each in step.to])
+        if traits.personal
+        else []
+    ):
         try:
-            contact = contact_of(bot, connector, person, again=True)
+            contact = contact_of(desk.store, desk.setup, connector, person, again=True)
         except DeliveryError as error:
             yield Finding(False, f"{name}: {person}", str(error))
             continue
@@ -120,15 +121,13 @@ def _connector(bot: Bot, connector: Connector) -> Iterator[Finding]:
         except DeliveryError as error:
             findings = [Finding(False, "check", str(error))]
         yield from (Finding(each.ok, f"{name}: {each.subject}", each.detail) for each in findings)
-    queue = Queue(queue_name(name), connect(bot.redis_url, text=False), serializer=JSONSerializer)
-    if not Worker.count(queue=queue):
+    if not Worker.count(queue=open_queue(desk.store, name)):
         yield Finding(
             False, f"{name}: workers", "None is running, so no card goes out. Start `handraise serve`."
         )
 
 
-def _rosters(bot: Bot) -> Iterator[Finding]:
-    setup, now = bot.setup, bot.clock()
+def _rosters(setup: Setup, now: float) -> Iterator[Finding]:
     roster = setup.router.roster
     for name, source in roster.groups.items():
         yield Finding(not source.problems, name, "; ".join(source.problems) or ", ".join(source.people))
@@ -143,7 +142,8 @@ def _rosters(bot: Bot) -> Iterator[Finding]:
         read = roster.schedules.get(schedule.source_id)
         yield from (Finding(False, f"schedule {name}", each) for each in (read.problems if read else []))
         gaps = [
-            f"{clock_time(start, setup)} to {clock_time(end, setup)}" for start, end in _gaps(bot, name, now)
+            f"{clock_time(start, setup)} to {clock_time(end, setup)}"
+            for start, end in _gaps(setup, name, now)
         ]
         listed = ", ".join(gaps[:_MOST_GAPS]) + (
             f" and {len(gaps) - _MOST_GAPS} more" if len(gaps) > _MOST_GAPS else ""
@@ -157,8 +157,8 @@ def _rosters(bot: Bot) -> Iterator[Finding]:
         )
 
 
-def _gaps(bot: Bot, name: str, now: float) -> list[tuple[float, float]]:
-    router = bot.setup.router
+def _gaps(setup: Setup, name: str, now: float) -> list[tuple[float, float]]:
+    router = setup.router
     source = router.roster.schedules.get(router.schedules[name].source_id)
     edges = {edge for shift in (source.shifts if source else []) for edge in (shift.start, shift.end)}
     grid = range(int(now // _GAP_STEP + 1) * _GAP_STEP, int(now + _WEEK) - _GAP_STEP, _GAP_STEP)
@@ -170,13 +170,13 @@ def _gaps(bot: Bot, name: str, now: float) -> list[tuple[float, float]]:
     return gaps
 
 
-def send_test_cards(bot: Bot, seconds: float) -> Iterator[Finding]:
+def send_test_cards(desk: Desk, seconds: float) -> Iterator[Finding]:
     """Posts a real card on each connector, all at once, and waits for each to be answered."""
     waiting: dict[str, str] = {}
-    for name, connector in bot.setup.connectors.items():
+    for name, connector in desk.setup.connectors.items():
         default = [(Step(to=["admin"]), name)] if not connector.traits.needs_address else []
-        for step, via in (_steps_via(bot, name) or default)[:1]:
-            title = translate(bot.setup.locale(name), "Test card from handraise doctor: please approve")
+        for step, via in (_steps_via(desk.setup, name) or default)[:1]:
+            title = translate(desk.setup.locale(name), "Test card from handraise doctor: please approve")
             request = Request(
                 "doctor",
                 title,
@@ -186,29 +186,33 @@ def send_test_cards(bot: Bot, seconds: float) -> Iterator[Finding]:
                 on_timeout="expire",
             )
             rule = Rule(name="doctor", steps=[Step(to=step.to, via=[via])])
-            waiting[name] = desk.submit(bot, OWN_AGENT, request, own_rule=rule)[0].id
-    until = bot.clock() + seconds
+            waiting[name] = desk.submit(OWN_AGENT, request, own_rule=rule)[0].id
+    until = desk.clock() + seconds
     try:
         while waiting:
             for name, request_id in list(waiting.items()):
-                if finding := _test_result(bot, bot.setup.connectors[name], request_id, bot.clock() > until):
-                    _withdraw(bot, waiting.pop(name))
+                if finding := _test_result(
+                    desk.store, desk.setup.connectors[name], request_id, desk.clock() > until
+                ):
+                    _withdraw(desk, waiting.pop(name))
                     yield finding
             time.sleep(0.2)
     finally:
         for request_id in waiting.values():
-            _withdraw(bot, request_id)
+            _withdraw(desk, request_id)
 
 
-def _withdraw(bot: Bot, request_id: str) -> None:
+def _withdraw(desk: Desk, request_id: str) -> None:
     with suppress(Problem):
-        desk.apply(bot, request_id, Cancel("the test is over"))
+        desk.apply(request_id, Cancel("the test is over"))
 
 
-def _test_result(bot: Bot, connector: Connector, request_id: str, time_is_up: bool) -> Finding | None:
-    subject, case, traits = f"{connector.name}: test card", find_case(bot, request_id), connector.traits
+def _test_result(store: Store, connector: Connector, request_id: str, time_is_up: bool) -> Finding | None:
+    subject, case, traits = f"{connector.name}: test card", find_case(store, request_id), connector.traits
     copies = [
-        each for key, each in find_deliveries(bot, request_id).items() if key.startswith(f"{connector.name}:")
+        each
+        for key, each in find_deliveries(store, request_id).items()
+        if key.startswith(f"{connector.name}:")
     ]
     sent, errors = any(each.sent_at for each in copies), [each.error for each in copies if each.error]
     if case is not None and case.decision is not None:

@@ -15,12 +15,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from redis import RedisError
-
-from handraise.bot.bot import Bot
 from handraise.bot.config.faults import ConfigError
+from handraise.bot.desk.desk import Desk
 from handraise.bot.serve import parts
 from handraise.store.cases import check_format
+from handraise.store.connection import StoreError
 from handraise.store.health import durability_warnings
 from handraise.store.private_redis import server_command
 
@@ -79,10 +78,10 @@ class _Child:
 
 class Supervisor:
     def __init__(self, config_path: Path, host: str, port: int, only: Collection[str] = PARTS) -> None:
-        self.bot = Bot(config_path)
+        self.desk = Desk.open(config_path)
         self.stop = threading.Event()
         self._only = only
-        self._path = str(self.bot.setup.loaded.path)
+        self._path = str(self.desk.setup.loaded.path)
         self._children: dict[str, _Child] = {}
         self._host, self._port = host, port
 
@@ -93,9 +92,9 @@ class Supervisor:
         signal.signal(signal.SIGHUP, lambda *_: self._hang_up())
         with self._listener() as listener, self._redis() as redis:
             try:
-                check_format(self.bot.redis)
+                check_format(self.desk.store)
                 if redis is None:
-                    for warning in durability_warnings(self.bot.redis):
+                    for warning in durability_warnings(self.desk.store):
                         log.warning("%s", warning)
                 url = self._publish_url(listener) if listener else None
                 self._tend(listener, redis)
@@ -139,20 +138,20 @@ class Supervisor:
             self._host, f"[{self._host}]" if ":" in self._host else self._host
         )
         url = f"http://{host}:{listener.getsockname()[1]}"
-        if self.bot.setup.config.public_url is None:
-            self.bot.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
-            (self.bot.data_dir / "url").write_text(url)
-            self.bot.reload()
+        if self.desk.setup.config.public_url is None:
+            self.desk.setup.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
+            (self.desk.setup.data_dir / "url").write_text(url)
+            self.desk.current.reload()
         return url
 
     @contextmanager
     def _redis(self) -> Iterator[_Child | None]:
         """The private Redis, unless the config names one, or another `serve` here already runs it."""
-        if self.bot.setup.config.redis is not None:
+        if self.desk.setup.config.redis is not None:
             yield None
             return
-        child = _Child([parts.REDIS, *server_command(self.bot.data_dir)])
-        with (self.bot.data_dir / "redis.lock").open("w") as lock:
+        child = _Child([parts.REDIS, *server_command(self.desk.setup.data_dir)])
+        with (self.desk.setup.data_dir / "redis.lock").open("w") as lock:
             # The child holds the lock too, so no second Redis opens these files until the first has gone.
             child.fds = (lock.fileno(),)
             try:
@@ -169,22 +168,24 @@ class Supervisor:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 owner = True
                 child.keep_running()
-            with suppress(RedisError):
+            with suppress(StoreError):
                 # A Redis that has just lost its supervisor answers for a moment longer.
-                if (owner or time.monotonic() - started > 2) and self.bot.redis.ping():
+                if (owner or time.monotonic() - started > 2) and self.desk.store.ping():
                     return owner
             time.sleep(0.02)
-        raise ConfigError(f"Redis did not start. Its log is {self.bot.data_dir / 'redis' / 'redis.log'}")
+        raise ConfigError(
+            f"Redis did not start. Its log is {self.desk.setup.data_dir / 'redis' / 'redis.log'}"
+        )
 
     def _tend(self, listener: socket.socket | None, redis: _Child | None) -> None:
         wanted = {name: _Child([name, self._path]) for name in ("timers", "workers") if name in self._only}
         if listener is not None:
             wanted["api"] = _Child(["api", self._path, str(listener.fileno())], (listener.fileno(),))
-        for name in parts.socket_connectors(self.bot.setup.loaded) if "sockets" in self._only else []:
+        for name in parts.socket_connectors(self.desk.setup.loaded) if "sockets" in self._only else []:
             wanted[f"socket:{name}"] = _Child([f"socket:{name}", self._path])
         for name in self._children.keys() - wanted.keys():
             self._children[name].signal(signal.SIGTERM)
             self._children.pop(name).finish()
         self._children = wanted | self._children
         for child in filter(None, (redis, *self._children.values())):
-            child.keep_running(self.bot.setup.loaded.data)
+            child.keep_running(self.desk.setup.loaded.data)

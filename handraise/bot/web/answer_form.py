@@ -5,25 +5,19 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from handraise.bot import answers
 from handraise.bot.cards.facts import label_of
 from handraise.bot.cards.forms import answer_of, fields_of
-from handraise.bot.desk import desk
 from handraise.bot.web.visit import Visit
 from handraise.core.case import Case, Correction
-from handraise.core.commands import Answer, AskUndo, Decide, Escalate, Resume
+from handraise.core.commands import Act, Actor, Answer, Decide
 from handraise.core.form import Field, as_text
 from handraise.core.language import Phrase
+from handraise.core.privacy.cases import shown_values
 from handraise.core.privacy.masking import visible, without_secrets
 from handraise.core.problem import Problem, invalid, invalid_fields
-from handraise.core.viewing import shown_values
+from handraise.core.verbs import VERBS
 
 _VERDICTS = ("yes", "return", "reject", "stop")
-_OTHER_COMMANDS: dict[str, type[Escalate | Resume | AskUndo]] = {
-    "escalate": Escalate,
-    "resume": Resume,
-    "undo": AskUndo,
-}
 _ONE_LINE = 60
 
 
@@ -69,16 +63,14 @@ def errors_of(visit: Visit, case: Case, problem: Problem) -> dict[str, str]:
     return {inputs.get(name, name): error.text(visit.locale) for name, error in problem.errors.items()}
 
 
-def submit(visit: Visit, case: Case, person: str, via: str, *, signed_in: bool) -> Case:
+def submit(visit: Visit, case: Case, actor: Actor) -> Case:
     verdict = visit.form.get("verdict", "")
-    if command := _OTHER_COMMANDS.get(verdict):
-        return desk.apply(visit.bot, case.id, command(person, via))
+    if verdict in VERBS:
+        return visit.desk.apply(case.id, Act(actor, verdict))
     revision = whole_number(visit.form.get("revision", ""))
     if verdict not in _VERDICTS or revision is None:
         raise invalid(visit.say("Press one of the buttons to answer."))
-    return answers.decide(
-        visit.bot, case, Decide(person, via, _answer(visit, case, revision), signed_in=signed_in)
-    )
+    return visit.desk.apply(case.id, Decide(actor, _answer(visit, case, revision), saw_whole=True))
 
 
 def whole_number(text: str) -> int | None:

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 from fastapi import Response
 from msgspec.structs import replace
 
-from handraise.bot import answers
 from handraise.bot.cards.facts import earlier_values, facts_of, fit
 from handraise.bot.cards.wording import RISKS
-from handraise.bot.desk.listing import MOST_PER_PAGE, list_cases, may_see
+from handraise.bot.desk.access import MOST_PER_PAGE, may_see
 from handraise.bot.web.answer_form import whole_number
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render_inside
@@ -18,12 +17,12 @@ from handraise.bot.web.visit import Notice, Visit, own_path
 from handraise.connectors.card import Fact
 from handraise.core import exact_json
 from handraise.core.case import Case
-from handraise.core.commands import Answer, Decide, Verdict
+from handraise.core.commands import Actor, Answer, Decide, Verdict
 from handraise.core.eligibility import waiting_for
+from handraise.core.privacy.cases import masked
 from handraise.core.privacy.masking import one_line, shorten, without_secrets
 from handraise.core.problem import Problem, invalid, not_found, too_large
 from handraise.core.request import options_of
-from handraise.core.viewing import masked
 from handraise.store.lookup import find_case
 
 pages = Pages()
@@ -98,9 +97,7 @@ def inbox(visit: Visit) -> Response:
             not words or (_holds(case, words) and _holds(masked(case), words))
         )
 
-    cases, cursor = list_cases(
-        visit.bot,
-        visit.caller,
+    cases, cursor = visit.cases(
         **_VIEWS[view],
         agent=filters["agent"] or None,
         where=matches,
@@ -160,7 +157,7 @@ def decide_several(visit: Visit) -> Response:
 
 def _decide_one(visit: Visit, pick: str, verdict: Verdict) -> Notice | None:
     request_id, _, revision = pick.partition(":")
-    case = find_case(visit.bot, request_id)
+    case = find_case(visit.desk.store, request_id)
     if case is None or not may_see(visit.setup, visit.caller, case, visit.now):
         visit.record_refusal("Decide", "not_found", target=request_id[:64])
         return Notice("no", not_found().detail.text(visit.locale))
@@ -169,7 +166,9 @@ def _decide_one(visit: Visit, pick: str, verdict: Verdict) -> Notice | None:
     else:
         answer = Answer(verdict, whole_number(revision) or 0, feedback=visit.form.get("feedback"))
         try:
-            answers.decide(visit.bot, case, Decide(visit.caller.name, "web", answer))
+            visit.desk.apply(
+                case.id, Decide(Actor(visit.caller.name, "web", signed_in=True), answer, saw_whole=True)
+            )
             return None
         except Problem as problem:
             reason = next(iter(problem.errors.values()), problem.detail).text(visit.locale)

@@ -2,7 +2,7 @@
 
 from fastapi import Response
 
-from handraise.bot.desk import learned
+from handraise.bot.learning.rules import list_learned, revoke
 from handraise.bot.reports.insights import insights
 from handraise.bot.web.answer_form import whole_number
 from handraise.bot.web.charts import bar_chart
@@ -32,7 +32,13 @@ def insights_page(visit: Visit) -> Response:
             return visit.say("{count} min", count=round(seconds / 60))
         return visit.say("{count} h", count=round(seconds / 3600, 1))
 
-    found = insights(visit.bot, whole_number(visit.query.get("days", "30")) or 0)
+    found = insights(
+        visit.desk.store,
+        visit.setup,
+        visit.caller,
+        visit.now,
+        whole_number(visit.query.get("days", "30")) or 0,
+    )
 
     def daily(figure: str) -> list[tuple[str, float | None]]:
         return [(str(day.start), getattr(day, figure)) for day in found.trend]
@@ -48,7 +54,7 @@ def insights_page(visit: Visit) -> Response:
         "insights.html",
         found=found,
         charts=charts,
-        rules=learned.list_learned(visit.bot),
+        rules=list_learned(visit.desk.store, visit.setup, visit.caller, visit.now),
         number=_number,
         share=_share,
         duration=duration,
@@ -57,6 +63,6 @@ def insights_page(visit: Visit) -> Response:
 
 @pages.post("/insights/revoke", "admin")
 def revoke_rule(visit: Visit) -> Response:
-    learned.revoke(visit.bot, visit.form.get("rule", ""), by=visit.caller.name, via="web")
+    revoke(visit.desk, visit.caller, "web", visit.form.get("rule", ""))
     visit.tell(Notice("yes", visit.say("The rule is revoked. People will be asked again.")))
     return visit.redirect("/insights")

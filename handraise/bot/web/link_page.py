@@ -3,7 +3,7 @@
 from fastapi import Response
 
 from handraise.bot.cards.links import read_link
-from handraise.bot.desk.listing import may_see
+from handraise.bot.desk.access import may_see
 from handraise.bot.directory.setup import Caller
 from handraise.bot.web import answer_form
 from handraise.bot.web.pages import Pages
@@ -11,8 +11,8 @@ from handraise.bot.web.rendering import render
 from handraise.bot.web.request_sheet import screenshot_response, sheet
 from handraise.bot.web.visit import Visit
 from handraise.core.case import Case
-from handraise.core.deciding import decision_phrase
-from handraise.core.eligibility import rule_of, rules_of
+from handraise.core.commands import Actor
+from handraise.core.deciding import decision_phrase, needs_sign_in
 from handraise.core.language import Phrase
 from handraise.core.problem import Problem, not_found
 from handraise.store.lookup import find_case
@@ -21,8 +21,8 @@ pages = Pages()
 
 
 def _open(visit: Visit) -> tuple[Case, str]:
-    request_id, person = read_link(visit.bot, visit.request.path_params["token"]) or ("", "")
-    case = find_case(visit.bot, request_id) if person else None
+    request_id, person = read_link(visit.desk.setup, visit.request.path_params["token"]) or ("", "")
+    case = find_case(visit.desk.store, request_id) if person else None
     if case is None or not may_see(visit.setup, Caller("person", person), case, visit.now):
         visit.record_refusal("Link", "bad_link")
         detail = visit.say("This link is incomplete or no longer valid. Sign in to see your requests.")
@@ -31,11 +31,8 @@ def _open(visit: Visit) -> tuple[Case, str]:
     return case, person
 
 
-def _needs_sign_in(visit: Visit, case: Case) -> bool:
-    router = visit.setup.router
-    return any(
-        rule and rule.require_sign_in for rule in [rule_of(case, case.rule, router), *rules_of(case, router)]
-    )
+def _actor(visit: Visit, person: str) -> Actor:
+    return Actor(person, visit.setup.router.fallback_connector or "link", signed_in=False)
 
 
 def _is_history(visit: Visit, case: Case) -> bool:
@@ -50,19 +47,21 @@ def link_page(visit: Visit) -> Response:
 
 def _show(visit: Visit, problem: Problem | None = None) -> Response:
     case, person = _open(visit)
-    if _needs_sign_in(visit, case):
+    if needs_sign_in(case, visit.setup.router):
         return visit.redirect("/sign-in", next=f"/requests/{case.id}")
     if case.decision is not None and _is_history(visit, case):
         decision = decision_phrase(case.decision, visit.setup.router)
         return render(visit, "decision.html", decision=decision.text(visit.locale), case=case)
     status = problem.status if problem else 200
-    return render(visit, "link.html", status, **sheet(visit, case, person, problem), path=visit.path)
+    return render(
+        visit, "link.html", status, **sheet(visit, case, _actor(visit, person), problem), path=visit.path
+    )
 
 
 @pages.post("/a/{token}", "anyone")
 def answer_by_link(visit: Visit) -> Response:
     case, person = _open(visit)
-    if _needs_sign_in(visit, case):
+    if needs_sign_in(case, visit.setup.router):
         visit.record_refusal("Link", "sign_in", person=person, target=case.id)
         return _show(visit)
     if _is_history(visit, case):
@@ -72,9 +71,7 @@ def answer_by_link(visit: Visit) -> Response:
         detail = Phrase(visit.say("Tick the box to confirm that this is your answer."))
         return _show(visit, Problem(422, "invalid", detail, errors={"confirm": detail}))
     try:
-        answer_form.submit(
-            visit, case, person, visit.setup.router.fallback_connector or "link", signed_in=False
-        )
+        answer_form.submit(visit, case, _actor(visit, person))
     except Problem as problem:
         return _show(visit, problem)
     return visit.redirect(visit.path)
@@ -83,6 +80,6 @@ def answer_by_link(visit: Visit) -> Response:
 @pages.get("/a/{token}/screenshot", "anyone")
 def link_screenshot(visit: Visit) -> Response:
     case, _ = _open(visit)
-    if _needs_sign_in(visit, case) or _is_history(visit, case):
+    if needs_sign_in(case, visit.setup.router) or _is_history(visit, case):
         raise not_found()
     return screenshot_response(visit, case)

@@ -7,12 +7,12 @@ from contextlib import suppress
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
-from redis import RedisError
 
 from handraise.bot.http.context import context_of
 from handraise.bot.http.waiters import ANY
 from handraise.bot.web.pages import HEADERS
 from handraise.bot.web.visit import Visit
+from handraise.store.connection import StoreError
 
 router = APIRouter(include_in_schema=False)
 
@@ -26,7 +26,7 @@ def _is_signed_in(request: Request) -> bool:
     # An error status would make the browser give up for good; the page's fetch reports the outage.
     try:
         visit.identify()
-    except RedisError:
+    except StoreError:
         return True
     return visit.person is not None
 

@@ -8,17 +8,20 @@ from urllib.parse import parse_qsl, urlsplit
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from redis import RedisError
 
+from handraise.bot.desk.access import require_admin, require_overseer
 from handraise.bot.http.context import context_of, read_body
 from handraise.bot.web.rendering import render_problem
 from handraise.bot.web.visit import Visit
 from handraise.core import limits
 from handraise.core.problem import Problem, too_large
+from handraise.store.connection import StoreError
 
 # overseer: an admin or an auditor.
 Access = Literal["anyone", "person", "overseer", "admin"]
 Page = Callable[[Visit], Response]
+
+_CHECKS = {"admin": require_admin, "overseer": require_overseer}
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -76,7 +79,7 @@ def _serve(request: Request, body: bytes | None, access: Access, page: Page) -> 
         return page(visit)
     except Problem as problem:
         return render_problem(visit, problem)
-    except (RedisError, OSError) as error:
+    except (StoreError, OSError) as error:
         log.warning("A store refused: %s", error)
         detail = visit.say("Handraise cannot reach its store. Try again in a moment.")
         return render_problem(visit, Problem(503, "unavailable", detail))
@@ -103,11 +106,9 @@ def _refuse_forgery(visit: Visit, *, needs_token: bool) -> None:
 
 
 def _require(visit: Visit, access: Access) -> None:
-    if access == "admin" and not visit.is_admin:
-        detail = visit.say("Only an admin may do this.")
-    elif access == "overseer" and not visit.sees_all:
-        detail = visit.say("This page is for admins and auditors.")
-    else:
-        return
-    visit.record_refusal("Page", "forbidden", target=visit.path)
-    raise Problem(403, "forbidden", detail)
+    try:
+        if check := _CHECKS.get(access):
+            check(visit.setup, visit.caller, visit.now)
+    except Problem as problem:
+        visit.record_refusal("Page", problem.code, target=visit.path)
+        raise

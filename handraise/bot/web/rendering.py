@@ -12,11 +12,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from handraise.bot.cards.wording import RISKS, TRIGGERS
-from handraise.bot.desk.listing import list_cases
-from handraise.bot.desk.stop_switch import stops
 from handraise.bot.web.visit import Visit
 from handraise.core.privacy.masking import visible, without_secrets
 from handraise.core.problem import Problem
+from handraise.store.stops import read_stops
 
 STATIC = Path(__file__).with_name("static")
 _MOST_COUNTED = 99
@@ -68,11 +67,11 @@ def render(visit: Visit, template: str, status: int = 200, /, **values: Any) -> 
 
 def render_inside(visit: Visit, template: str, status: int = 200, /, **values: Any) -> Response:
     """A page within the signed-in frame."""
-    waiting, more = list_cases(visit.bot, visit.caller, mine=True, limit=_MOST_COUNTED)
+    waiting, more = visit.cases(mine=True, limit=_MOST_COUNTED)
     frame = {
         "count": f"{len(waiting)}{'+' if more else ''}" if waiting else "",
         "waiting_ids": [case.id for case in waiting],
-        "stopped": visit.sees_all and bool(stops(visit.bot)),
+        "stopped": visit.sees_all and bool(read_stops(visit.desk.store)),
         "notices": visit.take_notices(),
     }
     return render(visit, template, status, **frame | values)

@@ -15,10 +15,12 @@ from handraise.bot.web.visit import Notice, Visit
 from handraise.connectors.card import Fact
 from handraise.core import exact_json
 from handraise.core.case import Case
-from handraise.core.eligibility import can_escalate, eligible, progress, rules_of, waiting_for
+from handraise.core.commands import Actor
+from handraise.core.eligibility import eligible, progress, rules_of, waiting_for
+from handraise.core.lifecycle import verbs_open_to
+from handraise.core.privacy.cases import masked
 from handraise.core.problem import Problem
 from handraise.core.request import options_of
-from handraise.core.viewing import masked
 
 _COMPACT_JSON = 60
 
@@ -28,10 +30,10 @@ def banner(visit: Visit, case: Case, person: str) -> str:
     return wording.banner(case, visit.setup, Audience(locale=visit.locale, room=0, person=person))
 
 
-def sheet(visit: Visit, real: Case, person: str, problem: Problem | None = None) -> dict[str, Any]:
+def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None) -> dict[str, Any]:
     """With `problem`, the form holds what was typed, and the errors."""
     case, router, now = masked(real), visit.setup.router, visit.now
-    request, decision = case.request, case.decision
+    request, decision, person = case.request, case.decision, actor.person
     is_eligible = person in eligible(real, router, now)
     waiting = waiting_for(real, router, now)
     suggested = request.suggested
@@ -54,9 +56,7 @@ def sheet(visit: Visit, real: Case, person: str, problem: Problem | None = None)
         "quorums": progress(real, router, now) if case.is_open and request.kind == "approve" else [],
         "can_decide": case.is_open and is_eligible,
         "counted": any(each.person == person for each in case.approvals),
-        "can_escalate": is_eligible and can_escalate(real, router, now),
-        "can_resume": case.status == "paused" and (is_eligible or router.is_admin(person, now)),
-        "can_undo": now < (case.undo_until or 0) and (is_eligible or person == request.requester),
+        "verbs": verbs_open_to(actor, real, router, now),
         "needs_reason": any(rule.require_reason for rule in rules_of(real, router)),
         "typed": typed,
         "errors": errors_of(visit, real, problem) if problem else {},
@@ -94,7 +94,7 @@ def _indented(value: Any) -> Any:
 
 def screenshot_response(visit: Visit, case: Case) -> Response:
     picture = case.screenshot
-    png = picture and visit.bot.screenshots.get(
+    png = picture and visit.desk.store.screenshots.get(
         picture.digest if "original" in visit.query else picture.marked
     )
     if png is None:

@@ -67,7 +67,7 @@ def _send_if_known(visit: Visit, via: str, next_path: str) -> None:
     elif not visit.within_limit(f"links:{person}", _LINKS_PER_PERSON, _WINDOW_SECONDS):
         visit.record_refusal("SignIn", "too_many_links", person=person)
     else:
-        send_link(visit.bot, person, via, next_path)
+        send_link(visit.desk, person, via, next_path)
 
 
 def _by_email(setup: Setup, email: str) -> str | None:
@@ -88,7 +88,7 @@ def _by_mobile(setup: Setup, mobile: str) -> str | None:
 @pages.get("/sign-in/link/{token}", "anyone")
 def link_page(visit: Visit) -> Response:
     """Uses nothing up, since chat apps and mail scanners fetch links."""
-    link = passes.look_up(visit.bot, "sign-in-link", visit.request.path_params["token"])
+    link = passes.look_up(visit.desk, "sign-in-link", visit.request.path_params["token"])
     if link is None:
         if visit.person:
             return visit.redirect("/")
@@ -112,11 +112,11 @@ def _was_mailed(visit: Visit, link: passes.Pass) -> bool:
 @pages.post("/sign-in/link/{token}", "anyone")
 def use_link(visit: Visit) -> Response:
     token = visit.request.path_params["token"]
-    link = passes.look_up(visit.bot, "sign-in-link", token)
+    link = passes.look_up(visit.desk, "sign-in-link", token)
     # Some mail scanners press buttons, and with a session one could go on to press Approve.
     if link is not None and _was_mailed(visit, link) and visit.form.get("confirm") != "yes":
         return _link_form(visit, link, 422)
-    if link is None or not passes.revoke(visit.bot, "sign-in-link", token):
+    if link is None or not passes.revoke(visit.desk, "sign-in-link", token):
         _refuse(visit, _spent(visit))
     return _admit(visit, link.person, link.via, link.next_path)
 
@@ -134,7 +134,7 @@ def leave_for_provider(visit: Visit) -> Response:
     except oidc.ProviderError as error:
         _provider_failed(visit, error)
     response = RedirectResponse(url, 303)
-    sealed = visit.bot.keyring.cipher(_OIDC_CIPHER).encrypt_at_time(
+    sealed = visit.desk.setup.keyring.cipher(_OIDC_CIPHER).encrypt_at_time(
         exact_json.encode(attempt), int(visit.now)
     )
     visit.set_cookie(response, "attempt", sealed.decode(), _WINDOW_SECONDS)
@@ -180,7 +180,7 @@ def _callback(visit: Visit) -> str:
 
 
 def _attempt(visit: Visit) -> oidc.Attempt | None:
-    cipher = visit.bot.keyring.cipher(_OIDC_CIPHER)
+    cipher = visit.desk.setup.keyring.cipher(_OIDC_CIPHER)
     try:
         plain = cipher.decrypt_at_time(visit.cookie("attempt").encode(), _WINDOW_SECONDS, int(visit.now))
     except InvalidToken:
@@ -214,17 +214,19 @@ def _refuse(visit: Visit, problem: Problem, **detail: str) -> NoReturn:
 
 def _admit(visit: Visit, person: str, via: str, next_path: str) -> Response:
     lifetime = visit.setup.config.sign_in.session_lifetime
-    passes.revoke(visit.bot, "session", visit.cookie("session"))
-    visit.bot.record("signed_in", person, via, address=visit.address)
+    passes.revoke(visit.desk, "session", visit.cookie("session"))
+    visit.desk.record("signed_in", person, via, address=visit.address)
     response = visit.redirect(own_path(next_path))
-    visit.set_cookie(response, "session", passes.issue(visit.bot, "session", person, via, lifetime), lifetime)
+    visit.set_cookie(
+        response, "session", passes.issue(visit.desk, "session", person, via, lifetime), lifetime
+    )
     return response
 
 
 @pages.post("/sign-out", "person")
 def sign_out(visit: Visit) -> Response:
-    passes.revoke(visit.bot, "session", visit.cookie("session"))
-    visit.bot.record("signed_out", visit.person, "web")
+    passes.revoke(visit.desk, "session", visit.cookie("session"))
+    visit.desk.record("signed_out", visit.person, "web")
     response = visit.redirect("/sign-in")
     visit.set_cookie(response, "session", "", 0)
     return response

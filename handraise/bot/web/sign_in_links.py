@@ -2,7 +2,7 @@
 
 import logging
 
-from handraise.bot.bot import Bot
+from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.contacts import contact_of
 from handraise.bot.directory.setup import Setup
 from handraise.bot.web import passes
@@ -14,15 +14,15 @@ from handraise.core.spelling import nearest
 log = logging.getLogger("handraise.web")
 
 
-def sign_in_link(bot: Bot, person: str, next_path: str = "/", *, via: str = "cli") -> str:
+def sign_in_link(desk: Desk, person: str, next_path: str = "/", *, via: str = "cli") -> str:
     """A URL that signs this person in once, then leads to `next_path`."""
-    setup = bot.setup
+    setup = desk.setup
     if person not in setup.config.people:
         raise invalid(f"{person!r} is not among the config's people; {nearest(person, setup.config.people)}")
     if not setup.router.is_active(person):
         raise invalid(f"{person}'s chat account is deactivated, so they cannot sign in.")
-    token = passes.issue(bot, "sign-in-link", person, via, setup.config.sign_in.link_lifetime, next_path)
-    bot.record("sign_in_link", via=via, person=person)
+    token = passes.issue(desk, "sign-in-link", person, via, setup.config.sign_in.link_lifetime, next_path)
+    desk.record("sign_in_link", via=via, person=person)
     return f"{setup.public_url}/sign-in/link/{token}"
 
 
@@ -35,8 +35,8 @@ def link_carriers(setup: Setup) -> list[str]:
     return [name for name in settings.links_via if name in able]
 
 
-def send_link(bot: Bot, person: str, via: str, next_path: str) -> None:
-    setup = bot.setup
+def send_link(desk: Desk, person: str, via: str, next_path: str) -> None:
+    setup = desk.setup
     connector, locale = setup.connectors[via], setup.locale(via, person)
     text = translate(
         locale,
@@ -44,10 +44,10 @@ def send_link(bot: Bot, person: str, via: str, next_path: str) -> None:
         minutes=round(setup.config.sign_in.link_lifetime / 60),
     )
     try:
-        contact = contact_of(bot, connector, person)
+        contact = contact_of(desk.store, desk.setup, connector, person)
         assert isinstance(connector, Tells)
-        url = sign_in_link(bot, person, next_path, via=via)
+        url = sign_in_link(desk, person, next_path, via=via)
         connector.tell(contact, translate(locale, "Sign in to Handraise"), text, url)
     except DeliveryError as error:
         log.warning("A sign-in link for %s was not sent by %s: %s", person, via, error)
-        bot.record("sign_in_link_failed", via=via, person=person, error=str(error))
+        desk.record("sign_in_link_failed", via=via, person=person, error=str(error))

@@ -3,18 +3,21 @@
 import hmac
 import re
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import urlencode, urlsplit
 
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 from msgspec import Struct
 
+from handraise.bot.desk.access import list_cases
 from handraise.bot.directory.setup import Caller
 from handraise.bot.http.context import context_of
 from handraise.bot.web import passes
-from handraise.core import exact_json
+from handraise.core.case import Case
 from handraise.core.language import Locale, translate
+from handraise.store import notes
+from handraise.store.limits import within_limit
 
 # A path on this site. Browsers read "//host" and "/\host" as another one.
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]{0,2000}")
@@ -35,9 +38,9 @@ def own_path(path: str | None) -> str:
 class Visit:
     def __init__(self, request: Request, fields: list[tuple[str, str]] | None = None) -> None:
         self.request = request
-        self.bot = context_of(request).bot
-        self.setup = self.bot.setup
-        self.now = self.bot.clock()
+        self.desk = context_of(request).desk
+        self.setup = self.desk.setup
+        self.now = self.desk.clock()
         self.path: str = request.scope["path"]
         self.query = request.query_params
         self.fields = fields or []
@@ -48,13 +51,16 @@ class Visit:
         self.person: str | None = None
 
     def identify(self) -> None:
-        session = passes.look_up(self.bot, "session", self.cookie("session"))
+        session = passes.look_up(self.desk, "session", self.cookie("session"))
         self.person = session.person if session else None
 
     @property
     def caller(self) -> Caller:
         assert self.person is not None, "this page needs a signed-in person"
         return Caller("person", self.person)
+
+    def cases(self, **filters: Any) -> tuple[list[Case], str | None]:
+        return list_cases(self.desk.store, self.setup, self.caller, self.now, **filters)
 
     @property
     def sees_all(self) -> bool:
@@ -110,17 +116,18 @@ class Visit:
 
     def tell(self, *notices: Notice) -> None:
         """Show these on the page that the redirect leads to."""
-        self.bot.redis.set(self._notices_key, exact_json.dumps(notices), ex=_NOTICE_SECONDS)
+        notes.put(self.desk.store, "notices", self._notices_name, notices, _NOTICE_SECONDS)
 
     def take_notices(self) -> list[Notice]:
         # Another tab's live refresh must not swallow them.
         if self.person is None or "x-live" in self.request.headers:
             return []
-        return exact_json.decode(self.bot.redis.getdel(self._notices_key) or "[]", list[Notice])
+        found = notes.find(self.desk.store, "notices", [self._notices_name], list[Notice])
+        return found if found and notes.drop(self.desk.store, "notices", [self._notices_name]) else []
 
     @property
-    def _notices_key(self) -> str:
-        return f"handraise:notices:{hmac.digest(self.cookie('session').encode(), b'notices', 'sha256').hex()}"
+    def _notices_name(self) -> str:
+        return hmac.digest(self.cookie("session").encode(), b"notices", "sha256").hex()
 
     @property
     def address(self) -> str:
@@ -128,13 +135,11 @@ class Visit:
 
     def within_limit(self, name: str, most: int, seconds: int) -> bool:
         """Count one, across all bot processes."""
-        key = f"handraise:limit:{name}:{int(self.now // seconds)}"
-        count, _ = self.bot.redis.pipeline().incr(key).expire(key, seconds, nx=True).execute()
-        return bool(count <= most)
+        return within_limit(self.desk.store, name, most, seconds, self.now)
 
     def record_refusal(self, command: str, reason: str, **detail: str) -> None:
         # Anyone can cause one, so a flood must not fill the record.
         if self.within_limit(f"refusals:{self.person or ''}", _REFUSALS_RECORDED_PER_MINUTE, 60):
-            self.bot.record(
+            self.desk.record(
                 "refused", self.person, "web", command=command, reason=reason, address=self.address, **detail
             )

@@ -11,10 +11,11 @@ from typing import Any
 from PIL import ImageTk
 from PIL.Image import Image
 
+from handraise.cli.api import Api, ApiError
 from handraise.cli.overlay_window.content import content_of, crop_of
-from handraise.cli.overlay_window.inbox import Inbox, InboxError
 from handraise.core.commands import Answer
 from handraise.core.language import Locale, translate
+from handraise.core.picture import open_picture
 from handraise.core.privacy.masking import one_line, shorten
 from handraise.core.view import RequestView
 
@@ -25,8 +26,8 @@ _INK, _SOFT, _PAPER, _GREEN, _RED, _GREY = "#111827", "#59616d", "#ffffff", "#15
 
 
 class Overlay:
-    def __init__(self, inbox: Inbox, corner: str, locale: Locale) -> None:
-        self._inbox, self._corner, self._locale = inbox, corner, locale
+    def __init__(self, api: Api, corner: str, locale: Locale) -> None:
+        self._api, self._corner, self._locale = api, corner, locale
         self._worker = ThreadPoolExecutor(1)
         self._views: list[RequestView] = []
         self._shown: RequestView | None = None
@@ -74,7 +75,7 @@ class Overlay:
             self.root.after(_POLL_MS, self._poll)
             try:
                 self._views = result.result()
-            except InboxError as error:
+            except ApiError as error:
                 self._trouble = str(error)
                 if self._shown is None:
                     self._clear()
@@ -86,7 +87,7 @@ class Overlay:
             self._trouble = ""
             self._refresh()
 
-        self._later(self._inbox.waiting, update)
+        self._later(lambda: self._api.page(status="open", mine=True, limit=100).items[::-1], update)
 
     def _refresh(self, step: int = 0) -> None:
         if not self._views:
@@ -106,9 +107,11 @@ class Overlay:
             self.root.lift()
 
     def _crop(self, view: RequestView) -> Image | None:
-        with suppress(InboxError):
+        with suppress(ApiError):
             if view.screenshot_url:
-                return crop_of(self._inbox.screenshot(view), view, self._width, self._width * 9 // 20)
+                return crop_of(
+                    open_picture(self._api.screenshot(view.id)), view, self._width, self._width * 9 // 20
+                )
         return None
 
     def _clear(self) -> None:
@@ -195,7 +198,7 @@ class Overlay:
         def done(result: Future[None]) -> None:
             try:
                 result.result()
-            except InboxError as error:
+            except ApiError as error:
                 if buttons is self.buttons:
                     self._tell(str(error))
                     self._arm(buttons, True)
@@ -204,7 +207,7 @@ class Overlay:
             self._refresh()
 
         self._arm(buttons := self.buttons, False)
-        self._later(partial(self._inbox.answer, view, answer), done)
+        self._later(partial(self._api.post, view.id, "decision", answer), done)
 
     def _label(self, text: str, colour: str = _INK, size: int = 10, weight: str = "normal") -> tk.Label:
         label = tk.Label(

@@ -13,9 +13,9 @@ from rq.serializers import JSONSerializer
 
 from handraise import Listener, Request
 from handraise.agent_runtime.client import listener as listener_module
-from handraise.bot.desk import desk
-from handraise.core.commands import AskUndo
+from handraise.core.commands import Act
 from tests.agents import ROOT, output
+from tests.desk import actor
 from tests.fakes.waiting import eventually
 
 EXAMPLES = ROOT / "examples/sdk"
@@ -160,7 +160,7 @@ def test_a_retried_job_never_runs_an_approved_action_twice(world, agents, queue)
 def test_the_undo_example_runs_its_handler_once(world, agents):
     process = agents.python(EXAMPLES / "undo.py")
     [notice] = eventually(lambda: world.call("GET", "/v1/requests").json()["items"])
-    desk.apply(world.bot, notice["id"], AskUndo("mei", "web"))
+    world.desk.apply(notice["id"], Act(actor("mei", "web"), "undo"))
     assert output(process) == "Archived T-204\nRestored T-204, as mei asked\n"
 
     later = Listener(agents.client())

@@ -45,7 +45,11 @@ def reply_to(raw, id):
 
 
 def refusals(world):
-    return [event.detail["reason"] for event in recorded_events(world.bot) if event.type == "refused"]
+    return [
+        event.detail["reason"]
+        for event in recorded_events(world.desk.store, world.desk.setup.keyring)
+        if event.type == "refused"
+    ]
 
 
 def test_the_acl_allows_submitting_and_reading_ones_own_answers_and_nothing_else(world, raw):
@@ -136,7 +140,7 @@ def test_a_call_that_was_trimmed_away_is_sent_again(world, raw, client, monkeypa
     monkeypatch.setattr(exchange, "FIRST_ATTEMPT_SECONDS", 1)
     world.stop()
     call = in_background(client.submit, Request(**REFUND))
-    eventually(lambda: world.bot.redis.xlen(INTAKE))
+    eventually(lambda: world.desk.store.redis.xlen(INTAKE))
     raw.xadd(INTAKE, {"trim": 1}, maxlen=0, approximate=False)
     world.start()
     assert [call.result(30).id] == [each["id"] for each in world.open_requests()]
@@ -147,7 +151,7 @@ def test_a_flood_is_cut_and_does_not_starve_another_agent(world, raw, monkeypatc
     world.stop()
     for n in range(150):
         raw.xadd(INTAKE, entry(f"f{n}", "submit", REFUND))
-    world.bot.redis.xadd(streams.intake("other-bot"), entry("polite", "submit", REFUND))
+    world.desk.store.redis.xadd(streams.intake("other-bot"), entry("polite", "submit", REFUND))
     world.start()
 
     flood, [polite] = world.open_requests(100), world.open_requests(agent="other-bot")
@@ -163,8 +167,8 @@ def test_what_a_killed_bot_left_is_served_again_without_a_second_effect(world, r
     reply_to(raw, "t")
     world.stop()
     # As after a kill between the commits and the replies: the entries and the lease are still there.
-    world.bot.redis.delete(REPLIES)
-    world.bot.redis.set("handraise:intake-lease:order-bot", "dead", px=500)
+    world.desk.store.redis.delete(REPLIES)
+    world.desk.store.redis.set("handraise:intake-lease:order-bot", "dead", px=500)
     for call in calls:
         raw.xadd(INTAKE, call)
     world.start()
@@ -175,7 +179,7 @@ def test_what_a_killed_bot_left_is_served_again_without_a_second_effect(world, r
 
 def test_several_bots_keep_an_agents_calls_in_order(world, raw):
     stop = threading.Event()
-    others = [in_background(intake.serve_intake, world.bot, stop) for _ in range(2)]
+    others = [in_background(intake.serve_intake, world.desk, stop) for _ in range(2)]
     for n in range(60):
         raw.xadd(INTAKE, entry(f"c{n}", "update_task", {"task": "t", "step": str(n)}))
     reply_to(raw, "c59")
@@ -195,10 +199,12 @@ def test_a_waiter_whose_answer_was_trimmed_reads_the_stored_one(world, client):
     eventually(lambda: reader._watchers)
     # Holding its lock stalls the reader, as a paused process would be.
     with reader._lock:
-        world.bot.redis.xadd(REPLIES, {"view": '{"id": "other", "version": 1}'})
-        eventually(lambda: reader._position.decode() == world.bot.redis.xrevrange(REPLIES, count=1)[0][0])
+        world.desk.store.redis.xadd(REPLIES, {"view": '{"id": "other", "version": 1}'})
+        eventually(
+            lambda: reader._position.decode() == world.desk.store.redis.xrevrange(REPLIES, count=1)[0][0]
+        )
         world.decide(ticket)
-        flood = world.bot.redis.pipeline()
+        flood = world.desk.store.redis.pipeline()
         for _ in range(streams.REPLIES_LENGTH):
             flood.xadd(
                 REPLIES, {"reply": "another process's"}, maxlen=streams.REPLIES_LENGTH, approximate=False

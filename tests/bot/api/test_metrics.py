@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[3]
 
 
 def scrape(world):
-    chain_events(world.bot)
+    chain_events(world.desk.store, world.desk.clock())
     response = world.call("GET", "/metrics", None)
     assert response.status_code == 200, response.text
     samples = (each for family in text_string_to_metric_families(response.text) for each in family.samples)

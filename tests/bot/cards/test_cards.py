@@ -16,7 +16,7 @@ PHONE = "13812345678"
 
 def card_of(world, request, locale="en", room=6000, **audience):
     return draw(
-        world.case(request), world.bot.setup, Audience(locale=locale, room=room, **audience), world.clock()
+        world.case(request), world.desk.setup, Audience(locale=locale, room=room, **audience), world.clock()
     ).card
 
 
@@ -136,7 +136,7 @@ def test_typed_words(text, expected):
 
 def test_a_typed_answer_falls_under_the_same_checks(world, slack):
     world.start()
-    front, numbers = ChatFront(world.bot, "slack"), iter(range(100))
+    front, numbers = ChatFront(world.desk, "slack"), iter(range(100))
 
     def ask(**fields):
         request = world.submit(title=(title := f"Request {next(numbers)}."), **fields)
@@ -175,7 +175,7 @@ def test_the_code_of_an_earlier_revision_approves_nothing(world, slack):
     request = world.submit(args={"amount": 5}, editable=["amount"])
     old = world.case(request).code
     world.decide(request, "mei", args={"amount": 5000})
-    reply = ChatFront(world.bot, "slack").message(
+    reply = ChatFront(world.desk, "slack").message(
         Message(account="U_OMAR", event_id="1", text=f"approve {old}")
     )
     assert "changed after you saw it" in reply.text and world.case(request).is_open

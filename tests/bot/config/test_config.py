@@ -87,5 +87,5 @@ def test_a_changed_file_is_picked_up_and_a_bad_one_keeps_the_old(world):
     world.write(rules=[{"name": "second", "steps": [{"to": ["risk"]}]}])
     eventually(lambda: world.submit()["rule"] == "second")
     world.write(rules=[{"name": "third", "steps": [{"to": ["rsk"]}]}])
-    eventually(lambda: world.bot.setup and "did you mean 'risk'" in (world.bot.config_error or ""))
+    eventually(lambda: world.desk.setup and "did you mean 'risk'" in (world.desk.current.error or ""))
     assert world.submit()["rule"] == "second"

@@ -3,7 +3,6 @@ from collections import Counter
 
 import pytest
 
-from handraise.bot.desk import desk
 from handraise.core.request import Request
 from handraise.store.cases import read_cases
 from tests.fakes.waiting import eventually
@@ -27,11 +26,11 @@ def batching(world, slack):
 
 def submit(world, number, agent="order-bot", **fields):
     fields = {"args": {"order": number, "amount": 20}} | fields
-    return desk.submit(world.bot, agent, Request("refund", f"Refund order {number}?", **fields))[0].id
+    return world.desk.submit(agent, Request("refund", f"Refund order {number}?", **fields))[0].id
 
 
 def statuses(world, ids):
-    return [each.status for each in read_cases(world.bot.redis, ids)]
+    return [each.status for each in read_cases(world.desk.store, ids)]
 
 
 def test_200_requests_in_5_seconds_make_at_most_10_cards_and_each_gets_its_own_answer(batching, slack):

@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from handraise.bot.delivery.courier import retry
-from handraise.bot.desk import desk
 from handraise.core.request import Request
 from handraise.store import outbox
+from tests.desk import ADMIN
 from tests.fakes.smtp import FakeSmtp
 from tests.fakes.waiting import eventually
 
@@ -77,14 +77,14 @@ def test_when_nobody_can_be_reached_the_admins_and_the_agent_are_told(world, sla
     assert not slack.expect_card("U_ADA", "Nobody could be reached").buttons
     assert "Nobody" in world.read(request)["warning"]
     ((_, destination, delivery),) = eventually(
-        lambda: [each for each in outbox.failures(world.bot.redis) if each[2].given_up]
+        lambda: [each for each in outbox.failures(world.desk.store) if each[2].given_up]
     )
     assert destination == "slack:C0GONE" and "channel_not_found" in delivery.error
 
     slack.add_group("C0GONE", ["U_MEI"])
-    assert retry(world.bot, request["id"], destination, by="ada", via="web")
+    assert retry(world.desk, ADMIN, "web", request["id"], destination)
     slack.expect_card("C0GONE")
-    eventually(lambda: not outbox.failures(world.bot.redis))
+    eventually(lambda: not outbox.failures(world.desk.store))
 
 
 def test_the_owner_is_told_at_time_out(world, slack):
@@ -204,7 +204,7 @@ def test_the_card_of_someone_who_was_removed_still_closes(world, slack):
 def test_after_its_own_outage_the_bot_tries_the_card_before_it_gives_up_on_it(world, slack):
     world.write(rules=rules(GROUP | {"wait": "1h"}, LENA))
     world.attach()
-    case, _ = desk.submit(world.bot, "order-bot", Request("refund", "Refund?"))
+    case, _ = world.desk.submit("order-bot", Request("refund", "Refund?"))
     world.clock.offset += 90
     world.attach()
     world.run_chores()

@@ -54,13 +54,13 @@ def feeds():
 
 def asked(world, **later):
     world.clock.offset += sum(later.values())
-    refresh_roster(world.bot)
-    world.bot.reload()
+    refresh_roster(world.desk.store, world.desk.setup, world.desk.clock())
+    world.desk.current.reload()
     return world.submit()["waiting_for"]
 
 
 def problems(world):
-    roster = world.bot.setup.router.roster
+    roster = world.desk.setup.router.roster
     return " ".join(
         each for source in (roster.schedules | roster.groups).values() for each in source.problems
     )

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from ruamel.yaml import YAML
 
-from handraise.bot.desk import autonomy, desk
+from handraise.bot.desk import autonomy
 from handraise.core.commands import Cancel, Tick
 from handraise.routing.answers import treatment
 from handraise.routing.judgement import CHECK
@@ -55,7 +55,7 @@ def test_only_what_goes_ahead_unasked_is_spent(office):
 def test_a_budget_starts_again_at_the_configs_midnight(office):
     office.world.write(timezone="Asia/Shanghai")
     office.rule(autonomy="allow", budget={"limit": 1})
-    office.wait(datetime(2031, 3, 1, 7, tzinfo=ZoneInfo("Asia/Shanghai")).timestamp() - office.bot.clock())
+    office.wait(datetime(2031, 3, 1, 7, tzinfo=ZoneInfo("Asia/Shanghai")).timestamp() - office.desk.clock())
     assert office.ask().status == "approved"
     office.wait(16.5 * 3600)  # past midnight in UTC only
     assert office.ask().is_open
@@ -98,10 +98,10 @@ def test_only_peoples_answers_are_evidence_and_a_change_is_a_failure(office):
     office.rule(autonomy="allow")
     office.ask(confidence=1)
     office.rule(**CALIBRATED)
-    desk.apply(office.bot, office.ask(confidence=1).id, Cancel())
+    office.desk.apply(office.ask(confidence=1).id, Cancel())
     silent = office.ask(confidence=1, timeout=1, on_timeout="skip")
     office.wait(2)
-    desk.apply(office.bot, silent.id, Tick())
+    office.desk.apply(silent.id, Tick())
     assert "0 of 0" in office.ask(confidence=1).basis
     choice = {"confidence": 1, "kind": "choose", "options": ["a", "b"], "suggested": "a"}
     office.answer(office.ask(confidence=1))
@@ -145,7 +145,7 @@ def test_two_undos_end_autonomy(office):
 def test_withdrawing_a_check_does_not_dodge_it(office):
     office.rule(**CALIBRATED, learning=ALWAYS)
     earn(office)
-    desk.apply(office.bot, office.ask(confidence=1).id, Cancel())
+    office.desk.apply(office.ask(confidence=1).id, Cancel())
     office.rule(**CALIBRATED, learning=NEVER)
     again = office.ask(confidence=1)
     assert again.basis == CHECK
@@ -156,7 +156,7 @@ def test_withdrawing_a_check_does_not_dodge_it(office):
 def test_a_damaged_record_asks_and_the_answer_still_lands(office):
     office.rule(**CALIBRATED, learning=NEVER)
     earn(office)
-    office.bot.redis.set(autonomy.calibration_key("order-bot", "refund"), "{")
+    office.desk.store.redis.set(autonomy.calibration_key("order-bot", "refund"), "{")
     case = office.ask(confidence=1)
     assert "cannot be read" in case.basis
     assert office.answer(case).status == "approved"

@@ -4,12 +4,13 @@ import json
 
 import pytest
 
-from handraise.bot.desk import desk
-from handraise.bot.desk.learned import list_learned, revoke
+from handraise.bot.desk.access import OPERATOR
 from handraise.bot.learning.proposals import propose_rules
+from handraise.bot.learning.rules import list_learned, revoke
 from handraise.core.commands import Tick
 from handraise.core.problem import Problem
 from handraise.routing.answers import treatment
+from tests.desk import ADMIN
 from tests.fakes.waiting import eventually
 
 DAY = 86400
@@ -32,21 +33,26 @@ def learn(office, **answer):
     teach(office)
     (proposal,) = office.proposals()
     office.answer(proposal, person="ada", **answer)
-    return list_learned(office.bot)[0]
+    return list_learned(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock())[0]
 
 
 def test_an_admin_approves_a_proposal_in_chat_and_the_question_stops(world, slack):
     world.start()
     for number in range(5):
         world.decide(world.submit(**BUSY, task=f"t{number}"), verdict="answer", choice="重试")
-    propose_rules(world.bot)
+    propose_rules(world.desk)
     card = slack.expect_card(to="U_ADA", containing="系统繁忙")
     assert "decided 5 as people did and 0 otherwise" in card.text
     assert world.submit(**BUSY, task="early")["status"] == "pending"
-    (rule,) = list_learned(world.bot)
+    (rule,) = list_learned(world.desk.store, world.desk.setup, OPERATOR, world.desk.clock())
     assert world.decide(rule.proposal, "mei").status_code in (403, 404)
     card.click("U_ADA", "Approve")
-    eventually(lambda: list_learned(world.bot)[0].status == "active")
+    eventually(
+        lambda: (
+            list_learned(world.desk.store, world.desk.setup, OPERATOR, world.desk.clock())[0].status
+            == "active"
+        )
+    )
     decision = world.submit(**BUSY, task="later")["decision"]
     assert (decision["choice"], decision["via"], decision["by"]) == ("重试", "rule", [])
 
@@ -127,14 +133,14 @@ def test_a_proposal_is_made_once_and_withdrawn_if_people_change_their_minds(offi
     assert office.proposals() == [proposal]
     teach(office, ["取消"])
     assert office.proposals() == []
-    assert list_learned(office.bot) == []
+    assert list_learned(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock()) == []
 
 
 def test_neither_silence_nor_a_no_learns_anything(office):
     teach(office)
     (proposal,) = office.proposals()
     office.wait(8 * DAY)
-    assert desk.apply(office.bot, proposal.id, Tick()).status == "expired"
+    assert office.desk.apply(proposal.id, Tick()).status == "expired"
     assert learn(office, verdict="reject").status == "declined"
     teach(office)
     assert office.proposals() == []
@@ -145,7 +151,10 @@ def test_a_rule_expires_and_does_not_outlive_a_change_to_its_config_rule(office)
     learn(office)
     office.rule(steps=[{"to": ["risk"]}])
     assert office.ask(**BUSY).is_open
-    assert list_learned(office.bot)[0].status == "suspended"
+    assert (
+        list_learned(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock())[0].status
+        == "suspended"
+    )
     office.rule(autonomy="deny")
     assert office.ask(**BUSY).status == "rejected"
     office.rule()
@@ -153,7 +162,7 @@ def test_a_rule_expires_and_does_not_outlive_a_change_to_its_config_rule(office)
     assert not office.ask(**BUSY).is_open
     office.wait(2 * DAY)
     assert office.ask(**BUSY).is_open
-    assert list_learned(office.bot) == []
+    assert list_learned(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock()) == []
 
 
 def test_the_commands_list_and_revoke(office):
@@ -164,7 +173,7 @@ def test_the_commands_list_and_revoke(office):
     assert office.ask(**BUSY).is_open
     assert json.loads(office.command("learned", "list", "--json"))[0]["status"] == "revoked"
     with pytest.raises(Problem, match="no such learned rule"):
-        revoke(office.bot, "lr_0", by="ada", via="web")
+        revoke(office.desk, ADMIN, "web", "lr_0")
 
 
 def refund(office, amount, **args):
@@ -173,7 +182,7 @@ def refund(office, amount, **args):
 
 
 def test_a_clean_history_moves_an_action_down_a_tier_within_what_was_approved(office):
-    office.wait(DAY - office.bot.clock() % DAY)
+    office.wait(DAY - office.desk.clock() % DAY)
     office.rule(learning={"clean_approvals": 8})
     for amount in range(10, 90, 10):
         assert office.proposals() == []
@@ -188,11 +197,14 @@ def test_a_clean_history_moves_an_action_down_a_tier_within_what_was_approved(of
     office.wait(DAY)
     office.undo(refund(office, 25))
     assert refund(office, 25).is_open
-    assert [(each.status, each.by) for each in list_learned(office.bot)] == [("revoked", ["mei"])]
+    assert [
+        (each.status, each.by)
+        for each in list_learned(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock())
+    ] == [("revoked", ["mei"])]
 
 
 def test_a_no_to_what_a_tier_rule_covers_ends_it(office):
-    office.wait(DAY - office.bot.clock() % DAY)
+    office.wait(DAY - office.desk.clock() % DAY)
     office.rule(learning={"clean_approvals": 5})
     for amount in range(1, 6):
         office.answer(refund(office, amount))
@@ -200,7 +212,10 @@ def test_a_no_to_what_a_tier_rule_covers_ends_it(office):
     office.answer(refund(office, 900), "reject")
     assert not refund(office, 2).is_open
     office.answer(refund(office, 3), "reject")
-    assert list_learned(office.bot)[0].status == "revoked"
+    assert (
+        list_learned(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock())[0].status
+        == "revoked"
+    )
 
 
 def test_a_learned_rule_stays_within_its_config_rules_budget(office):
@@ -214,7 +229,7 @@ def test_all_that_is_kept_expires(office):
     office.answer(office.ask(confidence=1))
     learn(office)
     office.ask(**BUSY, task="a")
-    redis = office.bot.redis
+    redis = office.desk.store.redis
     for family in ("learned", "evidence", "used", "calibration"):
         keys = redis.keys(f"handraise:{family}:*")
         assert keys

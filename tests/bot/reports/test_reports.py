@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from handraise.bot.desk.access import OPERATOR
 from handraise.bot.reports.insights import insights
 from handraise.core.problem import Problem
 
@@ -12,7 +13,7 @@ ASK = {"name": "ask", "steps": [{"to": ["finance"]}]}
 
 
 def test_the_trend_shows_fewer_questions_per_task(office):
-    office.wait(DAY - office.bot.clock() % DAY)
+    office.wait(DAY - office.desk.clock() % DAY)
     for task, seconds in (("a", 10), ("a", 30), ("b", 200)):
         case = office.ask(task=task)
         office.wait(seconds)
@@ -24,7 +25,7 @@ def test_the_trend_shows_fewer_questions_per_task(office):
     office.ask(task="d")
     for task, status in {"c": "succeeded", "d": "succeeded", "e": "succeeded", "f": "failed"}.items():
         office.task(task, status=status)
-    found = insights(office.bot, 3)
+    found = insights(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock(), 3)
     rows = [(p.requests, p.questions, p.tasks, p.questions_per_task, p.unattended_share) for p in found.trend]
     assert rows == [(0, 0, 0, None, None), (3, 3, 2, 1.5, 0), (2, 1, 4, 0.25, 0.5)]
     assert (found.total.median_seconds, found.total.p90_seconds) == pytest.approx((30, 200), abs=9)
@@ -32,9 +33,11 @@ def test_the_trend_shows_fewer_questions_per_task(office):
         ("refund", 3, "approved"),
         ("ship", 1, None),
     ]
-    assert insights(office.bot, 1).total.requests == 2
+    assert (
+        insights(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock(), 1).total.requests == 2
+    )
     with pytest.raises(Problem, match="from 1 to 366"):
-        insights(office.bot, 0)
+        insights(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock(), 0)
 
 
 def test_a_rubber_stamp_is_fast_and_uniform_even_on_a_backlog(office):
@@ -46,7 +49,12 @@ def test_a_rubber_stamp_is_fast_and_uniform_even_on_a_backlog(office):
         for number, case in enumerate(backlog):
             office.wait(seconds)
             office.answer(case, "reject" if number < rejections else "approve")
-    assert [(each.rule, each.answers) for each in insights(office.bot, 2).rubber_stamps] == [("stamped", 20)]
+    assert [
+        (each.rule, each.answers)
+        for each in insights(
+            office.desk.store, office.desk.setup, OPERATOR, office.desk.clock(), 2
+        ).rubber_stamps
+    ] == [("stamped", 20)]
 
 
 def test_stats_prints_calibration_and_keeps_an_agents_text_as_text(office):
@@ -61,14 +69,14 @@ def test_stats_prints_calibration_and_keeps_an_agents_text_as_text(office):
 
 
 def test_a_replay_shows_what_a_draft_would_have_done_and_changes_nothing(office, tmp_path):
-    office.wait(DAY - office.bot.clock() % DAY)
+    office.wait(DAY - office.desk.clock() % DAY)
     answers = [(10, "approve"), (20, "reject"), (40, "approve"), (900, "approve"), ("x", "reject")]
     cases = [office.answer(office.ask(args={"amount": amount}), verdict) for amount, verdict in answers]
     small = {"name": "small", "when": "args.amount <= 50", "autonomy": "allow"}
     rules = [small | {"budget": {"of": "amount", "limit": 50}}, {"name": "big", "autonomy": "deny"}]
     draft = tmp_path / "next.yaml"
     draft.write_text(json.dumps(office.world.config | {"rules": rules}))
-    keys = set(office.bot.redis.keys())
+    keys = set(office.desk.store.redis.keys())
     report = json.loads(office.command("explain", "--replay", draft, "--json"))
     assert (report["asked"], report["would_ask"], report["blocked"]) == (5, 1, 1)
     assert report["overruled_ids"] == [cases[1].id]
@@ -76,4 +84,4 @@ def test_a_replay_shows_what_a_draft_would_have_done_and_changes_nothing(office,
     assert changes == {"allow": 2, "ask": 1, "deny": 1, "refuse": 1}
     assert cases[1].id in office.command("explain", "--replay", draft)
     assert "the same" in office.command("explain", "--replay", office.world.config_path)
-    assert set(office.bot.redis.keys()) - keys <= {"handraise:format"}
+    assert set(office.desk.store.redis.keys()) - keys <= {"handraise:format"}

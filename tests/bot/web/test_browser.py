@@ -281,7 +281,7 @@ def test_markup_in_every_field_stays_text(world, new_page):
     ]
     for url, names in {
         approval["url"]: on_request,
-        personal_link(world.bot, approval["id"], "mei"): on_request,
+        personal_link(world.desk.setup, approval["id"], "mei"): on_request,
         choice["url"]: ["label", "option"],
         form["url"]: ["name", "hint", "enum", "field", "suggested"],
         withdrawn["url"]: ["reason"],
@@ -340,7 +340,7 @@ def test_axe_finds_nothing_serious_and_nothing_overflows(world, smtp, new_page, 
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], url
 
     check("/sign-in")
-    check(personal_link(world.bot, full["id"], "mei"))
+    check(personal_link(world.desk.setup, full["id"], "mei"))
     sign_in(page, world, "mei")
     for url in ("/", "/?view=paused", "/task?agent=order-bot&id=t", "/operations", "/insights"):
         check(url)

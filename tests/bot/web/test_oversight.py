@@ -1,7 +1,8 @@
 """The Operations and Insights pages."""
 
-from handraise.bot.desk.learned import list_learned
+from handraise.bot.desk.access import OPERATOR
 from handraise.bot.directory.roster import refresh_roster
+from handraise.bot.learning.rules import list_learned
 from tests.bot.web.browsing import words
 from tests.fakes.waiting import eventually
 
@@ -36,7 +37,7 @@ def test_who_is_on_call_and_what_is_wrong_with_the_config(world, visitor, tmp_pa
     world.start(schedules={"night": rotation, "weekend": {"ical": str(tmp_path / "missing.ics")}})
     audra = visitor("audra")
     assert "night lena weekend Nobody" in audra.read("/operations")
-    refresh_roster(world.bot)
+    refresh_roster(world.desk.store, world.desk.setup, world.desk.clock())
     eventually(lambda: "weekend: missing.ics" in audra.read("/operations"))
     world.write(rules=[{"name": "typo", "steps": [{"to": ["finanse"]}]}])
     eventually(lambda: "did you mean 'finance'" in audra.read("/operations"))
@@ -51,7 +52,9 @@ def test_insights_draws_the_figures_and_revokes_a_learned_rule(world, visitor):
         request = world.submit(kind="choose", title="Busy?", options=["Retry", "Quit"], risk="low", task="t")
         world.decide(request, verdict="answer", choice="Retry")
     world.run_chores()
-    (rule,) = eventually(lambda: list_learned(world.bot))
+    (rule,) = eventually(
+        lambda: list_learned(world.desk.store, world.desk.setup, OPERATOR, world.desk.clock())
+    )
     assert "Approved by ada" in words(ada.answer({"id": rule.proposal}))
     page = ada.get("/insights?days=7")
     assert page.text.count("<rect x=") >= 14 and ": 2</title>" in page.text

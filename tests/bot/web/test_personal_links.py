@@ -34,7 +34,7 @@ def test_no_button_works_without_the_tick(world, smtp, visitor):
 def test_a_link_is_judged_at_the_click(world, smtp, visitor):
     request = world.start().submit()
     link, client = smtp.expect_card("mei@example.com").link, visitor()
-    for broken in (link[:-6], link + "AAAA", personal_link(world.bot, request["id"], "otto")):
+    for broken in (link[:-6], link + "AAAA", personal_link(world.desk.setup, request["id"], "otto")):
         assert client.get(broken).status_code == client.post(broken, data=YES).status_code == 404
     world.configure(roles={"finance": ["omar"]})
     assert client.post(link, data=YES).status_code == 403

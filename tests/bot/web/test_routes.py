@@ -97,7 +97,7 @@ LISTS = {
 def test_the_table_names_every_route(world):
     world.write()
     world.attach()
-    app = create_app(world.bot)
+    app = create_app(world.desk)
     routes = iter_route_contexts(app.routes)
     assert set(ROUTES) == {
         f"{method} {route.path}"
@@ -113,7 +113,11 @@ def call(world, client, route, caller, request):
     link = "made-up"
     if caller == "link holder":
         is_sign_in = path.startswith("/sign-in/link")
-        url = sign_in_link(world.bot, "mei") if is_sign_in else personal_link(world.bot, request["id"], "mei")
+        url = (
+            sign_in_link(world.desk, "mei")
+            if is_sign_in
+            else personal_link(world.desk.setup, request["id"], "mei")
+        )
         link = url.rpartition("/")[2]
     names = {"{id}": request["id"], "{id:path}": "job", "{connector}": "slack", "{token}": link}
     for name, value in (names | {"/static": "/static/pages.js"}).items():

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from handraise.bot.delivery.pace import pause_key
 from handraise.bot.directory.roster import refresh_roster
+from handraise.store.limits import pause
 from tests.connectors.samples import HOSTILE
 from tests.fakes.waiting import eventually
 from tests.world import BASE
@@ -207,7 +207,9 @@ def test_typed_answers_and_the_lists(world, slack, start):
 
 def test_a_closed_card_can_be_undone(world, slack, start):
     start(rule={"autonomy": "notify"})
-    refresh_roster(world.bot, force=True)  # nobody is mentioned, so only this finds the accounts
+    refresh_roster(
+        world.desk.store, world.desk.setup, world.desk.clock(), force=True
+    )  # nobody is mentioned, so only this finds the accounts
     request = world.submit(kind="notify", undo_for=600)
     card = slack.expect_card()
     card.click("U_MEI", "Undo")
@@ -256,8 +258,8 @@ def test_a_user_group_fills_a_role_and_a_deactivated_member_loses_it(world, slac
     slack.deactivate("U_LENA")
     people = BASE["people"] | {"lena": {"slack": "U_LENA"}}
     start(people=people, roles=BASE["roles"] | {"finance": ["slack:S0FIN"]})
-    refresh_roster(world.bot, force=True)
-    eventually(lambda: world.bot.setup.router.roster.groups)
+    refresh_roster(world.desk.store, world.desk.setup, world.desk.clock(), force=True)
+    eventually(lambda: world.desk.setup.router.roster.groups)
     request = world.submit()
     card = slack.expect_card()
     for account in ("U_MEI", "U_LENA", "U_OTTO"):
@@ -268,10 +270,10 @@ def test_a_user_group_fills_a_role_and_a_deactivated_member_loses_it(world, slac
 def test_some_of_a_batch_are_picked_in_a_modal(world, slack, start):
     start(rule={"batch": True})
     # Held back, so that all twelve share one card however slow the machine is.
-    world.bot.redis.set(pause_key("slack"), world.clock() + 600)
+    pause(world.desk.store, "slack", world.clock(), 600)
     requests = [world.submit(args={"order": n}) for n in range(12)]
     world.advance(seconds=5)
-    world.bot.redis.delete(pause_key("slack"))
+    pause(world.desk.store, "slack", world.clock(), 0)
     card = slack.expect_card(containing="12 requests")
     second = f"2. {world.case(requests[1]).code}"
     assert card.respond("U_MEI", {"Requests": [second], "Decision": "Reject"}, "Pick…") == {}

@@ -1,16 +1,17 @@
-"""Who may see which cases, and pages of them."""
+"""Who may see and do what, and pages of the cases that they may see."""
 
 from collections.abc import Callable
 from itertools import islice
 from typing import get_args
 
-from handraise.bot.bot import Bot
 from handraise.bot.directory.setup import Caller, Setup
 from handraise.core.case import OPEN, Case, Status
 from handraise.core.eligibility import eligible, waiting_for
-from handraise.core.problem import invalid, not_found
+from handraise.core.language import Phrase
+from handraise.core.problem import Problem, invalid, not_found
 from handraise.store.cases import newest_first
 from handraise.store.lookup import find_case
+from handraise.store.store import Store
 
 # Whoever can read the config and the store, as the CLI on the host does.
 OPERATOR = Caller("operator", "")
@@ -18,6 +19,16 @@ STATUS_FILTERS = ("open", "closed", *get_args(Status))
 MOST_PER_PAGE = 200
 # A filter that matches little returns a short page with a cursor, rather than reading everything.
 _MOST_READ = 2000
+
+
+def require_admin(setup: Setup, caller: Caller, now: float) -> None:
+    if caller != OPERATOR and not (caller.person and setup.router.is_admin(caller.name, now)):
+        raise Problem(403, "forbidden", Phrase("Only an admin may do this."))
+
+
+def require_overseer(setup: Setup, caller: Caller, now: float) -> None:
+    if caller != OPERATOR and not (caller.person and setup.router.sees_all(caller.name, now)):
+        raise Problem(403, "forbidden", Phrase("This page is for admins and auditors."))
 
 
 def may_see(setup: Setup, caller: Caller, case: Case, now: float) -> bool:
@@ -32,16 +43,18 @@ def may_see(setup: Setup, caller: Caller, case: Case, now: float) -> bool:
     )
 
 
-def visible_case(bot: Bot, caller: Caller, request_id: str) -> Case:
-    case = find_case(bot, request_id)
-    if case is None or not may_see(bot.setup, caller, case, bot.clock()):
+def visible_case(store: Store, setup: Setup, caller: Caller, request_id: str, now: float) -> Case:
+    case = find_case(store, request_id)
+    if case is None or not may_see(setup, caller, case, now):
         raise not_found()
     return case
 
 
 def list_cases(
-    bot: Bot,
+    store: Store,
+    setup: Setup,
     caller: Caller,
+    now: float,
     *,
     status: str | None = None,
     mine: bool = False,
@@ -58,7 +71,6 @@ def list_cases(
         raise invalid(f"status is {status!r}; use one of {', '.join(STATUS_FILTERS)}.")
     if not 0 < limit <= MOST_PER_PAGE:
         raise invalid(f"limit is {limit}; it must be from 1 to {MOST_PER_PAGE}.")
-    setup, now = bot.setup, bot.clock()
     is_agent = caller.kind == "agent"
     agent = caller.name if is_agent else agent
     only_open = mine or status in ("open", *OPEN)
@@ -89,7 +101,7 @@ def list_cases(
         )
 
     page: list[Case] = []
-    cases = newest_first(bot.redis, names, cursor, limit + 1)
+    cases = newest_first(store, names, cursor, limit + 1)
     for read, case in enumerate(islice(cases, _MOST_READ), 1):
         if wanted(case):
             if len(page) == limit:

@@ -1,14 +1,17 @@
-"""Running totals for /metrics. They live in Redis, so every process reports the same."""
+"""Running totals and levels for /metrics. They live in Redis, so every process reports the same."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
+
+from redis import Redis
 
 from handraise.core import exact_json
 from handraise.core.event import Event
-from handraise.store import keys
+from handraise.store import keys, outbox
+from handraise.store.store import Store
 from handraise.store.transaction import Transaction
 
 TOTALS = "handraise:totals"  # hash: JSON [metric, *labels] -> number; a histogram's last label is its bucket
@@ -31,16 +34,40 @@ def count(transaction: Transaction, events: Sequence[Event]) -> None:
         transaction.write("HINCRBYFLOAT", TOTALS, exact_json.dumps(name), f"{amount:.6f}")
 
 
-def read_totals(redis: Any) -> dict[str, Counter[tuple[str, ...]]]:
+def read_totals(store: Store) -> dict[str, Counter[tuple[str, ...]]]:
     """By metric, then by labels."""
     totals: dict[str, Any] = defaultdict(Counter)
-    for name, value in redis.hgetall(TOTALS).items():
+    for name, value in store.redis.hgetall(TOTALS).items():
         metric, *labels = exact_json.loads(name)
         totals[metric][tuple(labels)] = float(value)
     return totals
 
 
-def _timelines(redis: Any, events: Sequence[Event]) -> dict[str | None, list[Event]]:
+class Levels(NamedTuple):
+    unsent_since: float | None
+    overdue_since: float | None
+    unchained: int
+    used_bytes: int
+    most_bytes: int
+
+
+def read_levels(store: Store, now: float) -> Levels:
+    def first(key: str) -> float | None:
+        # A score of zero means "at once", not 1970.
+        found = store.redis.zrangebyscore(key, "(0", now, 0, 1, withscores=True)
+        return float(found[0][1]) if found else None
+
+    memory, unchained = store.redis.info("memory"), store.redis.xlen(keys.EVENTS)
+    return Levels(
+        first(outbox.UNSENT),
+        first(keys.DEADLINES),
+        unchained,
+        memory["used_memory"],
+        memory.get("maxmemory", 0),
+    )
+
+
+def _timelines(redis: Redis, events: Sequence[Event]) -> dict[str | None, list[Event]]:
     """Redis is asked only about requests that began before these events."""
     timelines: dict[str | None, list[Event]] = defaultdict(list)
     for event in events:

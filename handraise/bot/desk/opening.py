@@ -1,0 +1,111 @@
+"""From a request to a case: its key, task, rule and screenshot."""
+
+import secrets
+
+from msgspec.structs import replace
+
+from handraise.bot.desk import autonomy
+from handraise.bot.desk.commit import write_change
+from handraise.bot.desk.markup import store_screenshot
+from handraise.bot.directory.setup import Setup
+from handraise.core import lifecycle, task_cycle
+from handraise.core.case import FORMAT, Case
+from handraise.core.lifecycle import Ruling
+from handraise.core.problem import Problem, invalid
+from handraise.core.request import Request
+from handraise.core.rule import Rule
+from handraise.core.spelling import nearest
+from handraise.core.task import Task
+from handraise.core.validation import check_request, require_same
+from handraise.store import attachments, cases
+from handraise.store.lookup import find_case
+from handraise.store.stops import is_stopped
+from handraise.store.store import Store
+from handraise.store.tasks import load_task, read_steps
+from handraise.store.transaction import Transaction
+
+
+def open_case(
+    store: Store, setup: Setup, now: float, agent: str, request: Request, own_rule: Rule | None
+) -> tuple[Case, bool]:
+    check_request(request)
+    check_requester(setup, request.requester)
+    styles = setup.config.actions.get(request.action, {})
+    draft = Case(
+        format=FORMAT,
+        id=f"req_{int(now * 1e6):013x}{secrets.token_hex(5)}",
+        agent=agent,
+        request=replace(request, screenshot=None, checkpoint=None),
+        args=request.args,
+        rule="",
+        created_at=now,
+        code=attachments.draw_code(),
+        screenshot=None if request.screenshot is None else store_screenshot(store.screenshots, request),
+        unmasked=[name for name, style in styles.items() if not style.mask],
+        has_checkpoint=request.checkpoint is not None,
+        own_rule=own_rule.model_dump(mode="json", exclude_defaults=True) if own_rule else None,
+    )
+
+    def work(transaction: Transaction) -> tuple[Case, bool]:
+        attachments.prefetch_for(transaction, draft)
+        task = task_of(transaction, draft)
+        case = _inherit(store, draft, task)
+        if first := attachments.take_key(transaction, case):
+            require_same(first.request, case.request, first.id)
+            return first, False
+        _check_max_open(store, setup, agent)
+        rule = own_rule or setup.router.match(agent, case.request, case.args)
+        case = replace(case, rule=rule.name)
+        change = lifecycle.begin(
+            case, rule, _ruling(transaction, setup, case, rule, task), setup.router, now, task=task
+        )
+        if case.has_checkpoint:
+            attachments.write_checkpoint(transaction, case.id, request.checkpoint)
+        return write_change(transaction, setup, None, None, change), True
+
+    return store.transact(work)
+
+
+def check_requester(setup: Setup, requester: str | None) -> None:
+    if requester is not None and requester not in setup.config.people:
+        hint = nearest(requester, setup.config.people)
+        raise invalid(f"The requester {requester!r} is not among the config's people; {hint}")
+
+
+def task_of(transaction: Transaction, case: Case) -> Task | None:
+    if (task_id := case.request.task) is None:
+        return None
+    return load_task(transaction, case.agent, task_id) or task_cycle.begun_by(case, task_id)
+
+
+def _inherit(store: Store, case: Case, task: Task | None) -> Case:
+    if task is not None:
+        steps = (
+            [] if case.request.steps else read_steps(store, task.agent, task.id, task_cycle.INHERITED_STEPS)
+        )
+        case = task_cycle.inherit(case, task, steps)
+    if (revises := case.request.revises) is None:
+        return case
+    old = find_case(store, revises)
+    if old is None or old.agent != case.agent:
+        raise invalid(f"revises names {revises!r}, which is not the id of one of this agent's requests.")
+    return replace(case, revised_args=old.args)
+
+
+def _check_max_open(store: Store, setup: Setup, agent: str) -> None:
+    known = setup.config.agents.get(agent)
+    most = (known and known.max_open) or setup.config.max_open
+    if cases.count(store, f"agent-open:{agent}") >= most:
+        detail = (
+            f"An agent may have {most:,} open requests. Cancel some, wait for answers, or raise max_open."
+        )
+        raise Problem(429, "too_many_open", detail)
+
+
+def _ruling(transaction: Transaction, setup: Setup, case: Case, rule: Rule, task: Task | None) -> Ruling:
+    if rule.autonomy != "deny" and case.request.kind != "notify":
+        if is_stopped(transaction, case.agent):
+            return Ruling("ask", "The stop switch is on.")
+        if task is not None and (task.ask_all or task.stopped_by):
+            return Ruling("ask", "This task asks about everything.")
+    return autonomy.ruling(transaction, setup, case, rule, case.created_at)

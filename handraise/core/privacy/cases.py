@@ -1,0 +1,48 @@
+"""A case as people may see it. Every field is masked unless it is marked public, so a new one cannot leak."""
+
+from functools import cache
+from typing import Any, get_type_hints
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from handraise.core.case import Case
+from handraise.core.privacy.masking import meanings, shown_names, without_secret_texts, without_secrets
+from handraise.core.request import bounds_of
+
+
+def masked(case: Case) -> Case:
+    """The case with each secret hidden. People see no more than this, anywhere."""
+    shown: Case = _masked(case, case)
+    # An argument whose very name holds a secret cannot be named back, so it cannot be edited.
+    bounds = {name: each for name, each in bounds_of(case.request).items() if name in shown.request.args}
+    editable = bounds if isinstance(case.request.editable, dict) else list(bounds)
+    return replace(shown, request=replace(shown.request, editable=editable))
+
+
+def shown_values(case: Case, values: dict[str, Any]) -> dict[str, Any]:
+    called = meanings(case.args | values)
+    return {
+        shown: without_secrets(values[name], "" if name in case.unmasked else called[name])
+        for name, shown in shown_names(values).items()
+    }
+
+
+def _masked(value: Any, case: Case, mark: str | None = None) -> Any:
+    if mark is not None:
+        return shown_values(case, value) if mark == "arguments" else without_secret_texts(value)
+    if isinstance(value, Struct):
+        fields = ((name, getattr(value, name), mark) for name, mark in _private_fields(type(value)))
+        return replace(value, **{name: _masked(each, case, mark) for name, each, mark in fields if each})
+    if isinstance(value, list) and any(isinstance(each, Struct) for each in value):
+        return [_masked(each, case) for each in value]
+    if isinstance(value, dict) and any(isinstance(each, Struct) for each in value.values()):
+        return {name: _masked(each, case) for name, each in value.items()}
+    return without_secrets(value)
+
+
+@cache
+def _private_fields(shape: type) -> list[tuple[str, str | None]]:
+    hints = get_type_hints(shape, include_extras=True)
+    marks = {name: getattr(hint, "__metadata__", [None])[0] for name, hint in hints.items()}
+    return [(name, mark) for name, mark in marks.items() if mark != "public"]

@@ -1,0 +1,94 @@
+"""Takes out of Redis what has been there for long enough."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Literal
+
+from handraise.core import exact_json
+from handraise.core.case import FORMAT, Case
+from handraise.core.task import Task
+from handraise.store import archive, keys, outbox
+from handraise.store.cases import indexes, read_cases
+from handraise.store.connection import texts
+from handraise.store.store import Store
+from handraise.store.tasks import read_steps
+from handraise.store.transaction import Transaction
+
+_SWEPT = "handraise:retention:swept"  # when screenshots were last looked through
+_PAGE = 100
+
+
+def older_than(
+    store: Store, what: Literal["cases", "tasks"], cutoff: float, skip: int, most: int
+) -> list[str]:
+    """Cases that closed, or tasks last written, before then."""
+    return texts(
+        store.redis.zrangebyscore(keys.CLOSED if what == "cases" else keys.TASKS, "-inf", cutoff, skip, most)
+    )
+
+
+def erase_unchanged(store: Store, cases: Sequence[Case]) -> int:
+    """Those that still are as given. Returns how many."""
+
+    def work(transaction: Transaction) -> int:
+        transaction.prefetch(*(keys.case(case.id) for case in cases))
+        same = [case for case in cases if transaction.load(keys.case(case.id), Case) == case]
+        for case in same:
+            _erase_case(transaction, case)
+        return len(same)
+
+    return store.transact(work)
+
+
+def _erase_case(transaction: Transaction, case: Case) -> None:
+    own = (keys.case, keys.checkpoint, keys.secret, keys.timeline, keys.codes, outbox.deliveries_key)
+    transaction.write("DEL", *(key(case.id) for key in own))
+    for code in texts(transaction.redis.smembers(keys.codes(case.id))):
+        transaction.write("DEL", keys.code(code))
+    if case.request.key is not None:
+        transaction.write("DEL", keys.call(case.agent, case.request.key))
+    for key in (keys.CLOSED, keys.DEADLINES, *map(keys.index, indexes(case))):
+        transaction.write("ZREM", key, case.id)
+    for destination in case.destinations:
+        transaction.write("ZREM", outbox.entries_key(destination.key), case.id)
+        for key in (outbox.UNSENT, outbox.FAILED):
+            transaction.write("ZREM", key, outbox.member(case.id, destination.key))
+
+
+def archive_task(store: Store, cutoff: float, name: str) -> bool:
+    agent, _, task_id = name.partition(":")
+    key = keys.task(agent, task_id)
+
+    def is_idle() -> bool:
+        written = store.redis.zscore(keys.TASKS, name)
+        return (
+            written is not None and written <= cutoff and not store.redis.exists(keys.index(f"task:{name}"))
+        )
+
+    if not is_idle() or (stored := store.redis.get(key)) is None:
+        return False
+    task = exact_json.decode(stored, Task)
+    archive.put_task(store.files, archive.ArchivedTask(FORMAT, task, read_steps(store, agent, task_id)))
+
+    def work(transaction: Transaction) -> bool:
+        if transaction.read(key) != stored or not is_idle():
+            return False
+        transaction.write("DEL", key, keys.task_steps(agent, task_id))
+        transaction.write("ZREM", keys.TASKS, name)
+        return True
+
+    return store.transact(work)
+
+
+def is_sweep_due(transaction: Transaction, now: float, every: float) -> bool:
+    """True for one caller in that many seconds."""
+    if now - float(transaction.read(_SWEPT) or 0) < every:
+        return False
+    transaction.write("SET", _SWEPT, now)
+    return True
+
+
+def closed_since(store: Store, cutoff: float) -> Iterator[Case]:
+    ids = (each for each, closed in store.redis.zscan_iter(keys.CLOSED, count=1000) if closed > cutoff)
+    while page := list(islice(ids, _PAGE)):
+        yield from read_cases(store, page)

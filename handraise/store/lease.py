@@ -1,0 +1,74 @@
+"""The one lock. It lapses by itself, so a killed holder keeps nobody waiting for long."""
+
+import secrets
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from handraise.store.connection import StoreError
+from handraise.store.store import Store
+
+SECONDS = 5
+RESERVED = "queued"  # held for whoever takes it next
+
+# Sets the lease to ARGV[2] for ARGV[3] ms if it is free, reserved or ARGV[1]'s.
+# Its holder renews it only once a fifth is used, since each write costs an fsync.
+_SWAP = f"""
+local holder = redis.call('GET', KEYS[1])
+if holder and holder ~= ARGV[1] and holder ~= '{RESERVED}' then return 0 end
+if ARGV[3] == '0' then redis.call('DEL', KEYS[1])
+elseif holder ~= ARGV[2] or redis.call('PTTL', KEYS[1]) < ARGV[3] * 0.8 then
+  redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3])
+end
+return 1
+"""
+
+
+def lease_key(name: str) -> str:
+    return f"handraise:{name}"
+
+
+class Lease:
+    def __init__(self, store: Store, name: str, seconds: float = SECONDS) -> None:
+        self.held = False
+        self.rest = 0.0  # how long nobody should take it after this holder
+        self._store, self._key, self._seconds = store, lease_key(name), seconds
+        self._holder = secrets.token_hex(8)
+
+    def reserve(self) -> bool:
+        return bool(self._store.redis.set(self._key, RESERVED, nx=True, px=int(self._seconds * 1000)))
+
+    def take(self) -> bool:
+        """Or renew it."""
+        self.held = self._swap(self._holder, self._seconds)
+        return self.held
+
+    def release(self) -> None:
+        if self.held:
+            self.held = False
+            self._swap("resting", self.rest)
+
+    @contextmanager
+    def kept(self, wait: float = 0) -> Iterator[bool]:
+        """Whether it was had within `wait` seconds. If so, it is renewed until the block ends."""
+        until, over = time.monotonic() + wait, threading.Event()
+        while not self.take() and time.monotonic() < until:
+            time.sleep(0.05)
+
+        def renew() -> None:
+            while self.held and not over.wait(self._seconds / 4):
+                with suppress(StoreError):
+                    self.take()
+
+        renewer = threading.Thread(target=renew, name="lease", daemon=True)
+        renewer.start()
+        try:
+            yield self.held
+        finally:
+            over.set()
+            renewer.join()
+            self.release()
+
+    def _swap(self, new: str, seconds: float) -> bool:
+        return bool(self._store.redis.eval(_SWAP, 1, self._key, self._holder, new, int(seconds * 1000)))

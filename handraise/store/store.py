@@ -1,0 +1,74 @@
+"""All that the service keeps: Redis, and the files. The other modules here say what is kept where."""
+
+import random
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from handraise.core import exact_json
+from handraise.core.problem import Problem
+from handraise.store.connection import connect
+from handraise.store.convoy import in_convoy, leave_convoy, let_convoys_carry, weigh
+from handraise.store.files import Files
+from handraise.store.screenshots import Screenshots
+from handraise.store.transaction import COMMIT, Transaction
+
+T = TypeVar("T")
+
+_TRIES = 200
+
+
+class Store:
+    def __init__(self, url: str, files: Files, *, replicas: int = 0) -> None:
+        self.url, self.replicas, self._files = url, replicas, files
+        self.redis = connect(url)  # for this package alone
+        let_convoys_carry(self.redis)
+        self._script = self.redis.register_script(COMMIT)
+
+    @property
+    def files(self) -> Files:
+        leave_convoy()
+        return self._files
+
+    @property
+    def screenshots(self) -> Screenshots:
+        return Screenshots(self.files)
+
+    def ping(self) -> bool:
+        return bool(self.redis.ping())
+
+    def load(self, key: str, shape: type[T]) -> T | None:
+        value = self.redis.get(key)
+        return None if value is None else exact_json.decode(weigh(value), shape)
+
+    def load_all(self, keys: Sequence[str], shape: type[T]) -> list[T]:
+        """Those that are there."""
+        values = self.redis.mget(keys) if keys else []
+        return [exact_json.decode(weigh(value), shape) for value in values if value is not None]
+
+    def reading(self) -> Transaction:
+        """One that is never committed."""
+        return Transaction(self.redis)
+
+    def transact(self, work: Callable[[Transaction], T]) -> T:
+        """Run `work` until its writes commit. It may run many times, so it must do nothing else."""
+        for attempt in range(_TRIES):
+            transaction = Transaction(self.redis)
+            result = work(transaction)
+            if not transaction.writes or self._commit(transaction.packed()):
+                return result
+            if not in_convoy():
+                time.sleep(random.uniform(0, min(attempt, 20) / 1000))
+        raise Problem(503, "busy", "Too many writers want the same record. Try again.")
+
+    def _commit(self, args: list[bytes]) -> bool:
+        if not self.replicas:
+            return bool(self._script(args=args))
+        # WAIT counts only the writes of its own connection, which a pipeline guarantees.
+        pipeline = self.redis.pipeline(transaction=False)
+        pipeline.eval(COMMIT, 0, *args)
+        pipeline.wait(self.replicas, 3000)
+        committed, copies = pipeline.execute()
+        if committed and copies < self.replicas:
+            raise Problem(503, "unreplicated", "No Redis replica confirmed the write in time. Try again.")
+        return bool(committed)
