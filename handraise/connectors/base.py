@@ -31,6 +31,8 @@ class TooLarge(DeliveryError):
 
 
 class ConnectorSettings(Settings):
+    may_be_empty = ("*",)
+
     type: str | None = None
     locale: Locale | None = None
 

@@ -4,7 +4,7 @@ import re
 from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -12,6 +12,8 @@ from pydantic import (
     ConfigDict,
     Field,
     PositiveInt,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
     field_validator,
     model_validator,
 )
@@ -30,9 +32,25 @@ def _seconds(value: Any) -> Any:
     text = value.strip().lower()
     if not text or _PART.sub("", text):
         raise ValueError(f"{value!r} is not a length of time; write it like 90s, 5m, 2h or 7d")
+    if months := re.match(r"([\d.]+)\s*M(?![A-Za-z])", value.strip()):
+        raise _minutes_or_months(value, months[1])
     return sum(
         float(n) * timedelta(**{_UNITS[unit[0]]: 1}).total_seconds() for n, unit in _PART.findall(text)
     )
+
+
+def _minutes_or_months(value: str, count: str) -> ValueError:
+    return ValueError(f"{value!r} could be minutes or months; write {count}min, or {float(count) * 30:g}d")
+
+
+def _with_plain_unit(value: Any) -> Any:
+    """Where people think in days and months, `6m` and `30` are not what they seem."""
+    text = str(value).strip()
+    if months := re.fullmatch(r"(\d+(?:\.\d+)?)\s*m", text):
+        raise _minutes_or_months(value, months[1])
+    if re.fullmatch(r"\d+(\.\d+)?", text) and 0 < float(text) < 3600:
+        raise ValueError(f"{text} could be seconds or days; write {text}s or {text}d")
+    return value
 
 
 def _listed(value: Any) -> Any:
@@ -40,6 +58,7 @@ def _listed(value: Any) -> Any:
 
 
 Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=20 * limits.LONGEST_SECONDS)]
+Retention = Annotated[Duration, BeforeValidator(_with_plain_unit)]
 Names = Annotated[list[str], BeforeValidator(_listed)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Autonomy = Literal["ask", "confidence", "notify", "allow", "deny"]
@@ -49,9 +68,25 @@ GRACE = 300.0
 
 
 class Settings(BaseModel):
-    """The base of every part of the config: a misspelt key is an error."""
+    """The base of every part of the config: a misspelt or half-written key is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+    # Keys that limit nothing, so that leaving one empty is the same as leaving it out; "*" for all.
+    may_be_empty: ClassVar[tuple[str, ...]] = ()
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _is_meant(cls, given: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        field = cls.model_fields.get(info.field_name or "")
+        if field and field.default is None and (given is None or not str(given).strip()):
+            if {"*", info.field_name}.isdisjoint(cls.may_be_empty):
+                # Read as "not set", it would lift a limit or match everything.
+                raise ValueError(f"`{info.field_name}` is empty; give it a value, or remove the key")
+            return None
+        value = validate(given)
+        if isinstance(given, bool) and type(value) in (int, float):
+            raise ValueError("this must be a number, not true or false")
+        return value
 
 
 class Step(Settings):
@@ -98,10 +133,7 @@ class Rule(Settings):
 
     @field_validator("when", mode="before")
     @classmethod
-    def _is_written(cls, value: Any) -> Any:
-        # Read as "no condition", a half-written rule would match everything.
-        if value is None:
-            raise ValueError("`when` is empty; write a condition, or remove the key to match everything")
+    def _as_text(cls, value: Any) -> Any:
         return str(value).lower() if isinstance(value, bool) else value
 
     @model_validator(mode="after")

@@ -19,6 +19,7 @@ class Person(Settings):
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, str] = Field(init=False)
+    may_be_empty = ("name", "email", "mobile", "locale")
 
     name: str | None = None
     email: Annotated[str, Field(pattern=r"^[^\s@,;<>]+@[^\s@,;<>]+$")] | None = None

@@ -1,14 +1,14 @@
 """The shape of handraise.yaml. docs/configuration.md explains each key."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, SecretStr
 
 from handraise.bot.config.sign_in import SignInSettings
 from handraise.core.language import Locale
-from handraise.core.rule import Duration, Names, Rule, Settings
+from handraise.core.rule import Duration, Names, Retention, Rule, Settings
 from handraise.routing.learning_settings import LearningSettings
 from handraise.routing.people import Person, Role, Tokens
 from handraise.routing.schedule import Schedule
@@ -31,6 +31,8 @@ class Agent(Settings):
 class Argument(Settings):
     """How one argument of an action reads on a card."""
 
+    may_be_empty = ("label", "unit", "link")
+
     label: str | dict[Locale, str] | None = None
     unit: str | None = None
     link: _WebAddress | None = None
@@ -38,19 +40,23 @@ class Argument(Settings):
 
 
 class Config(Settings):
+    may_be_empty = ("public_url", "redis")
+
     public_url: Annotated[_WebAddress, AfterValidator(lambda url: url.rstrip("/"))] | None = None
     data_dir: Path = Path(".handraise")
     redis: SecretStr | None = None
-    redis_replicas: NonNegativeInt = 0
+    redis_replicas: NonNegativeInt | None = None
+    redis_accept_loss: list[Literal["eviction", "restart", "power_cut"]] = []
     secret_key: Tokens = []
     storage: StorageSettings | None = None
     locale: Locale = "en"
     timezone: ZoneInfo = ZoneInfo("UTC")
     max_age: Duration = 7 * 86400
     max_open: PositiveInt = 20_000
-    retention: Duration = 30 * 86400
-    screenshot_retention: Duration | None = None
+    retention: Retention = 30 * 86400
+    screenshot_retention: Retention | None = None
     metrics_token: Tokens = []
+    metrics_open: bool = False
     sign_in: Annotated[SignInSettings, _Empty] = SignInSettings()
     learning: Annotated[LearningSettings, _Empty] = LearningSettings()
     agents: Annotated[dict[str, Annotated[Agent, _Empty]], _Empty] = {}
@@ -61,3 +67,10 @@ class Config(Settings):
     # Each connector's own settings type checks its section.
     connectors: Annotated[dict[str, Annotated[dict[str, Any], _Empty]], _Empty] = Field({}, repr=False)
     rules: Annotated[list[Rule], Field(min_length=1)]
+
+    @property
+    def replicas(self) -> int:
+        """How many must confirm a write. A failover loses what none has, so with Sentinel one must."""
+        if self.redis_replicas is not None:
+            return self.redis_replicas
+        return int(self.redis is not None and "sentinel" in self.redis.get_secret_value().partition(":")[0])

@@ -34,7 +34,7 @@ class Current:
             self._loaded, self.error = load_config(config_path, last_good), str(error)
         config, self._data_dir = self._loaded.config, self._loaded.data_dir
         url = config.redis.get_secret_value() if config.redis else private_url(self._data_dir)
-        self.store = Store(url, open_files(config.storage, self._data_dir), replicas=config.redis_replicas)
+        self.store = Store(url, open_files(config.storage, self._data_dir), replicas=config.replicas)
         self._roster, self._roster_version = Roster(), ""
         self._setup = Setup(self._loaded, self._roster, self._data_dir)
         self._lock = threading.Lock()

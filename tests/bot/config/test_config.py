@@ -60,6 +60,19 @@ def test_a_file_as_people_save_it_reads_the_same(tmp_path, encoding):
         ('action == "refund"', 'action = "refund"', 13, "not valid CEL"),
         ('    when: action == "refund"\n', "", 16, "never reached"),
         ('when: action == "refund"', "when:", 13, "`when` is empty"),
+        ('when: action == "refund"', "when: ${UNSET:-}", 13, "`when` is empty"),
+        ("approvals: 2", "budget:", 14, "`budget` is empty"),
+        ("approvals: 2", "budget: {limit: 5, of: }", 14, "`of` is empty"),
+        ("approvals: 2", "valid_for:", 14, "`valid_for` is empty"),
+        ("approvals: 2", "timeout: ~", 14, "`timeout` is empty"),
+        ("approvals: 2", "approvals: true", 14, "must be a number"),
+        ("approvals: 2", "thresholds: {high: false}", 14, "must be a number"),
+        ("approvals: 2", "valid_for: 1M", 14, "minutes or months"),
+        ("wait: 1h 30m", "wait: ", 16, "`wait` is empty"),
+        ("timezone: Asia/Shanghai", "retention: 6M", 1, "write 6min, or 180d"),
+        ("timezone: Asia/Shanghai", "retention: 6m", 1, "write 6min, or 180d"),
+        ("timezone: Asia/Shanghai", "screenshot_retention: 30", 1, "write 30s or 30d"),
+        ("timezone: Asia/Shanghai", "storage:", 1, "`storage` is empty"),
         ('"0142"', "0142", 5, "in quotes"),
         ("email: mei@", "emial: mei@", 5, "did you mean 'email'"),
         ("  omar:", "  omar: {email: MEI@example.com}", 6, "count once"),
@@ -80,6 +93,18 @@ def test_an_error_names_the_file_the_line_and_the_fix(tmp_path, old, new, line, 
         f"handraise.yaml:{line}: " in each and words in each for each in str(error.value).splitlines()
     ), error.value
     assert "a: b" not in str(error.value)
+
+
+def test_what_is_not_in_doubt_is_read(tmp_path):
+    text = GOOD.replace("1h 30m", "1H30M").replace("  omar:", "  omar: {email: , name: }")
+    config = load(tmp_path, text + "retention: 6MIN\nredis: ${REDIS_URL_UNSET:-}\n")
+    assert (config.rules[0].steps[0].wait, config.retention, config.redis) == (5400, 360, None)
+
+
+def test_with_sentinel_a_replica_must_confirm_unless_the_config_says_otherwise(tmp_path):
+    sentinel = GOOD + "redis: redis+sentinel://127.0.0.1:1/main\n"
+    texts = (sentinel, sentinel + "redis_replicas: 0\n", GOOD + "redis: redis://127.0.0.1:1\n")
+    assert [load(tmp_path, each).replicas for each in texts] == [1, 0, 0]
 
 
 def test_a_changed_file_is_picked_up_and_a_bad_one_keeps_the_old(world):
