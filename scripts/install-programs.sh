@@ -41,6 +41,7 @@ case "$1" in
     "$2" -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Handraise needs Python 3.11 or later: make PYTHON=python3.11")'
     ;;
   demo) install_redis ;;
+  node) apt_install nodejs npm ;;
   test)
     install_redis
     if ! has apt-get; then
@@ -50,5 +51,6 @@ case "$1" in
     apt_install at-spi2-core chromium dbus-daemon fonts-dejavu-core fonts-liberation fonts-noto-cjk git openbox \
       python3-tk x11-xserver-utils xclip xdotool xvfb
     scripts/install-seaweedfs.sh
+    scripts/install-node.sh
     ;;
 esac
