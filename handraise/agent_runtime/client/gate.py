@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from handraise.agent_runtime.errors import Declined, invalid
-from handraise.agent_runtime.protocol import flows
+from handraise.agent_runtime.protocol import flows, numbers
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.drafting import Fields, request_of
 from handraise.agent_runtime.protocol.session import Flow, Session, run, run_async
@@ -32,17 +32,19 @@ def gated(
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        decision, bound = run(gate.ask(args, kwargs, ticket))
+        decision, approved = run(gate.ask(args, kwargs, ticket))
         with ExitStack() as claimed:
             claimed.enter_context(decision.claim())
+            bound = approved()
             result = function(*bound.args, **bound.kwargs)
             # An async function behind a plain decorator has not run yet, so it is too early to report.
             return _finish(result, claimed.pop_all()) if inspect.iscoroutine(result) else result
 
     @functools.wraps(function)
     async def call_async(*args: Any, **kwargs: Any) -> Any:
-        decision, bound = await run_async(gate.ask(args, kwargs, async_ticket))
+        decision, approved = await run_async(gate.ask(args, kwargs, async_ticket))
         async with decision.claim():
+            bound = approved()
             return await function(*bound.args, **bound.kwargs)
 
     return call_async if inspect.iscoroutinefunction(function) else call
@@ -68,7 +70,8 @@ class _Gate:
 
     def ask(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], ticket: TicketType
-    ) -> Flow[tuple[Decision, inspect.BoundArguments]]:
+    ) -> Flow[tuple[Decision, Callable[[], inspect.BoundArguments]]]:
+        """The yes, and a function that gives the approved arguments at the moment of running."""
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
         homes = _homes(bound)
@@ -92,17 +95,25 @@ class _Gate:
         decision = yield from flows.decide(self._session, request_of(action, title, fields), ticket)
         if not decision:
             raise Declined(decision)
-        if read_args() != shown:
-            raise invalid(
-                f"The arguments of {action} changed while it waited, so the approval is not for them."
-            )
         # Every edit counts, also one that an earlier call under the same key allowed.
-        for name, value in decision.args.items():
-            if value != shown[name]:
-                if name not in homes:
-                    raise invalid(f"A person changed {name!r}, which is no parameter of {action}.")
+        edits = {name: decision.args[name] for name in numbers.changed(shown, decision.args)}
+        if strangers := edits.keys() - homes.keys():
+            raise invalid(f"A person changed {min(strangers)!r}, which is no parameter of {action}.")
+
+        def check() -> None:
+            if numbers.changed(shown, read_args()):
+                raise invalid(
+                    f"The arguments of {action} changed while it waited, so the approval is not for them."
+                )
+
+        def approved() -> inspect.BoundArguments:
+            check()  # again, since other threads and tasks ran while the claim was taken
+            for name, value in edits.items():
                 homes[name][name] = value
-        return decision, bound
+            return bound
+
+        check()
+        return decision, approved
 
 
 def _homes(bound: inspect.BoundArguments) -> dict[str, dict[str, Any]]:

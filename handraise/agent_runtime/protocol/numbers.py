@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from handraise.core.exact_json import is_number
+from handraise.core.exact_json import encode, is_number, loads, same
 
 _MARK = "$handraise"
 _FORMAT = 1
@@ -23,6 +23,12 @@ def like(original: Any, value: Any) -> Any:
     if is_number(value) and isinstance(original, Decimal):
         return Decimal(value)
     return value
+
+
+def changed(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
+    """The names whose values differ as JSON: 19.99 is Decimal("19.99"), and 1 is not True."""
+    old, new = loads(encode([before, after]))
+    return [name for name in old | new if not (name in old and name in new and same(old[name], new[name]))]
 
 
 def pack(args: dict[str, Any], checkpoint: Any) -> Any:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from handraise import AlreadyClaimed, Declined, Invalid
+from handraise import AlreadyClaimed, Claim, Declined, Invalid
 from handraise.testing import ScriptedClient, approve, reject
 
 
@@ -86,6 +86,27 @@ def test_arguments_that_change_during_the_wait_are_not_run():
     with pytest.raises(Invalid, match="changed while it waited"):
         client.gate("pay")(lambda payees: None)(payees)
     assert client.script.results() == []
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_arguments_that_change_while_the_claim_is_taken_are_not_run(monkeypatch, awaited):
+    async def pay_later(payees):
+        pytest.fail("it ran")
+
+    payees, take, client = ["mei"], Claim._take, ScriptedClient(approve())
+    monkeypatch.setattr(Claim, "_take", lambda claim: payees.append("stranger") or take(claim))
+    with pytest.raises(Invalid, match="changed while it waited"):
+        asyncio.run(
+            client.gate("pay")(pay_later if awaited else lambda payees: pytest.fail("it ran"))(payees)
+        )
+    assert client.script.results() == [("pay", False)]
+
+
+def test_an_untouched_fraction_is_no_edit():
+    client, line = ScriptedClient(approve(count=2)), {"price": 19.99}
+    gate = client.gate("pay", editable=["amount", "count"])
+    got = gate(lambda amount, line, count: (amount, line, count))(19.99, line, 1)
+    assert got == (19.99, line, 2) and got[1] is line
 
 
 def test_a_failure_is_reported_raised_and_not_run_again():
