@@ -7,6 +7,7 @@ import httpx
 
 from handraise.core import exact_json
 from handraise.core.privacy.masking import visible
+from handraise.core.proxies import proxied
 from handraise.core.view import Page, RequestView
 
 
@@ -17,7 +18,9 @@ class ApiError(Exception):
 class Api:
     def __init__(self, url: str, token: str) -> None:
         self._url = url.rstrip("/")
-        self._http = httpx.Client(headers={"Authorization": f"Bearer {token}"}, timeout=30)
+        self._http = httpx.Client(
+            headers={"Authorization": f"Bearer {token}"}, timeout=30, transport=proxied(httpx.HTTPTransport)
+        )
 
     def page(self, **query: Any) -> Page:
         given = {name: value for name, value in query.items() if value}

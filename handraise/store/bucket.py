@@ -8,7 +8,19 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from handraise.core.proxies import proxy_for
 from handraise.store.files import StorageSettings, StoredFile
+
+
+def _proxies(settings: StorageSettings) -> dict[str, str]:
+    region = f".{settings.region}" if settings.region else ""
+    proxy = proxy_for(settings.endpoint_url or f"https://{settings.bucket}.s3{region}.amazonaws.com")
+    if proxy and proxy.startswith("socks"):
+        advice = (
+            "boto3 cannot use a SOCKS proxy. Set an HTTP one in https_proxy, or list the store in no_proxy."
+        )
+        raise OSError(errno.EIO, advice, f"s3://{settings.bucket}")
+    return {"http": proxy, "https": proxy} if proxy else {}
 
 
 class Bucket:
@@ -20,6 +32,7 @@ class Bucket:
             read_timeout=20,
             retries={"mode": "standard", "total_max_attempts": 2},
             max_pool_connections=32,
+            proxies=_proxies(settings),
             s3={"addressing_style": settings.addressing},
             # Many S3-compatible stores refuse the checksum trailers that boto3 would add.
             request_checksum_calculation="when_required",

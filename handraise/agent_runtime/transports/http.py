@@ -13,6 +13,7 @@ from handraise.agent_runtime.transports.base import Call, Reply, outage, problem
 from handraise.core import exact_json, limits
 from handraise.core.envelope import Operation
 from handraise.core.problem import Problem
+from handraise.core.proxies import proxied
 
 _ROUTES: dict[Operation, tuple[str, str]] = {
     "submit": ("POST", "/v1/requests"),
@@ -53,7 +54,8 @@ class HttpTransport:
         self._url = url.rstrip("/")
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         self._tls = httpx.create_ssl_context()
-        self._client = _Client(verify=self._tls, limits=httpx.Limits(max_keepalive_connections=16))
+        pool = httpx.Limits(max_keepalive_connections=16)
+        self._client = _Client(transport=proxied(httpx.HTTPTransport, verify=self._tls, limits=pool))
         self._loops: dict[asyncio.AbstractEventLoop, _LoopState] = {}
         self._has_answered = False
 
@@ -97,7 +99,7 @@ class HttpTransport:
         # One small pool per call in flight: httpcore walks its whole pool on every call, which is
         # quadratic with thousands of long polls in one.
         idle = self._state().idle
-        client = idle.pop() if idle else httpx.AsyncClient(verify=self._tls)
+        client = idle.pop() if idle else self._new_async_client()
         try:
             return self._read(await client.send(request))
         except httpx.RequestError as error:
@@ -107,6 +109,9 @@ class HttpTransport:
                 idle.append(client)
             else:
                 await client.aclose()
+
+    def _new_async_client(self) -> httpx.AsyncClient:
+        return httpx.AsyncClient(transport=proxied(httpx.AsyncHTTPTransport, verify=self._tls))
 
     def _read(self, response: httpx.Response) -> Reply:
         status = response.status_code

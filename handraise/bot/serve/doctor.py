@@ -1,6 +1,5 @@
 """Checks a whole set-up against the real Redis and platforms."""
 
-import ipaddress
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,6 +18,7 @@ from handraise.connectors.base import Connector, DeliveryError, Diagnoses, Findi
 from handraise.core.commands import Cancel
 from handraise.core.language import translate
 from handraise.core.problem import Problem
+from handraise.core.proxies import is_loopback, proxied
 from handraise.core.request import Request
 from handraise.core.rule import Rule, Step
 from handraise.store.connection import StoreError
@@ -55,10 +55,7 @@ def _public_url(setup: Setup) -> Finding:
         urlsplit(setup.public_url),
         any(each.traits.personal_links for each in setup.connectors.values()),
     )
-    local = url.hostname == "localhost"
-    with suppress(ValueError):
-        local = ipaddress.ip_address(url.hostname or "").is_loopback
-    if mails and local:
+    if mails and is_loopback(url.hostname or ""):
         return Finding(
             False,
             "public_url",
@@ -67,7 +64,8 @@ def _public_url(setup: Setup) -> Finding:
     if mails and url.scheme != "https":
         return Finding(False, "public_url", "A link in a mail is a credential. Serve it over https.")
     try:
-        httpx.get(f"{setup.public_url}/healthz", timeout=10).raise_for_status()
+        with httpx.Client(transport=proxied(httpx.HTTPTransport), timeout=10) as http:
+            http.get(f"{setup.public_url}/healthz").raise_for_status()
     except httpx.HTTPError as error:
         return Finding(
             False,
