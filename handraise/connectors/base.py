@@ -47,6 +47,17 @@ class Contact(Struct, frozen=True):
     mobile: str | None = None
 
 
+class Member(Struct, frozen=True):
+    """A person, as a platform's directory lists them. What the app may not read is None."""
+
+    account: str
+    name: str
+    email: str | None = None
+    mobile: str | None = None  # with its country code, as in +8613800138000
+    manager: str | None = None  # their manager's account, who may be outside the group
+    active: bool = True
+
+
 class Parcel(Struct, frozen=True, kw_only=True):
     """One copy of a card, and where it belongs."""
 
@@ -179,7 +190,7 @@ class Prepares(Protocol):
 @runtime_checkable
 class Finds(Protocol):
     def find(self, contact: Contact) -> str | None:
-        """The account with this email or mobile, if there is one."""
+        """The account with this email or mobile: an active one, or else a deactivated one, or None."""
 
 
 @runtime_checkable
@@ -199,7 +210,17 @@ class Directory(Protocol):
     def members(self, group: str) -> list[str]:
         """The accounts in a user group or department."""
 
-    def deactivated(self, accounts: Sequence[str]) -> list[str]: ...
+    def deactivated(self, accounts: Sequence[str]) -> list[str]:
+        """Those of these that have left or are suspended. Raise DeliveryError if you may not know."""
+
+
+@runtime_checkable
+class Lists(Protocol):
+    def people(self, group: str) -> list[Member]:
+        """Everyone in a user group, or in a department and those below it, once each.
+
+        It keeps to the platform's rate, so it may take minutes. Raise DeliveryError rather than give a part.
+        """
 
 
 @runtime_checkable

@@ -16,7 +16,11 @@ _markdown = MarkdownIt("commonmark").enable(["strikethrough", "table"])
 class User:
     email: str | None = None
     mobile: str | None = None
+    name: str | None = None
+    manager: str | None = None  # an account
     deactivated: bool = False
+    resigned: bool = False  # Feishu tells this from being suspended
+    exclusive: bool = False  # on DingTalk, an account that the organisation made
     visible: bool = True  # within the app's contact range
 
 
@@ -75,6 +79,7 @@ class CardChat(Server):
         self.users = {}
         self.groups = {}  # those that the bot is in: address to members
         self.departments = {}
+        self.below = defaultdict(list)  # a department's own sub-departments
         self.calls = []  # the name of each API call, in order
         self.violations = []  # what was refused as malformed
         self.throttled = 0
@@ -86,16 +91,17 @@ class CardChat(Server):
         self._sockets = []
         super().__init__(routes)
 
-    def add_user(self, account, email=None, mobile=None):
-        self.users[account] = User(email, mobile)
+    def add_user(self, account, email=None, mobile=None, **fields):
+        self.users[account] = User(email, mobile, **fields)
         return self.users[account]
 
     def add_group(self, address, members=()):
         self.groups[address] = list(members)
 
-    def add_user_group(self, group, members):
+    def add_user_group(self, group, members, parent=None):
         """Or a department."""
         self.departments[group] = list(members)
+        self.below[parent].append(group)
 
     def deactivate(self, account):
         self.users[account].deactivated = True

@@ -1,11 +1,22 @@
 from collections.abc import Sequence
 
-from handraise.connectors.base import Connector, Contact, DeliveryError, Finding, Front, Parcel, Ref, Traits
-from handraise.connectors.dingtalk import diagnosis, people, render
+from handraise.connectors.base import (
+    Connector,
+    Contact,
+    DeliveryError,
+    Finding,
+    Front,
+    Member,
+    Parcel,
+    Ref,
+    Traits,
+)
+from handraise.connectors.dingtalk import diagnosis, render
 from handraise.connectors.dingtalk.api import Api
 from handraise.connectors.dingtalk.cards import Cards
 from handraise.connectors.dingtalk.errors import PUBLISH
 from handraise.connectors.dingtalk.events import Events
+from handraise.connectors.dingtalk.people import People
 from handraise.connectors.dingtalk.robot import Robot, Space
 from handraise.connectors.dingtalk.settings import DingTalkSettings
 
@@ -20,6 +31,7 @@ class DingTalkConnector(Connector):
         super().__init__(name, settings)
         self._settings = settings
         self._api = Api(settings)
+        self._people = People(self._api)
         self._robot = Robot(self._api, settings)
         self._cards = Cards(self._robot)
 
@@ -60,16 +72,19 @@ class DingTalkConnector(Connector):
             self._robot.post_text(space, subject or text, part)
 
     def find(self, contact: Contact) -> str | None:
-        return people.find(self._api, contact)
+        return self._people.find(contact)
 
     def members(self, group: str) -> list[str]:
-        return people.members(self._api, group)
+        return self._people.members(group)
 
     def deactivated(self, accounts: Sequence[str]) -> list[str]:
-        return [account for account in accounts if people.standing(self._api, account) == "deactivated"]
+        return [account for account in accounts if self._people.standing(account) == "deactivated"]
+
+    def people(self, group: str) -> list[Member]:
+        return self._people.listed(group)
 
     def diagnose(self, addresses: Sequence[str], contacts: Sequence[Contact]) -> list[Finding]:
-        return diagnosis.diagnose(self._api, self._settings, addresses, contacts)
+        return diagnosis.diagnose(self._api, self._people, self._settings, addresses, contacts)
 
     def silent_click_advice(self) -> str:
         return (

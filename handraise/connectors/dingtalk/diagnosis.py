@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from handraise.connectors.base import Contact, DeliveryError, Finding
-from handraise.connectors.dingtalk import people
 from handraise.connectors.dingtalk.api import Api
 from handraise.connectors.dingtalk.errors import NO_PERMISSION, PUBLISH, DingTalkError
+from handraise.connectors.dingtalk.people import People
 from handraise.connectors.dingtalk.settings import DingTalkSettings
 
 _NOT_CHECKED = "Not checked; `handraise doctor --send` tries it."
@@ -15,7 +15,11 @@ _ASK = "The robot tells their id to whoever writes to it."
 
 
 def diagnose(
-    api: Api, settings: DingTalkSettings, addresses: Sequence[str], contacts: Sequence[Contact]
+    api: Api,
+    people: People,
+    settings: DingTalkSettings,
+    addresses: Sequence[str],
+    contacts: Sequence[Contact],
 ) -> list[Finding]:
     credentials = _try("credentials", api.token)
     if not credentials.ok:
@@ -26,7 +30,7 @@ def diagnose(
         _try("card template", partial(_create_undelivered, api, settings.card_template, "msgTitle")),
         _try("form template", partial(_create_undelivered, api, settings.form_template, "question_title")),
         *map(_group, addresses),
-        *(_person(api, contact) for contact in contacts),
+        *(_person(people, contact) for contact in contacts),
     ]
 
 
@@ -56,17 +60,17 @@ def _group(address: str) -> Finding:
     )
 
 
-def _person(api: Api, contact: Contact) -> Finding:
+def _person(people: People, contact: Contact) -> Finding:
     subject = f"person {contact.person}"
     try:
         if contact.account is None:
-            if people.find(api, contact):
+            if people.find(contact):
                 return Finding(True, subject)
             return Finding(False, subject, f"No member has their mobile. Put their id in the config. {_ASK}")
-        standing = people.standing(api, contact.account)
+        standing = people.standing(contact.account)
     except DeliveryError as error:
         if contact.account and isinstance(error, DingTalkError) and error.code in NO_PERMISSION:
-            return Finding(True, subject, f"{_NOT_CHECKED} {error}")
+            return Finding(False, subject, f"Without qyapi_get_member, a leaver keeps their rights. {error}")
         return Finding(False, subject, str(error))
     faults = {
         "deactivated": f"No active member has the id {contact.account}. {_ASK}",

@@ -7,7 +7,7 @@ tests/connectors/feishu/test_wire.py holds every call against that SDK's own req
 import threading
 import time
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import httpx
@@ -15,6 +15,7 @@ import httpx
 from handraise.connectors.base import DeliveryError
 from handraise.connectors.feishu.errors import STALE_TOKEN, FeishuError, error_for
 from handraise.connectors.feishu.settings import FeishuSettings
+from handraise.connectors.patience import patiently
 
 TIMEOUT = 10.0
 _RENEW_EARLY = 300
@@ -58,7 +59,7 @@ class Api:
     def pages(self, path: str, key: str, **params: Any) -> Iterator[Json]:
         params["page_size"] = 50
         while True:
-            page = self.call("GET", path, params=params)
+            page = patiently(partial(self.call, "GET", path, params=params))
             yield from page.get(key) or []
             if not page.get("has_more"):
                 return

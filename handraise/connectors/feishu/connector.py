@@ -9,6 +9,7 @@ from handraise.connectors.base import (
     Finding,
     Front,
     HttpReply,
+    Member,
     Parcel,
     Ref,
     Traits,
@@ -85,6 +86,9 @@ class FeishuConnector(Connector):
     def deactivated(self, accounts: Sequence[str]) -> list[str]:
         profiles = people.profiles(self._api, accounts)
         return [profile["open_id"] for profile in profiles if people.is_deactivated(profile)]
+
+    def people(self, group: str) -> list[Member]:
+        return people.listed(self._api, group)
 
     def diagnose(self, addresses: Sequence[str], contacts: Sequence[Contact]) -> list[Finding]:
         return diagnosis.diagnose(self._api, self._settings, addresses, contacts)

@@ -16,8 +16,13 @@ _SCOPES = {
     "im:resource": "screenshots",
     "im:message.p2p_msg:readonly": "typed answers in a DM",
     "im:message.group_at_msg:readonly": "typed answers in a group",
+    people.STATUS_SCOPE: "noticing who has left",
 }
-_WIDER = {"im:message:send_as_bot": "im:message", "im:resource": "im:resource:upload"}
+_WIDER = {
+    "im:message:send_as_bot": "im:message",
+    "im:resource": "im:resource:upload",
+    people.STATUS_SCOPE: "contact:contact:readonly_as_app",
+}
 _BUZZ_SCOPES = {
     "app": "im:message.urgent",
     "sms": "im:message.urgent:sms",

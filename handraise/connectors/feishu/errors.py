@@ -60,6 +60,7 @@ _FIXES = {
     230023: "The person has over 200 unread urgent messages, and gets no more until they read them.",
     230024: "The tenant's quota of urgent texts and calls is spent. Set `buzz: app`.",
     230052: "The group does not let the bot buzz. Ask its owner to allow that.",
+    41050: f"The person is outside the app's contact range. Widen that, {PUBLISH}.",
     40004: f"The department is outside the app's contact range. Widen that, {PUBLISH}.",
 }
 

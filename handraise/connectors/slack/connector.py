@@ -12,6 +12,7 @@ from handraise.connectors.base import (
     Finding,
     Front,
     HttpReply,
+    Member,
     Parcel,
     Ref,
     Traits,
@@ -19,6 +20,7 @@ from handraise.connectors.base import (
 from handraise.connectors.slack import diagnosis
 from handraise.connectors.slack.api import Api, Refused
 from handraise.connectors.slack.layout import card_blocks, mention_blocks, notification
+from handraise.connectors.slack.people import People
 from handraise.connectors.slack.pictures import Pictures
 from handraise.connectors.slack.settings import SlackSettings
 from handraise.connectors.slack.text import Block, clip, link, markup, paragraphs, section
@@ -48,7 +50,7 @@ class SlackConnector(Connector):
         self._api = Api(settings)
         self._pictures = Pictures(self._api)
         self._dms: dict[str, str] = {}
-        self._round: dict[str, bool] = {}
+        self._people = People(self._api)
         self._inbound: tuple[Front, App] | None = None
         self._stop = threading.Event()
 
@@ -97,29 +99,16 @@ class SlackConnector(Connector):
         self._post(self._dm(contact), subject, blocks)
 
     def find(self, contact: Contact) -> str | None:
-        if not contact.email:
-            return None
-        try:
-            with self._api.calling() as slack:
-                user = slack.users_lookupByEmail(email=contact.email)["user"]
-        except Refused as refusal:
-            if refusal.code == "users_not_found":
-                return None
-            raise
-        return None if user.get("deleted") or user.get("is_bot") else str(user["id"])
+        return self._people.find(contact)
 
     def members(self, group: str) -> list[str]:
-        with self._api.calling() as slack:
-            return list(slack.usergroups_users_list(usergroup=group)["users"])
+        return self._people.members(group)
 
     def deactivated(self, accounts: Sequence[str]) -> list[str]:
-        # Slack allows 100 of these a minute, so a round that was cut short goes on where it stopped.
-        answers = self._round
-        for account in accounts:
-            if account not in answers:
-                answers[account] = self._is_deactivated(account)
-        self._round = {}
-        return [account for account in accounts if answers[account]]
+        return self._people.deactivated(accounts)
+
+    def people(self, group: str) -> list[Member]:
+        return self._people.listed(group)
 
     def diagnose(self, addresses: Sequence[str], contacts: Sequence[Contact]) -> list[Finding]:
         return diagnosis.diagnose(self._api, self.find, addresses, contacts)
@@ -222,16 +211,6 @@ class SlackConnector(Connector):
     def _bot_id(self) -> str:
         with self._api.calling() as slack:
             return str(slack.auth_test()["bot_id"])
-
-    def _is_deactivated(self, account: str) -> bool:
-        try:
-            with self._api.calling() as slack:
-                return bool(slack.users_info(user=account)["user"].get("deleted"))
-        except Refused as refusal:
-            # A mistyped id must not cost the person their rights elsewhere; `doctor` reports it.
-            if refusal.code in ("user_not_found", "user_not_visible"):
-                return False
-            raise
 
 
 def _blocks(parcel: Parcel, file_id: str | None) -> list[Block]:

@@ -84,7 +84,7 @@ def _channel(api: Api, address: str) -> tuple[bool, str]:
 def _person(api: Api, find: Callable[[Contact], str | None], contact: Contact) -> tuple[bool, str]:
     account = contact.account or find(contact)
     if account is None:
-        cause = f"no active member has the email {contact.email}" if contact.email else "there is no email"
+        cause = f"no member has the email {contact.email}" if contact.email else "there is no email"
         return False, f"{cause}: add their member ID (their profile → ⋮ → Copy member ID) under people"
     with api.calling() as slack:
         user = slack.users_info(user=account)["user"]

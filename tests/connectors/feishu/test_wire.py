@@ -39,7 +39,7 @@ def test_every_rest_call_is_one_that_the_sdk_makes(fake, connector):
     connector.nudge(ref, sent, "Still waiting", urgent=True)
     for group in ("od-1", "g1"):
         fake.add_user_group(group, [f"ou_{number}" for number in range(51)])
-        connector.members(group)
+        connector.people(group)
     connector.members("oc_fin")
     connector.diagnose(["oc_fin"], [mei, Contact("omar", "Omar", None, "o@example.com", "13800138000")])
     assert set(fake.calls) == {"token", *CALLS}

@@ -204,24 +204,13 @@ def test_revisions_and_reminders_share_the_first_cards_thread(slack, connector):
     assert replies[2].live == ["@U_MEI"]
 
 
-def test_people_are_found_by_email_unless_deactivated(slack, connector):
+def test_people_are_found_by_email_even_when_deactivated(slack, connector):
     assert connector.find(MEI) == "U_MEI"
     assert connector.find(Contact("x", "X", email="x@example.com")) is None
     slack.deactivate("U_MEI")
-    assert connector.find(MEI) is None
-    assert "member ID" in str(refusal(connector.send, parcel()))
+    assert connector.find(MEI) == "U_MEI"
+    assert "deactivated" in str(refusal(connector.send, parcel()))
     assert connector.deactivated(["U_MEI", "U_OMAR", "U_TYPO"]) == ["U_MEI"]
-
-
-def test_a_long_check_for_deactivated_accounts_goes_on_after_a_rate_limit(slack, connector):
-    accounts = [f"U{n}" for n in range(300)]
-    slack.add_user("U0", deleted=True)
-    slack.rate_limits = True
-    assert refusal(connector.deactivated, accounts).retry_after
-    slack.rate_limits = False
-    assert connector.deactivated(accounts) == ["U0"] and slack.calls["users.info"] == 301
-    slack.add_user("U0")
-    assert connector.deactivated(["U0"]) == []
 
 
 def test_user_groups(slack, connector):

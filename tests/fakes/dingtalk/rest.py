@@ -31,6 +31,7 @@ CALLS = {
     "find": ("POST", "/topapi/v2/user/getbymobile", "qyapi_get_member_by_mobile"),
     "profile": ("POST", "/topapi/v2/user/get", "qyapi_get_member"),
     "department": ("POST", "/topapi/user/listid", "qyapi_get_department_member"),
+    "below": ("POST", "/topapi/v2/department/listsubid", "qyapi_get_department_list"),
 }
 _OLD_CODES = {
     "InvalidAuthentication": 40014,
@@ -72,7 +73,7 @@ class Rest(CardChat):
     corp_id = "ding0corp"
 
     def __init__(self, routes):
-        self.scopes = {scope for _, _, scope in CALLS.values()}
+        self.scopes = {scope for _, _, scope in CALLS.values()} | {"fieldMobile", "fieldEmail"}
         self.templates = {GENERAL: "general", FORM: "form"}
         self.quota = 10_000  # calls left this month
         self.instances = {}
@@ -265,23 +266,46 @@ class Rest(CardChat):
         return {"media_id": media_id, "type": "image"}
 
     def _find(self, body):
-        for account, user in self.users.items():
-            if self._reachable(account) and (user.mobile or "").removeprefix("+86") == body["mobile"]:
-                return {"result": {"userid": account}}
-        raise Refusal(60121, "user not found")
+        _fields(body, "mobile", "support_exclusive_account_search")
+        found = [
+            account
+            for account, user in self.users.items()
+            if self._reachable(account) and (user.mobile or "").removeprefix("+86") == body["mobile"]
+        ]
+        if personal := [account for account in found if not self.users[account].exclusive]:
+            return {"result": {"userid": personal[0]}}
+        if found and body.get("support_exclusive_account_search"):
+            return {"result": {"exclusive_account_userid_list": found}}
+        raise Refusal(60121, "user not found") if found else Refusal(40104, "invalid mobile in the org")
 
     def _profile(self, body):
+        _fields(body, "userid", "language")
         user = self.users.get(body["userid"])
-        if user is None or user.deactivated:
+        if user is None:
+            raise Refusal(33012, "invalid userid")
+        if user.deactivated and not user.exclusive:
             raise Refusal(60121, "user not found")
         if not user.visible:
             raise Refusal(50002, "the user is outside the authorised range")
-        return {"result": {"userid": body["userid"], "active": True}}
+        fields = {"name": user.name, "manager_userid": user.manager, "disable_status": user.deactivated}
+        if user.mobile and "fieldMobile" in self.scopes:
+            fields |= {"state_code": "86", "mobile": user.mobile.removeprefix("+86")}
+        if "fieldEmail" in self.scopes:
+            fields["email"] = user.email
+        given = {name: value for name, value in fields.items() if value}
+        return {"result": {"userid": body["userid"], "active": True, **given}}
 
     def _department(self, body):
+        return {"result": {"userid_list": self.departments[self._known_department(body)]}}
+
+    def _below(self, body):
+        return {"result": {"dept_id_list": list(map(int, self.below[self._known_department(body)]))}}
+
+    def _known_department(self, body):
+        _fields(body, "dept_id")
         if str(body["dept_id"]) not in self.departments:
             raise Refusal(60003, "department not found")
-        return {"result": {"userid_list": self.departments[str(body["dept_id"])]}}
+        return str(body["dept_id"])
 
 
 def _fields(body, required, optional=""):

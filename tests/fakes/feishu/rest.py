@@ -8,12 +8,20 @@ import uuid
 from aiohttp import web
 from PIL import Image, UnidentifiedImageError
 
-from tests.fakes.card_chat import CardChat
+from tests.fakes.card_chat import CardChat, User
 from tests.fakes.feishu.message import Message
 from tests.fakes.feishu.schema import Refusal, bad_card, check_card, elements
 
 SEND = "im:message:send_as_bot"
 CONTACTS = "contact:contact.base:readonly"
+# Without its scope, a field of a user is silently left out.
+FIELD_SCOPES = {
+    "name": "contact:user.base:readonly",
+    "email": "contact:user.email:readonly",
+    "mobile": "contact:user.phone:readonly",
+    "leader_user_id": "contact:user.department:readonly",
+    "status": "contact:user.employee:readonly",
+}
 # A call's name, as `fail(on=...)` and `calls` know it; its route; the scope that it needs.
 CALLS = {
     "send": ("POST", "/im/v1/messages", SEND),
@@ -24,6 +32,7 @@ CALLS = {
     "find": ("POST", "/contact/v3/users/batch_get_id", "contact:user.id:readonly"),
     "profiles": ("GET", "/contact/v3/users/batch", CONTACTS),
     "department": ("GET", "/contact/v3/users/find_by_department", CONTACTS),
+    "children": ("GET", "/contact/v3/departments/{department_id}/children", CONTACTS),
     "user_group": ("GET", "/contact/v3/group/{group_id}/member/simplelist", "contact:group:readonly"),
     "chat_members": ("GET", "/im/v1/chats/{chat_id}/members", "im:chat:readonly"),
     "in_chat": ("GET", "/im/v1/chats/{chat_id}/members/is_in_chat", "im:chat:readonly"),
@@ -55,6 +64,7 @@ class Rest(CardChat):
     def __init__(self, routes):
         self.scopes = {scope for _, _, scope in CALLS.values() if scope}
         self.scopes |= {"im:message.p2p_msg:readonly", "im:message.group_at_msg:readonly"}
+        self.scopes |= set(FIELD_SCOPES.values())
         self.subscribed = ["card.action.trigger"]
         self.mode = "socket"
         self.leak_filter = None  # a compiled pattern that the tenant forbids
@@ -210,17 +220,17 @@ class Rest(CardChat):
         return {"image_key": key}
 
     def _find(self, request, body):
-        _fields(body, "", "emails mobiles")
+        _fields(body, "", "emails mobiles include_resigned")
         found = []
         for kind in ("email", "mobile"):
             for wanted in body.get(f"{kind}s", []):
                 spellings = (wanted, f"+86{wanted}", wanted.removeprefix("+86"))
-                ids = [
-                    key
-                    for key, user in self.users.items()
+                found += [
+                    {kind: wanted, "user_id": account, "status": self._profile(account).get("status")}
+                    for account, user in self.users.items()
                     if user.visible and getattr(user, kind) in spellings
-                ]
-                found.append({kind: wanted, **({"user_id": ids[0]} if ids else {})})
+                    if body.get("include_resigned") or not user.resigned
+                ] or [{kind: wanted}]
         return {"user_list": found}
 
     def _profiles(self, request, body):
@@ -231,11 +241,20 @@ class Rest(CardChat):
         return {"items": [self._profile(each) for each in seen]}
 
     def _profile(self, account):
-        frozen = account in self.users and self.users[account].deactivated
-        return {
-            "open_id": account,
-            "status": {"is_activated": True, "is_frozen": frozen, "is_resigned": False},
-        }
+        user = self.users.get(account, User())
+        fields = {"name": user.name, "email": user.email, "mobile": user.mobile}
+        fields["leader_user_id"] = user.manager
+        fields["status"] = {"is_activated": True, "is_frozen": user.deactivated, "is_resigned": user.resigned}
+        granted = {name: value for name, value in fields.items() if FIELD_SCOPES[name] in self.scopes}
+        return {"open_id": account} | {name: value for name, value in granted.items() if value}
+
+    def _children(self, request, body):
+        department = request.match_info["department_id"]
+        found = list(self.below[department])
+        for each in found if request.query.get("fetch_child") == "true" else []:
+            found += self.below[each]
+        known = found if department in self.departments else None
+        return _page(request, "items", known, lambda each: {"open_department_id": each})
 
     def _department(self, request, body):
         return _page(request, "items", self.departments.get(request.query["department_id"]), self._profile)
@@ -270,7 +289,8 @@ def _page(request, key, accounts, shape):
     if accounts is None:
         raise Refusal(40004, "no dept authority error", 403)
     start = int(request.query.get("page_token", 0))
-    end = start + min(int(request.query.get("page_size", 10)), 50)
+    if (end := start + int(request.query.get("page_size", 10))) > start + 50:
+        raise Refusal(40011, "page size is more than 50 error")
     return {
         key: list(map(shape, accounts[start:end])),
         "has_more": end < len(accounts),

@@ -21,6 +21,8 @@ from tests.fakes.waiting import eventually
 MANIFEST = YAML(typ="safe").load(Path(__file__).parents[3] / "deploy" / "slack-manifest.yaml")
 _PER_MINUTE = {
     "users.info": 100,
+    "users.list": 20,
+    "usergroups.users.list": 20,
     "chat.postMessage": 60,
     "chat.update": 50,
     "conversations.open": 50,
@@ -79,8 +81,8 @@ class FakeSlack(Server):
         )
         return {"bot_token": self.BOT_TOKEN, "api_url": f"{self.url}/api/", **secret}
 
-    def add_user(self, account, email=None, mobile=None, **fields):
-        user = {"id": account, "team_id": self.TEAM, "deleted": False, "is_bot": False}
+    def add_user(self, account, email=None, mobile=None, name=None, **fields):
+        user = {"id": account, "real_name": name, "team_id": self.TEAM, "deleted": False, "is_bot": False}
         self.users[account] = user | {"profile": {"email": email} if email else {}} | fields
 
     def deactivate(self, account):

@@ -22,6 +22,7 @@ SCOPES = {
     "views.publish": None,
     "users.lookupByEmail": "users:read.email",
     "users.info": "users:read",
+    "users.list": "users:read",
     "usergroups.users.list": "usergroups:read",
     "files.getUploadURLExternal": "files:write",
     "files.completeUploadExternal": "files:write",
@@ -144,12 +145,19 @@ class WebApi:
 
     def users_lookupByEmail(self, email):
         for user in self.slack.users.values():
-            if (user["profile"].get("email") or "").lower() == email.lower():
+            if (user["profile"].get("email") or "").lower() == email.lower() and not user["deleted"]:
                 return {"user": user}
         raise Refusal("users_not_found")
 
     def users_info(self, user):
         return {"user": self._user(user)}
+
+    def users_list(self, limit, cursor=0):
+        if int(limit) > 1000:
+            raise Refusal("invalid_arguments")
+        users, end = list(self.slack.users.values()), int(cursor) + min(int(limit), self.slack.page_size)
+        more = str(end) if end < len(users) else ""
+        return {"members": users[int(cursor) : end], "response_metadata": {"next_cursor": more}}
 
     def usergroups_users_list(self, usergroup):
         if usergroup not in self.slack.user_groups:
