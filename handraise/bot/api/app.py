@@ -8,8 +8,8 @@ from importlib.metadata import version
 import uvicorn
 from fastapi import FastAPI
 
-from handraise.bot.api import metrics, platforms, requests
-from handraise.bot.api.schema import add_components
+from handraise.bot.api import metrics, platforms, routes
+from handraise.bot.api import requests as requests  # its routes add themselves to the table
 from handraise.bot.desk.desk import Desk
 from handraise.bot.http.context import REFUSALS, Context, refuse
 from handraise.bot.web.mount import mount_web
@@ -35,7 +35,7 @@ def create_app(desk: Desk) -> FastAPI:
     app.state.context = context
     for kind in REFUSALS:
         app.add_exception_handler(kind, refuse)
-    app.include_router(requests.router)
+    app.router.routes[:0] = routes.ROUTES
     app.include_router(platforms.router)
     app.include_router(metrics.router)
     mount_web(app)
@@ -43,7 +43,7 @@ def create_app(desk: Desk) -> FastAPI:
 
     def document() -> dict[str, object]:
         if app.openapi_schema is None:
-            add_components(plain_document())
+            routes.add_to_document(plain_document())
         return plain_document()
 
     app.openapi = document  # type: ignore[method-assign]

@@ -5,18 +5,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from handraise.bot.api import agents
-from handraise.bot.api.schema import describe
-from handraise.bot.desk.access import STATUS_FILTERS, list_cases, visible_case
+from handraise.bot.api.routes import route
+from handraise.bot.desk.access import list_cases, visible_case
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.setup import Caller
-from handraise.bot.http.context import agent_of, caller_of, context_of, json_response, read_body
+from handraise.bot.http.context import agent_of, caller_of, context_of, json_response, read_body, read_query
 from handraise.bot.http.speed import end_of_wait
 from handraise.core import exact_json, limits
 from handraise.core import request as wire
+from handraise.core.case import Status
 from handraise.core.commands import Act, Actor, Answer, Command, Decide, Report, TakeClaim
 from handraise.core.envelope import ListQuery, Withdrawal
 from handraise.core.problem import Problem, invalid
@@ -25,12 +27,25 @@ from handraise.core.verbs import VERBS, Verb
 from handraise.core.view import Page, RequestView, TaskView
 from handraise.core.viewing import person_view
 
-router = APIRouter(prefix="/v1")
-
 _SMALL_BODY = 2 * limits.FIELD_BYTES
 
 
-@router.post("/requests", openapi_extra=describe(RequestView, wire.Request, creates=True))
+class _Wait(Struct):
+    wait: float = 0
+    seen: Status | None = None
+    after: int | None = None
+
+
+class _Filters(ListQuery, frozen=True, forbid_unknown_fields=False):
+    limit: int = 50
+    mine: bool = False
+
+
+class _Picture(Struct):
+    marked: bool = False
+
+
+@route("POST", "/requests", RequestView, wire.Request, creates=True)
 async def submit(request: Request) -> Response:
     """Ask. A repeated key rejoins the first request and answers 200."""
     context, agent = context_of(request), await agent_of(request)
@@ -44,7 +59,7 @@ async def submit(request: Request) -> Response:
     return json_response(view, 201 if created else 200)
 
 
-@router.post("/requests/{id}/decision", openapi_extra=describe(RequestView, Answer))
+@route("POST", "/requests/{id}/decision", RequestView, Answer)
 async def decide(request: Request) -> Response:
     """Answer, as the person whose token this is."""
     return await _as_person(
@@ -56,13 +71,7 @@ def _add_verb(verb: Verb) -> None:
     async def act(request: Request) -> Response:
         return await _as_person(request, verb.on_record, lambda actor, body: Act(actor, verb.name))
 
-    route = router.post(
-        f"/requests/{{id}}/{verb.name}",
-        name=verb.name,
-        description=verb.help,
-        openapi_extra=describe(RequestView),
-    )
-    route(act)
+    route("POST", f"/requests/{{id}}/{verb.name}", RequestView, name=verb.name, help=verb.help)(act)
 
 
 for _verb in VERBS.values():
@@ -90,11 +99,15 @@ async def _as_person(request: Request, name: str, read: Callable[[Actor, bytes],
     return json_response(await context.for_people.quick(work, body))
 
 
-@router.get("/requests/{id}", openapi_extra=describe(RequestView))
+@route("GET", "/requests/{id}", RequestView, query=_Wait)
 async def read(request: Request) -> Response:
     """The request, once its status differs from `seen`, its version exceeds `after`, or `wait` has passed."""
     context, caller, request_id = context_of(request), caller_of(request), request.path_params["id"]
-    wait, seen, after = _wait_parameters(request)
+    query = read_query(request, _Wait)
+    wait, after = query.wait, query.after
+    if not 0 <= wait <= limits.WAIT_SECONDS:
+        raise invalid(f"wait may be 0 to {limits.WAIT_SECONDS} seconds. Call again to wait longer.")
+    seen = query.seen or ("pending" if after is None else None)
     pool = context.for_agents if caller.kind == "agent" else context.for_people
     look = partial(_read, context.desk, caller, request_id)
     until = end_of_wait(wait)
@@ -117,20 +130,6 @@ async def read(request: Request) -> Response:
                 view = await pool.quick(look)
 
 
-def _wait_parameters(request: Request) -> tuple[float, str | None, int | None]:
-    query = request.query_params
-    try:
-        wait, after = float(query.get("wait", 0)), int(query["after"]) if "after" in query else None
-    except ValueError:
-        raise invalid("wait is a number of seconds, and after is a version.") from None
-    if not 0 <= wait <= limits.WAIT_SECONDS:
-        raise invalid(f"wait may be 0 to {limits.WAIT_SECONDS} seconds. Call again to wait longer.")
-    seen = query.get("seen", "pending" if after is None else None)
-    if seen is not None and seen not in STATUS_FILTERS[2:]:
-        raise invalid(f"seen must be a status: {', '.join(STATUS_FILTERS[2:])}.")
-    return wait, seen, after
-
-
 def _read(desk: Desk, caller: Caller, request_id: str) -> RequestView:
     if caller.kind == "agent":
         return agents.read(desk, caller.name, request_id)
@@ -139,34 +138,28 @@ def _read(desk: Desk, caller: Caller, request_id: str) -> RequestView:
     )
 
 
-@router.get("/requests", openapi_extra=describe(Page))
-async def page(
-    request: Request,
-    status: str | None = None,
-    task: str | None = None,
-    mine: bool = False,
-    unclaimed: bool = False,
-    resumable: bool = False,
-    cursor: str | None = None,
-    limit: int = 50,
-) -> Response:
+@route("GET", "/requests", Page, query=_Filters)
+async def page(request: Request) -> Response:
     """Newest first. `mine`: waiting for this person. `unclaimed`: its agent has yet to act on it."""
     context, caller = context_of(request), caller_of(request)
-    desk, query = context.desk, ListQuery(status, task, unclaimed, resumable, limit, cursor)
+    desk, filters = context.desk, asdict(read_query(request, _Filters))
+    mine = filters.pop("mine")
     if caller.kind == "agent":
-        return json_response(await context.for_agents(agents.page, desk, caller.name, query))
+        return json_response(await context.for_agents(agents.page, desk, caller.name, ListQuery(**filters)))
 
     def work() -> Page:
-        cases, after = list_cases(desk.store, desk.setup, caller, desk.clock(), mine=mine, **asdict(query))
+        cases, after = list_cases(desk.store, desk.setup, caller, desk.clock(), mine=mine, **filters)
         return Page([person_view(case, desk.setup, desk.clock()) for case in cases], after)
 
     return json_response(await context.for_people(work))
 
 
-@router.get("/requests/{id}/screenshot", response_class=Response, openapi_extra={"security": [{"token": []}]})
-async def screenshot(request: Request, marked: bool = False) -> Response:
+@route("GET", "/requests/{id}/screenshot", None, query=_Picture)
+async def screenshot(request: Request) -> Response:
     """A PNG in the pixels that boxes refer to; with `marked`, as cards show it."""
     context, caller = context_of(request), caller_of(request)
+
+    marked = read_query(request, _Picture).marked
 
     def work() -> bytes:
         picture = visible_case(
@@ -195,25 +188,25 @@ async def _own(request: Request, operation: Callable[[Desk, str, str, bytes], Re
     return json_response(await context.for_agents.quick(work, body))
 
 
-@router.post("/requests/{id}/cancel", openapi_extra=describe(RequestView, Withdrawal, optional=True))
+@route("POST", "/requests/{id}/cancel", RequestView, Withdrawal)
 async def cancel(request: Request) -> Response:
     """Withdraw."""
     return await _own(request, agents.cancel)
 
 
-@router.post("/requests/{id}/claim", openapi_extra=describe(RequestView, TakeClaim, optional=True))
+@route("POST", "/requests/{id}/claim", RequestView, TakeClaim)
 async def claim(request: Request) -> Response:
     """Take the one right to act. Repeating a `claim_id` is safe."""
     return await _own(request, agents.claim)
 
 
-@router.post("/requests/{id}/result", openapi_extra=describe(RequestView, Report))
+@route("POST", "/requests/{id}/result", RequestView, Report)
 async def result(request: Request) -> Response:
     """Report what happened."""
     return await _own(request, agents.report)
 
 
-@router.post("/tasks", openapi_extra=describe(TaskView, TaskUpdate))
+@route("POST", "/tasks", TaskView, TaskUpdate)
 async def update_task(request: Request) -> Response:
     """Start a task, add a step to it, or end it."""
     context, agent = context_of(request), await agent_of(request)
@@ -221,7 +214,7 @@ async def update_task(request: Request) -> Response:
     return json_response(await context.for_agents(agents.update_task, context.desk, agent, body, once))
 
 
-@router.get("/tasks/{id:path}", openapi_extra=describe(TaskView))
+@route("GET", "/tasks/{id:path}", TaskView)
 async def read_task(request: Request) -> Response:
     """A task, with its steps and standing instructions."""
     context, agent = context_of(request), await agent_of(request)

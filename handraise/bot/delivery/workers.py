@@ -33,7 +33,7 @@ def drain_job(connector: str, destination: str) -> None:
 
 def run_workers(desk: Desk, stop: threading.Event) -> None:
     """Deliver until `stop` is set, then finish the calls in flight."""
-    logging.getLogger("rq").setLevel(logging.CRITICAL)
+    logging.getLogger("rq.worker").setLevel(logging.WARNING)
     queues: dict[str, Queue] = {}
     locks: list[threading.Lock] = []
     while not stop.is_set():

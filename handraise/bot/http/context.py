@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
+from typing import TypeVar
 
+import msgspec
 from fastapi import Request, Response
-from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -16,7 +17,9 @@ from handraise.core import exact_json
 from handraise.core.problem import Problem, invalid, too_large
 from handraise.store.connection import StoreError
 
-REFUSALS = (Problem, RequestValidationError, HTTPException, StoreError, OSError)
+T = TypeVar("T")
+
+REFUSALS = (Problem, HTTPException, StoreError, OSError)
 
 _BODY_SECONDS = 30
 _LARGE_BODY = 64 * 1024
@@ -98,6 +101,13 @@ async def read_body(request: Request, most: int) -> bytes:
     return bytes(body)
 
 
+def read_query(request: Request, shape: type[T]) -> T:
+    try:
+        return msgspec.convert(dict(request.query_params), shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise invalid(f"{error}. /openapi.json lists the parameters.") from None
+
+
 def _too_large(most: int) -> Problem:
     return too_large(f"The body of this request may be {most:,} bytes. See the limits in docs/api.md.")
 
@@ -115,8 +125,6 @@ def problem_response(problem: Problem) -> Response:
 def as_problem(error: Exception) -> Problem:
     if isinstance(error, Problem):
         return error
-    if isinstance(error, RequestValidationError):
-        return invalid("; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()))
     if isinstance(error, HTTPException):
         return Problem(error.status_code, "http", f"{error.detail}. The routes are listed at /openapi.json.")
     log.warning("A store refused: %s", error)
