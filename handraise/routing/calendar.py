@@ -1,15 +1,17 @@
 """Reads shifts from an iCal calendar. Whoever edits it picks the approver, so no name is guessed."""
 
 import re
+import threading
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import recurring_ical_events
 from icalendar import Calendar
+from icalendar.timezone import tzp
 
 from handraise.core.privacy.masking import one_line, shorten
 from handraise.core.spelling import nearest
@@ -17,6 +19,7 @@ from handraise.routing.people import Person
 from handraise.routing.roster import Shift
 from handraise.routing.schedule import Schedule
 
+_PARSING = threading.Lock()
 _MOST_SHIFTS = 5000
 _OVERRIDE_RANK = 100
 _LEVEL = re.compile(r"\[L(\d)\]\s*", re.IGNORECASE)
@@ -70,10 +73,11 @@ def read_shifts(
     data: bytes, schedule: Schedule, zone: ZoneInfo, names: Names, start: float, end: float
 ) -> list[Shift]:
     try:
-        calendar: Any = Calendar.from_ical(data.decode("utf-8-sig"))
-        if calendar.name != "VCALENDAR":
-            raise ValueError("it has no VCALENDAR")
+        calendar = _parse(data)
+        own_zone = _own_zone(calendar)
+        zone = schedule.timezone or own_zone or zone
         _check_events(calendar, zone)
+        _align_repeats(calendar, zone)
         shifts = []
         for event in recurring_ical_events.of(calendar).after(datetime.fromtimestamp(start, zone)):
             first, last = (_instant(event[name].dt, zone) for name in ("DTSTART", "DTEND"))
@@ -92,6 +96,57 @@ def read_shifts(
         ) from None
 
 
+def _parse(data: bytes) -> Any:
+    # Lines are folded by bytes, so a fold may lie inside a character.
+    text = re.sub(rb"\r?\n[ \t]", b"", data).decode("utf-8-sig")
+    with _PARSING:
+        # The library keeps the first zone of each name for ever, and Outlook gives many zones one name.
+        tzp.use_zoneinfo()
+        calendar = Calendar.from_ical("\n".join(line.rstrip() for line in text.split("\n")))
+    if calendar.name != "VCALENDAR":
+        raise ValueError("it has no VCALENDAR")
+    return calendar
+
+
+def _own_zone(calendar: Any) -> ZoneInfo | None:
+    if not (name := str(calendar.pop("X-WR-TIMEZONE", ""))):
+        return None
+    if not isinstance(zone := tzp.timezone(name), ZoneInfo):
+        raise ValueError(f"unknown time zone {name!r}")
+    calendar["X-WR-TIMEZONE"] = zone.key
+    return zone
+
+
+def _align_repeats(calendar: Any, zone: ZoneInfo) -> None:
+    """Producers mix dates and times within a series, and the library would compare them in UTC."""
+
+    def day_of(value: date) -> date:
+        if not isinstance(value, datetime):
+            return value
+        return (value.astimezone(zone) if value.tzname() == "UTC" else value).date()
+
+    events = calendar.walk("VEVENT")
+    all_day = {e.get("UID") for e in events if "RRULE" in e and not isinstance(e.start, datetime)}
+    for event in events:
+        if event.get("UID") in all_day:
+            skipped = [each for line in _every(event, "EXDATE") for each in line.dts]
+            for each in (*skipped, *_every(event, "RECURRENCE-ID")):
+                each.dt = day_of(each.dt)
+                each.params.pop("TZID", None)
+        for rule in _every(event, "RRULE"):
+            for until in rule.get("UNTIL", []):
+                if not isinstance(event.start, datetime):
+                    rule["UNTIL"] = [day_of(until)]
+                elif not isinstance(until, datetime):
+                    last = datetime.combine(until, time(23, 59, 59), event.start.tzinfo)
+                    rule["UNTIL"] = [last.astimezone(UTC) if last.tzinfo else last]
+
+
+def _every(event: Any, name: str) -> list[Any]:
+    found = event.get(name, [])
+    return found if isinstance(found, list) else [found]
+
+
 def _check_events(calendar: Any, zone: ZoneInfo) -> None:
     events = calendar.walk("VEVENT")
     for event in events:
@@ -105,8 +160,8 @@ def _check_events(calendar: Any, zone: ZoneInfo) -> None:
                 and getattr(event[name].dt, "tzinfo", True) is None
             ):
                 raise ValueError(f"unknown time zone {event[name].params['TZID']!r}")
-        title, rules = repr(str(event.get("SUMMARY", ""))), event.get("RRULE", [])
-        if any(rule.get("INTERVAL", [1])[0] < 1 for rule in (rules if isinstance(rules, list) else [rules])):
+        title = repr(str(event.get("SUMMARY", "")))
+        if any(rule.get("INTERVAL", [1])[0] < 1 for rule in _every(event, "RRULE")):
             raise ValueError(f"the event {title} repeats at an interval of 0")
         # The library would turn it round, and a mistyped year would put someone on call for a year.
         if _instant(event.end, zone) < _instant(event.start, zone):
@@ -133,10 +188,9 @@ def _shift(event: Any, start: float, end: float, schedule: Schedule, names: Name
 
 
 def _named(event: Any, summary: str, schedule: Schedule, names: Names) -> list[str]:
-    listed = event.get("ATTENDEE", [])
     guests = [
         str(each)
-        for each in (listed if isinstance(listed, list) else [listed])
+        for each in _every(event, "ATTENDEE")
         if str(each.params.get("PARTSTAT", "")).upper() != "DECLINED"
     ]
     if schedule.layout == "attendee":

@@ -122,3 +122,70 @@ def test_an_unknown_name_is_nobody_even_over_someone_known(summary, message):
 def test_a_broken_calendar_is_refused_whole(data):
     with pytest.raises(BrokenCalendar, match="export it again"):
         on_call(data)
+
+
+def test_a_fold_inside_a_character_and_trailing_spaces():
+    data = calendar(f"{DAY}\nSUMMARY:李梅")
+    cut = data.index("梅".encode()) + 1
+    assert on_call(data[:cut] + b"\r\n " + data[cut:]) == ["mei"]
+    assert on_call(data.replace(b"\n", b" \t\r\n")) == ["mei"]
+    assert on_call(calendar(f"{DAY}\nSUMMARY:Li \n Mei")) == ["mei"]
+
+
+def with_header(header, *events):
+    return calendar(*events).replace(b"VERSION:2.0\n", f"VERSION:2.0\n{header}\n".encode())
+
+
+ALL_DAY = "UID:a\nDTSTART;VALUE=DATE:20260302\nDTEND;VALUE=DATE:20260303\nSUMMARY:mei"
+
+
+@pytest.mark.parametrize("zone", ["America/Los_Angeles", "Pacific Standard Time"])
+def test_an_all_day_shift_is_a_day_in_the_calendars_zone(zone):
+    data = with_header(f"X-WR-TIMEZONE:{zone}", ALL_DAY)
+    moments = ["2026-03-02T07:59Z", "2026-03-02T08:00Z", "2026-03-03T07:59Z", "2026-03-03T08:00Z"]
+    assert [on_call(data, each) for each in moments] == [[], ["mei"], ["mei"], []]
+    assert on_call(data, moments[0], timezone="UTC") == ["mei"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "days"),
+    [
+        ("RRULE:FREQ=DAILY;UNTIL=20260303T160000Z", [2, 3, 4]),
+        ("RRULE:FREQ=DAILY;UNTIL=20260304T155959Z", [2, 3, 4]),
+        ("RRULE:FREQ=DAILY;UNTIL=20260304", [2, 3, 4]),
+        ("RRULE:FREQ=DAILY;COUNT=3\nEXDATE;TZID=China Standard Time:20260303T000000", [2, 4]),
+        ("RRULE:FREQ=DAILY;COUNT=3\nEXDATE:20260302T160000Z", [2, 4]),
+        ("RRULE:FREQ=DAILY;COUNT=3\nEXDATE;VALUE=DATE:20260303", [2, 4]),
+    ],
+)
+def test_an_all_day_series_ends_and_skips_on_local_days(lines, days):
+    data = calendar(f"{ALL_DAY}\n{lines}")
+    assert [day for day in range(1, 7) if on_call(data, f"2026-03-0{day}T12:00+08:00")] == days
+
+
+@pytest.mark.parametrize("instance", [";TZID=China Standard Time:20260303T000000", ":20260302T160000Z"])
+def test_outlook_names_a_swapped_day_by_its_midnight(instance):
+    swap = f"UID:a\nRECURRENCE-ID{instance}\nDTSTART;VALUE=DATE:20260303\nDTEND;VALUE=DATE:20260304"
+    data = calendar(f"{ALL_DAY}\nRRULE:FREQ=DAILY", f"{swap}\nSUMMARY:omar")
+    assert [on_call(data, f"2026-03-0{day}T12:00+08:00") for day in (2, 3, 4)] == [["mei"], ["omar"], ["mei"]]
+
+
+@pytest.mark.parametrize(("zone", "offset"), [("America/Los_Angeles", "-08:00"), ("Asia/Tokyo", "+09:00")])
+@pytest.mark.parametrize("hour", ["01", "22"])
+def test_a_series_that_ends_on_a_date_includes_that_day(zone, offset, hour):
+    data = calendar(
+        f"DTSTART;TZID={zone}:20260302T{hour}0000\nDURATION:PT1H\nRRULE:FREQ=DAILY;UNTIL=20260304\nSUMMARY:mei"
+    )
+    assert [day for day in range(1, 7) if on_call(data, f"2026-03-0{day}T{hour}:30{offset}")] == [2, 3, 4]
+
+
+def test_two_calendars_may_define_one_zone_name_differently():
+    for offset in ("+0800", "-0500"):
+        zone = (
+            "BEGIN:VTIMEZONE\nTZID:Customized Time Zone\nBEGIN:STANDARD\nDTSTART:16010101T000000\n"
+            f"TZOFFSETFROM:{offset}\nTZOFFSETTO:{offset}\nEND:STANDARD\nEND:VTIMEZONE"
+        )
+        data = with_header(
+            zone, "DTSTART;TZID=Customized Time Zone:20260302T090000\nDURATION:PT1H\nSUMMARY:mei"
+        )
+        assert on_call(data, f"2026-03-02T09:30{offset}") == ["mei"]
