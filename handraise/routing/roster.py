@@ -18,6 +18,7 @@ class Source(Struct, frozen=True):
     shifts: list[Shift] = []
     people: list[str] = []
     problems: list[str] = []
+    accounts: dict[str, str] = {}  # the last one known for each of `contacts.identity_of`
 
 
 class Roster(Struct, frozen=True):

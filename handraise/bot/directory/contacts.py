@@ -6,7 +6,7 @@ from handraise.store.directory import read_account, read_owner, write_account
 from handraise.store.store import Store
 
 
-def _identity(setup: Setup, person: str) -> str:
+def identity_of(setup: Setup, person: str) -> str:
     """A found id holds only while the config still gives this person the same email and mobile."""
     known = setup.config.people[person]
     return f"{person} {known.email or ''} {known.mobile or ''}"
@@ -24,7 +24,7 @@ def contact_of(
     )
     if contact.account is not None or not isinstance(connector, Finds):
         return contact
-    identity = _identity(setup, person)
+    identity = identity_of(setup, person)
     account = None if again else read_account(store, connector.name, identity)
     if account is None:
         account = connector.find(contact) or ""
@@ -39,6 +39,6 @@ def person_of(store: Store, setup: Setup, connector: str, account: str) -> str |
     if person is None and (identity := read_owner(store, connector, account)):
         name = identity.partition(" ")[0]
         known = setup.config.people.get(name)
-        if known and connector not in known.accounts and identity == _identity(setup, name):
+        if known and connector not in known.accounts and identity == identity_of(setup, name):
             person = name
     return person if person is not None and setup.router.is_active(person) else None

@@ -10,10 +10,11 @@ import httpx
 from msgspec.structs import replace
 
 from handraise.bot.config.reader import Loaded
-from handraise.bot.directory.contacts import contact_of
+from handraise.bot.directory.contacts import contact_of, identity_of
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import DeliveryError, Directory
 from handraise.connectors.pagerduty.oncalls import fetch_oncalls
+from handraise.core.proxies import proxied
 from handraise.routing.calendar import BrokenCalendar, Names, read_shifts
 from handraise.routing.roster import Roster, Shift, Source
 from handraise.routing.schedule import Schedule
@@ -65,7 +66,10 @@ def _fetch(loaded: Loaded, place: str, schedule: Schedule) -> bytes:
     headers = {name: value.get_secret_value() for name, value in schedule.headers.items()}
     data, until = bytearray(), time.monotonic() + _FETCH_SECONDS
     try:
-        with httpx.stream("GET", url, headers=headers, timeout=15, follow_redirects=True) as response:
+        with (
+            httpx.Client(transport=proxied(httpx.HTTPTransport), timeout=15, follow_redirects=True) as client,
+            client.stream("GET", url, headers=headers) as response,
+        ):
             if not response.is_success:
                 raise BrokenCalendar(f"the feed answered {response.status_code}; copy its address again")
             for chunk in response.iter_bytes():
@@ -99,10 +103,21 @@ def _read_group(store: Store, setup: Setup, directory: Directory, name: str, now
     )
 
 
-def _read_deactivated(store: Store, setup: Setup, directory: Directory, connector: str, now: float) -> Source:
-    accounts = _accounts(store, setup, connector)
-    gone = directory.deactivated(list(accounts)) if accounts else []
-    return Source(now, now, people=[accounts[each] for each in gone if each in accounts])
+def _read_deactivated(
+    store: Store, setup: Setup, directory: Directory, connector: str, last: Source, now: float
+) -> Source:
+    """A platform may no longer find a leaver by email. Only an active account lets them back in."""
+    found = {person: account for account, person in _accounts(store, setup, connector).items()}
+    accounts = {
+        person: account
+        for person in setup.config.people
+        if (account := found.get(person) or last.accounts.get(identity_of(setup, person)))
+    }
+    gone = set(directory.deactivated(list(dict.fromkeys(accounts.values()))) if accounts else [])
+    people = [person for person, account in accounts.items() if account in gone]
+    people += [person for person in last.people if person not in accounts and person in setup.config.people]
+    known = {identity_of(setup, person): account for person, account in accounts.items()}
+    return Source(now, now, people=people, accounts=known)
 
 
 def refresh_roster(store: Store, setup: Setup, now: float, *, force: bool = False) -> None:
@@ -149,7 +164,11 @@ def refresh_roster(store: Store, setup: Setup, now: float, *, force: bool = Fals
         },
         deactivated={
             name: fresh(
-                name, old.deactivated.get(name), partial(_read_deactivated, store, setup, each, name, now)
+                name,
+                old.deactivated.get(name),
+                partial(
+                    _read_deactivated, store, setup, each, name, old.deactivated.get(name, Source()), now
+                ),
             )
             for name, each in directories.items()
         },

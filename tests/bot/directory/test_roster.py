@@ -8,6 +8,7 @@ from aiohttp import web
 from handraise.bot.directory.roster import refresh_roster
 from tests.fakes.server import Server
 from tests.routing.test_calendar import calendar
+from tests.world import BASE
 
 ALWAYS = "DTSTART:20200101T000000Z\nDURATION:P1D\nRRULE:FREQ=DAILY"
 RULES = [{"name": "r", "steps": [{"to": ["night"]}, {"to": ["admin"]}]}]
@@ -97,3 +98,15 @@ def test_a_role_follows_its_directory_and_a_deactivated_account_loses_its_rights
     assert asked(world, seconds=301) == ["mei"]
     slack.fail("down", times=None)
     assert [world.decide(request, each).status_code for each in ("otto", "omar", "mei")] == [403, 401, 200]
+
+
+def test_a_leaver_who_was_found_by_email_stays_out_once_the_found_id_has_expired(world, slack):
+    world.start(people=BASE["people"])
+    assert asked(world) == ["mei", "omar"]
+    slack.deactivate("U_OMAR")
+    for _ in range(2):
+        world.desk.store.redis.delete(*world.desk.store.redis.keys("handraise:account*"))
+        assert asked(world, seconds=301) == ["mei"]
+    slack.add_user("U_REHIRED", email="omar@example.com")
+    world.desk.store.redis.delete(*world.desk.store.redis.keys("handraise:account*"))
+    assert asked(world, seconds=301) == ["mei", "omar"]
