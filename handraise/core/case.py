@@ -18,6 +18,8 @@ YES: tuple[Status, ...] = ("approved", "answered")
 
 # act: do what was approved. resume: carry on from a checkpoint, whatever the outcome. undo: take it back.
 Purpose = Literal["act", "resume", "undo"]
+# Why nothing can act on a request any more.
+Obsolete = Literal["replaced", "task_ended"]
 # ask: a step's card. review: one person's private, whole view. The others inform and ask nothing.
 Occasion = Literal["ask", "review", "timeout", "stranded", "webhook"]
 
@@ -57,6 +59,7 @@ class Decision(Struct, frozen=True, kw_only=True):
     feedback: str | None = None
     correction: Correction | None = None
     stopped_task: bool = False
+    withdrawn: Public[Obsolete | None] = None  # on a yes: it can no longer be claimed
 
 
 class Approval(Struct, frozen=True):
@@ -135,6 +138,7 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     )
     basis: str = ""  # why it was, or was not, let through without asking
     revised_args: Arguments[dict[str, Any] | None] = None  # those of the request that this one revises
+    replaced_by: Public[str | None] = None  # the request that revises this one
     instructions: list[Instruction] = []
     tracks: Public[list[Track]] = []
     destinations: Public[list[Destination]] = []

@@ -33,6 +33,9 @@ def take_claim(change: Change, command: TakeClaim) -> None:
     elif case.is_open or (command.purpose == "act" and case.status not in YES):
         raise Problem(409, "not_approved", f"This request is {case.status}, so there is nothing to claim.")
     elif command.purpose == "act":
+        if case.replaced_by is not None:
+            detail = f"This was replaced by {case.replaced_by}, so its approval no longer holds."
+            raise Problem(409, "replaced", detail, replaced_by=case.replaced_by)
         if change.stopped_by is not None:
             raise Problem(409, "task_stopped", "A person stopped this task, so its approvals no longer hold.")
         if case.undo is not None:

@@ -58,7 +58,12 @@ class Tick(Struct, frozen=True):
 
 class Cancel(Struct, frozen=True):
     reason: str | None = None
-    stopped_by: str | None = None  # the person who stopped its task
+
+
+class Replace(Struct, frozen=True):
+    """The agent has asked again, in a request that revises this one."""
+
+    by: str
 
 
 class Undelivered(Struct, frozen=True):
@@ -90,7 +95,7 @@ class Release(Struct, frozen=True):
 
 
 PersonCommand = Decide | Review | Act
-Command = PersonCommand | Tick | Cancel | Undelivered | Delivered | TakeClaim | Report | Release
+Command = PersonCommand | Tick | Cancel | Replace | Undelivered | Delivered | TakeClaim | Report | Release
 
 
 def actor_of(command: Command) -> Actor | None:

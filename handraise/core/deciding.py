@@ -20,6 +20,11 @@ from handraise.core.rule import Rule
 
 def decision_phrase(decision: Decision, policy: Policy) -> Phrase:
     who = ", ".join(map(policy.display_name, decision.by))
+    if decision.withdrawn is not None:
+        return {
+            "replaced": Phrase("Withdrawn: the agent replaced it with a new request"),
+            "task_ended": Phrase("Withdrawn: its task has ended"),
+        }[decision.withdrawn]
     if decision.status == "cancelled":
         return Phrase("Task stopped by {who}", who=who) if who else Phrase("Withdrawn by the agent")
     if who:
@@ -231,7 +236,7 @@ def _edits(case: Case, args: dict[str, Any]) -> dict[str, Any]:
 
 def _todays_rule(change: Change) -> Rule:
     case = change.case
-    rule = change.policy.match(case.agent, case.request, case.args)
+    rule = change.policy.match(case.agent, case.request, case.args, case.created_at)
     if rule.autonomy == "deny":
         raise Problem(422, "denied", Phrase("The rule {rule} forbids these values.", rule=rule.name))
     return rule

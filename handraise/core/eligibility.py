@@ -22,7 +22,7 @@ def governing(case: Case, policy: Policy) -> list[tuple[Track, Rule]]:
     if found or not case.tracks:
         return found
     try:
-        rule = policy.match(case.agent, case.request, case.request.args)
+        rule = policy.match(case.agent, case.request, case.request.args, case.created_at)
     except Problem:
         return []
     return [(Track(rule.name), rule)]

@@ -10,7 +10,7 @@ EventType = Literal[
     "delivered", "delivery_failed", "update_failed", "nudged", "nudge_failed", "unreachable", "fell_back",
     "stranded", "informed", "retried",
     "reviewed", "edited", "approval", "decided", "refused", "instruction", "released",
-    "claimed", "result", "undo_asked", "task_started", "task_ended", "task_stopped",
+    "withdrawn", "claimed", "result", "undo_asked", "task_started", "task_ended", "task_stopped",
     "signed_in", "signed_out", "sign_in_link", "sign_in_link_failed", "exported",
     "rule_learned", "rule_revoked", "autonomy_lost",
     "config_changed", "stop_set", "stop_lifted", "screenshots_expired", "seal_asked", "redis_rewound",

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from handraise.core import claiming, deciding, escalation, task_cycle
+from handraise.core import claiming, deciding, escalation, task_cycle, withdrawing
 from handraise.core import commands as c
 from handraise.core.case import Case, Decision, Destination, Status, Track
 from handraise.core.change import Change
@@ -48,7 +48,7 @@ def begin(
         if change.stopped_by is None:
             escalation.enter(change, Track(rule.name), rule, 0, 0)
         else:
-            _cancel(change, c.Cancel(stopped_by=change.stopped_by))
+            withdrawing.follow_task(change)
     elif request.kind == "approve":
         _go_ahead(
             change, rule, Decision(status="approved", via="rule", at=now), tell=ruling.autonomy == "notify"
@@ -90,8 +90,7 @@ def advance(
     """
     change = Change(case, policy, now, task=task, stopped=stopped)
     # What is due comes first, so a late click loses even when no timer has run yet.
-    if change.stopped_by is not None and case.is_open:
-        _cancel(change, c.Cancel(stopped_by=change.stopped_by))
+    withdrawing.follow_task(change)
     _tick(change)
     settled = change.case, change.task, list(change.events)
     try:
@@ -124,7 +123,9 @@ def _apply(change: Change, command: c.Command) -> None:
         case c.Act():
             VERBS[command.verb].apply(change, command.actor)
         case c.Cancel():
-            _cancel(change, command)
+            withdrawing.cancel(change, command)
+        case c.Replace():
+            withdrawing.give_way(change, command)
         case c.Undelivered():
             escalation.undelivered(change, command)
         case c.Delivered():
@@ -172,23 +173,6 @@ def _time_out(change: Change) -> None:
     )
     status = _AFTER_TIMEOUT[request.on_timeout]
     change.close(Decision(status=status, via="timeout", at=change.now, choice=choice, values=values), [])
-
-
-def _cancel(change: Change, command: c.Cancel) -> None:
-    if change.case.status == "cancelled":
-        return
-    if change.case.withheld:
-        raise Problem(409, "stopped", "An admin has stopped this agent. Cancel again once that is lifted.")
-    deciding.require_open(change.case, change.policy)
-    decision = Decision(
-        status="cancelled",
-        via="api" if command.stopped_by is None else "rule",
-        at=change.now,
-        by=[] if command.stopped_by is None else [command.stopped_by],
-        feedback=command.reason,
-        stopped_task=command.stopped_by is not None,
-    )
-    change.close(decision, [])
 
 
 def _review(change: Change, command: c.Review) -> None:

@@ -19,8 +19,8 @@ class Policy(Protocol):
     def fallback_connector(self) -> str | None:
         """The one that takes over when chat fails."""
 
-    def match(self, agent: str, request: Request, args: Mapping[str, Any]) -> Rule:
-        """The first rule that matches. Raises a Problem if none does, or if one cannot be judged."""
+    def match(self, agent: str, request: Request, args: Mapping[str, Any], at: float) -> Rule:
+        """The first rule for a request made at `at`. Raises a Problem if none matches, or on a doubt."""
 
     def rule(self, name: str) -> Rule | None: ...
 

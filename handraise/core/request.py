@@ -13,6 +13,8 @@ Trigger = Literal["low_confidence", "ambiguous", "exception", "verification", "b
 OnTimeout = Literal["pause", "skip", "expire", "default"]
 Box = tuple[int, int, int, int]
 
+RANDOM_KEY = "random-"  # starts the key that an SDK makes up for its own retries
+
 
 class Option(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     id: Public[str]
@@ -62,6 +64,11 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     checkpoint: Any = None
     revises: Public[str | None] = None
     undo_for: float | None = None
+
+
+def can_be_rejoined(request: Request) -> bool:
+    """Whether another run of the agent would ask under the same key."""
+    return request.key is not None and not request.key.startswith(RANDOM_KEY)
 
 
 def options_of(request: Request) -> list[Option]:

@@ -33,6 +33,7 @@ class DecisionView(Struct, frozen=True, kw_only=True):
     instructions: list[InstructionView] = []
     task_stopped: bool = False
     valid_until: datetime | None = None
+    withdrawn: str | None = None  # why nothing can act on it any more: replaced or task_ended
     # Secret fields that `values` lacks: they go only to the agent's own read, and only for 10 minutes.
     withheld_fields: list[str] = []
 

@@ -103,6 +103,7 @@ def _decision(case: Case) -> DecisionView | None:
         instructions=_instructions(case.instructions),
         task_stopped=decision.stopped_task,
         valid_until=moment(case.valid_until) if case.valid_until else None,
+        withdrawn=decision.withdrawn,
         withheld_fields=decision.secret_fields,
     )
 

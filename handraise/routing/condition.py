@@ -1,91 +1,239 @@
-"""A rule's `when`: CEL, held to a stricter standard so that a doubt never reads as "no match"."""
+"""`when` and `from`: CEL, held to a stricter standard so that a doubt never reads as "no match"."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from datetime import datetime, timezone
 from decimal import Decimal
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import cel
 
 from handraise.core.exact_json import is_number
 from handraise.core.request import Request, options_of
 from handraise.core.spelling import nearest
+from handraise.routing.implication import shape_of
+from handraise.routing.rewriting import LOOPS, PEOPLE, Loop, Rewritten
+from handraise.routing.tokens import TOKEN, paths, tokens_of
 
 VARIABLES = (
     "agent", "kind", "action", "title", "args", "before", "context", "signals", "options", "suggested",
-    "reasoning", "goal", "trigger", "risk", "confidence", "task", "requester", "undo_for", "scanned",
+    "reasoning", "goal", "trigger", "risk", "confidence", "task", "requester", "undo_for", "scanned", "now",
 )  # fmt: skip
-_TYPE_NAMES = {"int", "uint", "double", "bool", "string", "bytes", "list", "map", "type", "null_type"}
+MOST_STEPS = 500_000  # in the loops of all the conditions that one request meets
 
-_TOKEN = re.compile(
-    r"""//[^\n]*|[bB]?[rR](?:\"\"\".*?\"\"\"|'''.*?'''|"[^"]*"|'[^']*')"""
-    r"""|[bB]?(?:\"\"\"(?:\\.|.)*?\"\"\"|'''(?:\\.|.)*?'''|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
-    r"""|(?:\d+\.\d+|\d+)[eE][+-]?\d+|\d+\.\d+|\w+|&&|\|\||[=!<>]=|\.\?|\[\?|\S""",
-    re.DOTALL,
-)
-_BOUND = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)\s*,")
-_STRICT = {"==": "strictEquals", "!=": "!strictEquals", "in": "strictIn"}
-_SEPARATORS = {"&&", "||", "?", ":", ","}
+_KNOWN = (*VARIABLES, "people", "tables")
+_TYPE_NAMES = {"int", "uint", "double", "bool", "string", "bytes", "list", "map", "type", "null_type"}
+_BOUND = re.compile(rf"\.\s*(?:{'|'.join(LOOPS)})\s*\(\s*(\w+)\s*,")
+_CARRIES_ON = re.compile(r"(?<=\s)(?:[-+*/%<>=!?.\[]|in\b)")
+
+# A table's name and a key in, the row out. It may raise Unjudgeable.
+Rows = Callable[[str, Any], Mapping[str, Any] | None]
 
 
 class Unjudgeable(Exception):
-    """The condition is neither true nor false for this request."""
+    """The expression has no value for this request."""
 
 
 class Condition:
     def __init__(self, source: str) -> None:
-        """Raises ValueError, with the cause, if `source` is not a condition over a request."""
-        try:
-            names = cel.compile(source).variables()
-        except ValueError as error:
-            cause = str(error).partition("ERROR: <input>:")[2].splitlines()[:1] or [str(error)]
-            raise ValueError(f"this is not valid CEL (at {cause[0]})") from None
-        for name in set(names) - {*VARIABLES, *_TYPE_NAMES, *_BOUND.findall(source)}:
-            raise ValueError(f"{name!r} is not a field of a request; {nearest(name, VARIABLES)}")
-        tokens = [token for token in _TOKEN.findall(source) if not token.startswith("//")]
-        self.names = frozenset(names) & frozenset(VARIABLES)
-        self._program = cel.compile(_strict(iter(tokens)))
+        """Raises ValueError, with the cause, if `source` is not an expression over a request."""
+        _check_comments(source)
+        _check_names(source)
+        self.tokens = tokens_of(source)
+        self.shape = shape_of(self.tokens)
+        self.reads = frozenset(path[:2] for path in paths(self.tokens, VARIABLES))
+        self.rewritten = Rewritten(self.tokens, VARIABLES, _BOUND.findall(source))
+        self.program = _compile(self.rewritten.source)
+
+
+def _compile(source: str) -> Any:
+    try:
+        return cel.compile(source)
+    except ValueError as error:
+        cause = str(error).partition("ERROR: <input>:")[2].splitlines()[:1] or [str(error)]
+        raise ValueError(f"this is not valid CEL (at {cause[0]})") from None
+
+
+def _check_names(source: str) -> None:
+    for name in set(_compile(source).variables()) - {*_KNOWN, *_TYPE_NAMES, *_BOUND.findall(source)}:
+        raise ValueError(f"{name!r} is not a field of a request; {nearest(name, _KNOWN)}")
+
+
+def _check_comments(source: str) -> None:
+    """YAML joins the lines of a wrapped value, so a comment takes the next line with it."""
+    for token in TOKEN.finditer(source):
+        if not token[0].startswith("//"):
+            continue
+        hidden = [token[0][each.start() :] for each in re.finditer(r"&&|\|\|", token[0])]
+        for each in _CARRIES_ON.finditer(token[0]):
+            with suppress(ValueError):
+                _check_names(source[: token.start()] + source[token.start() + each.start() :])
+                hidden.append(token[0][each.start() :])
+        if hidden:
+            raise ValueError(
+                f"a // comment hides {max(hidden, key=len).strip()!r}, since YAML joins wrapped lines;"
+                " move the comment to a # line above the key"
+            )
 
 
 class Facts:
-    """One request, as conditions see it."""
+    """One request, as these conditions see it. `now` is when it was made, in the config's time zone."""
 
-    def __init__(self, agent: str, request: Request, args: Mapping[str, Any], names: frozenset[str]) -> None:
+    def __init__(
+        self,
+        agent: str,
+        request: Request,
+        args: Mapping[str, Any],
+        now: datetime,
+        rows: Rows,
+        conditions: Iterable[Condition],
+    ) -> None:
         special = {
             "agent": agent,
-            "args": dict(args),
+            "args": args,
             "options": [each.label for each in options_of(request)],
+            "now": _with_offset(now),
         }
-        variables = {
-            name: _plain(special[name] if name in special else getattr(request, name)) for name in names
+        reads = {path for each in conditions for path in each.reads}
+        variables = {}
+        for name in {path[0] for path in reads}:
+            value = special[name] if name in special else getattr(request, name)
+            if (name,) not in reads and isinstance(value, dict):
+                value = {key: item for key, item in value.items() if (name, key) in reads}
+            variables[name] = _plain(value)
+        run = self._run = _Run(variables, rows)
+        functions: dict[str, Callable[..., Any]] = {
+            "strictEquals": lambda left, right: _equals(left, right, run.doubts),
+            "strictIn": run.contains,
+            "metered": run.metered,
+            "gather": run.gather,
+            "gathered": lambda _, loop: run.gathered.pop(loop),
+            "row": run.row,
+            "hasRow": lambda key, table: run.find(key, table) is not None,
+            "inZone": run.in_zone,
         }
-        # A list shared with the comparisons, and not an exception, since CEL may swallow one.
-        doubts: list[str] = []
-        self._doubts = doubts
-        self._context = cel.Context(
-            variables=variables,
-            functions={
-                "strictEquals": lambda left, right: _equals(left, right, doubts),
-                "strictIn": lambda item, items: _contains(item, items, doubts),
-            },
-        )
+        self._context = cel.Context(variables=variables, functions=functions)
+
+    def value_of(self, condition: Condition) -> Any:
+        doubts, result = self._run.doubts, None
+        self._run.loops = condition.rewritten.loops
+        try:
+            result = condition.program.execute(self._context)
+        except KeyError as error:
+            doubts.append(f"it reads the key {error}, which the request or the row lacks")
+        except TypeError:
+            doubts.append(
+                "it mixes different types, such as text and a number (in arithmetic, write double(x) * 2.0)"
+            )
+        except Exception as error:
+            doubts.append(str(error))
+        if doubts:
+            raise Unjudgeable(doubts[0])
+        return result
 
     def satisfy(self, condition: Condition) -> bool:
-        try:
-            result = condition._program.execute(self._context)
-        except KeyError as error:
-            raise Unjudgeable(f"it reads the key {error}, which the request lacks") from None
-        except TypeError:
-            raise Unjudgeable(
-                "it mixes different types, such as text and a number (in arithmetic, write double(x) * 2.0)"
-            ) from None
-        except Exception as error:
-            raise Unjudgeable(str(error)) from None
-        if self._doubts:
-            raise Unjudgeable(self._doubts[0])
-        if not isinstance(result, bool):
+        if not isinstance(result := self.value_of(condition), bool):
             raise Unjudgeable(f"it gives a {type(result).__name__}, not true or false")
         return result
+
+
+class _Run:
+    """What rewritten CEL calls. These note a doubt and do not raise, since CEL may swallow an exception."""
+
+    def __init__(self, variables: Mapping[str, Any], rows: Rows) -> None:
+        self.doubts: list[str] = []
+        self.loops: list[Loop] = []
+        self.gathered: dict[int, list[Any]] = {}
+        self._variables, self._rows = variables, rows
+        self._steps = 0
+        self._weights: dict[tuple[str, ...], int] = {}
+        self._heaviest: dict[str, int] = {}  # by a loop's variable: the weight of its largest item
+
+    def _afford(self, steps: int) -> bool:
+        self._steps += steps
+        if self._steps > MOST_STEPS and not self.doubts:
+            self.doubts.append(
+                f"its loops would take more than {MOST_STEPS:,} steps (send fewer items, or a total)"
+            )
+        return not self.doubts
+
+    def metered(self, items: Any, number: int) -> Any:
+        """A loop is paid for before it runs, and gets no items if it costs too much."""
+        loop, self.gathered[number] = self.loops[number], []
+        if not isinstance(items, list | dict):
+            return items
+        if not self._afford(len(items) * (loop.steps + sum(map(self._weight_at, loop.reads)))):
+            return []
+        weights = [_weight(each) for each in items]
+        self._heaviest[loop.variable] = max([self._heaviest.get(loop.variable, 0), *weights])
+        return items if self._afford(sum(weights)) else []
+
+    def _weight_at(self, path: tuple[str, ...]) -> int:
+        if path not in self._weights:
+            value = self._variables.get(path[0])
+            for key in path[1:]:
+                value = value.get(key) if isinstance(value, dict) else None
+            self._weights[path] = _weight(value)
+        return max(self._weights[path], self._heaviest.get(path[0], 0))
+
+    def gather(self, number: int, item: Any) -> bool:
+        self.gathered[number].append(item)
+        return True
+
+    def contains(self, item: Any, items: Any) -> bool:
+        if not isinstance(items, list | dict):
+            self.doubts.append(f"it looks for a value in {_sort(items)}, not in a list or a map")
+            return False
+        if isinstance(item, str) and item in items:
+            return True
+        among: list[str] = []
+        if self.loops and not self._afford(2 * len(items)):
+            return False
+        if any(_equals(item, each, among) and _sort(each) == _sort(item) for each in items):
+            return True
+        self.doubts += among[:1]
+        return False
+
+    def find(self, key: Any, table: str) -> Mapping[str, Any] | None:
+        try:
+            return None if key is None else self._rows(table, key)
+        except Unjudgeable as doubt:
+            self.doubts.append(str(doubt))
+            return None
+
+    def row(self, key: Any, table: str) -> dict[str, Any]:
+        if (found := self.find(key, table)) is None:
+            where = "people" if table == PEOPLE else f"the table {table}"
+            self.doubts.append(
+                f"it looks in {where} for a value that is not set, such as a missing requester"
+                if key is None
+                else f"there is no {str(key)[:80]!r} in {where}"
+            )
+        return dict(found or {})
+
+    def in_zone(self, moment: Any, zone: Any) -> Any:
+        try:
+            return _with_offset(moment.astimezone(ZoneInfo(zone)))
+        except (AttributeError, KeyError, OSError, TypeError, ValueError):
+            self.doubts.append(f"it needs a time and a time zone such as Europe/Berlin, not {zone!r}")
+            return moment
+
+
+def _with_offset(moment: datetime) -> datetime:
+    """The library takes no named zone."""
+    offset = moment.utcoffset()
+    return moment if offset is None else moment.replace(tzinfo=timezone(offset))
+
+
+def _weight(value: Any) -> int:
+    """The steps that it takes to copy a value."""
+    if isinstance(value, dict):
+        return 1 + len(value) + sum(map(_weight, value.values()))
+    if isinstance(value, list):
+        return 1 + sum(map(_weight, value))
+    return 1 + len(value) // 100 if isinstance(value, str) else 1
 
 
 def _plain(value: Any) -> Any:
@@ -115,43 +263,3 @@ def _equals(left: Any, right: Any, doubts: list[str]) -> bool:
     elif isinstance(left, dict) and isinstance(right, dict) and left.keys() == right.keys():
         return all(_equals(left[key], right[key], doubts) for key in left)
     return bool(left == right)
-
-
-def _contains(item: Any, items: Any, doubts: list[str]) -> bool:
-    if not isinstance(items, list | dict):
-        doubts.append(f"it looks for a value in {_sort(items)}, not in a list or a map")
-        return False
-    among: list[str] = []
-    if any(_equals(item, each, among) and _sort(each) == _sort(item) for each in items):
-        return True
-    doubts += among[:1]
-    return False
-
-
-def _strict(tokens: Iterator[str]) -> str:
-    """The expression up to its closing bracket, with ==, != and `in` turned into calls.
-
-    CEL answers `"600" == 600` with a plain false, which would let a request fall to a laxer rule.
-    """
-    done: list[str] = []
-    operand: list[str] = []
-    call = ""
-
-    def relation() -> str:
-        return f"{call}{' '.join(operand)})" if call else " ".join(operand)
-
-    for token in tokens:
-        if token in (")", "]", "}"):
-            return " ".join([*done, relation(), token])
-        if token in ("(", "[", "[?", "{"):
-            operand.append(f"{token} {_strict(tokens)}")
-        elif token in _SEPARATORS:
-            done += [relation(), token]
-            operand, call = [], ""
-        elif token in _STRICT:
-            operand, call = [], f"{_STRICT[token]}({relation()}, "
-        elif call and token in ("<", "<=", ">", ">="):
-            operand, call = [relation(), token], ""
-        else:
-            operand.append(token)
-    return " ".join([*done, relation()])

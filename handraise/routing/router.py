@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -11,6 +12,7 @@ from handraise.core.problem import Problem
 from handraise.core.request import Request
 from handraise.core.rule import Rule
 from handraise.routing.condition import Condition, Facts, Unjudgeable
+from handraise.routing.implication import ALWAYS, ActionIndex
 from handraise.routing.people import Person
 from handraise.routing.roster import STALE_AFTER, Roster, Source
 from handraise.routing.schedule import Schedule
@@ -42,16 +44,18 @@ class Router:
         return [None if rule.when is None else compiled(rule.when) for rule in self.rules]
 
     @cached_property
-    def _variables(self) -> frozenset[str]:
-        return frozenset(name for each in self._conditions if each for name in each.names)
+    def _index(self) -> ActionIndex:
+        return ActionIndex([each.shape if each else ALWAYS for each in self._conditions])
 
     @cached_property
     def _deactivated(self) -> frozenset[str]:
         return frozenset(person for source in self.roster.deactivated.values() for person in source.people)
 
-    def match(self, agent: str, request: Request, args: Mapping[str, Any]) -> Rule:
-        facts = Facts(agent, request, args, self._variables)
-        for rule, condition in zip(self.rules, self._conditions, strict=True):
+    def match(self, agent: str, request: Request, args: Mapping[str, Any], at: float) -> Rule:
+        candidates = [(self.rules[n], self._conditions[n]) for n in self._index.candidates(request.action)]
+        now, conditions = datetime.fromtimestamp(at, self.timezone), [each for _, each in candidates if each]
+        facts = Facts(agent, request, args, now, lambda table, key: None, conditions)
+        for rule, condition in candidates:
             try:
                 if condition is None or facts.satisfy(condition):
                     return rule

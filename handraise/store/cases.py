@@ -52,7 +52,7 @@ def indexes(case: Case) -> set[str]:
 def _unclaimed(case: Case) -> bool:
     if case.undo is not None and "undo" not in case.claims:
         return True
-    return (case.has_checkpoint or case.status in YES) and not case.claims
+    return (case.has_checkpoint or (case.status in YES and not case.replaced_by)) and not case.claims
 
 
 def guard_case(transaction: Transaction, request_id: str) -> Case | None:

@@ -55,7 +55,7 @@ class _Site:
     def request_url(self, request_id: str) -> str:
         return f"script:{request_id}"
 
-    def match(self, agent: str, request: Request, args: Mapping[str, Any]) -> Rule:
+    def match(self, agent: str, request: Request, args: Mapping[str, Any], at: float) -> Rule:
         return _RULE
 
     def rule(self, name: str) -> Rule:
@@ -136,6 +136,9 @@ class Script:
                 task, step, _ = task_cycle.update(self._tasks.get(update.task), "agent", update, time.time())
                 self._tasks[task.id] = task
                 self._steps.setdefault(task.id, []).extend([step] if step else [])
+                for case in list(self._cases.values()):
+                    if case.is_open and case.request.task == task.id:
+                        self._apply(case.id, commands.Tick())
                 return task_view(task, self._steps[task.id])
             case "read_task":
                 return task_view(self._task(call.target), self._steps.get(call.target, []))
@@ -145,13 +148,18 @@ class Script:
         if first is not None:
             require_same(first.request, request, first.id)
             return self._view(first.id)
+        request_id, old = f"req_{len(self._cases) + 1}", self._cases.get(request.revises or "")
+        while old is not None and old.replaced_by is not None:
+            old = self._cases[old.replaced_by]
+        if old is not None:
+            self._apply(old.id, commands.Replace(request_id))
         asked = replace(request, checkpoint=numbers.unpack(request.args, request.checkpoint)[1])
         self.requests.append(asked)
         task = self._task(request.task) if request.task else None
         move = "later" if request.kind == "notify" or (task and task.stopped_by) else self._next_move(asked)
         case = Case(
             format=FORMAT,
-            id=f"req_{len(self._cases) + 1}",
+            id=request_id,
             agent="agent",
             request=replace(request, screenshot=None, checkpoint=None),
             args=request.args,

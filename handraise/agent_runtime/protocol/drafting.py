@@ -14,7 +14,7 @@ from handraise.agent_runtime.protocol import models, numbers
 from handraise.agent_runtime.protocol.task_scope import inherit
 from handraise.core import exact_json
 from handraise.core.problem import Problem
-from handraise.core.request import Bounds, Box, OnTimeout, Request, Risk, Trigger, bounds_of
+from handraise.core.request import RANDOM_KEY, Bounds, Box, OnTimeout, Request, Risk, Trigger, bounds_of
 from handraise.core.validation import check_name, check_request
 
 
@@ -67,7 +67,7 @@ def wire_form(request: Request) -> Request:
     request = inherit(request)
     request = replace(
         request,
-        key=secrets.token_hex(16) if request.key is None else request.key,
+        key=RANDOM_KEY + secrets.token_hex(16) if request.key is None else request.key,
         form=models.schema_of(request.form) if models.is_model(request.form) else request.form,
         suggested=models.values_of(request.suggested),
         default=models.values_of(request.default),

@@ -107,6 +107,8 @@ def update_task(desk: Desk, agent: str, body: bytes | str, once: str | None = No
         if step is not None:
             tasks.write_step(transaction, task, step)
         tasks.write_task(transaction, task, now)
+        if task.ended_at is not None:
+            tasks.make_due(transaction, task)
         write_events(transaction, events, setup.digest)
         return task
 

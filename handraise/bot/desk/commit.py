@@ -77,6 +77,7 @@ def _push(transaction: Transaction, setup: Setup, case: Case, now: float) -> str
 def _agent_sees(case: Case) -> tuple[object, ...]:
     return (
         case.status,
+        case.decision,
         case.withheld,
         case.revision,
         case.asked,

@@ -10,6 +10,7 @@ from handraise.bot.desk.markup import store_screenshot
 from handraise.bot.directory.setup import Setup
 from handraise.core import lifecycle, task_cycle
 from handraise.core.case import FORMAT, Case
+from handraise.core.commands import Replace
 from handraise.core.lifecycle import Ruling
 from handraise.core.problem import Problem, invalid
 from handraise.core.request import Request
@@ -53,8 +54,9 @@ def open_case(
         if first := attachments.take_key(transaction, case):
             require_same(first.request, case.request, first.id)
             return first, False
-        _check_max_open(store, setup, agent)
-        rule = own_rule or setup.router.match(agent, case.request, case.args)
+        if not _replace_earlier(transaction, setup, case):
+            _check_max_open(store, setup, agent)
+        rule = own_rule or setup.router.match(agent, case.request, case.args, now)
         case = replace(case, rule=rule.name)
         change = lifecycle.begin(
             case, rule, _ruling(transaction, setup, case, rule, task), setup.router, now, task=task
@@ -90,6 +92,22 @@ def _inherit(store: Store, case: Case, task: Task | None) -> Case:
     if old is None or old.agent != case.agent:
         raise invalid(f"revises names {revises!r}, which is not the id of one of this agent's requests.")
     return replace(case, revised_args=old.args)
+
+
+def _replace_earlier(transaction: Transaction, setup: Setup, case: Case) -> bool:
+    """In the commit that opens `case`, so that both never hold at once. True if the earlier was open."""
+    old, latest = None, case.request.revises
+    # One that was revised before lives on in its revision.
+    while latest is not None and (old := cases.load_case(transaction, latest)):
+        latest = old.replaced_by
+    if old is None:
+        return False
+    task = task_of(transaction, old)
+    change = lifecycle.advance(old, Replace(case.id), setup.router, case.created_at, task=task)
+    if change.refusal is not None:
+        raise change.refusal
+    write_change(transaction, setup, old, task, change)
+    return old.is_open
 
 
 def _check_max_open(store: Store, setup: Setup, agent: str) -> None:

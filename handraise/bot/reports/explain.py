@@ -45,7 +45,7 @@ def explain(loaded: Loaded, roster: Roster, agent: str, request: Request, at: fl
     """Calendars are read afresh around `at`; directory groups come from `roster`."""
     check_request(request)
     notes = []
-    rule = loaded.router(roster).match(agent, request, request.args)
+    rule = loaded.router(roster).match(agent, request, request.args, at)
     schedules = dict(roster.schedules)
     for name in dict.fromkeys(name for step in rule.steps for name in step.to):
         if (schedule := loaded.config.schedules.get(name)) and schedule.rotation is None:

@@ -93,7 +93,7 @@ def _under(setup: Setup, knowledge: _Rehearsal, case: Case) -> tuple[str | None,
     """The draft's rule, what it does, and the answer that it would go ahead with."""
     request = case.request
     try:
-        rule = setup.router.match(case.agent, request, request.args)
+        rule = setup.router.match(case.agent, request, request.args, case.created_at)
     except Problem as problem:
         return problem.members.get("rule"), "refuse", None
     moment = Moment(case.created_at, setup.config.timezone, picked=case.basis == CHECK)
