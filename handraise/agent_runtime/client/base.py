@@ -5,6 +5,7 @@ from typing import Any, TypeVar, overload
 
 from handraise.agent_runtime.client.gate import gated
 from handraise.agent_runtime.client.tickets import AsyncTicket, Ticket
+from handraise.agent_runtime.protocol.attendance import catch_endings
 from handraise.agent_runtime.protocol.session import Session, locate
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -30,6 +31,7 @@ class BaseClient:
             redact_patterns=redact_patterns,
             quiet=quiet,
         )
+        catch_endings()  # here too, since a call that blocks in another thread cannot
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._session.address}>"

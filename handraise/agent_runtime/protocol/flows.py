@@ -5,12 +5,14 @@ import math
 import sys
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 from msgspec.structs import replace
 
 from handraise.agent_runtime.errors import Paused, Refused
 from handraise.agent_runtime.protocol import drafting, exchange, task_scope
+from handraise.agent_runtime.protocol.attendance import Attendance
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.session import Flow, Session, Wait
 from handraise.agent_runtime.transports.base import READ_AGAIN, Call, Reply
@@ -48,10 +50,8 @@ class Handle:
         return None if self.view.decision is None else self._decision(self.view)
 
     def cancel(self, reason: str | None) -> Flow[None]:
-        self._see((yield from exchange.fetch(self.session, self.cancel_call(reason), RequestView)))
-
-    def cancel_call(self, reason: str | None) -> Call:
-        return Call("cancel", self.view.id, exact_json.encode(Withdrawal(reason)))
+        call = Call("cancel", self.view.id, exact_json.encode(Withdrawal(reason)))
+        self._see((yield from exchange.fetch(self.session, call, RequestView)))
 
     def wait(self, timeout: float | None) -> Flow[Decision]:
         """Until the request closes, through pauses and outages."""
@@ -157,7 +157,10 @@ async def _with_screenshot_async(*arguments: Any) -> Request:
 
 
 def submit(session: Session, request: Request) -> Flow[Handle]:
-    call, key = yield from _draft(session, request)
+    return (yield from _send(session, request, *(yield from _draft(session, request))))
+
+
+def _send(session: Session, request: Request, call: Call, key: str | None) -> Flow[Handle]:
     seconds = None if request.timeout is None else float(request.timeout)
     view = exact_json.decode((yield from exchange.send(session, call, seconds, key)), RequestView)
     scope = task_scope.current.get()
@@ -181,15 +184,13 @@ def _may_end_abruptly() -> bool:
 
 
 def decide(session: Session, request: Request, ticket: Callable[[Handle], BaseTicket]) -> Flow[Decision]:
-    handle = yield from submit(session, request)
-    try:
+    call, key = yield from _draft(session, request)
+    attendance = Attendance(session, call)
+    with attendance if request.key is None and request.checkpoint is None else nullcontext():
+        handle = yield from _send(session, request, call, key)
+        attendance.request = handle.view.id
+        del call  # a blocked call keeps no screenshot
         yield from handle.block()
-    except BaseException as error:
-        interrupted = not isinstance(error, Exception | GeneratorExit)
-        if interrupted and request.key is None and request.checkpoint is None:
-            # Nothing could rejoin this request, so nobody should be left to answer it.
-            session.background.post(handle.cancel_call("The agent stopped waiting."))
-        raise
     if handle.view.decision is None:
         raise Paused(ticket(handle))
     return (yield from handle.decision())
