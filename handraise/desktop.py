@@ -1,5 +1,6 @@
 """GUI agents: see the screen, ask a person, check that it still matches, act. Needs the `desktop` extra."""
 
+from handraise.agent_runtime.desktop.acting import Outcome
 from handraise.agent_runtime.desktop.action import Action
 from handraise.agent_runtime.desktop.desktop import Desktop
 from handraise.agent_runtime.desktop.errors import (
@@ -10,7 +11,6 @@ from handraise.agent_runtime.desktop.errors import (
     NotAllowed,
 )
 from handraise.agent_runtime.desktop.guard import Guard
-from handraise.agent_runtime.desktop.guarding import Outcome
 from handraise.agent_runtime.desktop.memory import ElementMemory
 from handraise.agent_runtime.desktop.model import Element, Screen, State, Undone, Window
 

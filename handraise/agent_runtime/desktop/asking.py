@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from handraise.agent_runtime.client.blocking import Client, Task
 from handraise.agent_runtime.client.tickets import Ticket
-from handraise.agent_runtime.desktop.desktop import Desktop
 from handraise.agent_runtime.desktop.errors import DesktopError
-from handraise.agent_runtime.desktop.memory import ElementMemory
-from handraise.agent_runtime.desktop.model import Screen, Undone, Window, overlap
+from handraise.agent_runtime.desktop.gui import DesktopGui
+from handraise.agent_runtime.desktop.model import Screen, Secret, Undone
 from handraise.agent_runtime.desktop.record import TaskRecord
+from handraise.agent_runtime.desktop.shown import Shown
 from handraise.agent_runtime.errors import HandraiseError, refusal
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.drafting import request_of
@@ -23,115 +24,87 @@ from handraise.core.request import Box
 from handraise.redaction import PreparedScreenshot, prepare_screenshot
 
 
-class Asking:
-    def __init__(
-        self,
-        desktop: Desktop,
-        client: Client,
-        *,
-        memory: ElementMemory | None = None,
-        mask: Sequence[Box] = (),
-        locale: Locale = "en",
-    ) -> None:
-        self.desktop = desktop
-        self.client = client
-        self.memory = memory
-        self.waiting: Ticket | None = None  # for another thread to show or cancel
-        self._mask = list(mask)
-        self._locale = locale
-        self._task: Task | None = None
-        self._record: TaskRecord | None = None
-        self._secrets: list[tuple[str, Window, Box]] = []  # what was typed in confidence, and where
+class Question(NamedTuple):
+    action: str
+    title: str
+    fields: dict[str, Any]  # the caller's request fields
+
+
+class Asker:
+    def __init__(self, gui: DesktopGui, client: Client, mask: Sequence[Box], locale: Locale) -> None:
+        self.gui, self._client, self._mask, self._locale = gui, client, list(mask), locale
+        self.say = partial(translate, locale)
+        self.waiting: Ticket | None = None
+        self.secrets: list[Secret] = []
+        self.record: TaskRecord | None = None
+        self.running: Task | None = None
 
     @contextmanager
     def task(
-        self,
-        id: str,
-        *,
-        goal: str | None = None,
-        requester: str | None = None,
-        record: str | Path | None = None,
+        self, id: str, *, goal: str = "", requester: str | None = None, record: str | Path | None = None
     ) -> Iterator[Task]:
         """`client.task`, with each guarded action as a step. `record` is the HTML file to write."""
-        self._record = TaskRecord(record, id, goal or "", self._locale) if record else None
+        self.record = TaskRecord(record, id, goal or "", self._locale) if record else None
         error = None
         try:
-            with self.client.task(id, goal=goal, requester=requester) as self._task:
-                yield self._task
+            with self._client.task(id, goal=goal or None, requester=requester) as self.running:
+                yield self.running
         except BaseException as raised:
             error = raised
             raise
         finally:
-            if self._record:
-                self._record.end(error)
-            self._task = self._record = None
+            if self.record:
+                self.record.end(error)
+            self.running = self.record = None
 
     def step(self, text: str) -> None:
         """Put a step of your own on record, with the screen as it is now."""
-        if self._task:
-            self._task.step(text)
-        if self._record:
-            self._record.step(text, self.screenshot(self.desktop.settle()))
+        if self.running:
+            self.running.step(text)
+        if self.record:
+            self.record.step(text, self.screenshot())
 
     def undo(self) -> Undone:
-        """`undo_last_action`, on record."""
-        undone = self.desktop.undo_last_action()
-        self.step(f"{self._say('Undo')}: {undone.detail}")
+        """Take back the last action, on record."""
+        undone = self.gui.undo_last_action()
+        self.step(f"{self.say('Undo')}: {undone.detail}")
         return undone
 
     def screenshot(self, screen: Screen | None = None, mask: Sequence[Box] = ()) -> PreparedScreenshot:
         """The screen as it may leave this machine, redacted as the client is set to."""
-        screen = screen or self.desktop.capture()
-        private = [box for box in self._private_boxes() if overlap(box, (0, 0, *screen.resolution))]
-        session = self.client._session
+        screen, session = screen or self.gui.settle(), self._client._session
+        mask = [*self._mask, *mask, *self.gui.showing(self.secrets, screen)]
         try:
             return prepare_screenshot(
-                screen.image,
-                mask=[*self._mask, *mask, *private],
-                redact=session.redact,
-                patterns=session.redact_patterns,
+                screen.image, mask=mask, redact=session.redact, patterns=session.redact_patterns
             )
         except Problem as problem:
             raise refusal(problem.document()) from None
 
-    def _private_boxes(self) -> Iterator[Box]:
-        for window in self.desktop.windows() if self._secrets else []:
-            mine = [(text, at, box) for text, at, box in self._secrets if at.id == window.id]
-            elements = self.desktop.elements(window, ocr=False) if mine else []
-            for text, at, box in mine:
-                yield from (each.box for each in elements if text in f"{each.label} {each.value or ''}")
-                if not elements and at.title == window.title:
-                    yield box
-
-    def _without_secrets(self, text: str) -> str:
-        for secret, _, _ in self._secrets:
-            text = text.replace(secret, "••••")
+    def without_secrets(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret.text, "••••")
         return text
 
-    def _ask(self, action: str, title: str, screen: Screen, fields: dict[str, Any], **own: Any) -> Decision:
+    def ask(self, question: Question, shown: Shown, **own: Any) -> Decision:
         """Blocks until the request closes, through a pause too: only this call can check the screen."""
-        for name in ("screenshot", "checkpoint"):
-            if name in fields:
-                raise DesktopError(f"The guard sets {name} itself. Leave it out.")
-        window = screen.window
-        facts = {
-            "args": {},
-            "before": {},
-            "context": {self._say("Window"): f"{window.app}: {window.title}"} if window else {},
-            "signals": {"app": window.app if window else "", "window": window.title if window else ""},
-        }
+        action, title, fields = question
+        for name in fields.keys() & {"screenshot", "checkpoint"}:
+            raise DesktopError(f"The guard sets {name} itself. Leave it out.")
+        facts = {"args": {}, "before": {}, "context": shown.context(self.say), "signals": shown.signals()}
         merged = own | {name: value for name, value in fields.items() if value is not None}
         for name, values in facts.items():
             merged[name] = values | (fields.get(name) or {}) | own.get(name, {})
-        merged["highlight"] = [*own.get("highlight", []), *(fields.get("highlight") or [])]
-        shot = self.screenshot(screen, merged.pop("mask", ()))
+        marked = own.get("highlight", [each.box for each in shown.targets])
+        merged["highlight"] = [*marked, *(fields.get("highlight") or [])]
+        shot = self.screenshot(shown.screen, merged.pop("mask", ()))
         # A key can rejoin a request from an earlier run, whose person saw another capture.
-        stamp = screen.at.isoformat() if merged.get("key") else None
+        stamp = shown.screen.at.isoformat() if merged.get("key") else None
         request = request_of(action, title, merged, screenshot=shot, checkpoint=stamp)
-        ticket = self.waiting = self.client.submit(request)
+        ticket = self.waiting = self._client.submit(request)
         try:
-            if self._record:
-                self._record.question(replace(request, screenshot=None), shot)
+            if self.record:
+                self.record.question(replace(request, screenshot=None), shot)
             decision = ticket.wait()
         except BaseException:
             with suppress(HandraiseError):
@@ -139,13 +112,19 @@ class Asking:
             raise
         finally:
             self.waiting = None
-        if self._record:
-            self._record.answer(request, decision)
+        if self.record:
+            self.record.answer(request, decision)
         return decision
 
-    def _say(self, sentence: str, **values: object) -> str:
-        return translate(self._locale, sentence, **values)
+    def again(self, question: Question, attempt: int, why: str, shown: Shown) -> Question:
+        fields, why = question.fields, self.without_secrets(f"{why} {shown.differences()}".strip())
+        changed = {
+            "key": fields.get("key") and f"{fields['key']}#{attempt}",
+            "confidence": None,  # it was about the earlier screen
+            "context": {self.say("Asked again"): why} | (fields.get("context") or {}),
+        }
+        return question._replace(fields=fields | changed)
 
 
-def is_about(decision: Decision, screen: Screen) -> bool:
-    return decision.checkpoint in (None, screen.at.isoformat())
+def is_about(decision: Decision, shown: Shown) -> bool:
+    return decision.checkpoint in (None, shown.screen.at.isoformat())

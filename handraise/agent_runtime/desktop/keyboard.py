@@ -20,10 +20,8 @@ class Keyboard:
         self._sight, self._hands, self._modifier = sight, hands, modifier
 
     def focused_field(self) -> Element | None:
-        elements = self._sight.elements(ocr=False)
-        return next(
-            (each for each in elements if each.focused and each.role in ("textbox", "password")), None
-        )
+        field = self._sight.focused()
+        return field if field and field.role in ("textbox", "password") else None
 
     def read(self) -> str | None:
         """None where it is unknown: an empty field and one that refuses to be copied look the same."""

@@ -42,20 +42,12 @@ class ElementMemory:
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
 
     def remember(
-        self,
-        screen: Screen,
-        window: Window,
-        element: Element,
-        *,
-        sought: str,
-        label: str,
-        fits: bool,
-        by: list[str],
+        self, screen: Screen, window: Window, element: Element, *, sought: str, label: str, by: list[str]
     ) -> None:
         box = overlap(element.box, (0, 0, *screen.resolution))
         if box is None:
             return
-        place, png = _place(window), to_png(screen.crop(box))
+        place, png, fits = _place(window), to_png(screen.crop(box)), fold(label) == fold(sought)
         look = Look(FORMAT, place, sought, fits, label, _facts(element), png, by, time.time())
         path = self.folder / f"{_prefix(place, sought)}-{hashlib.sha256(png).hexdigest()[:16]}.json"
         draft = path.with_suffix(f".{time.time_ns()}.tmp")

@@ -4,7 +4,7 @@ import hashlib
 import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 from PIL.Image import Image
@@ -75,6 +75,14 @@ class Screen:
         return self.image.crop((x, y, x + width, y + height))
 
 
+class Secret(NamedTuple):
+    """What a person typed in confidence, and where."""
+
+    text: str
+    window: Window | None
+    box: Box
+
+
 class State(Struct, frozen=True):
     window: Window | None
     pointer: Point
@@ -115,6 +123,15 @@ def smallest_at(elements: list[Element], point: Point) -> Element | None:
     here = [each for each in elements if contains(each.box, point)]
     # Of two with one box, the later is the inner.
     return min(reversed(here), key=lambda each: each.box[2] * each.box[3], default=None)
+
+
+def descendants(roots: list[Element], elements: list[Element]) -> list[Element]:
+    """By the tree and not by place, since a dialog lies over buttons that are not its own."""
+    family = {each.id for each in roots}
+    for each in elements:
+        if each.parent in family:
+            family.add(each.id)
+    return [each for each in elements if each.parent in family]
 
 
 def fold(text: str) -> str:

@@ -188,6 +188,17 @@ class Sight:
         control = smallest_at([each for each in elements if each.role in CONTROLS], point)
         return control or smallest_at([each for each in elements if each.role != "document"], point)
 
+    def resolve(self, target: Target) -> Element:
+        """The target where the agent aims, described by its application wherever that can be asked."""
+        element = self.locate(target)
+        there = self.element_at(element.center) if element.source == "agent" else None
+        # A click in the middle of a canvas or a slider is not the click that was meant.
+        return replace(there, box=element.box, score=element.score) if there else element
+
+    def focused(self, window: Window | None = None) -> Element | None:
+        elements = reversed(self.elements(window, ocr=False))
+        return next((each for each in elements if each.focused and each.role != "document"), None)
+
     def _as_box(self, place: Point | Box) -> Box:
         numbers = tuple(round(number) for number in place)
         if len(numbers) == 2:

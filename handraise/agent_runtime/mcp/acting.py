@@ -8,10 +8,11 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
+from handraise.agent_runtime.desktop.acting import Outcome
 from handraise.agent_runtime.desktop.action import Action
+from handraise.agent_runtime.desktop.asking import Question
 from handraise.agent_runtime.desktop.errors import DesktopError
 from handraise.agent_runtime.desktop.guard import Guard
-from handraise.agent_runtime.desktop.guarding import Outcome
 from handraise.agent_runtime.errors import HandraiseError
 from handraise.agent_runtime.mcp.human import FILL
 from handraise.agent_runtime.mcp.jobs import Jobs
@@ -58,7 +59,7 @@ def add_acting_tools(server: MCPServer, guard: Guard, jobs: Jobs) -> None:
         return jobs.start(job, seconds)
 
     def act(gesture: Action, why: str, seconds: float, **options: Any) -> Reply:
-        name, title = f"desktop.{gesture.kind}", guard._say(_TITLES[gesture.kind])
+        name, title = f"desktop.{gesture.kind}", guard.asker.say(_TITLES[gesture.kind])
         return start(lambda: guard.act(name, title, gesture, reasoning=why, **options), seconds)
 
     def click(
@@ -106,8 +107,11 @@ def add_acting_tools(server: MCPServer, guard: Guard, jobs: Jobs) -> None:
         def undo() -> Outcome:
             if desktop.undoable is None:
                 return Outcome("failed", desktop.undo_last_action().detail)
-            title, args = guard._say("Undo this?"), {"undo": desktop.undoable}
-            decision = guard._ask("desktop.undo", title, desktop.settle(), {"reasoning": why}, args=args)
+            title, fields = (
+                guard.asker.say("Undo this?"),
+                {"args": {"undo": desktop.undoable}, "reasoning": why},
+            )
+            decision = guard.asker.ask(Question("desktop.undo", title, fields), guard.asker.gui.look())
             if not decision:
                 return Outcome("declined", decision.summary, decision)
             with decision.claim():

@@ -15,7 +15,7 @@ from handraise.core.privacy.masking import HIDDEN
 
 
 def for_model(guard: Guard, text: str) -> str:
-    text, session = guard._without_secrets(text), guard.client._session
+    text, session = guard.asker.without_secrets(text), guard.client._session
     if session.redact is False:
         return text
     for pattern in session.redact_patterns:

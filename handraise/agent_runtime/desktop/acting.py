@@ -1,0 +1,179 @@
+"""Guarded actions: capture, ask, check that the screen still matches, act."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from msgspec.structs import replace
+
+from handraise.agent_runtime.desktop.action import Action
+from handraise.agent_runtime.desktop.asking import Asker, Question, is_about
+from handraise.agent_runtime.desktop.desktop import Undo
+from handraise.agent_runtime.desktop.errors import Aborted, DesktopError, ElementNotFound, NotAllowed
+from handraise.agent_runtime.desktop.lessons import Lessons, other_point
+from handraise.agent_runtime.desktop.memory import ElementMemory
+from handraise.agent_runtime.desktop.model import Element, Target
+from handraise.agent_runtime.desktop.shown import OTHER_CONTENT, Shown
+from handraise.agent_runtime.desktop.waiting import until
+from handraise.agent_runtime.protocol.decision import Decision
+from handraise.core.request import Option
+
+ATTEMPTS = range(2, 5)  # three questions; each number names the one that would follow
+MOST_FAILURES = 3
+
+Expect = str | Callable[[], object] | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """True only if the status is "done"."""
+
+    status: Literal["done", "declined", "changed", "failed", "gave_up"]
+    detail: str = ""
+    decision: Decision | None = None
+    element: Element | None = None
+
+    def __bool__(self) -> bool:
+        return self.status == "done"
+
+
+class ScreenChanged(Exception):
+    """Ends a claim as failed, so that the record says why an approval was not used."""
+
+
+class Acting:
+    def __init__(self, asker: Asker, memory: ElementMemory | None) -> None:
+        self._asker, self._gui, self._say, self._memory = asker, asker.gui, asker.say, memory
+        self._failures: Counter[str] = Counter()
+
+    def act(self, action: str, title: str, gesture: Action, **options: Any) -> Outcome:
+        """Do `gesture` on a yes, unless the screen has changed since the question; then ask again."""
+        if set(options.get("editable") or ()) - ({"value"} if gesture.kind == "type" else set()):
+            raise DesktopError("Only a typed value can be editable: no other edit would change what is done.")
+        aim = gesture.target.label if isinstance(gesture.target, Element) else gesture.target
+        identity = repr((action, title, gesture.kind, aim, gesture.keys, gesture.text))
+        if self._failures[identity] >= MOST_FAILURES:
+            return Outcome("gave_up", f"This failed {MOST_FAILURES} times, and nobody said to try again.")
+        try:
+            outcome = self._ask_and_act(action, title, gesture, **options)
+        except ElementNotFound as error:
+            outcome = Outcome("failed", str(error))
+        if outcome.status == "failed":
+            return self._count_failure(identity, action, title, outcome)
+        if outcome:
+            del self._failures[identity]
+        return outcome
+
+    def _ask_and_act(
+        self,
+        action: str,
+        title: str,
+        gesture: Action,
+        args: dict[str, Any] | Callable[[], dict[str, Any]] | None = None,
+        watch: Sequence[Target] | None = None,
+        ignore: Sequence[Target] = (),
+        expect: Expect = None,
+        undo: Undo | None = None,
+        **fields: Any,
+    ) -> Outcome:
+        question = first = Question(action, title, fields)
+        for attempt in ATTEMPTS:
+            shown, aimed = self._gui.aim(gesture, watch, ignore)
+            element, target = aimed.target, next(iter(shown.targets), None)
+            assert element is None or isinstance(element, Element)
+            if element and not element.enabled:
+                return Outcome("failed", f"{element.label!r} is disabled.", element=element)
+            label, role = (target.label, target.role) if target else ("", "")
+            own = {"element": label} | self._gui.arguments(aimed)
+            if gesture.kind == "type":
+                own["value"] = self._say("(secret)") if role == "password" else gesture.text
+            earlier = element.value if element and gesture.kind == "type" else None
+            decision = self._asker.ask(
+                question,
+                shown,
+                args=(args() if callable(args) else args or {}) | own,
+                before={} if earlier is None else {"value": self._asker.without_secrets(earlier)},
+                suggested=label or None,  # the label that a yes confirms
+                signals={"gesture": gesture.kind, "role": role, "asked_again": question is not first},
+            )
+            pointed = (point := other_point(decision, element)) and self._gui.pointed(point)
+            if element:
+                sought = getattr(gesture.target, "label", "") or label
+                Lessons(self._memory, shown, sought).keep_correction(decision, element, pointed)
+            if pointed and decision.status != "rejected":
+                # Another element is another action, which the rules have not seen yet.
+                gesture = replace(gesture, target=pointed)
+                outcome = Outcome("changed", self._say("A person pointed at another element."), decision)
+            elif not decision:
+                return Outcome("declined", decision.summary, decision, element)
+            else:
+                text = decision.args["value"] if decision.edited else gesture.text
+                outcome = self.carry_out(decision, shown, replace(aimed, text=text), expect, undo)
+                if outcome.status != "changed":
+                    return outcome
+                found = element and shown.find_again(element)
+                # With nobody watching, another element in the target's place is never taken for it.
+                if not decision.by and not (found and found.label == label):
+                    return outcome
+                gesture = replace(gesture, target=found)
+            question = self._asker.again(first, attempt, outcome.detail, shown)
+        return outcome
+
+    def carry_out(
+        self, yes: Decision, shown: Shown, gesture: Action, expect: Expect = None, undo: Undo | None = None
+    ) -> Outcome:
+        element = gesture.target if isinstance(gesture.target, Element) else None
+        try:
+            with yes.claim() as claim:
+                if (
+                    change := shown.change(gesture, seen=bool(yes.by))
+                    if is_about(yes, shown)
+                    else OTHER_CONTENT
+                ):
+                    raise ScreenChanged(change)
+                claim.detail = self._gui.perform(gesture, undo)
+                self._require_effect(expect)
+            outcome = Outcome("done", claim.detail, yes, element)
+        except ScreenChanged as change:
+            outcome = Outcome("changed", self._say(str(change)), yes, element)
+        except (NotAllowed, Aborted):
+            raise
+        except DesktopError as error:
+            outcome = Outcome("failed", str(error), yes, element)
+        if self._asker.record:
+            self._asker.record.result(bool(outcome), outcome.detail)
+        if self._asker.running and outcome:
+            self._asker.running.step(outcome.detail)
+        return outcome
+
+    def _require_effect(self, expect: Expect) -> None:
+        if isinstance(expect, str):
+            if not until(lambda: self._gui.shows(expect), self._gui.patience):
+                raise DesktopError(f"The action was made, but {expect!r} did not appear.")
+        elif expect and not until(expect, self._gui.patience):
+            raise DesktopError("The action was made, but what was expected did not happen.")
+
+    def _count_failure(self, identity: str, action: str, title: str, outcome: Outcome) -> Outcome:
+        self._failures[identity] += 1
+        if self._failures[identity] < MOST_FAILURES:
+            return outcome
+        title = self._say("Failed {count} times: {title}", count=MOST_FAILURES, title=title)
+        decision = self._asker.ask(
+            Question("desktop.stuck", title, {"args": {"action": action}, "reasoning": outcome.detail}),
+            self._gui.look(),
+            kind="choose",
+            options=[
+                Option("retry", self._say("Try again")),
+                Option("done", self._say("I did it by hand")),
+                Option("give_up", self._say("Give up on it")),
+            ],
+            trigger="exception",
+            highlight=[outcome.element.box] if outcome.element else [],
+        )
+        if not decision or decision.choice == "give_up":
+            return Outcome("gave_up", f"{outcome.detail} {decision.summary}", decision, outcome.element)
+        del self._failures[identity]
+        if decision.choice == "done":
+            return Outcome("done", f"A person did it by hand. {decision.summary}", decision, outcome.element)
+        return Outcome("failed", f"{outcome.detail} Try again. {decision.summary}", decision, outcome.element)
