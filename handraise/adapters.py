@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from handraise.agent_runtime.adapters.adapter import Run
+from handraise.agent_runtime.adapters.streaming import Waiting
 
 if TYPE_CHECKING:
     from handraise.agent_runtime.adapters.gelab import GelabDriver
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from handraise.agent_runtime.adapters.openai_agents import OpenAIAgentsAdapter
     from handraise.agent_runtime.adapters.pydantic_ai import PydanticAIAdapter
 
-__all__ = ["GelabDriver", "LangGraphAdapter", "OpenAIAgentsAdapter", "PydanticAIAdapter", "Run"]
+__all__ = ["GelabDriver", "LangGraphAdapter", "OpenAIAgentsAdapter", "PydanticAIAdapter", "Run", "Waiting"]
 
 _HOMES = {
     "GelabDriver": ("gelab", "handraise[mcp]"),

@@ -1,16 +1,18 @@
 """What all adapters do: run until the framework stops to ask, put its calls to people, and go on once."""
 
+import inspect
 import logging
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar
 
-from handraise.agent_runtime.adapters import pauses
+from handraise.agent_runtime.adapters import pauses, streaming
 from handraise.agent_runtime.adapters.calls import Verdict, check_fields
-from handraise.agent_runtime.adapters.pauses import Pause, Stop, Store
+from handraise.agent_runtime.adapters.pauses import Pause, Settings, Stop, Store
+from handraise.agent_runtime.adapters.streaming import Waiting
 from handraise.agent_runtime.client.base import BaseClient
 from handraise.agent_runtime.client.gate import TicketType
 from handraise.agent_runtime.client.tickets import AsyncTicket, Ticket
@@ -49,6 +51,12 @@ def step(
     return Wait(partial(blocking, **options), partial(awaitable, **options), args)
 
 
+def check_options(options: Options, method: Callable[..., Any], *first_leg_only: str) -> None:
+    """Before a claim is taken, since a mistake after it would lose the run."""
+    if unknown := options.keys() - (inspect.signature(method).parameters.keys() - {*first_leg_only}):
+        raise TypeError(f"{min(unknown)}= is no option here, and would have no effect. Leave it out.")
+
+
 class Adapter(ABC):
     _framework: ClassVar[str]
     # Options that hold live objects. A later process must pass them again.
@@ -62,13 +70,12 @@ class Adapter(ABC):
         store: Store | None,
         fields: Mapping[str, Any],
     ) -> None:
-        self._tools = tools or {}
-        for each in (fields, *self._tools.values()):
+        self._settings = Settings(fields, tools or {})
+        for each in (fields, *self._settings.by_tool.values()):
             check_fields(each)
         self._session = client._session
         self._prefix = f"{self._framework}-{exact_json.digest(name)[:8]}-"
         self._store = store
-        self._fields = fields
 
     def run(self, *args: Any, **options: Any) -> Any:
         """Run to the end, blocking while people decide, and give the framework's own result."""
@@ -117,12 +124,12 @@ class Adapter(ABC):
         pause = yield from pauses.ask(self._session, self._draft(stop, options))
         return (yield from self._drive(pause, result, options, ticket, wait))
 
-    def _resume(self, run_id: str, options: Options, ticket: TicketType) -> Flow[Run]:
+    def _resume(self, run_id: str, options: Options, ticket: TicketType, wait: bool = False) -> Flow[Run]:
         pause = yield from pauses.find(self._session, self._prefix, run_id)
         if missing := [name for name in pause.needs if name not in options]:
             raise invalid(f"This run was started with {missing[0]}=, which is not stored. Pass it again.")
         with pauses.within(pauses.scope_of(pause)):
-            return (yield from self._drive(pause, None, options, ticket, wait=False))
+            return (yield from self._drive(pause, None, options, ticket, wait))
 
     def _ready(self) -> Flow[list[str]]:
         ids = []
@@ -136,15 +143,15 @@ class Adapter(ABC):
         return ids
 
     def _draft(self, stop: Stop, options: Options) -> pauses.Draft:
-        settings = [{**self._fields, **self._tools.get(call.name, {})} for call in stop.calls]
         needs = [name for name in self._unstorable if options.get(name) is not None]
-        return pauses.draft(self._prefix, stop, settings, needs, self._store)
+        return pauses.draft(self._prefix, stop, self._settings, needs, self._store)
 
     def _drive(
         self, pause: Pause, result: Any, options: Options, ticket: TicketType, wait: bool
     ) -> Flow[Run]:
         while True:
-            if wait:
+            if wait and pause.open:
+                yield streaming.announce(Waiting(pause.id, [ticket(each) for each in pause.handles]))
                 yield from _wait(pause, ticket)
             if pause.open:
                 return Run(result, pause.id, [ticket(each) for each in pause.handles])
@@ -188,6 +195,16 @@ class Adapter(ABC):
         yield from claim._report(None)
         pause.forget(self._store)
         return leg
+
+
+class StreamingAdapter(Adapter):
+    def astream(self, *args: Any, **options: Any) -> AsyncGenerator[Any, None]:
+        """As `arun`, giving the framework's own events, a `Waiting` at each pause, and last the `Run`."""
+        return streaming.stream_async(self._start(args, options, AsyncTicket, wait=True))
+
+    def astream_resume(self, id: str, **options: Any) -> AsyncGenerator[Any, None]:
+        """Go on with a paused run as `astream` would have, waiting first if it must."""
+        return streaming.stream_async(self._resume(id, options, AsyncTicket, wait=True))
 
 
 def _wait(pause: Pause, ticket: TicketType) -> Flow[None]:

@@ -1,14 +1,14 @@
 """A tool call that waits for a person, the request that asks about it, and the reply for the framework."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
 
-from handraise.agent_runtime.errors import HandraiseError
-from handraise.agent_runtime.protocol import exchange
+from handraise.agent_runtime.adapters.arguments import as_a_model_sends, faults_in
+from handraise.agent_runtime.errors import HandraiseError, invalid
+from handraise.agent_runtime.protocol import exchange, numbers
 from handraise.agent_runtime.protocol.decision import Decision, as_detail
 from handraise.agent_runtime.protocol.drafting import Fields, request_of
 from handraise.agent_runtime.protocol.session import Flow
@@ -17,18 +17,16 @@ from handraise.core import exact_json
 from handraise.core.commands import Report
 from handraise.core.request import Bounds, Request
 
-if TYPE_CHECKING:
-    from pydantic import ValidationError
-
 _SETTABLE = (Fields.__annotations__.keys() | {"action", "title"}) - {"args", "key", "checkpoint", "default"}
 
 
 class ToolCall(Struct, frozen=True):
     name: str
-    args: dict[str, Any]
+    args: dict[str, Any]  # as the tool will get them
     id: str | None = None  # the framework's own, where it gives one
     can_edit: dict[str, Bounds] = {}  # the arguments that the framework could take changed
     fields: dict[str, Any] = {}  # of the request, unless the user sets them
+    parameters: list[str] | None = None  # all that could ever be edited, where that is known
 
 
 def check_fields(fields: Mapping[str, Any]) -> None:
@@ -36,39 +34,20 @@ def check_fields(fields: Mapping[str, Any]) -> None:
         raise TypeError(f"An adapter takes no field {min(unknown)!r}. docs/adapters/README.md lists them.")
 
 
-def request_for(call: ToolCall, key: str, settings: Mapping[str, Any]) -> Request:
+def request_for(call: ToolCall, key: str, for_all: Mapping[str, Any], for_tool: Mapping[str, Any]) -> Request:
+    settings = {**for_all, **for_tool}
     given = {name: value(call.args) if callable(value) else value for name, value in settings.items()}
     fields = {"action": call.name, "title": f"Run {call.name}?"} | call.fields | given
     wanted = fields.get("editable") or ()
+    if "editable" in for_tool and call.parameters is not None and (vain := {*wanted} - {*call.parameters}):
+        raise invalid(
+            f"editable names {min(vain)!r}, but {call.name} has no such argument, or its review allows no"
+            f" edit. It can take: {', '.join(call.parameters) or 'nothing'}."
+        )
     own = wanted if isinstance(wanted, Mapping) else call.can_edit
     # The model may leave an optional argument out, which is no mistake of the user's.
     fields["editable"] = {name: own[name] for name in wanted if name in call.can_edit} or None
     return request_of(fields.pop("action"), fields.pop("title"), fields, args=call.args, key=key)
-
-
-def bounds_in(schema: Mapping[str, Any], args: Mapping[str, Any]) -> dict[str, Bounds]:
-    """What a tool's JSON Schema allows for each argument, so that a person is told while typing."""
-    properties = schema.get("properties", {})
-    return {name: _bounds(properties[name], args[name]) for name in args if name in properties}
-
-
-def _bounds(spec: Mapping[str, Any], value: Any) -> Bounds:
-    numeric = [each for each in (spec, *spec.get("anyOf", ())) if each.get("type") in ("integer", "number")]
-    if len(numeric) != 1 or not exact_json.is_number(value):
-        return Bounds()
-    (spec,) = numeric
-    limits = (spec.get(side.lower(), spec.get(f"exclusive{side}")) for side in ("Minimum", "Maximum"))
-    lowest, highest = (None if each is None else Decimal(str(each)) for each in limits)
-    return Bounds(lowest, highest, spec["type"])
-
-
-def as_a_model_sends(value: Any) -> Any:
-    """Fractions as floats, which is what frameworks expect, unless that would change the number."""
-    if isinstance(value, dict):
-        return {name: as_a_model_sends(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [as_a_model_sends(item) for item in value]
-    return float(value) if isinstance(value, Decimal) and Decimal(str(float(value))) == value else value
 
 
 class Verdict:
@@ -77,10 +56,8 @@ class Verdict:
     def __init__(self, call: ToolCall, decision: Decision) -> None:
         self.call = call
         self.decision = decision
-        self.args: dict[str, Any] = as_a_model_sends(decision.args)
-        self.edits = {
-            name: self.args[name] for name, value in decision.args.items() if value != call.args.get(name)
-        }
+        edited = numbers.changed(call.args, decision.args)
+        self.edits: dict[str, Any] = {name: as_a_model_sends(decision.args[name]) for name in edited}
         self.refusal: str | None = self._told(f"{call.name} was not run. {decision.summary}")
         self._result: Call | None = None
 
@@ -97,11 +74,26 @@ class Verdict:
         """For a yes that cannot be used."""
         self.refusal = self._told(f"{self.call.name} was not run, though it was approved. {reason}")
 
-    def refuse_edit(self, error: "ValidationError") -> None:
-        # Pydantic's own message quotes the input, which the card may have masked.
-        faults = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-        self.refuse(f"A person set {exact_json.dumps(self.edits)}, which the tool does not take ({faults}).")
-        self.finish(f"not run, since the edit does not fit the tool ({faults})")
+    def admits(self, read: Callable[[], dict[str, Any]]) -> bool:
+        """Whether the tool may run with what `read` says it is about to get. If not, the yes is void."""
+        try:
+            different = ", ".join(numbers.changed(self.decision.args, read()))
+        except ValueError as error:
+            self.refuse_unfit(error)
+            return False
+        if different:
+            self.refuse(
+                f"It was about to get another {different} than the card showed. If that is a computed"
+                " default, call it again with the value written out."
+            )
+            self.finish(f"not run, since the tool was about to get another {different} than was approved")
+        return not different
+
+    def refuse_unfit(self, error: ValueError) -> None:
+        faults = faults_in(error)
+        what = f"A person set {exact_json.dumps(self.edits)}" if self.edits else "You sent arguments"
+        self.refuse(f"{what}, which the tool does not take ({faults}).")
+        self.finish(f"not run, since the {'edit' if self.edits else 'call'} does not fit the tool ({faults})")
 
     def finish(self, failure: str | None = None) -> None:
         """Put the result on the cards now: the model may go on for long, or the process may die."""

@@ -8,7 +8,7 @@ from typing import Any
 import mcp
 from mcp.types import TextContent
 
-from handraise.agent_runtime.adapters.adapter import Adapter, Leg, Options, step
+from handraise.agent_runtime.adapters.adapter import Adapter, Leg, Options, check_options, step
 from handraise.agent_runtime.adapters.calls import ToolCall, Verdict
 from handraise.agent_runtime.adapters.pauses import Stop
 from handraise.agent_runtime.client.base import BaseClient
@@ -35,10 +35,12 @@ class GelabDriver(Adapter):
 
     def _begin(self, args: tuple[Any, ...], options: Options) -> Flow[Leg]:
         job = _job(*args, **options)
+        options.clear()
         log = yield from self._call("ask_agent", job)
         return log, self._stop(job, log)
 
     def _restore(self, state: str, options: Options) -> Flow[Any]:
+        check_options(options, _job, "device_id", "task", "max_steps")
         saved = json.loads(state)
         device = saved["job"]["device_id"]
         # Before the claim, so that an answer is not used up while the server or the phone is away.

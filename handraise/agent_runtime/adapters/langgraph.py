@@ -1,25 +1,36 @@
 """LangGraph graphs, and LangChain agents with HumanInTheLoopMiddleware in either interrupt mode."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, Generator, Iterator, Mapping, Sequence
+from contextlib import aclosing, contextmanager
+from functools import partial
 from typing import Any
 
 from langchain_core.runnables.config import merge_configs
 from langgraph.config import get_config
 from langgraph.types import Command, Interrupt, interrupt
-from pydantic import BaseModel, ValidationError
 
-from handraise.agent_runtime.adapters.adapter import MOVED_ON, Adapter, Leg, Options, step
-from handraise.agent_runtime.adapters.calls import ToolCall, Verdict, bounds_in
-from handraise.agent_runtime.adapters.langgraph_watcher import Watcher
+from handraise.agent_runtime.adapters import streaming
+from handraise.agent_runtime.adapters.adapter import (
+    MOVED_ON,
+    Leg,
+    Options,
+    StreamingAdapter,
+    check_options,
+    step,
+)
+from handraise.agent_runtime.adapters.arguments import bounds_in, shown
+from handraise.agent_runtime.adapters.calls import ToolCall, Verdict
+from handraise.agent_runtime.adapters.langgraph_tools import Toolbox
+from handraise.agent_runtime.adapters.langgraph_watcher import Held, Watcher
 from handraise.agent_runtime.adapters.pauses import Stop
+from handraise.agent_runtime.adapters.streaming import Ended
 from handraise.agent_runtime.client.base import BaseClient
+from handraise.agent_runtime.client.tickets import Ticket
 from handraise.agent_runtime.errors import Declined, HandraiseError, Refused, invalid
 from handraise.agent_runtime.protocol import numbers
 from handraise.agent_runtime.protocol.decision import describe
 from handraise.agent_runtime.protocol.session import Flow
-from handraise.core import exact_json
 from handraise.core.request import Bounds
 
 _OWN = "handraise_approval"
@@ -27,8 +38,8 @@ _OWN = "handraise_approval"
 _VERDICTS = "__handraise_verdicts"
 
 
-class LangGraphAdapter(Adapter):
-    """`run` and `start` take what `graph.invoke` takes."""
+class LangGraphAdapter(StreamingAdapter):
+    """`run` and `start` take what `graph.invoke` takes, and the streams what `graph.stream` takes."""
 
     _framework = "langgraph"
     _unstorable = ("context",)
@@ -40,12 +51,21 @@ class LangGraphAdapter(Adapter):
         *,
         name: str | None = None,
         tools: Mapping[str, Mapping[str, Any]] | None = None,
+        more_tools: Sequence[Any] = (),
         **fields: Any,
     ) -> None:
         if not getattr(graph, "checkpointer", None):
             raise invalid("A graph needs a checkpointer to pause. Build it with checkpointer=.")
         super().__init__(client, name or graph.name, tools, None, fields)
         self._graph = graph
+        self._more_tools = list(more_tools)
+
+    def stream(self, *args: Any, **options: Any) -> Generator[Any, None, None]:
+        """`astream`, blocking."""
+        return streaming.stream(self._start(args, options, Ticket, wait=True))
+
+    def stream_resume(self, id: str, **options: Any) -> Generator[Any, None, None]:
+        return streaming.stream(self._resume(id, options, Ticket, wait=True))
 
     @staticmethod
     @contextmanager
@@ -55,8 +75,7 @@ class LangGraphAdapter(Adapter):
         waiting = get_config()["configurable"].get(_VERDICTS, {})
         verdict = waiting.pop(answer, None) if isinstance(answer, str) else None
         # LangGraph replays a node's earlier answers, and can swap those of parallel tools.
-        sent = exact_json.loads(exact_json.encode(args))
-        if verdict is None or verdict.call.name != action or not exact_json.same(verdict.call.args, sent):
+        if verdict is None or verdict.call.name != action or numbers.changed(verdict.call.args, args):
             raise HandraiseError(
                 f"The answer that reached {action} is used up, or is for other arguments. Resume through"
                 " the adapter, give each approval a node of its own, and take its arguments from the state."
@@ -71,16 +90,19 @@ class LangGraphAdapter(Adapter):
         verdict.finish()
 
     def _begin(self, args: tuple[Any, ...], options: Options) -> Flow[Leg]:
-        given = dict(zip(("input", "config"), args, strict=False)) | options
-        config = given.pop("config", None) or {}
-        if (thread := config.get("configurable", {}).get("thread_id")) is None:
+        if len(args) > 2:
+            raise TypeError("Pass the input and the config by position, and other options by name.")
+        options |= dict(zip(("input", "config"), args, strict=False))
+        check_options(options, self._graph.stream)
+        if (thread := (options.get("config") or {}).get("configurable", {}).get("thread_id")) is None:
             raise invalid('A run needs a thread to pause on: pass {"configurable": {"thread_id": ...}}.')
-        options.pop("input", None)
-        options["config"] = config
-        result = yield step(self._graph.invoke, self._graph.ainvoke, config=config, **given)
-        return result, (yield from self._stop(result, str(thread)))
+        if "input" not in options:
+            raise TypeError("A run needs its input, or None to go on from the thread's last state.")
+        start, toolbox = options.pop("input"), Toolbox(self._graph, self._more_tools)
+        return (yield from self._leg(start, options, str(thread), Watcher([], toolbox)))
 
     def _restore(self, state: str, options: Options) -> Flow[Any]:
+        check_options(options, self._graph.stream, "input")
         saved = json.loads(state)
         thread = saved["thread"]
         snapshot = yield from self._snapshot(thread)
@@ -94,86 +116,102 @@ class LangGraphAdapter(Adapter):
                 f"This graph has no such pause on thread {thread!r}. Resume with the graph that paused,"
                 " and a checkpointer that outlives the process."
             )
-        return thread, [pending[each] for each in saved["interrupts"]]
+        interrupts, toolbox = (
+            [pending[each] for each in saved["interrupts"]],
+            Toolbox(self._graph, self._more_tools),
+        )
+        for each in interrupts:
+            list(_calls(each, toolbox))  # so that a tool that is missing uses nothing up
+        return thread, interrupts, toolbox
 
     def _go_on(self, restored: Any, verdicts: list[Verdict], options: Options) -> Flow[Leg]:
-        thread, interrupts = restored
+        thread, interrupts, toolbox = restored
         answers: dict[str, Any] = {}
-        own, left = {}, iter(verdicts)
+        own, held, left = {}, [], iter(verdicts)
         for each in interrupts:
             if each.value.get("type") == _OWN:
                 answers[each.id], own[each.id] = each.id, next(left)
-            else:
-                decisions = [self._decision(next(left), allowed) for _, allowed in _actions(each)]
-                answers[each.id] = {"decisions": decisions} if _is_batch(each) else decisions[0]
-        watcher = Watcher([each for each in verdicts if each not in own.values()])
-        ours: Any = {"callbacks": [watcher], "configurable": {"thread_id": thread, _VERDICTS: own}}
+                continue
+            decisions = []
+            for action, allowed in _actions(each):
+                held.append(Held(next(left), action["args"]))
+                decisions.append(_decision(held[-1], allowed, toolbox))
+            answers[each.id] = {"decisions": decisions} if _is_batch(each) else decisions[0]
+        ours: Any = {"configurable": {"thread_id": thread, _VERDICTS: own}}
         config = merge_configs(options.get("config"), ours)
         config["configurable"].pop("checkpoint_id", None)
-        graph, given = self._graph, options | {"config": config}
-        result = yield step(graph.invoke, graph.ainvoke, Command(resume=answers), **given)
-        return result, (yield from self._stop(result, thread))
+        given = options | {"config": config}
+        return (yield from self._leg(Command(resume=answers), given, thread, Watcher(held, toolbox)))
+
+    def _leg(self, start: Any, options: Options, thread: str, watcher: Watcher) -> Flow[Leg]:
+        graph, latest = self._graph, {"configurable": {"thread_id": thread}}
+        given = options | {"config": merge_configs(options["config"], {"callbacks": [watcher]})}
+
+        def events() -> Generator[Any, None, None]:
+            yield from graph.stream(start, **given)
+            yield Ended(graph.get_state(latest).values)
+
+        async def events_async() -> AsyncGenerator[Any, None]:
+            async with aclosing(graph.astream(start, **given)) as stream:
+                async for event in stream:
+                    yield event
+            yield Ended((await graph.aget_state(latest)).values)
+
+        result = yield streaming.streamed(
+            step(graph.invoke, graph.ainvoke, start, **given), events_async, events
+        )
+        return result, (yield from self._stop(watcher, thread))
 
     def _snapshot(self, thread: str) -> Flow[Any]:
         config = {"configurable": {"thread_id": thread}}
         return (yield step(self._graph.get_state, self._graph.aget_state, config))
 
-    def _stop(self, result: Any, thread: str) -> Flow[Stop | None]:
-        raised = (
-            result.get("__interrupt__") if isinstance(result, dict) else getattr(result, "interrupts", ())
-        )
+    def _stop(self, watcher: Watcher, thread: str) -> Flow[Stop | None]:
         # Any other interrupt is left to the caller: its code might take a refusal for a yes.
-        ids = {each.id for each in raised or () if _is_approval(each)}
+        ids = {each.id for each in watcher.interrupts if _is_approval(each)}
         if not ids:
             return None
         snapshot = yield from self._snapshot(thread)
         # A subgraph lists them as its threads end, and the same pause must always give the same requests.
         ours = [each for each in snapshot.interrupts if each.id in ids]
+        if not ours:
+            return None  # an inner graph with a thread of its own, whose caller has dealt with it
         ours.sort(key=lambda each: (each.value.get("tool_call_id") or "", each.id))
-        interrupts = {each.id: each for each in ours}
-        calls = [call for each in interrupts.values() for call in self._calls(each)]
+        interrupts, toolbox = {each.id: each for each in ours}, Toolbox(self._graph, self._more_tools)
+        calls = [call for each in interrupts.values() for call in _calls(each, toolbox)]
         checkpoint = snapshot.config["configurable"]["checkpoint_id"]
         state = json.dumps({"thread": thread, "checkpoint": checkpoint, "interrupts": list(interrupts)})
-        return Stop(state, calls, state)
+        return Stop(state, calls, state, toolbox.by_name if self._settings.by_tool else ())
 
-    def _calls(self, raised: Interrupt) -> Iterator[ToolCall]:
-        if raised.value.get("type") == _OWN:
-            args = raised.value["args"]
-            yield ToolCall(raised.value["name"], args, can_edit=dict.fromkeys(args, Bounds()))
-            return
-        for action, allowed in _actions(raised):
-            name, args = action["name"], action["args"]
-            if "reject" not in allowed or not {"approve", "edit"} & set(allowed):
-                raise invalid(f"allowed_decisions of {name!r} must hold 'approve' and 'reject'.")
-            schema = self._schema(name) if "edit" in allowed else {}
-            can_edit = bounds_in(schema if isinstance(schema, dict) else schema.model_json_schema(), args)
-            # The middleware's own description repeats the arguments, unmasked.
-            description = action.get("description", "")
-            fields = {} if f"Tool: {name}\nArgs: " in description else {"reasoning": description}
-            yield ToolCall(name, args, action.get("tool_call_id"), can_edit, fields)
 
-    def _schema(self, name: str) -> Any:
-        """Empty for a tool that cannot be found, whose edits could then not be checked."""
-        for graph in (self._graph, *(each for _, each in self._graph.get_subgraphs(recurse=True))):
-            for node in graph.nodes.values():
-                if tool := getattr(node.bound, "tools_by_name", {}).get(name):
-                    schema = tool.tool_call_schema
-                    return schema if isinstance(schema, dict) or issubclass(schema, BaseModel) else {}
-        return {}
+def _calls(raised: Interrupt, toolbox: Toolbox) -> Iterator[ToolCall]:
+    if raised.value.get("type") == _OWN:
+        args = raised.value["args"]
+        yield ToolCall(raised.value["name"], args, can_edit=dict.fromkeys(args, Bounds()))
+        return
+    for action, allowed in _actions(raised):
+        name = action["name"]
+        if "reject" not in allowed or not {"approve", "edit"} & set(allowed):
+            raise invalid(f"allowed_decisions of {name!r} must hold 'approve' and 'reject'.")
+        schema = toolbox.schema(name)
+        args = shown(partial(toolbox.read, name), action["args"])
+        editable = schema if "edit" in allowed else {"properties": {}}
+        # The middleware's own description repeats the arguments, unmasked.
+        description = action.get("description", "")
+        fields = {} if f"Tool: {name}\nArgs: " in description else {"reasoning": description}
+        can_edit, parameters = bounds_in(editable, args), [*editable["properties"]]
+        yield ToolCall(name, args, action.get("tool_call_id"), can_edit, fields, parameters)
 
-    def _decision(self, verdict: Verdict, allowed: list[str]) -> dict[str, Any]:
-        name = verdict.call.name
-        # Checked here, since one bad answer among several can make the others run twice.
-        if verdict.refusal is None and verdict.edits and not isinstance(schema := self._schema(name), dict):
-            try:
-                schema.model_validate(verdict.args)
-            except ValidationError as error:
-                verdict.refuse_edit(error)
-        if verdict.refusal is not None:
-            return {"type": "reject", "message": verdict.refusal}
-        if verdict.edits or "approve" not in allowed:
-            return {"type": "edit", "edited_action": {"name": name, "args": verdict.args}}
-        return {"type": "approve"}
+
+def _decision(held: Held, allowed: list[str], toolbox: Toolbox) -> dict[str, Any]:
+    verdict, name = held.verdict, held.verdict.call.name
+    args = held.sent | verdict.edits
+    # Checked here too, since one bad answer among several can make the others run twice.
+    if verdict.refusal is not None or not verdict.admits(partial(toolbox.read, name, args)):
+        return {"type": "reject", "message": verdict.refusal}
+    if verdict.edits or "approve" not in allowed:
+        return {"type": "edit", "edited_action": {"name": name, "args": args}}
+    return {"type": "approve"}
 
 
 def _is_batch(raised: Interrupt) -> bool:

@@ -1,51 +1,82 @@
-"""Follows a resumed graph through LangChain's callbacks, to learn how each approved tool ended."""
+"""Follows a graph through callbacks: where it stops, and how each approved tool starts and ends."""
 
 import threading
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 from uuid import UUID
 
-from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.callbacks import GraphCallbackHandler, GraphInterruptEvent
 from langgraph.errors import GraphBubbleUp
+from langgraph.types import Interrupt
 
-from handraise.agent_runtime.adapters.calls import ToolCall, Verdict, as_a_model_sends
+from handraise.agent_runtime.adapters.calls import Verdict
+from handraise.agent_runtime.adapters.langgraph_tools import Toolbox
 from handraise.agent_runtime.errors import HandraiseError
 from handraise.agent_runtime.protocol.decision import describe
 
 
-class Watcher(BaseCallbackHandler):
+class Held:
+    """A call that the middleware held, as the model made it."""
+
+    def __init__(self, verdict: Verdict, sent: dict[str, Any]) -> None:
+        self.verdict = verdict
+        self.sent = sent
+        self.id = verdict.call.id  # a batched interrupt has none
+
+    def is_call(self, name: str, call_id: str | None, args: Any) -> bool:
+        if name != self.verdict.call.name:
+            return False
+        return self.id == call_id if self.id else args in (self.sent, self.sent | self.verdict.edits)
+
+
+class Watcher(GraphCallbackHandler):
     run_inline = True
     raise_error = True
 
-    def __init__(self, verdicts: list[Verdict]) -> None:
-        self._waiting = [each for each in verdicts if each.refusal is None]
-        self._refusals = [each.refusal for each in verdicts if each.refusal is not None]
-        # Calls that must not run as the model made them.
-        self._barred = [each.call for each in verdicts if each.refusal is not None or each.edits]
+    def __init__(self, held: list[Held], toolbox: Toolbox) -> None:
+        # From here and not from the result, whose shape depends on stream_mode, output_keys and version.
+        self.interrupts: list[Interrupt] = []
+        self._toolbox = toolbox
+        self._held = held
+        self._waiting = [each for each in held if each.verdict.refusal is None]
+        self._barred = [each for each in held if each.verdict.refusal is not None]
+        self._refusals = [str(each.verdict.refusal) for each in self._barred]
         self._running: dict[UUID, Verdict] = {}
         self._lock = threading.Lock()  # parallel tools run in threads
+
+    def on_interrupt(self, event: GraphInterruptEvent) -> None:
+        self.interrupts += event.interrupts
+
+    def on_chain_start(self, serialized: Any, inputs: Any, **more: Any) -> None:
+        """Learns the ids of a batch from the middleware's input, to know a call whose arguments change."""
+        messages = inputs.get("messages") if isinstance(inputs, dict) else None
+        if not (isinstance(messages, list) and messages and isinstance(messages[-1], AIMessage)):
+            return
+        with self._lock:
+            for call in messages[-1].tool_calls:
+                same = [each for each in self._held if each.is_call(call["name"], call["id"], call["args"])]
+                same = [each for each in same if each.id or each.sent == call["args"]]
+                if same and not any(each.id for each in same):
+                    same[0].id = call["id"]
 
     def on_chat_model_start(self, *event: Any, **more: Any) -> None:
         self._barred = []  # what the model asks for next is a new call
 
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **more: Any) -> None:
-        name, args, call_id = serialized.get("name"), more.get("inputs"), more.get("tool_call_id")
-
-        def is_this(call: ToolCall, its_args: dict[str, Any]) -> bool:
-            # A batched interrupt has no call ids.
-            return call.id in (None, call_id) and (call.name, its_args) == (name, args)
-
+        name, args = serialized["name"], more.get("inputs") or {}
+        call = name, more.get("tool_call_id"), args
         with self._lock:
-            for verdict in self._waiting:
-                if is_this(verdict.call, verdict.args):
-                    self._waiting.remove(verdict)
-                    self._running[run_id] = verdict
-                    return
-        if any(is_this(call, as_a_model_sends(call.args)) for call in self._barred):
+            held = next((each for each in self._waiting if each.is_call(*call)), None)
+            if held is not None:
+                self._waiting.remove(held)
+        if held is not None and held.verdict.admits(partial(self._toolbox.read, name, args)):
+            self._running[run_id] = held.verdict
+        elif held is not None or any(each.is_call(*call) for each in self._barred):
             raise HandraiseError(
-                f"{name} was stopped, since it was about to run without its approval."
-                " The middleware's `when` must give the same answer on resume as it did at the pause."
+                f"{name} was stopped, since it was about to run without its approval. No middleware may"
+                " change a call after its review, and `when` must answer on resume as it did at the pause."
             )
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **more: Any) -> None:

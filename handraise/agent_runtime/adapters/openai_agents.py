@@ -1,24 +1,42 @@
 """The OpenAI Agents SDK: tools marked `needs_approval`."""
 
 import asyncio
+import json
 import secrets
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from contextlib import aclosing, suppress
+from functools import partial
 from typing import Any
 
-from agents import Agent, RunHooks, Runner, RunState, ToolApprovalItem, UserError
-from agents.tool import default_tool_error_function, default_tool_timeout_error_message
+from agents import (
+    Agent,
+    FunctionTool,
+    RunContextWrapper,
+    RunHooks,
+    Runner,
+    RunState,
+    ToolApprovalItem,
+    UserError,
+)
+from agents.function_schema import function_schema
+from agents.tool import (
+    default_tool_error_function,
+    default_tool_timeout_error_message,
+    resolve_function_tool_failure_error_function,
+)
+from pydantic import ValidationError
 
-from handraise.agent_runtime.adapters.adapter import Adapter, Leg, Options, step
+from handraise.agent_runtime.adapters.adapter import Leg, Options, StreamingAdapter, check_options, step
+from handraise.agent_runtime.adapters.arguments import Reader, plain, shown, with_defaults
 from handraise.agent_runtime.adapters.calls import ToolCall, Verdict
 from handraise.agent_runtime.adapters.pauses import Stop, Store
+from handraise.agent_runtime.adapters.streaming import Ended, streamed
 from handraise.agent_runtime.client.base import BaseClient
-from handraise.agent_runtime.protocol.session import Flow
-from handraise.core import exact_json
-from handraise.core.problem import Problem
+from handraise.agent_runtime.errors import invalid
+from handraise.agent_runtime.protocol.session import Flow, Wait
 
 
-class OpenAIAgentsAdapter(Adapter):
+class OpenAIAgentsAdapter(StreamingAdapter):
     """`run` and `start` take what `Runner.run` takes after the agent. The framework allows no edits."""
 
     _framework = "openai-agents"
@@ -35,57 +53,119 @@ class OpenAIAgentsAdapter(Adapter):
         **fields: Any,
     ) -> None:
         super().__init__(client, name or agent.name, tools, store, fields)
+        if any(each.get("editable") for each in (fields, *(tools or {}).values())):
+            raise TypeError("The OpenAI Agents SDK cannot change a call, so editable= would have no effect.")
         self._agent = agent
 
     def _begin(self, args: tuple[Any, ...], options: Options) -> Flow[Leg]:
-        result = yield step(Runner.run_sync, Runner.run, self._agent, *args, **options)
+        leg = yield from self._leg(args, options)
         options.pop("input", None)
-        return result, _stop(result)
+        return leg
 
     def _restore(self, state: str, options: Options) -> Flow[Any]:
+        check_options(options, Runner.run, "starting_agent", "input")
+        if options.get("max_turns", kept := json.loads(state).get("max_turns")) != kept:
+            raise invalid(f"This run keeps the max_turns={kept} that it started with. Leave it out.")
         context = options.get("context")
-        return (yield step(_load, RunState.from_string, self._agent, state, context_override=context))
+        restored = yield _awaited(RunState.from_string, self._agent, state, context_override=context)
+        readers = []
+        for item in restored.get_interruptions():
+            readers.append((yield from _reader(item, RunContextWrapper(context))))
+        return restored, readers
 
-    def _go_on(self, restored: RunState[Any], verdicts: list[Verdict], options: Options) -> Flow[Leg]:
-        for item, verdict in zip(restored.get_interruptions(), verdicts, strict=True):
-            if verdict.refusal is None:
-                restored.approve(item)
+    def _go_on(self, restored: Any, verdicts: list[Verdict], options: Options) -> Flow[Leg]:
+        state, readers = restored
+        for item, read, verdict in zip(state.get_interruptions(), readers, verdicts, strict=True):
+            if verdict.refusal is None and verdict.admits(partial(read, _sent(item))):
+                state.approve(item)
             else:
-                restored.reject(item, rejection_message=verdict.refusal)
+                state.reject(item, rejection_message=verdict.refusal)
         if notes := [note for each in verdicts if (note := each.note)]:
             with suppress(UserError):  # a run that ends with its tool has no model left to tell
-                restored.add_input("\n".join(notes))
+                state.add_input("\n".join(notes))
         given = options | {"hooks": _Watcher(verdicts, options.get("hooks"))}
         given.pop("context", None)  # the state has it, along with the approvals
-        result = yield step(Runner.run_sync, Runner.run, self._agent, restored, **given)
-        return result, _stop(result)
+        return (yield from self._leg((state,), given))
+
+    def _leg(self, args: tuple[Any, ...], options: Options) -> Flow[Leg]:
+        async def events() -> AsyncGenerator[Any, None]:
+            running: Any = Runner.run_streamed(self._agent, *args, **options)
+            async with aclosing(running.stream_events()) as stream:
+                try:
+                    async for event in stream:
+                        yield event
+                except GeneratorExit:
+                    running.cancel()  # or it would go on with nobody to ask about its next calls
+                    raise
+            yield Ended(running)
+
+        result = yield streamed(step(Runner.run_sync, Runner.run, self._agent, *args, **options), events)
+        if not result.interruptions:
+            return result, None
+        state, calls, known = result.to_state(), [], set()
+        for item in state.get_interruptions():
+            read = yield from _reader(item, result.context_wrapper)
+            calls.append(ToolCall(_name(item), shown(read, _sent(item)), item.call_id))
+            known |= {getattr(each, "qualified_name", each.name) for each in item.agent.tools}
+        saved = state.to_string(context_serializer=lambda context: {})
+        # Some providers repeat call ids, so they cannot tell one stop from another.
+        return result, Stop(secrets.token_hex(16), calls, saved, known)
 
 
-def _load(agent: Agent[Any], state: str, **options: Any) -> Any:
-    # Not asyncio.run, which would unset the loop that Runner.run_sync keeps for this thread.
-    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        return runner.run(RunState.from_string(agent, state, **options))
+def _awaited(function: Callable[..., Awaitable[Any]], *args: Any, **options: Any) -> Wait:
+    async def call() -> Any:
+        return await function(*args, **options)
+
+    def block() -> Any:
+        # Not asyncio.run, which would unset the loop that Runner.run_sync keeps for this thread.
+        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+            return runner.run(call())
+
+    return Wait(block, call, ())
 
 
-def _stop(result: Any) -> Stop | None:
-    if not result.interruptions:
-        return None
-    state = result.to_state()
-    calls = [_call(item) for item in state.get_interruptions()]
-    # Some providers repeat call ids, so they cannot tell one stop from another.
-    return Stop(secrets.token_hex(16), calls, state.to_string(context_serializer=lambda context: {}))
+def _name(item: ToolApprovalItem) -> str:
+    return item.qualified_name or item.name or "tool"
 
 
-def _call(item: ToolApprovalItem) -> ToolCall:
+def _sent(item: ToolApprovalItem) -> dict[str, Any]:
     args: Any = item.arguments
     if args is None:  # a shell or patch call, whose raw item says what it would do
         raw: Any = item.raw_item
         args = raw if isinstance(raw, dict) else raw.model_dump(mode="json", exclude_none=True)
     else:
-        with suppress(Problem):
-            args = exact_json.parse(args or "{}", dict[str, Any])
-    name = item.qualified_name or item.name or "tool"
-    return ToolCall(name, args if isinstance(args, dict) else {"input": args}, item.call_id)
+        with suppress(ValueError, RecursionError):
+            args = json.loads(args or "{}", parse_constant=str)
+    return args if isinstance(args, dict) else {"input": args}
+
+
+def _reader(item: ToolApprovalItem, context: Any) -> Flow[Reader]:
+    """`item.agent` is the agent that made the call, at whatever depth."""
+
+    def among(tools: list[Any]) -> list[FunctionTool]:
+        return [
+            each for each in tools if isinstance(each, FunctionTool) and each.qualified_name == _name(item)
+        ]
+
+    tools = among(item.agent.tools)
+    if not tools and item.agent.mcp_servers:
+        tools = among((yield _awaited(item.agent.get_mcp_tools, context)))
+    if not tools:
+        return plain  # a shell, a patch or a hosted tool, which gets the call as it is
+    tool = tools[-1]  # of two with one name, the framework calls the last
+    if not hasattr(tool, "__wrapped__"):
+        return lambda sent: with_defaults(tool.params_json_schema, plain(sent))
+    schema = function_schema(
+        tool.__wrapped__, None, tool.name, use_docstring_info=False, strict_json_schema=False
+    )
+
+    def read(sent: dict[str, Any]) -> Any:
+        try:
+            return plain(schema.params_pydantic_model(**sent))
+        except ValidationError:  # the framework lets a strict date or UUID come as text
+            return plain(schema.params_pydantic_model.model_validate_json(json.dumps(sent)))
+
+    return read
 
 
 class _Watcher(RunHooks[Any]):
@@ -117,5 +197,8 @@ def _stock_failures(context: Any, tool: Any) -> tuple[str, str]:
 
 def _words_own_failures(context: Any, tool: Any) -> bool:
     """If so, a failure looks like any other text, and the outcome stays unknown rather than "done"."""
-    own = getattr(tool, "_failure_error_function", None) or getattr(tool, "timeout_error_function", None)
+    if not isinstance(tool, FunctionTool):
+        return False
+    on_failure = resolve_function_tool_failure_error_function(tool)
+    own = on_failure not in (None, default_tool_error_function) or tool.timeout_error_function
     return bool(own or getattr(context.run_config, "tool_error_formatter", None))

@@ -4,8 +4,9 @@ The first request also lists the others. So if a process dies between two of the
 the rest, and its `resume` claim is the one right to go on.
 """
 
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Collection, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -31,6 +32,7 @@ class Stop(NamedTuple):
     identity: str  # the same only for the same stop of the same run
     calls: list[ToolCall]
     state: str
+    tools: Collection[str] = ()  # the names of the agent's tools, as far as they are known
 
 
 class _Manifest(Struct, frozen=True):
@@ -71,14 +73,27 @@ class Draft(NamedTuple):
     checkpoint: dict[str, Any]
 
 
-def draft(
-    prefix: str, stop: Stop, settings: list[dict[str, Any]], needs: list[str], store: Store | None
-) -> Draft:
+class Settings(NamedTuple):
+    """Request fields that the user gave the adapter."""
+
+    for_all: Mapping[str, Any]
+    by_tool: Mapping[str, Mapping[str, Any]]
+
+    def for_tool(self, name: str, known: Collection[str]) -> Mapping[str, Any]:
+        """A misspelt name would drop its fields, such as a higher risk, without a word."""
+        strays = [each for each in self.by_tool if each not in known]
+        meant = get_close_matches(name, strays, cutoff=0.8) or [s for s in strays if name.endswith(f".{s}")]
+        if name not in self.by_tool and meant:
+            raise invalid(f"tools= names {meant[0]!r}, but the call is to {name!r}. Rename it, or add that.")
+        return self.by_tool.get(name, {})
+
+
+def draft(prefix: str, stop: Stop, settings: Settings, needs: list[str], store: Store | None) -> Draft:
     """Checks every request before any is sent."""
     stem = f"{prefix}{exact_json.digest(stop.identity)[:32]}"
     requests = [
-        request_for(call, f"{stem}-{index}", fields)
-        for index, (call, fields) in enumerate(zip(stop.calls, settings, strict=True))
+        request_for(call, f"{stem}-{index}", settings.for_all, settings.for_tool(call.name, stop.tools))
+        for index, call in enumerate(stop.calls)
     ]
     wires = [drafting.wire_form(each) for each in requests]
     calls = [ToolCall(call.name, wire.args, call.id) for call, wire in zip(stop.calls, wires, strict=True)]
@@ -127,8 +142,10 @@ def scope_of(pause: Pause) -> TaskScope | None:
 
 @contextmanager
 def within(scope: TaskScope | None) -> Iterator[None]:
-    token = task_scope.current.set(scope)
+    # No token: a web server may read each event of a stream in another context.
+    earlier = task_scope.current.get()
+    task_scope.current.set(scope)
     try:
         yield
     finally:
-        task_scope.current.reset(token)
+        task_scope.current.set(earlier)

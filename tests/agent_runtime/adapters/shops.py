@@ -16,7 +16,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from pydantic import Field
-from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
 from handraise.adapters import LangGraphAdapter, OpenAIAgentsAdapter, PydanticAIAdapter
 
@@ -30,16 +30,17 @@ EDITING = ["batched", "per_call", "pydantic"]
 
 
 class Shop:
-    def __init__(self, kind, client, folder, turns, *, durable=False, allowed=True, **settings):
+    def __init__(
+        self, kind, client, folder, turns, *, durable=False, allowed=True, tool=None, extras=(), **settings
+    ):
+        """`tool` replaces the function `refund`, and `extras` are more middleware or capabilities."""
         self.kind, self.ledger, self.turns = kind, folder / "ledger", turns
         self.ledger.touch()
         self.before_last_reply = lambda: None
         self.thread = {"configurable": {"thread_id": uuid.uuid4().hex}}
         self.input = ("Refund them.",)
-        settings = {
-            "name": "shop",
-            "tools": {"refund": {"editable": ["order", "amount", "absent"]}},
-        } | settings
+        editable = [] if kind == "openai" else ["order", "amount", "absent"]
+        settings = {"name": "shop", "editable": editable} | settings
 
         def refund(order: Annotated[str, Field(pattern=r"^\w+$")], amount: Annotated[float, Field(le=5000)]):
             """Refund an order."""
@@ -49,6 +50,7 @@ class Shop:
                 raise RuntimeError("the bank said no")
             return f"Refunded {order}."
 
+        refund = tool or refund
         if kind == "openai":
             tool = agents.function_tool(refund, needs_approval=True)
             model = ScriptedModel([ModelStep.respond(self._openai_reply)] * 9)
@@ -56,7 +58,8 @@ class Shop:
             self.adapter = OpenAIAgentsAdapter(client, self.agent, **settings)
         elif kind == "pydantic":
             self.agent = pydantic_ai.Agent(
-                FunctionModel(self._pydantic_reply),
+                FunctionModel(self._pydantic_reply, stream_function=self._pydantic_stream),
+                capabilities=list(extras),
                 tools=[pydantic_ai.Tool(refund, requires_approval=True)],
                 output_type=[str, pydantic_ai.DeferredToolRequests],
             )
@@ -66,7 +69,9 @@ class Shop:
             if durable:
                 saver = SqliteSaver(sqlite3.connect(folder / "graph.db", 60, check_same_thread=False))
             review = HumanInTheLoopMiddleware({"refund": allowed}, interrupt_mode=kind)
-            self.agent = create_agent(_Chat(shop=self), [refund], middleware=[review], checkpointer=saver)
+            self.agent = create_agent(
+                _Chat(shop=self), [refund], middleware=[review, *extras], checkpointer=saver
+            )
             self.adapter = LangGraphAdapter(client, self.agent, **settings)
             self.input = ({"messages": [("user", "Refund them.")]}, self.thread)
 
@@ -85,8 +90,11 @@ class Shop:
         for turn in self.turns:
             if made == results_so_far:
                 return [
-                    (f"call_{made + index}", {"order": order, "amount": amount})
-                    for index, (order, amount) in enumerate(turn)
+                    (
+                        f"call_{made + index}",
+                        call if isinstance(call, dict) else {"order": call[0], "amount": call[1]},
+                    )
+                    for index, call in enumerate(turn)
                 ]
             made += len(turn)
         self.before_last_reply()
@@ -104,6 +112,15 @@ class Shop:
         return pydantic_ai.ModelResponse(
             [pydantic_ai.ToolCallPart("refund", args, id) for id, args in calls] or [told]
         )
+
+    async def _pydantic_stream(self, messages, info):
+        for index, part in enumerate(self._pydantic_reply(messages, info).parts):
+            if isinstance(part, pydantic_ai.TextPart):
+                yield part.content
+            else:
+                yield {
+                    index: DeltaToolCall("refund", part.args_as_json_str(), tool_call_id=part.tool_call_id)
+                }
 
 
 class _Chat(BaseChatModel):

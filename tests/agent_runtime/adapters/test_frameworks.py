@@ -32,18 +32,6 @@ THREAD = {"configurable": {"thread_id": "t"}}
 every_kind = pytest.mark.parametrize("kind", KINDS)
 
 
-@pytest.fixture
-def open_shop(tmp_path):
-    def make(kind, turns, *answers, **settings):
-        client = ScriptedClient(*answers)
-        shop = Shop(kind, client, tmp_path, turns, **settings)
-        shop.client, shop.script = client, client.script
-        shop.run = lambda **options: shop.told(shop.adapter.run(*shop.input, **options))
-        return shop
-
-    return make
-
-
 @every_kind
 @pytest.mark.parametrize("awaited", [False, True])
 def test_equal_calls_get_their_own_answers_turn_after_turn(open_shop, kind, awaited):

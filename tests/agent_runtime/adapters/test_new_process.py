@@ -145,6 +145,7 @@ def test_a_killed_gelab_driver_replies_once(office, tmp_path):
         ("langgraph_graph", {"args": {"amount": 600}}, "Refunded 600 on order 8812."),
         ("openai_agent", {}, "Refunded 1200 on order 8812."),
         ("pydantic_agent", {"args": {"amount": 600}}, "Refunded 600 on order 8812."),
+        ("streaming", {"args": {"amount": 600}}, "Refunded 600 on order 8812.\nFinished."),
         ("gelab", {"verdict": "answer", "values": {"reply": "Large"}}, "TASK_COMPLETED_SUCCESSFULLY"),
     ],
 )

@@ -1,0 +1,132 @@
+"""The arguments that a tool will get, as a card shows them. What a model sent may be something else."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal
+from typing import Any
+
+from handraise.core import exact_json
+from handraise.core.request import Bounds
+
+Schema = Mapping[str, Any]
+# From what a model sent to what the tool gets. Raises ValueError if the tool would not take it.
+Reader = Callable[[dict[str, Any]], dict[str, Any]]
+
+
+def plain(value: Any) -> Any:
+    """A validated value as JSON. Pydantic's own dump would leave out or rewrite fields as a model says."""
+    from pydantic import BaseModel, RootModel
+    from pydantic_core import to_jsonable_python
+
+    if isinstance(value, RootModel):
+        return plain(value.root)
+    if isinstance(value, BaseModel) or hasattr(value, "__fields_set__"):  # the second is Pydantic 1's
+        return plain(dict(value))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {each.name: plain(getattr(value, each.name)) for each in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {str(plain(name)): plain(item) for name, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(plain, value), key=exact_json.encode)  # their order differs between processes
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float | Decimal) and not math.isfinite(value):
+        return str(value)
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    if isinstance(value, Decimal):
+        return value
+    return to_jsonable_python(value, serialize_unknown=True, bytes_mode="base64")
+
+
+def with_defaults(schema: Schema, args: dict[str, Any]) -> dict[str, Any]:
+    """For a tool known only by its JSON Schema. Raises ValueError for an argument that it does not name.
+
+    Most tools drop such an argument in silence, so `dryRun: true` on a card could be a real run.
+    """
+    filled: dict[str, Any] = _fill(schema, schema, args, "")
+    return filled
+
+
+def _fill(root: Schema, spec: Any, value: Any, path: str) -> Any:
+    if not isinstance(value, dict | list):
+        return value
+    forms = list(_forms(root, spec, set()))
+    if isinstance(value, list):
+        items = {"anyOf": [each["items"] for each in forms if "items" in each]}
+        return [_fill(root, items, item, f"{path}{index}.") for index, item in enumerate(value)]
+    named = [each for each in forms if isinstance(each.get("properties"), dict)]
+    if not named:
+        return value
+    known = {name for each in named for name in each["properties"]}
+    takes_any = any(each.get("additionalProperties") not in (None, False) for each in forms)
+    takes_any |= any("patternProperties" in each for each in forms) or bool(path and not known)
+    if not takes_any and (unknown := value.keys() - known):
+        there = ", ".join(sorted(known)) or "none"
+        raise ValueError(f"{path}{min(unknown)} is no argument of this tool (there are: {there})")
+    filled = {}
+    for name, item in value.items():
+        specs = [each["properties"][name] for each in named if name in each["properties"]]
+        filled[name] = _fill(root, {"anyOf": specs}, item, f"{path}{name}.")
+    # Of several forms, nobody can say whose defaults hold. A default of null means "left out".
+    for name, each in named[0]["properties"].items() if len(named) == 1 else ():
+        if isinstance(each, dict) and each.get("default") is not None:
+            filled.setdefault(name, each["default"])
+    return filled
+
+
+def _forms(root: Schema, spec: Any, seen: set[int]) -> Iterator[Schema]:
+    """A schema, and each that it refers to or combines."""
+    if not isinstance(spec, Mapping) or id(spec) in seen:
+        return
+    seen.add(id(spec))
+    yield spec
+    if str(spec.get("$ref")).startswith("#"):
+        target: Any = root
+        for name in spec["$ref"].split("/")[1:]:
+            target = target.get(name) if isinstance(target, Mapping) else None
+        yield from _forms(root, target, seen)
+    for keyword in ("anyOf", "oneOf", "allOf"):
+        for each in spec.get(keyword, ()):
+            yield from _forms(root, each, seen)
+
+
+def bounds_in(schema: Schema, args: Mapping[str, Any]) -> dict[str, Bounds]:
+    """What a tool's JSON Schema allows for each argument, so that a person is told while typing."""
+    properties = schema.get("properties", {})
+    return {name: _bounds(schema, properties[name], args[name]) for name in args if name in properties}
+
+
+def _bounds(root: Schema, spec: Any, value: Any) -> Bounds:
+    numeric = [each for each in _forms(root, spec, set()) if each.get("type") in ("integer", "number")]
+    if len(numeric) != 1 or not exact_json.is_number(value):
+        return Bounds()
+    (spec,) = numeric
+    limits = (spec.get(side.lower(), spec.get(f"exclusive{side}")) for side in ("Minimum", "Maximum"))
+    lowest, highest = (Decimal(str(each)) if exact_json.is_number(each) else None for each in limits)
+    return Bounds(lowest, highest, spec["type"])
+
+
+def as_a_model_sends(value: Any) -> Any:
+    """Fractions as floats, which is what frameworks expect, unless that would change the number."""
+    if isinstance(value, dict):
+        return {name: as_a_model_sends(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [as_a_model_sends(item) for item in value]
+    return float(value) if isinstance(value, Decimal) and Decimal(str(float(value))) == value else value
+
+
+def shown(read: Reader, sent: dict[str, Any]) -> dict[str, Any]:
+    """What goes on the card. A call that the tool does not take is shown as it was sent, and never runs."""
+    try:
+        return read(sent)
+    except ValueError:
+        return sent
+
+
+def faults_in(error: ValueError) -> str:
+    if not hasattr(error, "errors"):
+        return str(error)
+    # Pydantic's own message quotes the input, which the card may have masked.
+    return "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
