@@ -6,18 +6,10 @@ from functools import lru_cache
 from typing import Any
 
 from handraise.core.privacy.detectors import is_secret_name, mask_personal, mask_secrets
+from handraise.core.privacy.neighbours import secrets_in_list
+from handraise.core.privacy.spelling_out import visible as visible
 
 HIDDEN = "••••"
-
-# Control characters, bidi overrides, zero-width and tag characters: all can hide or reorder text.
-_INVISIBLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u00ad\u061c\u180e\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff"
-    "\U000e0000-\U000e007f]"
-)
-
-
-def visible(text: str) -> str:
-    return _INVISIBLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
 
 
 def one_line(text: str) -> str:
@@ -48,10 +40,22 @@ def shown_names(names: Iterable[str], mask: Callable[[str], str] = _masked) -> d
     return shown
 
 
+# In {"name": "DB_PASSWORD", "value": …} and {"ParameterKey": …, "ParameterValue": …}, one names the other.
+_LABEL_KEY = re.compile(r"(?i)(?:parameter|header|tag)?_?(?:name|key)|header|field")
+_VALUE_KEY = re.compile(r"(?i)(?:parameter|header|tag)?_?values?")
+
+
 def meanings(values: Mapping[str, Any]) -> dict[str, str]:
-    """What each key stands for: in {"name": "DB_PASSWORD", "value": …}, the value is a password."""
-    label = values.get("name", values.get("key"))
-    return {key: str(label) if key == "value" and _names_a_secret(label) else key for key in values}
+    """What each key stands for: itself, or the secret or the program that a neighbour names."""
+    called = {key: key for key in values}
+    for key in values:
+        if isinstance(key, str) and _VALUE_KEY.fullmatch(key):
+            labels = (each for name, each in values.items() if _LABEL_KEY.fullmatch(str(name)))
+            called[key] = next(filter(_names_a_secret, labels), key)
+    program = values.get("command")
+    if "args" in values and isinstance(program, str) and not _names_a_secret(program):
+        called["args"] = program
+    return called
 
 
 def without_secrets(value: Any, name: str = "") -> Any:
@@ -61,10 +65,24 @@ def without_secrets(value: Any, name: str = "") -> Any:
         names = dict.fromkeys(value, name) if secret else meanings(value)
         return {shown: without_secrets(value[key], names[key]) for key, shown in shown_names(value).items()}
     if isinstance(value, list | tuple):
-        return [without_secrets(item, name) for item in value]
+        items = list(value)
+        for index, start, end in () if secret else reversed(secrets_in_list(items, name)):
+            items[index] = f"{str(items[index])[:start]}{HIDDEN}{str(items[index])[end:]}"
+        return [_without_secrets_in_item(item, name) for item in items]
     if value is None or value == "" or isinstance(value, bool):
         return value
     return HIDDEN if secret else _masked(value) if isinstance(value, str) else value
+
+
+def _without_secrets_in_item(item: Any, name: str) -> Any:
+    if isinstance(item, list | tuple) and len(item) == 2 and _is_label(item[0]) and not _names_a_secret(name):
+        return [item[0], without_secrets(item[1], item[0])]
+    return without_secrets(item, name)
+
+
+def _is_label(first: Any) -> bool:
+    """In a list of pairs, as headers and variables often come, the first of each names the second."""
+    return _names_a_secret(first) and re.fullmatch(r"\w[\w-]*", first) is not None and _masked(first) == first
 
 
 def without_secret_texts(value: Any) -> Any:

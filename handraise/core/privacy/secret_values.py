@@ -57,6 +57,10 @@ def is_secret_name(name: str) -> bool:
 _CHARACTER = r"(?:[A-Za-z0-9!#%*+./:=?@^_~-]|\$(?![({]|IFS))"
 _VALUE = rf"(?![$-]|[.~]*/){_CHARACTER}++"
 _QUOTE = r"""(?:\\?["'])"""
+# Between two words of a command: a space, or the comma of a list that was printed, as in a traceback.
+_COMMA = rf"(?:{_QUOTE},[ ]?{_QUOTE})"
+_GAP = rf"(?: |{_COMMA})"
+HEADER_NAME = r"(?:[A-Z][A-Za-z]{0,20}|x)(?:-[A-Za-z]{1,20}){1,5}|[Aa]uthorization|Cookie"
 
 _ISSUED = re.compile(
     r"""(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\[;]\dm)|(?<=[\[;]\d\dm)
@@ -83,16 +87,16 @@ _PLACED = [
         (
             r"://[\w.%+-]{0,100}+:(?!\$)((?:[A-Za-z0-9!%*+.:=@^_~-]|\$(?![({]|IFS)){1,200})@",
             r"(?i:\bbearer) +(?=[a-z]{0,40}[A-Z0-9._-][A-Za-z0-9])([A-Za-z0-9][A-Za-z0-9._~+/-]{7,}=*)",
-            rf"(?i:authorization{_QUOTE}?[:=] ?{_QUOTE}?(?:bearer|basic|token|bot|apikey)) +({_VALUE})",
+            rf"(?i:authorization{_QUOTE}?[:=,] ?{_QUOTE}?(?:bearer|basic|token|bot|apikey)) +({_VALUE})",
             r"hooks\.slack\.com/services/\w{1,20}/\w{1,20}/([A-Za-z0-9]+)",
             r"/open-apis/bot/v2/hook/([A-Za-z0-9-]+)",
             r"api\.telegram\.org/bot\d{1,20}:([A-Za-z0-9_-]+)",
             r"(?i:[?&](?:sig|signature|x-amz-signature))=([A-Za-z0-9%+/=_-]{16,})",
             r"[?&]key=(?=[A-Za-z-]{0,40}\d)([A-Za-z0-9-]{24,})(?![\w./])",
-            rf"\bcurl\b[^\n;|&]{{0,200}}? (?:-u ?|--user[ =]){_QUOTE}?[\w.@-]{{0,100}}+:({_VALUE})",
-            rf"\b(?:mysql|mysqldump|mysqladmin|mariadb)\b[^\n;|&]{{0,200}}? -p{_QUOTE}?({_VALUE})",
-            rf"\b(?:sshpass|docker login\b[^\n;|&]{{0,200}}?) -p ?{_QUOTE}?({_VALUE})",
-            rf"\bredis-cli\b[^\n;|&]{{0,200}}? (?:-a|--pass) {_QUOTE}?({_VALUE})",
+            rf"\bcurl\b[^\n;|&]{{0,200}}?{_GAP}(?:-u{_GAP}?|--user(?:=|{_GAP})){_QUOTE}?[\w.@-]{{0,100}}+:({_VALUE})",
+            rf"\b(?:mysql|mysqldump|mysqladmin|mariadb)\b[^\n;|&]{{0,200}}?{_GAP}-p{_QUOTE}?({_VALUE})",
+            rf"\b(?:sshpass|docker login\b[^\n;|&]{{0,200}}?){_GAP}-p{_GAP}?{_QUOTE}?({_VALUE})",
+            rf"\bredis-cli\b[^\n;|&]{{0,200}}?{_GAP}(?:-a|--pass){_GAP}{_QUOTE}?({_VALUE})",
             rf"(?i:\b(?:identified by|password)) '({_VALUE})'",
         ),
     ),
@@ -104,6 +108,7 @@ _NAMED = re.compile(
         (?: {_QUOTE}?\]?(?P<sign>=(?!=)|[ \t]{{1,40}}=(?!=)>?+[ \t]{{0,40}}|[ ]?[:：][ \t]{{0,40}})
           | (?P<prose>[ ]is:?[ ]|[ ]?(?:是|为|改成|改为)[:：]?[ ]?)
           | (?P<space>[ ])
+          | (?P<comma>{_COMMA})
           | (?<![\x00-\x7f])
         )(?={_QUOTE}?[!-~])""",
     re.VERBOSE,
@@ -112,7 +117,7 @@ _NAMED_VALUE = re.compile(rf"{_QUOTE}?({_VALUE})")
 _QUOTED = re.compile(r"""\\.|'[^']*+'|"(?:\\.|[^"\\])*+"?""", re.DOTALL)
 _PHRASE = re.compile(r"""(["'])([^\W_]{1,30}+(?: [^\W_]{1,30}+){0,23})\1""")
 # These read their words as a command once more, so `ssh db TOKEN="x reboot"` does reboot.
-_REREADS = re.compile(r"(?<![\w.-])(?:ssh|eval|watch|xargs|parallel|(?:ba|da|z)?sh)(?=\s|$)")
+REREADS = re.compile(r"(?<![\w.-])(?:ssh|eval|watch|xargs|parallel|(?:ba|da|z)?sh)(?=\s|$)")
 _REMARKS = frozenset(
     {"true", "false", "null", "none", "nil", "yes", "no", "not", "required", "optional", "missing", "invalid"}
     | {"expired", "incorrect", "wrong", "changed", "reset", "the", "a", "str", "string", "bearer", "basic"}
@@ -140,10 +145,12 @@ def find_secrets(text: str) -> list[Span]:
 def _named_values(text: str) -> Iterator[Span]:
     # In `rm "token="a b "c"` the quote after the name closes a string, so what follows is no phrase.
     opening_quotes = {match.start() for match in _QUOTED.finditer(text)}
-    done, is_reread = 0, _REREADS.search(text) is not None
+    done, is_reread = 0, REREADS.search(text) is not None
     for named in _NAMED.finditer(text):
         name, at = named["name"], named.end()
         if at < done or not is_secret_name(name):
+            continue
+        if named["comma"] and not re.fullmatch(rf"--.*|{HEADER_NAME}", name):
             continue
         may_be_phrase = named["sign"] and not (is_reread and named["sign"] == "=")
         if may_be_phrase and at in opening_quotes and (phrase := _PHRASE.match(text, at)):
@@ -157,7 +164,7 @@ def _named_values(text: str) -> Iterator[Span]:
         if value.lower() in _REMARKS or not value.strip("*") or "://" in value:
             continue
         # In a sentence, "the password is wrong" names no secret and "the password is hunter2" does.
-        stated = named["sign"] or (named["space"] and name.startswith("--"))
+        stated = named["sign"] or named["comma"] or (named["space"] and name.startswith("--"))
         if stated or (len(value) >= 4 and re.search(r"[0-9@#$%]", value) and _reads_as_secret(named, value)):
             yield match.start(1), match.start(1) + len(value)
 
