@@ -29,8 +29,13 @@ chaos: dev  ## Push 5,000 requests through while things are killed
 validate-deploy: dev  ## Check each file in deploy/ with its own tool
 	deploy/validate.sh
 
-dev: .venv/.dev
+dev: .venv/.dev .tools/bin/oidc-provider-mock
 	scripts/install-programs.sh test
+
+# In an environment of its own, since it needs an older Authlib than Handraise does.
+.tools/bin/oidc-provider-mock: | $(BIN)/uv
+	UV_TOOL_DIR=.tools/oidc UV_TOOL_BIN_DIR=.tools/bin $(BIN)/uv tool install --quiet --python $(BIN)/python \
+		--with 'authlib>=1.6,<1.7' oidc-provider-mock
 
 $(BIN)/uv:
 	scripts/install-programs.sh python $(PYTHON)

@@ -24,6 +24,8 @@ class FakeOidc(Server):
         self.account = {"sub": "1", "email": "mei@example.com", "email_verified": True}
         self.id_claims = {}
         self.bare_id_token = False  # the profile is only at the userinfo endpoint
+        self.omitted = ()  # claims that the ID token leaves to userinfo, as Okta's does
+        self.profile = {}  # overrides what userinfo says
         self._codes, self._tokens = {}, {}
         super().__init__(
             [
@@ -67,6 +69,10 @@ class FakeOidc(Server):
         wrong += [name for name in ("state", "nonce", "code_challenge") if not query.get(name)]
         if wrong or not {"openid", "email"} <= set(query.get("scope", "").split()):
             return web.Response(status=400, text=f"invalid_request: {wrong or 'scope'}")
+        if self.account is None:  # disabled
+            raise web.HTTPFound(
+                f"{self.redirect_uri}?{urlencode({'error': 'access_denied', 'state': query['state']})}"
+            )
         code = secrets.token_urlsafe()
         self._codes[code] = (dict(query), self.account)
         raise web.HTTPFound(f"{self.redirect_uri}?{urlencode({'code': code, 'state': query['state']})}")
@@ -88,10 +94,13 @@ class FakeOidc(Server):
         now, access = int(time.time()), secrets.token_urlsafe()
         claims = {"iss": self.url, "aud": self.CLIENT, "iat": now, "exp": now + 300, "nonce": asked["nonce"]}
         claims |= {"sub": account["sub"]} if self.bare_id_token else account
+        claims = {name: value for name, value in claims.items() if name not in self.omitted}
         id_token = jwt.encode({"alg": "RS256", "kid": "one"}, claims | self.id_claims, self.signing_key)
         self._tokens[f"Bearer {access}"] = account
         return web.json_response({"access_token": access, "token_type": "Bearer", "id_token": id_token})
 
     async def _userinfo(self, request):
         account = self._tokens.get(request.headers.get("Authorization"))
-        return web.json_response(account or {"error": "invalid_token"}, status=200 if account else 401)
+        return web.json_response(
+            account | self.profile if account else {"error": "invalid_token"}, status=200 if account else 401
+        )

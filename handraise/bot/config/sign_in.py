@@ -14,6 +14,7 @@ class OidcSettings(Settings):
     label: str = "SSO"
     claim: str = "email"
     require_verified_email: bool = True
+    accounts: dict[str, str] = {}  # person -> the value of `claim` for them
 
     @field_validator("issuer")
     @classmethod
@@ -23,6 +24,13 @@ class OidcSettings(Settings):
         if not (is_local or (address.scheme == "https" and address.hostname)) or "/.well-known/" in issuer:
             raise ValueError("give the provider's issuer URL, like https://accounts.google.com")
         return issuer
+
+    @field_validator("accounts")
+    @classmethod
+    def _are_distinct(cls, accounts: dict[str, str]) -> dict[str, str]:
+        if len(set(accounts.values()) - {""}) < len(accounts):
+            raise ValueError("give each person an account of their own")
+        return accounts
 
 
 class SignInSettings(Settings):

@@ -72,7 +72,9 @@ def _serve(request: Request, body: bytes | None, access: Access, page: Page) -> 
     try:
         visit.identify()
         if access != "anyone" and visit.person is None:
-            return visit.redirect("/sign-in", next=visit.here if body is None else visit.form.get("back"))
+            if body is None:
+                return visit.redirect("/sign-in", next=visit.here)
+            return visit.redirect("/sign-in", next=visit.form.get("back"), unsent=1)
         if body is not None:
             _refuse_forgery(visit, needs_token=access != "anyone")
         _require(visit, access)

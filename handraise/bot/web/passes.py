@@ -5,6 +5,7 @@ import secrets
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.setup import Setup
@@ -13,6 +14,7 @@ from handraise.store import notes
 Kind = Literal["session", "sign-in-link"]
 
 FORMAT = 1
+_CONFIRMED_SECONDS = 3600
 
 
 class Pass(Struct, frozen=True, kw_only=True):
@@ -22,6 +24,11 @@ class Pass(Struct, frozen=True, kw_only=True):
     via: str
     expires_at: float
     next_path: str = "/"
+    confirmed_at: float = 0  # when the person last proved who they are
+
+    def needs_provider(self, now: float) -> bool:
+        """Someone who is disabled at the identity provider must not stay in for long."""
+        return self.via == "oidc" and now >= self.confirmed_at + _CONFIRMED_SECONDS
 
 
 def _names(setup: Setup, kind: Kind, token: str) -> list[str]:
@@ -38,9 +45,18 @@ def issue(desk: Desk, kind: Kind, person: str, via: str, lifetime: float, next_p
         via=via,
         expires_at=desk.clock() + lifetime,
         next_path=next_path,
+        confirmed_at=desk.clock(),
     )
     notes.put(desk.store, kind, _names(desk.setup, kind, token)[0], issued, lifetime)
     return token
+
+
+def confirm(desk: Desk, token: str, session: Pass) -> None:
+    """The session stays the same one, so that its lifetime and the forms in other tabs hold."""
+    now, name = desk.clock(), _names(desk.setup, "session", token)[0]
+    notes.put(
+        desk.store, "session", name, replace(session, confirmed_at=now), max(session.expires_at - now, 1)
+    )
 
 
 def look_up(desk: Desk, kind: Kind, token: str) -> Pass | None:

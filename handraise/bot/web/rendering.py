@@ -78,7 +78,8 @@ def render_inside(visit: Visit, template: str, status: int = 200, /, **values: A
 
 
 def render_problem(visit: Visit, problem: Problem) -> Response:
-    response = render(visit, "problem.html", problem.status, detail=problem.detail.text(visit.locale))
+    detail, next_path = problem.detail.text(visit.locale), problem.members.get("next")
+    response = render(visit, "problem.html", problem.status, detail=detail, next_path=next_path)
     if problem.status in (429, 503):
         response.headers["Retry-After"] = "60"
     return response

@@ -25,6 +25,7 @@ _WINDOW_SECONDS = 600
 _TRIES_PER_ADDRESS, _LINKS_PER_PERSON = 30, 5
 _PREFERENCES = {"language": ("en", "zh-CN"), "theme": ("light", "dark", "system")}
 _PREFERENCE_SECONDS = 365 * 86400
+_ATTEMPT_COOKIE_SECONDS = 86400  # it outlives the attempt, to remember which page was wanted
 _OIDC_CIPHER = "oidc attempts"
 
 log = logging.getLogger("handraise.web")
@@ -33,7 +34,13 @@ log = logging.getLogger("handraise.web")
 @pages.get("/sign-in", "anyone")
 def sign_in_page(visit: Visit) -> Response:
     next_path = own_path(visit.query.get("next"))
-    return visit.redirect(next_path) if visit.person else _form(visit, next_path)
+    if visit.person:
+        return visit.redirect(next_path)
+    response = _form(visit, next_path)
+    if visit.session and visit.setup.config.sign_in.oidc and "unsent" not in visit.query:
+        # Not a redirect: after a form, the pages' CSP would keep the browser from leaving the site.
+        response.headers["Refresh"] = f"0; url={visit.url('/sign-in/oidc', next=next_path)}"
+    return response
 
 
 def _form(visit: Visit, next_path: str, *, sent: bool = False) -> Response:
@@ -77,7 +84,8 @@ def _by_email(setup: Setup, email: str) -> str | None:
 
 
 def _by_name(setup: Setup, name: str) -> str | None:
-    return name if name in setup.config.people else None
+    alike = [each for each in setup.config.people if each.encode().lower() == name.encode().lower()]
+    return name if name in alike else alike[0] if len(alike) == 1 else None
 
 
 def _by_mobile(setup: Setup, mobile: str) -> str | None:
@@ -129,43 +137,66 @@ def _spent(visit: Visit) -> Problem:
 
 @pages.get("/sign-in/oidc", "anyone")
 def leave_for_provider(visit: Visit) -> Response:
+    next_path = own_path(visit.query.get("next"))
     try:
-        url, attempt = oidc.begin(_oidc(visit), _callback(visit), own_path(visit.query.get("next")))
+        url, attempt = oidc.begin(_oidc(visit), _callback(visit), next_path)
     except oidc.ProviderError as error:
-        _provider_failed(visit, error)
+        _provider_failed(visit, error, next_path)
     response = RedirectResponse(url, 303)
     sealed = visit.desk.setup.keyring.cipher(_OIDC_CIPHER).encrypt_at_time(
         exact_json.encode(attempt), int(visit.now)
     )
-    visit.set_cookie(response, "attempt", sealed.decode(), _WINDOW_SECONDS)
+    visit.set_cookie(response, "attempt", sealed.decode(), _ATTEMPT_COOKIE_SECONDS)
     return response
 
 
 @pages.get("/sign-in/oidc/callback", "anyone")
 def return_from_provider(visit: Visit) -> Response:
-    settings, attempt = _oidc(visit), _attempt(visit)
-    if attempt is None or "code" not in visit.query:
+    settings, (attempt, is_current) = _oidc(visit), _attempt(visit)
+    next_path = attempt.next_path if attempt else "/"
+    if attempt is None or not is_current or "code" not in visit.query:
+        if is_current:
+            _end_oidc_session(visit)
         detail = visit.say(
             "This sign-in was cancelled, took too long, or began in another browser. Try again."
         )
-        _refuse(visit, Problem(400, "bad_attempt", detail))
+        _refuse(visit, Problem(400, "bad_attempt", detail, next=next_path))
     try:
         claims = oidc.finish(settings, _callback(visit), attempt, visit.query["code"])
     except oidc.ProviderError as error:
-        _provider_failed(visit, error)
+        _provider_failed(visit, error, next_path)
     account = str(claims.get(settings.claim, ""))
-    person = _by_email(visit.setup, account)
-    if settings.claim != "email":
-        person = person or _by_name(visit.setup, account)
-    elif settings.require_verified_email and claims.get("email_verified") not in (True, "true"):
+    person = _by_account(visit.setup, settings, account)
+    if settings.claim == "email" and settings.require_verified_email and not oidc.has_verified_email(claims):
+        _end_oidc_session(visit)
         detail = visit.say("Your identity provider has not verified {account}.", account=account)
-        _refuse(visit, Problem(403, "unverified_email", detail), account=account)
+        _refuse(visit, Problem(403, "unverified_email", detail, next=next_path), account=account)
     if person is None or not visit.setup.router.is_active(person):
+        _end_oidc_session(visit)
         detail = visit.say("{account} has no access here. Ask an admin to add you.", account=account)
-        _refuse(visit, Problem(403, "unknown_person", detail), account=account)
-    response = _admit(visit, person, "oidc", attempt.next_path)
+        _refuse(visit, Problem(403, "unknown_person", detail, next=next_path), account=account)
+    if visit.session and (visit.session.person, visit.session.via) == (person, "oidc"):
+        passes.confirm(visit.desk, visit.cookie("session"), visit.session)
+        response = visit.redirect(own_path(next_path))
+    else:
+        response = _admit(visit, person, "oidc", next_path)
     visit.set_cookie(response, "attempt", "", 0)
     return response
+
+
+def _by_account(setup: Setup, settings: OidcSettings, account: str) -> str | None:
+    if settings.accounts:
+        return next((person for person, each in settings.accounts.items() if each == account), None)
+    # An id is compared exactly: at the provider, "Mei" and "mei" may be two people.
+    is_name = settings.claim != "email" and account in setup.config.people
+    return _by_email(setup, account) or (account if is_name else None)
+
+
+def _end_oidc_session(visit: Visit) -> None:
+    """The provider no longer vouches for it, so it must not send the browser there again by itself."""
+    if visit.session and visit.session.via == "oidc":
+        passes.revoke(visit.desk, "session", visit.cookie("session"))
+        visit.person = None
 
 
 def _oidc(visit: Visit) -> OidcSettings:
@@ -179,24 +210,21 @@ def _callback(visit: Visit) -> str:
     return f"{visit.setup.public_url}/sign-in/oidc/callback"
 
 
-def _attempt(visit: Visit) -> oidc.Attempt | None:
-    cipher = visit.desk.setup.keyring.cipher(_OIDC_CIPHER)
+def _attempt(visit: Visit) -> tuple[oidc.Attempt | None, bool]:
+    """The one that this browser began, and whether this callback ends it in time."""
+    cipher, sealed = visit.desk.setup.keyring.cipher(_OIDC_CIPHER), visit.cookie("attempt").encode()
     try:
-        plain = cipher.decrypt_at_time(visit.cookie("attempt").encode(), _WINDOW_SECONDS, int(visit.now))
+        attempt = exact_json.decode(cipher.decrypt(sealed), oidc.Attempt)
     except InvalidToken:
-        return None
-    attempt = exact_json.decode(plain, oidc.Attempt)
-    return (
-        attempt
-        if hmac.compare_digest(attempt.state.encode(), visit.query.get("state", "").encode())
-        else None
-    )
+        return None, False
+    is_ours = hmac.compare_digest(attempt.state.encode(), visit.query.get("state", "").encode())
+    return attempt, is_ours and visit.now <= cipher.extract_timestamp(sealed) + _WINDOW_SECONDS
 
 
-def _provider_failed(visit: Visit, error: oidc.ProviderError) -> NoReturn:
+def _provider_failed(visit: Visit, error: oidc.ProviderError, next_path: str) -> NoReturn:
     log.warning("OIDC failed: %s. Check sign_in.oidc, and the redirect URI %s", error, _callback(visit))
     detail = visit.say("The identity provider did not confirm who you are. The bot's log has the cause.")
-    _refuse(visit, Problem(502, "provider", detail))
+    _refuse(visit, Problem(502, "provider", detail, next=next_path))
 
 
 def _count_try(visit: Visit) -> None:

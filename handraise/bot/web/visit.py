@@ -49,10 +49,11 @@ class Visit:
         self.base = public.path  # where a proxy serves the bot under a path
         self.secure = public.scheme == "https"
         self.person: str | None = None
+        self.session: passes.Pass | None = None  # may be one that the provider must confirm first
 
     def identify(self) -> None:
-        session = passes.look_up(self.desk, "session", self.cookie("session"))
-        self.person = session.person if session else None
+        session = self.session = passes.look_up(self.desk, "session", self.cookie("session"))
+        self.person = session.person if session and not session.needs_provider(self.now) else None
 
     @property
     def caller(self) -> Caller:
