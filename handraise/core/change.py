@@ -55,7 +55,7 @@ class Change:
             decision=decision,
             timeout_at=None,
             valid_until=self.now + min(limits) if yes and limits else None,
-            withheld=yes and self.stopped,
+            withheld=yes and self.stopped and not self.case.own_rule,  # no agent waits for Handraise's own
         )
         self.record(
             "decided",

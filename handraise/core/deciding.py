@@ -66,7 +66,12 @@ def require_eligible(case: Case, person: str, policy: Policy, now: float) -> Non
 
 def needs_sign_in(case: Case, policy: Policy) -> bool:
     rules = [rule_of(case, case.rule, policy), *rules_of(case, policy)]
-    return any(rule and rule.require_sign_in for rule in rules)
+    return case.request.risk == "critical" or any(rule and rule.require_sign_in for rule in rules)
+
+
+def has_spent_link(case: Case, actor: Actor) -> bool:
+    """A mail can be forwarded, so its link gives one answer to a revision."""
+    return not actor.signed_in and any(each.person == actor.person for each in case.approvals)
 
 
 def require_sign_in(change: Change, actor: Actor) -> None:
@@ -85,6 +90,8 @@ def decide(change: Change, command: Decide) -> None:
     if answer.revision != case.revision:
         detail = Phrase("This was changed after you saw it. Look at it again before you decide.")
         raise Problem(409, "stale", detail, revision=case.revision)
+    if has_spent_link(case, command.actor):
+        raise Problem(409, "counted", Phrase("This link has given its answer. Sign in to change it."))
     feedback = (answer.feedback or "").strip() or None
     _check_answer(change, command, feedback)
     match answer.verdict:

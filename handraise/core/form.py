@@ -34,6 +34,7 @@ class Field(Struct, frozen=True):
     min_length: int = 0
     max_length: int | None = None
     pattern: str | None = None
+    is_email: bool = False
 
 
 class _Property(Struct, rename="camel"):
@@ -64,6 +65,7 @@ _TYPES: dict[str | None, FieldType] = {
     "number": "number",
     "boolean": "boolean",
 }
+_EMAIL = re.compile(r"[^\s@,;<>]{1,64}@(?:[^\s@,;<>.]{1,63}\.){1,10}[^\s@,;<>.]{2,63}")
 _FLAT = "A form is a flat JSON Schema of text, number, boolean, enum and date properties."
 
 
@@ -110,6 +112,7 @@ def _field(name: str, spec: _Property, required: bool) -> Field:
         min_length=spec.min_length,
         max_length=spec.max_length,
         pattern=spec.pattern,
+        is_email=spec.format == "email",
     )
 
 
@@ -157,17 +160,21 @@ def edit_fields(request: Request, args: Mapping[str, Any]) -> list[Field]:
 
 
 def checked_values(fields: Sequence[Field], values: Mapping[str, Any]) -> dict[str, Any]:
-    """The answer to a form, with defaults filled in, or a Problem with an error at each bad field."""
+    """The answer to a form, or a Problem with an error at each bad field.
+
+    A field that is left out gets its default. One that is null or blank was cleared, and never does.
+    """
     known = {field.name for field in fields}
     errors = {name: Phrase("There is no such field.") for name in values if name not in known}
     result = {}
     for field in fields:
-        value = values.get(field.name)
-        if value is None or value == "":
-            value = field.default
-        if value is None:
+        value = values.get(field.name, field.default)
+        if value is None or (isinstance(value, str) and not value.strip() and value not in field.choices):
             if field.required:
                 errors[field.name] = Phrase("This is required.")
+            elif field.default is not None:
+                # Said outright, since whoever reads the answer would take silence for the default.
+                result[field.name] = "" if field.type == "text" and not fault(field, "") else None
         elif error := fault(field, value):
             errors[field.name] = error
         else:
@@ -221,8 +228,11 @@ def _text_fault(field: Field, value: Any) -> Phrase | None:
         return Phrase("Enter at least {limit} characters.", limit=field.min_length)
     if field.max_length is not None and len(value) > field.max_length:
         return Phrase("Enter at most {limit} characters.", limit=field.max_length)
+    if field.is_email and not _EMAIL.fullmatch(value):
+        return Phrase("Enter an email address, such as mei@example.com.")
     if field.pattern is not None and not _matches(field.pattern, value):
-        return Phrase("This must match {pattern}.", pattern=field.pattern)
+        # Few people read a regular expression, so the field's own description has to explain it.
+        return Phrase("This is not in the form that the agent asked for.")
     return None
 
 
@@ -244,7 +254,7 @@ _BOOLEANS = {"true": True, "yes": True, "是": True, "false": False, "no": False
 def from_text(field: Field, text: str) -> Any:
     """What a person typed, as the field's type. Text that does not fit stays text, for `fault` to name."""
     if field.type == "text":
-        return text.replace("\r\n", "\n")
+        return text.strip() if field.is_email else text.replace("\r\n", "\n")
     plain = unicodedata.normalize("NFKC", text).strip()
     match field.type:
         case "integer" | "number" if _NUMBER.fullmatch(plain) and len(plain) < limits.NUMBER_DIGITS:

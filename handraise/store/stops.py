@@ -19,6 +19,11 @@ def read_stops(store: Store) -> dict[str, Stop]:
     return store.load(keys.STOP, dict[str, Stop]) or {}
 
 
+def stop_of(store: Store, agent: str) -> Stop | None:
+    stops = read_stops(store)
+    return stops.get(agent) or stops.get(ALL)
+
+
 def load_stops(transaction: Transaction) -> dict[str, Stop]:
     return transaction.load(keys.STOP, dict[str, Stop]) or {}
 

@@ -52,5 +52,5 @@ def test_each_bad_field_has_its_own_error():
 
 def test_a_pattern_cannot_stall_the_bot():
     fields = form_fields({"properties": {"x": {"type": "string", "pattern": "^(a+)+$"}}})
-    with pytest.raises(Problem, match="must match"):
+    with pytest.raises(Problem, match="not in the form"):
         checked_values(fields, {"x": "a" * 5000 + "b"})

@@ -17,8 +17,23 @@ def schema_of(model: Any) -> dict[str, Any]:
     return {
         "type": "object",
         "properties": {name: _flat(name, spec, definitions) for name, spec in properties.items()},
-        "required": [name for name in schema.get("required", []) if not _nullable(properties[name])],
+        "required": [
+            name
+            for name, spec in properties.items()
+            if not _nullable(spec) and (name in schema.get("required", []) or _needs_its_default(spec))
+        ],
     }
+
+
+def _needs_its_default(spec: dict[str, Any]) -> bool:
+    """A person may empty an optional field, which only plain text can take without becoming None."""
+    is_plain_text = spec.get("type") == "string" and not spec.keys() & {
+        "enum",
+        "format",
+        "minLength",
+        "pattern",
+    }
+    return spec.get("default") not in (None, "") and not is_plain_text and not spec.get("writeOnly")
 
 
 def values_of(answer: Any) -> Any:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.drawing import arguments
-from handraise.bot.cards.facts import size_of
+from handraise.bot.cards.facts import is_whole, size_of
 from handraise.bot.cards.tokens import Token
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Button, Card, Choice, Fact, Form, Input
@@ -17,6 +17,7 @@ from handraise.core.deciding import decision_phrase
 from handraise.core.eligibility import rules_of, waiting_for
 from handraise.core.privacy.cases import masked
 from handraise.core.privacy.masking import one_line, shorten, without_personal
+from handraise.core.privacy.shown import Line
 from handraise.store.batches import Batch, Listed, Listing
 
 MOST_ITEMS = 40
@@ -37,15 +38,16 @@ def _went_well(case: Case) -> bool:
 def item_line(
     case: Case, number: int, setup: Setup, audience: Audience, most: int = _LINE_BYTES
 ) -> tuple[Fact, bool]:
-    """One request in at most `most` bytes, and whether that shows the whole of its arguments."""
+    """One request in at most `most` bytes, and whether that shows the whole of it."""
     case = masked(case)
-    facts, whole, _ = arguments(case, setup, audience)
+    title, facts = _title(case, audience), arguments(case, setup, audience)
     values = "; ".join(f"{f.label}: {f'{f.before} → ' if f.before else ''}{f.value}" for f in facts)
-    text = " · ".join(filter(None, (_title(case, audience), values)))
+    text = " · ".join(filter(None, (title, values)))
     if case.decision is not None:
         ending = without_personal(wording.banner(case, setup, audience))
         return Fact(f"{number}.", shorten(f"{ending} · {text}", most)), False
-    if whole and len(text.encode()) <= most:
+    drawn: list[Fact | Line] = [Line("", title), *facts] if shorten(text, most) == text else []
+    if is_whole(case, setup.config.actions.get(case.request.action, {}), audience.locale, drawn):
         return Fact(f"{number}. {case.code}", text), True
     mark = audience.say("Needs Review")
     return Fact(f"{number}. {case.code}", shorten(f"{mark} · {text}", most)), False

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
-from handraise.bot.cards.facts import earlier_values, facts_of, fit, size_of
-from handraise.bot.cards.forms import form_of
+from handraise.bot.cards.facts import earlier_values, facts_of, fit, is_whole, size_of, styles_of
+from handraise.bot.cards.forms import form_of, shown_by_controls
 from handraise.bot.cards.tokens import Control, Token
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Button, Card, Fact, Passage, Tone
@@ -13,6 +13,7 @@ from handraise.core.case import Case, Status
 from handraise.core.eligibility import eligible, rules_of
 from handraise.core.privacy.cases import masked
 from handraise.core.privacy.masking import one_line, shorten, visible, without_personal
+from handraise.core.privacy.shown import Line, form_lines, option_lines
 from handraise.core.request import options_of
 from handraise.core.verbs import VERBS
 
@@ -27,16 +28,16 @@ _TITLE_BYTES = 150
 
 class Drawn(NamedTuple):
     card: Card
-    whole: bool  # the arguments are uncut and unmasked
+    whole: bool  # what `shown_whole` says of it
 
 
-def draw(case: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
+def draw(real: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
     """The card without its picture, mentions and link, which depend on the destination."""
-    case = masked(case)
+    case = masked(real)
     formats = setup.config.actions.get(case.request.action, {})
-    facts, whole, warning = arguments(case, setup, audience)
-    passages, context = _background(case, setup, audience, audience.room - size_of(facts))
     title = shorten(_for(audience, one_line(case.request.title)), _TITLE_BYTES)
+    facts, whole, warning = _substance(case, setup, audience, title)
+    passages, context = _background(case, setup, audience, audience.room - size_of(facts))
     banner = _for(audience, wording.banner(case, setup, audience))
     # Someone who is only being told gets no buttons that would refuse them.
     asks = case.is_open and audience.interactive
@@ -59,7 +60,7 @@ def draw(case: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
         footer=wording.footer(case, setup, audience, now, whole=whole),
         buttons=(_answers(case, setup, audience, whole) if asks else [])
         + _verbs(case, setup, audience, now, asks),
-        form=form_of(case, formats, audience, whole=whole) if asks else None,
+        form=form_of(real, formats, audience, whole=whole) if asks else None,
         url_label=audience.say("Review and decide")
         if case.is_open and not audience.interactive
         else audience.say("Open"),
@@ -72,49 +73,52 @@ def _for(audience: Audience, text: str) -> str:
     return text if audience.person else without_personal(text)
 
 
-def arguments(case: Case, setup: Setup, audience: Audience) -> tuple[list[Fact], bool, str]:
-    """What is being decided, whether that is the whole of it, and if not, why. `case` must be masked."""
+def arguments(case: Case, setup: Setup, audience: Audience) -> list[Fact]:
+    """The lines that say what is decided, uncut. `case` must be masked."""
     request, private = case.request, audience.person is not None
     formats = setup.config.actions.get(request.action, {})
-    earlier = earlier_values(case)
     changed_first = sorted(case.args, key=lambda name: case.args[name] == request.args.get(name))
-    facts, hidden = facts_of(
-        {name: case.args[name] for name in changed_first},
-        formats,
-        audience.locale,
-        private=private,
-        earlier=earlier,
-    )
+    args = {name: case.args[name] for name in changed_first}
+    facts = facts_of(args, formats, audience.locale, private=private, earlier=earlier_values(case))
     if case.is_open:
-        # A script's whole question may be its title.
-        long_title = (
-            {audience.say("Title"): request.title}
-            if len(one_line(request.title).encode()) > _TITLE_BYTES
-            else {}
-        )
-        facts += facts_of(long_title, {}, audience.locale, private=private)[0]
-        options = {str(number): each.label for number, each in enumerate(options_of(request), 1)}
-        listed, hidden_option = facts_of(options, {}, audience.locale, private=private)
-        facts, hidden = facts + listed, hidden or hidden_option
-    elif case.decision and case.decision.values:
-        facts += facts_of(case.decision.values, formats, audience.locale, private=private)[0]
+        return facts + [_fact(each, audience) for each in option_lines(request)]
+    values = (case.decision and case.decision.values) or {}
+    return facts + facts_of(values, formats, audience.locale, private=private)
+
+
+def _fact(line: Line, audience: Audience) -> Fact:
+    return Fact(_for(audience, line.label), _for(audience, line.value))
+
+
+def _substance(case: Case, setup: Setup, audience: Audience, title: str) -> tuple[list[Fact], bool, str]:
+    """The lines that fit, whether the card then shows the whole request, and if not, why."""
+    say, formats = audience.say, setup.config.actions.get(case.request.action, {})
+    wanted, drawn = arguments(case, setup, audience), [Line("", title)]
+    # A script's whole question may be its title.
+    long_title = Fact(say("Title"), _for(audience, one_line(case.request.title)))
+    if case.is_open:
+        wanted += [long_title] if long_title.value != title else []
+        in_controls = shown_by_controls(case, formats, audience)
+        for name, line in form_lines(case.request, styles_of(formats, audience.locale)).items():
+            if name in in_controls:
+                drawn.append(line)
+            else:
+                wanted.append(_fact(line, audience))
     if audience.review and case.is_open:
-        facts, cut = fit(facts, audience.room * 9 // 10, _REVIEW_LINES)
+        facts = fit(wanted, audience.room * 9 // 10, _REVIEW_LINES)
     else:
-        facts, cut = fit(facts, min(audience.room * 2 // 3, _CARD_ARGUMENT_BYTES), _CARD_LINES)
-    if not (cut or hidden):
+        facts = fit(wanted, min(audience.room * 2 // 3, _CARD_ARGUMENT_BYTES), _CARD_LINES)
+    drawn += [Line("", long_title.value)] if long_title in facts else []
+    if is_whole(case, formats, audience.locale, [*drawn, *facts]):
         return facts, True, ""
+    cut = facts != wanted
     if not case.is_open:
-        return facts, False, audience.say("Shortened. The request's page has the whole of it.") if cut else ""
+        return facts, False, say("Shortened. The request's page has the whole of it.") if cut else ""
     if audience.review:
-        return (
-            facts,
-            False,
-            audience.say("Too long to show here. Decide on the request's page, or with the CLI."),
-        )
+        return facts, False, say("Too long to show here. Decide on the request's page, or with the CLI.")
     if cut:
-        return facts, False, audience.say("Shortened to fit. Review the whole of it before you approve.")
-    return facts, False, audience.say("Personal data is masked. Review the whole of it before you approve.")
+        return facts, False, say("Shortened to fit. Review the whole of it before you approve.")
+    return facts, False, say("Personal data is masked. Review the whole of it before you approve.")
 
 
 def _background(case: Case, setup: Setup, audience: Audience, room: int) -> tuple[list[Passage], list[Fact]]:
@@ -145,11 +149,11 @@ def _background(case: Case, setup: Setup, audience: Audience, room: int) -> tupl
         ]
     texts = [(label, _for(audience, visible(text))) for label, text in texts if text.strip()]
     formats = setup.config.actions.get(request.action, {})
-    context = facts_of(request.context, formats, audience.locale, private=audience.person is not None)[0]
+    context = facts_of(request.context, formats, audience.locale, private=audience.person is not None)
     if request.requester is not None:
         context.insert(0, Fact(say("On behalf of"), name(request.requester)))
     room = max(room - 600, 0)
-    context = fit(context, room // 3, 40 if audience.review else 6)[0] if context and room >= 300 else []
+    context = fit(context, room // 3, 40 if audience.review else 6) if context and room >= 300 else []
     share = min((room - size_of(context)) // max(len(texts), 1), 2500 if audience.review else _PASSAGE_BYTES)
     return [Passage(label, shorten(text, share)) for label, text in texts if share >= 24], context
 

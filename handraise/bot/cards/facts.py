@@ -1,7 +1,6 @@
 """Arguments as the lines of a card: labelled, masked, and only then shortened."""
 
-from collections.abc import Mapping
-from decimal import Decimal
+from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import quote
 
@@ -12,7 +11,10 @@ from handraise.connectors.card import Fact
 from handraise.core import exact_json
 from handraise.core.case import Case
 from handraise.core.language import Locale
-from handraise.core.privacy.masking import HIDDEN, one_line, shorten, without_personal
+from handraise.core.privacy.masking import HIDDEN, shorten, without_personal
+from handraise.core.privacy.shown import Line, Style, argument_lines, shown_whole, value_text
+
+Formats = Mapping[str, Argument]
 
 _PLAIN = Argument()
 # What a line costs beyond its text, in any platform's markup.
@@ -20,17 +22,17 @@ _LINE_COST = 40
 _LONGEST_LINK = 500
 
 
-def label_of(name: str, formats: Mapping[str, Argument], locale: Locale) -> str:
-    label = formats.get(name, _PLAIN).label
-    return one_line((label.get(locale) if isinstance(label, dict) else label) or name) or '""'
+def styles_of(formats: Formats, locale: Locale) -> dict[str, Style]:
+    return {
+        name: Style(each.label.get(locale) if isinstance(each.label, dict) else each.label, each.unit)
+        for name, each in formats.items()
+    }
 
 
-def value_text(value: Any, unit: str | None = None) -> str:
-    if unit and exact_json.is_number(value):
-        return f"{Decimal(value):,f} {unit}"
-    if isinstance(value, Decimal):
-        return f"{value:f}"
-    return one_line(value if isinstance(value, str) and value.strip() else exact_json.dumps(value))
+def is_whole(case: Case, formats: Formats, locale: Locale, drawn: Iterable[Fact | Line]) -> bool:
+    """What `shown_whole` says of a masked case."""
+    lines = (Line(each.label, each.value, each.before) for each in drawn)
+    return shown_whole(lines, case.request, case.args, earlier_values(case), styles_of(formats, locale))
 
 
 def earlier_values(case: Case) -> dict[str, Any]:
@@ -43,38 +45,44 @@ def earlier_values(case: Case) -> dict[str, Any]:
 
 def facts_of(
     values: Mapping[str, Any],
-    formats: Mapping[str, Argument],
+    formats: Formats,
     locale: Locale,
     *,
     private: bool,
     earlier: Mapping[str, Any] | None = None,
-) -> tuple[list[Fact], bool]:
-    """The lines, and whether personal data in them was masked. Secrets must be masked already."""
-    facts, masked = [], False
-    earlier = earlier or {}
-    for name in [*values, *(name for name in earlier if name not in values)]:
+) -> list[Fact]:
+    """Unless `private`, with personal data masked. Secrets must be masked already."""
+
+    def discreet(fields: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            name: each if private else _discreet(each, formats.get(name, _PLAIN))
+            for name, each in fields.items()
+        }
+
+    earlier, styles = earlier or {}, styles_of(formats, locale)
+    whole, facts = argument_lines(values, earlier, styles), []
+    shown, shown_earlier = discreet(values), discreet(earlier)
+    for name, line in whole.items():
         style = formats.get(name, _PLAIN)
-        pair = [values.get(name), earlier.get(name)]
-        is_amount = style.unit and all(each is None or exact_json.is_number(each) for each in pair)
-        shown = pair if private or not style.mask or is_amount else without_personal(pair)
-        label = label_of(name, formats, locale)
-        safe_label = label if private else without_personal(label)
-        masked |= shown != pair or safe_label != label
-        value = value_text(shown[0], style.unit) if name in values else "—"
-        changed = name in earlier and not (name in values and exact_json.same(*pair))
-        link = style.link and style.link.replace("{}", quote(value_text(pair[0]), safe=""))
-        linked = (
-            link and name in values and shown == pair and HIDDEN not in value and len(link) <= _LONGEST_LINK
-        )
+        value = value_text(shown[name], style.unit) if name in values else line.value
+        before = line.before and value_text(shown_earlier[name], style.unit)
+        link = style.link and style.link.replace("{}", quote(value_text(values.get(name)), safe=""))
+        is_true = name in values and (value, before) == line[1:] and HIDDEN not in value
+        linked = link and is_true and len(link) <= _LONGEST_LINK
         facts.append(
             Fact(
-                safe_label,
+                line.label if private else without_personal(line.label),
                 value,
-                value_text(shown[1], style.unit) if changed else None,
+                before,
                 link if linked else None,
             )
         )
-    return facts, masked
+    return facts
+
+
+def _discreet(value: Any, style: Argument) -> Any:
+    is_amount = style.unit and exact_json.is_number(value)
+    return without_personal(value) if style.mask and not is_amount else value
 
 
 def size_of(facts: list[Fact]) -> int:
@@ -84,8 +92,8 @@ def size_of(facts: list[Fact]) -> int:
     )
 
 
-def fit(facts: list[Fact], room: int, most_lines: int) -> tuple[list[Fact], bool]:
-    """The lines within `room`, and whether any had to be cut. Long values give way first."""
+def fit(facts: list[Fact], room: int, most_lines: int) -> list[Fact]:
+    """The lines within `room`. Long values give way first."""
     kept = (
         facts[: max(1, min(most_lines, room // (3 * _LINE_COST)))]
         if size_of(facts) > room
@@ -104,5 +112,4 @@ def fit(facts: list[Fact], room: int, most_lines: int) -> tuple[list[Fact], bool
             )
             for each in kept
         ]
-    shown = [(each.label, each.value, each.before) for each in kept]
-    return kept, shown != [(each.label, each.value, each.before) for each in facts]
+    return kept

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from handraise.bot.cards.audience import Audience
-from handraise.bot.cards.facts import value_text
+from handraise.bot.desk.learned import outdated_rule
 from handraise.bot.directory.setup import Setup
 from handraise.core.case import Case, Claim
 from handraise.core.deciding import decision_phrase
 from handraise.core.eligibility import progress, waiting_for
 from handraise.core.language import Phrase
 from handraise.core.privacy.masking import one_line, shorten
+from handraise.core.privacy.shown import value_text
 from handraise.core.request import Risk, Trigger, options_of
 
 RISKS: dict[Risk, Phrase] = {
@@ -53,8 +54,13 @@ def subtitle(case: Case, audience: Audience) -> str:
 def banner(case: Case, setup: Setup, audience: Audience) -> str:
     say, decision = audience.say, case.decision
     editors = names(case.editors, setup, audience)
+    rule = outdated_rule(case, setup)
+    outdated = (
+        say("It has no effect, since the config has changed for the rule {rule}", rule=rule) if rule else ""
+    )
     if decision is None:
         parts = [
+            outdated,
             say("Nobody could be reached to decide this") if case.stranded else "",
             say("Timed out; the agent is paused until someone answers") if case.status == "paused" else "",
             say("Changed by {who}; the values below are the new ones", who=editors) if editors else "",
@@ -71,7 +77,9 @@ def banner(case: Case, setup: Setup, audience: Audience) -> str:
         parts.append(say("with changes"))
     if decision.stopped_task and case.status != "cancelled":
         parts.append(say("task stopped"))
-    if case.withheld:
+    if outdated and case.status == "approved":
+        parts.append(outdated)
+    if case.withheld and not case.own_rule:
         parts.append(say("held back by the stop switch"))
     if claim := case.claims.get("act"):
         parts.append(_result(claim, audience, say("done")))

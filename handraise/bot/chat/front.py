@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience, parcel_id
+from handraise.bot.cards.boxes import answer_of, boxes_of
 from handraise.bot.cards.copies import copy_for, with_picture
 from handraise.bot.cards.drawing import draw
-from handraise.bot.cards.forms import answer_of, form_of, input_names
+from handraise.bot.cards.forms import form_of
 from handraise.bot.cards.tokens import WHOLE, Token, read_token
 from handraise.bot.chat import batch_presses
 from handraise.bot.chat.typed import Typed, read_typed, typed_answer
@@ -144,7 +145,7 @@ class ChatFront:
         return case.is_open and person in eligible(case, self._desk.setup.router, self._desk.clock())
 
     def _field_errors(self, case: Case, person: str, problem: Problem) -> Reply:
-        audience, names = self._audience(person), input_names(case)
+        audience, names = self._audience(person), {box.field.name: box.name for box in boxes_of(case)}
         errors = {names.get(name, name): each.text(audience.locale) for name, each in problem.errors.items()}
         formats = self._desk.setup.config.actions.get(case.request.action, {})
         labels = {each.name: each.label for each in form_of(case, formats, audience, whole=True).inputs}

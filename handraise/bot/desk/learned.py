@@ -5,6 +5,7 @@ from math import ceil
 
 from msgspec.structs import replace
 
+from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.directory.setup import Setup
 from handraise.core import exact_json
 from handraise.core.case import Case
@@ -29,9 +30,28 @@ def note_answer(transaction: Transaction, setup: Setup, case: Case, rule_ids: It
         learning.add_evidence(transaction, rule_id, case.id, kept, seconds)
 
 
+def proposed_in(case: Case) -> LearnedRule | None:
+    if case.agent != OWN_AGENT or case.request.action != PROPOSAL_ACTION or not case.request.signals:
+        return None
+    return exact_json.decode(exact_json.encode(case.request.signals["learned"]), LearnedRule)
+
+
+def fits_config(learned: LearnedRule, setup: Setup) -> bool:
+    rule = setup.router.rule(learned.rule)
+    unchanged = rule is not None and rule.digest == learned.rule_digest
+    return unchanged and learned.action not in setup.config.learning.never
+
+
+def outdated_rule(case: Case, setup: Setup) -> str | None:
+    """For a proposal, the name of the rule that it would relax, if the config has changed for that since."""
+    learned = proposed_in(case)
+    return None if learned is None or fits_config(learned, setup) else learned.rule
+
+
 def follow_proposal(transaction: Transaction, setup: Setup, case: Case, now: float) -> None:
     """Within the commit that opens or closes a proposal, so that the rule and the decision never differ."""
-    learned = exact_json.decode(exact_json.encode(case.request.signals["learned"]), LearnedRule)
+    learned = proposed_in(case)
+    assert learned is not None
     learned, decision = replace(learned, proposal=case.id), case.decision
     if decision is None:
         learning.write_rule(transaction, replace(learned, until=(case.expires_at or now) + DAY), now)

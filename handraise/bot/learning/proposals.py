@@ -96,12 +96,16 @@ def _request(setup: Setup, rule: LearnedRule, latest: Case, trial: Trial) -> Req
         overruled=trial.overruled,
         asked=trial.still_asked,
     )
+    no = say(
+        "If you reject this or send it back, it is not proposed again for {days} days.",
+        days=ceil(rule.lasts / DAY),
+    )
     return Request(
         action=learned.PROPOSAL_ACTION,
         title=title,
         args=args,
         editable={cap: Bounds(minimum=Decimal(1), maximum=Decimal(_MOST_CAP))},
-        reasoning=f"{reasoning}\n{past}",
+        reasoning=f"{reasoning}\n{past}\n{no}",
         context={say("Relaxes the rule"): rule.rule, say("Latest example"): latest.id},
         risk=rule.risk,
         signals={"learned": exact_json.loads(exact_json.encode(rule))},

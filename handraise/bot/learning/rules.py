@@ -2,13 +2,14 @@
 
 from msgspec import Struct
 
-from handraise.bot.cards.facts import value_text
 from handraise.bot.desk.access import require_overseer
 from handraise.bot.desk.desk import Desk
-from handraise.bot.desk.learned import end_rule
+from handraise.bot.desk.learned import end_rule, fits_config, proposed_in
 from handraise.bot.directory.setup import Caller, Setup
 from handraise.core import exact_json
+from handraise.core.case import Case
 from handraise.core.privacy.masking import one_line, shorten
+from handraise.core.privacy.shown import value_text
 from handraise.core.problem import Problem
 from handraise.routing.learned import LearnedRule, Span
 from handraise.store.learning import load_rule, read_rules
@@ -39,6 +40,13 @@ def list_learned(store: Store, setup: Setup, caller: Caller, now: float) -> list
     return [_view(each, setup) for each in read_rules(store, now)]
 
 
+def learned_from(store: Store, setup: Setup, case: Case, now: float) -> LearnedView | None:
+    """What has become of the rule that `case` proposed, while that is remembered."""
+    proposed = proposed_in(case)
+    learned = proposed and load_rule(store.reading(), proposed.id, now)
+    return _view(learned, setup) if learned and learned.proposal == case.id else None
+
+
 def revoke(desk: Desk, caller: Caller, via: str, rule_id: str) -> LearnedView:
     desk.admit_admin(caller, via, "Revoke")
     setup, by = desk.setup, caller.person
@@ -62,12 +70,7 @@ def span_text(span: Span) -> str:
 
 
 def _view(learned: LearnedRule, setup: Setup) -> LearnedView:
-    rule = setup.router.rule(learned.rule)
-    holds = (
-        rule is not None
-        and rule.digest == learned.rule_digest
-        and learned.action not in setup.config.learning.never
-    )
+    holds = fits_config(learned, setup)
     if learned.sort == "answer":
         answer = "approve" if learned.answer is True else learned.answer
         args = ", ".join(f"{name}: {value_text(value)}" for name, value in learned.args.items())

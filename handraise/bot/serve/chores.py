@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from handraise.bot import audit
 from handraise.bot.audit import retention
+from handraise.bot.cards.links import note_addresses
 from handraise.bot.desk import timers
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.roster import refresh_roster
@@ -26,6 +27,11 @@ def _archive_closed(desk: Desk) -> None:
     retention.archive_closed(desk.store, desk.setup, desk.clock())
 
 
+def _note_addresses(desk: Desk) -> None:
+    if any(each.traits.personal_links for each in desk.setup.connectors.values()):
+        note_addresses(desk.store, desk.setup)
+
+
 def read_directories(desk: Desk) -> None:
     refresh_roster(desk.store, desk.setup, desk.clock())
 
@@ -37,6 +43,7 @@ CHORES: list[tuple[Chore, float]] = [
     (timers.fall_back, 1),
     (timers.release_withheld, 0.5),
     (propose_rules, 5),
+    (_note_addresses, 60),
     (_chain_events, 0.5),
     (audit.seal_events, 5),
     (_archive_closed, 10),

@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from handraise.bot.cards.facts import label_of
-from handraise.bot.cards.forms import answer_of, fields_of
+from handraise.bot.cards.boxes import answer_of, boxes_of
+from handraise.bot.cards.facts import styles_of
 from handraise.bot.web.visit import Visit
 from handraise.core.case import Case, Correction
 from handraise.core.commands import Act, Actor, Answer, Decide
-from handraise.core.form import Field, as_text
+from handraise.core.form import Field
 from handraise.core.language import Phrase
-from handraise.core.privacy.cases import shown_values
-from handraise.core.privacy.masking import visible, without_secrets
+from handraise.core.privacy.shown import Style
 from handraise.core.problem import Problem, invalid, invalid_fields
 from handraise.core.verbs import VERBS
 
@@ -22,7 +21,7 @@ _ONE_LINE = 60
 
 
 class Control(NamedTuple):
-    name: str  # numbered, as on a card
+    name: str
     field: Field
     label: str
     unit: str
@@ -35,32 +34,39 @@ class Control(NamedTuple):
 
 
 def controls_of(visit: Visit, case: Case) -> list[Control]:
-    formats = visit.setup.config.actions.get(case.request.action, {})
-    suggested = (case.request.kind == "input" and case.request.suggested) or {}
-    controls = []
-    for number, field in enumerate(fields_of(case)):
-        value = None if field.secret else suggested.get(field.name, field.default)
-        (shown,) = shown_values(case, {field.name: value}).values()
-        initial, choices = visible(as_text(shown)), []
-        if field.type in ("enum", "boolean"):
-            values = field.choices or (True, False)
-            choices = [without_secrets(as_text(each)) for each in field.choices] or [
-                visit.say("Yes"),
-                visit.say("No"),
-            ]
-            initial = str(values.index(value)) if value in values else ""
-        elif case.request.kind == "input" and initial != as_text(value):
-            initial = ""  # What is submitted as it stands must be the true value.
-        label = label_of(field.name, formats, visit.locale) if field.label == field.name else field.label
-        unit = formats[field.name].unit if field.name in formats else None
-        controls.append(Control(f"f{number}", field, without_secrets(label), unit or "", initial, choices))
-    return controls
+    styles = styles_of(visit.setup.config.actions.get(case.request.action, {}), visit.locale)
+    return [
+        Control(
+            box.name,
+            box.field,
+            box.label(styles),
+            styles.get(box.field.name, Style()).unit or "",
+            box.initial,
+            box.choice_labels(visit.locale),
+        )
+        for box in boxes_of(case)
+    ]
 
 
 def errors_of(visit: Visit, case: Case, problem: Problem) -> dict[str, str]:
     """By input name."""
-    inputs = {control.field.name: control.name for control in controls_of(visit, case)}
+    inputs = {box.field.name: box.name for box in boxes_of(case)}
     return {inputs.get(name, name): error.text(visit.locale) for name, error in problem.errors.items()}
+
+
+def refusal_text(visit: Visit, case: Case, problem: Problem) -> str:
+    """Names each field as its label does."""
+    labels = {each.name: each.label for each in controls_of(visit, case)} | {
+        "feedback": visit.say("Note"),
+        "choice": visit.say("Option"),
+        "label": visit.say("Correction"),
+        "point": visit.say("Correction"),
+    }
+    lines = [
+        visit.say("{name}: {error}", name=labels[name], error=error) if name in labels else error
+        for name, error in errors_of(visit, case, problem).items()
+    ]
+    return " ".join(lines) or problem.detail.text(visit.locale)
 
 
 def submit(visit: Visit, case: Case, actor: Actor) -> Case:
@@ -78,33 +84,10 @@ def whole_number(text: str) -> int | None:
 
 
 def _answer(visit: Visit, case: Case, revision: int) -> Answer:
-    inputs = {name: text.replace("\r\n", "\n") for name, text in visit.form.items()}
     if revision != case.revision or not case.is_open:
         # The inputs belong to something else. The desk refuses this, records it, and says who was first.
         return Answer("reject", 0)
-    if case.request.kind == "approve":
-        _drop_untouched(controls_of(visit, case), inputs)
-    return replace(answer_of(case, revision, inputs), correction=_correction(inputs))
-
-
-def _drop_untouched(controls: list[Control], inputs: dict[str, str]) -> None:
-    for control in controls:
-        text = inputs.get(control.name)
-        if text == control.initial:
-            del inputs[control.name]
-        elif text == "" and control.field.required and inputs["verdict"] == "yes":
-            # Someone who cleared the amount did not mean to approve the old one.
-            raise invalid_fields({control.field.name: Phrase("This is required.")})
-        elif text and isinstance(control.field.default, str):
-            inputs[control.name] = _with_invisibles(text, control.field.default)
-
-
-def _with_invisibles(text: str, original: str) -> str:
-    """The box spelt out the original's invisible characters, and their spelling is no part of the edit."""
-    for character in set(original):
-        if (spelt := visible(character)) not in original:
-            text = text.replace(spelt, character)
-    return text
+    return replace(answer_of(case, revision, visit.form), correction=_correction(visit.form))
 
 
 def _correction(inputs: Mapping[str, str]) -> Correction | None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from fastapi import Response
 from msgspec.structs import replace
 
-from handraise.bot.cards.facts import earlier_values, facts_of, fit
+from handraise.bot.cards.facts import earlier_values, facts_of, fit, is_whole
 from handraise.bot.cards.wording import RISKS
 from handraise.bot.desk.access import MOST_PER_PAGE, may_see
 from handraise.bot.web.answer_form import whole_number
@@ -21,6 +21,7 @@ from handraise.core.commands import Actor, Answer, Decide, Verdict
 from handraise.core.eligibility import waiting_for
 from handraise.core.privacy.cases import masked
 from handraise.core.privacy.masking import one_line, shorten, without_secrets
+from handraise.core.privacy.shown import Line
 from handraise.core.problem import Problem, invalid, not_found, too_large
 from handraise.core.request import options_of
 from handraise.store.lookup import find_case
@@ -66,8 +67,8 @@ def row_of(visit: Visit, real: Case) -> Row:
     case, large = _at_a_glance(real)
     request, say = case.request, visit.say
     formats = visit.setup.config.actions.get(request.action, {})
-    facts, _ = facts_of(case.args, formats, visit.locale, private=True, earlier=earlier_values(case))
-    facts, cut = fit(facts, _ROW_BYTES, _ROW_FACTS)
+    facts = facts_of(case.args, formats, visit.locale, private=True, earlier=earlier_values(case))
+    facts = fit(facts, _ROW_BYTES, _ROW_FACTS)
     title = shorten(one_line(request.title), _TITLE_BYTES)
     if request.risk == "critical":
         obstacle = say("Critical: open it to decide")
@@ -75,7 +76,7 @@ def row_of(visit: Visit, real: Case) -> Row:
         obstacle = say("Open it to answer")
     elif case.screenshot is not None:
         obstacle = say("Has a screenshot: open it to decide")
-    elif large or cut or title != one_line(request.title):
+    elif large or not is_whole(case, formats, visit.locale, [Line("", title), *facts]):
         obstacle = say("Shortened: open it to decide")
     else:
         obstacle = ""

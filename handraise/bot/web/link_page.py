@@ -21,7 +21,10 @@ pages = Pages()
 
 
 def _open(visit: Visit) -> tuple[Case, str]:
-    request_id, person = read_link(visit.desk.setup, visit.request.path_params["token"]) or ("", "")
+    request_id, person = read_link(visit.desk.store, visit.setup, visit.request.path_params["token"]) or (
+        "",
+        "",
+    )
     case = find_case(visit.desk.store, request_id) if person else None
     if case is None or not may_see(visit.setup, Caller("person", person), case, visit.now):
         visit.record_refusal("Link", "bad_link")
@@ -80,6 +83,6 @@ def answer_by_link(visit: Visit) -> Response:
 @pages.get("/a/{token}/screenshot", "anyone")
 def link_screenshot(visit: Visit) -> Response:
     case, _ = _open(visit)
-    if needs_sign_in(case, visit.setup.router) or _is_history(visit, case):
+    if needs_sign_in(case, visit.setup.router) or not case.is_open:
         raise not_found()
     return screenshot_response(visit, case)

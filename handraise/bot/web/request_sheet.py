@@ -10,17 +10,21 @@ from msgspec.structs import replace
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.facts import earlier_values, facts_of
-from handraise.bot.web.answer_form import controls_of, errors_of
+from handraise.bot.desk.learned import proposed_in
+from handraise.bot.learning.rules import learned_from
+from handraise.bot.web.answer_form import controls_of, errors_of, refusal_text
 from handraise.bot.web.visit import Notice, Visit
 from handraise.connectors.card import Fact
 from handraise.core import exact_json
 from handraise.core.case import Case
 from handraise.core.commands import Actor
+from handraise.core.deciding import has_spent_link
 from handraise.core.eligibility import eligible, progress, rules_of, waiting_for
 from handraise.core.lifecycle import verbs_open_to
-from handraise.core.privacy.cases import masked
+from handraise.core.privacy.cases import masked, without_personal_data
 from handraise.core.problem import Problem
 from handraise.core.request import options_of
+from handraise.store.stops import stop_of
 
 _COMPACT_JSON = 60
 
@@ -33,10 +37,13 @@ def banner(visit: Visit, case: Case, person: str) -> str:
 def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None) -> dict[str, Any]:
     """With `problem`, the form holds what was typed, and the errors."""
     case, router, now = masked(real), visit.setup.router, visit.now
+    if not (actor.signed_in or case.is_open):
+        # Once there is nothing to decide, a link that may have been forwarded shows no more than its mail.
+        case = without_personal_data(case)
     request, decision, person = case.request, case.decision, actor.person
     is_eligible = person in eligible(real, router, now)
     waiting = waiting_for(real, router, now)
-    suggested = request.suggested
+    suggested, proposed = request.suggested, proposed_in(real)
     typed = visit.form if problem else {}
     if typed.get("revision") != str(case.revision):
         typed = {"feedback": typed.get("feedback", "")}
@@ -54,15 +61,18 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
         "controls": controls_of(visit, real),
         "waiting": waiting,
         "quorums": progress(real, router, now) if case.is_open and request.kind == "approve" else [],
-        "can_decide": case.is_open and is_eligible,
+        "can_decide": case.is_open and is_eligible and not has_spent_link(real, actor),
         "counted": any(each.person == person for each in case.approvals),
         "verbs": verbs_open_to(actor, real, router, now),
         "needs_reason": any(rule.require_reason for rule in rules_of(real, router)),
         "typed": typed,
+        "is_proposal": proposed is not None,
+        "learned": learned_from(visit.desk.store, visit.setup, real, now),
+        "stop": stop_of(visit.desk.store, (proposed or real).agent),
         "errors": errors_of(visit, real, problem) if problem else {},
     }
     if problem is not None:
-        values["notices"] = [Notice("no", problem.detail.text(visit.locale))]
+        values["notices"] = [Notice("no", refusal_text(visit, real, problem))]
     return values
 
 
@@ -75,7 +85,7 @@ def _lines(
         return {name: _indented(value) for name, value in fields.items()}
 
     formats = visit.setup.config.actions.get(case.request.action, {})
-    facts, _ = facts_of(spread(values), formats, visit.locale, private=True, earlier=spread(earlier or {}))
+    facts = facts_of(spread(values), formats, visit.locale, private=True, earlier=spread(earlier or {}))
     return [
         replace(
             each,

@@ -1,18 +1,17 @@
 """What the overlay says of a request, and which answers it may offer."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from PIL.Image import Image
 
-from handraise.core import exact_json
 from handraise.core.commands import Answer
-from handraise.core.form import as_text
 from handraise.core.language import Locale, translate
 from handraise.core.privacy.masking import one_line, shorten
+from handraise.core.privacy.shown import Line, argument_lines, option_lines, shown_whole
 from handraise.core.request import options_of
 from handraise.core.view import RequestView
 
+_TITLE_BYTES = 200
 _MOST_FACTS, _LONGEST_FACT = 8, 100
 _MOST_OPTIONS, _LONGEST_OPTION = 5, 50
 
@@ -27,15 +26,13 @@ class Content:
 
 
 def content_of(view: RequestView, locale: Locale) -> Content:
-    request = view.request
-    facts = [_fact(name, value, request.before) for name, value in view.args.items()]
-    options = options_of(request)
-    is_whole = (
-        len(facts) <= _MOST_FACTS
-        and all(len(fact) <= _LONGEST_FACT for fact in facts)
-        and len(options) <= _MOST_OPTIONS
-        and all(len(one_line(each.label)) <= _LONGEST_OPTION for each in options)
-    )
+    request, options = view.request, options_of(view.request)
+    earlier = {name: each for name, each in request.args.items() if name in view.args} | request.before
+    title = shorten(one_line(request.title), _TITLE_BYTES)
+    lines = [_cut(each) for each in argument_lines(view.args, earlier, {}).values()][:_MOST_FACTS]
+    # An option is drawn as its button, and one that has no room gets none.
+    buttons = [each for each in option_lines(request)[:_MOST_OPTIONS] if len(each.value) <= _LONGEST_OPTION]
+    is_whole = shown_whole([Line("", title), *lines, *buttons], request, view.args, earlier, {})
     yes = [
         (f"{number}. {one_line(each.label)}", Answer("answer", view.revision, choice=each.id))
         for number, each in enumerate(options, 1)
@@ -43,20 +40,24 @@ def content_of(view: RequestView, locale: Locale) -> Content:
     ]
     if request.kind == "approve":
         yes = [(translate(locale, "Approve"), Answer("approve", view.revision))]
-    notes = [request.reasoning, *(_fact(name, value, {}) for name, value in request.context.items())]
+    notes = [request.reasoning, *map(_text, argument_lines(request.context, {}, {}).values())]
     return Content(
-        shorten(one_line(request.title), 200),
-        facts if is_whole else [shorten(fact, _LONGEST_FACT) for fact in facts[:_MOST_FACTS]],
+        title,
+        [_text(each) for each in lines],
         [shorten(one_line(note), 150) for note in notes if note][:3],
-        is_whole,
+        is_whole or request.kind == "input",  # A form is never answered here, so nothing of it is cut.
         yes if is_whole else [],
     )
 
 
-def _fact(name: str, value: Any, before: dict[str, Any]) -> str:
-    changed = name in before and not exact_json.same(before[name], value)
-    old = f"{as_text(before[name])} → " if changed else ""
-    return one_line(f"{name}: {old}{as_text(value)}")
+def _cut(line: Line) -> Line:
+    return line if len(_text(line)) <= _LONGEST_FACT else Line("", shorten(_text(line), _LONGEST_FACT))
+
+
+def _text(line: Line) -> str:
+    return (
+        (f"{line.label}: " if line.label else "") + (f"{line.before} → " if line.before else "") + line.value
+    )
 
 
 def crop_of(picture: Image, view: RequestView, width: int, height: int) -> Image:

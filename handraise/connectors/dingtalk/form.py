@@ -61,8 +61,9 @@ def inputs_from(values: Mapping[str, Any]) -> dict[str, str]:
     inputs = {}
     for name, given in values.items():
         value = given.get("value") if isinstance(given, dict) else given
-        if value is not None:
-            inputs[name] = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+        # Only a control that is absent is untouched. One that comes with no value is empty.
+        value = "" if value is None else value
+        inputs[name] = ",".join(map(str, value)) if isinstance(value, list) else str(value)
     return inputs
 
 

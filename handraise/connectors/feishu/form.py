@@ -25,9 +25,8 @@ def form_element(card: Card, form: Form, submit: Element, *, unfolded: bool) -> 
 def inputs_from(values: Mapping[str, Any]) -> dict[str, str]:
     inputs = {}
     for name, value in values.items():
-        if value is None:
-            continue
-        text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+        # Only a control that is absent is untouched. One that comes with no value is empty.
+        text = ",".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)
         inputs[name.removeprefix(_DATE)] = text.partition(" ")[0] if name.startswith(_DATE) else text
     return inputs
 

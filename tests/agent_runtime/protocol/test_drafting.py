@@ -126,7 +126,7 @@ def test_a_model_becomes_a_flat_form_and_comes_back_an_instance():
 
     assert shipment == Shipment(speed=Speed.FAST, weight=1.5, parcels=None, by="2026-03-31", doorCode="4711")
     form = client.script.requests[0].form
-    assert form["required"] == ["speed", "weight", "by"]
+    assert form["required"] == ["speed", "insured_for", "weight", "by"]
     assert form["properties"]["backup_speed"] == {
         "title": "Backup Speed",
         "type": "string",

@@ -3,11 +3,14 @@
 import pytest
 
 from handraise.bot.cards.audience import Audience
+from handraise.bot.cards.batch_card import item_line
 from handraise.bot.cards.drawing import draw
 from handraise.bot.chat.front import ChatFront
 from handraise.bot.chat.typed import read_typed
+from handraise.cli.overlay_window.content import content_of
 from handraise.connectors.base import Message
 from handraise.core import exact_json
+from handraise.core.viewing import person_view
 from tests.bot.api.test_api import picture
 from tests.fakes.waiting import eventually
 
@@ -179,3 +182,26 @@ def test_the_code_of_an_earlier_revision_approves_nothing(world, slack):
         Message(account="U_OMAR", event_id="1", text=f"approve {old}")
     )
     assert "changed after you saw it" in reply.text and world.case(request).is_open
+
+
+def test_every_surface_asks_one_rule_whether_it_showed_the_whole(world):
+    world.start()
+    group = Audience(locale="en", room=6000)
+    for fields, expected in (
+        ({}, (True, True, True)),
+        ({"title": f"Refund {PHONE}?"}, (False, False, True)),
+        ({"title": "ls " + "x" * 220 + "; rm -r data"}, (True, True, False)),
+        ({"title": "ls " + "x" * 290, "args": {"a": "y" * 3000}}, (False, False, False)),
+    ):
+        request = world.submit(**fields)
+        case, setup = world.case(request), world.desk.setup
+        assert (
+            "Approve" in labels(card_of(world, request)),
+            item_line(case, 1, setup, group)[1],
+            bool(content_of(person_view(case, setup, world.clock()), "en").yes),
+        ) == expected
+    for field in ({"type": "string", "default": PHONE}, {"enum": ["a", PHONE]}):
+        request = world.submit(kind="input", form={"properties": {"to": field}})
+        assert labels(card_of(world, request))[0] == "Review"
+        assert PHONE not in exact_json.dumps(card_of(world, request))
+        assert labels(card_of(world, request, person="mei"))[0] == "Respond…"

@@ -1,6 +1,8 @@
 """Learned rules: proposed from answers, decided by admins, capped, and ended."""
 
 import json
+from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -10,6 +12,7 @@ from handraise.bot.learning.rules import list_learned, revoke
 from handraise.core.commands import Tick
 from handraise.core.problem import Problem
 from handraise.routing.answers import treatment
+from tests.bot.web.browsing import Visitor
 from tests.desk import ADMIN
 from tests.fakes.waiting import eventually
 
@@ -234,3 +237,23 @@ def test_all_that_is_kept_expires(office):
         keys = redis.keys(f"handraise:{family}:*")
         assert keys
         assert all(redis.ttl(key) > 0 for key in keys)
+
+
+def test_the_page_of_a_proposal_says_what_became_of_its_rule(world):
+    world.start()
+    for number in range(5):
+        world.decide(world.submit(**BUSY, task=f"t{number}"), verdict="answer", choice="重试")
+    propose_rules(world.desk)
+    (rule,) = eventually(lambda: list_learned(world.desk.store, world.desk.setup, OPERATOR, world.clock()))
+    with closing(Visitor(world, "ada")) as ada:
+        page = partial(ada.read, f"/requests/{rule.proposal}")
+        assert "not proposed again for 30 days" in page()
+        ada.submit("/operations/stop", agent="*", state="on")
+        world.decide(rule.proposal, "ada")
+        assert "takes effect when the stop switch is lifted" in page() and "held back" not in page()
+        ada.submit("/operations/stop", agent="*", state="off")
+        assert "in force until" in page()
+        world.configure(rules=[{"name": "default", "steps": [{"to": ["risk"]}]}])
+        assert "It has no effect, since the config has changed" in page() and "in force" not in page()
+        ada.submit("/insights/revoke", rule=rule.id)
+        assert "revoked by ada" in page()

@@ -96,6 +96,7 @@ def test_a_form_keeps_what_was_typed_except_its_secret(world, visitor):
     refused = mei.answer(request, **typed | {"f1": "0", "f3": ""})
     assert 'id="f1-error"' in refused.text and 'id="f3-error"' in refused.text
     assert "2027-03-31" in refused.text and "zq-7731" not in refused.text
+    assert 'id="f0-again" >Type this again' in refused.text
     assert "zq-7731" not in mei.answer(request, **typed).text
     values = {"code": "zq-7731", "price": Decimal("9.90"), "size": "L", "gift": False, "day": "2027-03-31"}
     assert world.read(request)["decision"]["values"] == values

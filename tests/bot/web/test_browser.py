@@ -346,3 +346,18 @@ def test_axe_finds_nothing_serious_and_nothing_overflows(world, smtp, new_page, 
         check(url)
     for request in (full, choice, form, closed):
         check(request["url"])
+
+
+def test_back_keeps_the_edit_and_the_note(world, new_page):
+    request = world.start().submit(**REFUND)
+    page = sign_in(new_page(), world, "mei", f"/requests/{request['id']}")
+    page.get_by_label("amount").fill("600")
+    page.get_by_label("Note").fill("Half")
+    page.locator("#tab-closed").click()
+    page.wait_for_url("**/?view=closed")
+    page.go_back()
+    button(page, "Approve with changes").click()
+    expect(page.locator("#banner")).to_contain_text("Approved by mei")
+    decision = world.read(request)["decision"]
+    assert (decision["args"]["amount"], decision["feedback"]) == (600, "Half")
+    assert page.evaluate("sessionStorage.length") == 0

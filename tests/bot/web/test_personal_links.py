@@ -1,3 +1,6 @@
+import base64
+import hmac
+
 from handraise.bot.cards.links import personal_link
 from tests.bot.web.browsing import picture, words
 from tests.world import BASE
@@ -64,3 +67,46 @@ def test_an_edit_cannot_carry_a_link_into_a_rule_that_demands_a_sign_in(world, s
     response = visitor().post(smtp.expect_card("mei@example.com").link, data=YES | {"f0": "500"})
     assert response.status_code == 403 and "needs a real sign-in" in words(response)
     assert world.case(request).args == {"amount": 5}
+
+
+def test_a_link_dies_with_its_address_even_if_the_first_release_made_it(world, smtp, visitor):
+    request = world.start().submit()
+    world.run_chores()
+    claim = f"{request['id']} mei".encode()
+    signature = hmac.digest(world.desk.setup.keyring.derive("personal links")[0], claim, "sha256")
+    released = f"/a/{base64.urlsafe_b64encode(signature + claim).decode().rstrip('=')}"
+    links, client = (smtp.expect_card("mei@example.com").link, released), visitor()
+    assert [client.get(link).status_code for link in links] == [200, 200]
+    world.configure(people=BASE["people"] | {"mei": {"email": "mei@new.example.com"}})
+    assert [client.post(link, data=YES).status_code for link in links] == [404, 404]
+    assert client.post(personal_link(world.desk.setup, request["id"], "mei"), data=YES).status_code == 303
+
+
+def test_a_link_gives_one_answer_to_a_revision(world, smtp, visitor):
+    world.start(rules=[{"name": "two", "approvals": 2, "steps": STEPS}])
+    request = world.submit(args={"amount": 5}, editable=["amount"])
+    link, client = smtp.expect_card("mei@example.com").link, visitor()
+    assert 'name="verdict"' not in client.post(link, data=YES, follow_redirects=True).text
+    for again in ({"f0": "500"}, {"verdict": "reject"}):
+        assert client.post(link, data=YES | again).status_code == 409
+    assert world.case(request).is_open and world.case(request).revision == 1
+    world.decide(request, "omar", args={"amount": 6})
+    client.post(link, data=YES | {"revision": 2})
+    assert world.case(request).status == "approved"
+
+
+def test_a_critical_request_needs_a_sign_in(world, smtp, visitor):
+    request = world.start().submit(risk="critical")
+    response = visitor().post(smtp.expect_card("mei@example.com").link, data=YES, follow_redirects=True)
+    assert response.url.path == "/sign-in" and world.case(request).is_open
+
+
+def test_once_closed_a_link_masks_personal_data(world, smtp, visitor):
+    card = "4242424242424242"
+    places = {"title": f"Pay {card}?", "args": {"to": [card]}, "reasoning": card, "context": {"a": card}}
+    world.start().submit(**places, screenshot=picture())
+    link, client = smtp.expect_card("mei@example.com").link, visitor()
+    assert card in client.read(link)
+    closed = client.post(link, data=YES | {"feedback": card}, follow_redirects=True)
+    assert "••••4242" in closed.text and card not in closed.text
+    assert client.get(f"{link}/screenshot").status_code == 404

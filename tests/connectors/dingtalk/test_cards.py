@@ -85,7 +85,7 @@ def test_a_leading_form_is_posted_with_the_card_and_closed_with_it(fake, connect
 
 def test_a_forms_values_come_back_as_text():
     values = {"a": "x", "b": {"index": 1, "value": "1"}, "c": ["0", "1"], "d": {"value": ["0"]}, "e": None}
-    assert forms.inputs_from(values) == {"a": "x", "b": "1", "c": "0,1", "d": "0"}
+    assert forms.inputs_from(values) == {"a": "x", "b": "1", "c": "0,1", "d": "0", "e": ""}
 
 
 def test_a_form_never_holds_a_cut_value_and_says_when_it_cannot_fit(fake, connector):

@@ -57,11 +57,13 @@ function showEdits() {
   one(".as-changed").hidden = !edited;
 }
 
-document.addEventListener("input", showEdits);
+for (const type of ["input", "restored"]) document.addEventListener(type, showEdits);
 
 // A double click would lose the race against itself.
 
 let submittedAt = -Infinity;
+
+addEventListener("pageshow", () => (submittedAt = -Infinity));
 
 document.addEventListener("submit", (event) => {
   if (event.target.method !== "post") return;
@@ -89,6 +91,7 @@ function update(fresh) {
     if (shown.get(region.id) === stateOf(region)) continue;
     shown.set(region.id, stateOf(region));
     document.getElementById(region.id)?.replaceWith(region.cloneNode(true));
+    document.getElementById(region.id)?.dispatchEvent(new Event("replaced", { bubbles: true }));
   }
   for (const pick of all("[name=pick]")) pick.checked = ticked.includes(pick.id);
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
@@ -149,6 +152,7 @@ function pickPoint(event, canvas) {
   const pixel = (share, size) => Math.max(0, Math.min(size - 1, Math.floor(share * size)));
   one("#x").value = pixel(across, canvas.dataset.width);
   one("#y").value = pixel(down, canvas.dataset.height);
+  one("#x").dispatchEvent(new Event("input", { bubbles: true }));
   const pin = one(".pin", canvas);
   Object.assign(pin.style, { left: `${across * 100}%`, top: `${down * 100}%` });
   pin.hidden = false;
