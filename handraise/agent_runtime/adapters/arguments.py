@@ -114,6 +114,8 @@ def as_a_model_sends(value: Any) -> Any:
         return {name: as_a_model_sends(item) for name, item in value.items()}
     if isinstance(value, list):
         return [as_a_model_sends(item) for item in value]
+    if isinstance(value, Decimal) and value.as_tuple().exponent == 0:
+        return int(value)
     return float(value) if isinstance(value, Decimal) and Decimal(str(float(value))) == value else value
 
 
