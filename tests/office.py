@@ -1,8 +1,8 @@
 """Hundreds of answers in a moment, for the tests of learning."""
 
 import pytest
+from click.testing import CliRunner
 from msgspec import json
-from typer.testing import CliRunner
 
 from handraise.bot.api import agents
 from handraise.bot.desk.desk import Desk

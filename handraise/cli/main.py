@@ -1,17 +1,16 @@
-"""The `handraise` command."""
+"""The `handraise` command. Each command is imported only when it is asked for."""
 
 import sys
+from collections.abc import Callable
 from importlib import import_module
-from importlib.metadata import version
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
-from handraise.cli.common import console
-from handraise.cli.requests import command_for
-from handraise.core.verbs import VERBS
+from handraise.cli.plain import fail
+from handraise.core import distribution
 
-# Command -> "module", or "module:attribute" where the function or Typer has another name.
+# Command -> "module", or "module:attribute" where the function or group has another name.
 COMMANDS: dict[str, str] = {
     "demo": "demo",
     "init": "init",
@@ -21,6 +20,7 @@ COMMANDS: dict[str, str] = {
     "explain": "explain",
     "login": "login",
     "ask": "ask",
+    "run": "run",
     "list": "requests:list_requests",
     "show": "requests",
     "decide": "requests",
@@ -33,54 +33,113 @@ COMMANDS: dict[str, str] = {
     "mcp": "mcp",
     "overlay": "overlay",
 }
+# The commands that handraise-client has too, and the extra that each needs there.
+IN_CLIENT = dict.fromkeys(["ask", "run", "hook", "list", "show", "decide", "cancel"], "") | {
+    "gateway": "mcp",
+    "mcp": "mcp",
+    "overlay": "desktop",
+    "redact": "ocr",
+}
 
-app = typer.Typer(
-    help="Human approval for AI and GUI agents.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
 
-for name, place in COMMANDS.items():
-    module, _, attribute = place.partition(":")
-    command = getattr(import_module(f"handraise.cli.{module}"), attribute or name)
+class _Handover(click.Command):
+    """Passes its arguments on untouched."""
+
+    def __init__(self, name: str, help: str | None, run: Callable[[list[str]], object]) -> None:
+        super().__init__(name, help=help)
+        self._run = run
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.args = args
+        return args
+
+    def invoke(self, ctx: click.Context) -> None:
+        self._run(ctx.args)
+
+
+def _from_typer(name: str, command: Any) -> click.Command:
+    import typer
+
+    group = typer.Typer(add_completion=False, rich_markup_mode=None)
     if isinstance(command, typer.Typer):
-        app.add_typer(command, name=name)
+        group.add_typer(command, name=name)
     else:
-        app.command(name)(command)
-for verb in VERBS.values():
-    app.command(verb.name, help=verb.help)(command_for(verb))
+        group.command(name)(command)
+    group.callback()(lambda: None)  # or Typer would make its only command the root
+    built: Any = typer.main.get_command(group)
+    return _Handover(name, built.commands[name].help, lambda args: built.main([name, *args], "handraise"))
 
 
-def _print_version(asked: bool) -> None:
+def _load(name: str) -> click.Command:
+    if name not in IN_CLIENT and not distribution.HAS_SERVICE:
+        return _Handover(name, "(needs the service)", lambda _: fail(distribution.NEEDS_SERVICE, 2))
+    module, _, attribute = COMMANDS[name].partition(":")
+    try:
+        command = getattr(import_module(f"handraise.cli.{module}"), attribute or name)
+    except ModuleNotFoundError as error:
+        if not (extra := IN_CLIENT.get(name)):
+            raise
+        advice = f"{error.name} is not installed. {distribution.how_to_add(extra)}"
+        return _Handover(name, f"(needs the {extra} extra)", lambda _: fail(advice, 2))
+    return command if isinstance(command, click.Command) else _from_typer(name, command)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        from handraise.core.verbs import VERBS
+
+        return [*COMMANDS, *VERBS]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            return _load(cmd_name)
+        from handraise.cli.requests import command_for
+        from handraise.core.spelling import nearest
+        from handraise.core.verbs import VERBS
+
+        if cmd_name not in VERBS:
+            ctx.fail(f"No such command {cmd_name!r}; {nearest(cmd_name, self.list_commands(ctx))}")
+        return command_for(VERBS[cmd_name])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            sys.exit(130)  # Click's own 1 would read as a person's no
+
+
+def _print_version(ctx: click.Context, _: object, asked: bool) -> None:
     if asked:
-        typer.echo(version("handraise"))
-        raise typer.Exit
+        click.echo(distribution.version())
+        ctx.exit()
 
 
-@app.callback()
-def _options(
-    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
-) -> None:
-    pass
+@click.group(cls=_Commands)
+@click.option(
+    "--version", is_flag=True, expose_value=False, callback=_print_version, help="Print the version."
+)
+def app() -> None:
+    """Human approval for AI and GUI agents."""
 
 
 def _explain(error: Exception) -> str | None:
-    from handraise.bot.config.faults import ConfigError
     from handraise.core.privacy.masking import visible
     from handraise.core.problem import Problem
+
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, Problem):
+        return visible(str(error))
+    if not distribution.HAS_SERVICE:
+        return None
+    from handraise.bot.config.faults import ConfigError
     from handraise.store.cases import NewerFormat
     from handraise.store.connection import StoreError
     from handraise.store.private_redis import RedisMissing
 
     if isinstance(error, StoreError):
         return f"Redis does not answer ({error}). Is `handraise serve` running with this config?"
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    return (
-        visible(str(error)) if isinstance(error, ConfigError | RedisMissing | Problem | NewerFormat) else None
-    )
+    return visible(str(error)) if isinstance(error, ConfigError | RedisMissing | NewerFormat) else None
 
 
 def main() -> None:
@@ -89,5 +148,4 @@ def main() -> None:
     except Exception as error:
         if (message := _explain(error)) is None:
             raise
-        console(stderr=True).print(message, style="red")
-        sys.exit(1)
+        fail(message)

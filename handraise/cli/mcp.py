@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from handraise.cli.common import fail
+from handraise.core.distribution import how_to_add
 from handraise.core.language import Locale
 
 
@@ -50,7 +51,7 @@ def mcp(
             from handraise.desktop import Desktop, ElementMemory, Guard
     except ModuleNotFoundError as error:
         extras = "mcp,desktop" if desktop else "mcp"
-        fail(f"{error.name} is not installed. Install it with: pip install 'handraise[{extras}]'")
+        fail(f"{error.name} is not installed. {how_to_add(extras)}")
 
     task = f"mcp-{secrets.token_hex(4)}"
     try:

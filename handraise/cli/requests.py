@@ -3,82 +3,85 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import typer
-from rich.text import Text
+import click
 
-from handraise.cli.common import (
-    DEFAULT_CONFIG,
-    ConfigOption,
-    JsonOption,
-    console,
-    fail,
-    open_desk,
-    print_json,
-    read_pairs,
-)
+from handraise.cli.plain import config_option, fail, json_option, print_json, read_pairs
+from handraise.core import distribution
 
 if TYPE_CHECKING:
+    from handraise.bot.desk.desk import Desk
     from handraise.cli.api import Api
     from handraise.core.verbs import Verb
     from handraise.core.view import RequestView
 
-
-Url = Annotated[
-    str | None, typer.Option(envvar="HANDRAISE_URL", help="Default: the config's.", show_default=False)
-]
-Token = Annotated[
-    str | None, typer.Option(envvar="HANDRAISE_TOKEN", help="From the config.", show_default=False)
-]
-RequestId = Annotated[str, typer.Argument(metavar="ID")]
+request_id_argument = click.argument("request_id", metavar="ID")
 
 
-@contextmanager
-def _api(config: Path, url: str | None, token: str | None, whose: str = "a person's") -> Iterator["Api"]:
-    from handraise.cli.api import Api, ApiError
-
-    if token is None:
-        fail(f"This needs {whose} token. Set HANDRAISE_TOKEN to its `token` from the config.", 2)
-    if not (token.isascii() and token.isprintable()):
-        fail("A token is plain ASCII. Copy it again from the config or .env.", 2)
-    if url is None:
-        from handraise.bot.desk.desk import Desk
-
-        url = Desk.open(config).setup.public_url
-    try:
-        yield Api(url, token)
-    except ApiError as error:
-        fail(str(error))
+def service_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The command takes these as `as_json` and the fields of a `Service`."""
+    url = click.option("--url", envvar="HANDRAISE_URL", help="Default: the config's.")
+    token = click.option("--token", envvar="HANDRAISE_TOKEN", help="From the config.")
+    return url(token(config_option(json_option(command))))
 
 
+class Service(NamedTuple):
+    url: str | None
+    token: str | None
+    config: Path
+
+    @contextmanager
+    def api(self, whose: str = "a person's") -> Iterator["Api"]:
+        from handraise.agent_runtime.protocol.session import DEFAULT_URL
+        from handraise.cli.api import Api, ApiError
+
+        url, token = self.url, self.token
+        if token is None:
+            fail(f"This needs {whose} token. Set HANDRAISE_TOKEN to its `token` from the config.", 2)
+        if not (token.isascii() and token.isprintable()):
+            fail("A token is plain ASCII. Copy it again from the config or .env.", 2)
+        if url is None and distribution.HAS_SERVICE:
+            from handraise.bot.desk.desk import Desk
+
+            url = Desk.open(self.config).setup.public_url
+        try:
+            yield Api(url or DEFAULT_URL, token)
+        except ApiError as error:
+            fail(str(error))
+
+    def desk(self) -> "Desk":
+        if not distribution.HAS_SERVICE:
+            fail("Set HANDRAISE_TOKEN. Without it this reads the store, which only the service can.", 2)
+        from handraise.cli.common import open_desk
+
+        return open_desk(self.config)
+
+
+@click.command("list")
+@click.option("--status", default="open", show_default=True, help="open, closed, all, or one status.")
+@click.option("--mine", is_flag=True, help="Only those that wait for me.")
+@click.option("--limit", type=click.IntRange(1, 200), default=50, show_default=True)
+@click.option("--cursor", help="Go on from an earlier page.")
+@service_options
 def list_requests(
-    status: Annotated[str, typer.Option(help="open, closed, all, or one status.")] = "open",
-    mine: Annotated[bool, typer.Option("--mine", help="Only those that wait for me.")] = False,
-    limit: Annotated[int, typer.Option(min=1, max=200)] = 50,
-    cursor: Annotated[
-        str | None, typer.Option(help="Go on from an earlier page.", show_default=False)
-    ] = None,
-    url: Url = None,
-    token: Token = None,
-    config: ConfigOption = DEFAULT_CONFIG,
-    as_json: JsonOption = False,
+    status: str, mine: bool, limit: int, cursor: str | None, as_json: bool, **where: Any
 ) -> None:
     """List requests, newest first. Without a token, it reads the config's store."""
     from handraise.core.privacy.masking import one_line, shorten
     from handraise.core.view import Page
 
     wanted = None if status == "all" else status
-    if token is not None:
-        with _api(config, url, token) as api:
+    if where["token"] is not None:
+        with Service(**where).api() as api:
             page = api.page(status=wanted, mine=mine, limit=limit, cursor=cursor)
     elif mine:
         fail("--mine needs your token: set HANDRAISE_TOKEN.", 2)
     else:
+        desk = Service(**where).desk()
         from handraise.bot.desk.access import OPERATOR, list_cases
         from handraise.core.viewing import person_view
 
-        desk = open_desk(config)
         cases, after = list_cases(
             desk.store, desk.setup, OPERATOR, desk.clock(), status=wanted, limit=limit, cursor=cursor
         )
@@ -87,33 +90,29 @@ def list_requests(
         return print_json(page)
     for each in page.items:
         who = ", ".join(each.decision.by or [each.decision.via] if each.decision else each.waiting_for)
-        console().print(f"{each.id}  {each.status:<9}  {shorten(one_line(each.request.title), 120)}")
-        console().print(
-            f"  {each.created_at.astimezone():%m-%d %H:%M}  {each.agent} → {who or 'nobody'}", style="dim"
+        click.secho(f"{each.id}  {each.status:<9}  {shorten(one_line(each.request.title), 120)}")
+        click.secho(
+            f"  {each.created_at.astimezone():%m-%d %H:%M}  {each.agent} → {who or 'nobody'}", dim=True
         )
     if not page.items:
-        console().print("No requests." if wanted is None else f"No {wanted} requests.")
+        click.secho("No requests." if wanted is None else f"No {wanted} requests.")
     if page.next:
-        console(stderr=True).print(f"More: --cursor {page.next}")
+        click.echo(f"More: --cursor {page.next}", err=True)
 
 
-def show(
-    request_id: RequestId,
-    url: Url = None,
-    token: Token = None,
-    config: ConfigOption = DEFAULT_CONFIG,
-    as_json: JsonOption = False,
-) -> None:
+@click.command()
+@request_id_argument
+@service_options
+def show(request_id: str, as_json: bool, **where: Any) -> None:
     """Show the whole of one request."""
-
-    if token is not None:
-        with _api(config, url, token) as api:
+    if where["token"] is not None:
+        with Service(**where).api() as api:
             view = api.read(request_id)
     else:
+        desk = Service(**where).desk()
         from handraise.bot.desk.access import OPERATOR, visible_case
         from handraise.core.viewing import person_view
 
-        desk = open_desk(config)
         view = person_view(
             visible_case(desk.store, desk.setup, OPERATOR, request_id, desk.clock()), desk.setup, desk.clock()
         )
@@ -171,30 +170,36 @@ def _print(view: "RequestView") -> None:
         ("Warning", view.warning),
         ("Link", view.url),
     ]
-    console().print(one_line(request.title), style="bold")
+    click.secho(one_line(request.title), bold=True)
     for label, value in rows:
         if value:
-            console().print(Text(f"{label:<16}", "dim") + Text(one_line(str(value)), "none"))
+            click.echo(click.style(f"{label:<16}", dim=True) + one_line(str(value)))
 
 
+@click.command()
+@request_id_argument
+@click.argument("verdict")
+@click.option("--arg", multiple=True, help="An edit, as NAME=VALUE.")
+@click.option("--choice", help="An option's id.")
+@click.option("--value", multiple=True, help="A form's field, as NAME=VALUE.")
+@click.option("--feedback")
+@click.option("--revision", default=1, help="The one you saw in `show`. Needed once someone has edited it.")
+@service_options
 def decide(
-    request_id: RequestId,
-    verdict: Annotated[str, typer.Argument(help="approve, reject, return or answer.")],
-    arg: Annotated[list[str] | None, typer.Option(help="An edit, as NAME=VALUE.", show_default=False)] = None,
-    choice: Annotated[str | None, typer.Option(help="An option's id.", show_default=False)] = None,
-    value: Annotated[
-        list[str] | None, typer.Option(help="A form's field, as NAME=VALUE.", show_default=False)
-    ] = None,
-    feedback: str | None = None,
-    revision: Annotated[
-        int, typer.Option(help="The one you saw in `show`. Needed once someone has edited it.")
-    ] = 1,
-    url: Url = None,
-    token: Token = None,
-    config: ConfigOption = DEFAULT_CONFIG,
-    as_json: JsonOption = False,
+    request_id: str,
+    verdict: str,
+    arg: tuple[str, ...],
+    choice: str | None,
+    value: tuple[str, ...],
+    feedback: str | None,
+    revision: int,
+    as_json: bool,
+    **where: Any,
 ) -> None:
-    """Decide a request, as the person whose token this is."""
+    """Decide a request, as the person whose token this is.
+
+    VERDICT is approve, reject, return or answer.
+    """
     from handraise.core.form import edit_fields, form_fields, from_text
     from handraise.core.spelling import nearest
 
@@ -207,44 +212,38 @@ def decide(
         "feedback": feedback,
     }
     if arg or value:
-        with _api(config, url, token) as api:
+        with Service(**where).api() as api:
             view = api.read(request_id)
         known = form_fields(view.request.form) if view.request.form else edit_fields(view.request, view.args)
         fields = {field.name: field for field in known}
         for key, pairs, flag in (("args", arg, "--arg"), ("values", value, "--value")):
-            typed = read_pairs(pairs or [], flag, as_text=True)
+            typed = read_pairs(pairs, flag, as_text=True)
             body[key] = {
                 name: from_text(fields[name], text) if name in fields else text
                 for name, text in typed.items()
             } or None
-    with _api(config, url, token) as api:
+    with Service(**where).api() as api:
         view = api.post(request_id, "decision", body)
     return print_json(view) if as_json else _print(view)
 
 
-def cancel(
-    request_id: RequestId,
-    reason: Annotated[str | None, typer.Option(help="Shown on its cards.", show_default=False)] = None,
-    url: Url = None,
-    token: Token = None,
-    config: ConfigOption = DEFAULT_CONFIG,
-    as_json: JsonOption = False,
-) -> None:
+@click.command()
+@request_id_argument
+@click.option("--reason", help="Shown on its cards.")
+@service_options
+def cancel(request_id: str, reason: str | None, as_json: bool, **where: Any) -> None:
     """Withdraw a request, with the token of the agent that made it."""
-    with _api(config, url, token, "the agent's") as api:
+    with Service(**where).api("the agent's") as api:
         view = api.post(request_id, "cancel", {"reason": reason})
     return print_json(view) if as_json else _print(view)
 
 
-def command_for(verb: "Verb") -> Callable[..., None]:
-    def act(
-        request_id: RequestId,
-        url: Url = None,
-        token: Token = None,
-        config: ConfigOption = DEFAULT_CONFIG,
-        as_json: JsonOption = False,
-    ) -> None:
-        with _api(config, url, token) as api:
+def command_for(verb: "Verb") -> click.Command:
+    @click.command(verb.name, help=verb.help)
+    @request_id_argument
+    @service_options
+    def act(request_id: str, as_json: bool, **where: Any) -> None:
+        with Service(**where).api() as api:
             view = api.post(request_id, verb.name, {})
         return print_json(view) if as_json else _print(view)
 

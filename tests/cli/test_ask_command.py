@@ -1,8 +1,7 @@
 import json
 
 import pytest
-import typer
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from handraise.cli.ask import ask
 from tests.agents import in_background
@@ -11,12 +10,10 @@ from tests.agents import in_background
 @pytest.fixture
 def start(world):
     world.start()
-    app = typer.Typer()
-    app.command()(ask)
 
     def start(*arguments, agent=("--agent", "order-bot"), env=None):
         command = ["deploy", "Deploy?", "--config", str(world.config_path), *agent, *arguments]
-        return in_background(CliRunner().invoke, app, command, env=env)
+        return in_background(CliRunner().invoke, ask, command, env=env)
 
     return start
 

@@ -48,13 +48,16 @@ class Listener:
 
     def run(self, stop: threading.Event | None = None, *, every: float = 1) -> None:
         """Poll until `stop` is set, through any outage."""
-        from handraise.store.connection import StoreError
+        outages: tuple[type[Exception], ...] = (Unavailable,)
+        if self._queue is not None:  # otherwise redis-py may not be installed
+            from handraise.store.connection import StoreError
 
+            outages += (StoreError,)
         stop = stop or threading.Event()
         while not stop.is_set():
             try:
                 self.poll()
-            except (Unavailable, StoreError) as error:
+            except outages as error:
                 log.warning("The listener will try again: %s", error)
             stop.wait(every)
 

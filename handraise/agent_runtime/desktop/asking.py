@@ -1,7 +1,7 @@
 """Questions that carry the screen, and the task that they belong to."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,8 @@ from handraise.agent_runtime.desktop.gui import DesktopGui
 from handraise.agent_runtime.desktop.model import Screen, Secret, Undone
 from handraise.agent_runtime.desktop.record import TaskRecord
 from handraise.agent_runtime.desktop.shown import Shown
-from handraise.agent_runtime.errors import HandraiseError, refusal
+from handraise.agent_runtime.errors import refusal
+from handraise.agent_runtime.protocol.attendance import Attendance
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.drafting import request_of
 from handraise.core.language import Locale, translate
@@ -103,13 +104,10 @@ class Asker:
         request = request_of(action, title, merged, screenshot=shot, checkpoint=stamp)
         ticket = self.waiting = self._client.submit(request)
         try:
-            if self.record:
-                self.record.question(replace(request, screenshot=None), shot)
-            decision = ticket.wait()
-        except BaseException:
-            with suppress(HandraiseError):
-                ticket.cancel("The agent stopped waiting.")
-            raise
+            with Attendance(self._client._session, ticket.id):
+                if self.record:
+                    self.record.question(replace(request, screenshot=None), shot)
+                decision = ticket.wait()
         finally:
             self.waiting = None
         if self.record:

@@ -5,6 +5,8 @@ import dataclasses
 import secrets
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, TypedDict
 
 from msgspec.structs import replace
@@ -12,7 +14,8 @@ from msgspec.structs import replace
 from handraise.agent_runtime.errors import invalid, refusal
 from handraise.agent_runtime.protocol import models, numbers
 from handraise.agent_runtime.protocol.task_scope import inherit
-from handraise.core import exact_json
+from handraise.core import exact_json, limits
+from handraise.core.distribution import how_to_add
 from handraise.core.problem import Problem
 from handraise.core.request import RANDOM_KEY, Bounds, Box, OnTimeout, Request, Risk, Trigger, bounds_of
 from handraise.core.validation import check_name, check_request
@@ -106,6 +109,8 @@ def _keep_fractions(wire: Request, args: dict[str, Any]) -> Request:
 
 
 def with_screenshot(wire: Request, source: Any, redact: bool | None, patterns: Sequence[str]) -> Request:
+    if not find_spec("PIL"):
+        return _with_file_as_it_is(wire, source, must_cover=bool(wire.mask or redact or patterns))
     from handraise.redaction import PreparedScreenshot, prepare_screenshot
 
     try:
@@ -119,3 +124,16 @@ def with_screenshot(wire: Request, source: Any, redact: bool | None, patterns: S
         raise refusal(problem.document()) from None
     encoded = base64.b64encode(source.png).decode()
     return replace(wire, screenshot=encoded, scanned=source.scanned or wire.scanned)
+
+
+def _with_file_as_it_is(wire: Request, source: Any, *, must_cover: bool) -> Request:
+    """handraise-client has no Pillow of its own. The service reads the picture, and scans it."""
+    if must_cover:
+        raise invalid(f"Covering parts of a screenshot needs the ocr extra. {how_to_add('ocr')}")
+    try:
+        picture = source if isinstance(source, bytes | bytearray | memoryview) else Path(source).read_bytes()
+    except (OSError, TypeError) as error:
+        raise invalid(f"screenshot must be bytes, or the path of an image: {error}") from None
+    if len(picture) > limits.SCREENSHOT_BYTES:
+        raise invalid("A screenshot may be 10 MB. Scale it down, or save it as a JPEG.")
+    return replace(wire, screenshot=base64.b64encode(picture).decode())

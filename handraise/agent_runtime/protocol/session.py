@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Awaitable, Callable, Generator, Sequence
 from functools import partial
+from importlib.util import find_spec
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urlsplit
 
@@ -11,6 +12,7 @@ from handraise.agent_runtime.errors import invalid
 from handraise.agent_runtime.protocol.background import Background
 from handraise.agent_runtime.protocol.status_line import StatusLine
 from handraise.agent_runtime.transports.base import Transport
+from handraise.core.distribution import how_to_add
 
 T = TypeVar("T")
 
@@ -154,6 +156,8 @@ def _over_http(url: str, token: str) -> Transport:
 
 
 def _over_redis(url: str, agent: str) -> Transport:
+    if not (find_spec("redis") and find_spec("cryptography")):
+        raise invalid(f"A Redis URL needs the redis extra. {how_to_add('redis')}")
     from handraise.agent_runtime.transports.redis import RedisTransport
 
     return RedisTransport(url, agent)

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from handraise.cli.main import app
 from tests.desk import approved, ask, decide, picture

@@ -1,0 +1,50 @@
+"""What every command shares. It needs only Click: Typer and Rich would double handraise-client's size."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+DEFAULT_CONFIG = Path("handraise.yaml")
+config_option = click.option(
+    "--config",
+    "-c",
+    type=Path,
+    metavar="FILE",
+    default=DEFAULT_CONFIG,
+    envvar="HANDRAISE_CONFIG",
+    help="The config file.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def fail(message: str, code: int = 1) -> NoReturn:
+    click.secho(message, fg="red", err=True)
+    sys.exit(code)
+
+
+def print_json(value: object) -> None:
+    import msgspec
+
+    from handraise.core import exact_json
+
+    click.echo(msgspec.json.format(exact_json.dumps(value), indent=2))
+
+
+def read_pairs(pairs: Sequence[str], flag: str, *, as_text: bool = False) -> dict[str, Any]:
+    """NAME=VALUE options. A value is JSON where it can be read so, and otherwise text."""
+    from handraise.core import exact_json
+    from handraise.core.problem import Problem
+
+    values: dict[str, Any] = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not name or not equals:
+            fail(f"{flag} takes NAME=VALUE, such as amount=1200; got {pair!r}.", 2)
+        try:
+            values[name] = text if as_text else exact_json.parse(text, object)
+        except Problem:
+            values[name] = text
+    return values

@@ -1,0 +1,113 @@
+"""handraise-client outside the checkout: from an sdist's wheel, and from git at its lowest versions."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.agents import grant_documented_acl, output
+from tests.cli.test_install import ROOT, UV
+
+PROJECT = ROOT / "clients/python"
+AGENT = """
+import handraise
+decision = handraise.Client().approve("refund", "Refund?", args={"amount": 12}, editable=["amount"])
+with decision.claim():
+    print(decision.args)
+"""
+
+
+class Install:
+    def __init__(self, folder):
+        self.folder, self.venv = folder, folder / "venv"
+        self.uv("venv", "--python", sys.executable, self.venv)
+
+    def uv(self, *arguments):
+        subprocess.run([UV, "--quiet", *arguments], check=True, cwd=self.folder)
+
+    def add(self, *arguments):
+        self.uv("pip", "install", "--python", self.venv, *arguments)
+
+    def start(self, program, *arguments, url="http://127.0.0.1:1", token="order-bot-token"):
+        return subprocess.Popen(
+            [self.venv / "bin" / program, *arguments],
+            cwd=self.folder,
+            env=os.environ | {"HANDRAISE_URL": url, "HANDRAISE_TOKEN": token},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def complaint(self, *arguments, **settings):
+        return self.start(*arguments, **settings).communicate(timeout=60)[1]
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    made = Install(tmp_path_factory.mktemp("client"))
+    made.uv("build", "--out-dir", made.folder, PROJECT)
+    made.add("--compile-bytecode", next(made.folder.glob("*.whl")))
+    return made
+
+
+def test_it_takes_at_most_20_mb_with_its_bytecode(plain):
+    files = [each for each in plain.venv.glob("lib/*/site-packages/**/*") if each.is_file()]
+    assert 5e6 < sum(each.stat().st_size for each in files) <= 20e6
+
+
+def test_the_sdk_and_the_commands_get_decisions(world, plain):
+    world.start()
+    agent = plain.start("python", "-c", AGENT, url=world.url)
+    [request] = world.open_requests()
+    decide = ("handraise", "decide", request["id"], "approve", "--arg", "amount=6")
+    assert "approved by mei" in output(plain.start(*decide, url=world.url, token="mei-token"))
+    assert output(agent) == "{'amount': 6}\n"
+
+    picture = ROOT / "docs/images/request.png"
+    run = plain.start(
+        "handraise", "run", "greet", "Hi?", "--screenshot", picture, "--", "echo", "hi", url=world.url
+    )
+    [request] = world.open_requests()
+    assert request["screenshot_url"]
+    world.decide(request)
+    assert output(run) == "hi\n"
+
+
+def test_scripted_answers_need_nothing_more(plain):
+    scripted = AGENT.replace("handraise.Client()", "testing.ScriptedClient(testing.approve(amount=3))")
+    program = f"from handraise import testing{scripted}"
+    assert output(plain.start("python", "-c", program)) == "{'amount': 3}\n"
+
+
+def test_what_is_missing_is_named(plain):
+    assert "(needs the service)" in output(plain.start("handraise", "--help"))
+    assert "pip install ." in plain.complaint("handraise", "serve", "--port", "1")
+    assert "./clients/python[mcp]" in plain.complaint("handraise", "mcp")
+    assert "./clients/python[redis]" in plain.complaint(
+        "handraise", "ask", "a", "A?", url="redis://bot@127.0.0.1:1"
+    )
+
+
+def test_from_git_at_its_lowest_versions_it_asks_over_http_and_redis(world, tmp_path):
+    lowest = Install(tmp_path)
+    lowest.add("--resolution", "lowest-direct", "-r", PROJECT / "pyproject.toml", "--extra", "redis")
+    lowest.add("--no-deps", f"git+{ROOT.as_uri()}#subdirectory=clients/python")
+    world.start(rules=[{"name": "all", "autonomy": "allow"}])
+    output(lowest.start("handraise", "ask", "deploy", "Deploy?", url=world.url))
+    assert output(lowest.start("python", "-c", AGENT, url=grant_documented_acl(world))) == "{'amount': 12}\n"
+
+
+@pytest.mark.parametrize(
+    "neighbours",
+    [
+        "langgraph>=1",
+        "openai-agents>=0.28",
+        "crewai>=1",
+        "browser-use>=0.9",
+        "websockets>=16\ncryptography<46\nhttpx<0.28",
+    ],
+)
+def test_it_resolves_beside(neighbours):
+    command = [UV, "pip", "compile", "--quiet", "--python", sys.executable, PROJECT / "pyproject.toml", "-"]
+    subprocess.run(command, input=neighbours, text=True, check=True, stdout=subprocess.DEVNULL)
