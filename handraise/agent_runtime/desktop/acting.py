@@ -97,6 +97,8 @@ class Acting:
                 suggested=label or None,  # the label that a yes confirms
                 signals={"gesture": gesture.kind, "role": role, "asked_again": question is not first},
             )
+            if decision.edited:  # and so a second question proposes it
+                gesture = replace(gesture, text=decision.args["value"])
             pointed = (point := other_point(decision, element)) and self._gui.pointed(point)
             if element:
                 sought = getattr(gesture.target, "label", "") or label
@@ -108,8 +110,7 @@ class Acting:
             elif not decision:
                 return Outcome("declined", decision.summary, decision, element)
             else:
-                text = decision.args["value"] if decision.edited else gesture.text
-                outcome = self.carry_out(decision, shown, replace(aimed, text=text), expect, undo)
+                outcome = self.carry_out(decision, shown, replace(aimed, text=gesture.text), expect, undo)
                 if outcome.status != "changed":
                     return outcome
                 found = element and shown.find_again(element)

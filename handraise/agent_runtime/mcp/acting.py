@@ -39,7 +39,7 @@ _TITLES = {
 def add_acting_tools(server: MCPServer, guard: Guard, jobs: Jobs) -> None:
     desktop = guard.desktop
 
-    def start(work: Callable[[], Outcome], seconds: float) -> Reply:
+    def start(work: Callable[[], Outcome], seconds: float, proposed: object = None) -> Reply:
         def job() -> Reply:
             try:
                 outcome = work()
@@ -48,19 +48,22 @@ def add_acting_tools(server: MCPServer, guard: Guard, jobs: Jobs) -> None:
             reply: Reply = {"status": outcome.status, "message": for_model(guard, outcome.detail)}
             if (decision := outcome.decision) is not None:
                 reply |= {"decision": decision.summary, "instructions": decision.instructions}
-                reply["typed"] = decision.edited and for_model(guard, str(decision.args.get("value")))
+                # The edit may have been made in an earlier question than the last.
+                typed = decision.args.get("value", proposed)
+                if outcome and typed not in (proposed, guard.asker.say("(secret)")):
+                    reply["typed"] = for_model(guard, str(typed))
             if outcome and outcome.element:
                 reply["element"] = {
                     "label": for_model(guard, outcome.element.label),
                     "box": outcome.element.box,
                 }
-            return {name: value for name, value in reply.items() if value}
+            return {name: value for name, value in reply.items() if value or name == "typed"}
 
         return jobs.start(job, seconds)
 
     def act(gesture: Action, why: str, seconds: float, **options: Any) -> Reply:
         name, title = f"desktop.{gesture.kind}", guard.asker.say(_TITLES[gesture.kind])
-        return start(lambda: guard.act(name, title, gesture, reasoning=why, **options), seconds)
+        return start(lambda: guard.act(name, title, gesture, reasoning=why, **options), seconds, gesture.text)
 
     def click(
         target: Place,

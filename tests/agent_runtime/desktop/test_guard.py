@@ -75,6 +75,16 @@ def test_a_change_during_the_wait_is_asked_about_and_not_clicked(bot, guard, des
     assert "ScreenChanged" in bot.read(first)["claims"]["act"]["detail"]
 
 
+def test_an_edit_is_what_a_second_question_proposes(bot, guard, desktop, page):
+    page.show(ORDER)
+    agent = meanwhile(guard.type, "budget", "Set it?", 1200, into=desktop.find("备注"), editable=["value"])
+    first = question(bot, agent)
+    page.change("amount.textContent = '12000'")
+    bot.decide(first, args={"value": 600})
+    assert answer(bot, agent)["args"]["value"] == 600
+    assert agent.result(60) and page.js("f.value") == "600"
+
+
 def test_no_click_while_another_window_is_in_front(bot, guard, desktop, page):
     page.show(ORDER)
     agent = meanwhile(guard.click, "ship", "Ship it?", desktop.find("确认"))
