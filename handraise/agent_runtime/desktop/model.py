@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 from PIL.Image import Image
 
 from handraise.core.request import Box
@@ -14,6 +15,7 @@ from handraise.core.request import Box
 Point = tuple[int, int]
 
 CONTROLS = {"button", "link", "textbox", "password", "checkbox", "radio", "combobox", "menuitem", "tab"}
+LAYERS = {"dialog", "menu"}  # these lie over whatever else is in their place
 
 # The overlay's window class. It holds a person's buttons, so no allow-list lets an agent touch it.
 OVERLAY_APP = "handraise-overlay"
@@ -123,6 +125,19 @@ def smallest_at(elements: list[Element], point: Point) -> Element | None:
     here = [each for each in elements if contains(each.box, point)]
     # Of two with one box, the later is the inner.
     return min(reversed(here), key=lambda each: each.box[2] * each.box[3], default=None)
+
+
+def topmost(elements: list[Element], point: Point) -> Element | None:
+    """What a click there reaches. Where controls overlap, no tree says which: it gets no role."""
+    here = [each for each in elements if each.role != "document" and contains(each.box, point)]
+    if layers := [each for each in here if each.role in LAYERS]:
+        here = [layers[-1], *(each for each in descendants(layers[-1:], elements) if each in here)]
+    # A click on a button's icon or caption is a click on the button.
+    controls = [each for each in here if each.role in CONTROLS]
+    rivals = [each for each in controls if not set(controls) & set(descendants([each], elements))]
+    if len({(each.role, each.label) for each in rivals}) > 1:
+        return replace(rivals[-1], role="", value=None, label=" / ".join(e.label or "?" for e in rivals))
+    return smallest_at(controls or here, point)
 
 
 def descendants(roots: list[Element], elements: list[Element]) -> list[Element]:

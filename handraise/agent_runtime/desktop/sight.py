@@ -14,6 +14,7 @@ from handraise.agent_runtime.desktop import pixels
 from handraise.agent_runtime.desktop.errors import DesktopError, ElementNotFound
 from handraise.agent_runtime.desktop.model import (
     CONTROLS,
+    LAYERS,
     Element,
     Point,
     Screen,
@@ -25,6 +26,7 @@ from handraise.agent_runtime.desktop.model import (
     fold,
     overlap,
     smallest_at,
+    topmost,
 )
 from handraise.agent_runtime.desktop.systems import open_system
 from handraise.agent_runtime.desktop.waiting import until
@@ -161,6 +163,24 @@ class Sight:
 
     def locate(self, target: Target) -> Element:
         """The target as it is now. A point or a box becomes an element without a label."""
+        return self._locate(target)[0]
+
+    def element_at(self, point: Point) -> Element | None:
+        """What the application itself, or else OCR, says is topmost there. In doubt it has no role."""
+        window = self.window_at(point)
+        return topmost(self.elements(window, ocr=None if _has_ocr() else False) if window else [], point)
+
+    def resolve(self, target: Target) -> Element:
+        """What a click on the target would reach, in its application's words wherever that can be asked."""
+        element, around = self._locate(target)
+        there = topmost(around, element.center) if around else self.element_at(element.center)
+        if there is None or (around and there.role not in {*CONTROLS, *LAYERS, ""}):
+            return element
+        # A click in the middle of a canvas or a slider is not the click that was meant.
+        return replace(there, box=element.box, score=element.score)
+
+    def _locate(self, target: Target) -> tuple[Element, list[Element]]:
+        """With the elements of its window, where those had to be read."""
         if isinstance(target, str):
             if target not in self._listed:
                 raise ElementNotFound(f"There is no element with the id {target!r}. List the elements again.")
@@ -171,29 +191,14 @@ class Sight:
             width, height = self._box(self._area)[2:]
             raise DesktopError(f"{target.center} is outside the screen, which is {width} x {height} pixels.")
         if target.source == "agent":
-            return target
+            return target, []
         now = self.elements(self.window_at(target.center), ocr=target.source == "ocr")
         same = [each for each in now if (each.role, each.label) == (target.role, target.label)]
         if (element := smallest_at(same, target.center)) is None:
             raise ElementNotFound(
                 f"{target.label!r} is no longer at {target.center}. List the elements again."
             )
-        return element
-
-    def element_at(self, point: Point) -> Element | None:
-        """What the application itself, or else OCR, says is there."""
-        window = self.window_at(point)
-        elements = self.elements(window, ocr=None if _has_ocr() else False) if window else []
-        # A click on a button's icon or caption is a click on the button.
-        control = smallest_at([each for each in elements if each.role in CONTROLS], point)
-        return control or smallest_at([each for each in elements if each.role != "document"], point)
-
-    def resolve(self, target: Target) -> Element:
-        """The target where the agent aims, described by its application wherever that can be asked."""
-        element = self.locate(target)
-        there = self.element_at(element.center) if element.source == "agent" else None
-        # A click in the middle of a canvas or a slider is not the click that was meant.
-        return replace(there, box=element.box, score=element.score) if there else element
+        return element, now
 
     def focused(self, window: Window | None = None) -> Element | None:
         elements = reversed(self.elements(window, ocr=False))

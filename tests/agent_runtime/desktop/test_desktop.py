@@ -55,6 +55,18 @@ def test_clicks_land_by_element_id_point_and_box(desktop, page):
     assert page.events == ["click ship", "contextmenu ship", "click ship", "click ship", "dblclick ship"]
 
 
+def test_a_dialog_is_topmost_and_controls_that_overlap_have_no_role(desktop, page):
+    over = "position: absolute; left: 20px; width: 200px; height: 40px; margin: 0"
+    page.show(
+        f"<input aria-label=备注 style='{over}; top: 20px'><button style='{over}; top: 20px'>删除</button>"
+        f"<input aria-label=预算 style='{over}; top: 120px; width: 60px'>"
+        f"<div role=dialog aria-label=提示 style='{over}; top: 120px'></div>"
+    )
+    doubtful, covered = (desktop.resolve(desktop.find(label)) for label in ("备注", "预算"))
+    assert (doubtful.role, doubtful.label) == ("", "备注 / 删除")
+    assert (covered.role, covered.label) == ("dialog", "提示")
+
+
 def test_a_drag_moves_a_slider_and_keys_reach_the_page(desktop, page):
     page.show("<input id=r type=range value=0 aria-label=level style='width: 200px'>")
     x, y, width, height = desktop.find("level").box

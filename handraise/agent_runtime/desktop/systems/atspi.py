@@ -7,13 +7,15 @@ from jeepney import DBusAddress, DBusErrorResponse, new_method_call
 from jeepney.io.blocking import open_dbus_connection
 from jeepney.wrappers import unwrap_msg
 
-from handraise.agent_runtime.desktop.model import Element, Window
+from handraise.agent_runtime.desktop.model import Element, Window, overlap
 from handraise.agent_runtime.desktop.systems.tree import walk
+from handraise.core.request import Box
 
 _ROLES = {
     "push button": "button", "toggle button": "button", "entry": "textbox", "spin button": "textbox",
     "password text": "password", "check box": "checkbox", "radio button": "radio", "combo box": "combobox",
     "menu item": "menuitem", "page tab": "tab", "static": "text", "label": "text", "alert": "dialog",
+    "check menu item": "menuitem", "radio menu item": "menuitem", "popup menu": "menu",
     "table cell": "cell", "document web": "document",
 }  # fmt: skip
 # Bits of AtspiStateType.
@@ -27,14 +29,14 @@ class _Node(NamedTuple):
     zoom: float = 1.0  # screen pixels for each unit of the node's coordinates
 
 
-def elements(window: Window, address: str) -> list[Element]:
-    """`address` is the one that the display advertises, if it does."""
+def elements(window: Window, owner: Window | None, address: str) -> list[Element]:
+    """`owner` is the window that a popup belongs to, and `address` what the display advertises, if any."""
     try:
         address = os.environ.get("AT_SPI_BUS_ADDRESS") or address or _session_address()
         if not address:
             return []
         with open_dbus_connection(address) as connection:
-            return _Tree(connection).elements(window)
+            return _Tree(connection).elements(owner or window, owner and window.box)
     except (OSError, DBusErrorResponse):  # no accessibility service, or an application that hangs
         return []
 
@@ -44,6 +46,11 @@ def _session_address() -> str:
         return ""
     with open_dbus_connection() as session:
         return str(_Tree(session).call(_Node("org.a11y.Bus", "/org/a11y/bus"), "org.a11y.Bus.GetAddress"))
+
+
+def _is_item_of(popup: Box, element: Element) -> bool:
+    inside = overlap(element.box, popup) == element.box
+    return inside and element.role in ("menuitem", "menu", "list item") and element.box[2] > popup[2] / 2
 
 
 class _Tree:
@@ -66,7 +73,7 @@ class _Tree:
     def _children(self, node: _Node, zoom: float = 1.0) -> list[_Node]:
         return [_Node(bus, path, zoom) for bus, path in self.call(node, "Accessible.GetChildren")]
 
-    def elements(self, window: Window) -> list[Element]:
+    def elements(self, window: Window, popup: Box | None) -> list[Element]:
         daemon = _Node("org.freedesktop.DBus", "/org/freedesktop/DBus")
         frames = [
             (app, frame, extents)
@@ -89,7 +96,13 @@ class _Tree:
         self._chromium = self._property(app, "Application", "ToolkitName") == "Chromium"
         # Toolkits report scaled units. Scales come in steps of 5%, which absorbs a window's border.
         zoom = round(window.box[2] / extents[2] * 20) / 20
-        return walk(frame._replace(zoom=zoom), window.box, self._read)
+        if popup is None:
+            return walk(frame._replace(zoom=zoom), window.box, self._read)
+        # GTK and Qt list a menu's items in the window beneath, among the very elements that it hides.
+        x, y, width, height = popup
+        around = (x - width, y - height, 3 * width, 3 * height)
+        found = [each for _, top, _ in frames for each in walk(top._replace(zoom=zoom), around, self._read)]
+        return list(dict.fromkeys(each for each in found if _is_item_of(popup, each)))
 
     def _read(self, node: _Node) -> tuple[Element, list[_Node]] | None:
         try:

@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
 from Xlib import X, Xatom
 from Xlib.display import Display
 from Xlib.error import BadDrawable, BadWindow, DisplayError
@@ -60,7 +61,18 @@ class X11:
         return next((w for top, _, w in self._stack() if top == focus.id and min(w.box[2:]) > 1), None)
 
     def elements(self, window: Window) -> list[Element]:
-        return atspi.elements(window, self._text(self._root, "AT_SPI_BUS"))
+        owner = None
+        if self._is_popup(window):
+            others = (each for each in self.windows() if each.pid == window.pid and not self._is_popup(each))
+            owner = next(others, None)
+        return atspi.elements(window, owner, self._text(self._root, "AT_SPI_BUS"))
+
+    def _is_popup(self, window: Window) -> bool:
+        try:
+            handle = self._display.create_resource_object("window", window.id)
+            return bool(handle.get_attributes().override_redirect)
+        except _GONE:
+            return False
 
     def _stack(self) -> list[tuple[int, Box, Window]]:
         """Topmost first: each top-level window's id, its box with the frame, and the window inside."""
@@ -74,10 +86,11 @@ class X11:
                 continue
         # A menu or a tooltip often has no class. Its id says which connection, so which application, made it.
         mask = ~self._display.display.info.resource_id_mask
-        apps = {window.id & mask: window.app for _, _, window in stack if window.app}
+        named = {window.id & mask: window for _, _, window in stack if window.app}
+        makers = [window if window.app else named.get(window.id & mask, window) for _, _, window in stack]
         return [
-            (top, frame, Window(w.id, w.app or apps.get(w.id & mask, ""), w.title, w.box, w.pid))
-            for top, frame, w in stack
+            (top, frame, replace(window, app=maker.app, pid=maker.pid))
+            for (top, frame, window), maker in zip(stack, makers, strict=True)
         ]
 
     def _client(self, handle: Any, depth: int = 3) -> Any:

@@ -1,0 +1,75 @@
+"""Real GTK and Qt programs from Debian, on a display without a window manager."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.agent_runtime.desktop.screen import meanwhile, question, running, x_display
+
+EDITORS = {"mousepad": "Delete Selection", "featherpad": "Delete"}
+
+# In a process of its own, since pyautogui binds to the first display that it sees.
+PRELUDE = """
+import json, sys
+from handraise import Client
+from handraise.desktop import Desktop, Element, Guard
+from tests.agent_runtime.desktop.screen import eventually
+app, url, label = sys.argv[1:]
+desktop = Desktop([app], patience=60, ocr=False)
+guard = Guard(desktop, Client(url, "order-bot-token", redact=False))
+def named(text):
+    return next((e for w in desktop.windows() for e in desktop.elements(w) if e.label == text), None)
+"""
+
+OPEN_A_MENU = """
+desktop.click(eventually(lambda: named("Edit")))
+eventually(lambda: len(desktop.windows()) > 1)
+menu, main = desktop.windows()
+items = eventually(lambda: [e for e in desktop.elements(main) if e.label in (label, "Select All")])
+there = [desktop.element_at((e.box[0] + e.box[2] * 9 // 10, e.center[1])) for e in items]
+roles = {e.role for e in desktop.elements(menu)}
+outcome = guard.click("select", "Select all?", items[1].center)
+print(json.dumps([[[e.role, e.label] for e in there], "textbox" in roles, outcome.status]))
+eventually(lambda: len(desktop.windows()) == 1)
+"""
+
+
+@pytest.fixture(scope="module")
+def environment():
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:  # noqa: SIM117
+        with x_display(Path(folder), window_manager=False) as names:
+            settings = {"QT_LINUX_ACCESSIBILITY_ALWAYS_ON": "1", "GSETTINGS_BACKEND": "memory"}
+            yield os.environ | names | settings | {"HOME": folder}
+
+
+@contextmanager
+def agent_in(bot, environment, command, app, script, label=""):
+    program = [sys.executable, "-c", PRELUDE + script, app, bot.url, label]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with running(*command, env=environment, stdin=subprocess.PIPE) as application:  # noqa: SIM117
+        with running(*program, env=environment, **pipes) as process:
+
+            def result():
+                said, errors = process.stdout.read(), process.stderr.read()
+                assert process.wait() == 0, errors
+                return json.loads(said)
+
+            yield meanwhile(result), application
+
+
+@pytest.mark.parametrize(("editor", "label"), EDITORS.items())
+def test_a_point_on_an_open_menu_is_its_item_and_not_the_text_beneath(bot, environment, editor, label):
+    with agent_in(bot, environment, [editor], editor, OPEN_A_MENU, label) as (agent, _):
+        request = question(bot, agent)
+        assert (request["args"]["element"], request["request"]["signals"]["role"]) == (
+            "Select All",
+            "menuitem",
+        )
+        bot.decide(request)
+        assert agent.result(120) == [[["menuitem", label], ["menuitem", "Select All"]], False, "done"]
