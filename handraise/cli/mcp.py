@@ -19,7 +19,7 @@ def mcp(
     ] = False,
     allow: Annotated[
         list[str] | None,
-        typer.Option(metavar="APP", help="An application that may be acted on. Repeat it, or give '*'."),
+        typer.Option(metavar="APP", help="An application that may be seen and used. Repeat it, or give '*'."),
     ] = None,
     monitor: Annotated[int, typer.Option(help="From 1; 0 is all of them in one picture.")] = 0,
     redact: Annotated[

@@ -26,7 +26,7 @@ class _Done:
 class Desktop(Sight):
     """One screen, its mouse and its keyboard. Nothing here asks anyone; `Guard` does.
 
-    `allow` names the applications that may be acted on, or is ["*"]. `monitor` counts from 1, and 0 is
+    `allow` names the applications that may be seen and acted on, or is ["*"]. `monitor` counts from 1, and 0 is
     all of them in one picture. `patience` is how many seconds an application gets to react. `ocr` is the
     default of `elements`.
     """
@@ -34,8 +34,7 @@ class Desktop(Sight):
     def __init__(
         self, allow: Sequence[str], *, monitor: int = 0, patience: float = 5, ocr: bool | None = None
     ) -> None:
-        super().__init__(monitor=monitor, patience=patience, ocr=ocr)
-        self.allow = [allow] if isinstance(allow, str) else list(allow)
+        super().__init__(allow, monitor=monitor, patience=patience, ocr=ocr)
         self._hands = Hands()
         self._keyboard = Keyboard(self, self._hands, self._system.modifier)
         self._done: deque[_Done] = deque(maxlen=20)
@@ -78,10 +77,6 @@ class Desktop(Sight):
 
     def drag(self, target: Target, to: Target, *, undo: Undo | None = None) -> State:
         return self.perform(Action("drag", target, to=to), undo=undo)
-
-    def allows(self, window: Window) -> bool:
-        names = {name.casefold().removesuffix(".exe") for name in self.allow}
-        return not window.is_overlay and bool(names & {"*", window.app.casefold()})
 
     def permit(self, action: Action) -> Window:
         """The window that the action would reach. Raises if it cannot or may not be done."""

@@ -27,6 +27,7 @@ class Window(Struct, frozen=True):
     title: str
     box: Box
     pid: int | None = None
+    frame: Box | None = None  # all that it hides, title bar and all, where that is not `box`
 
     @property
     def is_overlay(self) -> bool:

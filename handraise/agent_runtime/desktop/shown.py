@@ -37,7 +37,7 @@ class Shown:
 
     def context(self, say: Callable[[str], str]) -> dict[str, str]:
         front = self.screen.window
-        return {say("Window"): f"{front.app}: {front.title}"} if front else {}
+        return {say("Window"): f"{front.app}: {front.title}".removesuffix(": ")} if front else {}
 
     def signals(self) -> dict[str, str]:
         return {

@@ -3,12 +3,13 @@
 import importlib.util
 import threading
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Self
 
 import mss
 from msgspec.structs import replace
-from PIL import Image
+from PIL import Image, ImageChops
 
 from handraise.agent_runtime.desktop import pixels
 from handraise.agent_runtime.desktop.errors import DesktopError, ElementNotFound
@@ -36,7 +37,8 @@ _REMEMBERED_IDS = 20_000
 
 
 class Sight:
-    def __init__(self, *, monitor: int, patience: float, ocr: bool | None) -> None:
+    def __init__(self, allow: Sequence[str], *, monitor: int, patience: float, ocr: bool | None) -> None:
+        self.allow = [allow] if isinstance(allow, str) else list(allow)
         self.patience = patience
         self._lock = threading.RLock()
         self._system = open_system()
@@ -61,22 +63,29 @@ class Sight:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def allows(self, window: Window) -> bool:
+        names = {name.casefold().removesuffix(".exe") for name in self.allow}
+        return not window.is_overlay and bool(names & {"*", window.app.casefold()})
+
     def capture(self) -> Screen:
-        """The screen as it is now, lossless and not redacted."""
+        """The allowed windows as they are now, lossless and not redacted. All else is grey."""
         with self._lock, mss.MSS() as camera:
             if not 0 <= self._monitor < len(camera.monitors):
                 raise DesktopError(
                     f"There is no monitor {self._monitor}. Use 1 to {len(camera.monitors) - 1}, or 0 for all."
                 )
             monitor = camera.monitors[self._monitor]
-            overlays = [each for each in self._system.windows() if each.is_overlay]
+            before = self._system.windows()
             at, shot = datetime.now(UTC), camera.grab(monitor)
             self._area = monitor["left"], monitor["top"], monitor["width"], monitor["height"]
             self._ratio = shot.width / monitor["width"]
             image = Image.frombytes("RGB", shot.size, bytes(shot.raw), "raw", "BGRX")
+            after = self._system.windows()  # one may have opened or moved during the grab
+            if "*" not in self.allow:
+                foreign = (self._foreign(stack, image.size) for stack in (before, after))
+                image.paste("gray", mask=ImageChops.lighter(*foreign))
             # The overlay shows other requests, which are not this agent's to see or pass on.
-            overlays += [each for each in self._system.windows() if each.is_overlay]
-            hidden = tuple({self._box(each.box) for each in overlays})
+            hidden = tuple({self._box(each.box) for each in before + after if each.is_overlay})
             for x, y, width, height in hidden:
                 image.paste("gray", (x, y, x + width, y + height))
             return Screen(image, at, self._system.scale(), self.foreground(), hidden)
@@ -117,7 +126,7 @@ class Sight:
         OCR is used where the window has no accessibility tree; `ocr` forces or forbids it.
         """
         window = window or self.foreground() or next(iter(self.windows()), None)
-        if window is None:
+        if window is None or not self.allows(window):
             return []
         ocr = self._ocr if ocr is None else ocr
         found = [] if ocr else self._accessible(window)
@@ -216,7 +225,7 @@ class Sight:
     def _accessible(self, window: Window) -> list[Element]:
         with self._lock:
             native = next((each for each in self._system.windows() if each.id == window.id), None)
-            tree = self._system.elements(native) if native and not native.is_overlay else []
+            tree = self._system.elements(native) if native and self.allows(native) else []
         placed: dict[str | None, Element] = {}
         for each in tree:
             if box := overlap(self._box(each.box), self._box(self._area)):
@@ -244,7 +253,19 @@ class Sight:
         return found
 
     def _placed(self, window: Window) -> Window:
-        return replace(window, box=self._box(window.box))
+        """A window that is not allowed is known by its application alone."""
+        title = window.title if self.allows(window) or window.is_overlay else ""
+        return replace(
+            window, title=title, box=self._box(window.box), frame=window.frame and self._box(window.frame)
+        )
+
+    def _foreign(self, stack: list[Window], size: tuple[int, int]) -> Image.Image:
+        """White wherever no allowed window is in sight."""
+        mask = Image.new("1", size, 1)
+        for window in reversed(stack):
+            x, y, width, height = self._box(window.frame or window.box)
+            mask.paste(int(not self.allows(window)), (x, y, x + width, y + height))
+        return mask
 
     def _box(self, native: Box) -> Box:
         x, y = self._point(native[:2])

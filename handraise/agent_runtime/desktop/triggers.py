@@ -106,7 +106,9 @@ class Triggers:
                 return Outcome("done", "Nothing unexpected is on the screen.")
             inside = descendants(popups, elements or [])
             buttons = _options([each for each in inside if each.role == "button" and each.enabled])
-            said = [e.label for e in hits or popups if e.label] or [shown.signals()["window"]]
+            said = [e.label for e in hits or popups if e.label] or [
+                (w.title or w.app) if (w := shown.window) else ""
+            ]
             options = [Option(id, self._say("Press “{label}”", label=id), b.box) for id, b in buttons.items()]
             carry_on = Option(_CARRY_ON, self._say("Carry on: it is harmless, or I dealt with it"))
             decision = self._ask(

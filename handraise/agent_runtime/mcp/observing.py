@@ -37,7 +37,7 @@ def add_observing_tools(server: MCPServer, guard: Guard) -> None:
         return {"id": each.id} | facts
 
     def screenshot() -> list[Any]:
-        """The screen now. Every coordinate in these tools is a pixel of this picture."""
+        """The screen now, grey outside the allowed windows. All coordinates are pixels of this picture."""
         screen = desktop.settle()
         shot = guard.screenshot(screen)
         facts = {
@@ -51,7 +51,9 @@ def add_observing_tools(server: MCPServer, guard: Guard) -> None:
 
     def list_elements() -> Reply:
         """The foreground window's controls and text, with ids and boxes (x, y, width, height)."""
-        return {"elements": [element(each) for each in desktop.elements()]}
+        front = desktop.foreground()
+        elements = [element(each) for each in desktop.elements(front)]
+        return {"foreground": front and window(front), "elements": elements}
 
     def get_state() -> Reply:
         """The foreground window, all windows and applications, the pointer and the last action."""

@@ -153,6 +153,23 @@ def test_the_allow_list_stops_each_kind_of_action(desktop, page):
     assert page.events == []
 
 
+def test_a_window_that_is_not_allowed_is_covered_left_out_and_named(desktop, page):
+    page.show(FORM)
+    ship = desktop.find("发货")
+    with other_application(desktop, "220x120+400+200"), Desktop(["*"]) as everything:
+        ledger = eventually(lambda: (front := desktop.foreground()).app == "Ledger" and front)
+        assert (ledger.title, everything.foreground().title) == ("", "Petty cash")
+        assert desktop.elements() == desktop.elements(ledger, ocr=True) == []
+        assert desktop.element_at((500, 220)) is None
+        assert (
+            ledger.frame[1] < ledger.box[1]
+            and len(everything.settle().crop(ledger.frame).getcolors(9999)) > 2
+        )
+        screen = desktop.capture()
+        assert len(screen.crop(ledger.frame).getcolors()) == 1
+        assert screen.image.getpixel((ship.box[0] + 3, ship.box[1] + 3)) == (0x25, 0x63, 0xEB)
+
+
 def test_a_window_without_an_accessibility_tree_is_read_by_ocr_and_its_field_restored(desktop):
     with other_application(desktop) as content, Desktop(["ledger"], patience=30) as ledger:
         eventually(lambda: ledger.foreground().app == "Ledger")

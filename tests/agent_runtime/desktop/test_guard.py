@@ -93,7 +93,8 @@ def test_no_click_while_another_window_is_in_front(bot, guard, desktop, page):
         eventually(lambda: desktop.foreground().app == "Ledger")
         bot.decide(first)
         second = question(bot, agent)
-        assert page.events == [] and second["request"]["context"]["Window"] == "Ledger: Petty cash"
+        assert page.events == [] and second["request"]["context"]["Window"] == "Ledger"
+        assert len(picture(bot, second).crop((740, 20, 970, 190)).getcolors()) == 1
         bot.decide(second)
         assert agent.result(60)
     assert eventually(lambda: page.events) == ["click a"]

@@ -155,6 +155,15 @@ def test_each_desktop_action_passes_the_allow_list_and_the_rules(bot, desktop, p
             with other_application(desktop):
                 refused = await model.refusal("click", target=[850, 100], why="Look", wait_seconds=50)
                 assert "'Ledger' is not on the allow-list" in refused and not waiting(bot)
+                eventually(lambda: desktop.foreground().app == "Ledger")
+                listed, state = await model.call("list_elements"), await model.call("get_state")
+                assert (listed["foreground"]["app"], listed["elements"]) == ("Ledger", [])
+                assert "Petty cash" not in str([listed, state])
+                data = (await model.client.call_tool("screenshot", {})).content[0].data
+                assert (
+                    len(Image.open(io.BytesIO(base64.b64decode(data))).crop((740, 20, 970, 190)).getcolors())
+                    == 1
+                )
 
             await model.call("click", target=ids["发货"], why="Left behind", wait_seconds=0)
             return request()

@@ -89,7 +89,7 @@ class X11:
         named = {window.id & mask: window for _, _, window in stack if window.app}
         makers = [window if window.app else named.get(window.id & mask, window) for _, _, window in stack]
         return [
-            (top, frame, replace(window, app=maker.app, pid=maker.pid))
+            (top, frame, replace(window, app=maker.app, pid=maker.pid, frame=window.frame or frame))
             for (top, frame, window), maker in zip(stack, makers, strict=True)
         ]
 
@@ -101,12 +101,17 @@ class X11:
 
     def _window(self, handle: Any) -> Window:
         pid = handle.get_full_property(self._display.get_atom("_NET_WM_PID"), Xatom.CARDINAL)
+        x, y, width, height = self._box(handle)
+        # What lies beneath shows through the shadow that GTK draws inside its window.
+        shadow = handle.get_full_property(self._display.get_atom("_GTK_FRAME_EXTENTS"), Xatom.CARDINAL)
+        left, right, top, bottom = map(int, shadow.value) if shadow else (0, 0, 0, 0)
         return Window(
             handle.id,
             self._text(handle, "WM_CLASS").rstrip("\0").rpartition("\0")[2],
             self._text(handle, "_NET_WM_NAME") or self._text(handle, "WM_NAME"),
-            self._box(handle),
+            (x, y, width, height),
             int(pid.value[0]) if pid else None,
+            (x + left, y + top, width - left - right, height - top - bottom) if left or top else None,
         )
 
     def _box(self, handle: Any) -> Box:
