@@ -38,7 +38,13 @@ class Hands:
 
     def click(self, point: Point, button: str = "left", clicks: int = 1) -> None:
         with self._abortable():
-            self._gui.click(*point, button=button, clicks=clicks)
+            if sys.platform == "darwin" and clicks == 2:
+                from handraise.agent_runtime.desktop.systems.macos import double_click
+
+                self._gui.moveTo(*point)
+                double_click(point)
+            else:
+                self._gui.click(*point, button=button, clicks=clicks)
 
     def scroll(self, point: Point, down: int) -> None:
         with self._abortable():

@@ -1,4 +1,4 @@
-"""macOS, through Quartz and the Accessibility API, in points. Written from the API reference; never run."""
+"""macOS, through Quartz and the Accessibility API, in points. Run only against stand-ins."""
 
 import sys
 
@@ -52,27 +52,37 @@ class MacOS:
         return next((each for each in self.windows() if each.pid == pid and contains(each.box, point)), None)
 
     def elements(self, window: Window) -> list[Element]:
-        frames = _attribute(AX.AXUIElementCreateApplication(window.pid), "AXWindows") or []
+        app = AX.AXUIElementCreateApplication(window.pid)
+        # Electron builds no tree until it is asked to. Other applications answer with an error code.
+        AX.AXUIElementSetAttributeValue(app, "AXManualAccessibility", True)
+        frames = _attribute(app, "AXWindows") or []
         frame = next((each for each in frames if _read(each)[0].box == window.box), None)
         return walk(frame, window.box, _read) if frame else []
 
 
+def double_click(point: Point) -> None:
+    """macOS does not count clicks for a program: each event must say which click it is."""
+    for count in (1, 2):
+        for kind in (Quartz.kCGEventLeftMouseDown, Quartz.kCGEventLeftMouseUp):
+            event = Quartz.CGEventCreateMouseEvent(None, kind, point, Quartz.kCGMouseButtonLeft)
+            Quartz.CGEventSetIntegerValueField(event, Quartz.kCGMouseEventClickState, count)
+            Quartz.CGEventPost(Quartz.kCGHIDEventTap, event)
+
+
 def _stack() -> list[tuple[int, Window]]:
     options = Quartz.kCGWindowListOptionOnScreenOnly | Quartz.kCGWindowListExcludeDesktopElements
-    return [
-        (
-            info["kCGWindowLayer"],
-            Window(
-                info["kCGWindowNumber"],
-                info.get("kCGWindowOwnerName", ""),
-                info.get("kCGWindowName", ""),
-                _box(info["kCGWindowBounds"]),
-                info["kCGWindowOwnerPID"],
-            ),
-        )
-        for info in Quartz.CGWindowListCopyWindowInfo(options, Quartz.kCGNullWindowID)
-        if info["kCGWindowAlpha"] > 0
-    ]
+    windows = Quartz.CGWindowListCopyWindowInfo(options, Quartz.kCGNullWindowID)
+    return [(info["kCGWindowLayer"], _window(info)) for info in windows if info["kCGWindowAlpha"] > 0]
+
+
+def _window(info: Any) -> Window:
+    # PyObjC gives subclasses of str and int, which cannot be encoded.
+    app, title = (str(info.get(key, "")) for key in ("kCGWindowOwnerName", "kCGWindowName"))
+    number, pid = int(info["kCGWindowNumber"]), int(info["kCGWindowOwnerPID"])
+    see_through = (app, title) == ("Dock", "Dock")
+    return Window(
+        number, app, title, _box(info["kCGWindowBounds"]), pid, (0, 0, 0, 0) if see_through else None
+    )
 
 
 def _box(bounds: Any) -> tuple[int, int, int, int]:

@@ -1,4 +1,4 @@
-"""Microsoft Windows, through user32 and UI Automation. Written from the API reference; never run."""
+"""Microsoft Windows, through user32 and UI Automation. Run only against stand-ins."""
 
 # ruff: noqa: E402
 
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import uiautomation
+from comtypes import COMError
 
 from handraise.agent_runtime.desktop.model import Element, Point, Window
 from handraise.agent_runtime.desktop.systems.tree import walk
@@ -64,7 +65,10 @@ class Windows:
 
     def elements(self, window: Window) -> list[Element]:
         with uiautomation.UIAutomationInitializerInThread():
-            root = uiautomation.ControlFromHandle(window.id)
+            try:
+                root = uiautomation.ControlFromHandle(window.id)
+            except COMError:  # it has closed, or its application hangs
+                return []
             return walk(root, window.box, _read) if root else []
 
     def _is_shown(self, handle: wintypes.HWND) -> bool:
@@ -90,19 +94,26 @@ class Windows:
 
 
 def _read(control: Any) -> tuple[Element, list[Any]] | None:
-    if control.IsOffscreen:
+    try:
+        return None if control.IsOffscreen else (_element(control), control.GetChildren())
+    except COMError:  # it went away during the walk
         return None
+
+
+def _element(control: Any) -> Element:
     native, rect = control.ControlTypeName.removesuffix("Control"), control.BoundingRectangle
     role = "password" if control.IsPassword else _ROLES.get(native, native.lower())
     value = control.GetPattern(uiautomation.PatternId.ValuePattern) if role == "textbox" else None
     toggle = control.GetPattern(uiautomation.PatternId.TogglePattern)
-    element = Element(
+    choice = control.GetPattern(uiautomation.PatternId.SelectionItemPattern) if role == "radio" else None
+    return Element(
         label=control.Name.strip(),
         box=(rect.left, rect.top, rect.width(), rect.height()),
         role=role,
         value=value.Value if value else None,
         enabled=control.IsEnabled,
-        checked=bool(toggle and toggle.ToggleState == uiautomation.ToggleState.On),
+        checked=choice.IsSelected
+        if choice
+        else bool(toggle and toggle.ToggleState == uiautomation.ToggleState.On),
         focused=control.HasKeyboardFocus,
     )
-    return element, control.GetChildren()
