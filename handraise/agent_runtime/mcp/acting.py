@@ -152,4 +152,4 @@ def add_acting_tools(server: MCPServer, guard: Guard, jobs: Jobs) -> None:
     )
     for tool in tools:
         # An error may quote a label or a window's title.
-        add_tool(server, tool, redact=partial(for_model, guard))
+        add_tool(server, tool, only_asks=tool is ask_human_to_pick, redact=partial(for_model, guard))

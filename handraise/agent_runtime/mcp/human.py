@@ -90,7 +90,7 @@ def add_human_tools(
         return _wait(ticket, 0)
 
     for tool in (request_human_approval, request_human_input, withdraw_request):
-        add_tool(server, tool)
+        add_tool(server, tool, only_asks=True)
     add_tool(server, get_human_feedback, read_only=True)
 
 

@@ -25,6 +25,7 @@ def add_tool(
     function: Callable[..., Any],
     *,
     read_only: bool = False,
+    only_asks: bool = False,
     redact: Callable[[str], str] = str,
 ) -> None:
     @wraps(function)
@@ -39,7 +40,8 @@ def add_tool(
     server.add_tool(
         tool,
         description=inspect.getdoc(function),
-        annotations=ToolAnnotations(read_only_hint=read_only),
+        # A client takes a tool for destructive unless told, and would ask its user for leave to ask.
+        annotations=ToolAnnotations(read_only_hint=read_only, destructive_hint=not (read_only or only_asks)),
         structured_output=False,
     )
 

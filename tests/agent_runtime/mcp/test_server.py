@@ -32,6 +32,11 @@ class Model:
         assert result.is_error, result.content
         return result.content[0].text
 
+    async def destructive(self):
+        return {
+            tool.name: tool.annotations.destructive_hint for tool in (await self.client.list_tools()).tools
+        }
+
     async def outcome(self, reply):
         return await self.call("get_human_feedback", request_id=reply["request_id"], wait_seconds=50)
 
@@ -52,7 +57,7 @@ async def model_of(bot, *options):
 def test_without_desktop_a_model_can_only_reach_people(bot):
     async def story():
         async with model_of(bot) as model:
-            assert {tool.name for tool in (await model.client.list_tools()).tools} == HUMAN_TOOLS
+            assert await model.destructive() == dict.fromkeys(HUMAN_TOOLS, False)
             assert "not a yes" in (await model.client.get_prompt("when_to_ask")).messages[0].content.text
 
             refund = {"action": "refund", "title": "Refund?", "args": {"amount": 19.99}, "wait_seconds": 0}
@@ -99,6 +104,12 @@ def test_each_desktop_action_passes_the_allow_list_and_the_rules(bot, desktop, p
 
     async def story():
         async with model_of(bot, "--desktop", "--allow", "chromium", "--records", str(tmp_path)) as model:
+            hints = await model.destructive()
+            assert [hints[name] for name in ("click", "ask_human_to_type", "ask_human_to_pick")] == [
+                True,
+                True,
+                False,
+            ]
             listed = (await model.call("list_elements"))["elements"]
             assert "13800138000" not in str(listed)
             ids = {each["label"]: each["id"] for each in listed}
