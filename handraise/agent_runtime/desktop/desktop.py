@@ -26,9 +26,9 @@ class _Done:
 class Desktop(Sight):
     """One screen, its mouse and its keyboard. Nothing here asks anyone; `Guard` does.
 
-    `allow` names the applications that may be seen and acted on, or is ["*"]. `monitor` counts from 1, and 0 is
-    all of them in one picture. `patience` is how many seconds an application gets to react. `ocr` is the
-    default of `elements`.
+    `allow` names the applications that may be seen and acted on, or is ["*"]. `monitor` counts from 1,
+    and 0 is all of them in one picture. `patience` is how many seconds an application gets to react. `ocr`
+    is the default of `elements`.
     """
 
     def __init__(

@@ -52,7 +52,7 @@ def environment():
 def agent_in(bot, environment, command, app, script, label=""):
     program = [sys.executable, "-c", PRELUDE + script, app, bot.url, label]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with running(*command, env=environment, stdin=subprocess.PIPE) as application:  # noqa: SIM117
+    with running(*command, env=environment, stdin=subprocess.DEVNULL):  # noqa: SIM117
         with running(*program, env=environment, **pipes) as process:
 
             def result():
@@ -60,12 +60,12 @@ def agent_in(bot, environment, command, app, script, label=""):
                 assert process.wait() == 0, errors
                 return json.loads(said)
 
-            yield meanwhile(result), application
+            yield meanwhile(result)
 
 
 @pytest.mark.parametrize(("editor", "label"), EDITORS.items())
 def test_a_point_on_an_open_menu_is_its_item_and_not_the_text_beneath(bot, environment, editor, label):
-    with agent_in(bot, environment, [editor], editor, OPEN_A_MENU, label) as (agent, _):
+    with agent_in(bot, environment, [editor], editor, OPEN_A_MENU, label) as agent:
         request = question(bot, agent)
         assert (request["args"]["element"], request["request"]["signals"]["role"]) == (
             "Select All",
