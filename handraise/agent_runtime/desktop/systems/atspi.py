@@ -36,7 +36,7 @@ def elements(window: Window, owner: Window | None, address: str) -> list[Element
         if not address:
             return []
         with open_dbus_connection(address) as connection:
-            return _Tree(connection).elements(owner or window, owner and window.box)
+            return _Tree(connection).elements(owner or window, window.box if owner else None)
     except (OSError, DBusErrorResponse):  # no accessibility service, or an application that hangs
         return []
 
