@@ -1,24 +1,38 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TS := clients/typescript
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test lint catalogue bench chaos validate-deploy dev
+.PHONY: demo test lint catalogue typescript bench chaos validate-deploy dev typescript-types
 
 demo: .venv/.plain  ## Run everything, with an example agent
 	scripts/install-programs.sh demo
 	$(BIN)/handraise demo
 
-test: dev  ## Run the tests
+test: dev typescript-types  ## Run the tests
 	$(BIN)/pytest -n 3 --dist loadfile
 
-lint: .venv/.dev  ## Style, types and the direction of imports
+lint: typescript-types  ## Style, types and the direction of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	cd $(TS) && npm run --silent lint
 
 catalogue: .venv/.dev  ## Put new sentences into the Chinese catalogue
 	$(BIN)/python -m scripts.catalogue
+
+typescript: typescript-types  ## Pack the TypeScript client into dist/
+	mkdir -p dist && cd $(TS) && npm pack --silent --pack-destination ../../dist
+
+typescript-types: .venv/.dev $(TS)/node_modules/.installed
+	$(BIN)/python -m scripts.openapi > $(TS)/openapi.json
+	cd $(TS) && npm run --silent types
+
+$(TS)/node_modules/.installed: $(TS)/package.json
+	scripts/install-node.sh
+	cd $(TS) && npm install --no-package-lock --no-audit --no-fund --ignore-scripts --loglevel=error
+	touch $@
 
 bench: dev  ## Measure speed, beside the closest peer
 	$(BIN)/python -m benchmarks.speed

@@ -1,0 +1,87 @@
+import { randomUUID } from "node:crypto";
+import type { Decision } from "./decision.js";
+import { Declined, Paused } from "./errors.js";
+import { Session, type Settings } from "./session.js";
+import { Ticket } from "./ticket.js";
+import type { Abortable, Args, Fields, Option, Request, View } from "./types.js";
+
+type GateFields<A extends Args> = Omit<Fields<A>, "args" | "signal">;
+
+export class Client {
+  readonly #session: Session;
+
+  constructor(settings: Settings = {}) {
+    this.#session = new Session(settings);
+  }
+
+  approve<A extends Args = Args>(action: string, title: string, fields: Fields<A> = {}) {
+    return this.#decide<A>({ ...fields, action, title, kind: "approve" });
+  }
+
+  choose(action: string, title: string, options: (string | Option)[], fields: Fields = {}) {
+    return this.#decide({ ...fields, action, title, options, kind: "choose" });
+  }
+
+  /** `form` is a flat JSON Schema. */
+  ask(action: string, title: string, form: object, fields: Fields = {}) {
+    return this.#decide({ ...fields, action, title, form, kind: "input" });
+  }
+
+  /** Tells people, and waits for nobody. */
+  async notify(action: string, title: string, { signal, ...fields }: Fields = {}): Promise<void> {
+    await this.submit({ ...fields, action, title, kind: "notify" }, { signal });
+  }
+
+  /** Resolves as soon as the request is accepted. */
+  async submit<A extends Args = Args>(request: Request<A>, { signal }: Abortable = {}): Promise<Ticket<A>> {
+    // With a key, a repeat after a lost reply rejoins the request instead of asking twice.
+    const key = request.key ?? randomUUID();
+    const screenshot = request.screenshot && Buffer.from(request.screenshot).toString("base64");
+    const call = {
+      body: { ...request, key, screenshot },
+      patience: request.timeout ?? undefined,
+      key,
+      signal,
+    };
+    return new Ticket<A>(this.#session, await this.#session.call<View>("", call));
+  }
+
+  /** That request's ticket, in any process. */
+  async ticket<A extends Args = Args>(id: string, { signal }: Abortable = {}): Promise<Ticket<A>> {
+    return new Ticket<A>(
+      this.#session,
+      await this.#session.call<View>(`/${encodeURIComponent(id)}`, { signal }),
+    );
+  }
+
+  /** A function that runs only with a yes, with the person's edits, and once. Otherwise it throws `Declined`. */
+  gate<A extends Args, T>(
+    action: string,
+    title: string | ((args: A) => string),
+    act: (args: A) => T | Promise<T>,
+    fields: GateFields<A> | ((args: A) => GateFields<A>) = {},
+  ): (args: A, options?: Abortable) => Promise<T> {
+    return async (args, { signal } = {}) => {
+      const given = typeof fields === "function" ? fields(args) : fields;
+      const text = typeof title === "function" ? title(args) : title;
+      const decision = await this.approve(action, text, { ...given, args, signal });
+      if (!decision.ok) throw new Declined(decision);
+      signal?.throwIfAborted();
+      // The service's copy, which is what was shown, whatever has happened to the caller's object since.
+      return decision.claim(() => act(decision.args));
+    };
+  }
+
+  async #decide<A extends Args>({ signal, ...request }: Request<A> & Abortable): Promise<Decision<A>> {
+    const ticket = await this.submit(request, { signal });
+    const decision = await ticket.waitUntilPaused({ signal }).catch(async (error) => {
+      if (signal?.aborted && request.key == null && request.checkpoint == null) {
+        // Nothing could rejoin this request, so nobody should be left to answer it.
+        await ticket.cancel("The agent stopped waiting.").catch(() => {});
+      }
+      throw error;
+    });
+    if (decision === null) throw new Paused(ticket);
+    return decision;
+  }
+}

@@ -1,0 +1,108 @@
+// One call and its reply, through outages.
+import { setTimeout as sleep } from "node:timers/promises";
+import { invalid, refusal, Unavailable } from "./errors.js";
+import { decode, encode } from "./json.js";
+import type { Abortable } from "./types.js";
+
+export interface Settings {
+  /** Default: HANDRAISE_URL, else http://127.0.0.1:8420. */
+  url?: string;
+  /** The agent's token. Default: HANDRAISE_TOKEN. */
+  token?: string;
+  /** Seconds of outage that a call without a `timeout` retries through. Default: 60. */
+  patience?: number;
+  /** For a proxy, or a private certificate authority. */
+  fetch?: typeof fetch;
+}
+
+interface Call extends Abortable {
+  body?: object;
+  /** Seconds of outage to retry through. */
+  patience?: number;
+  /** Seconds for which the service may hold the call. */
+  wait?: number;
+  key?: string | null;
+}
+
+const FIRST_ATTEMPT_SECONDS = 10;
+
+export class Session {
+  readonly patience: number;
+  readonly #url: string;
+  readonly #token: string;
+  readonly #fetch: typeof fetch;
+  #hasAnswered = false;
+
+  constructor(settings: Settings) {
+    this.#url = (settings.url ?? (process.env.HANDRAISE_URL || "http://127.0.0.1:8420")).replace(/\/+$/, "");
+    this.#token = (settings.token ?? process.env.HANDRAISE_TOKEN ?? "").trim();
+    this.#fetch = settings.fetch ?? fetch;
+    this.patience = settings.patience ?? 60;
+    if (!/^https?:\/\/[^@]+$/.test(this.#url) || !URL.canParse(this.#url)) {
+      throw invalid("The URL must read like http://127.0.0.1:8420. This client speaks only HTTP.");
+    }
+    if (!/^[!-~]+$/.test(this.#token)) throw invalid("Give the agent's token, or set HANDRAISE_TOKEN.");
+    if (!(this.patience > 0)) throw invalid("patience must be a positive number of seconds.");
+  }
+
+  /** Each call is safe to repeat, by its key or its claim's id. */
+  async call<T>(path: string, call: Call = {}): Promise<T> {
+    const body = call.body && encode(call.body);
+    let giveUpAt: number | undefined;
+    for (let failures = 0; ; failures++) {
+      call.signal?.throwIfAborted();
+      const started = performance.now();
+      const reply = await this.#attempt(path, body, call, FIRST_ATTEMPT_SECONDS * (failures + 1));
+      if (reply.text !== undefined) {
+        if (reply.ok) return decode<T>(reply.text);
+        throw refusal(JSON.parse(reply.text));
+      }
+      // A long poll that was held until the outage began has used up no patience.
+      giveUpAt ??= (call.wait ? performance.now() : started) + 1000 * (call.patience ?? this.patience);
+      const left = giveUpAt - performance.now();
+      if (left <= 0) {
+        throw new Unavailable(
+          `Handraise at ${this.#url} did not answer (${reply.cause}).`,
+          call.key ?? undefined,
+        );
+      }
+      const pause = Math.min(left, 50 * 2 ** Math.min(failures, 5) * (1 + Math.random()));
+      await sleep(pause, undefined, { signal: call.signal }).catch(() => call.signal?.throwIfAborted());
+    }
+  }
+
+  async #attempt(path: string, body: string | undefined, call: Call, seconds: number) {
+    const limit = Math.min(seconds, Math.max(call.patience ?? this.patience, 1)) + (call.wait ?? 0);
+    const attempt = new AbortController();
+    const abort = () => attempt.abort();
+    const timer = setTimeout(abort, 1000 * limit);
+    // A write is seen through, so that its caller learns what there is to withdraw or report.
+    if (body === undefined) call.signal?.addEventListener("abort", abort);
+    try {
+      const response = await this.#fetch(`${this.#url}/v1/requests${path}`, {
+        method: body === undefined ? "GET" : "POST",
+        headers: { Authorization: `Bearer ${this.#token}`, "Content-Type": "application/json" },
+        body,
+        redirect: "manual",
+        signal: attempt.signal,
+      });
+      const text = await response.text();
+      const expected = response.ok ? "application/json" : "application/problem+json";
+      if (response.status < 500 && response.headers.get("content-type")?.startsWith(expected)) {
+        this.#hasAnswered = true;
+        return { ok: response.ok, text };
+      }
+      // While the service restarts, some proxies answer 404 or show a maintenance page.
+      const isAway = this.#hasAnswered || response.status >= 500 || [408, 429].includes(response.status);
+      if (isAway) return { cause: `HTTP ${response.status}` };
+      const detail = `The answer (HTTP ${response.status}) is not Handraise's. Check HANDRAISE_URL and any proxy.`;
+      return { ok: false, text: JSON.stringify({ status: 421, code: "not_handraise", detail }) };
+    } catch (error) {
+      call.signal?.throwIfAborted();
+      return { cause: String((error as Error).cause ?? error) };
+    } finally {
+      clearTimeout(timer);
+      call.signal?.removeEventListener("abort", abort);
+    }
+  }
+}

@@ -1,0 +1,30 @@
+// schema.ts is made from the service's OpenAPI document, by `make typescript`.
+import type { components } from "./schema.js";
+
+type Schemas = components["schemas"];
+
+export type Json = string | number | boolean | null | Json[] | { [name: string]: Json };
+export type Args = { [name: string]: Json };
+export type View = Schemas["RequestView"];
+export type Status = View["status"];
+export type Problem = Schemas["Problem"];
+export type Option = Schemas["Option"];
+export type Purpose = NonNullable<Schemas["TakeClaim"]["purpose"]>;
+
+type Open = "args" | "before" | "context" | "signals";
+
+/** One question. Its fields are those of the HTTP API. */
+export type Request<A extends Args = Args> = Omit<Schemas["Request"], Open | "screenshot"> & {
+  args?: A;
+  before?: Partial<A>;
+  context?: Args;
+  signals?: Args;
+  /** The image file's bytes. */
+  screenshot?: Uint8Array;
+};
+
+export interface Abortable {
+  signal?: AbortSignal;
+}
+
+export type Fields<A extends Args = Args> = Omit<Request<A>, "action" | "title" | "kind"> & Abortable;

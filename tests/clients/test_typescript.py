@@ -1,0 +1,189 @@
+"""The TypeScript client, installed from its packed tarball, against a real service."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.desk import picture
+from tests.fakes.waiting import eventually
+from tests.node import node
+
+ROOT = Path(__file__).parents[2]
+SOURCE = ROOT / "clients/typescript"
+START = """
+import * as handraise from "handraise-client";
+const client = new handraise.Client();
+const say = (value) => console.log(JSON.stringify(value));
+const failure = (work) => work.then(() => "no error", (error) => `${error.name} ${error.code ?? ""}`.trim());
+"""
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder, npm = tmp_path_factory.mktemp("project"), Path(node()).with_name("npm")
+    subprocess.run([npm, "pack", "--silent", "--pack-destination", folder], cwd=SOURCE, check=True)
+    (folder / "package.json").write_text('{"type": "module"}')
+    install = [npm, "install", "--offline", "--no-audit", "--silent", *folder.glob("*.tgz")]
+    subprocess.run(install, cwd=folder, check=True)
+    return folder
+
+
+@pytest.fixture
+def agent(project, world):
+    processes = []
+
+    def start(script, url=None):
+        env = os.environ | {"HANDRAISE_URL": url or world.url, "HANDRAISE_TOKEN": "order-bot-token"}
+        command = [node(), "--input-type=module", "-e", script if "import " in script else START + script]
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        processes.append(subprocess.Popen(command, cwd=project, env=env, text=True, **pipes))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        with process:
+            process.kill()
+
+
+def said(process):
+    out, errors = process.communicate(timeout=90)
+    assert process.returncode == 0, errors
+    return [json.loads(line) for line in out.splitlines()]
+
+
+def test_it_brings_no_other_package(project):
+    assert [each.name for each in (project / "node_modules").glob("[!.]*")] == ["handraise-client"]
+
+
+def test_the_manuals_program_runs_with_the_edit(world, agent):
+    world.start()
+    program = re.search(r"```ts\n(.*?)```", (ROOT / "docs/typescript.md").read_text(), re.DOTALL)[1]
+    process = agent(f"const refund = (args) => console.log(JSON.stringify(args));\n{program}")
+    (request,) = world.open_requests()
+    world.decide(request, args={"amount": 600})
+    assert said(process) == [{"order": "8812", "amount": 600}]
+    assert world.read(request)["claims"]["act"]["ok"] is True
+
+
+def test_a_gate_runs_what_was_shown_once_and_never_after_a_no(world, agent):
+    world.start()
+    process = agent("""
+        const pay = client.gate("pay", "Pay?", (args) => args.amount, (args) => ({ key: args.order }));
+        const args = { order: "a", amount: 19.99 };
+        const paying = pay(args);
+        args.amount = 9999;
+        say(await paying);
+        say(await failure(pay({ order: "a", amount: 19.99 })));
+        say(await pay({ order: "b", amount: 1 }).catch((error) => [error.name, error.message]));
+    """)
+    world.decide(world.open_requests()[0])
+    world.decide(world.open_requests()[0], verdict="reject", feedback="Too soon")
+    assert said(process) == [
+        19.99,
+        "AlreadyClaimed claimed",
+        ["Declined", "This was rejected by mei. Feedback: Too soon"],
+    ]
+
+
+def test_choose_ask_and_notify(world, agent):
+    world.start()
+    process = agent(f"""
+        const screenshot = Buffer.from("{picture("red")}", "base64");
+        say((await client.choose("way", "Which?", ["left", "right"], {{ screenshot }})).choice);
+        const form = {{ type: "object", properties: {{ code: {{ type: "string", writeOnly: true }} }} }};
+        const login = await client.ask("login", "The code?", form);
+        say(login.values);
+        say(await failure(login.claim(() => {{ throw new Error(`bad code ${{login.values.code}}`) }})));
+        await client.notify("done", "Done");
+    """)
+    (choice,) = world.open_requests()
+    assert choice["screenshot_url"]
+    world.decide(choice, verdict="answer", choice="right")
+    (login,) = world.open_requests()
+    world.decide(login, verdict="answer", values={"code": "481516"})
+    assert said(process) == ["right", {"code": "481516"}, "Error"]
+    assert world.read(login)["claims"]["act"]["detail"] == "Error: bad code ••••"
+    assert world.call("GET", "/v1/requests").json()["items"][0]["status"] == "noted"
+
+
+def test_silence_is_no_yes_and_a_paused_request_can_still_be_answered(world, agent):
+    world.start()
+    process = agent("""
+        const skipped = await client.approve("a", "Skip?", { timeout: 600, on_timeout: "skip" });
+        say([skipped.ok, skipped.status, "args" in skipped, await failure(skipped.claim(() => say("ran")))]);
+        const paused = await client.approve("a", "Pause?", { timeout: 600 }).catch((error) => error);
+        const ticket = await client.ticket(paused.ticket.id);
+        say([paused.name, ticket.status, await ticket.poll()]);
+        say((await ticket.wait()).by);
+    """)
+    world.open_requests()
+    world.advance(seconds=601)
+    assert json.loads(process.stdout.readline()) == [False, "skipped", False, "Refused not_approved"]
+    (request,) = world.open_requests()
+    world.advance(seconds=601)
+    assert json.loads(process.stdout.readline()) == ["Paused", "paused", None]
+    world.decide(request)
+    assert said(process) == [["mei"]]
+
+
+@pytest.mark.parametrize(("fields", "status"), [("", "cancelled"), (', key: "k"', "pending")])
+def test_an_abort_withdraws_what_nothing_could_rejoin(world, agent, fields, status):
+    world.start()
+    process = agent(f"""
+        const abort = new AbortController();
+        process.stdin.on("end", () => abort.abort()).resume();
+        const asking = client.approve("a", "Go?", {{ signal: abort.signal {fields} }});
+        say(await asking.catch((error) => error.name));
+    """)
+    (request,) = world.open_requests()
+    assert said(process) == ["AbortError"]
+    assert world.read(request)["status"] == status
+
+
+def test_it_rides_through_an_outage_before_and_during_the_wait(world, agent):
+    world.write()
+    process = agent("""
+        say(await failure(new handraise.Client({ patience: 0.2 }).approve("a", "Anyone?")));
+        say((await client.approve("a", "Go?")).status);
+    """)
+    assert json.loads(process.stdout.readline()) == "Unavailable"
+    (request,) = world.start().open_requests()
+    world.stop()
+    eventually(world.start().is_ready)
+    world.decide(request)
+    assert said(process) == ["approved"]
+
+
+def test_what_json_would_change_is_refused(world, agent):
+    world.start()
+    process = agent("""
+        for (const amount of [NaN, 1n, new Date(), new Map(), [undefined]]) {
+            say(await failure(client.approve("a", "Go?", { args: { amount } })));
+        }
+        say(await failure(client.approve("a", "Go?", { args: { amount: 1 }, editable: ["amount"] })));
+    """)
+    world.decide(world.open_requests()[0], args={"amount": 2**53 + 1})
+    assert said(process) == ["Invalid invalid"] * 5 + ["Invalid inexact"]
+
+
+def test_another_server_is_named_at_once(world, agent):
+    process = agent('say(await failure(client.ticket("req_1")));', f"{world.start().url}/sign-in?")
+    assert said(process) == ["Refused not_handraise"]
+
+
+def test_code_that_forgets_to_check_ok_does_not_compile(project):
+    (project / "use.ts").write_text("""
+        import { Client } from "handraise-client";
+        const decision = await new Client().approve("a", "Go?", { args: { amount: 1 }, risk: "low" });
+        if (decision.ok) decision.args.amount.toFixed(2);
+        if (decision) decision.args;
+        await new Client().approve("a", "Go?", { risk: "tiny" });
+    """)
+    options = ["--noEmit", "--strict", "--module", "nodenext", "--target", "es2022", "use.ts"]
+    compiler = SOURCE / "node_modules/typescript/bin/tsc"
+    done = subprocess.run([node(), compiler, *options], cwd=project, capture_output=True, text=True)
+    assert re.findall(r"^(\S+)\((\d+),", done.stdout, re.MULTILINE) == [("use.ts", "5"), ("use.ts", "6")]
