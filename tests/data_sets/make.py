@@ -111,7 +111,9 @@ def make(target, world, receiver):
     }
     shutil.copytree(world.desk.setup.data_dir, target / "files")
     (target / "facts.json").write_text(json.dumps(facts, indent=2) + "\n")
-    (target / "redis.jsonl").write_text("".join(json.dumps(each) + "\n" for each in dump(world.desk.store)))
+    (target / "redis.jsonl").write_text(
+        "".join(json.dumps(each) + "\n" for each in dump(world.desk.store.redis))
+    )
 
 
 if __name__ == "__main__":

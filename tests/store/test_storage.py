@@ -69,7 +69,7 @@ def test_two_hosts_share_screenshots_the_archive_and_the_record(world, seaweed):
     world.clock.offset += 31 * 86400
     archive_closed(second.store, second.setup, second.clock())
     seal_events(second, at_once=True)
-    assert [find_case(first, case.id)] == list(all_cases(first)) == [case]
+    assert [find_case(first.store, case.id)] == list(all_cases(first.store)) == [case]
     report = verify_store(first.store, first.setup.keyring)
     assert (report.faults, report.segments, report.screenshots, report.requests) == ([], 1, 1, 1)
     world.clock.offset += 10 * 86400

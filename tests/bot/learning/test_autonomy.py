@@ -156,7 +156,7 @@ def test_withdrawing_a_check_does_not_dodge_it(office):
 def test_a_damaged_record_asks_and_the_answer_still_lands(office):
     office.rule(**CALIBRATED, learning=NEVER)
     earn(office)
-    office.desk.store.redis.set(autonomy.calibration_key("order-bot", "refund"), "{")
+    office.desk.store.redis.set("handraise:calibration:order-bot:refund", "{")
     case = office.ask(confidence=1)
     assert "cannot be read" in case.basis
     assert office.answer(case).status == "approved"
