@@ -20,8 +20,11 @@ for name in list(os.environ):
 def world(tmp_path):
     """Not started yet: call `world.start(...)`. See tests/world.py."""
     made = World(tmp_path)
+    made.config["redis_accept_loss"] = ["restart"]
     yield made
     made.close()
+    if hasattr(made, "desk"):
+        made.desk.current.close()
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ def init(config: ConfigOption = DEFAULT_CONFIG) -> None:
     config.parent.mkdir(parents=True, exist_ok=True)
     env = config.parent / ".env"
     env.touch(mode=0o600)
-    for name in ("AGENT_TOKEN", "MY_TOKEN"):
+    for name in ("AGENT_TOKEN", "MY_TOKEN", "METRICS_TOKEN"):
         if not dotenv_values(env, encoding="utf-8-sig").get(name):
             set_key(env, name, f"hr_{secrets.token_hex(24)}", quote_mode="never")
     config.write_bytes(files("handraise.cli").joinpath("starter.yaml").read_bytes())

@@ -4,6 +4,7 @@
 # public_url: https://approvals.example.com   # needed for links in email
 locale: en                                    # or zh-CN
 timezone: UTC
+metrics_token: ${METRICS_TOKEN}               # for Prometheus, at /metrics
 
 agents:
   my-agent: {token: "${AGENT_TOKEN}"}

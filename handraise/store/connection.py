@@ -1,7 +1,8 @@
 """Opens Redis: directly, over TLS, or wherever Sentinel says the master is."""
 
+import re
 from typing import Any, cast
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import redis
 import redis.asyncio
@@ -12,6 +13,7 @@ StoreError = redis.RedisError
 _SENTINEL_SCHEMES = ("redis+sentinel", "rediss+sentinel")
 SCHEMES = ("redis", "rediss", "unix", *_SENTINEL_SCHEMES)
 _SENTINEL_FORM = "redis+sentinel://[USER:PASSWORD@]HOST:PORT,HOST:PORT/MASTER_NAME[/DB]"
+_ENCODE = "in a password, write / as %2F, ? as %3F, # as %23, [ as %5B and ] as %5D"
 
 
 def connect(url: str, *, text: bool = True, timeout: float = 10) -> redis.Redis:
@@ -48,14 +50,37 @@ def from_url(url: str, library: Any = redis, /, **options: Any) -> Any:
     scheme, _, rest = url.partition("://")
     if scheme not in SCHEMES:
         raise ValueError(f"a Redis URL starts with one of {', '.join(f'{each}://' for each in SCHEMES)}")
-    if scheme not in _SENTINEL_SCHEMES:
-        return library.Redis.from_url(url, **options)
+    _check_login(rest)
+    if scheme in _SENTINEL_SCHEMES:
+        return _from_sentinel(scheme, rest, library, options)
+    try:
+        client = library.Redis.from_url(url, **options)
+        # It connects to nothing yet, but this is where an unknown option shows.
+        client.connection_pool.connection_class(**client.connection_pool.connection_kwargs)
+    except (ValueError, TypeError, StoreError):
+        # The library's message repeats part of the URL, which may be the password.
+        raise ValueError(f"this URL has a wrong port or option; {_ENCODE}") from None
+    return client
+
+
+def _check_login(rest: str) -> None:
+    """Cut short at such a sign, a password would be taken for the host, and printed as that."""
+    address, _, query = rest.partition("?")
+    names = [name for name, _ in parse_qsl(query, keep_blank_values=True)]
+    if re.search(r"[#\[\]].*@|:.*/.*@", address) or any("@" in name for name in names):
+        raise ValueError(_ENCODE)
+
+
+def _from_sentinel(scheme: str, rest: str, library: Any, options: dict[str, Any]) -> Any:
     rest, _, query = rest.partition("?")
     authority, _, path = rest.partition("/")
     login, at, hosts = authority.rpartition("@")
     name, _, database = path.strip("/").partition("/")
     addresses = [urlsplit(f"//{host.strip()}") for host in hosts.split(",")]
-    if not name or not all(each.hostname for each in addresses) or not (database or "0").isdecimal():
+    are_hosts = all(
+        each.hostname and re.fullmatch(r"(\[.*\]|[^:]+)(:\d+)?", each.netloc) for each in addresses
+    )
+    if not name or not are_hosts or not (database or "0").isdecimal():
         raise ValueError(f"a Sentinel URL reads {_SENTINEL_FORM}")
     # The rest is an ordinary URL, whose host Sentinel supplies.
     master = library.connection.parse_url(f"{scheme.partition('+')[0]}://{login}{at}/{database}?{query}")

@@ -11,6 +11,7 @@ from redis import Redis
 from handraise.core import exact_json
 from handraise.core.event import Event
 from handraise.store import keys, outbox
+from handraise.store.health import info
 from handraise.store.store import Store
 from handraise.store.transaction import Transaction
 
@@ -57,12 +58,12 @@ def read_levels(store: Store, now: float) -> Levels:
         found = store.redis.zrangebyscore(key, "(0", now, 0, 1, withscores=True)
         return float(found[0][1]) if found else None
 
-    memory, unchained = store.redis.info("memory"), store.redis.xlen(keys.EVENTS)
+    memory, unchained = info(store, "memory"), store.redis.xlen(keys.EVENTS)
     return Levels(
         first(outbox.UNSENT),
         first(keys.DEADLINES),
         unchained,
-        memory["used_memory"],
+        memory.get("used_memory", 0),
         memory.get("maxmemory", 0),
     )
 

@@ -2,14 +2,17 @@
 
 import hashlib
 import os
+import re
 import shutil
+import subprocess
 import sys
-import tempfile
+import time
 from pathlib import Path
 from urllib.parse import quote
 
 # A Unix socket's path may be 104 bytes on macOS.
 _LONGEST_SOCKET = 100
+_COMMIT_END = b"*1\r\n$4\r\nEXEC\r\n"
 
 
 class RedisMissing(Exception):
@@ -20,7 +23,9 @@ def socket_path(data_dir: Path) -> Path:
     path = data_dir / "redis.sock"
     if len(os.fsencode(path)) <= _LONGEST_SOCKET:
         return path
-    folder = Path(tempfile.gettempdir()) / f"handraise-{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}"
+    # Not gettempdir(): when the disk is full it names another folder, and the parts would disagree.
+    name = f"handraise-{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}"
+    folder = Path(os.environ.get("TMPDIR") or "/tmp") / name
     folder.mkdir(mode=0o700, exist_ok=True)
     # Only the owner may do this, so a folder that someone else made in wait is refused.
     folder.chmod(0o700)
@@ -56,8 +61,31 @@ def server_command(data_dir: Path) -> list[str]:
         "dir": str(folder),
         "appendonly": "yes",
         "appendfsync": "always",
+        "aof-load-truncated": "no",  # its own repair can keep half of a commit; see `repair_log`
         "save": "",
         "maxmemory-policy": "noeviction",
         "logfile": str(folder / "redis.log"),
     }
     return [find_server(), *(part for name, value in settings.items() for part in (f"--{name}", value))]
+
+
+def repair_log(data_dir: Path) -> None:
+    """Cuts off what a crash left half-written, which nobody was told of, and keeps a copy of the file."""
+    folder = data_dir / "redis" / "appendonlydir"
+    if not (manifest := folder / "appendonly.aof.manifest").exists():
+        return
+    # The server is its own checker, when it is called by that name.
+    check = subprocess.run(["redis-check-aof", manifest], executable=find_server(), capture_output=True)
+    found = re.findall(rb"filename=(\S+), size=(\d+), ok_up_to=(\d+)", check.stdout)
+    if not found or found[-1][1] == found[-1][2]:
+        return
+    path, whole = folder / Path(os.fsdecode(found[-1][0])).name, int(found[-1][2])
+    with path.open("r+b") as file:
+        file.seek(whole)
+        if _COMMIT_END in file.read().upper():
+            return  # Damage before a later commit is no torn tail. Redis refuses it, and its log says why.
+        copy = shutil.copy(path, folder.parent / f"{path.name}.torn-{time.time():.0f}")
+        file.truncate(whole)
+        os.fsync(file.fileno())
+    with (folder.parent / "redis.log").open("a") as log:
+        print(f"Handraise cut a half-written commit off {path.name}. The file as it was: {copy}", file=log)

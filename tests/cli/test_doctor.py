@@ -23,6 +23,7 @@ def test_it_names_each_fault_and_passes_once_they_are_mended(world):
         shift = "DTSTART:20200101T000000Z\nDURATION:{}\nRRULE:FREQ=DAILY\nSUMMARY:mei"
         (world.folder / "night.ics").write_bytes(calendar(shift.format("PT23H59M")))
         world.start(
+            redis_accept_loss=None,
             connectors={"slack": slack.settings("http"), "email": smtp.settings()},
             schedules={"night": {"ical": "night.ics"}},
             rules=[{"name": "r", "steps": [{"to": ["finance", "night"], "via": ["slack:C0FIN"]}]}],
@@ -30,7 +31,7 @@ def test_it_names_each_fault_and_passes_once_they_are_mended(world):
         eventually(lambda: world.desk.store.redis.scard("rq:workers") == 8)
         found = "\n".join(failures(world))
         for words in (
-            "appendfsync always",
+            "appendonly yes",
             "Links in mail",
             "people.omar.slack",
             "/invite",

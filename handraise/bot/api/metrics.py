@@ -29,13 +29,13 @@ _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 @router.get("/metrics", response_class=Response)
 async def metrics(request: Request) -> Response:
-    """For Prometheus. It takes the config's `metrics_token`, where that is set."""
+    """For Prometheus. It takes the config's `metrics_token`, unless the config has `metrics_open: true`."""
     context, given = context_of(request), bearer(request).encode()
-    tokens = [each.get_secret_value().encode() for each in context.desk.setup.config.metrics_token]
-    if tokens and not any(hmac.compare_digest(given, token) for token in tokens):
-        raise Problem(
-            401, "unauthorized", "Send the config's metrics_token as `Authorization: Bearer TOKEN`."
-        )
+    config = context.desk.setup.config
+    tokens = [each.get_secret_value().encode() for each in config.metrics_token]
+    if not config.metrics_open and not any(hmac.compare_digest(given, token) for token in tokens):
+        detail = "Set metrics_token in the config, and send it as `Authorization: Bearer TOKEN`."
+        raise Problem(401, "unauthorized", detail)
     registry = CollectorRegistry()
     registry.register(_FromRedis(context.desk))
     text = await context.for_agents(generate_latest, registry)

@@ -1,5 +1,7 @@
 """Callbacks from the platforms, and the probes."""
 
+import asyncio
+
 from fastapi import APIRouter, Request, Response
 
 from handraise.bot.chat.front import ChatFront
@@ -11,6 +13,7 @@ from handraise.store.limits import within_limit
 
 router = APIRouter()
 
+_READY_SECONDS = 2
 _CALLBACK_BYTES = 1024 * 1024
 # Anyone can post here, so a flood of forgeries must not fill the record.
 _REFUSALS_RECORDED_PER_MINUTE = 60
@@ -53,5 +56,9 @@ async def ready(request: Request) -> Response:
     context = context_of(request)
     if context.waiters.draining:
         raise Problem(503, "draining", "This process is stopping. Use another.")
-    await context.for_people(context.desk.store.ping)
+    try:
+        async with asyncio.timeout(_READY_SECONDS):
+            await context.for_people(context.desk.store.ping)
+    except TimeoutError:
+        raise Problem(503, "unavailable", f"Redis did not answer within {_READY_SECONDS} s.") from None
     return json_response({"status": "ok"})

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from cryptography.fernet import Fernet, MultiFernet
 
+from handraise.bot.config.faults import ConfigError
+
 
 class Keyring:
     def __init__(self, roots: Sequence[str]) -> None:
@@ -35,4 +37,20 @@ def stored_root(data_dir: Path) -> str:
             # A link appears whole or not at all, and the first of several processes wins.
             with contextlib.suppress(FileExistsError):
                 os.link(file.name, path)
-    return path.read_text().strip()
+    return _read_root(path)
+
+
+def check_stored_root(data_dir: Path) -> None:
+    """It may not be made yet, or be another user's."""
+    with contextlib.suppress(FileNotFoundError, PermissionError):
+        _read_root(data_dir / "secret.key")
+
+
+def _read_root(path: Path) -> str:
+    root = path.read_text(errors="replace").strip()
+    if len(root.strip("\0")) < 32:
+        raise ConfigError(
+            f"{path}: this key is empty or under 32 characters, so anyone could forge links. Restore it from"
+            " a backup, or delete it to get a new one, which voids mailed links and sign-ins."
+        )
+    return root

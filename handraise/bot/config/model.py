@@ -1,7 +1,7 @@
 """The shape of handraise.yaml. docs/configuration.md explains each key."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, SecretStr
@@ -13,6 +13,7 @@ from handraise.routing.learning_settings import LearningSettings
 from handraise.routing.people import Person, Role, Tokens
 from handraise.routing.schedule import Schedule
 from handraise.store.files import StorageSettings
+from handraise.store.health import Loss
 
 # Requests that Handraise itself makes, such as a proposed rule, come from this agent.
 OWN_AGENT = "handraise"
@@ -46,7 +47,7 @@ class Config(Settings):
     data_dir: Path = Path(".handraise")
     redis: SecretStr | None = None
     redis_replicas: NonNegativeInt | None = None
-    redis_accept_loss: list[Literal["eviction", "restart", "power_cut"]] = []
+    redis_accept_loss: list[Loss] = []
     secret_key: Tokens = []
     storage: StorageSettings | None = None
     locale: Locale = "en"

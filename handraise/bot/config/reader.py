@@ -17,7 +17,9 @@ from ruamel.yaml.scalarbool import ScalarBoolean
 
 from handraise.bot.config.checks import cross_check
 from handraise.bot.config.faults import ConfigError, Fault, Place, faults_of
+from handraise.bot.config.keyring import check_stored_root
 from handraise.bot.config.model import Config
+from handraise.bot.config.traps import yaml_traps
 from handraise.connectors.base import Connector
 from handraise.connectors.registry import connector_class, connector_types
 from handraise.core.spelling import nearest
@@ -26,6 +28,7 @@ from handraise.routing.router import Router
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _MOST_BYTES = 8 * 1024 * 1024
+_QUOTING = "A value that starts with a sign, or holds `: `, needs quotes."
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Loaded:
 
     path: Path
     data: bytes = field(repr=False)
+    dotenv: Mapping[str, str | None] = field(repr=False)
     config: Config
     connectors: Mapping[str, Connector]
 
@@ -61,19 +65,24 @@ class Loaded:
         )
 
 
-def load_config(path: Path, data: bytes | None = None) -> Loaded:
-    """With `data`, as if the file held that."""
+def load_config(
+    path: Path, data: bytes | None = None, dotenv: Mapping[str, str | None] | None = None
+) -> Loaded:
+    """With `data` and `dotenv`, as if the file and its .env held those."""
     try:
         if data is None and path.stat().st_size > _MOST_BYTES:
             raise ConfigError(f"{path}: a config may be 8 MB; is this the right file?")
         data = path.read_bytes() if data is None else data
+        for line, message in yaml_traps(data):
+            raise ConfigError(f"{path}:{line}: {message}")
         tree = YAML().load(data)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}. Run `handraise init`, or pass --config.") from None
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        cause = (error.problem or "").partition(" with value")[0]
-        raise ConfigError(f"{path}:{line}: this is not valid YAML: {cause}") from None
+        # What would follow is part of a value, and so perhaps of a password.
+        cause = re.split(r" with value|(?<=undefined alias)|(?<=tag handle)", error.problem or "")[0]
+        raise ConfigError(f"{path}:{line}: this is not valid YAML: {cause}. {_QUOTING}") from None
     except (YAMLError, ValueError) as error:
         cause = str(error).splitlines()[0]
         raise ConfigError(f"{path}: this cannot be read ({cause}). Save it as UTF-8 YAML.") from None
@@ -85,8 +94,8 @@ def load_config(path: Path, data: bytes | None = None) -> Loaded:
             raise ConfigError("\n".join(lines))
 
     faults: list[Fault] = []
-    variables = {**_dotenv(path.parent / ".env"), **os.environ}
-    plain = _expand(tree, (), variables, faults)
+    dotenv = _dotenv(path.parent / ".env") if dotenv is None else dotenv
+    plain = _expand(tree, (), {**dotenv, **os.environ}, faults)
     refuse(faults)
     try:
         config = Config.model_validate(plain)
@@ -95,7 +104,13 @@ def load_config(path: Path, data: bytes | None = None) -> Loaded:
     connectors = _connectors(config, faults)
     refuse(faults)
     refuse(cross_check(config, connectors))
-    return Loaded(path.resolve(), data, config, connectors)
+    loaded = Loaded(path.resolve(), data, dotenv, config, connectors)
+    if not config.secret_key:
+        try:
+            check_stored_root(loaded.data_dir)
+        except OSError as error:
+            refuse([Fault(("data_dir",), f"{error.filename} cannot be read: {error.strerror}")])
+    return loaded
 
 
 def _dotenv(path: Path) -> Mapping[str, str | None]:

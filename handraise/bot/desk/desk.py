@@ -38,10 +38,8 @@ class Desk:
         self._noted_config: str | None = None
 
     @classmethod
-    def open(
-        cls, config_path: Path, *, clock: Callable[[], float] = time.time, last_good: bytes | None = None
-    ) -> Self:
-        return cls(Current(config_path, last_good), clock)
+    def open(cls, config_path: Path, *, clock: Callable[[], float] = time.time) -> Self:
+        return cls(Current(config_path), clock)
 
     @property
     def setup(self) -> Setup:

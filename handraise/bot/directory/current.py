@@ -1,12 +1,16 @@
-"""Keeps the config in force up to date with its file and with the roster."""
+"""Keeps the config in force up to date with its file and with the roster, in threads of its own."""
 
 import logging
 import threading
 import time
+import weakref
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from handraise.bot.config.faults import ConfigError
-from handraise.bot.config.reader import load_config
+from handraise.bot.config.reader import Loaded, load_config
 from handraise.bot.directory.setup import Setup
 from handraise.routing.roster import Roster
 from handraise.store.connection import StoreError
@@ -16,65 +20,129 @@ from handraise.store.private_redis import private_url
 from handraise.store.store import Store
 
 _LOOK_EVERY = 0.25
+# The first half of a file can be a valid config, and a laxer one.
+_SETTLE_SECONDS = 1.0
+_RETRY_SECONDS = 1.0
+_RESTART_ONLY = ("data_dir", "redis", "redis_replicas", "storage")
 
 log = logging.getLogger("handraise.bot")
 
 
+class Handover(NamedTuple):
+    """The config in force, for a process that joins others. The file may say something else by now."""
+
+    data: bytes
+    dotenv: Mapping[str, str | None]
+    restart_only: dict[str, Any]
+
+
 class Current:
-    def __init__(self, config_path: Path, last_good: bytes | None = None) -> None:
-        """`last_good` is the config to start with if the file has been broken since."""
+    def __init__(self, config_path: Path, handover: Handover | None = None) -> None:
         self.error: str | None = None  # why the file on disk is not the config in force
         self._path = config_path
-        self._stamp = self._file_stamp()
-        try:
-            self._loaded = load_config(config_path)
-        except ConfigError as error:
-            if last_good is None:
-                raise
-            self._loaded, self.error = load_config(config_path, last_good), str(error)
-        config, self._data_dir = self._loaded.config, self._loaded.data_dir
-        url = config.redis.get_secret_value() if config.redis else private_url(self._data_dir)
-        self.store = Store(url, open_files(config.storage, self._data_dir), replicas=config.replicas)
-        self._roster, self._roster_version = Roster(), ""
-        self._setup = Setup(self._loaded, self._roster, self._data_dir)
-        self._lock = threading.Lock()
-        self._next_look = 0.0
+        self._seen, self._read_at = _stamp(config_path), time.monotonic() + _SETTLE_SECONDS
+        self._is_read = handover is None
+        loaded = load_config(config_path, *(handover[:2] if handover else ()))
+        self._restart_only = handover.restart_only if handover else _restart_only(loaded)
+        self._roster_version, self._lock = "", threading.Lock()
+        self._file_lock, self._roster_lock = threading.Lock(), threading.Lock()
+        self._roster = Roster()
+        # Reading it never waits, so an event loop may.
+        self.setup = self._set_up(loaded, self._roster)
+        config, data_dir = self.setup.config, self.setup.data_dir
+        url = config.redis.get_secret_value() if config.redis else private_url(data_dir)
+        self.store = Store(url, open_files(config.storage, data_dir), replicas=config.replicas)
+        self._look_at_roster()
+        self._closed = threading.Event()
+        # Apart, so that a stalled Redis does not keep a removed person in the config.
+        for look in (self._look_at_file, self._look_at_roster):
+            arguments = weakref.WeakMethod(look), self._closed
+            threading.Thread(target=_keep_looking, args=arguments, name="current", daemon=True).start()
 
-    @property
-    def setup(self) -> Setup:
-        """A changed file or roster is noticed within a quarter of a second."""
-        if time.monotonic() >= self._next_look and self._lock.acquire(blocking=False):
-            try:
-                self._look(force=False)
-            finally:
-                self._lock.release()
-        return self._setup
+    def handover(self) -> Handover:
+        loaded = self.setup.loaded
+        return Handover(loaded.data, loaded.dotenv, self._restart_only)
 
     def reload(self) -> None:
-        with self._lock:
-            self._look(force=True)
+        """At once: whoever asks for it has finished writing."""
+        with self._file_lock:
+            self._read_file(_stamp(self._path))
+        self._look_at_roster()
 
-    def _look(self, *, force: bool) -> None:
-        self._next_look = time.monotonic() + _LOOK_EVERY
-        loaded, roster = self._loaded, self._roster
-        if (stamp := self._file_stamp()) != self._stamp or force:
-            self._stamp = stamp
-            try:
-                self._loaded, self.error = load_config(self._path), None
-            except Exception as error:  # a third party's connector may raise anything
-                self.error = str(error)
+    def close(self) -> None:
+        self._closed.set()
+
+    def _look_at_file(self) -> None:
+        with self._file_lock:
+            if (stamp := _stamp(self._path)) != self._seen:
+                self._seen, self._is_read = stamp, False
+                self._read_at = time.monotonic() + _SETTLE_SECONDS
+            elif not self._is_read and time.monotonic() >= self._read_at:
+                self._read_file(stamp)
+
+    def _read_file(self, stamp: object) -> None:
+        started = time.monotonic()
+        try:
+            loaded = load_config(self._path)
+            if _stamp(self._path) != stamp:
+                return
+            with self._lock:
+                self.setup = self._set_up(loaded, self._roster)
+        except Exception as error:  # a third party's connector may raise anything
+            if str(error) != self.error:
                 log.error("The config was not reloaded, and the old one stays in force:\n%s", error)
-        try:
-            if (version := roster_version(self.store)) != self._roster_version:
-                self._roster, self._roster_version = read_roster(self.store), version
-        except StoreError:
-            pass  # Without Redis nothing can be decided either.
-        if force or self._loaded is not loaded or self._roster is not roster:
-            self._setup = Setup(self._loaded, self._roster, self._data_dir)
+            # The cause may pass, as a lack of file descriptors does. A large file is tried less often.
+            self._read_at = time.monotonic() + max(_RETRY_SECONDS, 5 * (time.monotonic() - started))
+            self.error, self._is_read = str(error), False
+            return
+        self.error, self._seen, self._is_read = None, stamp, True
+        if waiting := [
+            name for name, new in _restart_only(loaded).items() if new != self._restart_only[name]
+        ]:
+            log.warning("The change to %s takes a restart of `handraise serve`.", " and ".join(waiting))
 
-    def _file_stamp(self) -> tuple[int, int, int] | None:
+    def _look_at_roster(self) -> None:
+        # Without Redis nothing can be decided either.
+        with self._roster_lock, suppress(StoreError):
+            if (version := roster_version(self.store)) != self._roster_version:
+                roster = read_roster(self.store)
+                with self._lock:
+                    self.setup = self._set_up(self.setup.loaded, roster)
+                    self._roster, self._roster_version = roster, version
+
+    def _set_up(self, loaded: Loaded, roster: Roster) -> Setup:
+        loaded = replace(loaded, config=loaded.config.model_copy(update=self._restart_only))
+        return Setup(loaded, roster, loaded.data_dir)
+
+
+def wait_until_settled(config_path: Path) -> None:
+    """For a start, when there is no older config to keep meanwhile."""
+    seen = None
+    while (stamp := _stamp(config_path)) != seen:
+        seen = stamp
+        with suppress(OSError):
+            age = max(time.time() - config_path.stat().st_mtime, 0)
+            time.sleep(max(_SETTLE_SECONDS - age, 0))
+
+
+def _restart_only(loaded: Loaded) -> dict[str, Any]:
+    worked_out = {"data_dir": loaded.data_dir, "redis_replicas": loaded.config.replicas}
+    return {name: getattr(loaded.config, name) for name in _RESTART_ONLY} | worked_out
+
+
+def _stamp(config_path: Path) -> object:
+    stamps = []
+    for path in (config_path, config_path.parent / ".env"):
+        with suppress(OSError):
+            status = path.stat()
+            stamps.append((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino))
+    return stamps
+
+
+def _keep_looking(look: "weakref.WeakMethod[Callable[[], None]]", closed: threading.Event) -> None:
+    while not closed.wait(_LOOK_EVERY) and (method := look()):
         try:
-            status = self._path.stat()
-        except OSError:
-            return None
-        return status.st_mtime_ns, status.st_size, status.st_ino
+            method()
+        except Exception:
+            log.exception("The config in force could not be brought up to date")
+        del method

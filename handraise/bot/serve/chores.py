@@ -13,6 +13,7 @@ from handraise.bot.directory.roster import refresh_roster
 from handraise.bot.learning.proposals import propose_rules
 from handraise.core.problem import Problem
 from handraise.store.connection import StoreError
+from handraise.store.health import rewrite_log_once
 
 Chore = Callable[[Desk], None]
 
@@ -32,6 +33,11 @@ def _note_addresses(desk: Desk) -> None:
         note_addresses(desk.store, desk.setup)
 
 
+def rewrite_log(desk: Desk) -> None:
+    if desk.setup.config.redis is not None:  # the private one is repaired before it starts
+        rewrite_log_once(desk.store)
+
+
 def read_directories(desk: Desk) -> None:
     refresh_roster(desk.store, desk.setup, desk.clock())
 
@@ -44,6 +50,7 @@ CHORES: list[tuple[Chore, float]] = [
     (timers.release_withheld, 0.5),
     (propose_rules, 5),
     (_note_addresses, 60),
+    (rewrite_log, 1),
     (_chain_events, 0.5),
     (audit.seal_events, 5),
     (_archive_closed, 10),

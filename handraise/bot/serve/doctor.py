@@ -22,7 +22,7 @@ from handraise.core.proxies import is_loopback, proxied
 from handraise.core.request import Request
 from handraise.core.rule import Rule, Step
 from handraise.store.connection import StoreError
-from handraise.store.health import durability_warnings
+from handraise.store.health import weaknesses
 from handraise.store.lookup import find_case, find_deliveries
 from handraise.store.queues import open_queue
 from handraise.store.store import Store
@@ -34,14 +34,18 @@ _MOST_GAPS = 5
 
 def examine(desk: Desk) -> Iterator[Finding]:
     try:
-        warnings = durability_warnings(desk.store)
+        found = weaknesses(desk.store, desk.setup.config.redis_accept_loss)
     except StoreError as error:
         fix = "Check `redis:` in the config." if desk.setup.config.redis else "Start `handraise serve` first."
         yield Finding(False, "Redis", f"It does not answer ({error}). {fix}")
         return
-    yield from [Finding(False, "Redis", each) for each in warnings] or [
-        Finding(True, "Redis", "keeps every write")
+    accepted = ", ".join(desk.setup.config.redis_accept_loss)
+    fine = f"answers; the config accepts loss by {accepted}" if accepted else "keeps every write"
+    yield from [Finding(each.weight == "unknown", "Redis", each.text) for each in found] or [
+        Finding(True, "Redis", fine)
     ]
+    if any(each.weight == "unfit" for each in found):
+        return
     refresh_roster(desk.store, desk.setup, desk.clock(), force=True)
     desk.current.reload()
     yield _public_url(desk.setup)

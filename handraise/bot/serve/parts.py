@@ -1,11 +1,13 @@
 """The parts of the service. `serve` runs each as `python -m handraise.bot.serve.parts PART CONFIG`."""
 
 import os
+import pickle
 import signal
 import socket
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,8 +17,8 @@ if TYPE_CHECKING:
     from handraise.bot.desk.desk import Desk
 
 REDIS = "redis"
-# Names an open file that holds the config in force, which the file on disk may no longer be.
-LAST_GOOD = "HANDRAISE_LAST_GOOD_FD"
+# How many bytes of standard input are the supervisor's pickled Handover. No file, since a disk can be full.
+HANDOVER = "HANDRAISE_HANDOVER_BYTES"
 
 
 def socket_connectors(loaded: "Loaded") -> list[str]:
@@ -51,8 +53,10 @@ def _run_timers(desk: "Desk", stop: threading.Event) -> None:
     from handraise.bot.serve.chores import read_directories, repeat, run_chores
 
     threading.Thread(target=repeat, args=(desk, read_directories, 2, stop), daemon=True).start()
-    threading.Thread(target=run_chores, args=(desk, stop), daemon=True).start()
+    chores = threading.Thread(target=run_chores, args=(desk, stop), daemon=True)
+    chores.start()
     run_intake(desk, stop)
+    chores.join(10)
 
 
 def _run_socket(desk: "Desk", name: str) -> None:
@@ -71,8 +75,11 @@ def _run_socket(desk: "Desk", name: str) -> None:
         connector.listen(ChatFront(desk, name))
 
 
-def _run_redis(command: list[str]) -> int:
-    server = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+def _run_redis(data_dir: Path) -> int:
+    from handraise.store.private_redis import repair_log, server_command
+
+    repair_log(data_dir)
+    server = subprocess.Popen(server_command(data_dir), stdin=subprocess.DEVNULL)
     signal.signal(signal.SIGTERM, lambda *_: server.terminate())
     return server.wait()
 
@@ -83,24 +90,20 @@ def _leave_with_supervisor() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _last_good() -> bytes | None:
-    if LAST_GOOD not in os.environ:
-        return None
-    with open(int(os.environ[LAST_GOOD]), "rb") as file:
-        return file.read()
-
-
 def main(part: str, *arguments: str) -> int:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    handover = sys.stdin.buffer.read(int(os.environ.get(HANDOVER, 0)))
     threading.Thread(target=_leave_with_supervisor, daemon=True).start()
     if part == REDIS:
-        return _run_redis(list(arguments))
+        return _run_redis(Path(arguments[0]))
 
     from handraise.bot.desk.desk import Desk
+    from handraise.bot.directory.current import Current
     from handraise.bot.serve.logs import set_up_logging
 
     set_up_logging()
-    desk, stop = Desk.open(Path(arguments[0]), last_good=_last_good()), threading.Event()
+    current = Current(Path(arguments[0]), pickle.loads(handover) if handover else None)
+    desk, stop = Desk(current, time.time), threading.Event()
     signal.signal(signal.SIGHUP, lambda *_: threading.Thread(target=desk.current.reload).start())
     if part == "api":
         _run_api(desk, int(arguments[1]))

@@ -3,11 +3,11 @@
 import fcntl
 import logging
 import os
+import pickle
 import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -17,11 +17,12 @@ from pathlib import Path
 
 from handraise.bot.config.faults import ConfigError
 from handraise.bot.desk.desk import Desk
+from handraise.bot.directory.current import Current, wait_until_settled
 from handraise.bot.serve import parts
 from handraise.store.cases import check_format
 from handraise.store.connection import StoreError
-from handraise.store.health import durability_warnings
-from handraise.store.private_redis import server_command
+from handraise.store.health import weaknesses
+from handraise.store.private_redis import find_server
 
 PARTS = ("api", "timers", "workers", "sockets")
 _STOP_SECONDS = 25
@@ -39,7 +40,7 @@ class _Child:
     delay: float = 0.0
     not_before: float = 0.0
 
-    def keep_running(self, config: bytes = b"") -> None:
+    def keep_running(self, current: Current | None = None) -> None:
         now = time.monotonic()
         if self.process is not None and (code := self.process.poll()) is not None:
             self.finish()
@@ -48,18 +49,24 @@ class _Child:
             self.not_before = now + self.delay
             log.warning("The part %s ended with status %s; starting it again", self.arguments[0], code)
         if self.process is None and now >= self.not_before:
-            command = [sys.executable, "-m", parts.__name__, *self.arguments]
-            with tempfile.TemporaryFile() as file:
-                file.write(config)
-                file.seek(0)
-                self.process = subprocess.Popen(
-                    command,
-                    stdin=subprocess.PIPE,
-                    env=os.environ | {parts.LAST_GOOD: str(file.fileno())},
-                    pass_fds=(*self.fds, file.fileno()),
-                    start_new_session=True,  # Ctrl-C reaches only the supervisor, which stops parts in order
-                )
             self.started = now
+            try:
+                self._start(pickle.dumps(current.handover()) if current else b"")
+            except OSError as error:
+                self.not_before = now + 1
+                log.warning("The part %s could not start, and is tried again: %s", self.arguments[0], error)
+
+    def _start(self, handover: bytes) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-m", parts.__name__, *self.arguments],
+            stdin=subprocess.PIPE,
+            env=os.environ | {parts.HANDOVER: str(len(handover))},
+            pass_fds=self.fds,
+            start_new_session=True,  # Ctrl-C reaches only the supervisor, which stops parts in order
+        )
+        assert self.process.stdin is not None
+        self.process.stdin.write(handover)
+        self.process.stdin.flush()
 
     def signal(self, number: int) -> None:
         if self.process is not None:
@@ -72,16 +79,28 @@ class _Child:
             self.process.wait(_STOP_SECONDS)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.communicate()
+        with suppress(BrokenPipeError):
+            self.process.communicate()
+        self.process.wait()
         self.process = None
+
+
+class _PrivateRedis(_Child):
+    """Run by whichever `serve` on this folder has the lock. The others wait to take over."""
+
+    def keep_running(self, current: Current | None = None) -> None:
+        with suppress(BlockingIOError):
+            fcntl.flock(self.fds[0], fcntl.LOCK_EX | fcntl.LOCK_NB)
+            super().keep_running()
 
 
 class Supervisor:
     def __init__(self, config_path: Path, host: str, port: int, only: Collection[str] = PARTS) -> None:
+        wait_until_settled(config_path)
         self.desk = Desk.open(config_path)
         self.stop = threading.Event()
         self._only = only
-        self._path = str(self.desk.setup.loaded.path)
+        self._path = str(config_path.absolute())  # not resolved: an update may point a link elsewhere
         self._children: dict[str, _Child] = {}
         self._host, self._port = host, port
 
@@ -92,10 +111,8 @@ class Supervisor:
         signal.signal(signal.SIGHUP, lambda *_: self._hang_up())
         with self._listener() as listener, self._redis() as redis:
             try:
+                self._admit_redis()
                 check_format(self.desk.store)
-                if redis is None:
-                    for warning in durability_warnings(self.desk.store):
-                        log.warning("%s", warning)
                 url = self._publish_url(listener) if listener else None
                 self._tend(listener, redis)
                 on_ready(url)
@@ -110,8 +127,9 @@ class Supervisor:
                     child.finish()
 
     def _hang_up(self) -> None:
+        threading.Thread(target=self.desk.current.reload, daemon=True).start()
         for child in list(self._children.values()):
-            # Before it has a handler, the signal would end it; and it has only just read the config.
+            # Before it has a handler, the signal would end it; and it is about to read the file anyway.
             if time.monotonic() - child.started > 1:
                 child.signal(signal.SIGHUP)
 
@@ -141,41 +159,50 @@ class Supervisor:
         if self.desk.setup.config.public_url is None:
             self.desk.setup.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
             (self.desk.setup.data_dir / "url").write_text(url)
+            wait_until_settled(Path(self._path))
             self.desk.current.reload()
         return url
 
     @contextmanager
-    def _redis(self) -> Iterator[_Child | None]:
-        """The private Redis, unless the config names one, or another `serve` here already runs it."""
+    def _redis(self) -> Iterator[_PrivateRedis | None]:
+        """The private Redis, unless the config names one."""
         if self.desk.setup.config.redis is not None:
             yield None
             return
-        child = _Child([parts.REDIS, *server_command(self.desk.setup.data_dir)])
-        with (self.desk.setup.data_dir / "redis.lock").open("w") as lock:
+        find_server()
+        data_dir = self.desk.setup.data_dir
+        data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with (data_dir / "redis.lock").open("w") as lock:
             # The child holds the lock too, so no second Redis opens these files until the first has gone.
-            child.fds = (lock.fileno(),)
+            redis = _PrivateRedis([parts.REDIS, str(data_dir)], (lock.fileno(),))
             try:
-                owner = self._wait_for_redis(child, lock.fileno())
-                yield child if owner else None
+                self._wait_for(redis)
+                yield redis
             finally:
-                child.signal(signal.SIGTERM)
-                child.finish()
+                redis.signal(signal.SIGTERM)
+                redis.finish()
 
-    def _wait_for_redis(self, child: _Child, lock: int) -> bool:
-        started, owner = time.monotonic(), False
-        while time.monotonic() - started < _REDIS_SECONDS and not self.stop.is_set() and child.delay < 1:
-            with suppress(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                owner = True
-                child.keep_running()
+    def _wait_for(self, redis: _PrivateRedis) -> None:
+        started = time.monotonic()
+        while time.monotonic() - started < _REDIS_SECONDS and not self.stop.is_set() and redis.delay < 1:
+            redis.keep_running()
             with suppress(StoreError):
                 # A Redis that has just lost its supervisor answers for a moment longer.
-                if (owner or time.monotonic() - started > 2) and self.desk.store.ping():
-                    return owner
+                if (redis.process or time.monotonic() - started > 2) and self.desk.store.ping():
+                    return
             time.sleep(0.02)
         raise ConfigError(
             f"Redis did not start. Its log is {self.desk.setup.data_dir / 'redis' / 'redis.log'}"
         )
+
+    def _admit_redis(self) -> None:
+        if (config := self.desk.setup.config).redis is None:
+            return
+        found = weaknesses(self.desk.store, config.redis_accept_loss)
+        if fatal := [each.text for each in found if each.weight in ("unfit", "fatal")]:
+            raise ConfigError("\n".join(fatal))
+        for each in found:
+            log.warning("%s", each.text)
 
     def _tend(self, listener: socket.socket | None, redis: _Child | None) -> None:
         wanted = {name: _Child([name, self._path]) for name in ("timers", "workers") if name in self._only}
@@ -188,4 +215,4 @@ class Supervisor:
             self._children.pop(name).finish()
         self._children = wanted | self._children
         for child in filter(None, (redis, *self._children.values())):
-            child.keep_running(self.desk.setup.loaded.data)
+            child.keep_running(self.desk.current)

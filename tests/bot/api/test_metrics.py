@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[3]
 
 
 def scrape(world):
+    world.configure(metrics_open=True)
     chain_events(world.desk.store, world.desk.clock())
     response = world.call("GET", "/metrics", None)
     assert response.status_code == 200, response.text
@@ -63,14 +64,15 @@ def test_delivery_backlog_failures_and_lag(world):
     assert 20 <= found["delivery_lag_seconds_sum webhook"] < 600
 
 
-def test_metrics_token(world):
-    world.start(metrics_token=["new-token", "old-token"])
+def test_metrics_are_closed_but_for_the_token(world):
+    assert world.start().call("GET", "/metrics", None).status_code == 401
+    world.configure(metrics_token=["new-token", "old-token"])
     statuses = [world.call("GET", "/metrics", who).status_code for who in (None, "ada", "new", "old")]
     assert statuses == [401, 401, 200, 200]
 
 
 def test_the_docs_list_each_metric_and_the_alerts_use_no_other(world):
-    served = set(re.findall(r"# TYPE (\w+)", world.start().call("GET", "/metrics").text))
+    served = set(re.findall(r"# TYPE (\w+)", world.start(metrics_open=True).call("GET", "/metrics").text))
     alerts = (ROOT / "deploy/prometheus/alerts.yaml").read_text().replace("_bucket", "")
     assert set(re.findall(r"handraise_\w+", alerts)) <= served
     assert set(re.findall(r"`(handraise_\w+)", (ROOT / "docs/operations.md").read_text())) == served

@@ -73,6 +73,12 @@ def test_a_file_as_people_save_it_reads_the_same(tmp_path, encoding):
         ("timezone: Asia/Shanghai", "retention: 6m", 1, "write 6min, or 180d"),
         ("timezone: Asia/Shanghai", "screenshot_retention: 30", 1, "write 30s or 30d"),
         ("timezone: Asia/Shanghai", "storage:", 1, "`storage` is empty"),
+        ('action == "refund"', "! (args.amount > 50)", 13, "leading `!`"),
+        ('action == "refund"', "!has(args.amount)", 13, "leading `!`"),
+        ('action == "refund"', "!(args.amount > 50) && true", 13, "needs quotes"),
+        ('action == "refund"', "\n      && args.amount < 50", 14, "leading `&`"),
+        ('action == "refund"', "true // small ones\n      && args.amount < 50", 13, "swallows"),
+        ('action == "refund"', ">\n      true // it's small\n      && args.amount < 50", 13, "swallows"),
         ('"0142"', "0142", 5, "in quotes"),
         ("email: mei@", "emial: mei@", 5, "did you mean 'email'"),
         ("  omar:", "  omar: {email: MEI@example.com}", 6, "count once"),
@@ -99,6 +105,48 @@ def test_what_is_not_in_doubt_is_read(tmp_path):
     text = GOOD.replace("1h 30m", "1H30M").replace("  omar:", "  omar: {email: , name: }")
     config = load(tmp_path, text + "retention: 6MIN\nredis: ${REDIS_URL_UNSET:-}\n")
     assert (config.rules[0].steps[0].wait, config.retention, config.redis) == (5400, 360, None)
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        "'!(args.amount > 50)'",
+        "|\n      true // small ones\n      && args.amount < 50",
+        ">\n      true\n      && args.amount < 50 // small ones",
+        'args.url == "https://example.com"\n      && args.amount < 50',
+    ],
+)
+def test_a_condition_that_yaml_keeps_whole_is_read(tmp_path, when):
+    assert "50" in load(tmp_path, GOOD.replace('action == "refund"', when)).rules[0].when
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "redis://:hunter/two@127.0.0.1:1",
+        "redis://bob:8812/hunter@127.0.0.1:1",
+        "redis://bob:8812?hunter@127.0.0.1:1",
+        "redis://:hunter#two@127.0.0.1:1",
+        "redis://:[hunter]@127.0.0.1:1",
+        "redis://:hunter@127.0.0.1:1?colour=red",
+        "redis+sentinel://:hunter/two@127.0.0.1:1/main",
+        "redis+sentinel://bob:hunter/main",
+        "*hunter",
+        "!hunter",
+    ],
+)
+def test_a_bad_redis_url_is_refused_without_its_password(tmp_path, url):
+    with pytest.raises(ConfigError, match=r"handraise\.yaml:19: ") as error:
+        load(tmp_path, f"{GOOD}redis: {url}\n")
+    assert "hunter" not in str(error.value)
+
+
+@pytest.mark.parametrize("key", ["", "\n", "\0" * 65, "short"])
+def test_an_empty_secret_key_file_is_refused(tmp_path, key):
+    (tmp_path / ".handraise").mkdir()
+    (tmp_path / ".handraise/secret.key").write_text(key)
+    with pytest.raises(ConfigError, match=r"secret\.key: this key is empty"):
+        load(tmp_path, GOOD)
 
 
 def test_with_sentinel_a_replica_must_confirm_unless_the_config_says_otherwise(tmp_path):
