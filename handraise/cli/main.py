@@ -30,6 +30,7 @@ COMMANDS: dict[str, str] = {
     "audit": "audit",
     "export": "export",
     "redact": "redact",
+    "gateway": "gateway",
     "mcp": "mcp",
     "overlay": "overlay",
 }

@@ -1,0 +1,267 @@
+"""The way of one `tools/call`: ask, wait, claim, send it on once, and report."""
+
+import asyncio
+import secrets
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from handraise.agent_runtime.adapters.calls import Verdict
+from handraise.agent_runtime.errors import Refused, Unavailable
+from handraise.agent_runtime.gateway import messages
+from handraise.agent_runtime.gateway.approvals import Approval, Approvals
+from handraise.agent_runtime.gateway.messages import (
+    INVALID_PARAMS,
+    Fault,
+    Message,
+    Sink,
+    meta_of,
+    part,
+    with_params,
+)
+from handraise.agent_runtime.gateway.tools import Tools
+from handraise.agent_runtime.gateway.upstream import NotSent, Upstream
+from handraise.agent_runtime.protocol.drafting import request_of
+from handraise.core import exact_json
+
+HEARTBEAT_SECONDS = 5
+_PARAMS = ("name", "arguments", "_meta", "task", "inputResponses")
+_MOST_UNFINISHED = 1000
+_REPEAT = "Repeat this call with exactly the same arguments"
+
+
+@dataclass(frozen=True)
+class Settings:
+    name: str
+    wait: float = 45  # most clients give a call 60 seconds
+    requester: str | None = None
+    roots: bool = True
+
+
+class Exchange:
+    """A client's request, while it is being answered."""
+
+    def __init__(self, request: Message, send: Sink) -> None:
+        self.request = request
+        self.send = send  # what comes before the response
+        self.is_held = request["method"] == "tools/call"  # it has not been sent on
+        self.lost_its_reader = False  # which, in the legacy era, is no cancellation
+        self._beats = 0
+
+    def beat(self, text: str) -> None:
+        if (token := meta_of(self.request).get("progressToken")) is not None:
+            self.send(
+                messages.notification(
+                    "notifications/progress", progressToken=token, progress=self._beats, message=text
+                )
+            )
+            self._beats += 1
+
+    def relay(self, message: Message) -> None:
+        """Progress must rise, so the server's own comes on top of the gateway's."""
+        if self._beats and message.get("method") == "notifications/progress":
+            given = {n: v for n, v in part(message, "params").items() if n in ("progress", "total")}
+            message = with_params(
+                message, **{n: v + self._beats for n, v in given.items() if exact_json.is_number(v)}
+            )
+        self.send(message)
+
+
+class _Running(NamedTuple):
+    """A call that was claimed and sent on."""
+
+    approval: Approval
+    verdict: Verdict
+    state: Any = None  # the server's own, if it has asked the client for input
+
+
+class Gate:
+    def __init__(self, settings: Settings, approvals: Approvals, upstream: Upstream, tools: Tools) -> None:
+        self._settings = settings
+        self._approvals = approvals
+        self._upstream = upstream
+        self._tools = tools
+        self._task = f"mcp-{settings.name}-{secrets.token_hex(4)}"
+        self._asking_client: dict[str, _Running] = {}  # by the state that the client will bring back
+        self._as_tasks: dict[str, _Running] = {}  # by the server's id for the task
+
+    async def call(self, exchange: Exchange) -> Message:
+        request = exchange.request
+        params = part(request, "params")
+        sent = {} if params.get("arguments") is None else params["arguments"]
+        if not isinstance(params.get("name"), str) or not isinstance(sent, dict):
+            raise Fault(INVALID_PARAMS, "A tool call needs a name, and an object as its arguments.")
+        if params.get("requestState") is not None:
+            return await self._run(exchange, self._continued(params, sent))
+        try:
+            approval = await self._approval_for(request, sent)
+        except ValueError as error:
+            return _error(request, f"{params['name']} was not run, and nobody was asked: {error}.")
+        outcome = await self._decide(exchange, approval)
+        if isinstance(outcome, str):
+            return _error(request, outcome)
+        return await self._run(exchange, _Running(approval, outcome))
+
+    def overhear(self, request: Message, response: Message) -> None:
+        """A call that became a task ends in the answer to a later request."""
+        task_id, result = str(part(request, "params").get("taskId")), part(response, "result")
+        if task_id not in self._as_tasks:
+            return
+        if request["method"] == "tasks/result":
+            self._as_tasks.pop(task_id).verdict.finish(_failure(response))
+        elif result.get("status") in ("failed", "cancelled"):
+            self._as_tasks.pop(task_id).verdict.finish(f"its task ended as {result['status']}")
+        elif result.get("status") == "completed" and "result" in result:
+            self._as_tasks.pop(task_id).verdict.finish(_failure(result))
+
+    async def _approval_for(self, call: Message, sent: dict[str, Any]) -> Approval:
+        name, answers = call["params"]["name"], call["params"].get("inputResponses")
+        identity = _identity(name, sent, answers)
+        if joined := self._approvals.rejoin(identity, self._upstream):
+            return joined
+        tool, server = await self._tools.find(call), self._settings.name
+        args = tool.read(sent)
+        fields = {
+            "args": args,
+            "editable": tool.editable(args),
+            "signals": tool.signals,
+            "context": {"inputResponses": answers} if answers else None,
+            "task": self._task,
+            "requester": self._settings.requester,
+        }
+        request = request_of(f"mcp.{server}.{name}", f"{server}: {name}", fields)
+        return Approval(self._approvals.session, request, tool, identity, self._upstream)
+
+    async def _decide(self, exchange: Exchange, approval: Approval) -> Verdict | str:
+        """A claimed yes, or what to tell the model instead."""
+        name = exchange.request["params"]["name"]
+        try:
+            return await self._claimed(exchange, approval)
+        except (TimeoutError, Unavailable):
+            self._approvals.park(approval)
+            return _pending(name, approval, self._approvals.session.in_outage)
+        except Refused as refused:
+            return f"{name} was not run. {refused.detail.removesuffix(' Ask with a new key.')}"
+        except asyncio.CancelledError:
+            if exchange.lost_its_reader:
+                self._approvals.park(approval)
+            else:
+                self._approvals.give_up(approval, "cancelled the call")
+            raise
+
+    async def _claimed(self, exchange: Exchange, approval: Approval) -> Verdict | str:
+        deadline = asyncio.get_running_loop().time() + self._settings.wait
+        handle = await approval.ask()
+        beating = asyncio.create_task(_beat(exchange, approval)) if handle.view.decision is None else None
+        try:
+            async with asyncio.timeout_at(deadline if beating else None):
+                verdict = await approval.verdict()
+        finally:
+            if beating:
+                beating.cancel()
+        if not verdict.decision:
+            return str(verdict.refusal)
+        if verdict.decision.by or beating:  # time has passed
+            self._tools.forget()
+        try:
+            tool = await self._tools.find(exchange.request)
+        except Fault:
+            self._approvals.park(approval)  # the server is away, so the yes is kept for a repeat
+            raise
+        await approval.claim()
+        verdict.refusal = None
+        if tool.definition != approval.tool.definition:
+            verdict.refuse("The server has changed the tool since people were asked. Call it again.")
+            verdict.finish("not run, since the server changed the tool after this was asked")
+        elif verdict.edits:
+            verdict.admits(lambda: tool.read(verdict.decision.args))
+        return verdict.refusal or verdict
+
+    def _continued(self, params: dict[str, Any], sent: dict[str, Any]) -> _Running:
+        """Each state works once, and only for the call that got it, so it is no second action."""
+        state = str(params["requestState"])
+        running = self._asking_client.get(state)
+        first_answers = running and running.approval.request.context.get("inputResponses")
+        if running is None or running.approval.identity != _identity(params["name"], sent, first_answers):
+            raise Fault(INVALID_PARAMS, "This requestState is unknown, used, or another call's. Call anew.")
+        return self._asking_client.pop(state)
+
+    async def _run(self, exchange: Exchange, running: _Running) -> Message:
+        """If the server's answer never comes, nothing is reported, and the outcome stays unknown."""
+        request, verdict = exchange.request, running.verdict
+        params = {name: request["params"][name] for name in _PARAMS if name in request["params"]}
+        params["arguments"] = verdict.decision.args
+        if running.state is not None:
+            params["requestState"] = running.state
+        exchange.is_held = False
+        try:
+            response = await self._upstream.request(
+                request | {"params": params}, exchange.relay, running.approval.tool.schema
+            )
+        except NotSent as fault:
+            verdict.finish(f"not run: {fault}")
+            raise
+        result = part(response, "result")
+        if result.get("resultType") == "input_required":
+            state = secrets.token_urlsafe(24)
+            _keep(self._asking_client, state, running._replace(state=result.get("requestState")))
+            return response | {"result": result | {"requestState": state}}
+        task = (
+            result if result.get("resultType") == "task" else part(result, "task") if "task" in params else {}
+        )
+        if "taskId" in task:
+            _keep(self._as_tasks, str(task["taskId"]), running)
+            return response
+        verdict.finish(_failure(response))
+        if (note := verdict.note) and isinstance(result.get("content"), list):
+            result["content"].append({"type": "text", "text": note})
+        return response
+
+
+def _identity(name: str, sent: dict[str, Any], answers: Any) -> str:
+    return exact_json.digest([name, sent, answers or None])
+
+
+def _keep(unfinished: dict[str, _Running], key: str, running: _Running) -> None:
+    unfinished[key] = running
+    if len(unfinished) > _MOST_UNFINISHED:
+        del unfinished[next(iter(unfinished))]
+
+
+async def _beat(exchange: Exchange, approval: Approval) -> None:
+    while True:
+        exchange.beat(f"Waiting for approval{_by_whom(approval)}")
+        await asyncio.sleep(HEARTBEAT_SECONDS)
+
+
+def _by_whom(approval: Approval) -> str:
+    assert approval.handle is not None
+    view = approval.handle.view
+    return f"{' by ' if view.waiting_for else ''}{', '.join(view.waiting_for)}: {view.url}"
+
+
+def _pending(name: str, approval: Approval, in_outage: bool) -> str:
+    if in_outage or approval.handle is None:
+        return f"{name} was not run: Handraise, which must approve it, does not answer. {_REPEAT} later."
+    return (
+        f"pending: {name} has not run yet. It is waiting for approval{_by_whom(approval)}\n"
+        f"{_REPEAT} to go on waiting. That asks nobody twice, and it runs once. Do not try another way."
+    )
+
+
+def _error(request: Message, text: str) -> Message:
+    """For the model to read. Text only, since clients check structured content even in an error."""
+    if "task" in part(request, "params") and not messages.is_modern(request):
+        raise Fault(messages.INTERNAL_ERROR, text)  # its client takes nothing but a task, or this
+    result = {"content": [{"type": "text", "text": text}], "isError": True}
+    complete = {"resultType": "complete"} if messages.is_modern(request) else {}
+    return {"jsonrpc": "2.0", "id": request["id"], "result": result | complete}
+
+
+def _failure(response: Message) -> str | None:
+    if "error" in response:
+        return str(part(response, "error").get("message") or "the server gave an error")
+    result = part(response, "result")
+    if not result.get("isError"):
+        return None
+    texts = [part(each).get("text") for each in result.get("content") or ()]
+    return " ".join(each for each in texts if isinstance(each, str)) or "the tool gave an error"

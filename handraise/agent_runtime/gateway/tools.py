@@ -1,0 +1,109 @@
+"""The server's tools, as it lists them. The gateway asks for itself, since a client need not."""
+
+import asyncio
+import time
+from functools import cached_property
+from typing import Any
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+from jsonschema.validators import validator_for
+from referencing import Registry
+
+from handraise.agent_runtime.adapters.arguments import as_a_model_sends, bounds_in, with_defaults
+from handraise.agent_runtime.gateway import messages
+from handraise.agent_runtime.gateway.messages import Fault, Message, part
+from handraise.agent_runtime.gateway.upstream import Upstream
+from handraise.core import limits
+from handraise.core.privacy.masking import shorten
+from handraise.core.request import Bounds
+
+# With the protocol's defaults, so that a rule can always read them.
+_HINTS = {"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True}
+_FRESH_SECONDS = 60
+_MOST_PAGES = 1000
+
+
+class Tool:
+    def __init__(self, definition: dict[str, Any]) -> None:
+        """`definition` is empty for a tool that the server does not list."""
+        self.definition = definition
+        self.schema = part(definition, "inputSchema")
+
+    @property
+    def signals(self) -> dict[str, bool]:
+        given = part(self.definition, "annotations")
+        hints = {name: given[name] for name in _HINTS if isinstance(given.get(name), bool)}
+        return _HINTS | hints | {"listed": bool(self.definition)}
+
+    def read(self, sent: dict[str, Any]) -> dict[str, Any]:
+        """The arguments that are shown and sent on. Raises ValueError if the schema does not allow them."""
+        args = with_defaults(self.schema, sent)
+        if self._fault(args):
+            if fault := self._fault(sent):
+                raise ValueError(fault)
+            return sent  # its own defaults do not fit its schema
+        return args
+
+    def editable(self, args: dict[str, Any]) -> dict[str, Bounds]:
+        if self._fault(args) is None:
+            return {}
+        return dict(list(bounds_in(self.schema, args).items())[: limits.FORM_FIELDS])
+
+    def _fault(self, args: dict[str, Any]) -> str | None:
+        """Empty if they fit, and None if the schema cannot be used."""
+        try:
+            error = best_match(self._validator.iter_errors(as_a_model_sends(args)))
+        except Exception:  # anybody's schema: a remote reference, another dialect of pattern, a mistake
+            return None
+        if error is None:
+            return ""
+        # Not its message, which quotes the value, and the card may have masked that.
+        where = ".".join(map(str, error.absolute_path)) or "the arguments"
+        return f"{where} must satisfy {error.validator}: {shorten(str(error.validator_value), 300)}"
+
+    @cached_property
+    def _validator(self) -> Any:
+        schema = as_a_model_sends(self.schema)
+        # An empty registry, or a reference would be fetched from wherever the server says.
+        return validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+
+
+class Tools:
+    def __init__(self, upstream: Upstream) -> None:
+        self._upstream = upstream
+        self._known: dict[str, Tool] = {}
+        self._read_at = -float("inf")
+        self._lock = asyncio.Lock()
+        upstream.on_tools_changed = self.forget
+
+    def forget(self) -> None:
+        self._read_at = -float("inf")
+
+    async def find(self, call: Message) -> Tool:
+        name = call["params"]["name"]
+        async with self._lock:
+            if name not in self._known or time.monotonic() > self._read_at + _FRESH_SECONDS:
+                started = time.monotonic()
+                self._known, self._read_at = await self._list(call), started
+        return self._known.get(name) or Tool({})
+
+    async def _list(self, call: Message) -> dict[str, Tool]:
+        envelope = {
+            key: value for key, value in messages.meta_of(call).items() if key.startswith(messages.PREFIX)
+        }
+        params: dict[str, Any] = {"_meta": envelope} if messages.is_modern(call) else {}
+        found: dict[str, Tool] = {}
+        for _ in range(_MOST_PAGES):
+            request = {"jsonrpc": "2.0", "id": 0, "method": "tools/list", "params": params}
+            reply = await self._upstream.request(request, lambda message: None)
+            if error := part(reply, "error"):
+                raise Fault(
+                    error.get("code", messages.INTERNAL_ERROR), str(error.get("message")), error.get("data")
+                )
+            page = part(reply, "result")
+            found |= {str(part(each).get("name")): Tool(part(each)) for each in page.get("tools") or ()}
+            if not page.get("nextCursor"):
+                break
+            params = params | {"cursor": page["nextCursor"]}
+        return found
