@@ -5,6 +5,7 @@ import secrets
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from handraise.agent_runtime.adapters.arguments import as_a_model_sends, plain
 from handraise.agent_runtime.adapters.calls import Verdict
 from handraise.agent_runtime.errors import Refused, Unavailable
 from handraise.agent_runtime.gateway import messages
@@ -218,7 +219,8 @@ class Gate:
 
 
 def _identity(name: str, sent: dict[str, Any], answers: Any) -> str:
-    return exact_json.digest([name, sent, answers or None])
+    """A model that repeats a call may write 5.0 for 5."""
+    return exact_json.digest(plain(as_a_model_sends([name, sent, answers or None])))
 
 
 def _keep(unfinished: dict[str, _Running], key: str, running: _Running) -> None:

@@ -14,9 +14,11 @@ from tests.agent_runtime.gateway.running import (
     Wire,
     environment,
     newest,
+    on_port,
     outcome,
     text,
 )
+from tests.cli.test_client_distribution import PROJECT, Install
 from tests.fakes.waiting import eventually
 from tests.node import npm_program
 
@@ -168,7 +170,10 @@ def test_an_approval_is_not_for_a_tool_that_has_changed(service, shop, ledger):
 
 
 def test_a_repeated_call_joins_its_request_and_what_is_left_is_withdrawn(service, tmp_path):
-    note = {"path": str(tmp_path / "note"), "content": "你好\u2028😀"}
+    note = {
+        "path": str(tmp_path / "note"),
+        "content": "你好\u2028😀\r\npassword=hunter2-4f9a8b 4111 1111 1111 1111",
+    }
     with files(service, tmp_path, "--wait", "0.3") as wire:
         assert all(text(wire.call("write_file", note)).startswith("pending") for _ in range(2))
         (request,) = service.open_requests()
@@ -189,6 +194,36 @@ def test_a_repeated_call_joins_its_request_and_what_is_left_is_withdrawn(service
     assert service.read(still_open)["status"] == "cancelled" and not server.is_running()
     assert outcome(service, approved) == (False, "not run, since the agent has gone")
     assert not (tmp_path / "other").exists()
+
+
+def test_a_repeat_may_spell_a_number_another_way_and_a_lapsed_yes_runs_nothing(world, ledger):
+    world.start(rules=[{"name": "brief", "valid_for": "5m", "steps": [{"to": ["mei"]}]}])
+    command = [*GATEWAY, "shop", "--wait", "0.5", "--", *FIXTURE]
+    with Wire(command, environment(world, LEDGER=ledger.path), MODERN) as wire:
+        for amount in (5, 5.0):
+            assert text(wire.call("refund", {"order": "A1", "amount": amount})).startswith("pending")
+        (request,) = world.open_requests()
+        world.decide(request)
+        world.advance(minutes=6)
+        eventually(lambda: "valid_for" in text(wire.call("refund", {"amount": 5, "order": "A1"})))
+    assert ledger.take() == []
+
+
+def test_it_works_from_the_small_distribution(service, tmp_path):
+    small = Install(tmp_path)
+    small.add(f"{PROJECT}[mcp]")
+    command = [small.venv / "bin/handraise", "gateway", "free"]
+    server = ["--", *npm_program("mcp-server-filesystem"), str(tmp_path)]
+    with (
+        on_port(
+            lambda port: [*command, "--listen", f"127.0.0.1:{port}", *server], environment(service)
+        ) as url,
+        Wire(
+            [*command, "--url", url, "--header", "Authorization: Bearer other-bot-token"],
+            environment(service),
+        ) as wire,
+    ):
+        assert "venv" in text(wire.call("list_directory", {"path": str(tmp_path)}))
 
 
 def test_sigterm_withdraws_the_request(service, tmp_path):
