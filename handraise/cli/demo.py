@@ -2,19 +2,21 @@
 
 import os
 import secrets
+import signal
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from handraise.cli.common import console, fail
+from handraise.core.language import translate
 
 if TYPE_CHECKING:
     from handraise.bot.desk.desk import Desk
@@ -61,9 +63,22 @@ def demo(
                 console().print(f"  {sign_in_link(desk, 'you', f'/requests/{request_id}')}\n", style="bold")
                 for name in desk.setup.connectors:
                     console().print(f"The same card is on its way to {name}.")
+                console().print("A link works once. Press Enter here for a new one.")
+                threading.Thread(target=_print_links, args=(desk,), daemon=True).start()
 
             run_agent(desk.setup.public_url, token, announce)
             _linger(desk)
+
+
+def _print_links(desk: "Desk") -> None:
+    """One for each Enter. `handraise login` would need the demo's config, which is in a temporary folder."""
+    from handraise.bot.web.sign_in_links import sign_in_link
+
+    # In a background job, reading the terminal then fails, and does not stop the demo.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTIN])
+    with suppress(OSError):
+        while os.read(0, 1000):
+            console().print(f"  {sign_in_link(desk, 'you')}\n", style="bold")
 
 
 def _config(token: str, locale: str) -> dict[str, Any]:
@@ -93,6 +108,12 @@ def _config(token: str, locale: str) -> dict[str, Any]:
                 "order": {"label": labels["order"]},
             }
         },
+        "sign_in": {
+            "help": translate(
+                "zh-CN" if locale == "zh-CN" else "en",
+                "Press Enter in the demo's terminal, and it prints a new link.",
+            )
+        },
         "connectors": connectors,
         "rules": [{"name": "refunds", "timeout": "1d", "steps": [{"to": ["finance"], "via": via}]}],
     }
@@ -100,8 +121,6 @@ def _config(token: str, locale: str) -> dict[str, Any]:
 
 @contextmanager
 def _serving(desk: "Desk", path: Path, port: int) -> Iterator[None]:
-    import signal
-
     # So that a `kill` stops the service too, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     command = [sys.executable, "-m", "handraise", "serve", "--config", str(path), "--port", str(port)]

@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 from handraise import Client, Request
 from handraise.cli.common import console
 from handraise.core.privacy.masking import visible
+from handraise.core.request import Bounds
 
 _BUTTON = (560, 372, 200, 52)
 _ROWS = {
@@ -50,7 +51,7 @@ def run_agent(url: str, token: str, announce: Callable[[str], None]) -> None:
                 "refund",
                 "Refund order 8812?",
                 args={"order": "8812", "amount": Decimal(12000)},
-                editable=["amount"],
+                editable={"amount": Bounds(minimum=Decimal("0.01"), maximum=Decimal(12000))},
                 reasoning="The carrier confirmed that the parcel is lost, and the customer wants a refund.",
                 screenshot=order_page(),
                 highlight=[_BUTTON],

@@ -63,12 +63,12 @@ def _print(found: "Insights") -> None:
         [*days, _row("All", found.total)],
     )
     console().print(
-        "Unattended: ended tasks that succeeded with no question. Median, 90%: time to an answer.",
+        "Unattended: ended tasks that succeeded with no question or undo. Median, 90%: time to an answer.",
         style="dim",
     )
     print_table(
         "Most frequent questions",
-        ["Asked", "Agent", "Action", "Usual title", "Usual answer"],
+        ["Asked", "Agent", "Action", "Question", "Usual answer"],
         (
             [q.count, q.agent, q.action, q.title, q.answer and f"{q.answer} ({_percent(q.answer_share)})"]
             for q in found.frequent

@@ -8,7 +8,7 @@ from handraise.core import exact_json
 from handraise.store.store import Store
 
 T = TypeVar("T")
-Kind = Literal["session", "sign-in-link", "notices", "link-addresses"]
+Kind = Literal["session", "sign-in-link", "notices", "link-addresses", "list-page"]
 
 
 def _keys(kind: Kind, names: Sequence[str]) -> list[str]:

@@ -24,6 +24,12 @@ def written_since(store: Store, since: float) -> Iterator[Task]:
         )
 
 
+def latest_tasks(store: Store, start: int, count: int) -> list[Task]:
+    """The one that was last written first."""
+    names = texts(store.redis.zrevrange(keys.TASKS, start, start + count - 1))
+    return store.load_all([keys.task(*name.split(":", 1)) for name in names], Task)
+
+
 def make_due(transaction: Transaction, task: Task) -> None:
     """Bring the deadline of each of its cases forward to now."""
     for each in texts(transaction.redis.zrange(keys.index(f"task:{task.agent}:{task.id}"), 0, -1)):

@@ -32,7 +32,8 @@ def _title(case: Case, audience: Audience) -> str:
 
 def _went_well(case: Case) -> bool:
     results = [claim.result for claim in case.claims.values()]
-    return case.status == "approved" and all(result is None or result.ok for result in results)
+    is_yes = case.status == "approved" and not wording.is_taken_back(case)
+    return is_yes and all(result is None or result.ok for result in results)
 
 
 def item_line(

@@ -97,6 +97,7 @@ def answer_of(case: Case, revision: int, inputs: Mapping[str, str]) -> Answer:
             for name, each in touched.items()
             if not fields[name].field.secret
         ]
+        wanted += [option.label] if option in options and chosen == "return" else []
         feedback = "\n".join(filter(None, [feedback, ", ".join(wanted)])) or None
         return Answer(_NO[chosen], revision, feedback=feedback, for_task=for_task, stop_task=chosen == "stop")
     if kind == "approve":

@@ -48,7 +48,7 @@ def draw(real: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
         request_id=case.id,
         locale=audience.locale,
         is_open=case.is_open,
-        tone=waiting if case.is_open else _TONES.get(case.status, "quiet"),
+        tone=waiting if case.is_open else tone_of(case),
         title=title,
         subtitle=_for(audience, wording.subtitle(case, audience)),
         summary=f"{state}: {title}",
@@ -67,6 +67,11 @@ def draw(real: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
         risk=case.request.risk,
     )
     return Drawn(card, whole)
+
+
+def tone_of(case: Case) -> Tone:
+    """Of a closed case."""
+    return "quiet" if wording.is_taken_back(case) else _TONES.get(case.status, "quiet")
 
 
 def _for(audience: Audience, text: str) -> str:

@@ -6,7 +6,7 @@ from datetime import datetime
 from handraise.bot.cards.audience import Audience
 from handraise.bot.desk.learned import outdated_rule
 from handraise.bot.directory.setup import Setup
-from handraise.core.case import Case, Claim
+from handraise.core.case import Case, Claim, Status
 from handraise.core.deciding import decision_phrase
 from handraise.core.eligibility import progress, waiting_for
 from handraise.core.language import Phrase
@@ -27,7 +27,38 @@ TRIGGERS: dict[Trigger, Phrase] = {
     "verification": Phrase("Please verify"),
     "branch": Phrase("Which way?"),
 }
+STATUSES: dict[Status, Phrase] = {
+    "pending": Phrase("Waiting"),
+    "paused": Phrase("Paused"),
+    "approved": Phrase("Approved"),
+    "rejected": Phrase("Rejected"),
+    "answered": Phrase("Answered"),
+    "skipped": Phrase("Skipped"),
+    "expired": Phrase("Expired"),
+    "cancelled": Phrase("Cancelled"),
+    "noted": Phrase("Noted"),
+    "returned": Phrase("Sent back"),
+}
 _MOST_NAMES = 8
+
+
+def status_of(case: Case) -> Phrase:
+    """One or two words for where a case stands, which its status alone may no longer say."""
+    if case.undo is not None:
+        claim = case.claims.get("undo")
+        return Phrase("Undone") if claim and claim.result and claim.result.ok else Phrase("Undo asked")
+    if case.decision is not None and case.decision.withdrawn:
+        return Phrase("Withdrawn")
+    return Phrase("Held back") if case.withheld and not case.own_rule else STATUSES[case.status]
+
+
+def is_taken_back(case: Case) -> bool:
+    return case.undo is not None or bool(case.decision and case.decision.withdrawn)
+
+
+def last_news(case: Case) -> float:
+    """When a case came to stand as it does."""
+    return case.undo.at if case.undo else case.decision.at if case.decision else case.created_at
 
 
 def names(people: Sequence[str], setup: Setup, audience: Audience) -> str:
@@ -61,7 +92,7 @@ def banner(case: Case, setup: Setup, audience: Audience) -> str:
     if decision is None:
         parts = [
             outdated,
-            say("Nobody could be reached to decide this") if case.stranded else "",
+            say("Nobody could be reached to decide this") if case.stranded and not audience.is_late else "",
             say("Timed out; the agent is paused until someone answers") if case.status == "paused" else "",
             say("Changed by {who}; the values below are the new ones", who=editors) if editors else "",
             say("A revised proposal") if case.request.revises else "",
@@ -106,7 +137,13 @@ def footer(case: Case, setup: Setup, audience: Audience, now: float, *, whole: b
             if case.undo_until
             else []
         )
-        return [*until, f"{clock_time(case.decision.at, setup)} · {case.id}"]
+        if case.valid_until and "act" not in case.claims and not is_taken_back(case):
+            time = clock_time(case.valid_until, setup)
+            is_valid = now <= case.valid_until
+            until.append(
+                say("Valid until {time}", time=time) if is_valid else say("Lapsed at {time}", time=time)
+            )
+        return [*until, f"{clock_time(last_news(case), setup)} · {case.id}"]
     lines = []
     if people := waiting_for(case, setup.router, now):
         lines.append(say("Can decide: {who}", who=names(people, setup, audience)))

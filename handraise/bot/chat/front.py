@@ -12,12 +12,10 @@ from handraise.bot.cards.copies import copy_for, with_picture
 from handraise.bot.cards.drawing import draw
 from handraise.bot.cards.forms import form_of
 from handraise.bot.cards.tokens import WHOLE, Token, read_token
-from handraise.bot.chat import batch_presses
-from handraise.bot.chat.typed import Typed, read_typed, typed_answer
-from handraise.bot.desk.access import list_cases
+from handraise.bot.chat import batch_presses, waiting_list
+from handraise.bot.chat.typed import Typed, page_asked_for, read_typed, typed_answer
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.contacts import person_of
-from handraise.bot.directory.setup import Caller
 from handraise.connectors.base import Connector, Message, Press, Reply
 from handraise.connectors.card import Card
 from handraise.core.case import Case, Destination
@@ -34,8 +32,6 @@ from handraise.store.attachments import read_code
 from handraise.store.connection import StoreError
 from handraise.store.lookup import find_case
 from handraise.store.outbox import read_deliveries
-
-_MOST_LISTED = 10
 
 log = logging.getLogger("handraise.front")
 
@@ -118,6 +114,9 @@ class ChatFront:
         token = read_token(press.token)
         if token is None:
             raise not_found()
+        if token.verb == waiting_list.TURN and person is not None:
+            waiting_list.turn_to(self._desk.store, self._name, person, token.revision)
+            return Reply(ok=True)
         if token.verb in batch_presses.VERBS:
             if person is None:
                 raise self._stranger(press.account, None)
@@ -135,7 +134,7 @@ class ChatFront:
         try:
             case = self._act(case, token, press, person, event_id)
         except Problem as problem:
-            if not problem.errors or token.verb != "submit":
+            if not problem.errors:
                 raise
             return self._field_errors(case, person, problem)
         text = self._confirmation(case, token.verb, person)
@@ -230,7 +229,7 @@ class ChatFront:
     def _message(self, message: Message, person: str | None) -> Reply:
         typed = read_typed(message.text)
         if typed is None:
-            text = self._list(message.account, person)
+            text = self._list(message.account, person, page_asked_for(message.text))
             if message.address is not None:
                 text += "\n" + self._audience(person).say("This group's id is {id}", id=message.address)
             return Reply(ok=True, text=text)
@@ -264,6 +263,8 @@ class ChatFront:
                 case.id, Decide(self._actor(person), answer, saw_whole=whole), event_id=event_id
             )
         except Problem as problem:
+            if problem.errors:
+                return self._field_errors(case, person, problem)
             if problem.code != "not_shown":
                 raise
             text = audience.say(
@@ -280,36 +281,29 @@ class ChatFront:
         return Reply(ok=True, text=self._confirmation(case, typed.verb, person))
 
     def _waiting(self, account: str, person: str | None) -> tuple[str, list[Card]]:
-        audience, setup = self._audience(person), self._desk.setup
         if person is None:
-            return audience.say(
-                "Handraise does not know you yet. Give an admin your id: {account}", account=account
-            ), []
-        cases, more = list_cases(
-            self._desk.store,
-            self._desk.setup,
-            Caller("person", person),
-            self._desk.clock(),
-            mine=True,
-            limit=_MOST_LISTED,
-        )
-        count = f"{len(cases)}{'+' if more else ''}"
-        heading = audience.say(
+            return self._heading(account, None, 0), []
+        store, setup, now = self._desk.store, self._desk.setup, self._desk.clock()
+        page = waiting_list.page_turned_to(store, self._name, person)
+        waiting = waiting_list.waiting_page(store, setup, person, now, page)
+        cards = waiting_list.as_cards(waiting, setup, self._audience(person), now)
+        return self._heading(account, person, waiting.total), cards
+
+    def _list(self, account: str, person: str | None, page: int) -> str:
+        if person is None:
+            return self._heading(account, None, 0)
+        setup = self._desk.setup
+        waiting = waiting_list.waiting_page(self._desk.store, setup, person, self._desk.clock(), page)
+        lines = waiting_list.as_lines(waiting, setup, self._audience(person))
+        return "\n".join([self._heading(account, person, waiting.total), *lines])
+
+    def _heading(self, account: str, person: str | None, count: int) -> str:
+        say = self._audience(person).say
+        if person is None:
+            return say("Handraise does not know you yet. Give an admin your id: {account}", account=account)
+        return say(
             "Waiting for you: {count}. You are {person}, and your id is {account}",
             count=count,
             person=person,
             account=account,
         )
-        cards = [draw(case, setup, audience, self._desk.clock()).card for case in cases]
-        return heading, [replace(card, url=setup.request_url(card.request_id)) for card in cards]
-
-    def _list(self, account: str, person: str | None) -> str:
-        heading, cards = self._waiting(account, person)
-        cases = [find_case(self._desk.store, card.request_id) for card in cards]
-        lines = [
-            f"{case.code} · {without_personal(card.title)}"
-            for case, card in zip(cases, cards, strict=True)
-            if case
-        ]
-        hint = [self._audience(person).say("Type review and a code to see one.")] if lines else []
-        return "\n".join([heading, *lines, *hint])

@@ -25,6 +25,7 @@ _TYPED = re.compile(
     rf"({'|'.join(_BY_WORD)})[\s:#]*([a-z]\d[a-z\d]{{2,6}})(?![a-z\d])[\s,:;]*(.*)",
     re.IGNORECASE | re.DOTALL,
 )
+_PAGE = re.compile(r"(?:list|page|列表|第)?\s*([0-9]{1,4})\s*页?[\s.。]*", re.IGNORECASE)
 _ONLY_PUNCTUATION = re.compile(r"[\s.!。]*")
 
 
@@ -46,6 +47,12 @@ def read_typed(text: str) -> Typed | None:
     return Typed(
         _BY_WORD[found[1].casefold()], found[2].upper(), "" if _ONLY_PUNCTUATION.fullmatch(found[3]) else rest
     )
+
+
+def page_asked_for(text: str) -> int:
+    """Of the list of what waits: "list 2"."""
+    found = _PAGE.fullmatch(unicodedata.normalize("NFKC", text).strip())
+    return int(found[1]) if found else 1
 
 
 def typed_answer(case: Case, revision: int, typed: Typed) -> Answer:

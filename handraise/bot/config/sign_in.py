@@ -36,5 +36,6 @@ class OidcSettings(Settings):
 class SignInSettings(Settings):
     oidc: OidcSettings | None = None
     links_via: Names | None = None
+    help: str = ""  # shown on the sign-in page
     link_lifetime: Duration = 900
     session_lifetime: Duration = 7 * 86400

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from itertools import islice
-from typing import get_args
+from typing import Any, get_args
 
 from handraise.bot.directory.setup import Caller, Setup
 from handraise.core.case import OPEN, Case, Status
 from handraise.core.eligibility import eligible, waiting_for
 from handraise.core.language import Phrase
 from handraise.core.problem import Problem, invalid, not_found
+from handraise.core.request import Risk
 from handraise.store.cases import newest_first
 from handraise.store.lookup import find_case
 from handraise.store.store import Store
@@ -31,13 +32,19 @@ def require_overseer(setup: Setup, caller: Caller, now: float) -> None:
         raise Problem(403, "forbidden", Phrase("This page is for admins and auditors."))
 
 
+def seers(case: Case) -> set[str]:
+    """Those who may see this case whatever their roles are now: they were asked or told, or may undo it."""
+    told = [each.person for each in case.destinations]
+    undoer = case.request.requester if case.request.undo_for is not None else None
+    return {each for each in (*case.asked, *told, undoer) if each is not None}
+
+
 def may_see(setup: Setup, caller: Caller, case: Case, now: float) -> bool:
     if caller.kind != "person":
         return caller == OPERATOR or case.agent == caller.name
     router = setup.router
     return router.is_active(caller.name) and (
-        caller.name in case.asked
-        or any(each.person == caller.name for each in case.destinations)
+        caller.name in seers(case)
         or router.sees_all(caller.name, now)
         or (case.is_open and caller.name in eligible(case, router, now))
     )
@@ -110,3 +117,20 @@ def list_cases(
         if read == _MOST_READ:
             return page, case.id
     return page, None
+
+
+def all_open(store: Store, setup: Setup, caller: Caller, now: float, **filters: Any) -> list[Case]:
+    """Every open case that `list_cases` would page through. Urgency and totals need them all."""
+    found: list[Case] = []
+    options: dict[str, Any] = {"status": "open", **filters, "limit": MOST_PER_PAGE, "cursor": None}
+    while True:
+        page, options["cursor"] = list_cases(store, setup, caller, now, **options)
+        found += page
+        if options["cursor"] is None:
+            return found
+
+
+def urgency(case: Case) -> str:
+    """Sorts by risk, and then by deadline. A paused case is past its own. As text, it is a cursor too."""
+    rank = get_args(Risk)[::-1].index(case.request.risk)
+    return f"{rank}-{case.timeout_at or 0:012.0f}-{case.id}"

@@ -10,12 +10,12 @@ from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.desk import learned
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.setup import Setup
-from handraise.bot.learning.rules import span_text
+from handraise.bot.learning.rules import answer_text, span_text
 from handraise.core import exact_json, language
 from handraise.core.case import Case
 from handraise.core.commands import Cancel
 from handraise.core.problem import Problem
-from handraise.core.request import Bounds, Request, options_of
+from handraise.core.request import Bounds, Request
 from handraise.core.rule import Rule, Step
 from handraise.routing.allowance import DAY
 from handraise.routing.learned import LearnedRule
@@ -70,11 +70,9 @@ def _request(setup: Setup, rule: LearnedRule, latest: Case, trial: Trial) -> Req
     args: dict[str, Any] = {say("Agent"): rule.agent, say("Action"): rule.action}
     if rule.sort == "answer":
         title = say("Answer this without asking from now on? {title}", title=rule.title)
-        labels = {each.id: each.label for each in options_of(latest.request)}
-        answer = labels[rule.answer] if labels else say("Approve") if rule.answer is True else rule.answer
         args[say("Question")] = rule.title
         args |= {f"args.{name}": value for name, value in latest.request.args.items()}
-        args[say("Answer")] = answer
+        args[say("Answer")] = answer_text(rule, latest.request, setup.config.locale)
         cap = say("Most times per task")
         reasoning = say(
             "People gave this answer the last {count} times. The rule would give it to this same question,"
@@ -84,8 +82,7 @@ def _request(setup: Setup, rule: LearnedRule, latest: Case, trial: Trial) -> Req
     else:
         title = say("Let {action} go ahead within these limits, and tell people?", action=rule.action)
         for name, span in rule.spans.items():
-            free = not span.values and span.least is None
-            args[f"args.{name}"] = say("Any text") if free else span_text(span)
+            args[f"args.{name}"] = span_text(span, setup.config.locale)
         cap = say("Most times per day")
         reasoning = say("People approved the last {count} of these unchanged.", count=rule.evidence)
     args |= {cap: rule.cap, say("Lasts for (days)"): ceil(rule.lasts / DAY)}
@@ -106,7 +103,7 @@ def _request(setup: Setup, rule: LearnedRule, latest: Case, trial: Trial) -> Req
         args=args,
         editable={cap: Bounds(minimum=Decimal(1), maximum=Decimal(_MOST_CAP))},
         reasoning=f"{reasoning}\n{past}\n{no}",
-        context={say("Relaxes the rule"): rule.rule, say("Latest example"): latest.id},
+        context={say("Relaxes the rule"): rule.rule, say("Latest example"): setup.request_url(latest.id)},
         risk=rule.risk,
         signals={"learned": exact_json.loads(exact_json.encode(rule))},
         timeout=_ANSWER_WITHIN,

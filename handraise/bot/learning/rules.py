@@ -1,18 +1,26 @@
 """The learned rules as admins see and revoke them."""
 
+from collections.abc import Mapping
+from typing import Any, get_args
+
 from msgspec import Struct
 
 from handraise.bot.desk.access import require_overseer
 from handraise.bot.desk.desk import Desk
 from handraise.bot.desk.learned import end_rule, fits_config, proposed_in
 from handraise.bot.directory.setup import Caller, Setup
-from handraise.core import exact_json
+from handraise.core import limits
 from handraise.core.case import Case
-from handraise.core.privacy.masking import one_line, shorten
+from handraise.core.form import form_fields
+from handraise.core.language import Locale, translate
+from handraise.core.privacy.masking import one_line, shorten, without_secrets
 from handraise.core.privacy.shown import value_text
-from handraise.core.problem import Problem
+from handraise.core.problem import Problem, invalid
+from handraise.core.request import Request, options_of
+from handraise.routing.judgement import learned_basis
 from handraise.routing.learned import LearnedRule, Span
 from handraise.store.learning import load_rule, read_rules
+from handraise.store.lookup import find_case
 from handraise.store.store import Store
 from handraise.store.transaction import Transaction
 
@@ -33,23 +41,36 @@ class LearnedView(Struct, frozen=True):
     proposal: str  # a request's id
     by: list[str]
     until: float
+    reason: str  # why it was revoked
 
 
-def list_learned(store: Store, setup: Setup, caller: Caller, now: float) -> list[LearnedView]:
+def list_learned(
+    store: Store, setup: Setup, caller: Caller, now: float, locale: Locale = "en"
+) -> list[LearnedView]:
     require_overseer(setup, caller, now)
-    return [_view(each, setup) for each in read_rules(store, now)]
+    return [_view(store, each, setup, locale) for each in read_rules(store, now)]
 
 
 def learned_from(store: Store, setup: Setup, case: Case, now: float) -> LearnedView | None:
     """What has become of the rule that `case` proposed, while that is remembered."""
     proposed = proposed_in(case)
     learned = proposed and load_rule(store.reading(), proposed.id, now)
-    return _view(learned, setup) if learned and learned.proposal == case.id else None
+    return _view(store, learned, setup) if learned and learned.proposal == case.id else None
 
 
-def revoke(desk: Desk, caller: Caller, via: str, rule_id: str) -> LearnedView:
+def learned_behind(store: Store, setup: Setup, case: Case, now: float, locale: Locale) -> LearnedView | None:
+    """The rule that decided `case`, while that is remembered."""
+    rules = read_rules(store, now) if case.basis else []
+    return next(
+        (_view(store, each, setup, locale) for each in rules if case.basis == learned_basis(each.id)), None
+    )
+
+
+def revoke(desk: Desk, caller: Caller, via: str, rule_id: str, reason: str = "") -> LearnedView:
     desk.admit_admin(caller, via, "Revoke")
-    setup, by = desk.setup, caller.person
+    setup, by, reason = desk.setup, caller.person, without_secrets(reason.strip())
+    if len(reason) > limits.FEEDBACK_LENGTH:
+        raise invalid(f"A reason may have {limits.FEEDBACK_LENGTH} characters. Shorten it.")
 
     def work(transaction: Transaction) -> LearnedRule:
         now = desk.clock()
@@ -60,24 +81,52 @@ def revoke(desk: Desk, caller: Caller, via: str, rule_id: str) -> LearnedView:
             raise Problem(409, "not_active", f"This is only proposed. Reject the request {learned.proposal}.")
         return end_rule(transaction, setup, learned, by, via, now) if learned.status == "active" else learned
 
-    return _view(desk.store.transact(work), setup)
+    return _view(desk.store, desk.store.transact(work), setup)
 
 
-def span_text(span: Span) -> str:
+def span_text(span: Span, locale: Locale) -> str:
     if span.values:
-        return " | ".join(map(exact_json.dumps, span.values))
-    return "*" if span.least is None else f"{span.least:f} … {span.most:f}"
+        return " | ".join(map(value_text, span.values))
+    return translate(locale, "Any text") if span.least is None else f"{span.least:f} … {span.most:f}"
 
 
-def _view(learned: LearnedRule, setup: Setup) -> LearnedView:
-    holds = fits_config(learned, setup)
-    if learned.sort == "answer":
-        answer = "approve" if learned.answer is True else learned.answer
-        args = ", ".join(f"{name}: {value_text(value)}" for name, value in learned.args.items())
-        summary = f"{learned.title}{f' ({args})' if args else ''} → {value_text(answer)}"
-    else:
-        bounds = ", ".join(f"{name}: {span_text(span)}" for name, span in learned.spans.items())
-        summary = f"{learned.action}({bounds}) → notify"
+def answer_text(learned: LearnedRule, example: Request, locale: Locale) -> str:
+    """An answer rule's answer as people gave it to `example`: by its labels."""
+    if learned.answer is True:
+        return translate(locale, "Approve")
+    if isinstance(learned.answer, dict):
+        labels = {field.name: field.label for field in form_fields(example.form)}
+        return ", ".join(
+            f"{labels.get(name, name)}: {value_text(each)}" for name, each in learned.answer.items()
+        )
+    return next(
+        (each.label for each in options_of(example) if each.id == learned.answer), str(learned.answer)
+    )
+
+
+def _proposed_answer(store: Store, learned: LearnedRule) -> str:
+    """The rule keeps an option's id and a form's keys. Its proposal has the words that people saw."""
+    proposal = find_case(store, learned.proposal)
+    given = (proposal.args.get(translate(each, "Answer")) for each in get_args(Locale) if proposal)
+    answer = next((each for each in given if each is not None), learned.answer)
+    return _pairs(answer) if isinstance(answer, dict) else value_text(answer)
+
+
+def _pairs(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}: {value_text(each)}" for name, each in values.items())
+
+
+def _summary(store: Store, learned: LearnedRule, locale: Locale) -> str:
+    if learned.sort == "tier":
+        bounds = ", ".join(f"{name}: {span_text(span, locale)}" for name, span in learned.spans.items())
+        effect = translate(locale, "Go ahead, and tell people")
+        return f"{learned.action} ({bounds}) → {effect}"
+    answer = translate(locale, "Approve") if learned.answer is True else _proposed_answer(store, learned)
+    return f"{learned.title}{f' ({_pairs(learned.args)})' if learned.args else ''} → {answer}"
+
+
+def _view(store: Store, learned: LearnedRule, setup: Setup, locale: Locale = "en") -> LearnedView:
+    holds, summary = fits_config(learned, setup), _summary(store, learned, locale)
     return LearnedView(
         id=learned.id,
         sort=learned.sort,
@@ -92,4 +141,5 @@ def _view(learned: LearnedRule, setup: Setup) -> LearnedView:
         proposal=learned.proposal,
         by=learned.by,
         until=learned.until,
+        reason="",
     )

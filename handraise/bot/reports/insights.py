@@ -1,5 +1,6 @@
 """The numbers that show whether agents ask less, and whether people still read."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
@@ -28,6 +29,7 @@ from handraise.store.tasks import written_since
 
 MOST_DAYS = 366
 _MOST_FREQUENT = 10
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _STAMP_ANSWERS, _STAMP_SHARE, _STAMP_SECONDS = 20, 0.98, 5.0
 
 
@@ -40,20 +42,23 @@ class Period(Struct, frozen=True, kw_only=True):
     tasks: int
     questions_per_task: float | None
     tasks_ended: int
-    unattended_share: float | None  # of the tasks that ended, those that succeeded with no question
+    unattended_share: (
+        float | None
+    )  # of the tasks that ended, those that succeeded with no question and no undo
     median_seconds: float | None  # from asking to people's answer
     p90_seconds: float | None
 
 
 class Frequent(Struct, frozen=True, kw_only=True):
-    """The questions about one action. `title` and `answer` are the commonest of each."""
+    """One question: an action and a title, in which # stands for numbers that differ."""
 
     agent: str
     action: str
     title: str
     count: int
-    answer: str | None
+    answer: str | None  # the commonest
     answer_share: float | None
+    is_option: bool  # the answer is an option's label, and not a status or "approved with changes"
 
 
 class Range(Struct, frozen=True, kw_only=True):
@@ -101,8 +106,10 @@ class _Seen(NamedTuple):
     at: float
     asked: bool
     rated: bool
+    undone: bool
     title: str = ""
     answer: str | None = None
+    is_option: bool = False
     answered_at: float | None = None
     approved: bool | None = None  # unchanged; None unless people answered a request for approval
     clicks: tuple[tuple[str, float], ...] = ()
@@ -112,6 +119,7 @@ class _Run(NamedTuple):
     at: float
     status: str
     questions: int
+    undone: bool
 
 
 def check_days(days: int) -> None:
@@ -148,7 +156,8 @@ def insights(store: Store, setup: Setup, caller: Caller, now: float, days: int) 
 
 
 def _seen(case: Case) -> _Seen:
-    request, decision, asked = case.request, case.decision, treatment(case) == "ask"
+    # One that came after its task was stopped is cancelled before any step begins.
+    request, decision, asked = case.request, case.decision, treatment(case) == "ask" and bool(case.tracks)
     seen = _Seen(
         agent=case.agent,
         action=request.action,
@@ -157,6 +166,7 @@ def _seen(case: Case) -> _Seen:
         at=case.created_at,
         asked=asked,
         rated=request.confidence is not None,
+        undone=case.undo is not None,
         title=request.title if asked else "",
     )
     if decision is None or not by_people(case):
@@ -166,6 +176,7 @@ def _seen(case: Case) -> _Seen:
     clicks = {each.person: each.at for each in case.approvals}
     return seen._replace(
         answer=labels.get(decision.choice or "", "approved with changes" if edited else case.status),
+        is_option=decision.choice in labels,
         answered_at=decision.at,
         approved=plain_answer(case) is True if request.kind == "approve" else None,
         clicks=tuple((person, clicks.get(person, decision.at)) for person in decision.by),
@@ -174,8 +185,11 @@ def _seen(case: Case) -> _Seen:
 
 def _runs(tasks: Iterable[Task], seen: Sequence[_Seen], since: float) -> list[_Run]:
     questions = Counter((each.agent, each.task) for each in seen if each.asked)
+    undone = {(each.agent, each.task) for each in seen if each.undone}
     runs = {
-        (task.agent, task.id): _Run(task.started_at, task.status, questions[task.agent, task.id])
+        (task.agent, task.id): _Run(
+            task.started_at, task.status, questions[task.agent, task.id], (task.agent, task.id) in undone
+        )
         for task in tasks
         if task.started_at >= since
     }
@@ -199,7 +213,7 @@ def _period(start: date, seen: Sequence[_Seen], runs: Sequence[_Run]) -> Period:
         questions_per_task=_ratio(sum(run.questions for run in runs), len(runs)),
         tasks_ended=len(ended),
         unattended_share=_ratio(
-            sum(run.status == "succeeded" and not run.questions for run in ended), len(ended)
+            sum(run.status == "succeeded" and not (run.questions or run.undone) for run in ended), len(ended)
         ),
         median_seconds=round(median(waits), 1) if waits else None,
         p90_seconds=round(waits[ceil(0.9 * len(waits)) - 1], 1) if waits else None,
@@ -211,22 +225,24 @@ def _ratio(part: int, whole: int) -> float | None:
 
 
 def _frequent(seen: Iterable[_Seen]) -> list[Frequent]:
-    groups: dict[tuple[str, str], list[_Seen]] = defaultdict(list)
+    groups: dict[tuple[str, str, str], list[_Seen]] = defaultdict(list)
     for each in seen:
         if each.asked:
-            groups[each.agent, each.action].append(each)
+            groups[each.agent, each.action, _NUMBER.sub("#", each.title)].append(each)
     found = []
-    for (agent, action), group in sorted(groups.items(), key=lambda item: -len(item[1]))[:_MOST_FREQUENT]:
-        answers = Counter(each.answer for each in group if each.answer is not None)
-        answer, times = answers.most_common(1)[0] if answers else (None, 0)
+    for (agent, action, _), group in sorted(groups.items(), key=lambda item: -len(item[1]))[:_MOST_FREQUENT]:
+        answers = Counter((each.answer, each.is_option) for each in group if each.answer is not None)
+        (answer, is_option), times = answers.most_common(1)[0] if answers else ((None, False), 0)
+        titles = {each.title for each in group}
         found.append(
             Frequent(
                 agent=agent,
                 action=action,
-                title=_safe(Counter(each.title for each in group).most_common(1)[0][0]),
+                title=_safe(group[0].title) if len(titles) == 1 else _NUMBER.sub("#", _safe(group[0].title)),
                 count=len(group),
                 answer=answer and _safe(answer),
                 answer_share=_ratio(times, answers.total()),
+                is_option=is_option,
             )
         )
     return found

@@ -79,6 +79,13 @@ def submit(visit: Visit, case: Case, actor: Actor) -> Case:
     return visit.desk.apply(case.id, Decide(actor, _answer(visit, case, revision), saw_whole=True))
 
 
+def news_of(visit: Visit, case: Case, verdict: str) -> str:
+    """What a press did, where the top of the page would not show it."""
+    if verdict in VERBS:
+        return VERBS[verdict].done.text(visit.locale)
+    return visit.say("Your answer is recorded.") if case.is_open and verdict == "yes" else ""
+
+
 def whole_number(text: str) -> int | None:
     return int(text.strip()) if text.strip().isdecimal() and len(text) < 10 else None
 

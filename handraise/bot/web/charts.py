@@ -12,7 +12,7 @@ class Bar(NamedTuple):
 
 
 class Chart(NamedTuple):
-    top: str  # the value at full height
+    scale: list[str]  # the values at full height, half height and the base
     bars: list[Bar]
 
 
@@ -25,7 +25,7 @@ def bar_chart(
         return None
     full = top or _round_up(max(values))
     bars = [Bar(label, text(value), round(100 * (value or 0) / full, 1)) for label, value in points]
-    return Chart(text(full), bars)
+    return Chart([text(full), text(full / 2), "0"], bars)
 
 
 def _round_up(value: float) -> float:

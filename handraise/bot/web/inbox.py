@@ -1,177 +1,125 @@
-"""The queue, and deciding several requests from it at once."""
+"""The queue: its views, their order and their pages."""
 
-import unicodedata
-from typing import Any, NamedTuple
+import re
+from collections.abc import Callable
+from typing import NamedTuple
 
 from fastapi import Response
-from msgspec.structs import replace
 
-from handraise.bot.cards.facts import earlier_values, facts_of, fit, is_whole
-from handraise.bot.cards.wording import RISKS
-from handraise.bot.desk.access import MOST_PER_PAGE, may_see
-from handraise.bot.web.answer_form import whole_number
+from handraise.bot.cards.wording import RISKS, last_news
+from handraise.bot.config.model import OWN_AGENT
+from handraise.bot.desk.access import may_see, urgency
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render_inside
-from handraise.bot.web.request_sheet import banner
-from handraise.bot.web.visit import Notice, Visit, own_path
-from handraise.connectors.card import Fact
-from handraise.core import exact_json
+from handraise.bot.web.rows import row_of
+from handraise.bot.web.search.history import History
+from handraise.bot.web.search.words import has_words, words_of
+from handraise.bot.web.visit import Visit
 from handraise.core.case import Case
-from handraise.core.commands import Actor, Answer, Decide, Verdict
 from handraise.core.eligibility import waiting_for
-from handraise.core.privacy.cases import masked
-from handraise.core.privacy.masking import one_line, shorten, without_secrets
-from handraise.core.privacy.shown import Line
-from handraise.core.problem import Problem, invalid, not_found, too_large
-from handraise.core.request import options_of
+from handraise.core.problem import invalid
 from handraise.store.lookup import find_case
 
 pages = Pages()
 
 PAGE_SIZE = 50
-_VIEWS: dict[str, dict[str, Any]] = {
-    "mine": {"mine": True},
-    "open": {"status": "open"},
-    "paused": {"status": "paused"},
-    "closed": {"status": "closed"},
-}
-_ROW_BYTES, _ROW_FACTS, _TITLE_BYTES = 800, 8, 300
-_MASKED_BYTES = 10_000
-_BULK_VERDICTS: dict[str, Verdict] = {"yes": "approve", "reject": "reject"}
+_MOST_WORDS = 12
+_TIME = re.compile(r"[0-9]{1,12}(\.[0-9]{1,12})?")
+_OPEN_ORDERS = ("urgent", "oldest", "newest")
+# The first of each is its default.
+_ORDERS = {"mine": _OPEN_ORDERS, "open": _OPEN_ORDERS, "paused": _OPEN_ORDERS, "closed": ("newest", "oldest")}
 
 
-class Row(NamedTuple):
-    case: Case  # masked
-    title: str
-    facts: list[Fact]
-    banner: str
-    waiting: list[str]
-    obstacle: str  # why it cannot be decided from the list
+class Query(NamedTuple):
+    view: str
+    order: str
+    words: list[str]
+    agent: str
+    risk: str
+    cursor: str | None
 
 
-def _at_a_glance(case: Case) -> tuple[Case, bool]:
-    """The masked case without what a row never shows, and whether its arguments were too large to keep.
-
-    Masking must come before shortening, and is too slow for a page of large requests at every refresh.
-    """
-    request = replace(case.request, reasoning="", goal="", steps=[], context={}, signals={})
-    large = (
-        len(exact_json.encode([case.args, request.args, request.before, case.revised_args])) > _MASKED_BYTES
-    )
-    if large:
-        request, case = replace(request, args={}, before={}), replace(case, args={}, revised_args=None)
-    return masked(replace(case, request=request)), large
-
-
-def row_of(visit: Visit, real: Case) -> Row:
-    case, large = _at_a_glance(real)
-    request, say = case.request, visit.say
-    formats = visit.setup.config.actions.get(request.action, {})
-    facts = facts_of(case.args, formats, visit.locale, private=True, earlier=earlier_values(case))
-    facts = fit(facts, _ROW_BYTES, _ROW_FACTS)
-    title = shorten(one_line(request.title), _TITLE_BYTES)
-    if request.risk == "critical":
-        obstacle = say("Critical: open it to decide")
-    elif request.kind != "approve":
-        obstacle = say("Open it to answer")
-    elif case.screenshot is not None:
-        obstacle = say("Has a screenshot: open it to decide")
-    elif large or not is_whole(case, formats, visit.locale, [Line("", title), *facts]):
-        obstacle = say("Shortened: open it to decide")
-    else:
-        obstacle = ""
-    waiting = waiting_for(real, visit.setup.router, visit.now)
-    return Row(case, title, facts, banner(visit, case, visit.caller.name), waiting, obstacle)
+class Page(NamedTuple):
+    cases: list[Case]
+    cursor: str | None  # of the next
+    before: int = 0  # how many are on earlier pages
+    total: int | None = None  # unknown for the plain list of closed requests, which reads only its page
+    is_all: bool = True  # false while closed requests are still being read for the search
 
 
 @pages.get("/", "person")
 def inbox(visit: Visit) -> Response:
-    filters = {name: visit.query.get(name, "").strip() for name in ("q", "agent", "risk")}
     view = visit.query.get("view", "mine")
-    if view not in _VIEWS or filters["risk"] not in ("", *RISKS):
+    filters = {name: visit.query.get(name, "").strip() for name in ("q", "agent", "risk")}
+    order, words = visit.query.get("order", ""), words_of(filters["q"])
+    if view not in _ORDERS or filters["risk"] not in ("", *RISKS) or order not in ("", *_OPEN_ORDERS):
         raise invalid(visit.say("There is no such view or filter."))
-    words = _folded(filters["q"]).split()
-
-    def matches(case: Case) -> bool:
-        # Masking is slow, so it only confirms a hit. Without it, searching would spell out a secret.
-        return filters["risk"] in ("", case.request.risk) and (
-            not words or (_holds(case, words) and _holds(masked(case), words))
-        )
-
-    cases, cursor = visit.cases(
-        **_VIEWS[view],
-        agent=filters["agent"] or None,
-        where=matches,
-        cursor=visit.query.get("cursor"),
-        limit=PAGE_SIZE,
-    )
-    agents = visit.setup.config.agents if visit.sees_all else {case.agent for case in cases}
+    if len(words) > _MOST_WORDS:
+        raise invalid(visit.say("Search for at most {count} words.", count=_MOST_WORDS))
+    order = order if order in _ORDERS[view] else _ORDERS[view][0]
+    query = Query(view, order, words, filters["agent"], filters["risk"], visit.query.get("cursor"))
+    matching = [] if view == "closed" else _open_cases(visit, query)
+    page = _closed_page(visit, query) if view == "closed" else _open_page(matching, query)
+    agents = {*visit.setup.config.agents, *(each.agent for each in page.cases), query.agent}
+    # A page that is open says which rows it has, and since when, so that none of them has to move.
+    since = visit.request.headers.get("x-since", "")
+    shown = set(visit.request.headers.get("x-shown", "").split()[:PAGE_SIZE])
+    arrivals = [each for each in matching or page.cases if each.id not in shown]
     return render_inside(
         visit,
         "inbox.html",
         view=view,
+        order=order,
+        orders=_ORDERS[view],
         filters=filters,
-        agents=sorted({*agents, filters["agent"]} - {""}),
-        rows=[row_of(visit, case) for case in cases],
-        cursor=cursor,
+        agents=sorted((agents | {OWN_AGENT} if visit.sees_all else agents) - {""}),
+        page=page,
+        rows=[row_of(visit, case) for case in page.cases],
+        kept=[row_of(visit, case) for case in _visible(visit, shown - {each.id for each in page.cases})],
+        new=sum(last_news(each) > float(since) for each in arrivals) if _TIME.fullmatch(since) else 0,
     )
 
 
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
-
-
-def _holds(case: Case, words: list[str]) -> bool:
-    request, decision = case.request, case.decision
-    texts = [case.id, case.code, case.agent, case.rule, request.action, request.title, request.reasoning]
-    texts += [request.goal, request.task or "", request.requester or ""]
-    texts += [exact_json.dumps([case.args, request.context]), *(each.label for each in options_of(request))]
-    texts += [*decision.by, decision.feedback or ""] if decision else []
-    text = _folded("\n".join(texts))
-    return all(word in text for word in words)
-
-
-@pages.post("/bulk", "person")
-def decide_several(visit: Visit) -> Response:
-    """Each is a decision of its own: checked, recorded, and refused without holding up the rest."""
-    picked = list(dict.fromkeys(value for name, value in visit.fields if name == "pick"))
-    verdict = _BULK_VERDICTS.get(visit.form.get("verdict", ""))
-    if verdict is None:
-        raise invalid(visit.say("Press one of the buttons to answer."))
-    if len(picked) > MOST_PER_PAGE:
-        raise too_large(visit.say("Select at most {count} requests at a time.", count=MOST_PER_PAGE))
-    refusals = [notice for each in picked if (notice := _decide_one(visit, each, verdict))]
-    done = len(picked) - len(refusals)
-    if not picked:
-        summary = Notice("no", visit.say("Select some requests first."))
-    elif refusals:
-        summary = Notice(
-            "no", visit.say("Answered {done} of {count}. The rest:", done=done, count=len(picked))
+def _open_cases(visit: Visit, query: Query) -> list[Case]:
+    setup = visit.setup
+    cases = visit.waiting if query.view == "mine" else visit.all_open(status=query.view)
+    return [
+        case
+        for case in cases
+        if query.agent in ("", case.agent)
+        and query.risk in ("", case.request.risk)
+        and (
+            not query.words or has_words(case, query.words, setup, waiting_for(case, setup.router, visit.now))
         )
-    elif verdict == "approve":
-        summary = Notice("yes", visit.say("You approved {count}.", count=done))
-    else:
-        summary = Notice("yes", visit.say("You rejected {count}.", count=done))
-    visit.tell(summary, *refusals)
-    return visit.redirect(own_path(visit.form.get("back")))
+    ]
 
 
-def _decide_one(visit: Visit, pick: str, verdict: Verdict) -> Notice | None:
-    request_id, _, revision = pick.partition(":")
-    case = find_case(visit.desk.store, request_id)
-    if case is None or not may_see(visit.setup, visit.caller, case, visit.now):
-        visit.record_refusal("Decide", "not_found", target=request_id[:64])
-        return Notice("no", not_found().detail.text(visit.locale))
-    if reason := row_of(visit, case).obstacle:
-        visit.record_refusal("Decide", "not_shown", target=case.id)
-    else:
-        answer = Answer(verdict, whole_number(revision) or 0, feedback=visit.form.get("feedback"))
-        try:
-            visit.desk.apply(
-                case.id, Decide(Actor(visit.caller.name, "web", signed_in=True), answer, saw_whole=True)
-            )
-            return None
-        except Problem as problem:
-            reason = next(iter(problem.errors.values()), problem.detail).text(visit.locale)
-    title = shorten(one_line(without_secrets(case.request.title)), 100)
-    return Notice("no", f"{title} — {reason}", f"/requests/{case.id}")
+def _open_page(cases: list[Case], query: Query) -> Page:
+    by_key = {urgency(case) if query.order == "urgent" else case.id: case for case in cases}
+    return _page_of(sorted(by_key), query, lambda keys: [by_key[key] for key in keys])
+
+
+def _closed_page(visit: Visit, query: Query) -> Page:
+    if query.order == "newest" and not (query.words or query.agent or query.risk):
+        return Page(*visit.cases(status="closed", cursor=query.cursor, limit=PAGE_SIZE))
+    history: History = visit.request.app.state.history
+    seer = "" if visit.sees_all else visit.caller.name
+    ids, is_all = history.find(
+        visit.setup, visit.now, query.words, agent=query.agent, risk=query.risk, seer=seer
+    )
+    return _page_of(ids, query, lambda ids: _visible(visit, ids))._replace(is_all=is_all)
+
+
+def _page_of(keys: list[str], query: Query, read: Callable[[list[str]], list[Case]]) -> Page:
+    """`keys` ascend. A cursor is a key and not a number, so a request that closes makes no page skip one."""
+    cursor, backwards = query.cursor, query.order == "newest"
+    rest = keys[::-1] if backwards else keys
+    if cursor:
+        rest = [key for key in rest if (key < cursor if backwards else key > cursor)]
+    after = rest[PAGE_SIZE - 1] if len(rest) > PAGE_SIZE else None
+    return Page(read(rest[:PAGE_SIZE]), after, len(keys) - len(rest), len(keys))
+
+
+def _visible(visit: Visit, ids: list[str] | set[str]) -> list[Case]:
+    cases = filter(None, (find_case(visit.desk.store, each) for each in ids))
+    return [case for case in cases if may_see(visit.setup, visit.caller, case, visit.now)]

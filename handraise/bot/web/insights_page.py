@@ -54,7 +54,7 @@ def insights_page(visit: Visit) -> Response:
         "insights.html",
         found=found,
         charts=charts,
-        rules=list_learned(visit.desk.store, visit.setup, visit.caller, visit.now),
+        rules=list_learned(visit.desk.store, visit.setup, visit.caller, visit.now, visit.locale),
         number=_number,
         share=_share,
         duration=duration,
@@ -63,6 +63,6 @@ def insights_page(visit: Visit) -> Response:
 
 @pages.post("/insights/revoke", "admin")
 def revoke_rule(visit: Visit) -> Response:
-    revoke(visit.desk, visit.caller, "web", visit.form.get("rule", ""))
+    revoke(visit.desk, visit.caller, "web", visit.form.get("rule", ""), visit.form.get("reason", ""))
     visit.tell(Notice("yes", visit.say("The rule is revoked. People will be asked again.")))
     return visit.redirect("/insights")

@@ -9,7 +9,7 @@ from handraise.bot.web import answer_form
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render
 from handraise.bot.web.request_sheet import screenshot_response, sheet
-from handraise.bot.web.visit import Visit
+from handraise.bot.web.visit import Notice, Visit
 from handraise.core.case import Case
 from handraise.core.commands import Actor
 from handraise.core.deciding import decision_phrase, needs_sign_in
@@ -56,9 +56,11 @@ def _show(visit: Visit, problem: Problem | None = None) -> Response:
         decision = decision_phrase(case.decision, visit.setup.router)
         return render(visit, "decision.html", decision=decision.text(visit.locale), case=case)
     status = problem.status if problem else 200
-    return render(
-        visit, "link.html", status, **sheet(visit, case, _actor(visit, person), problem), path=visit.path
-    )
+    values = sheet(visit, case, _actor(visit, person), problem)
+    # There is no session to leave a notice in, so the address says what was pressed.
+    if news := answer_form.news_of(visit, case, visit.query.get("pressed", "")):
+        values.setdefault("notices", [Notice("yes", news)])
+    return render(visit, "link.html", status, **values, path=visit.path)
 
 
 @pages.post("/a/{token}", "anyone")
@@ -77,7 +79,7 @@ def answer_by_link(visit: Visit) -> Response:
         answer_form.submit(visit, case, _actor(visit, person))
     except Problem as problem:
         return _show(visit, problem)
-    return visit.redirect(visit.path)
+    return visit.redirect(visit.path, pressed=visit.form["verdict"])
 
 
 @pages.get("/a/{token}/screenshot", "anyone")

@@ -19,6 +19,7 @@ router = APIRouter(include_in_schema=False)
 _LEAST_GAP = 1.0
 # Shifts and deliveries change without a hint, and proxies drop a silent connection.
 _LONGEST_GAP = 20.0
+_SHORT_GAP = 3.0  # for a page that is about just such things
 
 
 def _is_signed_in(request: Request) -> bool:
@@ -36,6 +37,7 @@ async def live(request: Request) -> Response:
     if not await run_in_threadpool(_is_signed_in, request):
         return Response(status_code=401, headers=HEADERS)
     waiters = context_of(request).waiters
+    gap = _SHORT_GAP if "often" in request.query_params else _LONGEST_GAP
 
     async def hints() -> AsyncIterator[str]:
         with waiters.watch(request.query_params.get("request") or ANY) as changed:
@@ -46,7 +48,7 @@ async def live(request: Request) -> Response:
                     return
                 await asyncio.sleep(_LEAST_GAP)
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(changed.wait(), _LONGEST_GAP)
+                    await asyncio.wait_for(changed.wait(), gap)
 
     return StreamingResponse(
         hints(), headers=HEADERS | {"X-Accel-Buffering": "no"}, media_type="text/event-stream"

@@ -1,24 +1,30 @@
 """The operations page: what is stuck, who is on call, and the stop switch."""
 
+from collections import Counter
+from itertools import islice
 from typing import NamedTuple
 
 from fastapi import Response
 
-from handraise.bot.delivery.courier import retry
 from handraise.bot.desk import stop_switch
+from handraise.bot.web import failures
+from handraise.bot.web.answer_form import whole_number
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render_inside
-from handraise.bot.web.visit import Notice, Visit, own_path
+from handraise.bot.web.rows import row_of
+from handraise.bot.web.visit import Visit
+from handraise.core.case import Case
 from handraise.core.problem import invalid
 from handraise.routing.roster import Source
 from handraise.store import outbox
-from handraise.store.cases import count, oldest_open, read_cases
+from handraise.store.cases import count, newest_first, oldest_open
+from handraise.store.failures import all_failed
 from handraise.store.limits import paused_until
 from handraise.store.stops import ALL, read_stops
 
 pages = Pages()
 
-_MOST_FAILURES = 100
+_MOST_HELD = 50
 
 
 class Health(NamedTuple):
@@ -31,30 +37,31 @@ class Health(NamedTuple):
 @pages.get("/operations", "overseer")
 def operations(visit: Visit) -> Response:
     store, setup = visit.desk.store, visit.setup
-    failures = outbox.failures(store, _MOST_FAILURES)
-    stops = read_stops(visit.desk.store)
+    failed, stops = all_failed(store), read_stops(store)
+    failing = Counter(failures.connector_of(where) for _, where in failed)
+    last_start = max(len(failed) - 1, 0) // failures.PAGE_SIZE * failures.PAGE_SIZE
+    start = min(whole_number(visit.query.get("start", "")) or 0, last_start)
+    agents = list(dict.fromkeys([ALL, *setup.config.agents, *stops]))
     return render_inside(
         visit,
         "operations.html",
         open_count=count(store, "open"),
         paused_count=count(store, "status:paused"),
-        withheld_count=count(store, "withheld"),
-        failed_count=outbox.failure_count(store),
+        held_count=count(store, "withheld"),
+        held=[row_of(visit, case) for case in islice(newest_first(store, ["withheld"]), _MOST_HELD)],
         oldest=oldest_open(store),
-        connectors=[_health(visit, name, [where for _, where, _ in failures]) for name in setup.connectors],
-        failures=failures,
-        titles={case.id: case.request.title for case in read_cases(store, [each for each, _, _ in failures])},
+        connectors=[
+            Health(name, outbox.backlog(store, name), failing[name], paused_until(store, name, visit.now))
+            for name in dict.fromkeys([*setup.connectors, *failing])
+        ],
+        failed_count=len(failed),
+        failures=failures.describe(visit, failed[start : start + failures.PAGE_SIZE]),
+        start=start,
+        page_size=failures.PAGE_SIZE,
         on_call={name: setup.router.people([name], visit.now) for name in setup.config.schedules},
         problems=[(name, problem) for name, source in _sources(visit).items() for problem in source.problems],
-        stops=stops,
-        agents=list(dict.fromkeys([ALL, *setup.config.agents, *stops])),
+        agents={name: count(store, "open" if name == ALL else f"agent-open:{name}") for name in agents},
     )
-
-
-def _health(visit: Visit, connector: str, failed_destinations: list[str]) -> Health:
-    until = paused_until(visit.desk.store, connector, visit.now)
-    failing = sum(each.partition(":")[0] == connector for each in failed_destinations)
-    return Health(connector, outbox.backlog(visit.desk.store, connector), failing, until)
 
 
 def _sources(visit: Visit) -> dict[str, Source]:
@@ -66,21 +73,33 @@ def _sources(visit: Visit) -> dict[str, Source]:
     return roster.groups | roster.deactivated | calendars
 
 
-@pages.post("/operations/retry", "admin")
-def retry_delivery(visit: Visit) -> Response:
-    request_id, destination = visit.form.get("request", ""), visit.form.get("destination", "")
-    if retry(visit.desk, visit.caller, "web", request_id, destination):
-        visit.tell(Notice("yes", visit.say("Trying {destination} again.", destination=destination)))
-    else:
-        visit.tell(Notice("no", visit.say("That delivery no longer exists.")))
-    return visit.redirect(own_path(visit.form.get("back", "/operations")))
+def _agent(visit: Visit, name: str) -> str:
+    if name not in (ALL, *visit.setup.config.agents, *read_stops(visit.desk.store)):
+        raise invalid(visit.say("There is no such agent."))
+    return name
 
 
 @pages.post("/operations/stop", "admin")
 def switch_stop(visit: Visit) -> Response:
-    agent, state = visit.form.get("agent", ""), visit.form.get("state")
-    known = (ALL, *visit.setup.config.agents, *read_stops(visit.desk.store))
-    if agent not in known or state not in ("on", "off"):
+    agent, state = _agent(visit, visit.form.get("agent", "")), visit.form.get("state")
+    if state not in ("on", "off"):
         raise invalid(visit.say("There is no such agent."))
     stop_switch.switch(visit.desk, visit.caller, "web", agent, on=state == "on")
     return visit.redirect("/operations")
+
+
+@pages.get("/operations/lift", "admin")
+def ask_before_lifting(visit: Visit) -> Response:
+    """Lifting lets every held approval go at once, so it takes a look and a second press."""
+    agent = _agent(visit, visit.query.get("agent", ""))
+    stops = read_stops(visit.desk.store)
+    if agent not in stops:
+        return visit.redirect("/operations")
+
+    def is_released(case: Case) -> bool:
+        return {ALL, case.agent} & stops.keys() == {agent}
+
+    held = list(filter(is_released, newest_first(visit.desk.store, ["withheld"])))
+    lapsed = sum(each.valid_until is not None and each.valid_until < visit.now for each in held)
+    rows = [row_of(visit, case) for case in held[:_MOST_HELD]]
+    return render_inside(visit, "lift.html", agent=agent, total=len(held), lapsed=lapsed, rows=rows)

@@ -11,14 +11,13 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from handraise.bot.cards.wording import RISKS, TRIGGERS
+from handraise.bot.cards import wording
 from handraise.bot.web.visit import Visit
 from handraise.core.privacy.masking import visible, without_secrets
 from handraise.core.problem import Problem
 from handraise.store.stops import read_stops
 
 STATIC = Path(__file__).with_name("static")
-_MOST_COUNTED = 99
 
 
 def _shown(value: Any) -> Any:
@@ -38,7 +37,9 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     assets = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(STATIC.iterdir())))
-    environment.globals.update(assets=assets.hexdigest()[:12], RISKS=RISKS, TRIGGERS=TRIGGERS)
+    environment.globals.update(
+        assets=assets.hexdigest()[:12], RISKS=wording.RISKS, TRIGGERS=wording.TRIGGERS, wording=wording
+    )
     environment.filters["masked"] = without_secrets
     return environment
 
@@ -67,11 +68,9 @@ def render(visit: Visit, template: str, status: int = 200, /, **values: Any) -> 
 
 def render_inside(visit: Visit, template: str, status: int = 200, /, **values: Any) -> Response:
     """A page within the signed-in frame."""
-    waiting, more = visit.cases(mine=True, limit=_MOST_COUNTED)
     frame = {
-        "count": f"{len(waiting)}{'+' if more else ''}" if waiting else "",
-        "waiting_ids": [case.id for case in waiting],
-        "stopped": visit.sees_all and bool(read_stops(visit.desk.store)),
+        "count": f"{len(visit.waiting):,}" if visit.waiting else "",
+        "stops": read_stops(visit.desk.store),
         "notices": visit.take_notices(),
     }
     return render(visit, template, status, **frame | values)

@@ -54,7 +54,7 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
         "banner": banner(visit, case, person),
         "facts": _lines(visit, case, case.args, earlier_values(case)),
         "context": _lines(visit, case, request.context),
-        "signals": _lines(visit, case, request.signals),
+        "signals": [] if proposed else _lines(visit, case, request.signals),
         "answer": _lines(visit, case, (decision and decision.values) or {}),
         "suggested": _lines(visit, case, suggested) if isinstance(suggested, dict) else [],
         "options": options_of(request),

@@ -14,7 +14,7 @@ from handraise.bot.directory.setup import Setup
 from handraise.bot.web import oidc, passes
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render
-from handraise.bot.web.sign_in_links import link_carriers, send_link
+from handraise.bot.web.sign_in_links import by_name, link_carriers, send_link
 from handraise.bot.web.visit import Visit, own_path
 from handraise.core import exact_json
 from handraise.core.problem import Problem
@@ -68,7 +68,7 @@ def ask_for_link(visit: Visit) -> Response:
 
 def _send_if_known(visit: Visit, via: str, next_path: str) -> None:
     typed = visit.form.get("who", "").strip()
-    person = _by_email(visit.setup, typed) or _by_name(visit.setup, typed) or _by_mobile(visit.setup, typed)
+    person = _by_email(visit.setup, typed) or by_name(visit.setup, typed) or _by_mobile(visit.setup, typed)
     if person is None or not visit.setup.router.is_active(person):
         visit.record_refusal("SignIn", "unknown_person")
     elif not visit.within_limit(f"links:{person}", _LINKS_PER_PERSON, _WINDOW_SECONDS):
@@ -81,11 +81,6 @@ def _by_email(setup: Setup, email: str) -> str | None:
     # Only ASCII letters fold: the Kelvin sign must not pass for a k.
     people, wanted = setup.config.people.items(), email.encode().lower()
     return next((name for name, each in people if each.email and each.email.encode().lower() == wanted), None)
-
-
-def _by_name(setup: Setup, name: str) -> str | None:
-    alike = [each for each in setup.config.people if each.encode().lower() == name.encode().lower()]
-    return name if name in alike else alike[0] if len(alike) == 1 else None
 
 
 def _by_mobile(setup: Setup, mobile: str) -> str | None:

@@ -17,6 +17,7 @@ log = logging.getLogger("handraise.web")
 def sign_in_link(desk: Desk, person: str, next_path: str = "/", *, via: str = "cli") -> str:
     """A URL that signs this person in once, then leads to `next_path`."""
     setup = desk.setup
+    person = by_name(setup, person) or person
     if person not in setup.config.people:
         raise invalid(f"{person!r} is not among the config's people; {nearest(person, setup.config.people)}")
     if not setup.router.is_active(person):
@@ -24,6 +25,12 @@ def sign_in_link(desk: Desk, person: str, next_path: str = "/", *, via: str = "c
     token = passes.issue(desk, "sign-in-link", person, via, setup.config.sign_in.link_lifetime, next_path)
     desk.record("sign_in_link", via=via, person=person)
     return f"{setup.public_url}/sign-in/link/{token}"
+
+
+def by_name(setup: Setup, typed: str) -> str | None:
+    """In any letter case, unless that would leave a doubt. A phone begins each word with a capital."""
+    alike = [each for each in setup.config.people if each.encode().lower() == typed.encode().lower()]
+    return typed if typed in alike else alike[0] if len(alike) == 1 else None
 
 
 def link_carriers(setup: Setup) -> list[str]:

@@ -10,7 +10,7 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 from msgspec import Struct
 
-from handraise.bot.desk.access import list_cases
+from handraise.bot.desk.access import all_open, list_cases, urgency
 from handraise.bot.directory.setup import Caller
 from handraise.bot.http.context import context_of
 from handraise.bot.web import passes
@@ -26,7 +26,7 @@ _REFUSALS_RECORDED_PER_MINUTE = 60
 
 
 class Notice(Struct, frozen=True):
-    tone: Literal["yes", "no"]
+    tone: Literal["yes", "warn", "no"]
     text: str
     link: str | None = None
 
@@ -62,6 +62,14 @@ class Visit:
 
     def cases(self, **filters: Any) -> tuple[list[Case], str | None]:
         return list_cases(self.desk.store, self.setup, self.caller, self.now, **filters)
+
+    def all_open(self, **filters: Any) -> list[Case]:
+        return all_open(self.desk.store, self.setup, self.caller, self.now, **filters)
+
+    @cached_property
+    def waiting(self) -> list[Case]:
+        """What waits for this person, the most urgent first."""
+        return sorted(self.all_open(mine=True), key=urgency)
 
     @property
     def sees_all(self) -> bool:

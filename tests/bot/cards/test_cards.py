@@ -8,7 +8,7 @@ from handraise.bot.cards.drawing import draw
 from handraise.bot.chat.front import ChatFront
 from handraise.bot.chat.typed import read_typed
 from handraise.cli.overlay_window.content import content_of
-from handraise.connectors.base import Message
+from handraise.connectors.base import Message, Press
 from handraise.core import exact_json
 from handraise.core.viewing import person_view
 from tests.bot.api.test_api import picture
@@ -205,3 +205,20 @@ def test_every_surface_asks_one_rule_whether_it_showed_the_whole(world):
         assert labels(card_of(world, request))[0] == "Review"
         assert PHONE not in exact_json.dumps(card_of(world, request))
         assert labels(card_of(world, request, person="mei"))[0] == "Respond…"
+
+
+def test_the_list_in_chat_has_the_inboxs_order_and_pages(world, slack):
+    world.start(rules=[{"name": "web", "steps": [{"to": ["finance"], "via": []}]}])
+    world.submit(title="Critical", risk="critical")
+    for number in range(11):
+        world.submit(title=f"Plain {number}.")
+    front = ChatFront(world.desk, "slack")
+    first, second = (
+        front.message(Message(account="U_MEI", event_id=text, text=text)).text for text in ("hi", "list 2")
+    )
+    assert "you: 12" in first and "Critical" in first.splitlines()[1] and "Type list 2" in first
+    assert "Plain 10." in second and "Plain 10." not in first
+    pager, top, *_ = front.waiting("U_MEI")[1]
+    assert (top.title, labels(pager)) == ("Critical", ["Next page"])
+    assert front.press(Press(account="U_MEI", event_id="1", token=pager.buttons[0].token)).ok
+    assert [each.title for each in front.waiting("U_MEI")[1]] == ["Page 2 of 2", "Plain 9.", "Plain 10."]

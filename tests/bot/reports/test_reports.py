@@ -6,6 +6,7 @@ import pytest
 
 from handraise.bot.desk.access import OPERATOR
 from handraise.bot.reports.insights import insights
+from handraise.core.commands import Act, Actor
 from handraise.core.problem import Problem
 
 DAY = 86400
@@ -85,3 +86,20 @@ def test_a_replay_shows_what_a_draft_would_have_done_and_changes_nothing(office,
     assert cases[1].id in office.command("explain", "--replay", draft)
     assert "the same" in office.command("explain", "--replay", office.world.config_path)
     assert set(office.desk.store.redis.keys()) - keys <= {"handraise:format"}
+
+
+def test_insights_count_only_what_people_were_asked_and_each_question_by_itself(office):
+    for title in ("Refund order 1?", "Refund order 22?", "Refund twice?"):
+        office.answer(office.ask(title=title))
+    office.answer(office.ask(title="Go on?", task="stopped"), "reject", stop_task=True)
+    office.ask(task="stopped")
+    office.rule(autonomy="notify")
+    done = office.ask(task="undone", undo_for=600)
+    office.desk.apply(done.id, Act(Actor("mei", "web", signed_in=True), "undo"))
+    office.task("undone", status="succeeded")
+    found = insights(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock(), 2)
+    assert (found.total.questions, found.total.unattended_share) == (4, 0)
+    assert [(each.title, each.count) for each in found.frequent][:2] == [
+        ("Refund order #?", 2),
+        ("Refund twice?", 1),
+    ]

@@ -165,3 +165,18 @@ def test_an_edit_keeps_the_invisible_characters_that_the_box_spelt_out(world, vi
     assert 'value="Hi 👩\\u200d💻"' in mei.get(request["url"]).text
     mei.answer(request, f0="Hello 👩\\u200d💻")
     assert world.case(request).args == {"text": "Hello 👩\u200d💻"}
+
+
+def test_errors_use_labels_and_a_typo_stays_out_of_the_timeline(world, visitor):
+    properties = {
+        "zip_code": {"type": "string", "title": "Postcode", "pattern": "^[0-9]{6}$"},
+        "to": {"type": "string", "title": "Send to", "format": "email"},
+    }
+    request = world.start().submit(kind="input", form={"properties": properties, "required": ["to"]})
+    mei = visitor("mei")
+    page = words(mei.answer(request, f0="12", f1="mei@"))
+    assert "Postcode: This is not in" in page and "Send to: Enter an email address" in page
+    assert not any(text in page for text in ("zip_code", "[0-9]", "was refused"))
+    assert len(world.events(request, "refused")) == 1
+    mei.answer(request, "return", f0="12", f1="", feedback="Which one?")
+    assert world.case(request).decision.feedback == "Which one?\nzip_code = 12"

@@ -5,6 +5,8 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from handraise.bot.cards.links import personal_link
+from handraise.bot.desk import stop_switch
+from handraise.bot.directory.setup import Caller
 from tests.bot.web.browsing import DESKTOP, PHONE, chromium, picture, sign_in
 from tests.world import BASE
 
@@ -55,6 +57,8 @@ def test_sign_in_by_oidc_then_watch_a_request_come_and_go(world, provider, new_p
     expect(page.get_by_role("link", name="Refund order 8812?")).to_be_visible()
     expect(page).to_have_title("(1) For me · Handraise")
     world.decide(request, "omar")
+    expect(page.get_by_text("Approved by omar")).to_be_visible()
+    button(page, "Refresh").click()
     expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
     assert page.evaluate("window.sameDocument")
     world.configure(people={"omar": BASE["people"]["omar"]}, roles={"finance": ["omar"]})
@@ -64,7 +68,7 @@ def test_sign_in_by_oidc_then_watch_a_request_come_and_go(world, provider, new_p
 
 @SIZES
 def test_edit_and_approve_by_keyboard(world, new_page, size):
-    request, newer = world.start().submit(**REFUND), world.submit()
+    newer, request = world.start().submit(), world.submit(**REFUND)
     page = sign_in(new_page(size), world, "mei")
     page.keyboard.type("jj")
     page.keyboard.press("Enter")
@@ -108,6 +112,7 @@ def test_decide_twenty_at_once(world, new_page, size):
     page = sign_in(new_page(size), world, "mei")
     page.get_by_label("Select all that are shown whole").check()
     latecomer = world.submit(title="Latecomer")
+    button(page, "1 new").click()
     expect(page.get_by_role("link", name="Latecomer")).to_be_visible()
     expect(page.get_by_text("20 selected")).to_be_visible()
     button(page, "Approve selected").click()
@@ -149,10 +154,10 @@ def test_a_double_click_answers_once(world, new_page):
 def test_an_open_inbox_says_when_it_is_cut_off_and_catches_up(world, new_page):
     page = sign_in(new_page(), world.start(), "mei")
     world.stop()
-    expect(page.get_by_text("Not connected")).to_be_visible()
+    expect(page.locator("#offline")).to_be_visible()
     world.start().submit()
     expect(page.get_by_role("link", name="Refund order 8812?")).to_be_visible()
-    expect(page.get_by_text("Not connected")).to_be_hidden()
+    expect(page.locator("#offline")).to_be_hidden()
 
 
 def test_an_edit_by_someone_else_never_slips_under_the_button(world, new_page):
@@ -170,7 +175,8 @@ def test_an_edit_by_someone_else_never_slips_under_the_button(world, new_page):
     expect(page.get_by_role("alert")).to_contain_text("Someone changed this request")
     expect(page.get_by_label("amount")).to_have_value("1200")
     expect(inbox.get_by_text("9000")).to_be_visible()
-    expect(inbox.locator("[name=pick]")).not_to_be_checked()
+    expect(inbox.locator("[name=pick]")).to_have_count(0)
+    page.wait_for_timeout(1000)
     button(page, "Approve").click()
     expect(page.get_by_label("amount")).to_have_value("9000")
     assert world.case(request).is_open
@@ -207,6 +213,8 @@ def test_a_picked_point_is_in_the_screenshots_own_pixels(world, new_page, size):
     button(page, "Point at it").click()
     box = page.locator(".canvas").bounding_box()
     page.mouse.click(box["x"] + box["width"] * 0.75, box["y"] + box["height"] * 0.25)
+    expect(page.locator(".preview .pin")).to_be_visible()
+    expect(button(page, "Approve with your correction")).to_be_visible()
     button(page, "Send the correction").click()
     expect(page.locator("#banner")).to_contain_text("Sent back by mei")
     point = world.read(request)["decision"]["correction"]["point"]
@@ -263,7 +271,7 @@ def test_markup_in_every_field_stays_text(world, new_page):
     world.decide(failed, feedback=marked("feedback"))
     world.call("POST", f"/v1/requests/{failed['id']}/claim")
     world.call("POST", f"/v1/requests/{failed['id']}/result", body={"ok": False, "detail": marked("result")})
-    report = {"task": texts["task"], "step": marked("did"), "status": "failed", "detail": marked("detail")}
+    report = {"task": texts["task"], "step": marked("did"), "status": "running", "detail": marked("detail")}
     world.call("POST", "/v1/tasks", body=report)
     page = sign_in(new_page(), world, "mei", f"/requests/{approval['id']}")
     task = world.url + page.get_by_role("link", name=texts["task"]).get_attribute("href")
@@ -316,7 +324,7 @@ def test_times_are_the_viewers_and_the_theme_and_language_are_kept(world, new_pa
     [(DESKTOP, {}), (PHONE, {"color_scheme": "dark", "locale": "zh-CN"})],
     ids=["desktop", "phone"],
 )
-def test_axe_finds_nothing_serious_and_nothing_overflows(world, smtp, new_page, size, options):
+def test_axe_finds_nothing_and_nothing_overflows(world, smtp, new_page, size, options):
     smtp.unknown.add("omar@example.com")
     world.start(roles=BASE["roles"] | {"admin": ["mei"]})
     full = world.submit(
@@ -331,18 +339,27 @@ def test_axe_finds_nothing_serious_and_nothing_overflows(world, smtp, new_page, 
     def check(url):
         page.goto(url if "://" in url else world.url + url)
         violations = axe.run(page).response["violations"]
-        serious = [
-            (each["id"], each["nodes"][0]["html"])
-            for each in violations
-            if each["impact"] in ("serious", "critical")
-        ]
-        assert serious == [], url
+        assert [(each["id"], each["nodes"][0]["html"]) for each in violations] == [], url
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], url
 
     check("/sign-in")
     check(personal_link(world.desk.setup, full["id"], "mei"))
     sign_in(page, world, "mei")
-    for url in ("/", "/?view=paused", "/task?agent=order-bot&id=t", "/operations", "/insights"):
+    stop_switch.switch(world.desk, Caller("person", "mei"), "web", "order-bot", on=True)
+    world.decide(world.submit())
+    lists = (
+        "/",
+        "/?view=paused",
+        "/?view=closed&q=refund",
+        "/tasks",
+        "/task?agent=order-bot&id=t",
+        "/insights",
+    )
+    for url in (
+        *lists,
+        "/operations",
+        "/operations/lift?agent=order-bot",
+    ):
         check(url)
     for request in (full, choice, form, closed):
         check(request["url"])
@@ -360,4 +377,83 @@ def test_back_keeps_the_edit_and_the_note(world, new_page):
     expect(page.locator("#banner")).to_contain_text("Approved by mei")
     decision = world.read(request)["decision"]
     assert (decision["args"]["amount"], decision["feedback"]) == (600, "Half")
-    assert page.evaluate("sessionStorage.length") == 0
+    assert "Half" not in page.evaluate("JSON.stringify(sessionStorage)")
+
+
+def places(page):
+    return page.evaluate(
+        "[...document.querySelectorAll('.row')].map(row => [row.id, row.getBoundingClientRect().top])"
+    )
+
+
+@SIZES
+def test_a_live_update_just_before_a_press_moves_no_row(world, new_page, size):
+    world.start()
+    first, second, third = (world.submit(title=f"Order {number}") for number in range(3))
+    page = sign_in(new_page(size), world, "mei")
+    page.keyboard.type("jjjx")
+    before, box = places(page), page.get_by_label("Select: Order 1").bounding_box()
+    world.decide(first, "omar", "reject", feedback="No")
+    world.submit(title="Urgent", risk="critical")
+    expect(button(page, "1 new")).to_be_visible()
+    expect(page.locator(f"#{first['id']} .tag.no")).to_have_text("Rejected")
+    expect(page.get_by_role("link", name="Order 2")).to_be_focused()
+    assert places(page) == before
+    page.mouse.click(box["x"] + 5, box["y"] + 5)
+    button(page, "Approve selected").click()
+    expect(page.get_by_text("You approved 2.")).to_be_in_viewport()
+    expect(page.get_by_role("link", name="Order 1")).to_be_focused()
+    assert (
+        places(page) == before and [world.case(each).status for each in (second, third)] == ["approved"] * 2
+    )
+
+
+def test_ticks_outlive_back_a_refusal_and_a_cut_network_and_stay_clear_of_the_bar(world, new_page):
+    world.start(rules=[world.config["rules"][0] | {"require_reason": True}])
+    for number in range(12):
+        world.submit(title=f"Order {number}")
+    page = sign_in(new_page(PHONE), world, "mei")
+    page.keyboard.type("jx" + "j" * 8 + "x")
+    row, bar = page.locator(".row:focus-within").bounding_box(), page.locator(".bulk-bar").bounding_box()
+    assert row["y"] + row["height"] <= bar["y"]
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/requests/*")
+    page.go_back()
+    expect(page.get_by_role("link", name="Order 8")).to_be_focused()
+    button(page, "Reject selected").click()
+    expect(page.get_by_text("You rejected 0 of 2")).to_be_in_viewport()
+    page.route("**/bulk", lambda route: route.abort())
+    button(page, "Approve selected").click()
+    expect(page.get_by_text("No reply came")).to_be_visible()
+    expect(page.get_by_text("2 selected")).to_be_visible()
+
+
+def test_nothing_typed_is_lost(world, new_page):
+    world.start(rules=[{"name": "pair", "approvals": 2, "steps": [{"to": ["finance"]}, {"to": ["risk"]}]}])
+    request = world.submit(**REFUND)
+    page = sign_in(new_page(PHONE), world, "mei", path := f"/requests/{request['id']}")
+    page.get_by_label("amount").fill("600")
+    page.get_by_label("Note").fill("Half")
+
+    def is_kept(amount="600"):
+        expect(page.get_by_label("amount")).to_have_value(amount)
+        expect(page.get_by_label("Note")).to_have_value("Half")
+
+    button(page, "Escalate").click()
+    expect(page.get_by_text("Escalated to the next step.")).to_be_in_viewport()
+    is_kept()
+    page.locator(".account summary").click()
+    with page.expect_navigation():
+        button(page, "Dark").click()
+    is_kept()
+    page.context.set_offline(True)
+    button(page, "Approve with changes").click()
+    expect(page.get_by_text("nothing was sent. What you typed is kept")).to_be_in_viewport()
+    page.context.set_offline(False)
+    page.context.clear_cookies()
+    sign_in(page, world, "mei", path)
+    is_kept()
+    world.decide(request, "omar", args={"amount": 900})
+    page.get_by_role("link", name="Show the new values").click()
+    is_kept("900")
+    expect(page.get_by_text("you had typed: 600")).to_be_visible()

@@ -66,6 +66,8 @@ ROUTES = {
     "POST /requests/{id}": (FORM, page(303, 404, 403, 403)),
     "GET /requests/{id}/screenshot": (None, page(200, 404, 200, 200)),
     "GET /task": ({"agent": "order-bot", "id": "job"}, page(200, 404, 200, 200)),
+    "GET /tasks": (None, page(200, 200, 200, 200)),
+    "GET /operations/lift": ({"agent": "order-bot"}, page(403, 403, 303, 403)),
     "GET /operations": (None, page(403, 403, 200, 200)),
     "POST /operations/retry": ({"request": "{id}", "destination": "slack:C0FIN"}, page(403, 403, 303, 403)),
     "POST /operations/stop": ({"agent": "other-bot", "state": "on"}, page(403, 403, 303, 403)),

@@ -161,7 +161,7 @@ def test_a_link_by_mail_tells_a_stranger_nothing_and_is_limited(world, smtp, vis
     assert words(ask("nobody@example.com")) == words(ask(" MEI@example.com "))
     link = smtp.expect_card("mei@example.com").link
     assert client.post(link, data={"confirm": "yes"}).headers["location"] == "/?view=paused"
-    assert [ask("mei").status_code for _ in range(29)] == [200] * 28 + [429]
+    assert [ask("Mei").status_code for _ in range(29)] == [200] * 28 + [429]
     eventually(lambda: reasons(world).count("too_many_links") == 24 and len(smtp.mails) == 5)
     assert visitor("omar").csrf, "a good link still works from that address"
     world.advance(minutes=10)

@@ -1,0 +1,73 @@
+"""Deciding several requests from the queue at once."""
+
+from fastapi import Response
+
+from handraise.bot.desk.access import MOST_PER_PAGE, may_see
+from handraise.bot.web.answer_form import refusal_text, whole_number
+from handraise.bot.web.pages import Pages
+from handraise.bot.web.rows import row_of
+from handraise.bot.web.visit import Notice, Visit, own_path
+from handraise.core.commands import Actor, Answer, Decide, Verdict
+from handraise.core.privacy.masking import shorten
+from handraise.core.problem import Problem, invalid, not_found, too_large
+from handraise.store.lookup import find_case
+
+pages = Pages()
+
+_VERDICTS: dict[str, Verdict] = {"yes": "approve", "reject": "reject"}
+
+
+@pages.post("/bulk", "person")
+def decide_several(visit: Visit) -> Response:
+    """Each is a decision of its own: checked, recorded, and refused without holding up the rest."""
+    picked = list(dict.fromkeys(value for name, value in visit.fields if name == "pick"))
+    verdict = _VERDICTS.get(visit.form.get("verdict", ""))
+    if verdict is None:
+        raise invalid(visit.say("Press one of the buttons to answer."))
+    if len(picked) > MOST_PER_PAGE:
+        raise too_large(visit.say("Select at most {count} requests at a time.", count=MOST_PER_PAGE))
+    rest = [notice for each in picked if (notice := _decide_one(visit, each, verdict))]
+    count, done, say = len(picked), len(picked) - len(rest), visit.say
+    if not picked:
+        summary = Notice("no", say("Select some requests first."))
+    elif rest:
+        summary = Notice(
+            "no" if any(each.tone == "no" for each in rest) else "warn",
+            say("{done} of {count} went ahead. The rest:", done=done, count=count)
+            if verdict == "approve"
+            else say("You rejected {done} of {count}. The rest:", done=done, count=count),
+        )
+    elif verdict == "approve":
+        summary = Notice("yes", say("You approved {count}.", count=done))
+    else:
+        summary = Notice("yes", say("You rejected {count}.", count=done))
+    visit.tell(summary, *rest)
+    return visit.redirect(own_path(visit.form.get("back")))
+
+
+def _decide_one(visit: Visit, pick: str, verdict: Verdict) -> Notice | None:
+    """Nothing where the verdict took effect, and otherwise what came of it."""
+    request_id, _, revision = pick.partition(":")
+    case = find_case(visit.desk.store, request_id)
+    if case is None or not may_see(visit.setup, visit.caller, case, visit.now):
+        visit.record_refusal("Decide", "not_found", target=request_id[:64])
+        return Notice("no", not_found().detail.text(visit.locale))
+    row, link = row_of(visit, case), f"/requests/{case.id}"
+    title = shorten(row.title, 100)
+    if row.obstacle:
+        visit.record_refusal("Decide", "not_shown", target=case.id)
+        return Notice("no", f"{title} — {row.obstacle}", link)
+    answer = Answer(verdict, whole_number(revision) or 0, feedback=visit.form.get("feedback"))
+    try:
+        case = visit.desk.apply(
+            case.id, Decide(Actor(visit.caller.name, "web", signed_in=True), answer, saw_whole=True)
+        )
+    except Problem as problem:
+        return Notice("no", f"{title} — {refusal_text(visit, case, problem)}", link)
+    if case.is_open:
+        outcome = visit.say("Your approval is counted. It needs someone else's too.")
+    elif case.withheld:
+        outcome = visit.say("Approved, but held back by the stop switch.")
+    else:
+        return None
+    return Notice("warn", f"{title} — {outcome}", link)

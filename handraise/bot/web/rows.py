@@ -1,0 +1,68 @@
+"""One request as a row of a list."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from handraise.bot.cards.facts import earlier_values, facts_of, fit, is_whole
+from handraise.bot.web.request_sheet import banner
+from handraise.bot.web.visit import Visit
+from handraise.connectors.card import Fact
+from handraise.core import exact_json
+from handraise.core.case import Case
+from handraise.core.eligibility import progress, waiting_for
+from handraise.core.privacy.cases import masked
+from handraise.core.privacy.masking import one_line, shorten
+from handraise.core.privacy.shown import Line
+
+_ROW_BYTES, _ROW_FACTS, _TITLE_BYTES = 800, 8, 300
+_MASKED_BYTES = 10_000
+
+
+class Row(NamedTuple):
+    case: Case  # masked
+    title: str
+    facts: list[Fact]
+    banner: str
+    waiting: list[str]
+    needed: int  # how many approvals it takes
+    obstacle: str  # why it cannot be decided from the list
+
+
+def _at_a_glance(case: Case) -> tuple[Case, bool]:
+    """The masked case without what a row never shows, and whether its arguments were too large to keep.
+
+    Masking must come before shortening, and is too slow for a page of large requests at every refresh.
+    """
+    request = replace(case.request, reasoning="", goal="", steps=[], context={}, signals={})
+    large = (
+        len(exact_json.encode([case.args, request.args, request.before, case.revised_args])) > _MASKED_BYTES
+    )
+    if large:
+        request, case = replace(request, args={}, before={}), replace(case, args={}, revised_args=None)
+    return masked(replace(case, request=request)), large
+
+
+def row_of(visit: Visit, real: Case) -> Row:
+    case, large = _at_a_glance(real)
+    request, say = case.request, visit.say
+    formats = visit.setup.config.actions.get(request.action, {})
+    facts = facts_of(case.args, formats, visit.locale, private=True, earlier=earlier_values(case))
+    facts = fit(facts, _ROW_BYTES, _ROW_FACTS)
+    title = shorten(one_line(request.title), _TITLE_BYTES)
+    if request.risk == "critical":
+        obstacle = say("Critical: open it to decide")
+    elif request.kind != "approve":
+        obstacle = say("Open it to answer")
+    elif case.screenshot is not None:
+        obstacle = say("Has a screenshot: open it to decide")
+    elif large or not is_whole(case, formats, visit.locale, [Line("", title), *facts]):
+        obstacle = say("Shortened: open it to decide")
+    else:
+        obstacle = ""
+    waiting = waiting_for(real, visit.setup.router, visit.now)
+    quorums = (
+        progress(real, visit.setup.router, visit.now) if real.is_open and request.kind == "approve" else []
+    )
+    needed = max((rule.needed for rule, _ in quorums), default=1)
+    return Row(case, title, facts, banner(visit, case, visit.caller.name), waiting, needed, obstacle)

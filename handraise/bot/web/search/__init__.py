@@ -1,0 +1,1 @@
+"""Finds requests by what their pages show."""
