@@ -69,12 +69,12 @@ def measure(world: World, count: int) -> dict[str, str]:
     empty = used(desk)
     for first in range(0, count, _ROUND):
         fill(desk, range(first, min(first + _ROUND, count)))
-        timed("chain", chain_events)
+        timed("chain", lambda desk: chain_events(desk.store, desk.clock()))
         timed("seal", partial(seal_events, at_once=True))
     held, events = used(desk) - empty, read_head(desk.store).seq
     world.clock.offset += 31 * 86400
     while desk.store.redis.exists(keys.CLOSED):
-        timed("archive", archive_closed)
+        timed("archive", lambda desk: archive_closed(desk.store, desk.setup, desk.clock()))
     rows = {
         "requests": f"{count:,}",
         "events": f"{events:,}",

@@ -167,6 +167,31 @@ def seal(config: ConfigOption = DEFAULT_CONFIG) -> None:
     typer.echo(f"Sealed up to segment {read_head(desk.store).segment:,}.")
 
 
+@audit.command()
+def restored(
+    checked: Annotated[
+        bool, typer.Option("--checked", help="You have checked what agents did meanwhile: let them go on.")
+    ] = False,
+    config: ConfigOption = DEFAULT_CONFIG,
+) -> None:
+    """Say that Redis was restored from a backup, so that agents wait until an admin has checked."""
+    from handraise.bot.audit import notice_rewind
+    from handraise.bot.desk.access import OPERATOR
+    from handraise.bot.desk.desk import Desk
+    from handraise.bot.desk.stop_switch import switch
+    from handraise.store.stops import ALL
+    from handraise.store.witness import mark_restored
+
+    if checked:
+        desk = open_desk(config)
+        notice_rewind(desk)
+        switch(desk, OPERATOR, "cli", ALL, on=False)
+        typer.echo("The stop switch for all agents is off.")
+    else:
+        mark_restored(Desk.open(config).store.files)
+        typer.echo("Noted. Start Handraise: agents are stopped until `handraise audit restored --checked`.")
+
+
 def _keys_in(given: str) -> list[str]:
     from handraise.bot.audit.lines import PUBLIC_KEY
 
@@ -257,6 +282,8 @@ def _summary(report: "Report") -> str:
         rows["Decisions"] = (
             f"{report.requests:,} match their stored request, {report.requests_absent:,} have none"
         )
+    if report.rewinds:
+        rows["Rewinds"] = f"{report.rewinds:,}; what was not sealed before each is missing"
     rows["Head"] = report.head
     return "\n".join(["The record is intact.", *(f"{name + ':':<13}{value}" for name, value in rows.items())])
 

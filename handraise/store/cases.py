@@ -22,8 +22,9 @@ class NewerFormat(Exception):
 
 
 def check_format(store: Store) -> None:
-    store.redis.set(keys.FORMAT, FORMAT, nx=True)
-    if (found := store.load(keys.FORMAT, int) or FORMAT) > FORMAT:
+    if (found := store.load(keys.FORMAT, int)) is None:
+        store.redis.set(keys.FORMAT, FORMAT, nx=True)
+    elif found > FORMAT:
         raise NewerFormat(f"Redis holds format {found}, and this version reads {FORMAT}. Upgrade Handraise.")
 
 
@@ -108,6 +109,15 @@ def write_events(transaction: Transaction, events: Iterable[Event], config_diges
             timelines[event.request].append(line)
     for request_id, lines in timelines.items():
         transaction.write("RPUSH", keys.timeline(request_id), *lines)
+
+
+def restore_to_timeline(transaction: Transaction, request_id: str, event: Event) -> None:
+    """For an event that the record has already."""
+    transaction.write("RPUSH", keys.timeline(request_id), exact_json.dumps(event))
+
+
+def ids_in_redis(store: Store) -> Iterator[str]:
+    return _ids(store, "all", None, 1000)
 
 
 def read_cases(store: Store, ids: Sequence[str]) -> list[Case]:

@@ -1,14 +1,18 @@
 """Takes out of Redis what has been there for long enough."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Literal
 
-from handraise.core import exact_json
+from msgspec.structs import replace
+
+from handraise.core import exact_json, streams
 from handraise.core.case import FORMAT, Case
-from handraise.core.task import Task
+from handraise.core.event import Event
+from handraise.core.privacy.detectors import mask_secrets
+from handraise.core.task import Task, TaskStep
 from handraise.store import archive, keys, outbox
-from handraise.store.cases import indexes, read_cases
+from handraise.store.cases import indexes, read_cases, write_events
 from handraise.store.connection import texts
 from handraise.store.store import Store
 from handraise.store.tasks import read_steps
@@ -16,6 +20,7 @@ from handraise.store.transaction import Transaction
 
 _SWEPT = "handraise:retention:swept"  # when screenshots were last looked through
 _PAGE = 100
+_REPLIES_SECONDS = 3600
 
 
 def older_than(
@@ -27,12 +32,15 @@ def older_than(
     )
 
 
-def erase_unchanged(store: Store, cases: Sequence[Case]) -> int:
-    """Those that still are as given. Returns how many."""
+def erase_unchanged(store: Store, cases: Sequence[Case], events: Sequence[Event], config_digest: str) -> int:
+    """Those that still are as given, each with those of `events` that are about it. Returns how many."""
 
     def work(transaction: Transaction) -> int:
         transaction.prefetch(*(keys.case(case.id) for case in cases))
         same = [case for case in cases if transaction.load(keys.case(case.id), Case) == case]
+        ids = {case.id for case in same}
+        transaction.makes_room = True
+        write_events(transaction, [each for each in events if each.request in ids], config_digest)
         for case in same:
             _erase_case(transaction, case)
         return len(same)
@@ -47,6 +55,8 @@ def _erase_case(transaction: Transaction, case: Case) -> None:
         transaction.write("DEL", keys.code(code))
     if case.request.key is not None:
         transaction.write("DEL", keys.call(case.agent, case.request.key))
+    # Its agent may have left the config, and then nothing else trims this.
+    transaction.write("EXPIRE", streams.replies(case.agent), _REPLIES_SECONDS, "NX")
     for key in (keys.CLOSED, keys.DEADLINES, *map(keys.index, indexes(case))):
         transaction.write("ZREM", key, case.id)
     for destination in case.destinations:
@@ -68,11 +78,12 @@ def archive_task(store: Store, cutoff: float, name: str) -> bool:
     if not is_idle() or (stored := store.redis.get(key)) is None:
         return False
     task = exact_json.decode(stored, Task)
-    archive.put_task(store.files, archive.ArchivedTask(FORMAT, task, read_steps(store, agent, task_id)))
+    archive.put_task(store.files, _without_secrets(task, read_steps(store, agent, task_id)))
 
     def work(transaction: Transaction) -> bool:
         if transaction.read(key) != stored or not is_idle():
             return False
+        transaction.makes_room = True
         transaction.write("DEL", key, keys.task_steps(agent, task_id))
         transaction.write("ZREM", keys.TASKS, name)
         return True
@@ -80,9 +91,27 @@ def archive_task(store: Store, cutoff: float, name: str) -> bool:
     return store.transact(work)
 
 
+def _without_secrets(task: Task, steps: list[TaskStep]) -> archive.ArchivedTask:
+    instructions = [replace(each, text=mask_secrets(each.text)) for each in task.instructions]
+    task = replace(
+        task, goal=mask_secrets(task.goal), detail=mask_secrets(task.detail), instructions=instructions
+    )
+    return archive.ArchivedTask(FORMAT, task, [replace(each, text=mask_secrets(each.text)) for each in steps])
+
+
+def trim_replies(store: Store, agents: Iterable[str], retention: float, now: float) -> None:
+    """They are for agents that are waiting now, and hold requests unmasked."""
+    oldest = max(int((now - min(retention, _REPLIES_SECONDS)) * 1000), 0)
+    pipeline = store.redis.pipeline(transaction=False)
+    for agent in agents:
+        pipeline.xtrim(streams.replies(agent), minid=oldest, approximate=False)
+        pipeline.expire(streams.replies(agent), _REPLIES_SECONDS)
+    pipeline.execute()
+
+
 def is_sweep_due(transaction: Transaction, now: float, every: float) -> bool:
     """True for one caller in that many seconds."""
-    if now - float(transaction.read(_SWEPT) or 0) < every:
+    if abs(now - float(transaction.read(_SWEPT) or 0)) < every:
         return False
     transaction.write("SET", _SWEPT, now)
     return True

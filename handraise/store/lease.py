@@ -3,7 +3,7 @@
 import secrets
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from handraise.store.connection import StoreError
@@ -14,8 +14,11 @@ RESERVED = "queued"  # held for whoever takes it next
 
 # Sets the lease to ARGV[2] for ARGV[3] ms if it is free, reserved or ARGV[1]'s.
 # Its holder renews it only once a fifth is used, since each write costs an fsync.
-_SWAP = f"""
+# Retention needs one in order to empty a full Redis. And it cannot have more time left than its length,
+# unless Redis's clock went back.
+_SWAP = f"""#!lua flags=allow-oom
 local holder = redis.call('GET', KEYS[1])
+if redis.call('PTTL', KEYS[1]) > tonumber(ARGV[4]) then redis.call('PEXPIRE', KEYS[1], ARGV[4]) end
 if holder and holder ~= ARGV[1] and holder ~= '{RESERVED}' then return 0 end
 if ARGV[3] == '0' then redis.call('DEL', KEYS[1])
 elseif holder ~= ARGV[2] or redis.call('PTTL', KEYS[1]) < ARGV[3] * 0.8 then
@@ -23,10 +26,24 @@ elseif holder ~= ARGV[2] or redis.call('PTTL', KEYS[1]) < ARGV[3] * 0.8 then
 end
 return 1
 """
+_LEFT = """#!lua flags=allow-oom
+local left = {}
+for i, key in ipairs(KEYS) do
+  left[i] = redis.call('PTTL', key)
+  if left[i] > tonumber(ARGV[1]) then redis.call('PEXPIRE', key, ARGV[1]) end
+end
+return left
+"""
 
 
 def lease_key(name: str) -> str:
     return f"handraise:{name}"
+
+
+def time_left(store: Store, keys: Sequence[str], most: float = SECONDS) -> list[float]:
+    """The seconds until each key lapses. After the clock went back, that is cut to `most`."""
+    left = store.redis.eval(_LEFT, len(keys), *keys, int(most * 1000)) if keys else []
+    return [min(max(each / 1000, 0), most) for each in left]
 
 
 class Lease:
@@ -71,4 +88,5 @@ class Lease:
             self.release()
 
     def _swap(self, new: str, seconds: float) -> bool:
-        return bool(self._store.redis.eval(_SWAP, 1, self._key, self._holder, new, int(seconds * 1000)))
+        times = int(seconds * 1000), int(self._seconds * 1000)
+        return bool(self._store.redis.eval(_SWAP, 1, self._key, self._holder, new, *times))

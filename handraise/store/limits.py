@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from handraise.store.store import Store
 
 # A leaky bucket for each key, on Redis's clock. It takes from all of them or from none.
+# A bucket can only be overfull because the clock went back, and then it starts empty.
 _TAKE = """
 local time = redis.call('TIME')
 local now, wait, levels = time[1] * 1000 + time[2] / 1000, 0, {}
 for i, key in ipairs(KEYS) do
   levels[i] = math.max(tonumber(redis.call('GET', key) or 0), now)
+  if levels[i] > now + ARGV[2 * i - 1] * ARGV[2 * i] + 1 then levels[i] = now end
   wait = math.max(wait, levels[i] - now - ARGV[2 * i - 1] * (ARGV[2 * i] - 1))
 end
 if wait > 0 then return math.ceil(wait) end
@@ -43,6 +45,11 @@ def _pause_key(connector: str) -> str:
 def pause(store: Store, connector: str, now: float, seconds: float) -> None:
     """For as long as the platform's Retry-After said."""
     store.redis.set(_pause_key(connector), now + seconds, ex=int(seconds) + 1)
+
+
+def shift_pause(store: Store, connector: str, seconds: float) -> None:
+    if (until := store.redis.get(_pause_key(connector))) is not None:
+        store.redis.set(_pause_key(connector), float(until) + seconds, xx=True, keepttl=True)
 
 
 def paused_until(store: Store, connector: str, now: float) -> float | None:

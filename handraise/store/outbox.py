@@ -1,14 +1,15 @@
 """Which cards are owed to which destination, and what became of each."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, cast
 
 from msgspec import Struct
 
 from handraise.core import exact_json
 from handraise.core.case import Case, Destination
 from handraise.store.connection import texts
-from handraise.store.lease import Lease, lease_key
+from handraise.store.lease import Lease, lease_key, time_left
+from handraise.store.limits import shift_pause
 from handraise.store.store import Store
 from handraise.store.transaction import Transaction
 
@@ -18,6 +19,7 @@ FAILED = "handraise:failed"  # "id destination" -> when its latest try failed
 
 # New cards and final states sort ahead of other edits by being due that much earlier.
 HEAD_START = 1e7
+_LONGEST_HOLD = 30
 
 _RESCHEDULE = """
 local first = redis.call('ZRANGE', KEYS[1], 0, 0, 'WITHSCORES')
@@ -67,10 +69,7 @@ def hold(transaction: Transaction, request_id: str, connector: str, seconds: flo
 
 def held_for(store: Store, ids: Sequence[str], connector: str) -> float:
     """The seconds until none of these is held."""
-    pipeline = store.redis.pipeline(transaction=False)
-    for request_id in ids:
-        pipeline.pttl(hold_key(request_id, connector))
-    return float(max(0, *pipeline.execute())) / 1000
+    return max(time_left(store, [hold_key(each, connector) for each in ids], _LONGEST_HOLD), default=0)
 
 
 def member(request_id: str, destination: str) -> str:
@@ -143,8 +142,25 @@ def lease_on(store: Store, destination: str) -> Lease:
 def free_and_due(store: Store, connector: str, now: float, most: int) -> list[str]:
     """Destinations that are owed something, and that no worker has."""
     owed = texts(store.redis.zrangebyscore(owed_key(connector), "-inf", now, 0, most))
-    holders = store.redis.mget([lease_key(f"lease:{each}") for each in owed]) if owed else []
-    return [destination for destination, holder in zip(owed, holders, strict=True) if holder is None]
+    leases = time_left(store, [lease_key(f"lease:{each}") for each in owed])
+    return [destination for destination, left in zip(owed, leases, strict=True) if not left]
+
+
+def bring_forward(store: Store, connectors: Iterable[str], now: float, seconds: float) -> None:
+    """The clock has gone back by `seconds`, and what was put off must not wait that much longer."""
+
+    def shift(key: str) -> None:
+        for name, due in cast(
+            list[tuple[str, float]], store.redis.zrangebyscore(key, now, "+inf", withscores=True)
+        ):
+            store.redis.zadd(key, {name: max(due - seconds, now)}, xx=True, lt=True)
+
+    shift(UNSENT)
+    for connector in connectors:
+        shift_pause(store, connector, -seconds)
+        for destination in texts(store.redis.zrange(owed_key(connector), 0, -1)):
+            shift(entries_key(destination))
+            reschedule(store, connector, destination)
 
 
 def read_deliveries(store: Store, request_id: str) -> dict[str, Delivery]:

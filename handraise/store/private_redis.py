@@ -69,6 +69,11 @@ def server_command(data_dir: Path) -> list[str]:
     return [find_server(), *(part for name, value in settings.items() for part in (f"--{name}", value))]
 
 
+def holds_a_backup(data_dir: Path) -> bool:
+    """Redis moves this file away as it starts, so it is only there after a restore."""
+    return (data_dir / "redis" / "appendonly.aof").exists()
+
+
 def repair_log(data_dir: Path) -> None:
     """Cuts off what a crash left half-written, which nobody was told of, and keeps a copy of the file."""
     folder = data_dir / "redis" / "appendonlydir"

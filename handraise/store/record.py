@@ -16,6 +16,10 @@ START = "0" * 64
 _PUSHED_AT_ONCE = 500
 HEAD = "handraise:audit:head"
 UNSEALED = "handraise:audit:unsealed"  # list of entry lines
+# A script, since a full Redis refuses MULTI.
+_READ = """#!lua flags=no-writes
+return {redis.call('GET', KEYS[1]), redis.call('LRANGE', KEYS[2], ARGV[1], ARGV[2])}
+"""
 
 
 class Plan(Struct, frozen=True):
@@ -40,10 +44,7 @@ def read_head(store: Store) -> Head:
 
 def read_unsealed(store: Store, start: int, count: int) -> tuple[Head, list[bytes]]:
     """Both as they were at one moment."""
-    pipeline = store.redis.pipeline()
-    pipeline.get(HEAD)
-    pipeline.lrange(UNSEALED, start, start + count - 1)
-    head, lines = pipeline.execute()
+    head, lines = store.redis.eval(_READ, 2, HEAD, UNSEALED, start, start + count - 1)
     return exact_json.decode(head or "{}", Head), [line.encode() for line in lines]
 
 
@@ -52,6 +53,8 @@ def load_head(transaction: Transaction) -> Head:
 
 
 def write_head(transaction: Transaction, head: Head) -> None:
+    """Chaining and sealing are how events leave Redis, so they go on when it is full."""
+    transaction.makes_room = True
     transaction.save(HEAD, head)
 
 

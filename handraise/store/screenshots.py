@@ -49,5 +49,21 @@ class Screenshots:
             self._files.delete(_name(digest))
 
 
+class Drafts(Screenshots):
+    """Keeps what is put in memory until `save`, so that a request which is refused leaves nothing."""
+
+    def __init__(self, files: Files) -> None:
+        super().__init__(files)
+        self._waiting: list[bytes] = []
+
+    def put(self, png: bytes) -> str:
+        self._waiting.append(png)
+        return hashlib.sha256(png).hexdigest()
+
+    def save(self) -> None:
+        while self._waiting:
+            super().put(self._waiting.pop())
+
+
 def _name(digest: str) -> str:
     return f"{_FOLDER}/{digest[:2]}/{digest}.png"

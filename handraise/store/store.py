@@ -11,7 +11,7 @@ from handraise.store.connection import connect
 from handraise.store.convoy import in_convoy, leave_convoy, let_convoys_carry, weigh
 from handraise.store.files import Files
 from handraise.store.screenshots import Screenshots
-from handraise.store.transaction import COMMIT, Transaction
+from handraise.store.transaction import COMMIT, COMMIT_WHEN_FULL, Transaction
 
 T = TypeVar("T")
 
@@ -23,7 +23,7 @@ class Store:
         self.url, self.replicas, self._files = url, replicas, files
         self.redis = connect(url)  # for this package alone
         let_convoys_carry(self.redis)
-        self._script = self.redis.register_script(COMMIT)
+        self._scripts = {each: self.redis.register_script(each) for each in (COMMIT, COMMIT_WHEN_FULL)}
 
     @property
     def files(self) -> Files:
@@ -36,6 +36,10 @@ class Store:
 
     def ping(self) -> bool:
         return bool(self.redis.ping())
+
+    def require_room(self) -> None:
+        """Raises what a commit would on a full Redis."""
+        self.redis.eval("#!lua\nreturn 1", 0)
 
     def load(self, key: str, shape: type[T]) -> T | None:
         value = self.redis.get(key)
@@ -55,18 +59,19 @@ class Store:
         for attempt in range(_TRIES):
             transaction = Transaction(self.redis)
             result = work(transaction)
-            if not transaction.writes or self._commit(transaction.packed()):
+            if not transaction.writes or self._commit(transaction):
                 return result
             if not in_convoy():
                 time.sleep(random.uniform(0, min(attempt, 20) / 1000))
         raise Problem(503, "busy", "Too many writers want the same record. Try again.")
 
-    def _commit(self, args: list[bytes]) -> bool:
+    def _commit(self, transaction: Transaction) -> bool:
+        script, args = COMMIT_WHEN_FULL if transaction.makes_room else COMMIT, transaction.packed()
         if not self.replicas:
-            return bool(self._script(args=args))
+            return bool(self._scripts[script](args=args))
         # WAIT counts only the writes of its own connection, which a pipeline guarantees.
         pipeline = self.redis.pipeline(transaction=False)
-        pipeline.eval(COMMIT, 0, *args)
+        pipeline.eval(script, 0, *args)
         pipeline.wait(self.replicas, 3000)
         committed, copies = pipeline.execute()
         if committed and copies < self.replicas:

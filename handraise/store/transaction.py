@@ -22,6 +22,8 @@ end
 for _, write in ipairs(writes) do redis.call(unpack(write)) end
 return 1
 """
+# For the commits that make room.
+COMMIT_WHEN_FULL = COMMIT.replace("#!lua", "#!lua flags=allow-oom")
 
 
 class Transaction:
@@ -30,6 +32,7 @@ class Transaction:
     def __init__(self, redis: Redis) -> None:
         self.redis = redis  # for reads that need no guard
         self.writes: list[list[str]] = []
+        self.makes_room = False  # then even a full Redis takes it
         self._read: dict[str, str | None] = {}
 
     def prefetch(self, *keys: str) -> None:

@@ -23,7 +23,7 @@ def test_check_names_the_line_and_reads_calendar_files(starter):
     good = starter.read_text()
     starter.write_text(good.replace("to: [approvers]\n", "to: [aprovers]\n"))
     run = handraise("check")
-    assert run.code == 1 and "handraise.yaml:44: " in run.err and "did you mean 'approvers'" in run.err
+    assert run.code == 1 and "handraise.yaml:45: " in run.err and "did you mean 'approvers'" in run.err
     starter.write_text(good + "schedules: {night: {ical: night.ics}}\n")
     starter.with_name("night.ics").write_bytes(calendar(f"{DAY}\nRRULE:FREQ=DAILY\nSUMMARY:mee"))
     assert "schedules.night: 'mee' is nobody" in handraise("check").err

@@ -2,7 +2,7 @@
 
 from handraise.bot.audit.chain import chain_events
 from handraise.bot.audit.reading import recorded_events
-from handraise.bot.audit.sealing import seal_events
+from handraise.bot.audit.sealing import notice_rewind, seal_events
 from handraise.bot.audit.verify import verify_export, verify_store
 
-__all__ = ["chain_events", "recorded_events", "seal_events", "verify_export", "verify_store"]
+__all__ = ["chain_events", "notice_rewind", "recorded_events", "seal_events", "verify_export", "verify_store"]

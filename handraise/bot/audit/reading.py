@@ -13,9 +13,9 @@ from handraise.store.store import Store
 _PAGE = 2000
 
 
-def record_lines(store: Store, keyring: Keyring, now: float) -> Iterator[bytes]:
+def record_lines(store: Store, keyring: Keyring, now: float, after_segment: int = 0) -> Iterator[bytes]:
     """The segments, the unsealed entries, and a signed closing line that says where Redis has the end."""
-    segment, taken = 0, 0  # `taken`: lines read from Redis, which may since have been sealed
+    segment, taken = after_segment, 0  # `taken`: lines read from Redis, which may since have been sealed
     while True:
         head, page = read_unsealed(store, taken, _PAGE)
         if head.segment > segment:

@@ -5,14 +5,19 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain, islice
-from typing import Literal
+from typing import Literal, cast
 
 from msgspec import DecodeError
 
 from handraise.bot.audit.chain import chain_events
+from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.setup import Setup
+from handraise.core import exact_json
 from handraise.core.case import FORMAT, Case
+from handraise.core.change import event_about
+from handraise.core.event import EventType
+from handraise.core.privacy.cases import masked
 from handraise.store import archive, erasing, outbox
 from handraise.store.archive import ArchivedCase
 from handraise.store.cases import newest_first, read_cases, read_timeline
@@ -30,6 +35,7 @@ log = logging.getLogger("handraise.retention")
 
 def archive_closed(store: Store, setup: Setup, now: float) -> None:
     cutoff, until = now - setup.config.retention, time.monotonic() + _TURN_SECONDS
+    erasing.trim_replies(store, [*setup.config.agents, OWN_AGENT], setup.config.retention, now)
     if not any(erasing.older_than(store, what, cutoff, 0, 1) for what in _KINDS):
         return
 
@@ -37,8 +43,14 @@ def archive_closed(store: Store, setup: Setup, now: float) -> None:
         if what == "tasks":
             return sum(pool.map(partial(erasing.archive_task, store, cutoff), names))
         # Each is in the archive before it leaves Redis, and leaves only if it has not changed since.
-        copies = pool.map(partial(_copy_case, store, setup, now), names)
-        return erasing.erase_unchanged(store, list(filter(None, copies)))
+        copies = list(filter(None, pool.map(partial(_copy_case, store, setup, now), names)))
+        # The record has the digest of the arguments as they were, and must vouch for the masked ones too.
+        events = [
+            event_about(case, cast(EventType, "masked"), now, digest=exact_json.digest(copy.args))
+            for case, copy in copies
+            if copy.args != case.args
+        ]
+        return erasing.erase_unchanged(store, [case for case, _ in copies], events, setup.digest)
 
     # One process at a time, so that a slow one cannot put an older copy over a newer.
     with Lease(store, "retention:lease", 120).kept(wait=2) as held, ThreadPoolExecutor(8, "archive") as pool:
@@ -50,7 +62,8 @@ def archive_closed(store: Store, setup: Setup, now: float) -> None:
                     return
 
 
-def _copy_case(store: Store, setup: Setup, now: float, request_id: str) -> Case | None:
+def _copy_case(store: Store, setup: Setup, now: float, request_id: str) -> tuple[Case, Case] | None:
+    """The case, and its copy in the archive, which has no secret in clear."""
     cutoff = now - setup.config.retention
     try:
         for case in read_cases(store, [request_id]):
@@ -58,9 +71,9 @@ def _copy_case(store: Store, setup: Setup, now: float, request_id: str) -> Case 
                 continue
             timeline = read_timeline(store, case.id)
             if not any(event.type in _AGENTS_TURN and event.at > cutoff for event in timeline):
-                deliveries = outbox.read_deliveries(store, case.id)
-                archive.put_case(store.files, ArchivedCase(FORMAT, case, timeline, deliveries))
-                return case
+                copy, deliveries = masked(case), outbox.read_deliveries(store, case.id)
+                archive.put_case(store.files, ArchivedCase(FORMAT, copy, timeline, deliveries))
+                return case, copy
     except DecodeError:
         log.exception("A request cannot be read, and stays in Redis", extra={"request": request_id})
     return None

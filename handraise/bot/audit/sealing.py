@@ -5,16 +5,16 @@ A kill between any two of these leaves a state that the next run finishes. A seg
 
 import errno
 import logging
+from functools import partial
 
 from msgspec.structs import replace
 
-from handraise.bot.audit.chain import chain_events, extend
-from handraise.bot.audit.lines import Entry, Seal, Signed, parse, seal_line, segment_name
+from handraise.bot.audit import rewind
+from handraise.bot.audit.chain import chain_events, extend, read_event
+from handraise.bot.audit.lines import Entry, Seal, Signed, link, parse, public_keys, seal_line, segment_name
 from handraise.bot.config.keyring import Keyring
 from handraise.bot.desk.desk import Desk
-from handraise.core.event import Event
-from handraise.store import record
-from handraise.store.cases import write_events
+from handraise.store import record, witness
 from handraise.store.record import START, Head, Plan, read_head, read_unsealed
 from handraise.store.store import Store
 from handraise.store.transaction import Transaction
@@ -45,10 +45,16 @@ def seal_events(desk: Desk, *, at_once: bool = False) -> None:
         _take_up(desk, number, data)
 
 
+def notice_rewind(desk: Desk) -> None:
+    if not witness.advance(desk.store):
+        desk.store.transact(partial(rewind.hold, desk))
+        seal_events(desk)
+
+
 def _plan(store: Store, transaction: Transaction, now: float, goal: int) -> None:
     head = record.load_head(transaction)
     waiting = record.unsealed_count(store)
-    is_due = now - (head.unsealed_since or 0) >= SEAL_SECONDS or head.seq - waiting < goal
+    is_due = abs(now - (head.unsealed_since or 0)) >= SEAL_SECONDS or head.seq - waiting < goal
     if head.plan is None and waiting and (is_due or waiting >= SEGMENT_ENTRIES):
         record.write_head(transaction, replace(head, plan=Plan(min(waiting, SEGMENT_ENTRIES), now)))
 
@@ -71,6 +77,13 @@ def _take_up(desk: Desk, number: int, data: bytes) -> None:
             segment_name(number),
         )
     chain_events(desk.store, desk.clock())
+    head, mine = read_unsealed(desk.store, 0, len(lines))
+    if head.segment + 1 == number and mine[: len(lines)] != lines:
+        # Before Redis takes the segment up, so that a kill in between only repeats this.
+        desk.store.transact(partial(rewind.hold, desk))
+        entries = (each for each in map(parse, lines) if isinstance(each, Entry))
+        if _is_ours(desk, signed.seal, lines):
+            rewind.replay(desk, filter(None, (read_event(each.event) for each in entries)))
 
     def work(transaction: Transaction) -> bool:
         head = record.load_head(transaction)
@@ -90,12 +103,19 @@ def _take_up(desk: Desk, number: int, data: bytes) -> None:
         log.info("sealed", extra={"segment": number, "head": f"{signed.seal.seq}:{signed.seal.hash}"})
 
 
+def _is_ours(desk: Desk, seal: Seal, lines: list[bytes]) -> bool:
+    """Whoever can write a file must not gain an approval by it."""
+    *_, before = (desk.store.files.get(segment_name(seal.segment - 1)) or b"").splitlines() or [b""]
+    previous = parse(before)
+    last = previous.seal.hash if isinstance(previous, Signed) else START
+    for entry in map(parse, lines):
+        last = link(entry.seq, last, entry.event).hash if isinstance(entry, Entry) else ""
+    return last == seal.hash and seal.key in public_keys(desk.setup.keyring)
+
+
 def _rejoin(desk: Desk, transaction: Transaction, seal: Seal, lines: list[bytes]) -> None:
     """Redis was restored, or lost writes. The archive stands, and what only Redis has is chained after it."""
     sealed = {each.event for each in map(parse, lines) if isinstance(each, Entry)}
     mine = map(parse, record.take_unsealed(transaction))
     events = [each.event for each in mine if isinstance(each, Entry) and each.event not in sealed]
     extend(transaction, Head(seq=seal.seq, hash=seal.hash, segment=seal.segment), events, desk.clock())
-    if desk.store.files.modified(segment_name(seal.segment + 1)) is None:
-        event = Event(type="redis_rewound", at=desk.clock(), detail={"archive_ends_at": seal.seq})
-        write_events(transaction, [event], desk.setup.digest)

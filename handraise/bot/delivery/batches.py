@@ -100,7 +100,8 @@ def _is_ripe(courier: Courier, group: list[Entry]) -> bool:
     gathering = window_end(store, key)
     if min(entry.case.created_at for entry in group) <= gathering:
         ends = min(ends, gathering)
-    if ends <= now:
+    # Far ahead, it was set before the clock went back.
+    if not now < ends < now + 2 * _GATHER_SECONDS:
         return True
 
     def work(transaction: Transaction) -> None:

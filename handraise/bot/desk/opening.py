@@ -20,6 +20,7 @@ from handraise.core.task import Task
 from handraise.core.validation import check_request, require_same
 from handraise.store import attachments, cases
 from handraise.store.lookup import find_case
+from handraise.store.screenshots import Drafts
 from handraise.store.stops import is_stopped
 from handraise.store.store import Store
 from handraise.store.tasks import load_task, read_steps
@@ -32,6 +33,7 @@ def open_case(
     check_request(request)
     check_requester(setup, request.requester)
     styles = setup.config.actions.get(request.action, {})
+    pictures = None if request.screenshot is None else Drafts(store.files)
     draft = Case(
         format=FORMAT,
         id=f"req_{int(now * 1e6):013x}{secrets.token_hex(5)}",
@@ -41,7 +43,7 @@ def open_case(
         rule="",
         created_at=now,
         code=attachments.draw_code(),
-        screenshot=None if request.screenshot is None else store_screenshot(store.screenshots, request),
+        screenshot=store_screenshot(pictures, request) if pictures else None,
         unmasked=[name for name, style in styles.items() if not style.mask],
         has_checkpoint=request.checkpoint is not None,
         own_rule=own_rule.model_dump(mode="json", exclude_defaults=True) if own_rule else None,
@@ -63,6 +65,9 @@ def open_case(
         )
         if case.has_checkpoint:
             attachments.write_checkpoint(transaction, case.id, request.checkpoint)
+        if pictures:
+            store.require_room()
+            pictures.save()
         return write_change(transaction, setup, None, None, change), True
 
     return store.transact(work)

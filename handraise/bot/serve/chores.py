@@ -3,6 +3,8 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from weakref import WeakKeyDictionary
 
 from handraise.bot import audit
 from handraise.bot.audit import retention
@@ -12,10 +14,13 @@ from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.roster import refresh_roster
 from handraise.bot.learning.proposals import propose_rules
 from handraise.core.problem import Problem
+from handraise.store import outbox
 from handraise.store.connection import StoreError
 from handraise.store.health import rewrite_log_once
 
 Chore = Callable[[Desk], None]
+
+_last_time: WeakKeyDictionary[Desk, float] = WeakKeyDictionary()
 
 log = logging.getLogger("handraise.chores")
 
@@ -38,13 +43,23 @@ def rewrite_log(desk: Desk) -> None:
         rewrite_log_once(desk.store)
 
 
+def _follow_clock(desk: Desk) -> None:
+    before, now = _last_time.get(desk, desk.opened_at), desk.clock()
+    if now < before - 2:
+        log.warning("The clock went back by %.0f s", before - now)
+        outbox.bring_forward(desk.store, desk.setup.connectors, now, before - now)
+    _last_time[desk] = now
+
+
 def read_directories(desk: Desk) -> None:
     refresh_roster(desk.store, desk.setup, desk.clock())
 
 
 # Each with the seconds between runs. Each must be safe to run in several processes at once.
 CHORES: list[tuple[Chore, float]] = [
+    (audit.notice_rewind, 0.5),
     (Desk.note_config, 1),
+    (_follow_clock, 0.5),
     (timers.fire_deadlines, 0.1),
     (timers.fall_back, 1),
     (timers.release_withheld, 0.5),
@@ -82,3 +97,7 @@ def run_chores(desk: Desk, stop: threading.Event) -> None:
     stop.wait()
     for thread in threads:
         thread.join(10)
+    # So that a restore is noticed even if it undoes only the last moment.
+    with suppress(StoreError, OSError, Problem):
+        _chain_events(desk)
+        audit.notice_rewind(desk)

@@ -15,14 +15,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from handraise.bot import audit
 from handraise.bot.config.faults import ConfigError
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.current import Current, wait_until_settled
 from handraise.bot.serve import parts
+from handraise.core.problem import Problem
 from handraise.store.cases import check_format
 from handraise.store.connection import StoreError
 from handraise.store.health import weaknesses
-from handraise.store.private_redis import find_server
+from handraise.store.private_redis import find_server, holds_a_backup
+from handraise.store.witness import mark_restored
 
 PARTS = ("api", "timers", "workers", "sockets")
 _STOP_SECONDS = 25
@@ -113,6 +116,7 @@ class Supervisor:
             try:
                 self._admit_redis()
                 check_format(self.desk.store)
+                self._catch_up()
                 url = self._publish_url(listener) if listener else None
                 self._tend(listener, redis)
                 on_ready(url)
@@ -172,6 +176,8 @@ class Supervisor:
         find_server()
         data_dir = self.desk.setup.data_dir
         data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if holds_a_backup(data_dir):
+            mark_restored(self.desk.store.files)
         with (data_dir / "redis.lock").open("w") as lock:
             # The child holds the lock too, so no second Redis opens these files until the first has gone.
             redis = _PrivateRedis([parts.REDIS, str(data_dir)], (lock.fileno(),))
@@ -203,6 +209,14 @@ class Supervisor:
             raise ConfigError("\n".join(fatal))
         for each in found:
             log.warning("%s", each.text)
+
+    def _catch_up(self) -> None:
+        """After a restore, before any agent can claim and any deadline can fire."""
+        try:
+            audit.notice_rewind(self.desk)
+            audit.seal_events(self.desk)
+        except (OSError, Problem) as error:
+            log.warning("The record could not be compared with Redis, and is tried again: %s", error)
 
     def _tend(self, listener: socket.socket | None, redis: _Child | None) -> None:
         wanted = {name: _Child([name, self._path]) for name in ("timers", "workers") if name in self._only}

@@ -193,7 +193,6 @@ def test_a_redis_older_than_the_archive_rejoins_it(desk):
     for key, value in copy.items():
         desk.store.redis.restore(key, 0, value)
     note(desk, [5])
-    decide(desk, case, "reject")
     assert not verify_store(desk.store, desk.setup.keyring).ok
     seal_events(desk)
     assert numbers(desk) == list(range(6))
@@ -201,7 +200,7 @@ def test_a_redis_older_than_the_archive_rejoins_it(desk):
         "redis_rewound"
     ) == 1
     report = verify_store(desk.store, desk.setup.keyring)
-    assert (report.requests, report.requests_absent) == (1, 1)
+    assert (report.requests, report.requests_absent) == (1, 0)
 
 
 def test_old_segments_verify_after_the_old_key_is_gone(world):
@@ -223,7 +222,7 @@ def test_old_segments_verify_after_the_old_key_is_gone(world):
 def test_a_key_that_was_dropped_too_soon_can_be_named(world):
     note(old := still_desk(world, secret_key=OLD), [0])
     seal_events(old, at_once=True)
-    key = public_keys(old.keyring)
+    key = public_keys(old.setup.keyring)
     desk = still_desk(world, secret_key=NEW)
     assert key[0] in verify_store(desk.store, desk.setup.keyring).faults[0].problem
     assert verify_store(desk.store, desk.setup.keyring, keys=key).ok

@@ -4,12 +4,16 @@ import time
 import pytest
 
 from handraise.bot.api import agents
-from handraise.bot.audit import recorded_events, retention, seal_events, verify_store
+from handraise.bot.audit import notice_rewind, recorded_events, retention, seal_events, verify_store
 from handraise.bot.audit.retention import archive_closed, expire_screenshots
 from handraise.bot.desk.stop_switch import switch
 from handraise.bot.learning.proposals import propose_rules
+from handraise.core import streams
 from handraise.core.commands import Act, Release, Report, TakeClaim
+from handraise.core.problem import Problem
 from handraise.store import archive, keys, lookup, outbox
+from handraise.store.cases import check_format
+from handraise.store.connection import StoreError
 from handraise.store.lookup import all_cases, find_case, find_deliveries, find_task, find_timeline
 from tests.desk import ADMIN, actor, approved, ask, decide, picture, still_desk
 from tests.fakes.waiting import eventually
@@ -80,8 +84,7 @@ def test_a_closed_request_leaves_redis_whole_and_still_opens(world, receiver):
     )
     seal_events(desk, at_once=True)
 
-    # An agent's replies are a stream of bounded length.
-    left = str({key: value for key, value in contents(desk.store).items() if ":replies:" not in key})
+    left = str(contents(desk.store.redis)) + str(desk.store.redis.xrange(streams.replies("order-bot")))
     assert not [trace for trace in (id, "k-8812", "t-8812", f"code:{code}") if trace in left]
     assert (
         find_case(desk.store, id),
@@ -97,6 +100,60 @@ def test_a_closed_request_leaves_redis_whole_and_still_opens(world, receiver):
     assert verify_store(desk.store, desk.setup.keyring).requests == 1
 
 
+def test_no_secret_outlives_retention_and_the_record_still_vouches_for_the_rest(world, desk):
+    token = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
+    agents.update_task(desk, "order-bot", f'{{"task": "t", "goal": "Use {token}", "step": "Got {token}"}}')
+    case = approved(desk, task="t", args={"token": token, "amount": 120}, reasoning=f"With {token}")
+    assert token in str(desk.store.redis.xrange(streams.replies("order-bot")))
+    world.clock.offset += 31 * DAY
+    archive_closed(desk.store, desk.setup, desk.clock())
+    seal_events(desk, at_once=True)
+    files = "".join(path.read_text() for path in desk.setup.data_dir.rglob("*.json*"))
+    assert "Got " in files and token not in files + str(contents(desk.store.redis, expiring=True))
+    report = verify_store(desk.store, desk.setup.keyring)
+    assert (report.faults, report.requests) == ([], 1)
+    (path,) = desk.setup.data_dir.rglob(f"{case.id}.json")
+    path.write_text(path.read_text().replace('"amount":120', '"amount":5000'))
+    assert verify_store(desk.store, desk.setup.keyring).faults[0].problem.endswith("arguments")
+
+
+def test_an_archive_from_before_masking_opens_whole_and_verifies(world, desk, monkeypatch):
+    monkeypatch.setattr(retention, "masked", lambda case: case)
+    case = approved(desk, args={"password": "hunter2"})
+    world.clock.offset += 31 * DAY
+    archive_closed(desk.store, desk.setup, desk.clock())
+    assert archive.get_case(desk.store.files, case.id).case == find_case(desk.store, case.id) == case
+    assert verify_store(desk.store, desk.setup.keyring).requests == 1
+
+
+def test_retention_and_sealing_empty_a_full_redis(world, desk):
+    check_format(desk.store)
+    approved(desk, task="t", args={"password": "hunter2"})
+    desk.store.redis.config_set("maxmemory", 1)
+    world.clock.offset += 31 * DAY
+    check_format(desk.store)
+    archive_closed(desk.store, desk.setup, desk.clock())
+    seal_events(desk, at_once=True)
+    notice_rewind(desk)
+    assert not desk.store.redis.exists(keys.index("all"), keys.TASKS, "handraise:audit:unsealed")
+
+
+def test_a_refused_request_leaves_no_screenshot(world):
+    rules = [{"name": "refunds", "when": "action == 'refund'", "steps": [{"to": ["mei"]}]}]
+    desk = still_desk(world, rules=rules, max_open=1)
+    first = ask(desk, key="k")
+    for fields in ({}, {"key": "k", "args": {"n": 2}}, {"revises": "req_unknown"}):
+        with pytest.raises(Problem):
+            ask(desk, screenshot=picture("red"), **fields)
+    decide(desk, first)
+    with pytest.raises(Problem):
+        ask(desk, screenshot=picture("red"), action="no-rule")
+    desk.store.redis.config_set("maxmemory", 1)
+    with pytest.raises(StoreError):
+        ask(desk, screenshot=picture("red"))
+    assert not list(desk.setup.data_dir.rglob("*.png"))
+
+
 def test_redis_stays_flat_over_a_long_run(world):
     desk, sizes = still_desk(world, retention="2d", screenshot_retention="1d"), []
     for day in range(12):
@@ -107,10 +164,11 @@ def test_redis_stays_flat_over_a_long_run(world):
             case = ask(desk, key=name, task=name, args={"order": name}, checkpoint=name, screenshot=shot)
             decide(desk, case, ("approve", "reject")[number % 2])
         pass_time(world, DAY + 1)
-        for chore in (propose_rules, archive_closed, expire_screenshots):
-            chore(desk)
+        propose_rules(desk)
+        archive_closed(desk.store, desk.setup, desk.clock())
+        expire_screenshots(desk)
         seal_events(desk, at_once=True)
-        held = [value for key, value in contents(desk.store, expiring=True).items() if ":replies:" not in key]
+        held = list(filter(None, contents(desk.store.redis, expiring=True).values()))
         sizes.append((len(held), sum(len(value) for value in held if not isinstance(value, str))))
     # An action's evidence takes 7 days to reach its 100 answers.
     assert len({count for count, _ in sizes[3:]}) == len(set(sizes[7:])) == 1, sizes
@@ -261,7 +319,7 @@ def test_a_secret_field_reaches_the_agent_and_no_file_or_log(world, desk, caplog
     case = ask(desk, kind="input", form={"type": "object", "properties": fields})
     decide(desk, case, "answer", values={"digits": "zq-739-184", "note": "from-the-phone"})
     assert agents.read(desk, "order-bot", case.id).decision.values["digits"] == "zq-739-184"
-    assert "zq-739-184" not in str(contents(desk.store))
+    assert "zq-739-184" not in str(contents(desk.store.redis))
     world.clock.offset += 31 * DAY
     archive_closed(desk.store, desk.setup, desk.clock())
     seal_events(desk, at_once=True)

@@ -127,8 +127,9 @@ def test_the_last_segment_and_all_after_it_cannot_be_dropped(desk, cases):
 
 def test_rolling_back_both_stores_shows_only_against_a_noted_head(desk, cases):
     noted = verify_store(desk.store, desk.setup.keyring).head
-    approved(desk)
+    later = approved(desk)
     assert verify_store(desk.store, desk.setup.keyring, expect=noted).ok
+    desk.store.redis.delete(*(keys.case(each.id) for each in [*cases[2:], later]))
     seal = parse(desk.store.files.get(segment_name(2)).splitlines()[-1]).seal
     desk.store.files.delete(segment_name(3))
     desk.store.redis.delete(UNSEALED)

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ from ruamel.yaml import YAML
 from handraise.bot.audit import verify_store
 from handraise.bot.config.reader import load_config
 from handraise.cli.audit import seal
+from handraise.store.stops import ALL, read_stops
+from tests.cli.running import handraise
 from tests.desk import picture
 from tests.fakes.waiting import eventually
 from tests.world import World
@@ -22,7 +25,10 @@ def follow(heading, folder):
     """Runs the first commands under this heading, as they are printed."""
     section = (ROOT / "docs/operations.md").read_text().partition(f"# {heading}\n")[2]
     subprocess.run(
-        ["sh", "-ec", re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1]], cwd=folder, check=True
+        ["sh", "-ec", re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1]],
+        cwd=folder,
+        check=True,
+        env=os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"},
     )
 
 
@@ -52,6 +58,8 @@ def test_backup_while_serving_then_restore(short_world):
     world.serve("--only", "api,timers")
     assert world.case(later) is None
     assert world.read(archived)["status"] == "approved"
+    assert list(read_stops(world.desk.store)) == [ALL]
+    assert handraise("audit", "restored", "--checked", "--config", world.config_path).code == 0
     assert world.submit(key="waiting")["id"] == waiting["id"]
     assert world.decide(waiting).status_code == 200
     assert world.read(waiting)["checkpoint"] == {"step": 3}
