@@ -1,10 +1,12 @@
 """How much personal data redaction hides, how much else it spares, and what it costs.
 
     python benchmarks/redaction.py [--seed N] [--count N]    pages drawn here, at 1080p and at 4K
-    python benchmarks/redaction.py --pages FOLDER            pages of your own
+    python benchmarks/redaction.py --pages FOLDER            pages from `redaction_templates`, or your own
 
-FOLDER holds PNG files and truth.json: {"file.png": {"items": [{"kind": "amount", "pii": false,
-"chars": [[x0, y0, x1, y1], ...]}]}}, with one box for each character of a value.
+FOLDER holds PNG files and truth.json: {"file.png": {"items": [{"kind": "amounts",
+"chars": [[x0, y0, x1, y1], ...]}]}}, with one box for each character of a value. A face or a QR code has
+one "area" instead. The kinds "decoys", "amounts" and "other text" should stay in sight,
+and any other should be hidden.
 """
 
 import argparse
@@ -22,7 +24,10 @@ from PIL import Image, ImageDraw
 from redaction_pages import draw_pages
 
 from handraise.core.picture import open_picture
-from handraise.redaction import ocr, prepare_screenshot
+from handraise.redaction import ocr, pictures, prepare_screenshot
+
+TO_KEEP = ("decoys", "amounts", "other text")
+TARGETS = {"numbers": 99, "names": 95, "addresses": 95, "decoys": 98, "amounts": 100}
 
 Sample = tuple[Image.Image, list[dict]]
 Seconds = tuple[float, float]  # on the clock, and of CPU
@@ -37,7 +42,9 @@ def timed(work: Callable, *args: object) -> tuple[Seconds, object]:
 def share_covered(before: np.ndarray, after: np.ndarray, box: list[int]) -> float:
     """Of one character's strokes, from the pixels alone."""
     area = np.s_[box[1] : box[3], box[0] : box[2]]
-    strokes = np.abs(before[area] - np.median(before[area]))
+    # With its neighbours, since the box of an "l" holds more ink than paper.
+    paper = np.median(before[box[1] : box[3], max(0, box[0] - 4) : box[2] + 4])
+    strokes = np.abs(before[area] - paper)
     filled = after[area] == 0
     # A black stroke on white is black already; it is covered only if its row is.
     filled &= (filled.mean(axis=1) > 0.8)[:, None] | (before[area] > 0)
@@ -53,6 +60,7 @@ class Run:
         self.images: list[Image.Image] = []
         for image, items in samples:
             ocr.forget()
+            pictures.forget()
             seconds, prepared = timed(prepare_screenshot, image)
             self.first.append(seconds)
             self.score(image, open_picture(prepared.png), items)
@@ -62,35 +70,51 @@ class Run:
     def score(self, image: Image.Image, redacted: Image.Image, items: list[dict]) -> None:
         before, after = (np.asarray(each.convert("L"), np.int16) for each in (image, redacted))
         for item in items:
-            shares = [share_covered(before, after, box) for box in item["chars"]]
-            right = min(shares) >= 0.9 if item["pii"] else max(shares) <= 0.1
-            groups = ["hidden" if item["pii"] else "untouched", *(["amounts"] * (item["kind"] == "amount"))]
+            if "area" in item:
+                right = is_blacked_out(after, item)
+            else:
+                shares = [share_covered(before, after, box) for box in item["chars"]]
+                right = max(shares) <= 0.1 if item["kind"] in TO_KEEP else min(shares) >= 0.9
+            groups = [
+                item["kind"],
+                *["of all these, cut short"] * (item.get("cut", 0) and item["kind"] not in TO_KEEP),
+            ]
             self.all.update(groups)
             self.right.update(groups * right)
 
-    def share(self, group: str) -> float:
-        return self.right[group] / max(1, self.all[group])
-
     def report(self) -> None:
         print(f"{self.name}, {len(self.first)} pages")
-        for group, label in (("hidden", "personal values hidden"), ("untouched", "decoys untouched")):
-            counts = f"{self.right[group]}/{self.all[group]}"
-            print(f"  {label:26}{self.share(group):.1%}  ({counts}){TARGETS[group]}")
-        print(
-            f"  {'amounts masked':26}{self.all['amounts'] - self.right['amounts']} of {self.all['amounts']}"
-        )
-        print(f"  {'a new screen':26}{spelled(median(self.first))}")
+        for group, count in sorted(self.all.items()):
+            name, right = f"{group} {'kept' if group in TO_KEEP else 'hidden'}", self.right[group]
+            target = f"  target {TARGETS[group]}%" if group in TARGETS else ""
+            print(f"  {name:32}{right / count:.1%}  ({right}/{count}){target}")
+        print(f"  {'a new screen':32}{spelled(median(self.first))}")
         gain = ratio(self.first, self.again)
-        print(f"  {'after a small change':26}{spelled(median(self.again))}; {gain} faster")
+        print(f"  {'after a small change':32}{spelled(median(self.again))}; {gain} faster")
 
 
-TARGETS = {"hidden": "  target 99%", "untouched": "  target 98%"}
+def is_blacked_out(after: np.ndarray, item: dict) -> bool:
+    """The middle of a portrait, or nearly all of a QR code."""
+    x0, y0, x1, y1 = item["area"]
+    rim = round((x1 - x0) * (0.35 if item["kind"] == "faces" else 0.1))
+    return bool(
+        (after[y0 + rim : y1 - rim, x0 + rim : x1 - rim] == 0).mean() > 0.7 + 0.25 * (item["kind"] != "faces")
+    )
+
+
+def drawn_pages(seed: int, count: int, size: tuple[int, int]) -> Iterable[Sample]:
+    for _, page in draw_pages(seed, count, size):
+        kinds = [
+            "numbers" if each["pii"] else "amounts" if each["kind"] == "amount" else "decoys"
+            for each in page.items
+        ]
+        yield page.image, [item | {"kind": kind} for item, kind in zip(page.items, kinds, strict=True)]
 
 
 def with_small_change(image: Image.Image, items: list[dict]) -> Image.Image:
     """Something typed over the start of a value in the middle of the page."""
-    changed = image.copy()
-    x, top, _, bottom = items[len(items) // 2]["chars"][0]
+    changed, texts = image.copy(), [item for item in items if "chars" in item]
+    x, top, _, bottom = texts[len(texts) // 2]["chars"][0]
     pen = ImageDraw.Draw(changed)
     pen.rectangle((x, top, x + 3 * (bottom - top), bottom), "white")
     pen.text((x, top), "15000", "#222222", font_size=0.8 * (bottom - top))
@@ -125,7 +149,7 @@ def main() -> None:
     print(f"loading the models: {loading[0]:.1f} s")
 
     sources = {str(args.pages): saved_pages(args.pages)} if args.pages else {
-        name: ((page.image, page.items) for _, page in draw_pages(args.seed, args.count, size))
+        name: drawn_pages(args.seed, args.count, size)
         for name, size in (("1080p", (1920, 1080)), ("4K", (3840, 2160)))
     }  # fmt: skip
     runs = []
@@ -134,6 +158,9 @@ def main() -> None:
         runs[-1].report()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(f"peak memory: {peak / 2**20:.0f} MB  target 1500")
+
+    if args.pages:
+        return
 
     from rapidocr import RapidOCR
 

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from handraise.cli.common import JsonOption, console, fail, print_json
+from handraise.core.privacy.kinds import KINDS
 from handraise.core.problem import Problem, invalid
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp")
@@ -19,6 +20,10 @@ def redact(
     pattern: Annotated[
         list[str] | None,
         typer.Option(help="A regular expression for more text to cover. Repeat for several."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND", help=f"Leave a kind in sight: {', '.join(KINDS)}. Repeat for several."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -34,7 +39,7 @@ def redact(
     try:
         jobs, others = _plan(source, target)
         # A bad pattern or a missing extra is said once, not for each file.
-        prepare_screenshot(Image.new("RGB", (1, 1)), redact=True, patterns=patterns)
+        prepare_screenshot(Image.new("RGB", (1, 1)), redact=True, patterns=patterns, keep=keep or [])
     except Problem as problem:
         fail(visible(str(problem)), 2)
 
@@ -43,7 +48,7 @@ def redact(
     with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
         for path, output in progress.track(jobs.items(), description="Redacting"):
             try:
-                prepared = prepare_screenshot(path, redact=True, patterns=patterns)
+                prepared = prepare_screenshot(path, redact=True, patterns=patterns, keep=keep or [])
                 _write(output, prepared.png)
             except (Problem, OSError) as error:
                 stderr.print(visible(f"{path}: {error}"), style="red")

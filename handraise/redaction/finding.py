@@ -8,13 +8,17 @@ last character, whatever that is.
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from handraise.core.privacy.detectors import find_personal, find_secrets, is_secret_name
 from handraise.core.privacy.personal_data import Topic, narrow, topic_of
 from handraise.core.request import Box
+from handraise.redaction.fragments import find_fragments
+from handraise.redaction.labelled import find_pieces
+from handraise.redaction.labels import KIND_OF
 from handraise.redaction.lines import Placed, TextLine, arrange
+from handraise.redaction.people import is_wording
 
 Heading = Topic | Literal["secret"] | None
 Patterns = Sequence[re.Pattern[str]]
@@ -26,6 +30,7 @@ _AMOUNT_OR_DATE = re.compile(
     r"|(?:19|20)\d\d[-/.年][01]?\d[-/.月][0-3]?\d(?:日|[T ]?\d\d:[\d:Z]+)?"
     r"|\d\d?/\d\d?/\d{4}|\d\d?:\d\d(?::\d\d)?"
 )
+_MONEY = re.compile(r"[¥$€£] ?\d[\d,.]*|(?<![\d.])\d[\d,]*(?:\.\d\d(?![\d.])|(?:\.\d)?元)")
 _WORD = re.compile(r"[\w¥$€£+][\w.,:/+-]*(?<![.,:])", re.ASCII)
 _LETTER_IN_NUMBER = re.compile(
     r"(?<=\d\d)[OoIl|](?=\d)|(?<=\d)[OoIl|](?=\d\d)|(?<=[A-Za-z0-9])×(?![\d.]+\b)"
@@ -51,18 +56,25 @@ class _Hit(NamedTuple):
     end: int
 
 
-def find_boxes(lines: Sequence[TextLine], patterns: Patterns = ()) -> list[Box]:
+def find_boxes(lines: Sequence[TextLine], patterns: Patterns = (), keep: Collection[str] = ()) -> list[Box]:
+    """The places to cover, but for the kinds in `keep`. The lines may come from OCR or from anywhere else."""
     # A colon that OCR set apart would stand between a label and its value.
     placed = arrange(line for line in lines if line.text.strip(" :：=*,'\""))
     for line in placed:
         line.text = _corrected(line.text)
     hidden: dict[Placed, set[int]] = {line: set() for line in placed}
     for line, heading in _headings(placed).items():
-        for hit in _detect(line.text, heading, patterns):
-            hidden[line].update(range(hit.start, hit.end))
-        for path in _paths([line]):
-            for piece, start, end in _across(path, heading, patterns):
-                hidden[piece].update(range(start, end))
+        found = [(line, hit) for hit in _detect(line.text, heading, patterns)]
+        found += [each for path in _paths([line]) for each in _across(path, heading, patterns)]
+        for piece, hit in found:
+            if KIND_OF.get(hit.kind) not in keep:
+                hidden[piece].update(range(hit.start, hit.end))
+    pieces = [*find_pieces(placed), *find_fragments(placed, hidden)]
+    for kind, line, start, end, is_fragment in pieces:
+        if kind not in keep and not (is_fragment and "fragments" in keep):
+            # These go by place more than by form, and an approver must see every amount.
+            amounts = {index for each in _MONEY.finditer(line.text) for index in range(*each.span())}
+            hidden[line].update(set(range(start, end)) - amounts)
     return [line.part(start, end) for line in placed for start, end in _runs(hidden[line])]
 
 
@@ -190,7 +202,7 @@ def _starts_anew(line: Placed) -> bool:
     return label in label.above.next_row and abs(label.middle - line.middle) < line.height / 3
 
 
-def _across(path: list[Placed], heading: Heading, patterns: Patterns) -> Iterator[tuple[Placed, int, int]]:
+def _across(path: list[Placed], heading: Heading, patterns: Patterns) -> Iterator[tuple[Placed, _Hit]]:
     """The pieces of a value that starts in the first line and ends in the last."""
     first, last = path[0], path[-1]
     steps = list(itertools.pairwise(path))
@@ -207,9 +219,9 @@ def _across(path: list[Placed], heading: Heading, patterns: Patterns) -> Iterato
         for hit in _detect(text, None if heading == "secret" and " " in text else heading, patterns):
             end = hit.end - (len(text) - len(last.text))
             if hit.start < len(first.text) and end > 0 and _is_one_value(path, hit, end, patterns):
-                yield first, hit.start, len(first.text)
-                yield from ((line, 0, len(line.text)) for line in path[1:-1])
-                yield last, 0, end
+                yield first, hit._replace(end=len(first.text))
+                yield from ((line, _Hit(hit.kind, 0, len(line.text))) for line in path[1:-1])
+                yield last, _Hit(hit.kind, 0, end)
             elif hit.kind == "secret" and len(path) == 2 and end > 0:
                 # The break is in the name, as with `pass` / `word=…` in a terminal, or just after it.
                 start = hit.start - (len(text) - len(last.text))
@@ -217,7 +229,7 @@ def _across(path: list[Placed], heading: Heading, patterns: Patterns) -> Iterato
                 follows_colon = start == 0 and first.text.endswith(":") and _is_value(value)
                 named = text[hit.start - 1] == "=" or follows_colon
                 if start >= 0 and named and not _AMOUNT_OR_DATE.match(value):
-                    yield last, start, end
+                    yield last, _Hit(hit.kind, start, end)
 
 
 def _joint(line: Placed, following: Placed, wrap: str) -> str:
@@ -242,7 +254,7 @@ def _is_one_value(path: list[Placed], hit: _Hit, end: int, patterns: Patterns) -
             return False
         is_closed = hit.kind == "secret" and first.text.endswith((",", ";"))
         starts_anew = re.match(r"[A-Za-z_]{3,}[:=]|[A-Z][a-z]{3,} ", last.text) and "." not in pieces[-1]
-        if is_closed or (head and starts_anew):
+        if is_closed or (head and last.text.istitle() and is_wording(last.text)) or (head and starts_anew):
             return False
         return all(_ran_out_of_room(line, following) for line, following in itertools.pairwise(path))
     # A number that is whole in itself goes on only if there are longer ones of its kind.

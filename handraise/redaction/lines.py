@@ -3,7 +3,10 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
+from handraise.core.privacy.kinds import Kind
 from handraise.core.request import Box
 
 
@@ -11,7 +14,7 @@ from handraise.core.request import Box
 class TextLine:
     text: str
     box: Box
-    score: float
+    score: float = 1.0
     centres: tuple[float, ...] = field(default=(), repr=False)  # the x of each character
     ink: tuple[int, int] | None = field(default=None, repr=False)  # top and bottom, clear of other lines
 
@@ -24,10 +27,31 @@ class Placed:
         self.text = line.text
         self.left, self.top, self.width, self.height = line.box
         self.right, self.middle = self.left + self.width, self.top + self.height / 2
+        self.centre = self.left + self.width / 2
         self.before: Placed | None = None  # on its row
         self.after: Placed | None = None
         self.above: Placed | None = None
+        self.below: Placed | None = None
         self.next_row: list[Placed] = []  # near enough to be of the same paragraph
+
+    @cached_property
+    def row(self) -> list["Placed"]:
+        """With its neighbours on either side."""
+        row = [self]
+        while row[0].before and len(row) < 12:
+            row.insert(0, row[0].before)
+        while row[-1].after and len(row) < 24:
+            row.append(row[-1].after)
+        return row
+
+    @cached_property
+    def wrapped(self) -> "Placed | None":
+        """The next line of the same cell or paragraph."""
+        for below in filter(self.overlaps, self.next_row):
+            offsets = (below.left - self.left, below.right - self.right, below.centre - self.centre)
+            if min(map(abs, offsets)) < 1.5 * self.height:
+                return below
+        return None
 
     def overlaps(self, other: "Placed") -> bool:
         return self.left < other.right and other.left < self.right
@@ -35,6 +59,13 @@ class Placed:
     def adjoins(self, other: "Placed") -> bool:
         """Whether `other`, to the right, may be the rest of this line, which OCR cut at a space."""
         return other.left - self.right < 0.5 * self.height
+
+    def word_near(self, x: float) -> int | None:
+        """Where the word that starts at about `x` is in the text, for cells that OCR ran together."""
+        starts = [index + 1 for index, character in enumerate(self.text[:-1]) if character == " "]
+        return next(
+            (start for start in starts if abs(self.part(start, start + 1)[0] - x) < self.height / 2), None
+        )
 
     def part(self, start: int, end: int) -> Box:
         """The box around `text[start:end]`."""
@@ -47,6 +78,40 @@ class Placed:
         right = self.right if end == count else min(self.right, round(centres[end - 1] + reach))
         top, bottom = self.line.ink or (self.top, self.top + self.height)
         return left, top, right - left, bottom - top
+
+
+class Piece(NamedTuple):
+    """The part of a value that is on one line."""
+
+    kind: Kind
+    line: Placed
+    start: int
+    end: int
+    is_fragment: bool = False
+
+    @property
+    def text(self) -> str:
+        return self.line.text[self.start : self.end]
+
+
+class Wrapped:
+    """A line and those that it wraps into, as one text."""
+
+    def __init__(self, line: Placed, most: int) -> None:
+        self.lines, self.text, self._offsets = [line], line.text, [0]
+        while len(self.lines) < most and (below := self.lines[-1].wrapped):
+            has_space = (self.text[-1] + below.text[0]).isascii() and self.text[-1] != "-"
+            self.text += " " * has_space
+            self._offsets.append(len(self.text))
+            self.text += below.text
+            self.lines.append(below)
+
+    def pieces(self, kind: Kind, start: int, end: int) -> list[Piece]:
+        return [
+            Piece(kind, line, max(0, start - offset), min(len(line.text), end - offset))
+            for line, offset in zip(self.lines, self._offsets, strict=True)
+            if start < offset + len(line.text) and end > offset
+        ]
 
 
 def arrange(lines: Iterable[TextLine]) -> list[Placed]:
@@ -65,6 +130,8 @@ def arrange(lines: Iterable[TextLine]) -> list[Placed]:
         line.after = min(beyond, key=lambda o: o.left, default=None)
         higher = between(line.middle - 8 * line.height, line.middle - line.height / 2)
         line.above = next((other for other in reversed(higher) if other.overlaps(line)), None)
+        lower = between(line.middle + line.height / 2, line.middle + 4 * line.height)
+        line.below = next((other for other in lower if other.overlaps(line)), None)
         lower = between(line.middle + line.height / 2, line.middle + 2 * line.height)
         line.next_row = [
             other

@@ -5,14 +5,9 @@ memory stays flat. Results are remembered by the pixels of each tile and line, s
 costs only what changed, and reads the same as it would have in a fresh process.
 """
 
-import hashlib
 import math
 import os
 import threading
-from collections import OrderedDict
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
@@ -20,12 +15,11 @@ from PIL import Image
 
 from handraise.redaction import models
 from handraise.redaction.lines import TextLine
+from handraise.redaction.memory import Memory
 from handraise.redaction.models import Pixels, Reading
 from handraise.redaction.places import Place, find_places
 
 __all__ = ["TextLine", "forget", "read_text"]
-
-T = TypeVar("T")
 
 _TILE_WIDTH, _TILE_HEIGHT = 288, 160
 _MARGIN = 16  # of the neighbouring tiles, seen for context
@@ -34,29 +28,9 @@ _WIDE_GAP = 1.1  # line heights between the centres of two characters
 _THREADS = min(4, os.cpu_count() or 1)
 
 
-class _Memory(Generic[T]):
-    """The latest results of one network, by the pixels that it was given."""
-
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self.results: OrderedDict[bytes, T] = OrderedDict()
-
-    def map(self, work: Callable[[Pixels], T], crops: Sequence[Pixels]) -> list[T]:
-        keys = [hashlib.sha256(repr(crop.shape).encode() + crop.tobytes()).digest() for crop in crops]
-        new = {key: crop for key, crop in zip(keys, crops, strict=True) if key not in self.results}
-        with ThreadPoolExecutor(_THREADS) as pool:
-            self.results.update(zip(new, pool.map(work, new.values()), strict=True))
-        results = [self.results[key] for key in keys]
-        for key in keys:
-            self.results.move_to_end(key)
-        while len(self.results) > self._size:
-            self.results.popitem(last=False)
-        return results
-
-
 _lock = threading.Lock()
-_tiles = _Memory[Pixels](1200)
-_readings = _Memory[Reading](10_000)
+_tiles = Memory[Pixels](1200, _THREADS)
+_readings = Memory[Reading](10_000, _THREADS)
 
 
 def read_text(image: Image.Image) -> list[TextLine]:

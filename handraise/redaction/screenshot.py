@@ -2,7 +2,7 @@
 
 import importlib.util
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from PIL import Image
 
 from handraise.core import limits
 from handraise.core.picture import cover, open_picture, to_png
+from handraise.core.privacy.kinds import checked_kinds
 from handraise.core.problem import Problem, invalid, too_large
 from handraise.core.request import Box
 
@@ -27,17 +28,19 @@ def prepare_screenshot(
     mask: Sequence[Box] = (),
     redact: bool | None = None,
     patterns: Sequence[str] = (),
+    keep: Collection[str] = (),
 ) -> PreparedScreenshot:
     """Covers the `mask` boxes and what OCR finds, and drops the metadata. `source` is left as it is.
 
     OCR runs whenever the `ocr` extra is installed. `redact=False` skips it. With `redact=True`, or with
     `patterns` (regular expressions for more text to cover), a Problem is raised if it cannot run.
+    `keep` names the kinds to leave in sight, such as "faces".
     """
-    own = _compile(patterns)
+    own, kept = _compile(patterns), checked_kinds(keep)
     image = _open(source)
     boxes = [_checked(box, image) for box in mask]
     scanned = (bool(own) or _ocr_installed()) if redact is None else redact
-    found = _scan(image, own) if scanned else []
+    found = scan(image, own, kept) if scanned else []
     cover(image, [*boxes, *found])
     png = _quick_png(image) if scanned else to_png(image)
     if len(png) > limits.SCREENSHOT_BYTES:
@@ -117,14 +120,21 @@ def _ocr_installed() -> bool:
     return importlib.util.find_spec("rapidocr") is not None
 
 
-def _scan(image: Image.Image, patterns: Sequence[re.Pattern[str]]) -> list[Box]:
+def scan(
+    image: Image.Image, patterns: Sequence[re.Pattern[str]] = (), keep: Collection[str] = ()
+) -> list[Box]:
+    """The places to cover."""
     from handraise.redaction.finding import find_boxes
 
     # An installed OCR that fails refuses too: whoever installed it counts on it.
     try:
         from handraise.redaction.ocr import read_text
+        from handraise.redaction.pictures import find_faces, find_qr_codes
 
         lines = read_text(image)
+        codes = [] if "qr_codes" in keep else find_qr_codes(image)
+        words = [line.box for line in lines if len(line.text) > 2 and line.score > 0.8]
+        faces = [] if "faces" in keep else find_faces(image, [*words, *codes])
     except Exception as error:
         raise Problem(
             503,
@@ -132,4 +142,4 @@ def _scan(image: Image.Image, patterns: Sequence[re.Pattern[str]]) -> list[Box]:
             f"The screenshot cannot be redacted, since OCR cannot run ({error}). "
             "Install it with: pip install 'handraise[ocr]'",
         ) from error
-    return find_boxes(lines, patterns)
+    return [*find_boxes(lines, patterns, keep), *codes, *faces]

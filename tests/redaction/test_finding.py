@@ -1,6 +1,8 @@
 """The rules, on screens written as text. Two spaces part one line from the next; «» marks what to cover."""
 
 import re
+import subprocess
+import sys
 from textwrap import dedent
 
 import pytest
@@ -96,6 +98,106 @@ SCREENS = {
 
         3f786850e387550fdab836ed7e6dc881de23001b
     """,
+    "people in a table, but no product, shop or file": """
+        Order       Customer           Product             Shop              Owner
+
+        SO-1001     «Mei Li»             Walnut Desk         Blue Heron        «Omar Haddad»
+
+        SO-1002     Acme Inc           Linen Lamp          Hayes-Drake       «Nkechi»
+
+        SO-1003     «Ana de la Cruz»     Steel Mug           Kim and Sons      «Mary Book»
+    """,
+    "the same in Chinese": """
+        收件人       商品       店铺       金额
+
+        «张伟»        白玉杯      李记       ¥120.00
+
+        «欧阳娜娜»      高山茶      王府       ¥80.00
+
+        «郗宁»        金丝枕      周记       ¥15.00
+    """,
+    "a column headed Name, of people": """
+        Name            Role      Birthday       Joined
+
+        «Mei Li»          Admin     «1990-04-27»     2024-01-05
+
+        «Omar Haddad»     Viewer    «May 3, 1985»    2025-03-09
+    """,
+    "a column headed Name, of products": """
+        Name            Price
+
+        Walnut Desk     $120.00
+
+        Linen Lamp      $80.00
+    """,
+    "a menu is no column of names": """
+        Customers
+
+        Layout Options
+
+        Reports
+    """,
+    "labels on the line, and the same name elsewhere": """
+        Refund for «Mei Li»
+
+        Customer: «Mei Li» Phone: «(415) 555-2671»
+
+        Product name: Walnut Desk
+
+        联系人：«王芳» 出生日期：«1990年4月27日» 下单日期：2026年1月5日
+
+        IP address: 10.0.0.1 via eth0
+    """,
+    "names that a sentence gives away": """
+        Dear «Omar», this is from «Lena Vogel» <«lena@example.com»>
+
+        «张三» «13800138000» 已通知«李»先生
+    """,
+    "a postal block": """
+        «John Doe»
+        «795 Folsom Ave, Suite 600»
+        «San Francisco, CA 94107»
+        Total: $12.00
+    """,
+    "addresses in running text, which may wrap": """
+        Send 2 Hard Drive kits to «12 Elm»
+        «Street, Springfield» and refund $40.00
+
+        请寄到«北京市朝阳区建国路88号3单元502室»，运费12元
+    """,
+    "any address under its label": """
+        Shipping address     «Hauptstraße 5, 10115 Berlin»
+
+        Wallet address       0x52908400098527886
+
+        Amount               1,200.00
+    """,
+    "a label that wraps, and a birth date in three boxes": """
+        Date of    «April 25, 1990»
+        birth
+
+
+
+        Birthday    «March»    «4»    «1988»
+    """,
+    "values cut by an ellipsis": """
+        From: «mei.li@exam…»
+
+        Email      «omar.had...»
+
+        Phone      «138 0013…»
+
+        Order      SO-2026-53...
+
+        key «sk-a1B2c3…»
+    """,
+    "a key's prefix and a wrapped last digit": """
+        use «sk live Txec0SYzadvGCATLyJlqI9bDsirAf2aI»
+
+
+        Tel «+44 20 7946 09581»
+        «2»
+    """,
 }
 
 
@@ -106,8 +208,8 @@ def read(screen):
             yield TextLine(piece[0], box, 1.0, tuple(column * 10 + 5 for column in range(*piece.span())))
 
 
-def covered(screen, patterns=()):
-    boxes = find_boxes(list(read(screen)), patterns)
+def covered(screen, patterns=(), keep=()):
+    boxes = find_boxes(list(read(screen)), patterns, keep)
     return "\n".join(
         "".join(
             "█"
@@ -133,3 +235,27 @@ def test_a_scrap_that_was_read_twice_does_not_part_a_label_from_its_value():
 
 def test_a_users_own_pattern_is_followed_over_a_line_break():
     assert covered("badge EMP-20\n417 today", [re.compile(r"EMP-\d{5}")]) == "badge ██████\n███ today"
+
+
+ONE_OF_EACH = {
+    "names": "Customer: Mei Li",
+    "birth_dates": "Birthday: 1990-04-27",
+    "addresses": "12 Elm Street",
+    "ids": "SSN 536-22-8726",
+    "phones": "Phone: 13800138000",
+    "cards": "4242 4242 4242 4242",
+    "emails": "mei@example.com",
+    "secrets": "token=a1B2c3D4e5",
+    "fragments": "omar@exam…",
+}
+
+
+@pytest.mark.parametrize("kept", ONE_OF_EACH)
+def test_each_kind_can_be_kept_in_sight(kept):
+    in_sight = {kind for kind, text in ONE_OF_EACH.items() if covered(text, keep=[kept]) == text}
+    assert in_sight == ({kept, "fragments"} if kept == "emails" else {kept})
+
+
+def test_the_rules_need_no_ocr_library():
+    code = "import sys, handraise.redaction.finding; print(*{'cv2', 'numpy', 'zxingcpp'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""

@@ -1,6 +1,7 @@
 """Finds secrets and personal data in text. Cards, logs and screenshots share these detectors."""
 
-from handraise.core.privacy.personal_data import Found, find_personal
+from handraise.core.privacy.addresses import find_addresses
+from handraise.core.privacy.personal_data import Found, find_personal, narrow
 from handraise.core.privacy.secret_values import find_secrets, is_secret_name
 
 __all__ = ["Found", "find_personal", "find_secrets", "is_secret_name", "mask_personal", "mask_secrets"]
@@ -16,7 +17,7 @@ def mask_secrets(text: str) -> str:
 
 
 def mask_personal(text: str) -> str:
-    """`text` with ID, phone and card numbers and email addresses partly replaced by •."""
+    """`text` with ID, phone and card numbers, emails and street addresses partly replaced by •."""
     characters = list(text)
     for kind, start, end in find_personal(text):
         if kind == "email":
@@ -28,4 +29,8 @@ def mask_personal(text: str) -> str:
             hidden = digits[3 if kind == "phone" and len(digits) > 10 else 0 : -4]
         for index in hidden:
             characters[index] = "•"
+    # The town stays, since an approver may need to see that a parcel goes abroad.
+    for address in find_addresses(narrow(text)):
+        for index in range(*address.street):
+            characters[index] = "•" if text[index].isalnum() else text[index]
     return "".join(characters)

@@ -1,0 +1,1 @@
+"""Screenshots of open-source admin templates, filled by Faker, with the truth taken from the DOM."""

@@ -1,0 +1,193 @@
+"""Writes the pages that `benchmarks/redaction.py --pages` scores.
+
+    python -m benchmarks.redaction_templates FOLDER [--seed N] [--only tuning|held-out]
+
+FOLDER/tuning gets AdminLTE and Element Plus, on which the rules were tuned. FOLDER/held-out gets Tabler
+and Ant Design. All four are under the MIT licence, and are fetched into FOLDER/npm.
+Needs npm and Chromium.
+"""
+
+import argparse
+import json
+import shutil
+import subprocess
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from playwright.sync_api import Route, sync_playwright
+
+from benchmarks.redaction_templates.values import Values
+
+PACKAGES = {
+    "lte": "admin-lte@3.2.0",
+    "tabler": "@tabler/preview@1.2.0",
+    "element": "element-plus@2.14.9",
+    "vue": "vue@3.5.48",
+    "antd": "antd@5.29.3",
+    "react": "react@18.3.1",
+    "react-dom": "react-dom@18.3.1",
+    "dayjs": "dayjs@1.11.23",
+}
+SHELLS = {
+    "element": "element/dist/index.css vue/dist/vue.global.prod.js element/dist/index.full.min.js",
+    "ant": "antd/dist/reset.css react/umd/react.production.min.js react-dom/umd/react-dom.production.min.js"
+    " dayjs/dayjs.min.js antd/dist/antd.min.js",
+}
+SITE = "http://127.0.0.1/"  # never connected to: every request is answered from the folder
+Page = tuple[str, list[list]]  # its path, and calls to page.js
+
+
+def admin_lte(v: Values, n: int) -> Iterator[Page]:
+    for table in (n, n + 3):
+        yield "lte/pages/tables/data.html", [["fillTable", "#example2", v.table(table, 12), table == 0]]
+    yield (
+        "lte/pages/examples/invoice.html",
+        [
+            ["fillTexts", "address", [postal_block(v), postal_block(v)]],
+            ["fillTable", ".invoice table", v.table(n + 2, 4)],
+            ["addQrCode", ".invoice .col-6", v.qr_code(), 70 + 20 * n],
+        ],
+    )
+    labels, values = zip(*v.details(), strict=True)
+    yield [
+        (
+            "lte/pages/examples/contacts.html",
+            [
+                [
+                    "fillTexts",
+                    ".fa-ul li",
+                    [v.inline(field) for field in ("address", "phone", "customer", "email") * 3],
+                ],
+            ],
+        ),
+        (
+            "lte/pages/examples/profile.html",
+            [
+                ["fillTexts", ".list-group-item b", labels],
+                ["fillTexts", ".list-group-item a", values],
+                ["fillTexts", ".post > p:nth-child(2)", [v.sentence(), v.sentence()]],
+            ],
+        ),
+        (
+            "lte/pages/examples/project-edit.html",
+            [
+                ["fillTexts", ".form-group:has(input) label", labels],
+                ["fillTexts", ".form-group input:not([type=number])", values],
+            ],
+        ),
+    ][n % 3]
+
+
+def tabler(v: Values, n: int) -> Iterator[Page]:
+    yield "tabler/dist/tables.html", [["fillTable", "table", v.table(n, 12), n == 0]]
+    yield "tabler/dist/datatables.html", [["fillTable", "table", v.table(n + 3, 12)]]
+    labels, values = zip(*v.details(), strict=True)
+    yield (
+        "tabler/dist/datagrid.html",
+        [
+            ["fillTexts", ".datagrid-title", labels],
+            ["fillTexts", ".datagrid-content", values],
+            ["addQrCode", ".page-body .card-body", v.qr_code(), 70 + 20 * n],
+        ],
+    )
+    yield [
+        (
+            "tabler/dist/invoice.html",
+            [
+                ["fillTexts", "address", [postal_block(v), postal_block(v)]],
+                ["fillTable", "table", v.table(2, 5)],
+            ],
+        ),
+        ("tabler/dist/chat.html", [["fillTexts", ".chat-bubble-body", [v.sentence() for _ in range(12)]]]),
+        (
+            "tabler/dist/users.html",
+            [
+                [
+                    "fillTexts",
+                    ".page-body .card-body .text-secondary",
+                    [v.inline(field) for field in ("phone", "customer", "birth") * 4],
+                ],
+            ],
+        ),
+    ][n % 3]
+
+
+def components(shell: str, v: Values, n: int) -> Iterator[Page]:
+    for table in (n, n + 3):
+        yield shell, [[shell, "table", v.table(table), table]]
+    for kind in ("details", "form"):
+        yield shell, [[shell, kind, v.details(), n + v.chinese]]
+
+
+def postal_block(v: Values) -> str:
+    return "\n".join([v.inline("customer"), v.value("address"), v.inline("phone"), v.inline("email")])
+
+
+SETS = {
+    "tuning": (admin_lte, lambda v, n: components("element", v, n)),
+    "held-out": (tabler, lambda v, n: components("ant", v, n)),
+}
+
+
+def fetch(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, package in PACKAGES.items():
+        if not (folder / name).exists():
+            file = subprocess.check_output(
+                ["npm", "pack", "--silent", package], cwd=folder, text=True
+            ).strip()
+            with tarfile.open(folder / file) as archive:
+                archive.extractall(folder, filter="data")
+            (folder / "package").rename(folder / name)
+
+
+def answer(route: Route, folder: Path) -> None:
+    path = route.request.url.removeprefix(SITE).partition("?")[0]
+    if path in SHELLS:
+        style, *scripts = SHELLS[path].split()
+        route.fulfill(
+            content_type="text/html",
+            body=f'<!doctype html><link rel="stylesheet" href="/{style}">'
+            + '<body style="font-family: sans-serif">'
+            + "".join(f'<script src="/{each}"></script>' for each in scripts)
+            + '<div id="app" style="width: 900px; margin: 40px"></div>',
+        )
+    elif route.request.url.startswith(SITE) and (folder / path).is_file():
+        route.fulfill(path=folder / path)
+    else:
+        route.abort()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", choices=SETS)
+    args = parser.parse_args()
+    fetch(args.folder / "npm")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1440, "height": 900}, reduced_motion="reduce")
+        page.route("**", lambda route: answer(route, args.folder / "npm"))
+        for name in [args.only] if args.only else SETS:
+            (out := args.folder / name).mkdir(exist_ok=True)
+            truth = {}
+            for template, language, n in (
+                (t, each, n) for t in SETS[name] for each in ("en", "zh") for n in range(3)
+            ):
+                values = Values(language, f"{name} {args.seed} {len(truth)}")
+                for path, calls in template(values, n):
+                    page.goto(SITE + path)
+                    page.add_script_tag(path=Path(__file__).with_name("page.js"))
+                    page.evaluate("calls => calls.forEach(([name, ...rest]) => window[name](...rest))", calls)
+                    page.wait_for_timeout(400)
+                    file = f"{len(truth):02}-{path.partition('/')[0]}-{language}.png"
+                    page.screenshot(path=out / file, animations="disabled")
+                    truth[file] = {"items": page.evaluate("groups => truth(groups)", values.groups)}
+            (out / "truth.json").write_text(json.dumps(truth))
+            print(f"{len(truth)} pages in {out}")
+
+
+if __name__ == "__main__":
+    main()
