@@ -12,7 +12,7 @@ import click
 from handraise import Client, Decision, Paused, Refused, Unavailable
 from handraise.cli.plain import config_option, fail, json_option, print_json, read_pairs
 from handraise.core import distribution, exact_json
-from handraise.core.privacy.masking import visible
+from handraise.core.privacy.spelling_out import visible
 from handraise.core.request import Risk
 
 NO, BAD_REQUEST, SILENCE, UNAVAILABLE = 1, 2, 3, 4

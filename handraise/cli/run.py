@@ -16,7 +16,7 @@ import click
 from handraise import Decision, Refused
 from handraise.cli.ask import BAD_REQUEST, NO, a_yes, question_options, read_arguments
 from handraise.cli.plain import fail
-from handraise.core.privacy.masking import visible
+from handraise.core.privacy.spelling_out import visible
 
 CANNOT_START = 126
 _PASSED_ON = [each for each in signal.Signals if each.name[3:] in ("TERM", "HUP", "INT", "QUIT")]

@@ -43,6 +43,10 @@ class Attendance:
         elif self in _attended:
             self._withdraw_in_background()
 
+    def end(self) -> None:
+        """The request has closed, so whatever happens later in the block leaves it alone."""
+        _attended.discard(self)
+
     def _withdraw_in_background(self) -> None:
         if isinstance(self.request, Call):
             self._session.background.post(self.request).add_done_callback(self._found)

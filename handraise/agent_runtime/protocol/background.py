@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from handraise.agent_runtime.transports.base import Call, Reply, Transport, promise
 from handraise.core import exact_json
-from handraise.core.privacy.masking import one_line
+from handraise.core.privacy.spelling_out import one_line
 
 log = logging.getLogger("handraise")
 

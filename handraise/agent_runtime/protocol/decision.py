@@ -13,7 +13,6 @@ from handraise.core import exact_json, limits
 from handraise.core.case import YES, Purpose
 from handraise.core.commands import Report, TakeClaim
 from handraise.core.form import as_text
-from handraise.core.privacy.masking import HIDDEN
 from handraise.core.view import RequestView
 
 log = logging.getLogger("handraise")
@@ -152,5 +151,7 @@ def describe(error: BaseException) -> str:
 def as_detail(text: str, hidden: list[str]) -> str:
     """Text for the record, without the secret answers that it may quote."""
     for secret in hidden:
+        from handraise.core.privacy.masking import HIDDEN  # slow to import, and seldom needed
+
         text = text.replace(secret, HIDDEN)
     return text[: limits.FEEDBACK_LENGTH].encode(errors="replace").decode()

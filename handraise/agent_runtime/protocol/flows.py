@@ -5,7 +5,7 @@ import math
 import sys
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from typing import Any
 
 from msgspec.structs import replace
@@ -19,7 +19,7 @@ from handraise.agent_runtime.transports.base import READ_AGAIN, Call, Reply
 from handraise.core import exact_json
 from handraise.core.case import YES, Status
 from handraise.core.envelope import ListQuery, Withdrawal
-from handraise.core.privacy.masking import one_line
+from handraise.core.privacy.spelling_out import one_line
 from handraise.core.request import Request
 from handraise.core.view import Page, RequestView
 
@@ -158,6 +158,15 @@ async def _with_screenshot_async(*arguments: Any) -> Request:
 
 def submit(session: Session, request: Request) -> Flow[Handle]:
     return (yield from _send(session, request, *(yield from _draft(session, request))))
+
+
+def submit_attended(session: Session, request: Request, stack: ExitStack) -> Flow[tuple[Handle, Attendance]]:
+    """For a caller that waits by itself, and that gives up on an outage after the session's patience."""
+    call, _ = yield from _draft(session, request)
+    attendance = stack.enter_context(Attendance(session, call))
+    handle = yield from _send(session, replace(request, timeout=None), call, None)
+    attendance.request = handle.view.id
+    return handle, attendance
 
 
 def _send(session: Session, request: Request, call: Call, key: str | None) -> Flow[Handle]:

@@ -2,8 +2,7 @@
 
 import sys
 
-from handraise.core.privacy.detectors import mask_secrets
-from handraise.core.privacy.masking import one_line
+from handraise.core.privacy.spelling_out import one_line
 from handraise.core.view import RequestView
 
 # More blocked calls than this is a service, where a line for each would bury its own output.
@@ -20,6 +19,8 @@ class StatusLine:
             return
         if view.id not in self._shown and len(self._shown) >= _MOST_SHOWN:
             return
+        from handraise.core.privacy.detectors import mask_secrets  # its patterns are slow to compile
+
         title = mask_secrets(view.request.title)
         title = title if len(title) <= 80 else f"{title[:79]}…"
         people = ", ".join(view.waiting_for) or "an approver"

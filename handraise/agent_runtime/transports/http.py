@@ -1,10 +1,10 @@
 """Calls over HTTP. A wait is a long poll."""
 
-import asyncio
+import ssl
 import time
 from concurrent.futures import Future
 from http import HTTPStatus
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import httpx
@@ -14,6 +14,9 @@ from handraise.core import exact_json, limits
 from handraise.core.envelope import Operation
 from handraise.core.problem import Problem
 from handraise.core.proxies import proxied
+
+if TYPE_CHECKING:
+    import asyncio  # slow to import, and a hook's process lives for one call
 
 _ROUTES: dict[Operation, tuple[str, str]] = {
     "submit": ("POST", "/v1/requests"),
@@ -44,6 +47,8 @@ class _LoopState:
     """Connections belong to the event loop that opened them."""
 
     def __init__(self) -> None:
+        import asyncio
+
         self.idle: list[httpx.AsyncClient] = []
         self.commands = asyncio.Semaphore(_COMMANDS_AT_ONCE)
         self.last_outage: tuple[float, Reply] | None = None
@@ -53,7 +58,9 @@ class HttpTransport:
     def __init__(self, url: str, token: str) -> None:
         self._url = url.rstrip("/")
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        self._tls = httpx.create_ssl_context()
+        # Reading the certificates takes as long as several calls, and plain HTTP needs none.
+        is_tls = url.startswith("https")
+        self._tls = httpx.create_ssl_context() if is_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         pool = httpx.Limits(max_keepalive_connections=16)
         self._client = _Client(transport=proxied(httpx.HTTPTransport, verify=self._tls, limits=pool))
         self._loops: dict[asyncio.AbstractEventLoop, _LoopState] = {}
@@ -128,6 +135,8 @@ class HttpTransport:
         return problem_reply(Problem(HTTPStatus.MISDIRECTED_REQUEST, "not_handraise", detail))
 
     def _state(self) -> _LoopState:
+        import asyncio
+
         loop = asyncio.get_running_loop()
         if loop not in self._loops:
             live = {each: state for each, state in list(self._loops.items()) if not each.is_closed()}

@@ -7,14 +7,10 @@ from typing import Any
 
 from handraise.core.privacy.detectors import is_secret_name, mask_personal, mask_secrets
 from handraise.core.privacy.neighbours import secrets_in_list
+from handraise.core.privacy.spelling_out import one_line as one_line
 from handraise.core.privacy.spelling_out import visible as visible
 
 HIDDEN = "••••"
-
-
-def one_line(text: str) -> str:
-    """A line break could pass off the rest of a value as another field."""
-    return visible(text).replace("\n", " ⏎ ")
 
 
 # Most texts are short and recur: keys, names, statuses.

@@ -59,6 +59,11 @@ def visible(text: str) -> str:
     return "".join(pieces) + text[done:]
 
 
+def one_line(text: str) -> str:
+    """A line break could pass off the rest of a value as another field."""
+    return visible(text).replace("\n", " ⏎ ")
+
+
 def unspelt(edited: str, original: str) -> str:
     """An edit of `visible(original)`, with what was spelt out put back: the spelling is no part of it."""
     original = original.replace("\r\n", "\n")
