@@ -123,10 +123,13 @@ def _print(view: "RequestView") -> None:
     from handraise.core import exact_json
     from handraise.core.form import form_fields
     from handraise.core.privacy.masking import one_line
+    from handraise.core.privacy.shown import change_texts
     from handraise.core.request import bounds_of, options_of
 
     request, decision, dumps = view.request, view.decision, exact_json.dumps
     before = {name: f"{dumps(value)} → " for name, value in request.before.items()}
+    drawn = {name: change_texts(name, view.args, request.before, None)[0] for name in view.args}
+    diffs = {name: text for name, text in drawn.items() if "\n" in text}
     rows = [
         ("ID", f"{view.id}, revision {view.revision}"),
         (
@@ -145,6 +148,7 @@ def _print(view: "RequestView") -> None:
                 f"{name} = {before.get(name, '')}{dumps(value)}",
             )
             for name, value in view.args.items()
+            if name not in diffs
         ),
         ("Editable", ", ".join(bounds_of(request))),
         *(
@@ -174,6 +178,10 @@ def _print(view: "RequestView") -> None:
     for label, value in rows:
         if value:
             click.echo(click.style(f"{label:<16}", dim=True) + one_line(str(value)))
+    for name, diff in diffs.items():
+        click.secho(f"Argument {one_line(name)}", dim=True)
+        for line in diff.split("\n"):
+            click.secho(line, fg={"+": "green", "-": "red"}.get(line[:1]))
 
 
 @click.command()

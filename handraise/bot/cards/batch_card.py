@@ -44,10 +44,13 @@ def item_line(
     title, facts = _title(case, audience), arguments(case, setup, audience)
     values = "; ".join(f"{f.label}: {f'{f.before} → ' if f.before else ''}{f.value}" for f in facts)
     text = " · ".join(filter(None, (title, values)))
+    text, has_diff = text.replace("\n", " ⏎ "), "\n" in text
     if case.decision is not None:
         ending = without_personal(wording.banner(case, setup, audience))
         return Fact(f"{number}.", shorten(f"{ending} · {text}", most)), False
-    drawn: list[Fact | Line] = [Line("", title), *facts] if shorten(text, most) == text else []
+    drawn: list[Fact | Line] = (
+        [Line("", title), *facts] if shorten(text, most) == text and not has_diff else []
+    )
     if is_whole(case, setup.config.actions.get(case.request.action, {}), audience.locale, drawn):
         return Fact(f"{number}. {case.code}", text), True
     mark = audience.say("Needs Review")

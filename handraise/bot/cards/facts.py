@@ -12,7 +12,7 @@ from handraise.core import exact_json
 from handraise.core.case import Case
 from handraise.core.language import Locale
 from handraise.core.privacy.masking import HIDDEN, shorten, without_personal
-from handraise.core.privacy.shown import Line, Style, argument_lines, shown_whole, value_text
+from handraise.core.privacy.shown import Line, Style, argument_lines, change_texts, shown_whole, value_text
 
 Formats = Mapping[str, Argument]
 
@@ -64,8 +64,8 @@ def facts_of(
     shown, shown_earlier = discreet(values), discreet(earlier)
     for name, line in whole.items():
         style = formats.get(name, _PLAIN)
-        value = value_text(shown[name], style.unit) if name in values else line.value
-        before = line.before and value_text(shown_earlier[name], style.unit)
+        is_same = name in values and exact_json.same(values[name], earlier.get(name))
+        value, before = change_texts(name, shown, {} if is_same else shown_earlier, style.unit)
         link = style.link and style.link.replace("{}", quote(value_text(values.get(name)), safe=""))
         is_true = name in values and (value, before) == line[1:] and HIDDEN not in value
         linked = link and is_true and len(link) <= _LONGEST_LINK

@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from handraise.bot.cards import wording
 from handraise.bot.web.visit import Visit
+from handraise.core.diffs import is_diff
 from handraise.core.privacy.masking import visible, without_secrets
 from handraise.core.problem import Problem
 from handraise.store.stops import read_stops
@@ -41,6 +42,7 @@ def _environment() -> Environment:
         assets=assets.hexdigest()[:12], RISKS=wording.RISKS, TRIGGERS=wording.TRIGGERS, wording=wording
     )
     environment.filters["masked"] = without_secrets
+    environment.tests["diff"] = is_diff
     return environment
 
 

@@ -19,6 +19,7 @@ from handraise.core import exact_json
 from handraise.core.case import Case
 from handraise.core.commands import Actor
 from handraise.core.deciding import has_spent_link
+from handraise.core.diffs import is_diff
 from handraise.core.eligibility import eligible, progress, rules_of, waiting_for
 from handraise.core.lifecycle import verbs_open_to
 from handraise.core.privacy.cases import masked, without_personal_data
@@ -87,7 +88,9 @@ def _lines(
     formats = visit.setup.config.actions.get(case.request.action, {})
     facts = facts_of(spread(values), formats, visit.locale, private=True, earlier=spread(earlier or {}))
     return [
-        replace(
+        each
+        if is_diff(each.value)
+        else replace(
             each,
             value=each.value.replace(" ⏎ ", "\n"),
             before=each.before and each.before.replace(" ⏎ ", "\n"),

@@ -10,12 +10,14 @@ from handraise.bot.web.visit import Visit
 from handraise.connectors.card import Fact
 from handraise.core import exact_json
 from handraise.core.case import Case
+from handraise.core.diffs import first_changes
 from handraise.core.eligibility import progress, waiting_for
 from handraise.core.privacy.cases import masked
 from handraise.core.privacy.masking import one_line, shorten
 from handraise.core.privacy.shown import Line
 
 _ROW_BYTES, _ROW_FACTS, _TITLE_BYTES = 800, 8, 300
+_ROW_DIFF_LINES = 4
 _MASKED_BYTES = 10_000
 
 
@@ -48,6 +50,7 @@ def row_of(visit: Visit, real: Case) -> Row:
     request, say = case.request, visit.say
     formats = visit.setup.config.actions.get(request.action, {})
     facts = facts_of(case.args, formats, visit.locale, private=True, earlier=earlier_values(case))
+    facts = [replace(each, value=first_changes(each.value, _ROW_DIFF_LINES)) for each in facts]
     facts = fit(facts, _ROW_BYTES, _ROW_FACTS)
     title = shorten(one_line(request.title), _TITLE_BYTES)
     if request.risk == "critical":

@@ -6,8 +6,10 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from handraise.core import exact_json
+from handraise.core.diffs import is_diff, unified_diff
 from handraise.core.form import Field, as_text, form_fields
 from handraise.core.privacy.masking import one_line
+from handraise.core.privacy.spelling_out import visible
 from handraise.core.request import Request, options_of
 
 
@@ -59,11 +61,24 @@ def argument_lines(
         label, unit = styles.get(name, Style())
         changed = name in earlier and not (name in values and exact_json.same(values[name], earlier[name]))
         lines[name] = Line(
-            one_line(label or name) or '""',
-            value_text(values[name], unit) if name in values else "—",
-            value_text(earlier[name], unit) if changed else None,
+            one_line(label or name) or '""', *change_texts(name, values, earlier if changed else {}, unit)
         )
     return lines
+
+
+def change_texts(
+    name: str, values: Mapping[str, Any], earlier: Mapping[str, Any], unit: str | None
+) -> tuple[str, str | None]:
+    """A value, and what it was. Only a line diff has line breaks, and a text of several lines becomes one."""
+    value, before = values.get(name), earlier.get(name)
+    if isinstance(value, str) and isinstance(before, str) and "\n" in value + before:
+        # No line is left out as unchanged: for that there is only the agent's word.
+        return visible(unified_diff(before, value, context=None)), None
+    if is_diff(value) and name not in earlier:
+        return visible(str(value)), None
+    return value_text(value, unit) if name in values else "—", value_text(
+        before, unit
+    ) if name in earlier else None
 
 
 def option_lines(request: Request) -> list[Line]:
