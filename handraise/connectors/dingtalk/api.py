@@ -2,9 +2,6 @@
 
 import logging
 import re
-import threading
-import time
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -13,11 +10,11 @@ import httpx
 from handraise.connectors.base import DeliveryError
 from handraise.connectors.dingtalk.errors import STALE_TOKEN, DingTalkError
 from handraise.connectors.dingtalk.settings import DingTalkSettings
+from handraise.connectors.tokens import AccessToken
 
 TIMEOUT = 10.0
 CLICKS = "/v1.0/card/instances/callback"
 MESSAGES = "/v1.0/im/bot/messages/get"
-_RENEW_EARLY = 300
 
 Json = dict[str, Any]
 
@@ -39,27 +36,21 @@ class Api:
         own = str(settings.api_url or "").rstrip("/")
         self._host = own or "https://api.dingtalk.com"
         self._old_host = own or "https://oapi.dingtalk.com"
-        self._lock = threading.Lock()
-        self._token = ""
-        self._renew_at = 0.0
+        self.token = AccessToken(self._fetch_token, _is_stale)
 
     @cached_property
     def _http(self) -> httpx.Client:
         return httpx.Client(timeout=TIMEOUT)
 
-    def token(self) -> str:
-        with self._lock:
-            if time.monotonic() >= self._renew_at:
-                secret = self._settings.client_secret.get_secret_value()
-                credentials = {"appKey": self._settings.client_id, "appSecret": secret}
-                body = self._request("POST", f"{self._host}/v1.0/oauth2/accessToken", json=credentials)
-                self._token = body["accessToken"]
-                self._renew_at = time.monotonic() + body["expireIn"] - _RENEW_EARLY
-            return self._token
+    def _fetch_token(self) -> tuple[str, float]:
+        secret = self._settings.client_secret.get_secret_value()
+        credentials = {"appKey": self._settings.client_id, "appSecret": secret}
+        body = self._request("POST", f"{self._host}/v1.0/oauth2/accessToken", json=credentials)
+        return body["accessToken"], body["expireIn"]
 
     def call(self, method: str, path: str, body: Json) -> Json:
         url = self._host + path
-        return self._with_token(
+        return self.token.use(
             lambda token: self._request(
                 method, url, json=body, headers={"x-acs-dingtalk-access-token": token}
             )
@@ -67,7 +58,7 @@ class Api:
 
     def call_old(self, path: str, **options: Any) -> Json:
         url = self._old_host + path
-        return self._with_token(
+        return self.token.use(
             lambda token: self._request("POST", url, params={"access_token": token}, **options)
         )
 
@@ -79,16 +70,6 @@ class Api:
             "ua": "handraise",
         }
         return self._request("POST", f"{self._host}/v1.0/gateway/connections/open", json=body)
-
-    def _with_token(self, attempt: Callable[[str], Json]) -> Json:
-        token = self.token()
-        try:
-            return attempt(token)
-        except DingTalkError as error:
-            if error.code not in STALE_TOKEN and error.status != 401:
-                raise
-        self._renew_at = 0.0
-        return attempt(self.token())
 
     def _request(self, method: str, url: str, **options: Any) -> Json:
         host = httpx.URL(url).host
@@ -113,3 +94,7 @@ class Api:
             code = body.get("sub_code") or body["errcode"]
             raise DingTalkError(status, str(code), body.get("sub_msg") or body.get("errmsg", ""))
         return body
+
+
+def _is_stale(error: DeliveryError) -> bool:
+    return isinstance(error, DingTalkError) and (error.code in STALE_TOKEN or error.status == 401)

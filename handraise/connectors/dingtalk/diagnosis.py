@@ -21,7 +21,7 @@ def diagnose(
     addresses: Sequence[str],
     contacts: Sequence[Contact],
 ) -> list[Finding]:
-    credentials = _try("credentials", api.token)
+    credentials = _try("credentials", api.token.get)
     if not credentials.ok:
         return [credentials]
     return [

@@ -4,8 +4,6 @@ They go through httpx because lark-oapi would cost each worker seconds at its fi
 tests/connectors/feishu/test_wire.py holds every call against that SDK's own request models.
 """
 
-import threading
-import time
 from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Any
@@ -16,9 +14,9 @@ from handraise.connectors.base import DeliveryError
 from handraise.connectors.feishu.errors import STALE_TOKEN, FeishuError, error_for
 from handraise.connectors.feishu.settings import FeishuSettings
 from handraise.connectors.patience import patiently
+from handraise.connectors.tokens import AccessToken
 
 TIMEOUT = 10.0
-_RENEW_EARLY = 300
 
 Json = dict[str, Any]
 
@@ -26,35 +24,20 @@ Json = dict[str, Any]
 class Api:
     def __init__(self, settings: FeishuSettings) -> None:
         self._settings = settings
-        self._lock = threading.Lock()
-        self._token = ""
-        self._renew_at = 0.0
+        self.token = AccessToken(self._fetch_token, _is_stale)
 
     @cached_property
     def _http(self) -> httpx.Client:
         return httpx.Client(base_url=str(self._settings.api_url), timeout=TIMEOUT)
 
-    def token(self) -> str:
-        with self._lock:
-            if time.monotonic() >= self._renew_at:
-                secret = self._settings.app_secret.get_secret_value()
-                body = self._request(
-                    "POST",
-                    "/open-apis/auth/v3/tenant_access_token/internal",
-                    json={"app_id": self._settings.app_id, "app_secret": secret},
-                )
-                self._token = body["tenant_access_token"]
-                self._renew_at = time.monotonic() + body["expire"] - _RENEW_EARLY
-            return self._token
+    def _fetch_token(self) -> tuple[str, float]:
+        secret = self._settings.app_secret.get_secret_value()
+        credentials = {"app_id": self._settings.app_id, "app_secret": secret}
+        body = self._request("POST", "/open-apis/auth/v3/tenant_access_token/internal", json=credentials)
+        return body["tenant_access_token"], body["expire"]
 
     def call(self, method: str, path: str, **options: Any) -> Json:
-        try:
-            return self._authorised(method, path, options)
-        except FeishuError as error:
-            if error.code not in STALE_TOKEN:
-                raise
-        self._renew_at = 0.0
-        return self._authorised(method, path, options)
+        return self.token.use(partial(self._authorised, method, path, options))
 
     def pages(self, path: str, key: str, **params: Any) -> Iterator[Json]:
         params["page_size"] = 50
@@ -72,8 +55,8 @@ class Api:
         endpoint: Json = self._request("POST", "/callback/ws/endpoint", json=body)["data"]
         return endpoint
 
-    def _authorised(self, method: str, path: str, options: Json) -> Json:
-        headers = {"Authorization": f"Bearer {self.token()}"}
+    def _authorised(self, method: str, path: str, options: Json, token: str) -> Json:
+        headers = {"Authorization": f"Bearer {token}"}
         return self._request(method, f"/open-apis{path}", headers=headers, **options).get("data") or {}
 
     def _request(self, method: str, path: str, **options: Any) -> Json:
@@ -100,3 +83,7 @@ class Api:
         if code != 0:
             raise error_for(status, code, str(body.get("msg", "")), retry_after)
         return body
+
+
+def _is_stale(error: DeliveryError) -> bool:
+    return isinstance(error, FeishuError) and error.code in STALE_TOKEN

@@ -38,7 +38,7 @@ def diagnose(
     api: Api, settings: FeishuSettings, addresses: Sequence[str], contacts: Sequence[Contact]
 ) -> list[Finding]:
     try:
-        api.token()
+        api.token.get()
     except DeliveryError as error:
         return [Finding(False, "credentials", str(error))]
     findings = [Finding(True, "credentials")]

@@ -18,7 +18,7 @@ from handraise.connectors.base import (
     Traits,
 )
 from handraise.connectors.card import Card, Fact
-from handraise.connectors.posting import post_json
+from handraise.connectors.rest import post_json
 from handraise.core import exact_json
 
 _FORMAT = 1

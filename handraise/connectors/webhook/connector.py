@@ -10,7 +10,7 @@ from pydantic import HttpUrl, SecretStr, field_validator
 
 from handraise.connectors.base import Connector, ConnectorSettings, DeliveryError, Parcel, Ref, Traits
 from handraise.connectors.card import Card
-from handraise.connectors.posting import post_json
+from handraise.connectors.rest import post_json
 from handraise.core import exact_json
 
 _FORMAT = 1
