@@ -1,4 +1,4 @@
-"""One HTTP POST, for connectors whose receiver has no SDK."""
+"""HTTP for every connector, so that all of them treat proxies alike."""
 
 import ssl
 import time
@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from functools import cache
 
+import httpx
 from pydantic import HttpUrl
 
 from handraise.connectors.base import DeliveryError
+from handraise.core.proxies import proxied
 
 TIMEOUT = 15.0
 _ENOUGH = 4096
@@ -22,15 +24,19 @@ class Response:
     body: bytes  # its start
 
 
+def http_client(timeout: float, base_url: str = "") -> httpx.Client:
+    transport = proxied(httpx.HTTPTransport, verify=_trust())
+    return httpx.Client(transport=transport, timeout=timeout, base_url=base_url)
+
+
 def post_json(url: HttpUrl, body: bytes, headers: Mapping[str, str] | None = None) -> Response:
     """Follows no redirect. An error names only the host, since a path or query may be a secret."""
-    import httpx
-
     headers = {"content-type": "application/json", "user-agent": "Handraise", **(headers or {})}
     try:
-        with httpx.stream(
-            "POST", str(url), content=body, headers=headers, timeout=TIMEOUT, verify=_trust()
-        ) as reply:
+        with (
+            http_client(TIMEOUT) as http,
+            http.stream("POST", str(url), content=body, headers=headers) as reply,
+        ):
             start = next(reply.iter_bytes(_ENOUGH), b"") if reply.is_error else b""
             return Response(reply.status_code, _seconds(reply.headers.get("retry-after", "")), start)
     except httpx.HTTPError as error:
@@ -41,8 +47,6 @@ def post_json(url: HttpUrl, body: bytes, headers: Mapping[str, str] | None = Non
 @cache
 def _trust() -> ssl.SSLContext:
     # Loading the certificates takes longer than most calls.
-    import httpx
-
     return httpx.create_ssl_context()
 
 

@@ -78,6 +78,10 @@ class Server:
         self.port = self.run(self._start(routes, port))
         self.url = f"http://127.0.0.1:{self.port}"
 
+    @property
+    def socket_url(self):
+        return self.url.replace("http", "ws", 1)
+
     def run(self, coroutine, timeout=60):
         """Run a coroutine on the server's loop, from a test's thread."""
         return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result(timeout)

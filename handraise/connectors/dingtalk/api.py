@@ -10,6 +10,7 @@ import httpx
 from handraise.connectors.base import DeliveryError
 from handraise.connectors.dingtalk.errors import STALE_TOKEN, DingTalkError
 from handraise.connectors.dingtalk.settings import DingTalkSettings
+from handraise.connectors.rest import http_client
 from handraise.connectors.tokens import AccessToken
 
 TIMEOUT = 10.0
@@ -40,7 +41,7 @@ class Api:
 
     @cached_property
     def _http(self) -> httpx.Client:
-        return httpx.Client(timeout=TIMEOUT)
+        return http_client(TIMEOUT)
 
     def _fetch_token(self) -> tuple[str, float]:
         secret = self._settings.client_secret.get_secret_value()

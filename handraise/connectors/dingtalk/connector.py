@@ -97,9 +97,9 @@ class DingTalkConnector(Connector):
         return True
 
     def listen(self, front: Front) -> None:
-        from handraise.connectors.dingtalk.stream import hold
+        from handraise.connectors.dingtalk.stream import Stream
 
-        hold(self._settings, self._api, Events(front, self._robot, self._cards, self._settings.corp_id))
+        Stream(self._api, Events(front, self._robot, self._cards, self._settings.corp_id)).hold()
 
     def _dm(self, contact: Contact | None) -> Space:
         if contact and (account := contact.account or self.find(contact)):

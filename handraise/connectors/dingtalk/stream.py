@@ -1,17 +1,20 @@
-"""dingtalk-stream's socket client, with its faults wrapped."""
+"""DingTalk's Stream, in dingtalk-stream's frames."""
 
 import asyncio
+import copy
+import json
 import logging
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import quote_plus
 
 import msgspec
-from dingtalk_stream import AckMessage, CallbackHandler, Credential, DingTalkStreamClient
+from dingtalk_stream import AckMessage, CallbackHandler, DingTalkStreamClient
+from websockets.asyncio.client import ClientConnection
 
-from handraise.connectors.base import DeliveryError
 from handraise.connectors.dingtalk.api import CLICKS, MESSAGES, Api, Json
 from handraise.connectors.dingtalk.events import Events
-from handraise.connectors.dingtalk.settings import DingTalkSettings
+from handraise.connectors.sockets import Socket
 
 log = logging.getLogger(__name__)
 
@@ -30,30 +33,27 @@ class _Handler(CallbackHandler):  # type: ignore[misc]
             return AckMessage.STATUS_BAD_REQUEST, None
 
 
-class _Stream(DingTalkStreamClient):  # type: ignore[misc]
-    def __init__(self, settings: DingTalkSettings, api: Api) -> None:
-        quiet = log.getChild("sdk")
-        quiet.setLevel(logging.ERROR)  # below this, the SDK logs its ticket and every ping
-        super().__init__(Credential(settings.client_id, settings.client_secret.get_secret_value()), quiet)
+class Stream(Socket):
+    platform = "DingTalk"
+    # A ticket is not among the calls that DingTalk lists as free.
+    longest_pause = 900.0
+
+    def __init__(self, api: Api, events: Events) -> None:
+        super().__init__()
         self._api = api
+        quiet = log.getChild("sdk")
+        quiet.setLevel(logging.ERROR)  # below this, the SDK logs every ping
+        # It only routes frames, so it is given no credentials.
+        self._router = DingTalkStreamClient(None, quiet)
+        clicks = _Handler(lambda frame: events.click(frame.headers.message_id, frame.data))
+        self._router.register_callback_handler(CLICKS, clicks)
+        self._router.register_callback_handler(MESSAGES, _Handler(lambda frame: events.message(frame.data)))
 
-    def get_host_ip(self) -> str:
-        # The SDK's own points a socket at a public DNS server.
-        return ""
+    def address(self) -> str:
+        ticket = self._api.stream_ticket()
+        return f"{ticket['endpoint']}?ticket={quote_plus(ticket['ticket'])}"
 
-    def open_connection(self) -> Json | None:
-        # The SDK's own has no time-out, and fixes its host at import.
-        try:
-            return self._api.stream_ticket()
-        except DeliveryError as error:
-            log.error("Could not open DingTalk's Stream: %s", error)
-            return None
-
-
-def hold(settings: DingTalkSettings, api: Api, events: Events) -> None:
-    stream = _Stream(settings, api)
-    clicks = _Handler(lambda frame: events.click(frame.headers.message_id, frame.data))
-    stream.register_callback_handler(CLICKS, clicks)
-    stream.register_callback_handler(MESSAGES, _Handler(lambda frame: events.message(frame.data)))
-    # Not asyncio.run, which stops on Ctrl-C by a cancellation that the SDK swallows.
-    asyncio.new_event_loop().run_until_complete(stream.start())
+    async def answer(self, connection: ClientConnection, frame: str | bytes) -> bool:
+        router = copy.copy(self._router)  # two connections overlap, and each gets its own acknowledgements
+        router.websocket = connection
+        return bool(await router.route_message(json.loads(frame)) == router.TAG_DISCONNECT)

@@ -14,6 +14,7 @@ from handraise.connectors.base import DeliveryError
 from handraise.connectors.feishu.errors import STALE_TOKEN, FeishuError, error_for
 from handraise.connectors.feishu.settings import FeishuSettings
 from handraise.connectors.patience import patiently
+from handraise.connectors.rest import http_client
 from handraise.connectors.tokens import AccessToken
 
 TIMEOUT = 10.0
@@ -28,7 +29,7 @@ class Api:
 
     @cached_property
     def _http(self) -> httpx.Client:
-        return httpx.Client(base_url=str(self._settings.api_url), timeout=TIMEOUT)
+        return http_client(TIMEOUT, str(self._settings.api_url))
 
     def _fetch_token(self) -> tuple[str, float]:
         secret = self._settings.app_secret.get_secret_value()

@@ -106,9 +106,9 @@ class FeishuConnector(Connector):
         return self._settings.encrypt_key is None
 
     def listen(self, front: Front) -> None:
-        from handraise.connectors.feishu.long_connection import hold
+        from handraise.connectors.feishu.long_connection import LongConnection
 
-        hold(self._settings, self._api, Events(front, self._tell))
+        LongConnection(self._api, Events(front, self._tell)).hold()
 
     def receive(self, headers: Mapping[str, str], body: bytes, front: Front) -> HttpReply:
         return callbacks.receive(self._settings, headers, body, Events(front, self._tell))

@@ -1,80 +1,81 @@
-"""lark-oapi's socket client, with its faults wrapped. Importing this takes seconds and captures a loop."""
+"""Feishu's long connection, in lark-oapi's frames. Importing that takes seconds."""
 
 import asyncio
-import itertools
+import base64
+import json
 import logging
-import random
+import time
 from typing import Any
+from urllib.parse import parse_qs, urlsplit
 
-from lark_oapi import LogLevel
-from lark_oapi.ws import Client
-from lark_oapi.ws.exception import ClientException
-from lark_oapi.ws.model import ClientConfig
+from lark_oapi.ws.enum import FrameType
+from lark_oapi.ws.pb.pbbp2_pb2 import Frame
+from websockets.asyncio.client import ClientConnection
 
-from handraise.connectors.base import DeliveryError
-from handraise.connectors.feishu.api import Api
+from handraise.connectors.feishu.api import Api, Json
 from handraise.connectors.feishu.events import Envelope, Events, read
-from handraise.connectors.feishu.settings import FeishuSettings
+from handraise.connectors.sockets import Socket
+from handraise.core.problem import Problem
 
-# Feishu suggests two minutes between tries, but it does not resend the clicks made meanwhile.
-_RECONNECT_INTERVAL = 5
-_RECONNECT_JITTER = 1
-_AFTER_REFUSAL = 60
+log = logging.getLogger(__name__)
 
-
-class _Dispatcher:
-    def __init__(self, events: Events) -> None:
-        self._events = events
-
-    def _do_without_validation(self, payload: bytes) -> dict[str, Any]:
-        return self._events.handle(read(payload, Envelope)).answer
+_PARTS_SECONDS = 5
 
 
-class _Connection(Client):  # type: ignore[misc]
-    def __init__(self, settings: FeishuSettings, api: Api, events: Events) -> None:
-        super().__init__(
-            settings.app_id,
-            settings.app_secret.get_secret_value(),
-            log_level=LogLevel.WARNING,  # below this, the SDK logs the socket's secret URL
-            event_handler=_Dispatcher(events),
-            domain=str(settings.api_url).rstrip("/"),
-        )
-        self._api = api
+class LongConnection(Socket):
+    platform = "Feishu"
 
-    def _get_conn_url(self) -> str:
-        # The SDK's own call has no time-out, and its errors name no fix.
+    def __init__(self, api: Api, events: Events) -> None:
+        super().__init__()
+        self._api, self._events = api, events
+        self._service, self._ping_seconds = 0, 120
+        self._parts: dict[str, dict[int, bytes]] = {}  # by message, then by number
+
+    def address(self) -> str:
+        endpoint = self._api.socket_endpoint()
+        url: str = endpoint["URL"]
+        self._service = int(parse_qs(urlsplit(url).query)["service_id"][0])
+        self._follow(endpoint.get("ClientConfig") or {})
+        return url
+
+    async def beat(self, connection: ClientConnection) -> None:
+        ping = Frame(SeqID=0, LogID=0, service=self._service, method=FrameType.CONTROL.value)
+        ping.headers.add(key="type", value="ping")
+        while True:
+            await connection.send(ping.SerializeToString())
+            await asyncio.sleep(self._ping_seconds)
+
+    async def answer(self, connection: ClientConnection, frame: str | bytes) -> bool:
+        began, message = time.monotonic(), Frame.FromString(frame)
+        headers = {header.key: header.value for header in message.headers}
+        if headers["type"] == "pong":
+            self._follow(json.loads(message.payload or "{}"))
+        # Reports differ on which of the two a click comes in.
+        elif headers["type"] in ("event", "card") and (payload := self._whole(headers, message.payload)):
+            message.payload = json.dumps(await asyncio.to_thread(self._acknowledgement, payload)).encode()
+            message.headers.add(key="biz_rt", value=str(round((time.monotonic() - began) * 1000)))
+            await connection.send(message.SerializeToString())
+        return False
+
+    def _follow(self, config: Json) -> None:
+        # Feishu also suggests two minutes between tries to connect, but resends no click made meanwhile.
+        self._ping_seconds = config.get("PingInterval") or self._ping_seconds
+
+    def _whole(self, headers: dict[str, str], part: bytes) -> bytes | None:
+        """A long message comes in several frames."""
+        name, count = headers["message_id"], int(headers["sum"])
+        if count <= 1:
+            return part
+        if name not in self._parts:
+            asyncio.get_running_loop().call_later(_PARTS_SECONDS, self._parts.pop, name, None)
+        parts = self._parts.setdefault(name, {})
+        parts[int(headers["seq"])] = part
+        return b"".join(parts[number] for number in range(count)) if len(parts) == count else None
+
+    def _acknowledgement(self, payload: bytes) -> dict[str, Any]:
         try:
-            endpoint = self._api.socket_endpoint()
-        except DeliveryError as error:
-            if error.retryable:
-                raise
-            raise ClientException(0, str(error)) from None
-        if config := endpoint.get("ClientConfig"):
-            self._configure(ClientConfig(config))
-        return str(endpoint["URL"])
-
-    async def _handle_data_frame(self, frame: Any) -> None:
-        # The SDK drops frames of the type "card" unanswered.
-        for header in frame.headers:
-            if (header.key, header.value) == ("type", "card"):
-                header.value = "event"
-        await super()._handle_data_frame(frame)
-
-    async def _reconnect(self) -> None:
-        # After a refusal the SDK would stay up for ever with no connection.
-        await asyncio.sleep(random.uniform(0, _RECONNECT_JITTER))
-        for tries in itertools.count():
-            try:
-                if await self._try_connect(tries):
-                    return
-                await asyncio.sleep(_RECONNECT_INTERVAL)
-            except ClientException:
-                await asyncio.sleep(_AFTER_REFUSAL)
-
-
-def hold(settings: FeishuSettings, api: Api, events: Events) -> None:
-    logging.getLogger("Lark").handlers.clear()  # it would print each line a second time
-    try:
-        _Connection(settings, api, events).start()
-    except ClientException as error:
-        raise DeliveryError(f"The long connection was refused: {error.args[0]}", retryable=False) from None
+            answer = self._events.handle(read(payload, Envelope)).answer
+        except Problem as problem:
+            log.warning("%s", problem)
+            return {"code": 500}
+        return {"code": 200, "data": base64.b64encode(json.dumps(answer).encode()).decode()}

@@ -7,6 +7,7 @@ import httpx
 import msgspec
 
 from handraise.connectors.base import DeliveryError
+from handraise.connectors.rest import http_client
 
 _PAGE = 100
 _MOST_ROWS = 10_000
@@ -53,9 +54,10 @@ def fetch_oncalls(
     rows: list[_Row] = []
     for offset in range(0, _MOST_ROWS, _PAGE):
         try:
-            response = httpx.get(
-                f"{api_url}/oncalls", params=query | {"offset": str(offset)}, headers=headers, timeout=15
-            )
+            with http_client(15) as http:
+                response = http.get(
+                    f"{api_url}/oncalls", params=query | {"offset": str(offset)}, headers=headers
+                )
             if not response.is_success:
                 advice = _ADVICE.get(response.status_code, "it is tried again in a few minutes")
                 raise DeliveryError(f"PagerDuty answered {response.status_code}; {advice}", retryable=True)

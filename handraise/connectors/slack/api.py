@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from http.client import HTTPException
 from typing import TYPE_CHECKING, Any
 
+import httpx
+
 from handraise.connectors.base import DeliveryError, TooLarge
+from handraise.connectors.rest import http_client
 from handraise.connectors.slack.settings import SlackSettings
 
 if TYPE_CHECKING:
@@ -75,34 +77,35 @@ class Api:
         self.settings = settings
 
     @cached_property
-    def client(self) -> "WebClient":
-        from slack_sdk import WebClient
+    def _http(self) -> httpx.Client:
+        return http_client(TIMEOUT)
 
-        # The SDK's own retry would post a card twice after a dropped connection.
-        return WebClient(
-            self.settings.bot_token.get_secret_value(),
-            base_url=str(self.settings.api_url),
-            timeout=TIMEOUT,
-            retry_handlers=[],
-        )
+    @cached_property
+    def client(self) -> "WebClient":
+        from handraise.connectors.slack.client import Client
+
+        return Client(self.settings.bot_token.get_secret_value(), str(self.settings.api_url), self._http)
 
     @contextmanager
     def calling(self) -> Iterator["WebClient"]:
         """The client, with whatever it raises turned into a DeliveryError."""
-        from slack_sdk.errors import SlackApiError, SlackRequestError
+        from slack_sdk.errors import SlackApiError
 
         try:
             yield self.client
         except SlackApiError as error:
             raise _explain(error.response) from None
-        except (OSError, HTTPException, SlackRequestError) as error:
+        except httpx.HTTPError as error:
             raise DeliveryError(
-                f"Slack could not be reached at {self.settings.api_url.host}: {error}", retryable=True
+                f"Slack could not be reached at {self.settings.api_url.host}: {error!r}", retryable=True
             ) from None
 
-
-def header(response: "SlackResponse", name: str) -> str | None:
-    return next((str(value) for key, value in response.headers.items() if key.lower() == name), None)
+    def post(self, url: str, content: bytes, content_type: str) -> None:
+        """To a URL that Slack gave, which needs no token."""
+        with self.calling():
+            reply = self._http.post(url, content=content, headers={"Content-Type": content_type})
+        if reply.status_code != 200:
+            raise DeliveryError(f"Slack answered {reply.status_code} {reply.text[:200]}", retryable=False)
 
 
 def _explain(response: "SlackResponse") -> DeliveryError:
@@ -110,7 +113,7 @@ def _explain(response: "SlackResponse") -> DeliveryError:
     data: dict[str, Any] = response.data if isinstance(response.data, dict) else {}
     status, code = response.status_code, str(data.get("error", ""))
     if status == 429 or code in ("ratelimited", "rate_limited"):
-        wait = header(response, "retry-after") or ""
+        wait = response.headers.get("retry-after", "")
         after = float(wait) if wait.isdecimal() else None
         return Refused("ratelimited", f"Slack is rate-limiting {method}", retryable=True, retry_after=after)
     # Anything but an error code comes from a proxy or a failing front server.

@@ -51,7 +51,6 @@ class SlackConnector(Connector):
         self._pictures = Pictures(self._api)
         self._dms: dict[str, str] = {}
         self._people = People(self._api)
-        self._inbound: tuple[Front, App] | None = None
         self._stop = threading.Event()
 
     def send(self, parcel: Parcel) -> Ref:
@@ -129,10 +128,10 @@ class SlackConnector(Connector):
         return self._settings.app_token is not None
 
     def listen(self, front: Front) -> None:
-        from handraise.connectors.slack.transports import hold_socket
+        from handraise.connectors.slack.transports import SocketMode
 
         assert self._settings.app_token
-        hold_socket(self._app(front), self._api, self._settings.app_token.get_secret_value(), self._stop)
+        SocketMode(self._app, front, self._api, self._settings.app_token.get_secret_value()).hold(self._stop)
 
     def close(self) -> None:
         """Make `listen` return."""
@@ -140,7 +139,9 @@ class SlackConnector(Connector):
 
     def prepare(self) -> None:
         if self._settings.signing_secret is not None:
-            from handraise.connectors.slack import inbound, transports  # noqa: F401
+            from handraise.connectors.slack import transports  # noqa: F401
+
+            self._app  # noqa: B018
 
     def receive(self, headers: Mapping[str, str], body: bytes, front: Front) -> HttpReply:
         from handraise.connectors.slack.transports import dispatch, verify
@@ -148,15 +149,13 @@ class SlackConnector(Connector):
         if self._settings.signing_secret is None:
             raise Problem(404, "not_found", "This connector uses Socket Mode; HTTP needs signing_secret.")
         verify(self._settings.signing_secret.get_secret_value(), headers, body)
-        return dispatch(self._app(front), headers, body)
+        return dispatch(self._app, front, headers, body)
 
-    def _app(self, front: Front) -> "App":
-        from handraise.connectors.slack.inbound import Inbound
+    @cached_property
+    def _app(self) -> "App":
+        from handraise.connectors.slack.inbound import bolt_app
 
-        inbound = self._inbound
-        if inbound is None or inbound[0] is not front:
-            inbound = self._inbound = front, Inbound(self._api, front).app
-        return inbound[1]
+        return bolt_app(self._api)
 
     def _post(self, channel: str, summary: str, blocks: list[Block], **more: Any) -> Ref:
         with self._api.calling() as slack:

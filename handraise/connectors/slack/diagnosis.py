@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from handraise.connectors.base import Contact, DeliveryError, Finding
-from handraise.connectors.slack.api import APP_TOKEN_FIX, FIXES, Api, header
+from handraise.connectors.slack.api import APP_TOKEN_FIX, FIXES, Api
 
 _NO_DUPLICATES = "preventing a second card after a crash"
 # What each scope is for. deploy/slack-manifest.yaml asks for exactly these.
@@ -34,7 +34,7 @@ def diagnose(
     except DeliveryError as error:
         return [Finding(False, "bot_token", str(error))]
     findings = [Finding(True, "bot_token", f"@{me['user']} in {me['team']}")]
-    if (granted := header(me, "x-oauth-scopes")) is not None:
+    if (granted := me.headers.get("x-oauth-scopes")) is not None:
         findings.append(_scopes(granted))
     checks: list[tuple[str, Callable[[], tuple[bool, str]]]] = []
     if token := api.settings.app_token:

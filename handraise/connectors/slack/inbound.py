@@ -15,12 +15,11 @@ import msgspec
 from msgspec import Struct
 from slack_bolt import App, BoltRequest, BoltResponse
 from slack_bolt.authorization import AuthorizeResult
-from slack_sdk.webhook import WebhookClient
 
 from handraise.connectors.base import DeliveryError, Front, Message, Press, Reply
 from handraise.connectors.card import Card
 from handraise.connectors.slack import views
-from handraise.connectors.slack.api import TIMEOUT, Api, PictureNotReady
+from handraise.connectors.slack.api import Api, PictureNotReady
 from handraise.connectors.slack.layout import MESSAGE, VIEW, notification
 from handraise.connectors.slack.payloads import MISSHAPEN, Click, Command, HomeVisit, Submission, Words
 from handraise.connectors.slack.text import Block, clip, paragraphs
@@ -46,32 +45,41 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     at_home: bool = False
 
 
+def bolt_app(api: Api) -> App:
+    """It serves every callback. Each brings its `Front`, as `front` in the request's context."""
+
+    def listener(method: Callable[[Inbound, BoltRequest], BoltResponse]) -> Callable[..., BoltResponse]:
+        return lambda request: method(Inbound(api, request.context["front"]), request)
+
+    logger = _bolt_logger()
+    app = App(
+        # Unnamed, Bolt searches the stack, slowly. It sets the level of the logger of this name.
+        name=logger.name,
+        client=api.client,
+        # With one workspace and one token there is nothing to look up while a click waits.
+        authorize=lambda: AuthorizeResult(enterprise_id=None, team_id=None),
+        process_before_response=True,
+        request_verification_enabled=False,  # the connector does it, and says what was wrong
+        ignoring_self_events_enabled=False,
+        logger=logger,
+    )
+    app.block_action(_ANY)(listener(Inbound.clicked))
+    app.view_submission(_ANY)(listener(Inbound.submitted))
+    app.command(_ANY)(listener(Inbound.commanded))
+    app.event("app_home_opened")(listener(Inbound.visited))
+    app.event("app_mention")(listener(Inbound.typed))
+    app.event("message")(listener(Inbound.typed))
+    app.event(_ANY)(lambda: _ack())
+    app.error(_failed)
+    return app
+
+
 class Inbound:
     def __init__(self, api: Api, front: Front) -> None:
         self._api = api
         self._front = front
-        logger = _bolt_logger()
-        self.app = App(
-            # Unnamed, Bolt searches the stack, slowly. It sets the level of the logger of this name.
-            name=logger.name,
-            client=api.client,
-            # With one workspace and one token there is nothing to look up while a click waits.
-            authorize=lambda: AuthorizeResult(enterprise_id=None, team_id=None),
-            process_before_response=True,
-            request_verification_enabled=False,  # the connector does it, and says what was wrong
-            ignoring_self_events_enabled=False,
-            logger=logger,
-        )
-        self.app.block_action(_ANY)(self._clicked)
-        self.app.view_submission(_ANY)(self._submitted)
-        self.app.command(_ANY)(self._commanded)
-        self.app.event("app_home_opened")(self._visited)
-        self.app.event("app_mention")(self._typed)
-        self.app.event("message")(self._typed)
-        self.app.event(_ANY)(lambda: _ack())
-        self.app.error(_failed)
 
-    def _clicked(self, request: BoltRequest) -> BoltResponse:
+    def clicked(self, request: BoltRequest) -> BoltResponse:
         click = msgspec.convert(request.body, Click)
         origin = _origin(click)
         reply = self._press(click.user.id, click.trigger_id, click.actions[0].value, origin, {})
@@ -85,7 +93,7 @@ class Inbound:
             _later(self._follow_up, click.user.id, origin, reply.text)
         return _ack()
 
-    def _submitted(self, request: BoltRequest) -> BoltResponse:
+    def submitted(self, request: BoltRequest) -> BoltResponse:
         submission = msgspec.convert(request.body, Submission)
         view, account = submission.view, submission.user.id
         origin = msgspec.json.decode(view.private_metadata, type=Origin)
@@ -106,7 +114,7 @@ class Inbound:
         _later(self._follow_up, account, origin, reply.text)
         return _ack({"response_action": "clear"})
 
-    def _commanded(self, request: BoltRequest) -> BoltResponse:
+    def commanded(self, request: BoltRequest) -> BoltResponse:
         # The answer goes to the response_url, where a replay of this callback cannot read it.
         command = msgspec.convert(request.body, Command)
         if not (text := _as_typed(command.text)):
@@ -118,13 +126,13 @@ class Inbound:
         _later(self._follow_up, command.user_id, Origin(response_url=command.response_url), reply.text)
         return _ack()
 
-    def _visited(self, request: BoltRequest) -> BoltResponse:
+    def visited(self, request: BoltRequest) -> BoltResponse:
         visit = msgspec.convert(request.body["event"], HomeVisit)
         if visit.tab == "home":
             _later(self._publish_home, visit.user)
         return _ack()
 
-    def _typed(self, request: BoltRequest) -> BoltResponse:
+    def typed(self, request: BoltRequest) -> BoltResponse:
         event = request.body["event"]
         # An app can post in a person's name, and an edited message is no new answer.
         if (
@@ -211,10 +219,7 @@ class Inbound:
 
     def _respond(self, url: str, text: str, blocks: list[Block], **more: Any) -> None:
         body = {"response_type": "ephemeral", "text": notification(text), "blocks": blocks, **more}
-        with self._api.calling():
-            answer = WebhookClient(url, timeout=TIMEOUT, retry_handlers=[]).send_dict(body)
-        if answer.status_code != 200:
-            raise DeliveryError(f"Slack answered {answer.status_code} {answer.body}", retryable=False)
+        self._api.post(url, msgspec.json.encode(body), "application/json")
 
     def _answer_words(self, words: Words, text: str) -> None:
         message: dict[str, Any] = {

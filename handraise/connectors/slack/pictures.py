@@ -54,8 +54,10 @@ class Pictures:
             if known := self._uploads.get(picture.digest):
                 return known
         with self._api.calling() as slack:
-            answer = slack.files_upload_v2(file=picture.png, filename="screenshot.png", title="Screenshot")
-        upload = answer["files"][0]["id"], time.monotonic()
+            place = slack.files_getUploadURLExternal(filename="screenshot.png", length=len(picture.png))
+            self._api.post(place["upload_url"], picture.png, "application/octet-stream")
+            slack.files_completeUploadExternal(files=[{"id": place["file_id"], "title": "Screenshot"}])
+        upload = place["file_id"], time.monotonic()
         with self._lock:
             self._uploads[picture.digest] = upload
             if len(self._uploads) > _REMEMBERED:

@@ -1,18 +1,20 @@
 """The two ways in: signed HTTP and Socket Mode."""
 
+import asyncio
 import json
 import logging
-import threading
 import time
 from collections.abc import Mapping
 
 from slack_bolt import App, BoltRequest
-from slack_bolt.adapter.socket_mode import SocketModeHandler
 from slack_sdk.signature import SignatureVerifier
+from slack_sdk.socket_mode.response import SocketModeResponse
+from websockets.asyncio.client import ClientConnection
 
-from handraise.connectors.base import DeliveryError, HttpReply
+from handraise.connectors.base import DeliveryError, Front, HttpReply
 from handraise.connectors.slack.api import APP_TOKEN_FIX, Api
 from handraise.connectors.slack.payloads import MISSHAPEN
+from handraise.connectors.sockets import Socket
 from handraise.core.problem import Problem
 
 log = logging.getLogger(__name__)
@@ -37,9 +39,11 @@ def verify(secret: str, headers: Mapping[str, str], body: bytes) -> None:
         )
 
 
-def dispatch(app: App, headers: Mapping[str, str], body: bytes) -> HttpReply:
+def dispatch(app: App, front: Front, headers: Mapping[str, str], body: bytes) -> HttpReply:
     try:
-        response = app.dispatch(BoltRequest(body=body.decode(), headers=dict(headers)))
+        response = app.dispatch(
+            BoltRequest(body=body.decode(), headers=dict(headers), context={"front": front})
+        )
     except MISSHAPEN:
         raise _malformed("it cannot be parsed") from None
     if response.status == 409:
@@ -55,34 +59,37 @@ def _malformed(why: str) -> Problem:
     return Problem(400, "malformed", f"This is not a Slack callback that Handraise handles: {why}.")
 
 
-def hold_socket(app: App, api: Api, app_token: str, stop: threading.Event) -> None:
-    handler = SocketModeHandler(app, app_token, web_client=api.client, ping_interval=5)
-    handler.client.on_message_listeners.append(_note_other_listeners)
-    try:
-        # The SDK reconnects by itself, but only once it has been connected.
-        pause = 1.0
-        while not stop.is_set():
-            try:
-                with api.calling():
-                    handler.connect()  # type: ignore[no-untyped-call]
-                stop.wait()
-            except DeliveryError as error:
-                if not error.retryable:
-                    raise DeliveryError(
-                        f"Slack refused app_token: {APP_TOKEN_FIX}", retryable=False
-                    ) from error
-                log.warning("%s; trying again in %.0f s", error, pause)
-                stop.wait(pause)
-                pause = min(pause * 2, 30)
-    finally:
-        handler.close()  # type: ignore[no-untyped-call]
+class SocketMode(Socket):
+    platform = "Slack"
 
+    def __init__(self, app: App, front: Front, api: Api, app_token: str) -> None:
+        super().__init__()
+        self._app, self._front, self._api, self._app_token = app, front, api, app_token
 
-def _note_other_listeners(frame: str) -> None:
-    if '"hello"' in frame and (count := json.loads(frame).get("num_connections", 1)) > 2:
+    def address(self) -> str:
+        try:
+            with self._api.calling() as slack:
+                return str(slack.apps_connections_open(app_token=self._app_token)["url"])
+        except DeliveryError as error:
+            if error.retryable:
+                raise
+            raise DeliveryError(f"Slack refused app_token: {APP_TOKEN_FIX}", retryable=False) from error
+
+    async def answer(self, connection: ClientConnection, frame: str | bytes) -> bool:
+        envelope = json.loads(frame)
         # A second one is normal for a moment, while Slack refreshes the connection.
-        log.warning(
-            "This Slack app has %d sockets open, and each click goes to just one. "
-            "Every one of them must belong to a Handraise on the same Redis.",
-            count,
-        )
+        if (count := envelope.get("num_connections", 1)) > 2:
+            log.warning(
+                "This Slack app has %d sockets open, and each click goes to just one. "
+                "Every one of them must belong to a Handraise on the same Redis.",
+                count,
+            )
+        if "envelope_id" in envelope:
+            request = BoltRequest(
+                mode="socket_mode", body=envelope["payload"], context={"front": self._front}
+            )
+            response = await asyncio.to_thread(self._app.dispatch, request)
+            if response.status == 200:
+                ack = SocketModeResponse(envelope["envelope_id"], json.loads(response.body or "null"))
+                await connection.send(json.dumps(ack.to_dict()))
+        return bool(envelope.get("type") == "disconnect")

@@ -261,7 +261,7 @@ def test_the_manifest_asks_for_exactly_the_scopes_in_use():
         ({"bot_token": "xoxb-secret"}, "add app_token"),
         ({"bot_token": "xapp-secret", "app_token": "xoxb-secret"}, "starts with xoxb-"),
         ({"bot_token": "xoxb-secret\nmore", "app_token": "xapp-1"}, "copy it again"),
-        ({"bot_token": "xoxb-secret", "signing_secret": " "}, "empty"),
+        ({"bot_token": "xoxb-secret", "signing_secret": " "}, "clicks cannot arrive"),
     ],
 )
 def test_settings_that_cannot_work_are_refused_without_showing_them(given_settings, advice):

@@ -97,7 +97,7 @@ class FakeDingTalk(Rest):
         assert set(body) <= {"clientId", "clientSecret", "subscriptions", "ua", "localIp"}
         self.tickets.append(ticket := uuid.uuid4().hex)
         self._topics[ticket] = {each["topic"] for each in body["subscriptions"] if each["type"] == "CALLBACK"}
-        return web.json_response({"endpoint": f"ws://127.0.0.1:{self.port}/ws", "ticket": ticket})
+        return web.json_response({"endpoint": f"{self.socket_url}/ws", "ticket": ticket})
 
     async def _socket(self, request):
         topics = self._topics.pop(request.query.get("ticket"), None)

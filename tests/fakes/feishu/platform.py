@@ -150,7 +150,7 @@ class FakeFeishu(Rest):
         if await request.json() != {"AppID": self.app_id, "AppSecret": self.app_secret}:
             return refused(Refusal(1000040345, "app_id or app_secret is invalid", 200))
         self.tickets.append(ticket := uuid.uuid4().hex)
-        url = f"ws://127.0.0.1:{self.port}/ws?device_id=1&service_id=7&ticket={ticket}"
+        url = f"{self.socket_url}/ws?device_id=1&service_id=7&ticket={ticket}"
         return web.json_response({"code": 0, "data": {"URL": url, "ClientConfig": _CLIENT_CONFIG}})
 
     async def _socket(self, request):

@@ -56,7 +56,7 @@ class WebApi:
     def apps_connections_open(self):
         ticket = self.slack.next_id("T")
         self.slack.tickets.add(ticket)
-        return {"url": f"ws://127.0.0.1:{self.slack.port}/link/?ticket={ticket}"}
+        return {"url": f"{self.slack.socket_url}/link/?ticket={ticket}"}
 
     def chat_postMessage(self, channel, text="", blocks=None, thread_ts=None, metadata=None, **flags):
         self._only(flags, "parse mrkdwn unfurl_links unfurl_media reply_broadcast link_names")
