@@ -58,6 +58,14 @@ class Member(Struct, frozen=True):
     active: bool = True
 
 
+class Status(Struct, frozen=True):
+    """How an open request stood, from one moment on."""
+
+    name: str  # pending or paused
+    revision: int
+    at: float
+
+
 class Parcel(Struct, frozen=True, kw_only=True):
     """One copy of a card, and where it belongs."""
 
@@ -68,6 +76,7 @@ class Parcel(Struct, frozen=True, kw_only=True):
     mentions: list[Contact] = []  # `card.mention`, looked up
     thread: Ref | None = None  # the copy of the request that this one revises
     tried_at: float | None = None  # when an earlier try began, which may have got through
+    statuses: list[Status] = []  # each that it has had, oldest first; only with `Traits.wants_data`
 
 
 class Traits(Struct, frozen=True, kw_only=True):
@@ -95,7 +104,7 @@ class Connector(ABC):
     """Renders and translates. Roles, retries and state stay in the bot. Called from several threads."""
 
     settings_type: ClassVar[type[ConnectorSettings]]
-    traits: ClassVar[Traits] = Traits()
+    traits: Traits = Traits()  # `__init__` may replace it, where the settings change a limit
 
     def __init__(self, name: str, settings: Any) -> None:
         """Must not use the network, nor import a slow SDK."""

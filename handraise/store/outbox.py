@@ -16,6 +16,7 @@ from handraise.store.transaction import Transaction
 WORK = "handraise:work"  # channel: a connector's name, as a hint that it is owed something
 UNSENT = "handraise:unsent"  # "id destination" -> since when its first card has been owed
 FAILED = "handraise:failed"  # "id destination" -> when its latest try failed
+_REACHED = "handraise:reached"  # connector -> when its platform last took a card or a change
 
 # New cards and final states sort ahead of other edits by being due that much earlier.
 HEAD_START = 1e7
@@ -121,9 +122,20 @@ def stop_watching(transaction: Transaction, request_id: str, destination: str) -
     transaction.write("ZREM", UNSENT, member(request_id, destination))
 
 
-def unsent_since(store: Store, time: float, most: int) -> list[list[str]]:
-    """[request id, destination] of each."""
-    return [each.split(" ", 1) for each in texts(store.redis.zrangebyscore(UNSENT, "-inf", time, 0, most))]
+def unsent_since(store: Store, time: float) -> list[tuple[str, str, bool]]:
+    """The request id and destination of each, and whether its latest try failed."""
+    names = texts(store.redis.zrangebyscore(UNSENT, "-inf", time))
+    failed = store.redis.zmscore(FAILED, names) if names else []
+    parts = (name.partition(" ") for name in names)
+    return [(each, where, at is not None) for (each, _, where), at in zip(parts, failed, strict=True)]
+
+
+def note_reached(store: Store, connector: str, now: float) -> None:
+    store.redis.hset(_REACHED, connector, str(now))
+
+
+def last_reached(store: Store) -> dict[str, float]:
+    return {str(connector): float(at) for connector, at in store.redis.hgetall(_REACHED).items()}
 
 
 def is_owed(store: Store, request_id: str, destination: str) -> bool:

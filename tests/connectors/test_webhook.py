@@ -137,3 +137,22 @@ def test_only_a_2xx_succeeds_and_no_redirect_is_followed(receiver, status, retry
 def test_a_weak_or_garbled_secret_is_refused(secret):
     with pytest.raises(ValidationError, match="openssl rand"):
         connect("webhook", {"url": "https://example.com", "secret": secret})
+
+
+@pytest.mark.parametrize("outage", [False, True])
+def test_every_change_of_status_is_sent_in_order(world, receiver, outage):
+    start(world, receiver.settings())
+    if outage:
+        receiver.fail("down", times=None)
+    request = world.submit(timeout=600)
+    for _ in range(2):
+        world.advance(minutes=11)
+        world.settle()
+        assert world.call("POST", f"/v1/requests/{request['id']}/resume", "mei", {}).status_code == 200
+        world.settle()
+    world.decide(request)
+    receiver.recover()
+    eventually(lambda: world.advance(minutes=6) or "request.decided" in receiver.types)
+    kinds = [each.removeprefix("request.") for each in receiver.types]
+    assert kinds == ["pending", "paused", "pending", "paused", "pending", "decided"]
+    assert (times := [event.timestamp for event in receiver.cards()]) == sorted(times)

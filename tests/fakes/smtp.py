@@ -17,6 +17,10 @@ from tests.fakes.waiting import eventually
 logging.getLogger("mail.log").setLevel(logging.CRITICAL)
 
 
+class _Smtp(SMTP):
+    line_length_limit = 12288  # of an answer in AUTH, by RFC 4954
+
+
 class Mail:
     buttons = ()
 
@@ -50,6 +54,7 @@ class FakeSmtp(Server):
         self.security = security
         self.mails = []  # as received; `cards` drops copies by Message-ID, as a mailbox does
         self.unknown = set()  # addresses to refuse
+        self.tokens = None  # with a list, it is Microsoft 365: these sign in, and no password does
         self._size_limit = size_limit
         self._folder = tempfile.TemporaryDirectory()
         self.ca_file = Path(self._folder.name, "ca.pem")
@@ -92,6 +97,12 @@ class FakeSmtp(Server):
         super().close()
         self._folder.cleanup()
 
+    async def auth_XOAUTH2(self, server, arguments):
+        assert len(arguments) == 1, "a token does not fit in a command"
+        given = await server.challenge_auth("")
+        right = [f"user=bot@example.com\1auth=Bearer {token}\1\1".encode() for token in self.tokens or []]
+        return AuthResult(success=given in right, handled=False)
+
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address in self.unknown:
             return "550 5.1.1 No such user"
@@ -99,6 +110,8 @@ class FakeSmtp(Server):
         return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
+        if max(map(len, envelope.original_content.splitlines())) > 998:
+            return "500 Line too long"
         kind = self.faults.take("DATA")
         if kind == "slow":
             await asyncio.sleep(self.faults.slow_seconds)
@@ -112,10 +125,10 @@ class FakeSmtp(Server):
     def _session(self):
         def authenticate(server, session, envelope, mechanism, given):
             right = (given.login.decode(), given.password.decode()) == (self.USERNAME, self.PASSWORD)
-            return AuthResult(success=right, handled=False)
+            return AuthResult(success=right and self.tokens is None, handled=False)
 
         starttls = self.security == "starttls"
-        return SMTP(
+        return _Smtp(
             self,
             hostname="stand-in",
             data_size_limit=self._size_limit,

@@ -17,6 +17,7 @@ from handraise.connectors.base import DeliveryError, Nudges, TooLarge
 from handraise.connectors.card import Card
 from handraise.core.case import FORMAT, Case, Destination
 from handraise.core.eligibility import rules_of
+from handraise.core.privacy.detectors import mask_secrets
 from handraise.routing.judgement import CHECK
 from handraise.store import outbox
 from handraise.store.batches import (
@@ -118,13 +119,19 @@ def _chunks(courier: Courier, group: list[Entry]) -> Iterator[list[Entry]]:
     chunk: list[Entry] = []
     size = 0
     for entry in sorted(group, key=lambda each: each.case.id):
-        cost = size_of([item_line(entry.case, MOST_ITEMS, setup, audience)[0]])
+        try:
+            cost = size_of([item_line(entry.case, MOST_ITEMS, setup, audience)[0]])
+        except Exception as error:
+            courier.as_failure(error, entry.case)
+            yield [entry]
+            continue
         if chunk and (len(chunk) == MOST_ITEMS or size + cost > audience.room):
             yield chunk
             chunk, size = [], 0
         chunk.append(entry)
         size += cost
-    yield chunk
+    if chunk:
+        yield chunk
 
 
 def _lifetime(courier: Courier) -> int:
@@ -162,7 +169,7 @@ def _save(courier: Courier, batch: Batch, listing: Listing | None = None) -> Bat
 
 
 def _reconcile(courier: Courier, batch: Batch, entries: list[Entry]) -> list[Entry]:
-    """Returns the entries that are also owed a Review of their own."""
+    """Returns the entries that are owed a card of their own: a Review, or all if the batch is no good."""
     desk, destination = courier.desk, entries[0].destination
     ids = [entry.case.id for entry in entries]
     if courier.waits_for_hold(ids, destination):
@@ -170,8 +177,13 @@ def _reconcile(courier: Courier, batch: Batch, entries: list[Entry]) -> list[Ent
     try:
         batch, card, listing = _show(courier, batch, replace(destination, occasion="ask"))
         _nudge(courier, batch, card, entries)
-    except DeliveryError as error:
-        courier.fail([entry.case for entry in entries], destination, error)
+    except Exception as error:
+        failure = courier.as_failure(error, entries[0].case)
+        # A summary shows no request's text, so the platform would refuse each card just as it did that.
+        is_about_content = failure is not error or not (failure.retryable or batch.is_summary)
+        if is_about_content and batch.ref is None:
+            return _break_up(courier, batch, entries, failure)
+        courier.fail([entry.case for entry in entries], destination, failure)
         return []
     whole = {each.id: each.revision for each in listing.items.values() if each.whole}
     reviews = []
@@ -192,6 +204,17 @@ def _reconcile(courier: Courier, batch: Batch, entries: list[Entry]) -> list[Ent
     return reviews
 
 
+def _break_up(courier: Courier, batch: Batch, entries: list[Entry], failure: DeliveryError) -> list[Entry]:
+    """One request may be the cause, so each gets its own card. Once tried, none joins a batch again."""
+    singles = [entry._replace(delivery=replace(entry.delivery, batch=None)) for entry in entries]
+    detail = {"batch": batch.id, "error": mask_secrets(str(failure))[:1000], "for_good": False}
+    for case, destination, delivery in singles:
+        courier.save(
+            case, destination, delivery, [courier.event(case, "delivery_failed", destination, **detail)]
+        )
+    return singles
+
+
 def _show(courier: Courier, batch: Batch, destination: Destination) -> tuple[Batch, Card, Listing]:
     desk, connector = courier.desk, courier.connector
     cases = read_cases(desk.store, batch.items)
@@ -204,7 +227,7 @@ def _show(courier: Courier, batch: Batch, destination: Destination) -> tuple[Bat
         parcel = courier.parcel(parcel_id(batch.id, destination.key), card, destination, batch.tried_at)
         batch = _save(courier, replace(batch, tried_at=batch.tried_at or desk.clock()), listing)
         try:
-            ref = connector.send(parcel) if batch.ref is None else connector.update(batch.ref, parcel)
+            ref = courier.put(batch.ref, parcel)
         except TooLarge:
             if audience.room <= SMALLEST_ROOM:
                 raise

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from handraise.bot.cards.audience import audience_of, parcel_id
 from handraise.bot.cards.copies import copy_for, fingerprint
 from handraise.bot.cards.drawing import Drawn
-from handraise.bot.delivery.pace import take_turn
+from handraise.bot.delivery.pace import TooSoon, take_turn
+from handraise.bot.delivery.statuses import statuses_of
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.contacts import contact_of
 from handraise.bot.directory.setup import Caller
@@ -21,6 +22,7 @@ from handraise.core.event import Event, EventType
 from handraise.core.privacy.detectors import mask_secrets
 from handraise.store import outbox
 from handraise.store.cases import guard_case, write_events
+from handraise.store.connection import StoreError
 from handraise.store.limits import pause
 from handraise.store.outbox import Delivery
 from handraise.store.transaction import Transaction
@@ -44,8 +46,8 @@ class Courier:
         try:
             delivery = self._show(case, destination, delivery, events)
             delivery = self._nudge(case, destination, delivery, events)
-        except DeliveryError as error:
-            self.fail([case], destination, error)
+        except Exception as error:
+            self.fail([case], destination, self.as_failure(error, case))
         else:
             self.finish(case, destination, delivery, events)
 
@@ -57,6 +59,7 @@ class Courier:
         if delivery.ref is not None and fingerprint(card) == delivery.shown:
             return delivery
         take_turn(self.desk.store, self.connector, destination.key, update=delivery.ref is not None)
+        statuses = statuses_of(self.desk.store, case) if self.connector.traits.wants_data else []
         while True:
             parcel = self.parcel(parcel_id(case.id, destination.key), card, destination, delivery.tried_at)
             # Noted first: after a crash the next try must know that this one may have got through, and a
@@ -70,10 +73,8 @@ class Courier:
             if attempt != delivery:
                 self.save(case, destination, attempt)
             try:
-                if delivery.ref is None:
-                    ref = self.connector.send(replace(parcel, thread=self._thread(case, destination)))
-                else:
-                    ref = self.connector.update(delivery.ref, parcel)
+                thread = self._thread(case, destination) if delivery.ref is None else None
+                ref = self.put(delivery.ref, replace(parcel, thread=thread, statuses=statuses))
                 break
             except TooLarge:
                 room = audience_of(self.desk.setup, self.connector, destination, room).room * 2 // 3
@@ -119,6 +120,21 @@ class Courier:
                     raise
                 events.append(self.event(case, "nudge_failed", destination, error=str(error)))
         return replace(delivery, nudges=destination.nudges)
+
+    def put(self, ref: Ref | None, parcel: Parcel) -> Ref:
+        """Posts the card, or changes the one that is there."""
+        ref = self.connector.send(parcel) if ref is None else self.connector.update(ref, parcel)
+        outbox.note_reached(self.desk.store, self.connector.name, self.desk.clock())
+        return ref
+
+    def as_failure(self, error: Exception, case: Case) -> DeliveryError:
+        """A fault in drawing or sending one card is that card's failure, and holds up no other."""
+        if isinstance(error, TooSoon | StoreError):
+            raise error
+        if isinstance(error, DeliveryError):
+            return error
+        log.error("A card for %s broke", self.connector.name, exc_info=error, extra={"request": case.id})
+        return DeliveryError(f"unexpected {error!r}", retryable=True)
 
     def waits_for_hold(self, ids: Sequence[str], destination: Destination) -> bool:
         """Puts these off while the platform is still applying its answer to a click."""

@@ -1,6 +1,5 @@
 """The RQ job: work through what one destination is owed."""
 
-import logging
 import time
 from functools import partial
 
@@ -8,10 +7,8 @@ from handraise.bot.delivery.batches import Entry, deliver_batches
 from handraise.bot.delivery.courier import Courier
 from handraise.bot.delivery.pace import TooSoon
 from handraise.bot.desk.desk import Desk
-from handraise.connectors.base import DeliveryError
 from handraise.store import outbox
 from handraise.store.cases import read_cases
-from handraise.store.connection import StoreError
 from handraise.store.hints import announce_work
 from handraise.store.lease import Lease
 from handraise.store.limits import paused_until
@@ -19,8 +16,6 @@ from handraise.store.limits import paused_until
 # A job then gives its worker back, so that a busy group delays no other.
 _TURN_SECONDS = 2.0
 _MOST_ENTRIES = 300
-
-log = logging.getLogger("handraise.delivery")
 
 
 def drain(desk: Desk, connector_name: str, destination: str) -> None:
@@ -58,10 +53,4 @@ def _work_through(courier: Courier, key: str, lease: Lease) -> None:
             continue
         # The turn may have taken seconds, and a stale card must not go out with live buttons.
         for current in read_cases(desk.store, [case.id]):
-            try:
-                courier.reconcile(current, current.destination(key) or destination, delivery)
-            except (TooSoon, StoreError):
-                raise
-            except Exception as error:
-                log.exception("The connector %s broke", name, extra={"request": case.id})
-                courier.fail([current], destination, DeliveryError(f"unexpected {error!r}", retryable=True))
+            courier.reconcile(current, current.destination(key) or destination, delivery)

@@ -11,7 +11,7 @@ from handraise.store import outbox
 from handraise.store.cases import due, newest_first
 from handraise.store.stops import ALL, read_stops
 
-# A first card that is still owed after this long is taken to have failed, so that fallback begins.
+# A first card has failed, and fallback begins, when it or its whole connector gets nowhere for this long.
 UNSENT_SECONDS = 60.0
 # After the service itself was down, the workers get this long to try first.
 _HEAD_START = 15.0
@@ -28,11 +28,16 @@ def fire_deadlines(desk: Desk) -> None:
 
 
 def fall_back(desk: Desk) -> None:
-    for request_id, destination in outbox.unsent_since(
-        desk.store, desk.clock() - UNSENT_SECONDS, _MOST_AT_ONCE
-    ):
+    now = desk.clock()
+    overdue = outbox.unsent_since(desk.store, now - UNSENT_SECONDS)
+    reached = outbox.last_reached(desk.store) if overdue else {}
+    for request_id, destination, has_failed in overdue:
+        # Slow is not failed: behind a connector that is working through its backlog, a card waits its turn.
+        is_moving = abs(now - reached.get(destination.partition(":")[0], 0)) < UNSENT_SECONDS
+        if not has_failed and (is_moving or now - desk.opened_at < _HEAD_START):
+            continue
         delivery = outbox.deliveries_at(desk.store, [request_id], destination)[0]
-        if delivery.error is None and desk.clock() - desk.opened_at < _HEAD_START:
+        if is_moving and now - (delivery.failing_since or now) < UNSENT_SECONDS:
             continue
         lost = Undelivered(destination, delivery.error or "no worker delivered it within a minute")
         if delivery.sent_at is not None or _apply(desk, request_id, lost):

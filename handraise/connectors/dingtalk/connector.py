@@ -52,19 +52,19 @@ class DingTalkConnector(Connector):
         refusal = None
         if urgent and accounts:
             try:
-                self._robot.ding(accounts, words)
-                return
+                if not (accounts := self._robot.ding(accounts, words)):
+                    return
+                refusal = f"It did not reach {', '.join(accounts)}."
             except DeliveryError as error:
                 if error.retryable:
                     raise
-                refusal = error
+                refusal = f"It needs a paid edition, and the permission Premium.Ding.Write. {error}"
         if accounts:
             self._robot.post_to_each(accounts, words, render.note(words)[0])
         else:
             self._robot.post_text(Space(ref["space"], is_group=True), words, render.note(words)[0])
         if refusal:
-            message = f"A DM went in place of the DING, which needs a paid edition. {refusal}"
-            raise DeliveryError(message, retryable=False)
+            raise DeliveryError(f"A DM went in place of the DING. {refusal}", retryable=False)
 
     def tell(self, contact: Contact, subject: str, text: str, url: str | None = None) -> None:
         space = self._dm(contact)

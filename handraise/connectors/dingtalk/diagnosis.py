@@ -11,6 +11,7 @@ from handraise.connectors.dingtalk.people import People
 from handraise.connectors.dingtalk.settings import DingTalkSettings
 
 _NOT_CHECKED = "Not checked; `handraise doctor --send` tries it."
+_MONTHLY_CALLS, _MONTHLY_MESSAGES, _CALLS_PER_CARD = 5000, 3000, 4
 _ASK = "The robot tells their id to whoever writes to it."
 
 
@@ -29,6 +30,7 @@ def diagnose(
         _try("Stream", api.stream_ticket),
         _try("card template", partial(_create_undelivered, api, settings.card_template, "msgTitle")),
         _try("form template", partial(_create_undelivered, api, settings.form_template, "question_title")),
+        _quota(len(contacts)),
         *map(_group, addresses),
         *(_person(people, contact) for contact in contacts),
     ]
@@ -49,6 +51,18 @@ def _create_undelivered(api: Api, template: str, title: str) -> None:
         "cardData": {"cardParamMap": {title: "handraise doctor"}},
     }
     api.call("POST", "/v1.0/card/instances", body)
+
+
+def _quota(people: int) -> Finding:
+    cards = _MONTHLY_CALLS // _CALLS_PER_CARD
+    dms = f", or {cards // people:,} that go to all {people} approvers by DM" if people > 1 else ""
+    return Finding(
+        True,
+        "monthly quota",
+        f"A card costs {_CALLS_PER_CARD} API calls, so a standard plan's {_MONTHLY_CALLS:,} last for about"
+        f" {cards:,} requests that go to one chat{dms}. Each click or typed answer is one of its"
+        f" {_MONTHLY_MESSAGES:,} Stream messages. The organisation's other apps share both.",
+    )
 
 
 def _group(address: str) -> Finding:

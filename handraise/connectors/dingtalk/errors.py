@@ -13,19 +13,29 @@ OUT_OF_RANGE = "50002"
 NO_PERMISSION = {"Forbidden.AccessDenied.AccessTokenPermissionDenied", "60011"}
 NO_CARDS = {"param.templateNotExist", "param.templateUnpublished", *NO_PERMISSION}
 
+# The app's own limits, with the seconds that they last.
 _RATE = {
-    "Forbidden.AccessDenied.QpsLimitForAppkeyAndApi",
-    "Forbidden.AccessDenied.QpsLimitForApi",
-    "90018",
-    "90002",
+    **dict.fromkeys(("Forbidden.AccessDenied.QpsLimitForAppkeyAndApi", "90018"), 1.0),
+    **dict.fromkeys(("Forbidden.AccessDenied.QpsLimitForApi", "90002"), 1.0),
+    **dict.fromkeys(("90005", "90006"), 60.0),
 }
+# These come as HTTP 400. They may be one chat's, so they do not pause the others.
+_THROTTLED = {"send.too.fast", "send.byToken.tooFast", "too.many.group", "too.many.people", "toomuch.msg"}
 _BUSY = {"system.busy", "-1"}
 
 _CREDENTIALS = "Copy client_id and client_secret again from Credentials & Basic Info."
 _QUOTA = "The organisation's API calls for this month are spent. Buy more, or ask through another connector."
 _TEMPLATE = "Publish a copy at open-dev.dingtalk.com/fe/card, and set `card_template` or `form_template`."
 _RANGE = f"That is outside the app's contact range. Widen it under Permissions, {PUBLISH}."
+_ADDRESS = "Add this server's public address under Security Settings → Server Outbound IP (服务器出口IP)."
+STREAM_SPENT = (
+    "The organisation's Stream messages for this month are spent (20001), so DingTalk passes on no answers."
+    " Buy more, or ask through another connector."
+)
 _FIXES = {
+    **dict.fromkeys(("60020", "Forbidden.AccessDenied.IpNotInWhiteList"), _ADDRESS),
+    "20001": STREAM_SPENT,
+    "ding.serverquota.insufficient": "The organisation's DINGs are spent. Buy more, or set `buzz: app`.",
     **dict.fromkeys(NO_PERMISSION, f"The app lacks a permission. Grant it under Permissions, {PUBLISH}."),
     "invalidClientIdOrSecret": _CREDENTIALS,
     "authFailed": _CREDENTIALS,
@@ -45,11 +55,11 @@ _FIXES = {
 
 class DingTalkError(DeliveryError):
     def __init__(self, status: int, code: str, said: str) -> None:
-        limited = code in _RATE or status == 429
+        wait = _RATE.get(code, 1.0 if status == 429 else None)
         super().__init__(
             f"DingTalk answered {code} ({said}). {_FIXES.get(code, '')}".strip(),
-            retryable=limited or code in _BUSY or status >= 500,
-            retry_after=1.0 if limited else None,
+            retryable=wait is not None or code in _THROTTLED | _BUSY or status >= 500,
+            retry_after=wait,
         )
         self.status = status
         self.code = code

@@ -15,6 +15,7 @@ from handraise.connectors.card import Card
 from handraise.connectors.dingtalk import form, render
 from handraise.connectors.dingtalk.api import Json
 from handraise.connectors.dingtalk.cards import Cards
+from handraise.connectors.dingtalk.errors import STREAM_SPENT
 from handraise.connectors.dingtalk.render import OPENS_FORM, PRESSES
 from handraise.connectors.dingtalk.robot import Robot, Space, Track
 from handraise.core.language import Phrase
@@ -60,13 +61,25 @@ class Events:
         self._corp_id = corp_id
 
     def click(self, event_id: str, data: Json) -> Json:
+        if self._is_emptied(data, data.get("corpId"), data.get("userId")):
+            return {}
         click = msgspec.convert(data, _Click)
         track = Track.parse(click.out_track_id)
         action = msgspec.json.decode(click.content, type=_Content).card_private_data
         button = _button_id(action)
         values = action.params.get("form")
         # The form card also reports each change of a control, and its Cancel, which decides nothing.
-        if track is None or button is None or (track.is_form and not isinstance(values, dict)):
+        if track and track.is_form and not isinstance(values, dict):
+            return {}
+        if track is None or button is None:
+            # The values stay out, since one may be a secret.
+            log.warning(
+                "A click on the DingTalk card %s was not recognised (actions %s, parameters %s)."
+                " Check that the template keeps the buttons' ids, and that no other program uses this app.",
+                click.out_track_id,
+                action.action_ids,
+                list(action.params),
+            )
             return {}
         is_member, account = self._identify(click.corp_id, click.user_id)
         reply = self._front.press(
@@ -94,6 +107,8 @@ class Events:
         return _answer(track, card)
 
     def message(self, data: Json) -> None:
+        if self._is_emptied(data, data.get("senderCorpId"), data.get("senderStaffId")):
+            return
         posted = msgspec.convert(data, _Posted)
         is_member, account = self._identify(posted.sender_corp_id, posted.sender_staff_id)
         reply = self._front.message(
@@ -107,11 +122,24 @@ class Events:
         if is_member and not reply.replayed:
             _afterwards(partial(self._tell, account, reply.text))
 
+    def _is_emptied(self, data: Json, corp_id: object, user_id: object) -> bool:
+        """Past the month's Stream messages, DingTalk sends each with an error code and no content."""
+        if str(data.get("errorCode")) != "20001":
+            return False
+        log.error("%s", STREAM_SPENT)
+        return True
+
     def _identify(self, corp_id: str, user_id: str) -> tuple[bool, str]:
         """A guest's user id can equal a member's. Theirs is made one that the bot refuses and records."""
         if corp_id == self._corp_id and user_id:
             return True, user_id
-        log.warning("Someone of the organisation %r used the robot; corp_id is %r.", corp_id, self._corp_id)
+        log.warning(
+            "The user %r of %r used the robot, and corp_id is %r. In an external group (外部群)"
+            " DingTalk may name no user, or another organisation: use an internal group or DMs.",
+            user_id,
+            corp_id,
+            self._corp_id,
+        )
         return False, f"guest:{corp_id}/{user_id}"
 
     def _tell(self, account: str, text: str) -> None:

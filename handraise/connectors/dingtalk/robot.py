@@ -14,6 +14,7 @@ from handraise.connectors.dingtalk.render import Variables
 from handraise.connectors.dingtalk.settings import DingTalkSettings
 
 _BATCH = 20
+_DING_BATCH = 19  # fewer than 20, by text or phone
 _REMIND_TYPES = {"app": 1, "sms": 2, "phone": 3}
 
 
@@ -89,7 +90,8 @@ class Robot:
             "cardData": {"cardParamMap": values},
             "cardUpdateOptions": {"updateCardDataByKey": True},
         }
-        self._api.call("PUT", "/v1.0/card/instances", body)
+        if _says_no(self._api.call("PUT", "/v1.0/card/instances", body)):
+            raise DeliveryError("DingTalk took the change to the card, and did not make it.", retryable=False)
 
     def post_text(self, space: Space, title: str, text: str) -> None:
         if space.is_group:
@@ -114,15 +116,21 @@ class Robot:
         if invalid:
             raise _unreachable(Space(invalid[0]), "invalid user id")
 
-    def ding(self, accounts: Sequence[str], text: str) -> None:
-        for at in range(0, len(accounts), _BATCH):
+    def ding(self, accounts: Sequence[str], text: str) -> list[str]:
+        """Returns those whom it missed."""
+        missed: list[str] = []
+        for at in range(0, len(accounts), _DING_BATCH):
+            batch = accounts[at : at + _DING_BATCH]
             body = {
                 "robotCode": self._code,
                 "remindType": _REMIND_TYPES[self._settings.buzz],
-                "receiverUserIdList": accounts[at : at + _BATCH],
+                "receiverUserIdList": batch,
                 "content": text,
             }
-            self._api.call("POST", "/v1.0/robot/ding/send", body)
+            reply = self._api.call("POST", "/v1.0/robot/ding/send", body)
+            by_reason = reply.get("failedList") or {}
+            missed += batch if _says_no(reply) else [each for group in by_reason.values() for each in group]
+        return missed
 
     def upload(self, png: bytes) -> str:
         files = {"media": ("screenshot.png", png, "image/png")}
@@ -133,9 +141,15 @@ class Robot:
         return {"robotCode": self._code, "msgKey": "sampleMarkdown", "msgParam": content}
 
 
+def _says_no(reply: Json) -> bool:
+    """HTTP 200 says only that the call was understood."""
+    return reply.get("success") is False or reply.get("result") is False
+
+
 def _unreachable(space: Space, reason: str) -> DeliveryError:
     fix = (
         "Add the robot under the group's Settings → Robots, and check the group's id."
+        " If it is an external group (外部群), name an internal one."
         if space.is_group
         else f"Check the id, and that the person is in the app's visible range, {PUBLISH}."
     )

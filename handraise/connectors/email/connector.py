@@ -45,6 +45,9 @@ class EmailConnector(Connector):
         self._sender = settings.sender
         self._security = settings.security
         self._smtp = Smtp(settings)
+        if settings.oauth:
+            # Microsoft 365 takes 30 mails a minute from a mailbox, over three connections at most.
+            self.traits = replace(self.traits, per_connector=0.45, burst=3)
 
     def send(self, parcel: Parcel) -> Ref:
         card, revised = parcel.card, parcel.thread

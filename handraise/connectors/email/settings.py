@@ -3,9 +3,11 @@ from email.headerregistry import Address
 from email.utils import getaddresses
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
+from pydantic import Field, FilePath, HttpUrl, SecretStr, field_validator, model_validator
 
 from handraise.connectors.base import ConnectorSettings
+from handraise.core.proxies import is_loopback
+from handraise.core.rule import Settings
 
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _MAILBOX = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w-]+(?:\.[\w-]+)*")
@@ -19,6 +21,23 @@ def mailbox(text: str, name: str = "") -> Address:
     return Address(name, user, domain.encode("idna").decode())
 
 
+class OAuth(Settings):
+    """An app of Microsoft Entra that may send as the mailbox."""
+
+    tenant_id: Annotated[str, Field(pattern=r"^[\w.-]+$")]
+    client_id: Annotated[str, Field(min_length=1)]
+    client_secret: Annotated[SecretStr, Field(min_length=1)]
+    authority: HttpUrl = HttpUrl("https://login.microsoftonline.com")
+    scope: str = "https://outlook.office365.com/.default"
+
+    @field_validator("authority")
+    @classmethod
+    def _is_encrypted(cls, url: HttpUrl) -> HttpUrl:
+        if url.scheme != "https" and not is_loopback(url.host or ""):
+            raise ValueError("client_secret would travel unencrypted; use https")
+        return url
+
+
 class EmailSettings(ConnectorSettings):
     host: Annotated[str, Field(min_length=1)]
     port: Annotated[int, Field(gt=0, lt=65536)] | None = None
@@ -26,6 +45,7 @@ class EmailSettings(ConnectorSettings):
     from_: Annotated[str, Field(alias="from")]
     username: str | None = None
     password: SecretStr | None = None
+    oauth: OAuth | None = None
     ca_file: FilePath | None = None
 
     @property
@@ -51,7 +71,9 @@ class EmailSettings(ConnectorSettings):
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
-        if (self.username is None) != (self.password is None):
+        if self.oauth and (self.password or self.security == "none"):
+            raise ValueError("with oauth, leave password out, and set security to starttls or tls")
+        if not self.oauth and (self.username is None) != (self.password is None):
             raise ValueError("give both username and password, or neither")
         if self.password and not f"{self.username}{self.password.get_secret_value()}".isascii():
             raise ValueError("username and password must be ASCII; make an app password")

@@ -4,18 +4,31 @@ import smtplib
 import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 from handraise.connectors.base import DeliveryError, TooLarge
+from handraise.connectors.email.oauth import fetch_token
 from handraise.connectors.email.settings import EmailSettings
+from handraise.connectors.tokens import AccessToken
 
 TIMEOUT = 20.0
+_OAUTH_FIX = (
+    "grant the app SMTP.SendAsApp, register its service principal in Exchange with access to the mailbox, "
+    "and turn on Authenticated SMTP for that mailbox"
+)
+
+
+class _TokenRefused(DeliveryError):
+    pass
 
 
 class Smtp:
     def __init__(self, settings: EmailSettings) -> None:
         self._settings = settings
         self.where = f"{settings.host}:{settings.smtp_port}"
+        self._token = settings.oauth and AccessToken(
+            partial(fetch_token, settings.oauth), lambda error: isinstance(error, _TokenRefused)
+        )
 
     @contextmanager
     def session(self) -> Iterator[smtplib.SMTP]:
@@ -26,7 +39,9 @@ class Smtp:
                 if settings.security == "starttls":
                     server.starttls(context=self._trust)
                 server.ehlo_or_helo_if_needed()
-                if settings.username and settings.password:
+                if self._token:
+                    self._token.use(partial(self._present, server))
+                elif settings.username and settings.password:
                     server.login(settings.username, settings.password.get_secret_value())
                 yield server
                 # The mail is accepted by now, so a bad goodbye must not cause a second one.
@@ -34,6 +49,20 @@ class Smtp:
                     server.quit()
         except OSError as error:
             raise self._explain(error) from None
+
+    def _present(self, server: smtplib.SMTP, token: str) -> None:
+        user = self._settings.username or self._settings.sender.addr_spec
+
+        def answer(challenge: bytes | None = None) -> str:
+            # A challenge with text in it is the reason for a refusal, and wants an empty answer.
+            return "" if challenge else f"user={user}\1auth=Bearer {token}\1\1"
+
+        try:
+            # The token is longer than a command may be, so it follows on a line of its own.
+            server.auth("XOAUTH2", answer, initial_response_ok=False)
+        except smtplib.SMTPAuthenticationError as error:
+            refusal = self._refusal(error.smtp_code, error.smtp_error, _OAUTH_FIX)
+            raise (refusal if refusal.retryable else _TokenRefused(str(refusal), retryable=False)) from None
 
     def _connect(self) -> smtplib.SMTP:
         settings = self._settings
@@ -72,7 +101,7 @@ class Smtp:
                     code, said, f"check the address {address}, and that the server relays to it"
                 )
             case smtplib.SMTPAuthenticationError():
-                fix = "check username and password; hosted mailboxes usually want an app password"
+                fix = "check username and password; hosted mailboxes want an app password, or `oauth`"
                 return self._refusal(error.smtp_code, error.smtp_error, fix)
             case smtplib.SMTPResponseException(smtp_code=552):
                 return TooLarge(f"{self.where} finds the mail too large")

@@ -1,7 +1,7 @@
 """Feishu's REST calls.
 
 They go through httpx because lark-oapi would cost each worker seconds at its first card and over 100 MB.
-tests/connectors/feishu/test_wire.py holds every call against that SDK's own request models.
+tests/connectors/test_judges.py holds every call against that SDK's own request models.
 """
 
 from collections.abc import Iterator

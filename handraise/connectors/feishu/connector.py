@@ -20,7 +20,7 @@ from handraise.connectors.feishu.elements import Element
 from handraise.connectors.feishu.errors import (
     BAD_IMAGE,
     BAD_MENTION,
-    GONE,
+    NO_REPLIES,
     NO_SUBMIT_BUTTON,
     NO_THREADS,
     SUBSCRIBE,
@@ -68,9 +68,8 @@ class FeishuConnector(Connector):
                     raise
                 refusal = error
         if text:
-            self._reply(
-                ref["message"], note(text, mentioned=mentioned), f"nudge-{parcel.id}", in_thread=False
-            )
+            reminder = note(text, mentioned=mentioned)
+            self._post_under(ref["message"], parcel, reminder, f"nudge-{parcel.id}", in_thread=False)
         if refusal:
             raise refusal
 
@@ -154,20 +153,22 @@ class FeishuConnector(Connector):
         return str(sent["image_key"])
 
     def _post_card(self, ref: Ref, parcel: Parcel, document: Element) -> None:
-        if parcel.thread and "message" in parcel.thread:
+        parent, in_thread = (parcel.thread or {}).get("message"), parcel.address is not None
+        ref["message"] = self._post_under(parent, parcel, document, parcel.id, in_thread=in_thread)
+
+    def _post_under(
+        self, parent: str | None, parcel: Parcel, document: Element, key: str, *, in_thread: bool
+    ) -> str:
+        """Where the parent takes no reply, the message goes to the top level."""
+        if parent:
             try:
-                in_thread = parcel.address is not None
-                ref["message"] = self._reply(
-                    parcel.thread["message"], document, parcel.id, in_thread=in_thread
-                )
-                return
+                return self._reply(parent, document, key, in_thread=in_thread)
             except FeishuError as error:
-                if error.code not in GONE:
+                if error.code not in NO_REPLIES:
                     raise
         if parcel.address:
-            ref["message"] = self._post("chat_id", parcel.address, document, parcel.id)
-        else:
-            ref["message"] = self._post("open_id", self._account(parcel.recipient), document, parcel.id)
+            return self._post("chat_id", parcel.address, document, key)
+        return self._post("open_id", self._account(parcel.recipient), document, key)
 
     def _post(self, id_type: str, receiver: str, document: Element, key: str) -> str:
         body = {"receive_id": receiver, "msg_type": "interactive", "content": encode(document), "uuid": key}
@@ -190,12 +191,19 @@ class FeishuConnector(Connector):
         self._api.call("PATCH", f"/im/v1/messages/{message}", json={"content": encode(document)})
 
     def _buzz(self, message: str, accounts: list[str]) -> None:
+        missed: list[str] = []
         for at in range(0, len(accounts), _BUZZ_BATCH):
-            self._api.call(
+            reply = self._api.call(
                 "PATCH",
                 f"/im/v1/messages/{message}/urgent_{self._settings.buzz}",
                 params={"user_id_type": "open_id"},
                 json={"user_id_list": accounts[at : at + _BUZZ_BATCH]},
+            )
+            missed += reply.get("invalid_user_id_list") or []
+        if missed:
+            raise DeliveryError(
+                f"Feishu did not buzz {', '.join(missed)}. Check their ids, and add them to the group.",
+                retryable=False,
             )
 
     def _tell(self, account: str, text: str, url: str | None = None) -> None:

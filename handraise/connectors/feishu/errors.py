@@ -13,7 +13,8 @@ SUBSCRIBE = (
 
 STALE_TOKEN = {99991663, 99991665}
 NO_SCOPE = {99991672, 230027}
-GONE = {230011, 230110}
+# The message is recalled, deleted, without its topic, hidden, aggregated, or about to destroy itself.
+NO_REPLIES = {230011, 230110, 230019, 230050, 230072, 230111}
 NO_THREADS = 230071
 # Sub-codes of 230099, "failed to create card content".
 BAD_IMAGE = 200570
@@ -21,7 +22,7 @@ BAD_MENTION = 100290
 NO_SUBMIT_BUTTON = 300123
 
 _TOO_BIG = 230025
-_TOO_MANY_ELEMENTS = 11310
+_BAD_CARD = 11310  # only its text says how
 # The last two are the long connection's.
 _PASSING = {99991400, 230020, 11232, 230049, 1, 1000040343}
 
@@ -36,7 +37,7 @@ _FIXES = {
     10014: f"The app is disabled or unknown here. Enable it in the admin console. {_HOSTS}",
     10015: _CREDENTIALS,
     99991672: _SCOPE,
-    230027: _SCOPE,
+    230027: f"If the group has people from other organisations, name an internal one. Otherwise: {_SCOPE}",
     99991401: "Add this server's address under Security Settings → IP Allowlist.",
     99991403: "The tenant's API calls for this month are spent. Raise the quota in the admin console.",
     230006: f"Add the Bot feature to the app, {PUBLISH}.",
@@ -75,8 +76,8 @@ def error_for(status: int, code: int, said: str, retry_after: float | None) -> D
     if sub_code := re.search(r"ErrCode: (\d+)", said):
         code = int(sub_code[1])
     click_in_flight = "card action is lock" in said
-    if code == _TOO_BIG or (code == _TOO_MANY_ELEMENTS and not click_in_flight):
-        return TooLarge(f"Feishu answered {code}: the card is too large.")
+    if code == _TOO_BIG or (code == _BAD_CARD and re.search(r"exceed|over limit", said)):
+        return TooLarge(f"Feishu answered {code} ({said}). The card is too large.")
     passing = click_in_flight or code in _PASSING or status == 429 or status >= 500
     message = f"Feishu answered {code} ({said}). {_FIXES.get(code, '')}".strip()
     # A spent monthly quota also comes as HTTP 429.

@@ -47,11 +47,16 @@ def _control(card: Card, field: Input) -> list[Element]:
     if field.hint or field.type == "date":
         control["placeholder"] = label(field.hint or field.label)
     options = [{"text": label(choice.label), "value": choice.value} for choice in field.choices]
-    initial: str | list[str] = field.value
+    initial: str | int | list[str] = field.value
     match field.type:
         case "select":
             control |= {"tag": "select_static", "options": options}
-            initial_key = "initial_option"
+            values = [choice.value for choice in field.choices]
+            # Counted from 1, and 0 is none.
+            initial_key, initial = (
+                "initial_index",
+                values.index(field.value) + 1 if field.value in values else 0,
+            )
         case "checks":
             control |= {"tag": "multi_select_static", "options": options}
             initial_key, initial = "selected_values", field.value.split(",")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 TIMEOUT = 10
 
 _PASSING = {
+    "external_channel_migrating",
     "fatal_error",
     "internal_error",
     "org_login_required",
@@ -29,6 +30,17 @@ _PASSING = {
     "update_failed",
 }
 _WANTS_SIMPLER_CARD = {"invalid_blocks", "msg_blocks_too_long", "msg_too_long", "view_too_large"}
+NO_THREAD = {
+    "cannot_reply_to_message",
+    "restricted_action_non_threadable_channel",
+    "restricted_action_thread_locked",
+    "thread_not_found",
+}
+NO_FILES = {
+    "slack_connect_blocked_file_type",
+    "slack_connect_file_link_sharing_blocked",
+    "slack_connect_file_upload_sharing_blocked",
+}
 _REINSTALL = "reinstall the app under OAuth & Permissions and copy its Bot User OAuth Token to bot_token"
 _INVITE = "type /invite @Handraise in the channel"
 _CHECK_MEMBER = "check the person's member ID (their profile → ⋮ → Copy member ID)"
@@ -44,6 +56,9 @@ FIXES = {
     "not_in_channel": _INVITE,
     "is_archived": "unarchive the channel, or name another one in `via`",
     "restricted_action": "let the app post there under the channel's Settings → Posting permissions",
+    "restricted_action_read_only_channel": "the channel is read-only; name another one in `via`",
+    "restricted_action_thread_only_channel": "the channel takes only replies; name another one in `via`",
+    **dict.fromkeys(NO_FILES, "an admin has banned files in channels shared through Slack Connect"),
     "messages_tab_disabled": "turn on the Messages Tab under App Home",
     "user_not_found": _CHECK_MEMBER,
     "user_not_visible": _CHECK_MEMBER,

@@ -18,7 +18,7 @@ from handraise.connectors.base import (
     Traits,
 )
 from handraise.connectors.slack import diagnosis
-from handraise.connectors.slack.api import Api, Refused
+from handraise.connectors.slack.api import NO_THREAD, Api, Refused
 from handraise.connectors.slack.layout import card_blocks, mention_blocks, notification
 from handraise.connectors.slack.people import People
 from handraise.connectors.slack.pictures import Pictures
@@ -67,13 +67,13 @@ class SlackConnector(Connector):
                 parcel.card.summary,
                 _blocks(parcel, file_id),
                 metadata={"event_type": "handraise_card", "event_payload": {"parcel": parcel.id}},
-                thread_ts=thread,
+                thread=thread,
                 # A question that is only in a thread is easily missed.
-                reply_broadcast=True if thread else None,
+                broadcast=True,
             )
 
         place, picture = self._pictures.post(parcel.card.picture, {}, post)
-        return {"format": _FORMAT, **place, "thread": thread, **picture}
+        return {"format": _FORMAT, **place, **picture}
 
     def update(self, ref: Ref, parcel: Parcel) -> Ref:
         def edit(file_id: str | None) -> None:
@@ -89,7 +89,7 @@ class SlackConnector(Connector):
     def nudge(self, ref: Ref, parcel: Parcel, text: str, *, urgent: bool) -> None:
         people = [parcel.recipient] if parcel.recipient else parcel.mentions
         blocks = [*paragraphs(clip(text, 3000)), *mention_blocks(people)]
-        self._post(ref["channel"], text, blocks, thread_ts=_root(ref), reply_broadcast=urgent)
+        self._post(ref["channel"], text, blocks, thread=_root(ref), broadcast=urgent)
 
     def tell(self, contact: Contact, subject: str, text: str, url: str | None = None) -> None:
         blocks = paragraphs(clip(f"{subject}\n{text}", 6000))
@@ -157,19 +157,36 @@ class SlackConnector(Connector):
 
         return bolt_app(self._api)
 
-    def _post(self, channel: str, summary: str, blocks: list[Block], **more: Any) -> Ref:
-        with self._api.calling() as slack:
-            posted = slack.chat_postMessage(
-                channel=channel,
-                text=notification(summary),
-                blocks=blocks,
-                parse="none",
-                mrkdwn=False,
-                unfurl_links=False,
-                unfurl_media=False,
-                **more,
-            )
-        return {"channel": posted["channel"], "ts": posted["ts"]}
+    def _post(
+        self,
+        channel: str,
+        summary: str,
+        blocks: list[Block],
+        *,
+        metadata: dict[str, Any] | None = None,
+        thread: str | None = None,
+        broadcast: bool = False,
+    ) -> Ref:
+        """Where the thread is refused, the message goes to the top level."""
+        try:
+            with self._api.calling() as slack:
+                posted = slack.chat_postMessage(
+                    channel=channel,
+                    text=notification(summary),
+                    blocks=blocks,
+                    parse="none",
+                    mrkdwn=False,
+                    unfurl_links=False,
+                    unfurl_media=False,
+                    metadata=metadata,
+                    thread_ts=thread,
+                    reply_broadcast=broadcast if thread else None,
+                )
+        except Refused as refusal:
+            if thread is None or refusal.code not in NO_THREAD:
+                raise
+            return self._post(channel, summary, blocks, metadata=metadata)
+        return {"channel": posted["channel"], "ts": posted["ts"], "thread": thread}
 
     def _dm(self, contact: Contact | None) -> str:
         assert contact, "a parcel has an address or a recipient"

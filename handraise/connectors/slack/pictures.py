@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from handraise.connectors.base import DeliveryError, Ref
 from handraise.connectors.card import Picture
-from handraise.connectors.slack.api import Api, PictureNotReady
+from handraise.connectors.slack.api import NO_FILES, Api, PictureNotReady, Refused
 
 T = TypeVar("T")
 
@@ -37,6 +37,10 @@ class Pictures:
         while True:
             try:
                 return call(file_id), kept
+            except Refused as refusal:
+                if refusal.code not in NO_FILES:
+                    raise
+                return call(None), kept | {"warning": f"the screenshot is missing: {refusal}"}
             except PictureNotReady as error:
                 left = uploaded_at + READY_SECONDS - time.monotonic()
                 if left <= 0:

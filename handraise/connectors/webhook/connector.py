@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
@@ -9,7 +10,6 @@ from typing import Any
 from pydantic import HttpUrl, SecretStr, field_validator
 
 from handraise.connectors.base import Connector, ConnectorSettings, DeliveryError, Parcel, Ref, Traits
-from handraise.connectors.card import Card
 from handraise.connectors.rest import post_json
 from handraise.core import exact_json
 
@@ -60,9 +60,11 @@ class WebhookConnector(Connector):
         return self.update({"sent": []}, parcel)
 
     def update(self, ref: Ref, parcel: Parcel) -> Ref:
-        sent = list(ref["sent"])
-        for key, kind, at in _events(parcel.card):
-            if key not in sent:
+        sent, events = list(ref["sent"]), list(_events(parcel))
+        latest = max((number for number, (key, *_) in enumerate(events) if key in sent), default=0)
+        for number, (key, kind, at) in enumerate(events):
+            # A status is never sent after a later one.
+            if key not in sent and (number >= latest or kind not in ("pending", "paused")):
                 event = {"type": f"request.{kind}", "timestamp": at, "data": parcel.card.data}
                 self._deliver(f"msg_{parcel.id}_{key}", exact_json.encode(event))
                 sent.append(key)
@@ -94,14 +96,20 @@ class WebhookConnector(Connector):
         raise DeliveryError(message, retryable=True, retry_after=answer.retry_after)
 
 
-def _events(card: Card) -> Iterator[tuple[str, str, Any]]:
-    """Each event that is true of the request now, in order: its key, its type and its time."""
-    request = card.data
-    if request["decision"] is None:
-        status, revision = request["status"], request["revision"]
-        at = request["timeout_at"] if status == "paused" else request["created_at"]
-        yield f"{status}_{revision}", status, at if at and revision == 1 else datetime.now(UTC)
-    else:
+def _events(parcel: Parcel) -> Iterator[tuple[str, str, Any]]:
+    """Each event of the request so far, in order: its key, its type and its time."""
+    request, times = parcel.card.data, Counter[str]()
+    for status in parcel.statuses:
+        times[key := f"{status.name}_{status.revision}"] += 1
+        yield (
+            key if times[key] == 1 else f"{key}_{times[key]}",
+            status.name,
+            datetime.fromtimestamp(status.at, UTC),
+        )
+    if request["decision"] is None and not parcel.statuses:
+        # An approval that the stop switch holds back reads as pending, though it never waited.
+        yield f"{request['status']}_{request['revision']}", request["status"], request["created_at"]
+    elif request["decision"] is not None:
         yield "decided", "decided", request["decision"]["at"]
         for purpose, claim in request["claims"].items():
             if claim["ok"] is not None:

@@ -3,6 +3,7 @@ from collections import Counter
 
 import pytest
 
+from handraise.connectors.base import DeliveryError
 from handraise.core.request import Request
 from handraise.store.cases import read_cases
 from tests.fakes.waiting import eventually
@@ -97,3 +98,24 @@ def test_a_backlog_past_the_rate_limit_becomes_a_digest(world, slack):
     digest = slack.expect_card("C0FIN", "Too many to send one by one")
     assert f"{world.url}/" in digest.links and not digest.buttons
     assert len(slack.cards("C0FIN")) < 45
+
+
+@pytest.mark.parametrize("error", [KeyError("a bug"), DeliveryError("it is filtered", retryable=False)])
+def test_one_bad_request_holds_up_neither_its_batch_nor_the_chat(batching, slack, monkeypatch, error):
+    connector = batching.desk.setup.connectors["slack"]
+    send = connector.send
+
+    def choosy(parcel):
+        if "order 666" in repr(parcel.card):
+            raise error
+        return send(parcel)
+
+    monkeypatch.setattr(connector, "send", choosy)
+    bad, good = submit(batching, 666), submit(batching, 1)
+    batching.advance(seconds=2)
+    slack.expect_card("C0FIN", "Refund order 1?")
+    submit(batching, 2, risk="critical")
+    slack.expect_card("C0FIN", "Refund order 2?")
+    assert batching.events(good, "delivery_failed")[0].detail["batch"]
+    assert str(error) in batching.events(bad, "delivery_failed")[-1].detail["error"]
+    assert not batching.events(good, "unreachable")

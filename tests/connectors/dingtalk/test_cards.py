@@ -9,8 +9,18 @@ from handraise.connectors.base import Contact, DeliveryError, TooLarge
 from handraise.connectors.card import Choice, Fact, Input, Passage, Picture
 from handraise.connectors.dingtalk import form as forms
 from handraise.connectors.dingtalk import markdown
+from handraise.connectors.dingtalk.events import Events
 from tests.connectors.dingtalk.conftest import connect
-from tests.connectors.robot_cards import EVERY_INPUT, MARKUP, PICTURE, closed_card, form, open_card, parcel
+from tests.connectors.robot_cards import (
+    EVERY_INPUT,
+    MARKUP,
+    PICTURE,
+    ScriptedFront,
+    closed_card,
+    form,
+    open_card,
+    parcel,
+)
 from tests.fakes.card_chat import rendered
 from tests.fakes.dingtalk.instance import as_read
 from tests.fakes.dingtalk.rest import FORM, GENERAL
@@ -32,7 +42,7 @@ def test_a_card_costs_five_calls_from_start_to_end(fake, connector):
     assert (card.buttons, card.mentions) == (["Approve", "Reject", "Respond…"], ["0142"])
     connect(fake).update(ref, replace(sent, card=closed_card(picture=PICTURE)))
     assert "Approved by Mei" in card.text
-    assert (card.buttons, card.picture, fake.quota) == ([], PICTURE.png, 10_000 - 5)
+    assert (card.buttons, card.picture, fake.quota) == ([], PICTURE.png, 5000 - 5)
 
 
 def test_an_agents_text_stays_text(fake, connector):
@@ -77,7 +87,7 @@ def test_a_leading_form_is_posted_with_the_card_and_closed_with_it(fake, connect
     sent = parcel(open_card(form=form(*EVERY_INPUT, leads=True)), recipient=MEI)
     ref = connector.send(sent)
     [card] = fake.cards()
-    assert card.buttons == ["Approve", "Reject", "Submit"]
+    assert card.buttons == ["Approve", "Reject", "确定"]
     assert list(card.inputs) == [each.label for each in EVERY_INPUT]
     connector.update(ref, replace(sent, card=closed_card()))
     assert card.buttons == [] and "Approved by Mei" in card.form.text
@@ -142,6 +152,9 @@ def test_a_bad_picture_does_not_stop_the_card(fake, connector):
         ("5xx", True, "system.busy"),
         ("429", True, "QpsLimit"),
         ("Forbidden.AccessDenied.ApiCountLimitForOrg", False, "this month"),
+        *((code, True, code) for code in ("send.too.fast", "send.byToken.tooFast", "toomuch.msg")),
+        *((code, True, code) for code in ("too.many.group", "too.many.people", "90005", "90006")),
+        ("60020", False, "Outbound IP"),
         ("param.contentUnsafe", False, "web inbox"),
     ],
 )
@@ -204,3 +217,36 @@ def test_doctor_posts_nothing_and_names_each_fix(fake, connector):
     assert "Card.Instance.Write" in connector.diagnose([], [])[2].detail
     [finding] = connect(fake, client_secret="wrong").diagnose([], [])
     assert "Credentials & Basic Info" in finding.detail
+
+
+def test_those_whom_a_ding_missed_get_a_dm_and_it_is_reported(fake):
+    staff = [Contact(str(n), "", f"1{n}") for n in range(20)]
+    for each in staff:
+        fake.add_user(each.account)
+    fake.undingable = {"13"}
+    connector, sent = connect(fake, buzz="phone"), parcel(address=GROUP, mentions=staff)
+    with pytest.raises(DeliveryError, match="did not reach 13"):
+        connector.nudge(connector.send(sent), sent, "Urgent", urgent=True)
+    assert len(fake.dinged) == 19 and fake.private_texts("13") and not fake.private_texts("14")
+
+
+def test_a_change_that_dingtalk_did_not_make_is_an_error(fake, connector):
+    ref = connector.send(sent := parcel(address=GROUP))
+    fake.ignores_updates = True
+    with pytest.raises(DeliveryError, match="did not make it"):
+        connector.update(ref, replace(sent, card=closed_card()))
+
+
+def test_an_unknown_click_and_a_nameless_one_are_logged_with_their_cause(caplog):
+    events = Events(front := ScriptedFront(), None, None, "ding0corp")
+    content = '{"cardPrivateData": {"actionIds": ["node_1"], "params": {"code": "hunter2"}}}'
+    assert events.click("1", {"outTrackId": "hr1-a-dm", "content": content}) == {} and not front.seen
+    assert "not recognised" in caplog.text and "node_1" in caplog.text and "hunter2" not in caplog.text
+    events.message({"msgId": "1", "conversationId": "cid", "conversationType": "2"})
+    assert "external group" in caplog.text
+
+
+def test_doctor_estimates_how_far_the_quota_goes(connector):
+    findings = connector.diagnose([], [MEI, Contact("omar", "Omar", "0177")])
+    [estimate] = [each.detail for each in findings if each.subject == "monthly quota"]
+    assert "1,250 requests" in estimate and "625 that go to all 2" in estimate

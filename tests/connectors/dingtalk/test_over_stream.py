@@ -76,5 +76,14 @@ def test_the_stream_answers_pings_and_bad_frames_and_reconnects(office):
     assert office.decision(request)["status"] == "approved"
 
 
+def test_an_idle_bot_watches_for_leavers_and_spends_none_of_its_quota(office):
+    office.fake.wait_for_socket()
+    office.world.settle()
+    before, looked = office.fake.quota, office.fake.calls.count("profile")
+    for _ in range(3):
+        office.world.advance(minutes=6)
+    assert office.fake.calls.count("profile") > looked and office.fake.quota == before
+
+
 class TestDingTalk(Journeys, Connection):
     pass

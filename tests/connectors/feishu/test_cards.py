@@ -170,3 +170,34 @@ def test_http_mode_needs_both_keys_and_secrets_stay_out_of_sight(fake):
     with pytest.raises(ValidationError, match="both encrypt_key and verification_token"):
         FeishuSettings(**fake.settings(), encrypt_key="key")
     assert fake.app_secret not in repr(FeishuSettings(**fake.settings("http")))
+
+
+@pytest.mark.parametrize("code", [230019, 230050, 230072, 230111])
+def test_where_a_reply_is_refused_a_revised_card_and_a_reminder_go_to_the_top(fake, connector, code):
+    first = connector.send(parcel(address="oc_fin"))
+    fake.fail(code, times=None, on="send_reply")
+    ref = connector.send(revised := parcel(address="oc_fin", thread=first))
+    connector.nudge(ref, revised, "Still waiting", urgent=False)
+    assert len(fake.cards("oc_fin")) == 2 and len(fake.notes("oc_fin")) == 1
+
+
+def test_someone_whom_a_buzz_missed_is_reported(fake, connector):
+    fake.add_user("ou_away")
+    sent = parcel(address="oc_fin", mentions=[Contact(each, each, each) for each in ("ou_mei", "ou_away")])
+    with pytest.raises(DeliveryError, match="did not buzz ou_away"):
+        connector.nudge(connector.send(sent), sent, "Urgent", urgent=True)
+
+
+@pytest.mark.parametrize(
+    ("fault", "advice", "too_large"),
+    [
+        ("11310 element exceeds the limit", "element exceeds the limit", True),
+        ("11310 cardid is invalid", "cardid is invalid", False),
+        (230027, "other organisations", False),
+    ],
+)
+def test_a_code_with_several_meanings_keeps_feishus_words(fake, connector, fault, advice, too_large):
+    fake.fail(fault)
+    with pytest.raises(DeliveryError, match=advice) as failure:
+        connector.send(parcel(address="oc_fin"))
+    assert isinstance(failure.value, TooLarge) == too_large

@@ -282,3 +282,29 @@ def test_settings_that_cannot_work_are_refused_without_showing_them(given_settin
 def test_the_stand_in_refuses_what_slack_would(block):
     with pytest.raises(blockkit.Invalid):
         blockkit.check_blocks([block])
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "restricted_action_non_threadable_channel",
+        "restricted_action_thread_locked",
+        "cannot_reply_to_message",
+    ],
+)
+def test_where_a_thread_is_refused_a_revised_card_and_a_reminder_go_to_the_top(slack, connector, code):
+    slack.add_group("C0FLAT", refuses_threads=code)
+    first = connector.send(parcel("C0FLAT"))
+    ref = connector.send(revised := replace(parcel("C0FLAT"), thread=first))
+    connector.nudge(ref, revised, "Still waiting", urgent=False)
+    assert ref["thread"] is None and [each.content["thread_ts"] for each in slack.messages] == [None] * 3
+
+
+def test_slack_connect_may_ban_the_picture_or_be_migrating_and_the_card_stays_true(slack, connector):
+    slack.add_group("C0EXT", is_ext_shared=True, bans_files=True)
+    ref = connector.send(sent := parcel("C0EXT", picture=PICTURE))
+    assert "Slack Connect" in ref["warning"]
+    slack.fail("external_channel_migrating")
+    assert refusal(connector.update, ref, closed(sent)).retryable
+    connector.update(ref, closed(sent))
+    assert slack.cards()[0].buttons == [] and not slack.cards()[0].has_picture

@@ -72,7 +72,8 @@ class Instance:
     @property
     def buttons(self):
         if self.is_form:
-            return [self.values["form_btn_text"]] if self.values["card_status"] == "pending" else []
+            # `form_btn_text` is only a tag in the header.
+            return ["确定"] if self.values["card_status"] == "pending" else []
         return [each["text"] for each in self._pressable] + (self.form.buttons if self.form else [])
 
     @property

@@ -74,6 +74,11 @@ class FakeDingTalk(Rest):
 
     def push(self, kind, topic, data):
         """Send one frame. Returns its acknowledgement, or None if the socket closed first."""
+        if kind == "CALLBACK":
+            self.stream_quota -= 1
+            if self.stream_quota < 0:
+                data = {name: data[name] for name in data.keys() - {"text", "content", "value"}}
+                data |= {"errorCode": 20001, "errorMessage": ""}
         headers = {"topic": topic, "messageId": uuid.uuid4().hex, "contentType": "application/json"}
         headers["time"] = str(int(time.time() * 1000))
         self.last_frame = {"specVersion": "1.0", "type": kind, "headers": headers, "data": json.dumps(data)}
@@ -95,6 +100,7 @@ class FakeDingTalk(Rest):
         if (body.get("clientId"), body.get("clientSecret")) != (self.client_id, self.client_secret):
             return Refusal("authFailed", status=401).response()
         assert set(body) <= {"clientId", "clientSecret", "subscriptions", "ua", "localIp"}
+        self.quota -= 1
         self.tickets.append(ticket := uuid.uuid4().hex)
         self._topics[ticket] = {each["topic"] for each in body["subscriptions"] if each["type"] == "CALLBACK"}
         return web.json_response({"endpoint": f"{self.socket_url}/ws", "ticket": ticket})

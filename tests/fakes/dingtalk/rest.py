@@ -64,7 +64,7 @@ def _fault(kind, path):
         return _too_fast().response(path)
     if kind == "5xx":
         return Refusal("system.busy", status=500).response()
-    return None if kind.isdecimal() else Refusal(kind).response(path)
+    return None if kind.isdecimal() and len(kind) == 3 else Refusal(kind).response(path)
 
 
 class Rest(CardChat):
@@ -75,10 +75,14 @@ class Rest(CardChat):
     def __init__(self, routes):
         self.scopes = {scope for _, _, scope in CALLS.values()} | {"fieldMobile", "fieldEmail"}
         self.templates = {GENERAL: "general", FORM: "form"}
-        self.quota = 10_000  # calls left this month
+        self.quota = 5000  # calls left this month
+        self.stream_quota = 3000  # clicks and messages
+        self.ignores_updates = False
         self.instances = {}
         self.images = {}
+        self.bodies = []  # (call, what it sent)
         self.dinged = []  # (remind type, account, text)
+        self.undingable = set()
         self.tokens = set()
         self._texts = defaultdict(list)
         routes = [*routes, web.post("/v1.0/oauth2/accessToken", self._token)]
@@ -132,7 +136,8 @@ class Rest(CardChat):
                 if self.quota <= 0:
                     raise Refusal("Forbidden.AccessDenied.ApiCountLimitForOrg", status=403)
                 self.quota -= 1
-            reply = getattr(self, f"_{name}")(form or await request.json())
+            self.bodies.append((name, body := form or await request.json()))
+            reply = getattr(self, f"_{name}")(body)
         except Refusal as refusal:
             if refusal.code == "param.invalid":
                 self.violations.append(refusal.message)
@@ -189,8 +194,9 @@ class Rest(CardChat):
         instance = self.instances.get(body["outTrackId"])
         if instance is None:
             raise Refusal("param.cardNotExist")
-        self.apply(instance, body)
-        return {"success": True, "result": True}
+        if not self.ignores_updates:
+            self.apply(instance, body)
+        return {"success": True, "result": not self.ignores_updates}
 
     def apply(self, instance, change):
         by_key = change.get("cardUpdateOptions", {}).get("updateCardDataByKey")
@@ -249,8 +255,14 @@ class Rest(CardChat):
 
     def _ding(self, body):
         _fields(body, "robotCode remindType receiverUserIdList content")
-        self.dinged += [(body["remindType"], each, body["content"]) for each in body["receiverUserIdList"]]
-        return {"openDingId": uuid.uuid4().hex}
+        accounts = body["receiverUserIdList"]
+        if len(accounts) >= (200 if body["remindType"] == 1 else 20):
+            raise Refusal("ding.receivercount.limit")
+        failed = [each for each in accounts if each in self.undingable]
+        self.dinged += [
+            (body["remindType"], each, body["content"]) for each in accounts if each not in failed
+        ]
+        return {"openDingId": uuid.uuid4().hex, "failedList": {"refused": failed} if failed else {}}
 
     def _upload(self, body):
         _fields(body, "type media")

@@ -124,7 +124,8 @@ def _answer(node, typed):
     options = {option["text"]["content"]: option["value"] for option in node.get("options", [])}
     match node["tag"]:
         case "select_static":
-            return node.get("initial_option") if typed is None else option_values(options, typed)[0]
+            preselected = [None, *node["options"]][node.get("initial_index", 0)]
+            return preselected and preselected["value"] if typed is None else option_values(options, typed)[0]
         case "multi_select_static":
             return node.get("selected_values", []) if typed is None else option_values(options, typed)
         case "date_picker":

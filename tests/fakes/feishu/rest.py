@@ -54,6 +54,8 @@ def _fault(kind):
     """Besides the common kinds, any of Feishu's codes: `fail(230028)`."""
     if kind == "429":
         return refused(_too_fast())
+    if kind.startswith("11310 "):
+        return refused(bad_card(11310, kind.partition(" ")[2]))
     return refused(Refusal(int(kind), "as the test asked")) if kind.isdecimal() and len(kind) > 3 else None
 
 
@@ -73,7 +75,7 @@ class Rest(CardChat):
         self.locks_cards = False  # a patch during a click fails; otherwise the click's answer rolls it back
         self.images = {}
         self.messages = {}  # by id: cards, and notes, which have no header
-        self.requests = []  # (method, route, query names, body keys)
+        self.requests = []  # (method, route, query names, body)
         self.tokens = set()
         self._by_uuid = {}
         routes = [*routes, web.post("/open-apis/auth/v3/tenant_access_token/internal", self._token)]
@@ -106,7 +108,7 @@ class Rest(CardChat):
         method, path, scope = CALLS[name]
         body = await request.json() if request.content_type == "application/json" else form
         route = path.replace("{how}", request.match_info.get("how", ""))
-        self.requests.append((method, route, set(request.query), set(body)))
+        self.requests.append((method, route, set(request.query), body))
         try:
             if request.headers.get("Authorization", "").removeprefix("Bearer ") not in self.tokens:
                 raise Refusal(99991663, "Invalid access token for authorization.")

@@ -28,7 +28,7 @@ _TAGS = {
     "form": ("name elements", "direction padding"),
     "button": ("text", "type size width disabled confirm behaviors name form_action_type"),
     "input": ("", "name required label placeholder default_value input_type rows max_length width"),
-    "select_static": ("options", "name required placeholder initial_option width"),
+    "select_static": ("options", "name required placeholder initial_index width"),
     "multi_select_static": ("options", "name required placeholder selected_values width"),
     "date_picker": ("", "name required placeholder initial_date width"),
     "checker": ("", "name checked text behaviors"),
@@ -109,6 +109,7 @@ def _check_element(node, above):
     if tag == "date_picker":
         _need("placeholder" in node or "initial_date" in node, "a date_picker needs a placeholder")
     values = [option["value"] for option in node.get("options", [])]
+    _need(0 <= node.get("initial_index", 0) <= len(values), "initial_index is counted from 1")
     _need(len(values) == len(set(values)), "duplicate option value")
 
 

@@ -60,8 +60,10 @@ class WebApi:
 
     def chat_postMessage(self, channel, text="", blocks=None, thread_ts=None, metadata=None, **flags):
         self._only(flags, "parse mrkdwn unfurl_links unfurl_media reply_broadcast link_names")
-        self._joined(channel)
+        self._check_sharing(found := self._joined(channel), blocks)
         self.check_message(text, blocks)
+        if thread_ts and "refuses_threads" in found:
+            raise Refusal(found["refuses_threads"])
         if thread_ts:
             self._message(channel, thread_ts, "thread_not_found")
         content = {"text": text[:40_000], "blocks": blocks, "thread_ts": thread_ts, **flags}
@@ -73,7 +75,7 @@ class WebApi:
         return {"channel": channel, "ts": message.ts, "message": message.wire()}
 
     def chat_update(self, channel, ts, text="", blocks=None, parse="client"):
-        self._joined(channel)
+        self._check_sharing(self._joined(channel), blocks)
         message = self._message(channel, ts, "message_not_found")
         if len(blockkit.stored(text)) > 4000:
             raise Refusal("msg_too_long")
@@ -187,6 +189,10 @@ class WebApi:
             if len(json.dumps(blocks, ensure_ascii=False, separators=(",", ":"))) > 11_000:
                 raise Refusal("msg_blocks_too_long")
             self._check_files("invalid_blocks", blocks)
+
+    def _check_sharing(self, channel, blocks):
+        if channel.get("bans_files") and any(block["type"] == "image" for block in blocks or []):
+            raise Refusal("slack_connect_file_link_sharing_blocked")
 
     def _check_view(self, view, kind):
         self._check(
