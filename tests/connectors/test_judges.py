@@ -80,9 +80,13 @@ def in_blockkit(node, key=None):
         return [in_blockkit(each, key) for each in node]
     if not isinstance(node, dict):
         return node
-    kind = node.get("type") or {"slack_file": "slack_file", "option_groups": "option_group"}.get(key, "option")
+    kind = node.get("type") or {"slack_file": "slack_file", "option_groups": "option_group"}.get(
+        key, "option"
+    )
     made = getattr(blockkit, _CLASSES.get(kind, kind.title().replace("_", "")))
     typed = made is blockkit.Text
+    if "option_groups" in node:  # blockkit does not look inside the groups for what is preselected
+        node = {name: each for name, each in node.items() if not name.startswith("initial_option")}
     return made(**{name: in_blockkit(each, name) for name, each in node.items() if typed or name != "type"})
 
 

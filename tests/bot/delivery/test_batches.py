@@ -80,7 +80,7 @@ def test_all_covers_exactly_what_was_shown_whole_and_never_a_critical_one(batchi
 
 
 def test_some_can_be_picked(batching, slack):
-    ids = [submit(batching, number) for number in range(3)]
+    ids = sorted(submit(batching, number) for number in range(3))
     batching.advance(seconds=2)
     card = slack.expect_card("C0FIN", "3 requests")
     picker = card.open("U_MEI", "Pick…")

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from handraise.bot.directory.roster import refresh_roster
 from tests.connectors.robot_journeys import Connection, Journeys
 from tests.connectors.robot_office import open_office
 from tests.fakes.dingtalk.platform import CLICKS
@@ -80,8 +81,9 @@ def test_an_idle_bot_watches_for_leavers_and_spends_none_of_its_quota(office):
     office.fake.wait_for_socket()
     office.world.settle()
     before, looked = office.fake.quota, office.fake.calls.count("profile")
+    desk = office.world.desk
     for _ in range(3):
-        office.world.advance(minutes=6)
+        refresh_roster(desk.store, desk.setup, desk.clock(), force=True)
     assert office.fake.calls.count("profile") > looked and office.fake.quota == before
 
 
