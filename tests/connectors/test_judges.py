@@ -8,7 +8,7 @@ from functools import cache
 
 import blockkit
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
@@ -69,7 +69,7 @@ cards = st.builds(
     ),
 )
 # Shrinking a card this large takes minutes.
-quickly = settings(max_examples=40, derandomize=True, deadline=None, phases=[Phase.generate])
+quickly = settings(max_examples=40, derandomize=True, deadline=None, phases=[Phase.explicit, Phase.generate])
 
 _CLASSES = {"plain_text": "Text", "mrkdwn": "Text", "datepicker": "DatePicker"}
 
@@ -117,6 +117,7 @@ def live_through(fake, connector, group, account):
 
     @settings(quickly, max_examples=20)
     @given(cards, st.booleans())
+    @example(open_card(picture=PICTURE), True)
     def run(card, in_group):
         sent = parcel(card, address=group, mentions=[person]) if in_group else parcel(card, recipient=person)
         with suppress(TooLarge):
