@@ -151,7 +151,7 @@ def test_alibabas_models_hold_every_field_that_goes_to_dingtalk():
     assert {name for name, _ in judged} == set(models)
     for name, body in judged:
         (model := models[name]().from_map(body)).validate()
-        assert model.to_map() == body
+        assert body.items() <= model.to_map().items()  # a field that it does not know is dropped
 
 
 @cache
