@@ -169,6 +169,7 @@ def main() -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1440, "height": 900}, reduced_motion="reduce")
+        page.set_default_timeout(180_000)
         page.route("**", lambda route: answer(route, args.folder / "npm"))
         for name in [args.only] if args.only else SETS:
             (out := args.folder / name).mkdir(exist_ok=True)
