@@ -9,13 +9,18 @@ Needs npm and Chromium.
 
 import argparse
 import json
+import re
 import shutil
 import subprocess
 import tarfile
+import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from playwright.sync_api import Route, sync_playwright
+from playwright.sync_api import sync_playwright
 
 from benchmarks.redaction_templates.values import Values
 
@@ -34,7 +39,7 @@ SHELLS = {
     "ant": "antd/dist/reset.css react/umd/react.production.min.js react-dom/umd/react-dom.production.min.js"
     " dayjs/dayjs.min.js antd/dist/antd.min.js",
 }
-SITE = "http://127.0.0.1/"  # never connected to: every request is answered from the folder
+OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
 Page = tuple[str, list[list]]  # its path, and calls to page.js
 
 
@@ -115,9 +120,9 @@ def tabler(v: Values, n: int) -> Iterator[Page]:
 
 def components(shell: str, v: Values, n: int) -> Iterator[Page]:
     for table in (n, n + 3):
-        yield shell, [[shell, "table", v.table(table), table]]
+        yield f"{shell}.html", [[shell, "table", v.table(table), table]]
     for kind in ("details", "form"):
-        yield shell, [[shell, kind, v.details(), n + v.chinese]]
+        yield f"{shell}.html", [[shell, kind, v.details(), n + v.chinese]]
 
 
 def postal_block(v: Values) -> str:
@@ -142,21 +147,27 @@ def fetch(folder: Path) -> None:
             (folder / "package").rename(folder / name)
 
 
-def answer(route: Route, folder: Path) -> None:
-    path = route.request.url.removeprefix(SITE).partition("?")[0]
-    if path in SHELLS:
-        style, *scripts = SHELLS[path].split()
-        route.fulfill(
-            content_type="text/html",
-            body=f'<!doctype html><link rel="stylesheet" href="/{style}">'
-            + '<body style="font-family: sans-serif">'
+@contextmanager
+def serving(folder: Path) -> Iterator[str]:
+    """The folder's address on loopback, with a bare page for each set of components."""
+    for name, files in SHELLS.items():
+        style, *scripts = files.split()
+        (folder / f"{name}.html").write_text(
+            f'<!doctype html><link rel="stylesheet" href="/{style}"><body style="font-family: sans-serif">'
             + "".join(f'<script src="/{each}"></script>' for each in scripts)
-            + '<div id="app" style="width: 900px; margin: 40px"></div>',
+            + '<div id="app" style="width: 900px; margin: 40px"></div>'
         )
-    elif route.request.url.startswith(SITE) and (folder / path).is_file():
-        route.fulfill(path=folder / path)
-    else:
-        route.abort()
+
+    class Quiet(SimpleHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()
 
 
 def main() -> None:
@@ -166,11 +177,10 @@ def main() -> None:
     parser.add_argument("--only", choices=SETS)
     args = parser.parse_args()
     fetch(args.folder / "npm")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    with sync_playwright() as playwright, serving(args.folder / "npm") as site:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
         page = browser.new_page(viewport={"width": 1440, "height": 900}, reduced_motion="reduce")
         page.set_default_timeout(180_000)
-        page.route("**", lambda route: answer(route, args.folder / "npm"))
         for name in [args.only] if args.only else SETS:
             (out := args.folder / name).mkdir(exist_ok=True)
             truth = {}
@@ -179,11 +189,11 @@ def main() -> None:
             ):
                 values = Values(language, f"{name} {args.seed} {len(truth)}")
                 for path, calls in template(values, n):
-                    page.goto(SITE + path)
+                    page.goto(site + path)
                     page.add_script_tag(path=Path(__file__).with_name("page.js"))
                     page.evaluate("calls => calls.forEach(([name, ...rest]) => window[name](...rest))", calls)
                     page.wait_for_timeout(400)
-                    file = f"{len(truth):02}-{path.partition('/')[0]}-{language}.png"
+                    file = f"{len(truth):02}-{re.split('[/.]', path)[0]}-{language}.png"
                     page.screenshot(path=out / file, animations="disabled")
                     truth[file] = {"items": page.evaluate("groups => truth(groups)", values.groups)}
             (out / "truth.json").write_text(json.dumps(truth))
