@@ -55,7 +55,7 @@ def facts_of(
 
     def discreet(fields: Mapping[str, Any]) -> dict[str, Any]:
         return {
-            name: each if private else _discreet(each, formats.get(name, _PLAIN))
+            name: each if private else _discreet(name, each, formats.get(name, _PLAIN))
             for name, each in fields.items()
         }
 
@@ -80,9 +80,9 @@ def facts_of(
     return facts
 
 
-def _discreet(value: Any, style: Argument) -> Any:
+def _discreet(name: str, value: Any, style: Argument) -> Any:
     is_amount = style.unit and exact_json.is_number(value)
-    return without_personal(value) if style.mask and not is_amount else value
+    return without_personal(value, name) if style.mask and not is_amount else value
 
 
 def size_of(facts: list[Fact]) -> int:

@@ -94,3 +94,16 @@ def find_addresses(text: str) -> Iterator[Address]:
         done = (_FINER.match(text, core.end()) or core).end()
         region = _REGION.match(text, start, core.end() - 1)
         yield Address(start, done, (region.end() if region else start, done))
+
+
+_NAME = re.compile(
+    r"(?i)(?:(?:ship(?:ping)?|bill(?:ing)?|delivery|home|street|postal|mailing|customer|recipient"
+    r"|new|old|to)[ _-]?)*(?:address|addr|street)(?:[ _-]?line)?[ _-]?\d?|line[12]|.{0,4}[地住]址"
+)
+_STREET = re.compile(rf"(?=.*(?:\d|{_HAN}{{5}}))(?=.*(?: |{_HAN}))(?!.*[:@/;|&$`])[^,\n]{{2,100}}(?=,|\n|$)")
+
+
+def named_street(name: str, text: str) -> tuple[int, int] | None:
+    """In any country's form, up to the first comma, if `name` says that the text is an address."""
+    street = _STREET.match(text[:200]) if _NAME.fullmatch(name[:40]) else None
+    return street.span() if street else None

@@ -1,6 +1,6 @@
 """Finds secrets and personal data in text. Cards, logs and screenshots share these detectors."""
 
-from handraise.core.privacy.addresses import find_addresses
+from handraise.core.privacy.addresses import find_addresses, named_street
 from handraise.core.privacy.personal_data import Found, find_personal, narrow
 from handraise.core.privacy.secret_values import find_secrets, is_secret_name
 
@@ -16,7 +16,7 @@ def mask_secrets(text: str) -> str:
     return "".join(pieces) + text[done:]
 
 
-def mask_personal(text: str) -> str:
+def mask_personal(text: str, name: str = "") -> str:
     """`text` with ID, phone and card numbers, emails and street addresses partly replaced by •."""
     characters = list(text)
     for kind, start, end in find_personal(text):
@@ -30,7 +30,8 @@ def mask_personal(text: str) -> str:
         for index in hidden:
             characters[index] = "•"
     # The town stays, since an approver may need to see that a parcel goes abroad.
-    for address in find_addresses(narrow(text)):
-        for index in range(*address.street):
+    streets = [address.street for address in find_addresses(narrow(text))]
+    for street in streets or filter(None, [named_street(name, narrow(text))]):
+        for index in range(*street):
             characters[index] = "•" if text[index].isalnum() else text[index]
     return "".join(characters)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from handraise.core.privacy.detectors import is_secret_name, mask_personal, mask_secrets
@@ -86,8 +86,14 @@ def without_secret_texts(value: Any) -> Any:
     return _each_text(value, _masked)
 
 
-def without_personal(value: Any) -> Any:
-    return _each_text(value, mask_personal)
+def without_personal(value: Any, name: str = "") -> Any:
+    """`name` is what the value is called, which may say that it is an address."""
+    if isinstance(value, dict):
+        names = shown_names(value, mask_personal)
+        return {shown: without_personal(value[key], key) for key, shown in names.items()}
+    if isinstance(value, list):
+        return [without_personal(item, name) for item in value]
+    return _each_text(value, partial(mask_personal, name=name))
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:

@@ -222,3 +222,11 @@ def test_the_list_in_chat_has_the_inboxs_order_and_pages(world, slack):
     assert (top.title, labels(pager)) == ("Critical", ["Next page"])
     assert front.press(Press(account="U_MEI", event_id="1", token=pager.buttons[0].token)).ok
     assert [each.title for each in front.waiting("U_MEI")[1]] == ["Page 2 of 2", "Plain 9.", "Plain 10."]
+
+
+def test_a_group_sees_the_town_and_a_person_the_street(world):
+    world.start()
+    request = world.submit(title="Ship to 12 Elm Street, Leeds?", args={"address": "Hauptstraße 5, Berlin"})
+    group, own = (exact_json.dumps(card_of(world, request, person=each)) for each in (None, "mei"))
+    assert all(word in own and word not in group for word in ("Elm", "Haupt"))
+    assert "Leeds" in group and "Berlin" in group

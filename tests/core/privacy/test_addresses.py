@@ -3,6 +3,7 @@
 import pytest
 
 from handraise.core.privacy.detectors import mask_personal
+from handraise.core.privacy.masking import without_personal
 
 
 @pytest.mark.parametrize(
@@ -40,3 +41,10 @@ def test_the_street_is_masked_and_the_town_and_amount_stay(text, shown):
 )
 def test_what_only_looks_like_an_address_stays(text):
     assert mask_personal(text) == text
+
+
+def test_an_arguments_name_gives_away_an_address_of_any_form():
+    street = "Hauptstraße 5, Berlin"
+    plain = {"note": street, "ip_address": "10.0.0.1 eth0", "address": "0x5290840009", "addr": "a 1; rm -r b"}
+    assert without_personal(plain) == plain
+    assert without_personal({"shippingAddress": [street]}) == {"shippingAddress": ["••••••••••• •, Berlin"]}
