@@ -29,6 +29,9 @@ def mcp(
     pattern: Annotated[
         list[str] | None, typer.Option(metavar="REGEX", help="More text to redact. Repeat it for several.")
     ] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="KIND", help="A kind not to redact. Repeat it for several.")
+    ] = None,
     memory: Annotated[Path | None, typer.Option(help="A folder that remembers identified elements.")] = None,
     records: Annotated[Path | None, typer.Option(help="A folder for each session's HTML record.")] = None,
     requester: Annotated[str | None, typer.Option(help="The person whom the agent acts for.")] = None,
@@ -60,7 +63,9 @@ def mcp(
             if screen and not allow:
                 names = ", ".join(screen.applications()) or "none"
                 fail(f"Say which applications may be acted on: --allow APP. Open now: {names}.", 2)
-            client = stack.enter_context(Client(redact=redact, redact_patterns=pattern or [], quiet=True))
+            client = stack.enter_context(
+                Client(redact=redact, redact_patterns=pattern or [], redact_keep=keep or [], quiet=True)
+            )
             if screen is None:
                 stack.enter_context(client.task(task, requester=requester))
                 serve(client, None)

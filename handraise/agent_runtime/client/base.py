@@ -21,6 +21,7 @@ class BaseClient:
         patience: float = 60,
         redact: bool | None = None,
         redact_patterns: Sequence[str] = (),
+        redact_keep: Sequence[str] = (),
         quiet: bool = False,
     ) -> None:
         """Connects on first use. `url` and `token` default to HANDRAISE_URL and HANDRAISE_TOKEN."""
@@ -29,6 +30,7 @@ class BaseClient:
             patience=patience,
             redact=redact,
             redact_patterns=redact_patterns,
+            redact_keep=redact_keep,
             quiet=quiet,
         )
         catch_endings()  # here too, since a call that blocks in another thread cannot

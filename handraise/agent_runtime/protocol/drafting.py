@@ -3,7 +3,7 @@
 import base64
 import dataclasses
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 from importlib.util import find_spec
 from pathlib import Path
@@ -108,14 +108,16 @@ def _keep_fractions(wire: Request, args: dict[str, Any]) -> Request:
     return replace(wire, editable=bounds | loosened) if loosened else wire
 
 
-def with_screenshot(wire: Request, source: Any, redact: bool | None, patterns: Sequence[str]) -> Request:
+def with_screenshot(
+    wire: Request, source: Any, redact: bool | None, patterns: Sequence[str], keep: Collection[str]
+) -> Request:
     if not find_spec("PIL"):
         return _with_file_as_it_is(wire, source, must_cover=bool(wire.mask or redact or patterns))
     from handraise.redaction import PreparedScreenshot, prepare_screenshot
 
     try:
         if not isinstance(source, PreparedScreenshot):
-            source = prepare_screenshot(source, mask=wire.mask, redact=redact, patterns=patterns)
+            source = prepare_screenshot(source, mask=wire.mask, redact=redact, patterns=patterns, keep=keep)
         elif wire.mask:
             source = dataclasses.replace(
                 source, png=prepare_screenshot(source.png, mask=wire.mask, redact=False).png

@@ -145,7 +145,7 @@ class BaseTicket:
 def _draft(session: Session, request: Request) -> Flow[tuple[Call, str | None]]:
     wire = drafting.wire_form(request)
     if request.screenshot is not None:
-        arguments = (wire, request.screenshot, session.redact, session.redact_patterns)
+        arguments = (wire, request.screenshot, session.redact, session.redact_patterns, session.redact_keep)
         wire = yield Wait(drafting.with_screenshot, _with_screenshot_async, arguments)
     return Call("submit", body=exact_json.encode(wire)), wire.key
 

@@ -13,6 +13,8 @@ from handraise.agent_runtime.protocol.background import Background
 from handraise.agent_runtime.protocol.status_line import StatusLine
 from handraise.agent_runtime.transports.base import Transport
 from handraise.core.distribution import how_to_add
+from handraise.core.privacy.kinds import checked_kinds
+from handraise.core.problem import Problem
 
 T = TypeVar("T")
 
@@ -73,6 +75,7 @@ class Session:
         patience: float = 60,
         redact: bool | None = None,
         redact_patterns: Sequence[str] = (),
+        redact_keep: Sequence[str] = (),
         quiet: bool = False,
     ) -> None:
         if not patience > 0:
@@ -81,6 +84,10 @@ class Session:
         self.patience = patience
         self.redact = redact
         self.redact_patterns = redact_patterns
+        try:
+            self.redact_keep = checked_kinds(redact_keep)
+        except Problem as problem:
+            raise invalid(str(problem)) from None
         self.status_line = StatusLine(quiet)
         self.in_outage = False
         self.is_scripted = False
