@@ -15,6 +15,7 @@ tests:
       - {series: handraise_redis_used_bytes, values: 900x20}
       - {series: handraise_redis_max_bytes, values: 0x20}
       - {series: handraise_config_rejected, values: 0x20}
+      - {series: handraise_stop_switches, values: 0x20}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 20m, exp_samples: []}
   - name: each trouble raises its alert
@@ -32,7 +33,8 @@ tests:
       - {series: handraise_redis_used_bytes, values: 900x20}
       - {series: handraise_redis_max_bytes, values: 1000x20}
       - {series: handraise_config_rejected, values: 1x20}
+      - {series: handraise_stop_switches, values: 1x20}
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 20m
-        exp_samples: [{value: 9}]
+        exp_samples: [{value: 10}]

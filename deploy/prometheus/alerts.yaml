@@ -54,3 +54,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} refused a changed config and runs the old one. Run handraise check."
+      - alert: HandraiseAgentsStopped
+        expr: max(handraise_stop_switches) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A stop switch is on. If no admin set it, Redis went back in time; see Restore in docs/operations.md.
