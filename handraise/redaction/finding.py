@@ -18,7 +18,7 @@ from handraise.redaction.fragments import find_fragments
 from handraise.redaction.labelled import find_pieces
 from handraise.redaction.labels import KIND_OF
 from handraise.redaction.lines import Placed, TextLine, arrange
-from handraise.redaction.people import is_wording
+from handraise.redaction.people import is_wording, name_at
 
 Heading = Topic | Literal["secret"] | None
 Patterns = Sequence[re.Pattern[str]]
@@ -199,6 +199,8 @@ def _starts_anew(line: Placed) -> bool:
     label = line.before
     if not label or not label.above or _is_value(label.text) or _is_value(label.above.text):
         return False
+    if len(label.text) == 1 or label.text.islower() or name_at(f"{label.above.text} {label.text}"):
+        return False  # what stands before it wrapped too
     return label in label.above.next_row and abs(label.middle - line.middle) < line.height / 3
 
 

@@ -55,7 +55,7 @@ def _value(label: Label, line: Placed, start: int = 0, *, sure: bool = False) ->
         if " " not in last.text and last.text.isascii() and end in (None, len(text)):
             longer = name_at(whole.text, start, sure=sure)
             end = longer if longer == len(whole.text) and not has_own_label(last) else end
-    elif label in ("birth", "phone") and (not end or not text[end:].strip("-月") or text[-1].isdigit()):
+    elif label in ("birth", "phone") and (not end or not text[end:].strip("-月,") or text[-1].isdigit()):
         is_whole = label == "phone" and sum(map(str.isdigit, text[start:end])) >= 10 and text[-1] != "-"
         end = end if is_whole else value_at(label, whole.text, start) or end
     if end is None:

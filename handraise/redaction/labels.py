@@ -51,7 +51,7 @@ _VALUES: dict[Label, re.Pattern[str]] = {
         re.IGNORECASE,
     ),
     "phone": re.compile(
-        rf"[+(]*\d[\d ().-]+{_CUT}|[+(]* ?\d(?:[ ().-]{{0,3}}\d){{6,16}}(?: ?(?:x|ext\.?) ?\d+)?"
+        rf"[+(]*\d[\d ().x-]+{_CUT}|[+(]* ?\d(?:[ ().-]{{0,3}}\d){{6,16}}(?: ?(?:x|ext\.?) ?\d+)?"
     ),
     "id": re.compile(rf"[A-Z]{{0,2}}\d[\d -]{{2,}}{_CUT}"),
     "card": re.compile(rf"(?:[A-Z]{{2}})?\d[\dA-Z -]{{2,}}{_CUT}"),

@@ -48,7 +48,9 @@ class Placed:
     def wrapped(self) -> "Placed | None":
         """The next line of the same cell or paragraph."""
         for below in filter(self.overlaps, self.next_row):
-            offsets = (below.left - self.left, below.right - self.right, below.centre - self.centre)
+            offsets = [below.left - self.left, below.right - self.right, below.centre - self.centre]
+            if (colon := self.text.find(":") + 1) and colon < len(self.text):
+                offsets.append(below.left - self.part(colon, len(self.text))[0])  # under the value
             if min(map(abs, offsets)) < 1.5 * self.height:
                 return below
         return None

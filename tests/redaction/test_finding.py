@@ -180,6 +180,15 @@ SCREENS = {
 
         Birthday    «March»    «4»    «1988»
     """,
+    "a value and its label that both wrap": """
+        身份证    «4601071949052»
+        号      «75353»
+
+
+
+        Birthday    «August 09,»
+                    «2000»
+    """,
     "values cut by an ellipsis": """
         From: «mei.li@exam…»
 
