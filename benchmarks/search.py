@@ -35,7 +35,7 @@ def fill(world, count, archived):
     case = world.case(request)
 
     def copy(number):
-        args = {"order": str(1_000_000 + number), "amount": 100 + number % 5000}
+        args = {"order": str(1_000_000 + number), "amount": 1000 + number % 5000}
         asked = replace(case.request, title=f"Refund order {args['order']}?", args=args)
         name = f"req_{int(case.created_at * 1e6) - number * 1_000_000:013x}{number:010x}"
         return replace(case, id=name, request=asked, args=args, created_at=case.created_at - number)
@@ -60,7 +60,7 @@ def main():
         "words that all have": ("approved mei parcel", f"of {options.closed}"),
         "a word that none has": ("退款单", "Nothing matches"),
     }
-    with tempfile.TemporaryDirectory() as folder, closing(World(Path(folder))) as world:
+    with tempfile.TemporaryDirectory() as folder, closing(World(Path(folder), durable=True)) as world:
         world.write(actions={"refund": {"amount": {"label": "Amount", "unit": "CNY"}}})
         world.serve(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         fill(world, options.closed, options.archived)
