@@ -17,6 +17,10 @@ def _number(value: float | None) -> str:
     return "—" if value is None else f"{round(value, 2):,g}"
 
 
+def _brief(value: float) -> str:
+    return f"{round(value, 1 if value < 10 else None):g}"
+
+
 def _share(value: float | None) -> str:
     return "—" if value is None else f"{round(value * 100, 1):g}%"
 
@@ -27,10 +31,10 @@ def insights_page(visit: Visit) -> Response:
         if seconds is None:
             return "—"
         if seconds < 120:
-            return visit.say("{count} s", count=round(seconds))
+            return visit.say("{count} s", count=_brief(seconds))
         if seconds < 7200:
-            return visit.say("{count} min", count=round(seconds / 60))
-        return visit.say("{count} h", count=round(seconds / 3600, 1))
+            return visit.say("{count} min", count=_brief(seconds / 60))
+        return visit.say("{count} h", count=_brief(seconds / 3600))
 
     found = insights(
         visit.desk.store,
