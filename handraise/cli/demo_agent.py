@@ -51,7 +51,7 @@ def run_agent(url: str, token: str, announce: Callable[[str], None]) -> None:
                 "refund",
                 "Refund order 8812?",
                 args={"order": "8812", "amount": Decimal(12000)},
-                editable={"amount": Bounds(minimum=Decimal("0.01"), maximum=Decimal(12000))},
+                editable={"amount": Bounds(minimum=Decimal("0.01"))},
                 reasoning="The carrier confirmed that the parcel is lost, and the customer wants a refund.",
                 screenshot=order_page(),
                 highlight=[_BUTTON],
