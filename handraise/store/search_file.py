@@ -87,10 +87,12 @@ class SearchFile:
         with self._open() as database:
             groups = [each for (each,) in database.execute("select distinct people from cases")]
             for word in words:
-                tests.append(
-                    "(instr(text, ?) or instr(ids, ?) or people in (select value from json_each(?)))"
-                )
-                values += [word, f" {word} ", exact_json.dumps([g for g in groups if names_have(g, word)])]
+                test = "instr(text, ?) or instr(ids, ?)"
+                if named := [group for group in groups if names_have(group, word)]:
+                    test = f"people in (select value from json_each(?)) or {test}"
+                    values.append(exact_json.dumps(named))
+                tests.append(f"({test})")
+                values += [word, f" {word} "]
             # As one text, since making a row for each of 100,000 hits takes longer than finding them.
             query = f"select group_concat(id, ' ') from cases where {' and '.join(tests) or 1}"
             (ids,) = database.execute(query, values).fetchone()
