@@ -192,7 +192,7 @@ def test_a_clean_history_moves_an_action_down_a_tier_within_what_was_approved(of
         office.answer(refund(office, amount))
     (proposal,) = office.proposals()
     shown = {name: proposal.args[f"args.{name}"] for name in ("order", "amount", "currency")}
-    assert shown == {"order": "Any text", "amount": "10 … 80", "currency": '"CNY"'}
+    assert shown == {"order": "Any text", "amount": "10 … 80", "currency": "CNY"}
     office.answer(proposal, person="ada")
     for amount, args in [(81, {}), (-10, {}), ("20", {}), (20, {"currency": "USD"}), (20, {"to": "x"})]:
         assert refund(office, amount, **args).is_open
