@@ -250,3 +250,9 @@ def test_doctor_estimates_how_far_the_quota_goes(connector):
     findings = connector.diagnose([], [MEI, Contact("omar", "Omar", "0177")])
     [estimate] = [each.detail for each in findings if each.subject == "monthly quota"]
     assert "1,250 requests" in estimate and "625 that go to all 2" in estimate
+
+
+def test_a_message_emptied_by_the_stream_quota_is_explained_and_is_no_answer(caplog):
+    events = Events(front := ScriptedFront(), None, None, "ding0corp")
+    events.message({"msgId": "1", "conversationId": "cid", "conversationType": "1", "errorCode": 20001})
+    assert "Stream messages for this month are spent" in caplog.text and not front.seen
