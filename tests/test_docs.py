@@ -41,7 +41,9 @@ def test_each_page_is_in_the_readme():
 
 
 def test_each_config_key_and_command_is_documented():
-    manual = "".join((ROOT / "docs" / name).read_text() for name in ("configuration.md", "on-call.md"))
+    manual = "".join(
+        (ROOT / "docs" / name).read_text() for name in ("configuration.md", "on-call.md", "routing.md")
+    )
     keys = [
         key
         for model in (Config, Agent, Argument, Rule, Step, Schedule, Rotation)

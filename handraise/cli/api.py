@@ -8,7 +8,7 @@ import httpx
 from handraise.core import exact_json
 from handraise.core.privacy.masking import visible
 from handraise.core.proxies import proxied
-from handraise.core.view import Page, RequestView
+from handraise.core.view import AbsenceView, Page, RequestView
 
 
 class ApiError(Exception):
@@ -24,24 +24,34 @@ class Api:
 
     def page(self, **query: Any) -> Page:
         given = {name: value for name, value in query.items() if value}
-        return exact_json.decode(self._call("GET", "", params=given), Page)
+        return exact_json.decode(self._call("GET", "/requests", params=given), Page)
 
     def read(self, request_id: str) -> RequestView:
-        return exact_json.decode(self._call("GET", f"/{quote(request_id, safe='')}"), RequestView)
+        return exact_json.decode(self._call("GET", f"/requests/{quote(request_id, safe='')}"), RequestView)
 
     def post(self, request_id: str, route: str, body: object) -> RequestView:
-        path, headers = f"/{quote(request_id, safe='')}/{route}", {"Content-Type": "application/json"}
+        path, headers = (
+            f"/requests/{quote(request_id, safe='')}/{route}",
+            {"Content-Type": "application/json"},
+        )
         return exact_json.decode(
             self._call("POST", path, content=exact_json.encode(body), headers=headers), RequestView
         )
 
+    def set_away(self, person: str, until: str | None) -> AbsenceView:
+        path = f"/people/{quote(person, safe='')}/away"
+        body = self._call("DELETE", path) if until is None else self._call("PUT", path, json={"until": until})
+        return exact_json.decode(body, AbsenceView)
+
     def screenshot(self, request_id: str) -> bytes:
         # Not the view's screenshot_url: the token goes only to the address that its owner gave.
-        return self._call("GET", f"/{quote(request_id, safe='')}/screenshot", params={"marked": True})
+        return self._call(
+            "GET", f"/requests/{quote(request_id, safe='')}/screenshot", params={"marked": True}
+        )
 
     def _call(self, method: str, path: str, **options: Any) -> bytes:
         try:
-            response = self._http.request(method, f"{self._url}/v1/requests{path}", **options)
+            response = self._http.request(method, f"{self._url}/v1{path}", **options)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise ApiError(
                 f"Handraise does not answer at {self._url} ({error})."

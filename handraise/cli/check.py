@@ -8,36 +8,35 @@ from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, conso
 
 
 def check(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
-    """Check the config and its calendar files, without the network."""
+    """Check the config and the files that it names, without secrets or the network."""
     from handraise.bot.config.faults import ConfigError
-    from handraise.bot.config.reader import load_config
-    from handraise.bot.directory.roster import is_feed, read_schedule
-    from handraise.routing.calendar import BrokenCalendar
+    from handraise.bot.reports.offline import open_offline, policy_faults, with_calendars
+    from handraise.core.privacy.masking import visible
 
-    errors: list[str] = []
+    notes: list[str] = []
     counts: dict[str, int] = {}
     try:
-        loaded = load_config(config)
+        setup, errors, unread = open_offline(config, time.time())
     except ConfigError as error:
         errors = str(error).splitlines()
     else:
         counts = {
-            name: len(getattr(loaded.config, name)) for name in ("agents", "people", "connectors", "rules")
+            name: len(getattr(setup.config, name)) for name in ("agents", "people", "connectors", "rules")
         }
-        for name, schedule in loaded.config.schedules.items():
-            if schedule.ical is None or is_feed(schedule.ical.get_secret_value()):
-                continue
-            try:
-                problems = read_schedule(loaded, schedule, time.time()).problems
-            except BrokenCalendar as error:
-                problems = [str(error)]
-            errors += [f"{config}: schedules.{name}: {problem}" for problem in problems]
+        errors += [f"{config}: {each}" for each in with_calendars(setup, time.time())[1]]
+        errors += policy_faults(config, setup)
+        if setup.loaded.unset:
+            notes.append(f"Not set here, and `handraise serve` needs them: {', '.join(setup.loaded.unset)}")
+        if unread:
+            notes.append(f"Not read, since that takes the network: {', '.join(unread)}")
     if as_json:
-        print_json({"ok": not errors, "errors": errors, **counts})
+        print_json({"ok": not errors, "errors": errors, **counts, "notes": notes})
     elif errors:
-        console(stderr=True).print("\n".join(errors), style="red")
+        console(stderr=True).print(visible("\n".join(errors)), style="red")
     else:
         console().print(
             f"{config} is valid ({', '.join(f'{name}: {count}' for name, count in counts.items())})"
         )
+        for note in notes:
+            console().print(note, style="yellow")
     raise typer.Exit(bool(errors))

@@ -4,6 +4,7 @@ import codecs
 import sys
 import time
 from pathlib import Path
+from textwrap import shorten
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -49,12 +50,14 @@ def explain(
     if replay is not None:
         return _replay(config, replay, days, as_json)
 
+    from handraise.bot.config.reader import load_config
     from handraise.bot.desk.desk import Desk
-    from handraise.bot.desk.opening import check_requester
+    from handraise.bot.directory.setup import Setup
     from handraise.bot.reports import explain as explaining
     from handraise.core import exact_json
     from handraise.core.request import Request
     from handraise.core.spelling import nearest
+    from handraise.routing.roster import Roster
     from handraise.routing.schedule import in_zone, read_moment
 
     fields: dict[str, Any] = {}
@@ -71,7 +74,8 @@ def explain(
         fail("Name an action, as in: handraise explain refund --arg amount=1200", 2)
     if arg and isinstance(fields.get("args", {}), dict):
         fields["args"] = {**fields.get("args", {}), **read_pairs(arg, "--arg")}
-    setup = Desk.open(config).setup
+    loaded = load_config(config, needs_secrets=False)
+    setup = Setup(loaded, Roster(), loaded.data_dir) if loaded.unset else Desk.open(config).setup
     agent = agent or next(iter(setup.config.agents), "agent")
     if setup.config.agents and agent not in setup.config.agents:
         fail(f"--agent: unknown agent {agent!r}; {nearest(agent, setup.config.agents)}", 2)
@@ -80,7 +84,6 @@ def explain(
     except ValueError as error:
         fail(f"--at: {error}", 2)
     sample = exact_json.parse(exact_json.encode(fields), Request)
-    check_requester(setup, sample.requester)
     result = explaining.explain(setup.loaded, setup.router.roster, agent, sample, moment)
     return print_json(result) if as_json else _print(result)
 
@@ -93,6 +96,7 @@ def _replay(config: Path, draft: Path, days: int, as_json: bool) -> None:
     print_replay(replay(open_desk(config).store, load_config(draft), time.time(), days), as_json)
 
 
+_MOST_PASSED = 5
 _MEANINGS = {
     "ask": "people are asked",
     "confidence": "it goes ahead if the agent is sure enough; otherwise people are asked",
@@ -109,25 +113,44 @@ def _span(seconds: float) -> str:
     return f"{seconds / size:g}{unit}"
 
 
+def _some(names: list[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
 def _print(result: "Explanation") -> None:
+    """On one screen, however many rules and people there are. --json has them all."""
     out = console()
-    for each in result.passed:
-        out.print(f"Not {each.rule}: {each.when} is false", style="dim")
-    out.print(
-        f"Rule {result.rule}: {f'{result.when} is true' if result.when else 'it has no condition'}",
-        style="bold",
+    shown = (
+        result.passed
+        if len(result.passed) <= _MOST_PASSED
+        else [each for each in result.passed if each.is_near]
     )
+    shown = shown[-_MOST_PASSED:]
+    if hidden := len(result.passed) - len(shown):
+        out.print(f"Not {hidden} earlier rules (--json lists them)", style="dim")
+    for each in shown:
+        out.print(f"Not {each.rule}: {shorten(each.when, 70, placeholder=' …')} is false", style="dim")
+    why = f"{shorten(result.when, 200, placeholder=' …')} is true" if result.when else "it has no condition"
+    out.print(f"Rule {result.rule}: {why}", style="bold")
     out.print(f"Autonomy {result.autonomy}: {_MEANINGS[result.autonomy]}")
-    for number, step in enumerate(result.steps, 1):
-        people = ", ".join(step.people) or "nobody, so it is passed over"
-        when = f"after {_span(step.after)}" if step.after else "at once"
-        via = ", ".join([*step.via, "the web inbox"])
-        out.print(f"  Step {number}, {when}: {', '.join(step.to)} = {people}; by {via}")
+    for position, stage in enumerate(result.stages, 1):
+        if stage.name:
+            out.print(f"Stage {position}, {stage.name}. Approvals needed: {_quorum(stage.approvals)}.")
+        for number, step in enumerate(stage.steps, 1):
+            people = _some(step.people) or "nobody, so it is passed over"
+            when = f"after {_span(step.after)}" if step.after else "at once"
+            via = ", ".join([*step.via, "the web inbox"])
+            out.print(f"  Step {number}, {when}: {_some(step.to)} = {people}; by {via}")
     if result.autonomy in ("ask", "confidence"):
-        needed = result.approvals
-        quorum = (
-            needed if isinstance(needed, int) else ", ".join(f"{n} from {role}" for role, n in needed.items())
-        )
-        out.print(f"Approvals needed: {quorum}. Times out after {_span(result.timeout)}. As of {result.at}.")
+        quorum = "" if result.stages[0].name else f"Approvals needed: {_quorum(result.approvals)}. "
+        out.print(f"{quorum}Times out after {_span(result.timeout)}. As of {result.at}.")
     for note in result.notes:
         out.print(note, style="yellow")
+
+
+def _quorum(needed: int | dict[str, int]) -> str:
+    return (
+        str(needed)
+        if isinstance(needed, int)
+        else ", ".join(f"{n} from {role}" for role, n in needed.items())
+    )

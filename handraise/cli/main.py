@@ -16,6 +16,8 @@ COMMANDS: dict[str, str] = {
     "init": "init",
     "serve": "serve",
     "check": "check",
+    "test": "policy_test:run_cases",
+    "sources": "sources",
     "doctor": "doctor",
     "explain": "explain",
     "login": "login",
@@ -25,6 +27,8 @@ COMMANDS: dict[str, str] = {
     "show": "requests",
     "decide": "requests",
     "cancel": "requests",
+    "away": "away",
+    "back": "away",
     "stats": "stats",
     "learned": "learned",
     "audit": "audit",
@@ -35,7 +39,7 @@ COMMANDS: dict[str, str] = {
     "overlay": "overlay",
 }
 # The commands that handraise-client has too, and the extra that each needs there.
-IN_CLIENT = dict.fromkeys(["ask", "run", "hook", "list", "show", "decide", "cancel"], "") | {
+IN_CLIENT = dict.fromkeys(["ask", "run", "hook", "list", "show", "decide", "cancel", "away", "back"], "") | {
     "gateway": "mcp",
     "mcp": "mcp",
     "overlay": "desktop",

@@ -164,6 +164,13 @@ def _print(view: "RequestView") -> None:
         *(("Step", each) for each in request.steps),
         *(("Context", f"{name} = {dumps(value)}") for name, value in request.context.items()),
         ("Approved so far", ", ".join(view.approvals) if decision is None else ""),
+        ("Stages", ", then ".join(f"{each.name} ({each.status})" for each in view.stages)),
+        *(("Note", f"{each.by}: {each.text}") for each in view.notes if decision is None),
+        *(("Handed over", f"{each.by} to {each.to}: {each.note or '-'}") for each in view.hand_overs),
+        *(
+            ("Decided", f"by {who} for {other}")
+            for who, other in (decision.on_behalf_of.items() if decision else ())
+        ),
         ("Waiting for", ", ".join(view.waiting_for)),
         ("Answer", decision and (decision.choice or (decision.values and dumps(decision.values)))),
         ("Feedback", decision and decision.feedback),
@@ -250,9 +257,13 @@ def command_for(verb: "Verb") -> click.Command:
     @click.command(verb.name, help=verb.help)
     @request_id_argument
     @service_options
-    def act(request_id: str, as_json: bool, **where: Any) -> None:
-        with Service(**where).api() as api:
-            view = api.post(request_id, verb.name, {})
+    def act(request_id: str, as_json: bool, **options: Any) -> None:
+        values = {each.name: options.pop(each.name) for each in verb.fields}
+        with Service(**options).api() as api:
+            view = api.post(request_id, verb.name, values)
         return print_json(view) if as_json else _print(view)
 
+    act.params[1:1] = [
+        click.Option([f"--{each.name}"], required=each.is_required, help=each.help) for each in verb.fields
+    ]
     return act

@@ -53,6 +53,7 @@ class Decision(Struct, frozen=True, kw_only=True):
     via: Public[str]
     at: float
     by: Public[list[str]] = []
+    on_behalf_of: Public[dict[str, str]] = {}  # for those of them who stood in for someone
     choice: str | None = None
     values: dict[str, Any] | None = None  # without secret fields
     secret_fields: Public[list[str]] = []  # those that were filled in
@@ -62,14 +63,23 @@ class Decision(Struct, frozen=True, kw_only=True):
     withdrawn: Public[Obsolete | None] = None  # on a yes: it can no longer be claimed
 
 
-class Approval(Struct, frozen=True):
+class Approval(Struct, frozen=True, omit_defaults=True):
     person: Public[str]
     via: Public[str]
     at: float
     feedback: str | None = None
+    on_behalf_of: Public[str | None] = None
+    stages: Public[dict[str, str]] = {}  # by rule: the stage that it was given in, and counts in
 
 
-class Track(Struct, frozen=True):
+class HandOver(Struct, frozen=True):
+    by: Public[str]
+    to: Public[str]
+    at: float
+    note: str | None = None
+
+
+class Track(Struct, frozen=True, omit_defaults=True):
     """How far one rule has escalated. An edit that meets a second rule starts a second track."""
 
     rule: str
@@ -79,6 +89,16 @@ class Track(Struct, frozen=True):
     advance_at: float | None = None
     remind_at: float | None = None
     destinations: list[str] = []  # the keys of the current step's destinations
+    stage: str = ""  # the fields above are about this stage
+    asked: list[str] = []  # in this stage
+    passed: dict[str, dict[str, str]] = {}  # by stage: each approver, and whose seat they filled
+    stands_in: bool = False  # for the first rule, while the config lacks that
+    missing_since: float | None = None  # its rule is not in the config
+    look_at: float | None = None  # when to see whether it is back
+
+    @property
+    def deadlines(self) -> tuple[float | None, ...]:
+        return (self.advance_at, self.remind_at) if self.look_at is None else (self.look_at,)
 
 
 class Destination(Struct, frozen=True, omit_defaults=True):
@@ -144,6 +164,7 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     destinations: Public[list[Destination]] = []
     asked: Public[list[str]] = []  # everyone who has been eligible
     approvals: list[Approval] = []
+    hand_overs: list[HandOver] = []
     editors: Public[list[str]] = []
     reviewers: Public[list[str]] = []  # who was shown the whole of this revision
     timeout_at: float | None = None
@@ -167,7 +188,7 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
         times = [self.undo_until]
         if self.is_open:
             times += [self.timeout_at, self.expires_at]
-            times += [time for track in self.tracks for time in (track.advance_at, track.remind_at)]
+            times += [time for track in self.tracks for time in track.deadlines]
         return min((time for time in times if time is not None), default=None)
 
     def destination(self, key: str) -> Destination | None:

@@ -63,6 +63,7 @@ class Change:
             via=decision.via,
             status=decision.status,
             people=decision.by,
+            on_behalf_of=decision.on_behalf_of or None,
             choice=decision.choice,
             values=decision.values,
             feedback=decision.feedback,

@@ -42,6 +42,7 @@ class Act(Struct, frozen=True):
 
     actor: Actor
     verb: str
+    values: dict[str, str] = {}  # by the names of its fields
 
 
 class Review(Struct, frozen=True):
@@ -54,6 +55,10 @@ class Review(Struct, frozen=True):
 
 class Tick(Struct, frozen=True):
     """A deadline may have passed."""
+
+
+class Recheck(Struct, frozen=True):
+    """The config, the directory or someone's absence has changed."""
 
 
 class Cancel(Struct, frozen=True):
@@ -95,7 +100,9 @@ class Release(Struct, frozen=True):
 
 
 PersonCommand = Decide | Review | Act
-Command = PersonCommand | Tick | Cancel | Replace | Undelivered | Delivered | TakeClaim | Report | Release
+Command = (
+    PersonCommand | Tick | Recheck | Cancel | Replace | Undelivered | Delivered | TakeClaim | Report | Release
+)
 
 
 def actor_of(command: Command) -> Actor | None:

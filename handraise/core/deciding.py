@@ -1,12 +1,15 @@
 """A person's answer: may they give it, does it fit, and does it close the case?"""
 
+from functools import reduce
 from typing import Any
 
+from msgspec.structs import replace
+
 from handraise.core import escalation, exact_json, limits, task_cycle
-from handraise.core.case import Approval, Case, Decision, Status, Track
+from handraise.core.case import Approval, Case, Decision, Status
 from handraise.core.change import Change
 from handraise.core.commands import Actor, Answer, Decide
-from handraise.core.eligibility import eligible, progress, rule_of, rules_of
+from handraise.core.eligibility import eligible, on_behalf_of, quorums, rule_of, rules_of
 from handraise.core.form import checked_values, edit_fields, fault, form_fields, normal
 from handraise.core.language import Phrase
 from handraise.core.policy import Policy
@@ -16,10 +19,25 @@ from handraise.core.privacy.masking import HIDDEN, meanings, without_secrets
 from handraise.core.problem import Problem, invalid, invalid_fields, too_large
 from handraise.core.request import options_of
 from handraise.core.rule import Rule
+from handraise.core.seats import Seats
+from handraise.core.stages import require_routable
+
+
+def _deciders(decision: Decision, policy: Policy) -> Phrase | str:
+    name = policy.display_name
+    people = [
+        Phrase("{who} (for {other})", who=name(each), other=name(decision.on_behalf_of[each]))
+        if each in decision.on_behalf_of
+        else name(each)
+        for each in decision.by
+    ]
+    return reduce(
+        lambda first, second: Phrase("{first}, {second}", first=first, second=second), people or [""]
+    )
 
 
 def decision_phrase(decision: Decision, policy: Policy) -> Phrase:
-    who = ", ".join(map(policy.display_name, decision.by))
+    who = _deciders(decision, policy)
     if decision.withdrawn is not None:
         return {
             "replaced": Phrase("Withdrawn: the agent replaced it with a new request"),
@@ -57,6 +75,8 @@ def require_eligible(case: Case, person: str, policy: Policy, now: float) -> Non
     who = ", ".join(map(policy.display_name, people))
     if not people:
         detail = Phrase("Nobody can decide this at the moment. Ask an admin to check its rule.")
+    elif any(person in filled for track in case.tracks for filled in track.passed.values()):
+        detail = Phrase("You approved an earlier stage. It is now up to {who}.", who=who)
     elif person == case.request.requester:
         detail = Phrase("The agent acts for you, so someone else must decide: {who}.", who=who)
     else:
@@ -150,6 +170,10 @@ def _check_correction(case: Case, answer: Answer) -> None:
 
 
 def _close(change: Change, command: Decide, status: Status, feedback: str | None, **fields: Any) -> None:
+    if "by" not in fields:
+        person = command.actor.person
+        other = on_behalf_of(quorums(change.case, change.policy, change.now), person)
+        fields |= {"by": [person], "on_behalf_of": {person: other} if other else {}}
     decision = Decision(
         status=status,
         via=command.actor.via,
@@ -157,7 +181,7 @@ def _close(change: Change, command: Decide, status: Status, feedback: str | None
         feedback=feedback,
         correction=command.answer.correction,
         stopped_task=command.answer.stop_task,
-        **{"by": [command.actor.person], **fields},
+        **fields,
     )
     change.close(decision, rules_of(change.case, change.policy))
 
@@ -165,7 +189,9 @@ def _close(change: Change, command: Decide, status: Status, feedback: str | None
 def _answer(change: Change, command: Decide, feedback: str | None) -> None:
     request, answer = change.case.request, command.answer
     if not change.case.own_rule:
-        _todays_rule(change)
+        rule = _todays_rule(change)
+        if rule.asks and rule.stages:
+            require_routable(change.case, rule, change.policy, change.now)
     if request.kind == "choose":
         options = options_of(request)
         option = next((each for each in options if each.id == answer.choice), None)
@@ -202,20 +228,45 @@ def _approve(change: Change, command: Decide, feedback: str | None) -> None:
         change.record("edited", person, command.actor.via, before=old, after=new)
     _route_again(change, edited=bool(edits))
     require_sign_in(change, command.actor)
-    repeated = any(each.person == person for each in change.case.approvals)
-    if not repeated and person in eligible(change.case, change.policy, change.now):
-        change.set(
-            approvals=[*change.case.approvals, Approval(person, command.actor.via, change.now, feedback)]
-        )
-        change.record("approval", person, command.actor.via, feedback=feedback)
-    quorums = progress(change.case, change.policy, change.now)
-    if quorums and all(len(people) >= rule.needed for rule, people in quorums):
-        counted = {name for _, people in quorums for name in people}
-        approvals = [each for each in change.case.approvals if each.person in counted]
-        notes = "\n".join(each.feedback for each in change.case.approvals if each.feedback)
-        _close(change, command, "approved", notes or None, by=[each.person for each in approvals])
-    elif repeated and change.case.tracks == before.tracks:
+    is_new = _count(change, command.actor, feedback)
+    found = quorums(change.case, change.policy, change.now)
+    if escalation.pass_stages(change, found):
+        _close_approved(change, command, found)
+    elif is_new or edits or change.case.tracks != before.tracks:
+        escalation.reconsider(change)
+    elif any(each.person == person for each in before.approvals):
         raise Problem(409, "counted", Phrase("Your approval is counted. It needs someone else's too."))
+    else:
+        raise Problem(409, "counted", Phrase("You and your deputy have one seat, and it is filled."))
+
+
+def _count(change: Change, actor: Actor, feedback: str | None) -> bool:
+    """False where this person has no empty seat to fill."""
+    case, policy, now = change.case, change.policy, change.now
+    found = [seats for seats in quorums(case, policy, now) if seats.seat_for(actor.person)]
+    if found:
+        other = on_behalf_of(found, actor.person)
+        stages = {seats.track.rule: seats.track.stage for seats in found if seats.track.stage}
+        change.set(
+            approvals=[*case.approvals, Approval(actor.person, actor.via, now, feedback, other, stages)]
+        )
+        change.record(
+            "approval", actor.person, actor.via, feedback=feedback, on_behalf_of=other, stages=stages or None
+        )
+    return bool(found)
+
+
+def _close_approved(change: Change, command: Decide, found: list[Seats]) -> None:
+    case = change.case
+    filled: dict[str, str] = {}
+    for seats in found:
+        for each in (*seats.track.passed.values(), seats.counted):
+            filled |= each
+    order = [each.person for each in case.approvals]
+    by = [each for each in dict.fromkeys([*order, *filled]) if each in filled]
+    stood_in = {person: holder for person, holder in filled.items() if person != holder}
+    notes = "\n".join(each.feedback for each in case.approvals if each.feedback)
+    _close(change, command, "approved", notes or None, by=by, on_behalf_of=stood_in)
 
 
 def _edits(case: Case, args: dict[str, Any]) -> dict[str, Any]:
@@ -255,11 +306,15 @@ def _route_again(change: Change, *, edited: bool) -> None:
     if case.own_rule:
         return
     rule = _todays_rule(change)
-    escalation.follow_config(change)
-    tracks = change.case.tracks
     if edited:
-        tracks = [track for index, track in enumerate(tracks) if index == 0 or track.rule == rule.name]
-    change.set(tracks=tracks)
-    if rule.asks and all(track.rule != rule.name for track in tracks):
+        first, *others = case.tracks
+        kept = [first, *(each for each in others if each.stands_in or each.rule == rule.name)]
+        # With nothing passed, a track that is beyond its first stage starts there again.
+        change.set(tracks=[replace(each, passed={}) for each in kept])
+    escalation.follow_config(change)
+    is_new = all(track.rule != rule.name for track in change.case.tracks)
+    if rule.asks and (edited or is_new):
+        require_routable(change.case, rule, change.policy, change.now)
+    if rule.asks and is_new:
         change.record("routed", rule=rule.name, autonomy="ask")
-        escalation.enter(change, Track(rule.name), rule, 0, 0)
+        escalation.start(change, rule)

@@ -7,9 +7,14 @@ from msgspec.structs import replace
 from handraise.core.case import Destination, Occasion, Track
 from handraise.core.change import Change
 from handraise.core.commands import Delivered, Undelivered
-from handraise.core.eligibility import governing, has_later_people, permitted
+from handraise.core.eligibility import governing, has_later_people, quorums
 from handraise.core.policy import Policy
 from handraise.core.rule import Rule, Step
+from handraise.core.seats import Seats
+from handraise.core.stages import has_next_stage, standing
+
+# A rule that the config has lost is looked for soon at first, and then ever less often.
+_SOONEST_LOOK, _LATEST_LOOK = 2.0, 300.0
 
 
 def destinations_of(step: Step, people: list[str], policy: Policy) -> list[Destination]:
@@ -23,36 +28,57 @@ def destinations_of(step: Step, people: list[str], policy: Policy) -> list[Desti
     return found
 
 
+def start(change: Change, rule: Rule) -> None:
+    enter(change, *standing(change.case, Track(rule.name), rule, change.policy), 0, 0)
+
+
+def _seats(change: Change, track: Track, rule: Rule) -> Seats:
+    return Seats(change.case, track, rule, change.policy, change.now)
+
+
 def enter(change: Change, track: Track, rule: Rule, index: int, round: int) -> None:
-    """Ask the people of one step, passing over steps that have nobody."""
-    case, now = change.case, change.now
+    """Ask the people of one step, passing over steps that have nobody who could help."""
+    now, stage = change.now, track.stage or None
     for step_index in range(index, len(rule.ladder)):
         step = rule.ladder[step_index]
-        people = permitted(case, rule, step.to, change.policy, now)
-        if people:
+        if people := _seats(change, track, rule).of_use_in([step]):
             break
-        change.record("step_skipped", rule=rule.name, step=step_index + 1, reason="nobody", to=step.to)
+        change.record(
+            "step_skipped", rule=rule.name, stage=stage, step=step_index + 1, reason="nobody", to=step.written
+        )
     else:
         _pass_the_end(change, track, rule, index, round)
         return
+    wait = rule.wait_after(step_index, round)
+    track = replace(
+        track,
+        step=step_index,
+        reached=max(track.reached, step_index),
+        round=round,
+        advance_at=None if wait is None else now + wait,
+        remind_at=None if step.remind is None else now + step.remind,
+        destinations=[],
+    )
+    _ask_people(change, track, step, people)
+    change.record("step_started", rule=rule.name, stage=stage, step=step_index + 1, people=people)
+
+
+def _ask_people(change: Change, track: Track, step: Step, people: list[str]) -> Track:
     destinations = destinations_of(step, people, change.policy)
     for destination in destinations:
-        _ask(change, destination)
-    wait = rule.wait_after(step_index, round)
-    _put(
-        change,
-        Track(
-            rule.name,
-            step_index,
-            max(track.reached, step_index),
-            round,
-            advance_at=None if wait is None else now + wait,
-            remind_at=None if step.remind is None else now + step.remind,
-            destinations=[each.key for each in destinations],
-        ),
+        _ask(change, destination, _asked(change, track))
+    track = replace(
+        track,
+        destinations=list(dict.fromkeys([*track.destinations, *(each.key for each in destinations)])),
+        asked=list(dict.fromkeys([*track.asked, *people])) if track.stage else [],
     )
-    change.set(asked=list(dict.fromkeys([*case.asked, *people])), stranded=False)
-    change.record("step_started", rule=rule.name, step=step_index + 1, people=people)
+    _put(change, track)
+    change.set(asked=list(dict.fromkeys([*change.case.asked, *people])), stranded=False)
+    return track
+
+
+def _asked(change: Change, track: Track) -> set[str]:
+    return set(track.asked if track.stage else change.case.asked)
 
 
 def _pass_the_end(change: Change, track: Track, rule: Rule, index: int, round: int) -> None:
@@ -65,8 +91,13 @@ def _pass_the_end(change: Change, track: Track, rule: Rule, index: int, round: i
     if wait := rule.wait_after(last, round):
         track = replace(track, step=last, advance_at=change.now + wait, remind_at=None)
     _put(change, track)
-    if not change.case.asked or _all_failed(change):
+    if _is_stuck(change, _seats(change, track, rule)):
         strand(change)
+
+
+def _is_stuck(change: Change, seats: Seats) -> bool:
+    nobody_left = not (seats.is_met or seats.of_use_in(seats.rule.ladder))
+    return nobody_left or (_all_failed(change, seats.track) and not has_later_people(seats))
 
 
 def _put(change: Change, track: Track) -> None:
@@ -74,7 +105,7 @@ def _put(change: Change, track: Track) -> None:
     change.set(tracks=list(by_rule.values()))
 
 
-def _ask(change: Change, destination: Destination) -> None:
+def _ask(change: Change, destination: Destination, asked: set[str]) -> None:
     """A place that already has the card is nudged instead of being sent a second one."""
     old = change.case.destination(destination.key)
     if old is None:
@@ -83,7 +114,9 @@ def _ask(change: Change, destination: Destination) -> None:
     change.place(
         replace(
             destination,
-            people=list(dict.fromkeys([*old.people, *destination.people])),
+            people=list(
+                dict.fromkeys([*(each for each in old.people if each in asked), *destination.people])
+            ),
             occasion="review" if old.occasion == "review" else "ask",
             nudges=old.nudges + 1,
         )
@@ -102,15 +135,66 @@ def move_on(change: Change, track: Track, rule: Rule, reason: str, by: str | Non
     enter(change, track, rule, index, round)
 
 
+def pass_stages(change: Change, found: list[Seats]) -> bool:
+    """Move each track whose quorum is met to its next stage. True once all are met at their last."""
+    met = [seats for seats in found if seats.is_met]
+    going_on = [each for each in met if has_next_stage(change.case, each.track, each.rule, change.policy)]
+    is_done = bool(found) and len(met) == len(found) and not going_on
+    for seats in met if is_done else going_on:
+        if (track := seats.track).stage:
+            _put(change, replace(track, passed=track.passed | {track.stage: seats.counted}))
+            change.record("stage_passed", rule=track.rule, stage=track.stage, people=list(seats.counted))
+    return is_done
+
+
 def follow_config(change: Change) -> None:
-    """Drop the tracks of rules that are gone, and start the rule that stands in for them."""
-    rules, old = governing(change.case, change.policy), change.case.tracks
-    change.set(
-        tracks=[track for track, _ in rules] or [replace(t, advance_at=None, remind_at=None) for t in old]
-    )
-    for track, rule in rules:
-        if track not in old:
+    """Start each stage or stand-in rule that is now due, and set aside the tracks of rules that are gone."""
+    live = {track.rule for track, _ in governing(change.case, change.policy)}
+    kept = [track for track in change.case.tracks if track.rule in live or not track.stands_in]
+    change.set(tracks=[_watched(track, track.rule in live, change.now) for track in kept])
+    for track, rule in governing(change.case, change.policy):
+        if track not in change.case.tracks:
             enter(change, track, rule, 0, 0)
+
+
+def _watched(track: Track, has_rule: bool, now: float) -> Track:
+    if has_rule:
+        return replace(track, missing_since=None, look_at=None)
+    if track.look_at is not None and track.look_at > now:
+        return track
+    since = now if track.missing_since is None else track.missing_since
+    wait = min(max(now - since, _SOONEST_LOOK), _LATEST_LOOK)
+    return replace(track, missing_since=since, look_at=now + wait)
+
+
+def reconsider(change: Change, again: str | None = None) -> None:
+    """After anything that changes who could help: make sure that someone who can is being asked.
+
+    `again` is asked even if they were before.
+    """
+    follow_config(change)
+    for seats in quorums(change.case, change.policy, change.now):
+        track, rule = seats.track, seats.rule
+        if seats.is_met:
+            continue
+        if has_later_people(seats):
+            if not seats.of_use_in(rule.ladder[track.step : track.step + 1]):
+                move_on(change, track, rule, "nobody_left")
+            elif track.advance_at is None:
+                _put(change, replace(track, advance_at=change.now + (rule.wait_after(track.step, 0) or 0)))
+        _ask_newcomers(change, _track(change, rule), rule, again)
+    if any(_is_stuck(change, seats) for seats in quorums(change.case, change.policy, change.now)):
+        strand(change)
+    else:
+        change.set(stranded=False)
+
+
+def _ask_newcomers(change: Change, track: Track, rule: Rule, again: str | None) -> None:
+    asked = _asked(change, track) - {again}
+    for step in reversed(rule.ladder[: track.reached + 1]):
+        if people := [each for each in _seats(change, track, rule).of_use_in([step]) if each not in asked]:
+            track, asked = _ask_people(change, track, step, people), asked.union(people)
+            change.record("also_asked", rule=rule.name, stage=track.stage or None, people=people)
 
 
 def catch_up(change: Change) -> None:
@@ -154,9 +238,9 @@ def undelivered(change: Change, command: Undelivered) -> None:
         _put(change, track)
         if any(not each.failed for each in change.case.destinations if each.key in track.destinations):
             continue
-        if has_later_people(change.case, track, rule, change.policy, change.now):
+        if has_later_people(_seats(change, track, rule)):
             move_on(change, track, rule, "unreachable")
-        elif _all_failed(change):
+        elif _all_failed(change, track):
             strand(change)
 
 
@@ -180,8 +264,9 @@ def _fall_back(change: Change, lost: Destination) -> list[str]:
     return [each.key for each in stand_ins]
 
 
-def _all_failed(change: Change) -> bool:
-    asking = [each for each in change.case.destinations if each.occasion == "ask"]
+def _all_failed(change: Change, track: Track) -> bool:
+    asked = _asked(change, track)
+    asking = [d for d in change.case.destinations if d.occasion == "ask" and asked.intersection(d.people)]
     return bool(asking) and all(each.failed for each in asking)
 
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 # docs/audit.md explains each.
 EventType = Literal[
     "asked", "routed", "step_started", "step_skipped", "escalated", "reminded", "timed_out", "resumed",
+    "stage_passed", "also_asked", "handed_over", "away", "back", "shrink_accepted",
     "delivered", "delivery_failed", "update_failed", "nudged", "nudge_failed", "unreachable", "fell_back",
     "stranded", "informed", "retried",
     "reviewed", "edited", "approval", "decided", "refused", "instruction", "released",

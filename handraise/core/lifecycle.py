@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from handraise.core import claiming, deciding, escalation, task_cycle, withdrawing
+from handraise.core import claiming, deciding, escalation, stages, task_cycle, withdrawing
 from handraise.core import commands as c
 from handraise.core.case import Case, Decision, Destination, Status, Track
 from handraise.core.change import Change
@@ -14,6 +14,7 @@ from handraise.core.policy import Policy
 from handraise.core.problem import Problem
 from handraise.core.request import OnTimeout
 from handraise.core.rule import Rule
+from handraise.core.seats import Seats, named
 from handraise.core.task import Task
 from handraise.core.validation import own_answer
 from handraise.core.verbs import VERBS, Verb, name_on_record
@@ -35,6 +36,8 @@ def begin(
     request = case.request
     change.record("asked", kind=request.kind, action=request.action, title=request.title, task=request.task)
     change.record("routed", rule=rule.name, autonomy=ruling.autonomy, basis=ruling.basis or None)
+    if ruling.autonomy in ("ask", "notify"):
+        stages.require_routable(case, rule, policy, now)
     for connector in policy.webhooks(case.agent):
         change.place(Destination(connector, occasion="webhook"))
     if ruling.autonomy == "deny":
@@ -43,10 +46,10 @@ def begin(
     elif request.kind == "notify":
         _go_ahead(change, rule, Decision(status="noted", via="rule", at=now), tell=ruling.autonomy != "allow")
     elif ruling.autonomy == "ask":
-        timeout = min(request.timeout or rule.default_timeout, policy.max_age)
+        timeout = min(request.timeout or stages.default_timeout(case, rule, policy), policy.max_age)
         change.set(timeout=timeout, timeout_at=now + timeout, expires_at=now + policy.max_age)
         if change.stopped_by is None:
-            escalation.enter(change, Track(rule.name), rule, 0, 0)
+            escalation.start(change, rule)
         else:
             withdrawing.follow_task(change)
     elif request.kind == "approve":
@@ -62,8 +65,10 @@ def begin(
 
 def _go_ahead(change: Change, rule: Rule, decision: Decision, *, tell: bool) -> None:
     if tell:
-        step = rule.ladder[0]
-        people = change.policy.people(step.to, change.now)
+        track, first = stages.standing(change.case, Track(rule.name), rule, change.policy)
+        step, seats = first.ladder[0], Seats(change.case, track, first, change.policy, change.now)
+        holders = named(change.case, first, step.to, change.policy, change.now)
+        people = list(dict.fromkeys([*holders, *filter(None, map(seats.asked_for, holders))]))
         for destination in escalation.destinations_of(step, people, change.policy):
             change.place(replace(destination, urgent=False))
         undo_for = change.case.request.undo_for
@@ -107,9 +112,10 @@ def advance(
 
 def verbs_open_to(actor: c.Actor, case: Case, policy: Policy, now: float) -> list[Verb]:
     """Found by trying each, so that a page offers exactly what would be accepted."""
+    tried = ((each, advance(case, c.Act(actor, each.name), policy, now).refusal) for each in VERBS.values())
     return [
-        each for each in VERBS.values() if not advance(case, c.Act(actor, each.name), policy, now).refusal
-    ]
+        verb for verb, refusal in tried if refusal is None or refusal.errors
+    ]  # its fields were left empty
 
 
 def _apply(change: Change, command: c.Command) -> None:
@@ -121,7 +127,9 @@ def _apply(change: Change, command: c.Command) -> None:
         case c.Review():
             _review(change, command)
         case c.Act():
-            VERBS[command.verb].apply(change, command.actor)
+            VERBS[command.verb].use(change, command.actor, command.values)
+        case c.Recheck() if change.case.is_open:
+            escalation.reconsider(change)
         case c.Cancel():
             withdrawing.cancel(change, command)
         case c.Replace():

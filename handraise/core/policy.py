@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
+from handraise.core.case import Case
 from handraise.core.request import Request
-from handraise.core.rule import Rule
+from handraise.core.rule import Lookup, Rule
 
 
 class Policy(Protocol):
@@ -26,6 +27,19 @@ class Policy(Protocol):
 
     def people(self, names: Sequence[str], now: float) -> list[str]:
         """The active people whom these people, roles and schedules stand for."""
+
+    def holds(self, rule: Rule, condition: str, case: Case) -> bool:
+        """Raises a Problem if it cannot be judged."""
+
+    def look_up(self, rule: Rule, lookup: Lookup, case: Case, now: float) -> list[str]:
+        """The active people whom it gives. Raises a Problem if it cannot be judged."""
+
+    def person_named(self, name: str) -> str | None:
+        """The key of the one person with this key, email, alias or chat id."""
+
+    def away_now(self, now: float) -> list[str]: ...
+
+    def deputy_of(self, person: str) -> str | None: ...
 
     def display_name(self, person: str) -> str: ...
 

@@ -1,6 +1,7 @@
 """A rule, as the config states it."""
 
 import re
+from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property
@@ -10,8 +11,10 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
     PositiveInt,
+    Tag,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     field_validator,
@@ -39,6 +42,13 @@ def _seconds(value: Any) -> Any:
     )
 
 
+def seconds_in(text: str) -> float | None:
+    """For a length of time that a person types, which must have its unit."""
+    with suppress(ValueError):
+        return seconds if isinstance(seconds := _seconds(text), float) else None
+    return None
+
+
 def _minutes_or_months(value: str, count: str) -> ValueError:
     return ValueError(f"{value!r} could be minutes or months; write {count}min, or {float(count) * 30:g}d")
 
@@ -54,7 +64,7 @@ def _with_plain_unit(value: Any) -> Any:
 
 
 def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | dict) else value
 
 
 Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=20 * limits.LONGEST_SECONDS)]
@@ -65,6 +75,7 @@ Autonomy = Literal["ask", "confidence", "notify", "allow", "deny"]
 
 DEFAULT_WAIT = 300.0
 GRACE = 300.0
+_OF_A_STAGE = {"steps", "approvals", "repeat"}
 
 
 class Settings(BaseModel):
@@ -89,12 +100,47 @@ class Settings(BaseModel):
         return value
 
 
+class Lookup(Settings):
+    """People who are found by a CEL expression."""
+
+    expression: Annotated[str, Field(alias="from", min_length=1)]
+    among: Names = []  # whoever else it gives does not count
+
+
+_Addressee = Annotated[
+    Annotated[str, Tag("(name)")] | Annotated[Lookup, Tag("(lookup)")],
+    Discriminator(lambda value: "(lookup)" if isinstance(value, dict | Lookup) else "(name)"),
+]
+Quorum = PositiveInt | Annotated[dict[str, PositiveInt], Field(min_length=1)]
+_Repeat = Annotated[int, Field(ge=0, le=100)]
+_When = Annotated[
+    str | None, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)
+]
+
+
 class Step(Settings):
-    to: Annotated[Names, Field(min_length=1)]
+    to: Annotated[list[_Addressee], BeforeValidator(_listed), Field(min_length=1)]
     via: Names = []
     wait: Duration | None = None
     remind: Duration | None = None
     urgent: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        """The people, roles and schedules that it can ask, as far as the config says."""
+        return [name for each in self.to for name in ([each] if isinstance(each, str) else each.among)]
+
+    @property
+    def written(self) -> list[str]:
+        return [each if isinstance(each, str) else each.expression for each in self.to]
+
+
+class Stage(Settings):
+    name: Annotated[str, Field(min_length=1, max_length=60)]
+    when: _When = None
+    steps: Annotated[list[Step], Field(min_length=1)]
+    approvals: Quorum = 1
+    repeat: _Repeat = 0
 
 
 class Budget(Settings):
@@ -113,11 +159,13 @@ class Thresholds(Settings):
 
 class Rule(Settings):
     name: Annotated[str, Field(min_length=1)]
-    when: str | None = None
+    when: _When = None
     autonomy: Autonomy = "ask"
     steps: list[Step] = []
-    approvals: PositiveInt | Annotated[dict[str, PositiveInt], Field(min_length=1)] = 1
-    repeat: Annotated[int, Field(ge=0, le=100)] = 0
+    stages: list[Stage] = []
+    approvals: Quorum = 1
+    repeat: _Repeat = 0
+    hand_over_to: Names = []
     timeout: Duration | None = None
     valid_for: Duration | None = None
     allow_requester: bool = False
@@ -131,14 +179,13 @@ class Rule(Settings):
     thresholds: Thresholds = Thresholds()
     precision: Annotated[float, Field(gt=0, lt=1)] | Literal[False] = 0.99
 
-    @field_validator("when", mode="before")
-    @classmethod
-    def _as_text(cls, value: Any) -> Any:
-        return str(value).lower() if isinstance(value, bool) else value
-
     @model_validator(mode="after")
     def _has_someone_to_ask(self) -> Self:
-        if self.autonomy in ("ask", "confidence") and not self.steps:
+        if self.stages and (beside := sorted(self.model_fields_set & _OF_A_STAGE)):
+            raise ValueError(f"rule {self.name!r} has stages, so `{beside[0]}` belongs inside each stage")
+        if len({stage.name for stage in self.stages}) < len(self.stages):
+            raise ValueError(f"two stages of rule {self.name!r} have the same name; rename one")
+        if self.asks and not self.every_step:
             raise ValueError(f"rule {self.name!r} asks people but has no steps; add steps: [{{to: [ROLE]}}]")
         return self
 
@@ -146,6 +193,15 @@ class Rule(Settings):
     def digest(self) -> str:
         # Without defaults, so that an upgrade which adds a setting does not count as a change.
         return exact_json.digest(self.model_dump(mode="json", exclude_defaults=True))[:16]
+
+    def at(self, stage: str) -> "Rule":
+        """The rule with this stage's steps and quorum as its own."""
+        found = next((each for each in self.stages if each.name == stage), None)
+        return self.model_copy(update={key: getattr(found, key) for key in _OF_A_STAGE}) if found else self
+
+    @property
+    def every_step(self) -> list[Step]:
+        return [step for stage in self.stages for step in stage.steps] or self.steps
 
     @property
     def ladder(self) -> list[Step]:

@@ -1,22 +1,37 @@
 """What a person can do to a request besides answer it. Chat, the web, the API and the CLI all read this."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from handraise.core import claiming, escalation
+from handraise.core import claiming, escalation, handing_over, limits
 from handraise.core.case import Case
 from handraise.core.change import Change
 from handraise.core.commands import Act, Actor, Command
 from handraise.core.deciding import require_approver, require_open
-from handraise.core.eligibility import can_escalate, governing, has_later_people
+from handraise.core.eligibility import can_escalate, governing, has_later_people, quorums
 from handraise.core.language import Phrase
 from handraise.core.policy import Policy
-from handraise.core.problem import Problem
+from handraise.core.problem import Problem, invalid, invalid_fields
+from handraise.core.spelling import nearest
+
+
+class VerbField(NamedTuple):
+    """Something that a person gives with a verb: a key of the API's body, a CLI option, a form's control.
+
+    Typed in a chat, each takes one word after the code, and the last takes the rest.
+    """
+
+    name: str
+    label: Phrase
+    help: str
+    is_required: bool = False
+    # For a field that names a person: those on offer to this person, or with None to anyone.
+    people: Callable[[Case, Policy, float, str | None], list[str]] | None = None
 
 
 class Verb(NamedTuple):
     name: str  # in a URL, a button's token, a form and the CLI
-    apply: Callable[[Change, Actor], None]  # raises a Problem to refuse
+    apply: Callable[[Change, Actor, Mapping[str, str]], None]  # raises a Problem to refuse
     help: str
     button: Phrase
     done: Phrase
@@ -24,18 +39,37 @@ class Verb(NamedTuple):
     on_record: str  # how a refusal names it
     on_card: Callable[[Case, Policy, float], bool] = lambda case, policy, now: False
     is_drastic: bool = False
+    fields: tuple[VerbField, ...] = ()
+    # Refuses whoever may not use it whatever they fill in, so that a form is offered only to those who may.
+    admit: Callable[[Change, Actor], None] = lambda change, actor: None
+
+    def use(self, change: Change, actor: Actor, given: Mapping[str, str]) -> None:
+        self.admit(change, actor)
+        names = [each.name for each in self.fields]
+        for name in given.keys() - names:
+            raise invalid(f"{self.name} takes no {name[:60]!r}; {nearest(name, names)}")
+        values = {name: value.strip() for name, value in given.items() if value.strip()}
+        errors = {
+            each.name: Phrase("This is required.")
+            for each in self.fields
+            if each.is_required and each.name not in values
+        }
+        for name in (name for name, value in values.items() if len(value) > limits.FEEDBACK_LENGTH):
+            errors[name] = Phrase("Enter at most {limit} characters.", limit=limits.FEEDBACK_LENGTH)
+        if errors:
+            raise invalid_fields(errors)
+        self.apply(change, actor, values)
 
 
-def _escalate(change: Change, actor: Actor) -> None:
+def _escalate(change: Change, actor: Actor, values: Mapping[str, str]) -> None:
     require_approver(change, actor)
     if not can_escalate(change.case, change.policy, change.now):
         raise Problem(409, "last_step", Phrase("There is nobody further to escalate to."))
-    for track, rule in governing(change.case, change.policy):
-        if has_later_people(change.case, track, rule, change.policy, change.now):
-            escalation.move_on(change, track, rule, "asked", by=actor.person)
+    for seats in filter(has_later_people, quorums(change.case, change.policy, change.now)):
+        escalation.move_on(change, seats.track, seats.rule, "asked", by=actor.person)
 
 
-def _resume(change: Change, actor: Actor) -> None:
+def _resume(change: Change, actor: Actor, values: Mapping[str, str]) -> None:
     # Asking again decides nothing, so an admin may do it too.
     if actor.person in change.policy.people(["admin"], change.now):
         require_open(change.case, change.policy)
@@ -70,8 +104,23 @@ _ROWS = (
         on_card=can_escalate,
     ),
     Verb(
+        name="hand-over",
+        admit=handing_over.admit,
+        apply=handing_over.hand_over,
+        help="Give your part in a request to your deputy, or to someone whom its rule names.",
+        button=Phrase("Hand over"),
+        done=Phrase("Handed over. They are being asked."),
+        words=("hand over", "hand-over", "handover", "转交"),
+        on_record="HandOver",
+        on_card=lambda case, policy, now: bool(handing_over.receivers(case, policy, now, None)),
+        fields=(
+            VerbField("to", Phrase("To"), "Who decides in your place.", True, handing_over.receivers),
+            VerbField("note", Phrase("Note"), "What they should know."),
+        ),
+    ),
+    Verb(
         name="undo",
-        apply=claiming.ask_undo,
+        apply=lambda change, actor, values: claiming.ask_undo(change, actor),
         help="Ask the agent to take back what it did.",
         button=Phrase("Undo"),
         done=Phrase("The agent is asked to undo it."),

@@ -1,7 +1,7 @@
 """A request as agents and API clients see it."""
 
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -22,6 +22,7 @@ class InstructionView(Struct, frozen=True):
 class DecisionView(Struct, frozen=True, kw_only=True):
     status: Status
     by: list[str]
+    on_behalf_of: dict[str, str] = {}
     via: str
     at: datetime
     args: dict[str, Any]
@@ -49,6 +50,28 @@ class UndoView(Struct, frozen=True):
     by: str | None
 
 
+class StageView(Struct, frozen=True):
+    rule: str
+    name: str
+    status: Literal["approved", "current", "later", "stopped"]  # stopped: it closed here without a yes
+    by: list[str]
+    needed: int | None
+
+
+class HandOverView(Struct, frozen=True):
+    by: str
+    to: str
+    at: datetime
+    note: str | None
+
+
+class NoteView(Struct, frozen=True):
+    """What someone said with their approval."""
+
+    by: str
+    text: str
+
+
 class RequestView(Struct, frozen=True, kw_only=True):
     id: str
     status: Status
@@ -65,6 +88,9 @@ class RequestView(Struct, frozen=True, kw_only=True):
     timeout_at: datetime | None
     waiting_for: list[str]
     approvals: list[str]
+    notes: list[NoteView] = []
+    stages: list[StageView] = []
+    hand_overs: list[HandOverView] = []
     warning: str | None
     decision: DecisionView | None
     claims: dict[Purpose, ClaimView]
@@ -95,3 +121,9 @@ class TaskView(Struct, frozen=True, kw_only=True):
     instructions: list[InstructionView]
     stopped_by: str | None
     steps: list[StepView]
+
+
+class AbsenceView(Struct, frozen=True):
+    person: str
+    until: datetime | None  # None: they are not away
+    deputy: str | None

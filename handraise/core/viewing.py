@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from handraise.core import exact_json
 from handraise.core.case import Case, Instruction
+from handraise.core.chain import chain_of
 from handraise.core.eligibility import waiting_for
 from handraise.core.policy import Policy
 from handraise.core.privacy.cases import masked
@@ -13,7 +14,9 @@ from handraise.core.task import Task, TaskStep
 from handraise.core.view import (
     ClaimView,
     DecisionView,
+    HandOverView,
     InstructionView,
+    NoteView,
     RequestView,
     StepView,
     TaskView,
@@ -65,7 +68,10 @@ def _view(case: Case, site: Site, now: float) -> RequestView:
         created_at=moment(case.created_at),
         timeout_at=moment(case.timeout_at) if case.timeout_at else None,
         waiting_for=waiting_for(case, site.router, now),
-        approvals=[each.person for each in case.approvals],
+        approvals=list(dict.fromkeys(each.person for each in case.approvals)),
+        notes=[NoteView(each.person, each.feedback) for each in case.approvals if each.feedback],
+        stages=chain_of(case, site.router, now),
+        hand_overs=[HandOverView(each.by, each.to, moment(each.at), each.note) for each in case.hand_overs],
         warning=_STRANDED if case.stranded and case.is_open else None,
         decision=_decision(case),
         claims={
@@ -92,6 +98,7 @@ def _decision(case: Case) -> DecisionView | None:
     return DecisionView(
         status=decision.status,
         by=decision.by,
+        on_behalf_of=decision.on_behalf_of,
         via=decision.via,
         at=moment(decision.at),
         args=case.args,

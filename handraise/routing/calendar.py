@@ -15,7 +15,7 @@ from icalendar.timezone import tzp
 
 from handraise.core.privacy.masking import one_line, shorten
 from handraise.core.spelling import nearest
-from handraise.routing.people import Person
+from handraise.routing.people import Person, folded
 from handraise.routing.roster import Shift
 from handraise.routing.schedule import Schedule
 
@@ -32,14 +32,6 @@ class BrokenCalendar(Exception):
     pass
 
 
-def _folded(name: str) -> str:
-    return (
-        " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-        .removeprefix("mailto:")
-        .removeprefix("@")
-    )
-
-
 class Names:
     """Every way in which an outside source may name a person."""
 
@@ -48,21 +40,21 @@ class Names:
         self.problems: dict[str, None] = {}
         for key, person in people.items():
             for name in filter(None, (key, person.name, person.email, *person.aliases)):
-                self._people[_folded(name)].add(key)
+                self._people[folded(name)].add(key)
 
     def knows(self, name: str) -> bool:
-        return _folded(name) in self._people
+        return folded(name) in self._people
 
     def people(self, names: Iterable[str]) -> list[str]:
         found: list[str] = []
         for name in names:
-            matches, shown = self._people.get(_folded(name), set()), repr(shorten(one_line(name.strip()), 80))
+            matches, shown = self._people.get(folded(name), set()), repr(shorten(one_line(name.strip()), 80))
             if len(matches) == 1:
                 found += matches
             elif matches:
                 self.problems[f"{shown} could be {' or '.join(sorted(matches))}; use an email address"] = None
             else:
-                hint = nearest(_folded(name), self._people)
+                hint = nearest(folded(name), self._people)
                 self.problems[f"{shown} is nobody in the config; add it to a person's aliases ({hint})"] = (
                     None
                 )

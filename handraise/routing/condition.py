@@ -15,7 +15,7 @@ from handraise.core.request import Request, options_of
 from handraise.core.spelling import nearest
 from handraise.routing.implication import shape_of
 from handraise.routing.rewriting import LOOPS, PEOPLE, Loop, Rewritten
-from handraise.routing.tokens import TOKEN, paths, tokens_of
+from handraise.routing.tokens import OPENING, TOKEN, Tokens, closing, is_field, paths, split, tokens_of
 
 VARIABLES = (
     "agent", "kind", "action", "title", "args", "before", "context", "signals", "options", "suggested",
@@ -46,6 +46,31 @@ class Condition:
         self.reads = frozenset(path[:2] for path in paths(self.tokens, VARIABLES))
         self.rewritten = Rewritten(self.tokens, VARIABLES, _BOUND.findall(source))
         self.program = _compile(self.rewritten.source)
+
+    @property
+    def is_from_directory(self) -> bool:
+        """Whether its value comes from rows, with the request used only to pick rows and branches."""
+        return bool(self.rewritten.tables) and not _gives_request(self.tokens)
+
+
+def _gives_request(tokens: Tokens) -> bool:
+    # What comes before a `?` only picks a branch.
+    for branch in (split(each, "?")[-1] for each in split(tokens, ":")):
+        index, in_row = 0, False
+        while index < len(branch):
+            token = branch[index]
+            if token in OPENING:
+                end = closing(branch, index)
+                picks = (in_row and token == "[") or branch[index - 1 : index] == ["filter"]
+                if not picks and _gives_request(branch[index + 1 : end]):
+                    return True
+                index = end
+            elif not is_field(branch, index) and token != ".":
+                if token in VARIABLES:
+                    return True
+                in_row = token in ("people", "tables")
+            index += 1
+    return False
 
 
 def _compile(source: str) -> Any:
@@ -137,6 +162,14 @@ class Facts:
         if not isinstance(result := self.value_of(condition), bool):
             raise Unjudgeable(f"it gives a {type(result).__name__}, not true or false")
         return result
+
+    def names_from(self, expression: Condition) -> list[str]:
+        value = self.value_of(expression)
+        names = [each for each in (value if isinstance(value, list) else [value]) if each is not None]
+        for each in names:
+            if not isinstance(each, str):
+                raise Unjudgeable(f"`from` gives {_sort(each)}, not a person, a role or a list of them")
+        return names
 
 
 class _Run:

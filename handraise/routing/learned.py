@@ -81,6 +81,7 @@ def situations(agent: str, request: Request, rule: Rule, settings: LearningSetti
         or request.action in settings.never
         or rule.autonomy == "deny"
         or rule.needed > 1
+        or rule.stages
         or rule.require_sign_in
         or (request.kind == "input" and any(field.secret for field in form_fields(request.form)))
     ):

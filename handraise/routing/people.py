@@ -1,5 +1,7 @@
 """People and roles, as the config states them."""
 
+import re
+import unicodedata
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field, SecretStr
@@ -7,11 +9,22 @@ from pydantic import BeforeValidator, ConfigDict, Field, SecretStr
 from handraise.core.language import Locale
 from handraise.core.rule import Names, Settings
 
+NAME = re.compile(r"\w[\w.@+-]{0,63}")
+EMAIL = r"^[^\s@,;<>]+@[^\s@,;<>]+$"
+# An id for one of these is harmless before it is connected.
+PLATFORMS = ("slack", "feishu", "dingtalk")
+
 # A list lets the old and the new token both work while one is rotated.
 Tokens = Annotated[
     list[Annotated[SecretStr, Field(min_length=1)]],
     BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
 ]
+
+
+def folded(name: str) -> str:
+    """The same for every way of typing one name."""
+    words = unicodedata.normalize("NFKC", name).casefold().split()
+    return " ".join(words).removeprefix("mailto:").removeprefix("@")
 
 
 class Person(Settings):
@@ -22,11 +35,14 @@ class Person(Settings):
     may_be_empty = ("name", "email", "mobile", "locale")
 
     name: str | None = None
-    email: Annotated[str, Field(pattern=r"^[^\s@,;<>]+@[^\s@,;<>]+$")] | None = None
+    email: Annotated[str, Field(pattern=EMAIL)] | None = None
     mobile: str | None = None
     token: Tokens = []
     locale: Locale | None = None
-    aliases: Names = []  # other ways in which a calendar names them
+    aliases: Names = []  # other ways in which a calendar, a table or an agent names them
+    manager: str | None = None
+    deputy: str | None = None  # asked in their place while they are away
+    attributes: dict[str, str] = {}  # for conditions, as people[KEY].NAME
 
     @property
     def accounts(self) -> dict[str, str]:

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from handraise.routing.sheet import Sheet
+
 
 class Shift(Struct, frozen=True):
     start: float
@@ -11,13 +13,16 @@ class Shift(Struct, frozen=True):
 
 
 class Source(Struct, frozen=True):
-    """One calendar or directory group."""
+    """One calendar, directory group, list of people or table."""
 
     read_at: float = 0.0  # the last good read
     tried_at: float = 0.0
     shifts: list[Shift] = []
     people: list[str] = []
     problems: list[str] = []
+    sheet: str = ""  # the digest of the rows that serve
+    rows: int = 0
+    stamp: str = ""  # a file's size and time when it was last tried
     accounts: dict[str, str] = {}  # the last one known for each of `contacts.identity_of`
 
 
@@ -27,6 +32,13 @@ class Roster(Struct, frozen=True):
     schedules: dict[str, Source] = {}  # by the digest of the schedule's settings
     groups: dict[str, Source] = {}  # by "connector:group"
     deactivated: dict[str, Source] = {}  # by connector
+    listings: dict[str, Source] = {}  # `people_from` and `tables`, by the digest of their settings
+    # These two are stored apart: one is large, and the other is written by people.
+    sheets: dict[str, Sheet] = {}  # by digest
+    away: dict[str, float] = {}  # person -> until
+
+    def sheet(self, source_id: str) -> Sheet | None:
+        return self.sheets.get(self.listings.get(source_id, Source()).sheet)
 
 
 # A copy this old no longer says who may decide.

@@ -1,21 +1,27 @@
 """The config's people and rules, as the life cycle asks about them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from handraise.core.case import Case
 from handraise.core.language import Phrase
 from handraise.core.problem import Problem
 from handraise.core.request import Request
-from handraise.core.rule import Rule
+from handraise.core.rule import Lookup, Rule
 from handraise.routing.condition import Condition, Facts, Unjudgeable
 from handraise.routing.implication import ALWAYS, ActionIndex
 from handraise.routing.people import Person
+from handraise.routing.rewriting import PEOPLE
 from handraise.routing.roster import STALE_AFTER, Roster, Source
 from handraise.routing.schedule import Schedule
+from handraise.routing.sheet import Sheet, cell_list
+from handraise.routing.sources import SheetSource, Table
+from handraise.routing.staff import Staff, staff_of
 
 compiled = lru_cache(maxsize=16384)(Condition)
 
@@ -25,15 +31,28 @@ class Router:
     """Implements `core.policy.Policy`."""
 
     rules: Sequence[Rule]
-    persons: Mapping[str, Person]
+    persons: Mapping[str, Person]  # these and `roles` are the config's own; `staff` has everyone
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
     schedules: Mapping[str, Schedule] = field(default_factory=dict)
+    people_from: Sequence[SheetSource] = ()
+    tables: Mapping[str, Table] = field(default_factory=dict)
     roster: Roster = field(default_factory=Roster)
     timezone: ZoneInfo = field(default_factory=lambda: ZoneInfo("UTC"))
     max_age: float = 7 * 86400
+    connectors: Sequence[str] = ()
     personal_connectors: Sequence[str] = ()
     fallback_connector: str | None = None
     agent_webhooks: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @cached_property
+    def staff(self) -> Staff:
+        sheets = [sheet for each in self.people_from if (sheet := self.roster.sheet(each.source_id))]
+        found = {
+            (identity.partition(" ")[0], connector): account
+            for connector, source in self.roster.deactivated.items()
+            for identity, account in source.accounts.items()
+        }
+        return staff_of(self.persons, self.roles, sheets, self.connectors, found, self.schedules)
 
     @cached_property
     def _by_name(self) -> dict[str, Rule]:
@@ -49,70 +68,161 @@ class Router:
 
     @cached_property
     def _deactivated(self) -> frozenset[str]:
-        return frozenset(person for source in self.roster.deactivated.values() for person in source.people)
+        gone = (person for source in self.roster.deactivated.values() for person in source.people)
+        return frozenset(self.person_named(each) or each for each in (*gone, *self.staff.left))
+
+    def candidates(self, action: str) -> list[int]:
+        """The positions of the rules that this action could meet."""
+        return self._index.candidates(action)
 
     def match(self, agent: str, request: Request, args: Mapping[str, Any], at: float) -> Rule:
-        candidates = [(self.rules[n], self._conditions[n]) for n in self._index.candidates(request.action)]
+        candidates = [(self.rules[n], self._conditions[n]) for n in self.candidates(request.action)]
         now, conditions = datetime.fromtimestamp(at, self.timezone), [each for _, each in candidates if each]
-        facts = Facts(agent, request, args, now, lambda table, key: None, conditions)
+        facts = Facts(agent, request, args, now, self._row, conditions)
         for rule, condition in candidates:
-            try:
-                if condition is None or facts.satisfy(condition):
-                    return rule
-            except Unjudgeable as cause:
-                detail = Phrase(
-                    "The rule {rule} cannot judge this request: {cause}. Correct the request, or the rule.",
-                    rule=repr(rule.name),
-                    cause=str(cause),
-                )
-                raise Problem(422, "rule_error", detail, rule=rule.name) from None
+            if condition is None or self._judged(rule, facts.satisfy, condition):
+                return rule
         detail = Phrase(
             "No rule matches the action {action}. Add one, or a last rule with no `when`.",
             action=repr(request.action),
         )
         raise Problem(422, "no_rule", detail)
 
+    def holds(self, rule: Rule, condition: str, case: Case) -> bool:
+        return bool(self._judged(rule, self._facts(case, condition).satisfy, compiled(condition)))
+
+    def look_up(self, rule: Rule, lookup: Lookup, case: Case, now: float) -> list[str]:
+        facts = self._facts(case, lookup.expression)
+        given = self._judged(rule, facts.names_from, compiled(lookup.expression))
+        # A table's cell may list several.
+        names = [each for text in given for each in ([text] if self._meant(text) else cell_list(text))]
+        people = self.people([name for each in names if (name := self._meant(each))], now)
+        among = set(self.people(lookup.among, now))
+        return [each for each in people if each in among or not lookup.among]
+
+    def _meant(self, text: str) -> str | None:
+        if text in self.schedules or self.staff.role(text) is not None:
+            return text
+        return self.staff.named(text, by_name=True)
+
+    def _facts(self, case: Case, source: str) -> Facts:
+        now = datetime.fromtimestamp(case.created_at, self.timezone)
+        return Facts(case.agent, case.request, case.args, now, self._row, [compiled(source)])
+
+    def _judged(self, rule: Rule, judge: Callable[[Condition], Any], condition: Condition) -> Any:
+        try:
+            return judge(condition)
+        except Unjudgeable as cause:
+            tables = condition.rewritten.tables
+            self.require_read([self.tables[name] for name in tables if name in self.tables])
+            self.require_read(self.people_from if PEOPLE in tables else ())
+            detail = Phrase(
+                "The rule {rule} cannot judge this request: {cause}. Correct the request, or the rule.",
+                rule=repr(rule.name),
+                cause=str(cause),
+            )
+            raise Problem(422, "rule_error", detail, rule=rule.name) from None
+
+    def require_read(self, sources: Sequence[SheetSource]) -> None:
+        """Just after a start or a reload, the fault is not the request's."""
+        for each in sources:
+            if each.source_id not in self.roster.listings:
+                raise Problem(503, "not_read", f"{each.title} has not been read yet. Try again.")
+
+    def _row(self, table: str, key: Any) -> Mapping[str, Any] | None:
+        if isinstance(key, bool) or not isinstance(key, str | int):
+            raise Unjudgeable("a row is looked up by text or a whole number")
+        if table == PEOPLE:
+            # With a list missing, `requester in people` could be false for someone who is on it.
+            if (person := self.staff.named(str(key), by_name=True)) is None:
+                for each in self.people_from:
+                    self._sheet(each)
+            return self.staff.row(person) if person else None
+        sheet = self._sheet(self.tables[table])
+        if (row := sheet.row(str(key))) is None and (near := sheet.apart_from_zeros(str(key))):
+            raise Unjudgeable(f"the table {table} has {near!r} and not {key!r}; write both with their zeros")
+        return row
+
+    def _sheet(self, source: SheetSource) -> Sheet:
+        if (sheet := self.roster.sheet(source.source_id)) is None:
+            raise Unjudgeable(f"{source.title} cannot be read; `handraise sources` says why")
+        return sheet
+
+    def person_named(self, name: str) -> str | None:
+        return self.staff.named(name)
+
+    @cached_property
+    def _away(self) -> dict[str, float]:
+        return {self.person_named(name) or name: until for name, until in self.roster.away.items()}
+
+    def is_away(self, person: str, now: float) -> bool:
+        return now < self._away.get(person, 0)
+
+    def away_now(self, now: float) -> list[str]:
+        return [person for person, until in self._away.items() if now < until]
+
+    def deputy_of(self, person: str) -> str | None:
+        known = self.staff.people.get(person)
+        return known.deputy if known else None
+
     def rule(self, name: str) -> Rule | None:
         return self._by_name.get(name)
 
     def is_active(self, person: str) -> bool:
-        return person in self.persons and person not in self._deactivated
+        return person in self.staff.people and person not in self._deactivated
 
     def people(self, names: Sequence[str], now: float) -> list[str]:
-        found = dict.fromkeys(person for name in names for person in self._expand(name, now))
-        return [person for person in found if self.is_active(person)]
+        groups = [
+            self._fixed_roles.get(name) or filter(self.is_active, self._expand(name, now)) for name in names
+        ]
+        return list(dict.fromkeys(chain.from_iterable(groups)))
+
+    @cached_property
+    def _fixed_roles(self) -> dict[str, list[str]]:
+        """The active members of the roles that do not depend on the time."""
+        return {
+            name: list(filter(self.is_active, members))
+            for name, members in self.staff.roles.items()
+            if name not in self.staff.people
+            and name not in self.schedules
+            and not any(":" in each for each in members)
+        }
 
     def _expand(self, name: str, now: float) -> Sequence[str]:
-        if name in self.roles:
+        if schedule := self.schedules.get(name):
+            source = _fresh(self.roster.schedules.get(schedule.source_id), now)
+            on_call = schedule.on_call(now, self.timezone, source.shifts)
+            return [self.person_named(each) or each for each in on_call]
+        if name not in self.staff.people and (members := self.staff.role(name)) is not None:
             groups = self.roster.groups
             return [
                 person
-                for member in self.roles[name]
+                for member in members
                 for person in (_fresh(groups.get(member), now).people if ":" in member else [member])
             ]
-        if schedule := self.schedules.get(name):
-            source = _fresh(self.roster.schedules.get(schedule.source_id), now)
-            return schedule.on_call(now, self.timezone, source.shifts)
-        return [name]
+        return [self.person_named(name) or name]
 
     def display_name(self, person: str) -> str:
-        known = self.persons.get(person)
+        known = self.staff.people.get(person)
         return known.name if known and known.name else person
 
     def webhooks(self, agent: str) -> Sequence[str]:
         return self.agent_webhooks.get(agent, ())
 
     def sees_all(self, person: str, now: float) -> bool:
-        return person in self.people([role for role in ("admin", "auditor") if role in self.roles], now)
+        return person in self.people([role for role in ("admin", "auditor") if role in self.staff.roles], now)
 
     def is_admin(self, person: str, now: float) -> bool:
-        return "admin" in self.roles and person in self.people(["admin"], now)
+        return "admin" in self.staff.roles and person in self.people(["admin"], now)
 
     def rules_naming(self, person: str, now: float) -> list[str]:
         """The rules under which this person could be eligible now."""
-        names = {name for rule in self.rules for step in rule.ladder for name in step.to}
-        theirs = {name for name in names if person in self._expand(name, now)}
-        return [rule.name for rule in self.rules if any(theirs.intersection(step.to) for step in rule.ladder)]
+        names = {
+            rule.name: {name for step in rule.every_step or rule.ladder for name in step.names}
+            for rule in self.rules
+        }
+        theirs = {name for name in set().union(*names.values()) if person in self._expand(name, now)}
+        return [rule for rule, named in names.items() if named & theirs]
 
 
 def _fresh(source: Source | None, now: float) -> Source:

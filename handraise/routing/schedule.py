@@ -4,11 +4,11 @@ import hashlib
 import re
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from handraise.core.rule import Duration, Names, Settings
 from handraise.routing.roster import Shift
@@ -52,6 +52,28 @@ def _hours(value: Any) -> tuple[int, int]:
     raise ValueError(f"{value!r} is not a span of hours; write it like 09:00-18:00 or 22:00-06:00")
 
 
+def _holidays(region: str, year: int | None = None) -> Any:
+    import holidays
+
+    country, _, part = region.partition("-")
+    return holidays.country_holidays(country, subdiv=part or None, years=year)
+
+
+def _known_region(region: str) -> str:
+    try:
+        _holidays(region.upper())
+    except NotImplementedError:
+        raise ValueError(
+            f"no holidays are known for {region!r}; write a code such as CN, US or DE-BY"
+        ) from None
+    return region.upper()
+
+
+@lru_cache(maxsize=4096)
+def _is_workday(region: str, day: date) -> bool:
+    return bool(_holidays(region, day.year).is_working_day(day))
+
+
 Moment = Annotated[datetime, BeforeValidator(read_moment)]
 
 
@@ -65,6 +87,7 @@ class Rotation(Settings):
     every: Duration = 7 * 86400
     hours: Annotated[tuple[int, int], BeforeValidator(_hours)] | None = None
     days: list[Annotated[int, BeforeValidator(_weekday)]] = list(range(7))
+    workdays: Annotated[str, AfterValidator(_known_region)] | None = None  # such as CN or DE-BY
 
     def on_call(self, now: float, zone: ZoneInfo) -> list[str]:
         start, local = in_zone(self.start, zone), datetime.fromtimestamp(now, zone)
@@ -84,9 +107,12 @@ class Rotation(Settings):
         start, end = self.hours or (0, 1440)
         minute = local.hour * 60 + local.minute
         if start < end or minute >= start:
-            return start <= minute < (end if start < end else 1440) and local.weekday() in self.days
+            return start <= minute < (end if start < end else 1440) and self._works(local.date())
         # The small hours belong to the night that began the day before.
-        return minute < end and (local.weekday() - 1) % 7 in self.days
+        return minute < end and self._works(local.date() - timedelta(days=1))
+
+    def _works(self, day: date) -> bool:
+        return day.weekday() in self.days and (self.workdays is None or _is_workday(self.workdays, day))
 
 
 class Override(Settings):

@@ -1,27 +1,76 @@
-"""The last good copy of the roster, the accounts found for people, and the config last put on record."""
+"""The last good copy of the roster, absences, the accounts found for people, and the config on record."""
+
+from collections.abc import Callable
+from weakref import WeakValueDictionary
+
+from msgspec.structs import replace
 
 from handraise.core import exact_json
 from handraise.routing.roster import Roster
+from handraise.routing.sheet import Sheet
 from handraise.store.store import Store
 from handraise.store.transaction import Transaction
 
 _ROSTER, _ROSTER_VERSION = "handraise:roster", "handraise:roster-version"
 _ACCOUNT, _OWNER = "handraise:account:{}:{}", "handraise:account-owner:{}:{}"
+_SHEET, _AWAY = "handraise:sheet:{}", "handraise:away"
 _CONFIG = "handraise:config"
 _FOUND_SECONDS = 30 * 86400
 _MISSING_SECONDS = 600
 
+_known: WeakValueDictionary[str, Sheet] = WeakValueDictionary()
+
 
 def roster_version(store: Store) -> str:
-    return str(store.redis.get(_ROSTER_VERSION) or "")
+    return str(store.redis.mget(_ROSTER_VERSION, _AWAY))
 
 
-def read_roster(store: Store) -> Roster:
-    return exact_json.decode(store.redis.get(_ROSTER) or "{}", Roster)
+def read_roster(store: Store, *, whole: bool = True) -> Roster:
+    """`whole`: with its sheets. Each is fetched only once, and none is held longer than it serves."""
+    while True:
+        stored, away = store.redis.mget(_ROSTER, _AWAY)
+        roster = exact_json.decode(stored or "{}", Roster)
+        if not whole:
+            return roster
+        sheets = {each: _known.get(each) or _read_sheet(store, each) for each in _digests(roster)}
+        found = {digest: sheet for digest, sheet in sheets.items() if sheet is not None}
+        _known.update(found)
+        # A sheet goes when the roster stops naming it, so a missing one means a newer roster.
+        if len(found) == len(sheets) or store.redis.get(_ROSTER) == stored:
+            return replace(roster, sheets=found, away=exact_json.decode(away or "{}", dict[str, float]))
 
 
-def write_roster(store: Store, roster: Roster) -> None:
-    store.redis.mset({_ROSTER: exact_json.dumps(roster), _ROSTER_VERSION: exact_json.digest(roster)})
+def _digests(roster: Roster) -> set[str]:
+    return {each.sheet for each in roster.listings.values() if each.sheet}
+
+
+def _read_sheet(store: Store, digest: str) -> Sheet | None:
+    return store.load(_SHEET.format(digest), Sheet)
+
+
+def update_roster(store: Store, update: Callable[[Roster], Roster], sheet: Sheet | None = None) -> None:
+    """`sheet` is the one that the update may start to name."""
+
+    def work(transaction: Transaction) -> None:
+        old = transaction.load(_ROSTER, Roster) or Roster()
+        if (new := update(old)) == old:
+            return
+        for digest in _digests(new) - _digests(old):
+            transaction.save(_SHEET.format(digest), sheet)
+        for digest in _digests(old) - _digests(new):
+            transaction.write("DEL", _SHEET.format(digest))
+        transaction.save(_ROSTER, new)
+        transaction.write("SET", _ROSTER_VERSION, exact_json.digest(new))
+
+    store.transact(work)
+
+
+def load_absences(transaction: Transaction) -> dict[str, float]:
+    return transaction.load(_AWAY, dict[str, float]) or {}
+
+
+def write_absences(transaction: Transaction, absences: dict[str, float]) -> None:
+    transaction.save(_AWAY, absences)
 
 
 def read_account(store: Store, connector: str, identity: str) -> str | None:

@@ -26,8 +26,8 @@ from handraise.core import commands, exact_json, lifecycle, task_cycle
 from handraise.core.case import FORMAT, Case, Purpose
 from handraise.core.envelope import ListQuery, Withdrawal
 from handraise.core.problem import Problem, not_found
-from handraise.core.request import Request
-from handraise.core.rule import Rule, Step
+from handraise.core.request import Request, can_be_rejoined
+from handraise.core.rule import Lookup, Rule, Step
 from handraise.core.task import Task, TaskStep, TaskUpdate
 from handraise.core.validation import require_same
 from handraise.core.view import Page, RequestView
@@ -63,6 +63,21 @@ class _Site:
 
     def people(self, names: Sequence[str], now: float) -> list[str]:
         return [APPROVER] if APPROVER in names else []
+
+    def holds(self, rule: Rule, condition: str, case: Case) -> bool:
+        return True
+
+    def look_up(self, rule: Rule, lookup: Lookup, case: Case, now: float) -> list[str]:
+        return []
+
+    def person_named(self, name: str) -> str:
+        return name
+
+    def away_now(self, now: float) -> list[str]:
+        return []
+
+    def deputy_of(self, person: str) -> None:
+        return None
 
     def display_name(self, person: str) -> str:
         return person
@@ -154,6 +169,9 @@ class Script:
         if old is not None:
             self._apply(old.id, commands.Replace(request_id))
         asked = replace(request, checkpoint=numbers.unpack(request.args, request.checkpoint)[1])
+        # A client that gives up sends its request once more, in order to withdraw it.
+        if request.key and not can_be_rejoined(request) and any(e.key == request.key for e in self.requests):
+            raise not_found()
         self.requests.append(asked)
         task = self._task(request.task) if request.task else None
         move = "later" if request.kind == "notify" or (task and task.stopped_by) else self._next_move(asked)

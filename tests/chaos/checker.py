@@ -8,7 +8,7 @@ import json
 import re
 from collections import Counter, defaultdict
 
-from tests.chaos.office import ELIGIBLE
+from tests.chaos.office import ELIGIBLE, STAGED, STAGES
 
 _ENDINGS = {"approved": "Approved by", "rejected": "Rejected by", "expired": "Expired"}
 
@@ -62,11 +62,35 @@ def check(notes, cards, record_path):
         approvers = {
             e["by"] for e in history if e["type"] == "approval" and e["revision"] == decided["revision"]
         }
-        if status == "approved" and len(approvers & ELIGIBLE) < needs:
+        if status == "approved" and needs == STAGED:
+            faults += check_stages(request_id, history, decided["revision"])
+        elif status == "approved" and len(approvers & ELIGIBLE) < needs:
             faults.append(f"ineligible: {request_id} needed {needs} and had {approvers}")
     asked = Counter(event["detail"]["title"] for event in events if event["type"] == "asked")
     faults += [f"asked twice: {title}" for title, count in asked.items() if count > 1]
     return faults + _check_cards(cards, endings, by_request)
+
+
+def check_stages(request_id, history, revision):
+    """For an approved request that was made for omar."""
+    faults, handed, seats = [], {}, []
+    for event in history:
+        if event["type"] == "handed_over":
+            handed[event["by"]] = event["detail"]["to"]
+        elif event["type"] == "approval" and event["revision"] == revision:
+            seats.append((event["by"], holder := event.get("detail", {}).get("on_behalf_of", event["by"])))
+            if holder != event["by"] and handed.get(holder) != event["by"]:
+                faults.append(f"ineligible: {request_id} was not handed to {event['by']}")
+    if len(seats) != len(STAGES) or any(
+        holder not in people for (_, holder), people in zip(seats, STAGES.values(), strict=True)
+    ):
+        faults.append(f"stage skipped: {request_id} had {seats}")
+    involved = [person for seat in seats for person in set(seat)]
+    if len(involved) > len(set(involved)):
+        faults.append(f"counted twice: {request_id} had {seats}")
+    if "omar" in involved:
+        faults.append(f"own request: {request_id} had {seats}")
+    return faults
 
 
 def _check_cards(cards, endings, by_request):

@@ -17,6 +17,10 @@ from tests.world import BASE
 GROUPS = ["slack:C0FIN", *(f"feishu:oc_{number}" for number in range(4))]
 ELIGIBLE = {"mei", "omar"}
 AT_ONCE = 60
+# A request that needs this has two stages, and is made for omar.
+STAGED = 3
+STAGES = {"manager": ["lena"], "finance": ["mei", "omar", "ada"]}
+RECEIVERS = ["audra", "mei", "omar"]
 
 
 @dataclass
@@ -47,6 +51,18 @@ def config(slack, feishu, slack_mode):
             }
             for number, group in enumerate(GROUPS)
             for needed in (1, 2)
+        ]
+        + [
+            {
+                "name": f"desk-{number}-staged",
+                "when": f"args.desk == {number}",
+                "hand_over_to": RECEIVERS,
+                "stages": [
+                    {"name": name, "steps": [{"to": people, "via": [group]}]}
+                    for name, people in STAGES.items()
+                ],
+            }
+            for number, group in enumerate(GROUPS)
         ],
     }
 
@@ -88,13 +104,19 @@ class Office:
 
     async def _refund(self, number, clients):
         dice = random.Random(f"{self._seed} {number}")
-        client, needs, ignored = dice.choice(clients), dice.choice([1, 1, 2]), dice.random() < 0.05
+        client, needs, ignored = dice.choice(clients), dice.choice([1, 1, 2, STAGED]), dice.random() < 0.05
         # Slack takes 50 edits a minute, so it gets few.
         desk = 0 if number % 50 < 2 else dice.randrange(1, len(GROUPS))
         args = {"desk": desk, "needs": needs, "amount": 100}
         silence = {"timeout": 3, "on_timeout": "expire"} if ignored else {"timeout": 3600}
         request = Request(
-            "refund", f"Order {number}.", args=args, editable=["amount"], key=f"k{number}", **silence
+            "refund",
+            f"Order {number}.",
+            args=args,
+            editable=["amount"],
+            key=f"k{number}",
+            requester="omar" if needs == STAGED else None,
+            **silence,
         )
         ticket = await self._submit(client, request)
         self.notes.accepted[ticket.id] = needs
@@ -126,10 +148,20 @@ class Office:
         time.sleep(dice.random() * 0.3)
         while not answered.is_set():
             person = dice.choice(["mei", "omar", "mei", "omar", "otto"])
+            if self.notes.accepted[request_id] == STAGED:
+                person = dice.choice(["lena", "audra", "ada", "mei", "omar"])
+                if dice.random() < 0.2:
+                    self._hand_over(person, request_id, dice)
             if dice.random() < 0.4:
                 self._click(person, title, group)
             elif self._post(person, request_id, dice):
                 return
+
+    def _hand_over(self, person, request_id, dice):
+        url = f"{dice.choice(self._api_urls)}/v1/requests/{request_id}/hand-over"
+        with suppress(httpx.HTTPError):
+            headers = {"Authorization": f"Bearer {person}-token"}
+            self._http.post(url, json={"to": dice.choice(RECEIVERS)}, headers=headers)
 
     def _click(self, person, title, group):
         platform, _, address = group.partition(":")
@@ -146,7 +178,7 @@ class Office:
         """Whether the request is now closed."""
         url, headers = (
             f"{dice.choice(self._api_urls)}/v1/requests/{request_id}",
-            {"Authorization": "Bearer mei-token"},
+            {"Authorization": "Bearer ada-token"},
         )
         try:
             seen = self._http.get(url, headers=headers).raise_for_status().json()

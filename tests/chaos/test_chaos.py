@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from handraise.bot.desk import commit
 from handraise.connectors.feishu.connector import FeishuConnector
-from handraise.core import claiming, deciding, eligibility
+from handraise.core import claiming, deciding, seats
 from tests.chaos import checker
 from tests.chaos.office import Office, config
 from tests.chaos.run import run, settle_and_check
@@ -29,7 +29,7 @@ def test_the_checker_notices_a_product_that_is_broken_on_purpose(world, monkeypa
     def forget_some(transaction, events, digest):
         write_events(transaction, [each for each in events if each.detail.get("title") != "Order 7."], digest)
 
-    monkeypatch.setattr(eligibility, "permitted", lambda *_: ["mei", "omar", "otto"])
+    monkeypatch.setattr(seats.Seats, "holders_in", lambda *_: ["mei", "omar", "otto"])
     monkeypatch.setattr(claiming, "take_claim", claim_again)
     monkeypatch.setattr(commit, "write_events", forget_some)
     monkeypatch.setattr(FeishuConnector, "update", lambda self, ref, parcel: ref)
@@ -49,9 +49,26 @@ def test_the_checker_notices_a_product_that_is_broken_on_purpose(world, monkeypa
         faults = settle_and_check(world, office.notes, slack, feishu)
         world.stop()
     kinds = {fault.partition(":")[0] for fault in faults}
-    assert {"lost", "decided twice", "claimed twice", "ineligible", "card"} <= kinds
+    assert {
+        "lost",
+        "decided twice",
+        "claimed twice",
+        "ineligible",
+        "card",
+        "stage skipped",
+        "own request",
+    } <= kinds
 
     record = world.folder / "record.jsonl"
     assert checker.read_record(record)[1] == []
     record.write_bytes(record.read_bytes().replace(b'"otto"', b'"omar"', 1))
     assert checker.read_record(record)[1]
+
+
+def test_the_checker_notices_someone_who_counts_in_two_stages():
+    history = [
+        {"type": "handed_over", "by": "lena", "detail": {"to": "mei"}},
+        {"type": "approval", "by": "mei", "revision": 1, "detail": {"on_behalf_of": "lena"}},
+        {"type": "approval", "by": "mei", "revision": 1},
+    ]
+    assert [each.partition(":")[0] for each in checker.check_stages("r", history, 1)] == ["counted twice"]

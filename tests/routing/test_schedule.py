@@ -61,3 +61,19 @@ def test_an_override_wins_in_the_schedules_own_zone():
 def test_a_date_that_could_mean_two_things_is_refused():
     with pytest.raises(ValidationError, match="write it like 2026-03-31 09:00"):
         Schedule.model_validate(rotation(start="03/04/2026"))
+
+
+@pytest.mark.parametrize(
+    ("moment", "people"),
+    [
+        ("2026-02-13T10:00", ["mei"]),
+        ("2026-02-14T10:00", ["mei"]),  # a Saturday that is worked, to make up for the Spring Festival
+        ("2026-02-15T10:00", []),
+        ("2026-02-17T10:00", []),
+        ("2026-02-15T01:00", ["mei"]),  # still Saturday's shift
+    ],
+)
+def test_working_days_follow_chinas_moved_days(moment, people):
+    rotation = {"people": "mei", "start": "2026-01-05", "workdays": "cn", "hours": "09:00-02:00"}
+    now = datetime.fromisoformat(f"{moment}+08:00").timestamp()
+    assert Schedule(rotation=rotation).on_call(now, ZoneInfo("Asia/Shanghai"), []) == people

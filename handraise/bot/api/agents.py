@@ -11,7 +11,6 @@ from msgspec.structs import asdict, replace
 from handraise.bot.desk.access import list_cases, visible_case
 from handraise.bot.desk.commit import SECRET_FIELDS
 from handraise.bot.desk.desk import Desk
-from handraise.bot.desk.opening import check_requester
 from handraise.bot.directory.setup import Caller
 from handraise.core import exact_json, limits, task_cycle
 from handraise.core.case import Case
@@ -97,7 +96,7 @@ def update_task(desk: Desk, agent: str, body: bytes | str, once: str | None = No
     update = exact_json.parse(body, TaskUpdate)
     check_name("task", update.task)
     setup, now = desk.setup, desk.clock()
-    check_requester(setup, update.requester)
+    update = replace(update, requester=setup.requester_of(agent, update.requester))
 
     def work(transaction: Transaction) -> Task:
         before = tasks.load_task(transaction, agent, update.task)

@@ -9,6 +9,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from handraise.bot.api import metrics, platforms, routes
+from handraise.bot.api import people as people
 from handraise.bot.api import requests as requests  # its routes add themselves to the table
 from handraise.bot.desk.desk import Desk
 from handraise.bot.http.context import REFUSALS, Context, refuse

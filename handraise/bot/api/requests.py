@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from fastapi import Request, Response
-from msgspec import Struct
+from msgspec import Struct, defstruct
 from msgspec.structs import asdict
 
 from handraise.bot.api import agents
@@ -68,10 +69,19 @@ async def decide(request: Request) -> Response:
 
 
 def _add_verb(verb: Verb) -> None:
-    async def act(request: Request) -> Response:
-        return await _as_person(request, verb.on_record, lambda actor, body: Act(actor, verb.name))
+    fields: list[Any] = [
+        (each.name, str) if each.is_required else (each.name, str | None, None) for each in verb.fields
+    ]
+    shape = defstruct(verb.on_record, fields, kw_only=True) if fields else None
 
-    route("POST", f"/requests/{{id}}/{verb.name}", RequestView, name=verb.name, help=verb.help)(act)
+    def command(actor: Actor, body: bytes) -> Act:
+        given = exact_json.parse(body or "{}", dict[str, str | None]) if fields else {}
+        return Act(actor, verb.name, {name: value or "" for name, value in given.items()})
+
+    async def act(request: Request) -> Response:
+        return await _as_person(request, verb.on_record, command)
+
+    route("POST", f"/requests/{{id}}/{verb.name}", RequestView, shape, name=verb.name, help=verb.help)(act)
 
 
 for _verb in VERBS.values():

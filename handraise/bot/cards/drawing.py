@@ -132,6 +132,7 @@ def _background(case: Case, setup: Setup, audience: Audience, room: int) -> tupl
         [case.decision.feedback]
         if case.decision
         else [f"{name(a.person)}: {a.feedback}" for a in case.approvals if a.feedback]
+        + [f"{name(each.by)}: {each.note}" for each in case.hand_overs if each.note]
     )
     texts = [
         (say("Note"), "\n".join(filter(None, notes))),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from handraise.bot.cards import chain
 from handraise.bot.cards.audience import Audience
 from handraise.bot.desk.learned import outdated_rule
 from handraise.bot.directory.setup import Setup
@@ -91,6 +92,7 @@ def banner(case: Case, setup: Setup, audience: Audience) -> str:
     )
     if decision is None:
         parts = [
+            *chain.headlines(case, setup.router, audience),
             outdated,
             say("Nobody could be reached to decide this") if case.stranded and not audience.is_late else "",
             say("Timed out; the agent is paused until someone answers") if case.status == "paused" else "",
@@ -131,6 +133,7 @@ def _result(claim: Claim, audience: Audience, success: str) -> str:
 
 def footer(case: Case, setup: Setup, audience: Audience, now: float, *, whole: bool) -> list[str]:
     say = audience.say
+    lines = [line] if (line := chain.chain_line(case, setup.router, now)) else []
     if case.decision is not None:
         until = (
             [say("Can be undone until {time}", time=clock_time(case.undo_until, setup))]
@@ -143,10 +146,10 @@ def footer(case: Case, setup: Setup, audience: Audience, now: float, *, whole: b
             until.append(
                 say("Valid until {time}", time=time) if is_valid else say("Lapsed at {time}", time=time)
             )
-        return [*until, f"{clock_time(last_news(case), setup)} · {case.id}"]
-    lines = []
+        return [*lines, *until, f"{clock_time(last_news(case), setup)} · {case.id}"]
     if people := waiting_for(case, setup.router, now):
         lines.append(say("Can decide: {who}", who=names(people, setup, audience)))
+    lines += chain.stand_ins(case, setup.router, audience, now)
     quorums = progress(case, setup.router, now)
     for rule, counted in quorums if case.request.kind == "approve" else []:
         if rule.needed > 1 or len(quorums) > 1:

@@ -12,7 +12,7 @@ from handraise.bot.cards.copies import copy_for, with_picture
 from handraise.bot.cards.drawing import draw
 from handraise.bot.cards.forms import form_of
 from handraise.bot.cards.tokens import WHOLE, Token, read_token
-from handraise.bot.chat import batch_presses, waiting_list
+from handraise.bot.chat import away, batch_presses, verb_fields, waiting_list
 from handraise.bot.chat.typed import Typed, page_asked_for, read_typed, typed_answer
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.contacts import person_of
@@ -23,11 +23,12 @@ from handraise.core.change import event_about
 from handraise.core.commands import Act, Actor, Answer, Decide, Review
 from handraise.core.eligibility import eligible
 from handraise.core.language import Phrase
+from handraise.core.lifecycle import verbs_open_to
 from handraise.core.privacy.cases import masked
 from handraise.core.privacy.masking import without_personal
 from handraise.core.problem import Problem, invalid, not_found
 from handraise.core.request import options_of
-from handraise.core.verbs import VERBS
+from handraise.core.verbs import VERBS, Verb
 from handraise.store.attachments import read_code
 from handraise.store.connection import StoreError
 from handraise.store.lookup import find_case
@@ -131,14 +132,31 @@ class ChatFront:
             return Reply(ok=True, card=self._pressed_card(case, press))
         if token.verb in ("review", "respond"):
             return self._review(case, person, event_id, token)
+        if (verb := VERBS.get(token.verb)) and verb.fields and token.argument != verb_fields.FILLED:
+            return self._ask_for_fields(case, verb, person)
         try:
             case = self._act(case, token, press, person, event_id)
         except Problem as problem:
+            if problem.errors and verb is not None:
+                locale = self._audience(person).locale
+                errors = {name: each.text(locale) for name, each in problem.errors.items()}
+                return Reply(ok=False, text=problem.detail.text(locale), errors=errors)
             if not problem.errors:
                 raise
             return self._field_errors(case, person, problem)
         text = self._confirmation(case, token.verb, person)
         return Reply(ok=True, text=text, card=self._pressed_card(case, press))
+
+    def _ask_for_fields(self, case: Case, verb: Verb, person: str) -> Reply:
+        setup, now, audience = self._desk.setup, self._desk.clock(), self._audience(person)
+        if verb not in verbs_open_to(self._actor(person), case, setup.router, now):
+            self._desk.apply(case.id, Act(self._actor(person), verb.name))  # refused, on record and with why
+        if not self._connector.traits.dialogs:
+            return Reply(
+                ok=True, text=verb_fields.how_to_type(verb, case, person, setup.router, audience, now)
+            )
+        form = verb_fields.form_for(verb, case, person, setup.router, audience, now)
+        return Reply(ok=True, dialog=replace(draw(case, setup, audience, now).card, buttons=[], form=form))
 
     def _may_decide(self, case: Case, person: str) -> bool:
         return case.is_open and person in eligible(case, self._desk.setup.router, self._desk.clock())
@@ -154,7 +172,8 @@ class ChatFront:
     def _act(self, case: Case, token: Token, press: Press, person: str, event_id: str) -> Case:
         options = options_of(case.request)
         if token.verb in VERBS:
-            return self._desk.apply(case.id, Act(self._actor(person), token.verb), event_id=event_id)
+            values = verb_fields.filled_values(VERBS[token.verb], press.inputs)
+            return self._desk.apply(case.id, Act(self._actor(person), token.verb, values), event_id=event_id)
         match token.verb:
             case "approve" | "reject":
                 answer = Answer(token.verb, token.revision)
@@ -227,6 +246,9 @@ class ChatFront:
         return text
 
     def _message(self, message: Message, person: str | None) -> Reply:
+        if person is not None and away.is_about_absence(message.text):
+            told = away.answer(self._desk, self._name, person, message.text)
+            return Reply(ok=True, text=told.text(self._audience(person).locale))
         typed = read_typed(message.text)
         if typed is None:
             text = self._list(message.account, person, page_asked_for(message.text))
@@ -248,7 +270,8 @@ class ChatFront:
         if typed.verb == "review":
             return self._review(case, person, event_id)
         if typed.verb in VERBS:
-            case = self._desk.apply(case.id, Act(self._actor(person), typed.verb), event_id=event_id)
+            values = verb_fields.typed_values(VERBS[typed.verb], typed.rest)
+            case = self._desk.apply(case.id, Act(self._actor(person), typed.verb, values), event_id=event_id)
             return Reply(ok=True, text=self._confirmation(case, typed.verb, person))
         answer = typed_answer(case, revision, typed)
         deliveries = read_deliveries(self._desk.store, case.id)

@@ -12,6 +12,7 @@ from handraise.core.rule import Duration, Names, Retention, Rule, Settings
 from handraise.routing.learning_settings import LearningSettings
 from handraise.routing.people import Person, Role, Tokens
 from handraise.routing.schedule import Schedule
+from handraise.routing.sources import PeopleSource, Table
 from handraise.store.files import StorageSettings
 from handraise.store.health import Loss
 
@@ -27,6 +28,7 @@ class Agent(Settings):
     token: Tokens = []
     max_open: PositiveInt | None = None
     webhooks: Names = []
+    requester: str | None = None
 
 
 class Argument(Settings):
@@ -62,6 +64,8 @@ class Config(Settings):
     learning: Annotated[LearningSettings, _Empty] = LearningSettings()
     agents: Annotated[dict[str, Annotated[Agent, _Empty]], _Empty] = {}
     people: Annotated[dict[str, Annotated[Person, _Empty]], _Empty] = {}
+    people_from: list[PeopleSource] = []
+    tables: Annotated[dict[str, Table], _Empty] = {}
     roles: Annotated[dict[str, Role], _Empty] = {}
     schedules: Annotated[dict[str, Schedule], _Empty] = {}
     actions: Annotated[dict[str, dict[str, Argument]], _Empty] = {}

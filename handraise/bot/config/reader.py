@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from handraise.bot.config.faults import ConfigError, Fault, Place, faults_of
 from handraise.bot.config.keyring import check_stored_root
 from handraise.bot.config.model import Config
 from handraise.bot.config.traps import yaml_traps
+from handraise.bot.config.unset import do_without, is_about_unset
 from handraise.connectors.base import Connector
 from handraise.connectors.registry import connector_class, connector_types
 from handraise.core.spelling import nearest
@@ -40,6 +41,7 @@ class Loaded:
     dotenv: Mapping[str, str | None] = field(repr=False)
     config: Config
     connectors: Mapping[str, Connector]
+    unset: Sequence[str] = ()  # variables that it was read without, so that it cannot serve
 
     @property
     def digest(self) -> str:
@@ -56,6 +58,9 @@ class Loaded:
             persons=config.people,
             roles=config.roles,
             schedules=config.schedules,
+            people_from=config.people_from,
+            tables=config.tables,
+            connectors=list(self.connectors),
             roster=roster or Roster(),
             timezone=config.timezone,
             max_age=config.max_age,
@@ -66,7 +71,11 @@ class Loaded:
 
 
 def load_config(
-    path: Path, data: bytes | None = None, dotenv: Mapping[str, str | None] | None = None
+    path: Path,
+    data: bytes | None = None,
+    dotenv: Mapping[str, str | None] | None = None,
+    *,
+    needs_secrets: bool = True,
 ) -> Loaded:
     """With `data` and `dotenv`, as if the file and its .env held those."""
     try:
@@ -96,15 +105,18 @@ def load_config(
     faults: list[Fault] = []
     dotenv = _dotenv(path.parent / ".env") if dotenv is None else dotenv
     plain = _expand(tree, (), {**dotenv, **os.environ}, faults)
-    refuse(faults)
+    unset = [] if needs_secrets else do_without(plain, faults)
+    refuse(each for each in faults if each not in unset)
+    faults.clear()
     try:
         config = Config.model_validate(plain)
     except ValidationError as error:
         refuse(faults_of(error, Config))
     connectors = _connectors(config, faults)
-    refuse(faults)
+    refuse(each for each in faults if not is_about_unset(each, unset))
     refuse(cross_check(config, connectors))
-    loaded = Loaded(path.resolve(), data, dotenv, config, connectors)
+    names = sorted({each.message.partition(" ")[0] for each in unset})
+    loaded = Loaded(path.resolve(), data, dotenv, config, connectors, names)
     if not config.secret_key:
         try:
             check_stored_root(loaded.data_dir)
@@ -157,7 +169,14 @@ def _connectors(config: Config, faults: list[Fault]) -> dict[str, Connector]:
             connectors[name] = kind(name, kind.settings_type.model_validate(section))
         except ValidationError as error:
             faults += faults_of(error, kind.settings_type, ("connectors", name))
+            # Enough to check the rules against, where only a secret is missing.
+            connectors[name] = kind.__new__(kind)
     return connectors
+
+
+def located(path: Path, data: bytes, faults: Sequence[Fault]) -> list[str]:
+    tree = YAML().load(data) if faults else None
+    return list(dict.fromkeys(f"{path}:{_locate(tree, each.place)}: {each.message}" for each in faults))
 
 
 def _locate(node: Any, place: Place) -> str:
@@ -168,6 +187,8 @@ def _locate(node: Any, place: Place) -> str:
             line, path = node.lc.key(part)[0], f"{path}.{part}"
         elif isinstance(node, CommentedSeq) and isinstance(part, int) and part < len(node):
             line, path = node.lc.item(part)[0], f"{path}[{part}]"
+        elif str(part).startswith("("):  # which of several forms a value has
+            continue
         else:
             break
         node = node[part]

@@ -82,6 +82,7 @@ def _agent_sees(case: Case) -> tuple[object, ...]:
         case.revision,
         case.asked,
         case.approvals,
+        case.hand_overs,
         case.stranded,
         case.undo,
         case.undo_until,

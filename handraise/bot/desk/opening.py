@@ -15,7 +15,6 @@ from handraise.core.lifecycle import Ruling
 from handraise.core.problem import Problem, invalid
 from handraise.core.request import Request
 from handraise.core.rule import Rule
-from handraise.core.spelling import nearest
 from handraise.core.task import Task
 from handraise.core.validation import check_request, require_same
 from handraise.store import attachments, cases
@@ -31,7 +30,7 @@ def open_case(
     store: Store, setup: Setup, now: float, agent: str, request: Request, own_rule: Rule | None
 ) -> tuple[Case, bool]:
     check_request(request)
-    check_requester(setup, request.requester)
+    request = replace(request, requester=setup.requester_of(agent, request.requester))
     styles = setup.config.actions.get(request.action, {})
     pictures = None if request.screenshot is None else Drafts(store.files)
     draft = Case(
@@ -71,12 +70,6 @@ def open_case(
         return write_change(transaction, setup, None, None, change), True
 
     return store.transact(work)
-
-
-def check_requester(setup: Setup, requester: str | None) -> None:
-    if requester is not None and requester not in setup.config.people:
-        hint = nearest(requester, setup.config.people)
-        raise invalid(f"The requester {requester!r} is not among the config's people; {hint}")
 
 
 def task_of(transaction: Transaction, case: Case) -> Task | None:

@@ -5,7 +5,8 @@ from contextlib import suppress
 from functools import partial
 
 from handraise.bot.desk.desk import Desk
-from handraise.core.commands import Command, Release, Tick, Undelivered
+from handraise.bot.desk.rechecking import outdated
+from handraise.core.commands import Command, Recheck, Release, Tick, Undelivered
 from handraise.core.problem import Problem
 from handraise.store import outbox
 from handraise.store.cases import due, newest_first
@@ -49,6 +50,11 @@ def release_withheld(desk: Desk) -> None:
     for case in [] if ALL in stopped else newest_first(desk.store, ["withheld"]):
         if case.agent not in stopped:
             _apply(desk, case.id, Release())
+
+
+def recheck(desk: Desk) -> None:
+    for request_id in outdated(desk):
+        _apply(desk, request_id, Recheck())
 
 
 def _apply(desk: Desk, request_id: str, command: Command) -> bool:

@@ -52,10 +52,10 @@ class Current:
         config, data_dir = self.setup.config, self.setup.data_dir
         url = config.redis.get_secret_value() if config.redis else private_url(data_dir)
         self.store = Store(url, open_files(config.storage, data_dir), replicas=config.replicas)
-        self._look_at_roster()
+        self.look_at_roster()
         self._closed = threading.Event()
         # Apart, so that a stalled Redis does not keep a removed person in the config.
-        for look in (self._look_at_file, self._look_at_roster):
+        for look in (self._look_at_file, self.look_at_roster):
             arguments = weakref.WeakMethod(look), self._closed
             threading.Thread(target=_keep_looking, args=arguments, name="current", daemon=True).start()
 
@@ -67,7 +67,7 @@ class Current:
         """At once: whoever asks for it has finished writing."""
         with self._file_lock:
             self._read_file(_stamp(self._path))
-        self._look_at_roster()
+        self.look_at_roster()
 
     def close(self) -> None:
         self._closed.set()
@@ -101,7 +101,7 @@ class Current:
         ]:
             log.warning("The change to %s takes a restart of `handraise serve`.", " and ".join(waiting))
 
-    def _look_at_roster(self) -> None:
+    def look_at_roster(self) -> None:
         # Without Redis nothing can be decided either.
         with self._roster_lock, suppress(StoreError):
             if (version := roster_version(self.store)) != self._roster_version:

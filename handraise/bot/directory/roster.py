@@ -1,42 +1,50 @@
-"""Reads calendars and directories in the background, and keeps the last good copy of each in Redis."""
+"""Reads calendars, directories and tables in the background, and keeps the last good copy of each."""
 
 import logging
-import re
-import time
+import random
 from collections.abc import Callable
 from functools import partial
+from typing import Literal
 
-import httpx
 from msgspec.structs import replace
 
-from handraise.bot.config.reader import Loaded
 from handraise.bot.directory.contacts import contact_of, identity_of
+from handraise.bot.directory.fetching import Unreadable, fetch, is_feed
+from handraise.bot.directory.listings import read_listing, sources_of, stamp_of, taken
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import DeliveryError, Directory
 from handraise.connectors.pagerduty.oncalls import fetch_oncalls
-from handraise.core.proxies import proxied
 from handraise.routing.calendar import BrokenCalendar, Names, read_shifts
-from handraise.routing.roster import Roster, Shift, Source
+from handraise.routing.roster import STALE_AFTER, Roster, Shift, Source
 from handraise.routing.schedule import Schedule
-from handraise.store.directory import read_roster, write_roster
+from handraise.routing.sheet import BrokenSheet, Sheet
+from handraise.routing.sources import SheetSource
+from handraise.store.directory import read_account, read_roster, update_roster
 from handraise.store.lease import Lease
 from handraise.store.store import Store
 
+_Section = Literal["schedules", "groups", "deactivated", "listings"]
+
 _FRESH_SECONDS, _RETRY_SECONDS = 300, 60
 _AHEAD = 14 * 86400
-_MOST_BYTES, _FETCH_SECONDS = 10 * 1024 * 1024, 30
+_CALENDAR_MEGABYTES = 10
 _MOST_PROBLEMS = 20
+_MOST_FINDS = 100  # in one read, for people who are not in the config itself
 
 log = logging.getLogger("handraise.roster")
 
 
-def read_schedule(loaded: Loaded, schedule: Schedule, now: float) -> Source:
-    """Raises BrokenCalendar or DeliveryError."""
-    names, shifts = Names(loaded.config.people), []
+def is_remote(schedule: Schedule) -> bool:
+    return is_feed(schedule.ical.get_secret_value()) if schedule.ical else schedule.pagerduty is not None
+
+
+def read_schedule(setup: Setup, schedule: Schedule, now: float) -> Source:
+    """Raises BrokenCalendar, Unreadable or DeliveryError."""
+    names, shifts = Names(setup.config.people), []
     if schedule.ical is not None:
-        zone = schedule.timezone or loaded.config.timezone
-        data = _fetch(loaded, schedule.ical.get_secret_value(), schedule)
-        shifts = read_shifts(data, schedule, zone, names, now - 86400, now + _AHEAD)
+        place, folder = schedule.ical.get_secret_value(), setup.loaded.path.parent
+        data = fetch(folder, place, schedule.headers, _CALENDAR_MEGABYTES)
+        shifts = read_shifts(data, schedule, setup.config.timezone, names, now - 86400, now + _AHEAD)
     elif (feed := schedule.pagerduty) is not None:
         filters = {"schedule_ids[]": feed.schedule, "escalation_policy_ids[]": feed.escalation_policy}
         wanted = {name: value for name, value in filters.items() if value}
@@ -45,133 +53,176 @@ def read_schedule(loaded: Loaded, schedule: Schedule, now: float) -> Source:
     return Source(now, now, shifts, problems=list(names.problems)[:_MOST_PROBLEMS])
 
 
-def is_feed(place: str) -> bool:
-    return re.match(r"(https?|webcal)://", place, re.IGNORECASE) is not None
-
-
-def _fetch(loaded: Loaded, place: str, schedule: Schedule) -> bytes:
-    """No message repeats a feed's address, which is its secret."""
-    too_big = BrokenCalendar("a calendar may be 10 MB and take 30 s to read; export a shorter period")
-    if not is_feed(place):
-        path = loaded.path.parent / place
-        try:
-            if path.stat().st_size > _MOST_BYTES:
-                raise too_big
-            return path.read_bytes()
-        except OSError as error:
-            raise BrokenCalendar(
-                f"{path.name}: {error.strerror}; give its path from the config's folder"
-            ) from None
-    url = re.sub(r"(?i)^webcal:", "https:", place)
-    headers = {name: value.get_secret_value() for name, value in schedule.headers.items()}
-    data, until = bytearray(), time.monotonic() + _FETCH_SECONDS
-    try:
-        with (
-            httpx.Client(transport=proxied(httpx.HTTPTransport), timeout=15, follow_redirects=True) as client,
-            client.stream("GET", url, headers=headers) as response,
-        ):
-            if not response.is_success:
-                raise BrokenCalendar(f"the feed answered {response.status_code}; copy its address again")
-            for chunk in response.iter_bytes():
-                data += chunk
-                if len(data) > _MOST_BYTES or time.monotonic() > until:
-                    raise too_big
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise BrokenCalendar(
-            f"the feed could not be fetched ({type(error).__name__}); check its address"
-        ) from None
-    return bytes(data)
-
-
 def _accounts(store: Store, setup: Setup, connector: str) -> dict[str, str]:
-    """Account -> person. Finding them here also means that a first click needs no lookup."""
-    contacts = (
-        contact_of(store, setup, setup.connectors[connector], person) for person in setup.config.people
-    )
-    return {contact.account: contact.person for contact in contacts if contact.account}
+    """Person -> account. Finding them here also means that a first click needs no lookup."""
+    last = setup.router.roster.deactivated.get(connector, Source()).accounts
+    own, accounts = setup.loaded.config.people, {}
+    for person, known in setup.config.people.items():
+        identity = identity_of(setup, person)
+        account = known.accounts.get(connector) or read_account(store, connector, identity)
+        # A platform may no longer find a leaver by email.
+        accounts[person] = account or last.get(identity, "")
+    unknown = [person for person, account in accounts.items() if not account and person not in own]
+    for person in (*own, *random.sample(unknown, min(len(unknown), _MOST_FINDS))):
+        accounts[person] = (
+            contact_of(store, setup, setup.connectors[connector], person).account or accounts[person]
+        )
+    return {person: account for person, account in accounts.items() if account}
 
 
 def _read_group(store: Store, setup: Setup, directory: Directory, name: str, now: float) -> Source:
     connector, _, group = name.partition(":")
-    accounts, members = _accounts(store, setup, connector), directory.members(group)
-    strangers = [each for each in members if each not in accounts]
+    owners = {account: person for person, account in _accounts(store, setup, connector).items()}
+    members = directory.members(group)
+    strangers = [each for each in members if each not in owners]
     problems = (
         [f"not under `people`, so they cannot decide: {', '.join(strangers[:10])}"] if strangers else []
     )
-    return Source(
-        now, now, people=[accounts[each] for each in members if each in accounts], problems=problems
-    )
+    return Source(now, now, people=[owners[each] for each in members if each in owners], problems=problems)
 
 
-def _read_deactivated(
-    store: Store, setup: Setup, directory: Directory, connector: str, last: Source, now: float
-) -> Source:
-    """A platform may no longer find a leaver by email. Only an active account lets them back in."""
-    found = {person: account for account, person in _accounts(store, setup, connector).items()}
-    accounts = {
-        person: account
-        for person in setup.config.people
-        if (account := found.get(person) or last.accounts.get(identity_of(setup, person)))
-    }
+def _read_deactivated(store: Store, setup: Setup, directory: Directory, connector: str, now: float) -> Source:
+    """Only an active account lets a leaver back in."""
+    accounts = _accounts(store, setup, connector)
     gone = set(directory.deactivated(list(dict.fromkeys(accounts.values()))) if accounts else [])
     people = [person for person, account in accounts.items() if account in gone]
-    people += [person for person in last.people if person not in accounts and person in setup.config.people]
+    before = read_roster(store, whole=False).deactivated.get(connector, Source()).people
+    people += [person for person in before if person not in accounts]
     known = {identity_of(setup, person): account for person, account in accounts.items()}
     return Source(now, now, people=people, accounts=known)
 
 
-def refresh_roster(store: Store, setup: Setup, now: float, *, force: bool = False) -> None:
-    old = read_roster(store)
-    force = force or old.config != setup.digest
-    directories = {name: each for name, each in setup.connectors.items() if isinstance(each, Directory)}
-    groups = {member for members in setup.config.roles.values() for member in members if ":" in member}
+class _Pass:
+    """One round over the sources. Each is saved as soon as it is read, so a slow one holds back no other."""
 
-    def fresh(title: str, last: Source | None, read: Callable[[], Source]) -> Source:
-        last = last or Source()
-        if not force and now - last.tried_at < (
-            _FRESH_SECONDS if last.read_at == last.tried_at else _RETRY_SECONDS
-        ):
+    def __init__(self, store: Store, setup: Setup, now: float, force: bool) -> None:
+        self.store, self.setup, self.now, self.force = store, setup, now, force
+        self.old = read_roster(store, whole=False)
+        self._sheet: Sheet | None = None
+
+    def refresh(
+        self,
+        section: _Section,
+        key: str,
+        title: str,
+        read: Callable[[], Source],
+        *,
+        at_once: bool,
+        calls: int = 0,
+        stamp: str = "",
+    ) -> Source:
+        """`calls` is about how many a read makes; a platform gets at most one a second on average."""
+        last: Source = getattr(self.old, section).get(key, Source())
+        rest = max(calls, _FRESH_SECONDS if last.read_at == last.tried_at else _RETRY_SECONDS)
+        if not (at_once or self.force) and 0 <= self.now - last.tried_at < rest:
             return last
         # Only spares the platforms: two processes that both read get the same answer.
-        if not Lease(store, f"roster-lock:{title}:{last.tried_at}", 30).take() and not force:
+        lease = Lease(self.store, f"roster-lock:{title}:{last.tried_at}", 30 + calls / 5)
+        if not lease.take() and not (at_once or self.force):
             return last
         try:
             source = read()
-        except (BrokenCalendar, DeliveryError) as error:
-            source = replace(last, tried_at=now, problems=[str(error)])
+        except (BrokenCalendar, BrokenSheet, Unreadable, DeliveryError) as error:
+            source = replace(last, tried_at=self.now, problems=[str(error)])
+            if self.now - last.read_at >= STALE_AFTER:
+                source = replace(source, sheet="", rows=0)
+        source = replace(source, stamp=stamp)
         for problem in set(source.problems) - set(last.problems):
             log.warning("%s: %s", title, problem)
+
+        def put(roster: Roster) -> Roster:
+            stored = getattr(roster, section).get(key, Source())
+            # Without a sheet of its own to save, a failed read must not bring back one that has gone.
+            if source.problems and stored.read_at > source.read_at:
+                return roster
+            return replace(roster, **{section: getattr(roster, section) | {key: source}})
+
+        update_roster(self.store, put, self._sheet)
         return source
 
-    new = Roster(
-        config=setup.digest,
-        schedules={
-            each.source_id: fresh(
-                f"schedule {name}",
-                old.schedules.get(each.source_id),
-                partial(read_schedule, setup.loaded, each, now),
-            )
-            for name, each in setup.config.schedules.items()
-            if each.rotation is None
-        },
-        groups={
-            name: fresh(
-                name,
-                old.groups.get(name),
-                partial(_read_group, store, setup, directories[name.partition(":")[0]], name, now),
-            )
-            for name in sorted(groups)
-        },
-        deactivated={
-            name: fresh(
-                name,
-                old.deactivated.get(name),
-                partial(
-                    _read_deactivated, store, setup, each, name, old.deactivated.get(name, Source()), now
-                ),
-            )
-            for name, each in directories.items()
-        },
-    )
-    if new != old:
-        write_roster(store, new)
+    def refresh_listing(self, source: SheetSource, *, may_shrink: bool = False) -> Source:
+        last = self.old.listings.get(source.source_id)
+        stamp = stamp_of(self.setup.loaded, source)
+        if stamp is None and last is not None and not self.force:
+            return last
+        before = last or Source()
+
+        def read() -> Source:
+            self._sheet = read_listing(self.setup.loaded, source)
+            return taken(before, self._sheet, self.now, may_shrink=may_shrink)
+
+        calls = before.rows if source.group else 0
+        has_changed = last is None or (stamp or "") != last.stamp
+        return self.refresh(
+            "listings",
+            source.source_id,
+            source.title,
+            read,
+            at_once=has_changed,
+            calls=calls,
+            stamp=stamp or "",
+        )
+
+
+def refresh_listings(store: Store, setup: Setup, now: float, *, may_shrink: bool) -> list[str]:
+    """Read each at once. Returns those for which a copy that was held back now serves."""
+    this = _Pass(store, setup, now, force=True)
+    accepted = []
+    for source in sources_of(setup.loaded):
+        last, new = (
+            this.old.listings.get(source.source_id),
+            this.refresh_listing(source, may_shrink=may_shrink),
+        )
+        if may_shrink and last is not None and new.rows < last.rows:
+            accepted.append(source.title)
+    return accepted
+
+
+def listing_states(setup: Setup) -> dict[str, Source]:
+    """By title, for the operator. What is wrong only once the lists are merged stands under `people_from`."""
+    router = setup.router
+    unread = Source(problems=["it has not been read yet"])
+    states = {
+        each.title: router.roster.listings.get(each.source_id, unread) for each in sources_of(setup.loaded)
+    }
+    merged = Source(rows=len(router.staff.people), problems=router.staff.problems[:_MOST_PROBLEMS])
+    return states | ({"people_from": merged} if setup.config.people_from else {})
+
+
+def refresh_roster(store: Store, setup: Setup, now: float, *, force: bool = False) -> None:
+    this, sources = _Pass(store, setup, now, force), sources_of(setup.loaded)
+    for source in (each for each in sources if each.group is None):
+        this.refresh_listing(source)
+    # Names are matched against the people of this moment, so other people mean another read.
+    lists = (setup.router.roster.listings.get(each.source_id, Source()) for each in setup.config.people_from)
+    people = setup.digest + "".join(each.sheet for each in lists)
+    is_new = this.old.config != people
+    directories = {name: each for name, each in setup.connectors.items() if isinstance(each, Directory)}
+    groups = {member for members in setup.config.roles.values() for member in members if ":" in member}
+    schedules = {name: each for name, each in setup.config.schedules.items() if each.rotation is None}
+    for name, schedule in schedules.items():
+        read = partial(read_schedule, setup, schedule, now)
+        this.refresh("schedules", schedule.source_id, f"schedule {name}", read, at_once=is_new)
+    for name in sorted(groups):
+        read = partial(_read_group, store, setup, directories[name.partition(":")[0]], name, now)
+        this.refresh("groups", name, name, read, at_once=is_new)
+    for name, directory in directories.items():
+        read = partial(_read_deactivated, store, setup, directory, name, now)
+        this.refresh("deactivated", name, name, read, at_once=is_new, calls=len(setup.config.people))
+    for source in (each for each in sources if each.group is not None):
+        this.refresh_listing(source)
+    wanted: dict[_Section, set[str]] = {
+        "schedules": {each.source_id for each in schedules.values()},
+        "groups": groups,
+        "deactivated": set(directories),
+        "listings": {each.source_id for each in sources},
+    }
+
+    def pruned(roster: Roster) -> Roster:
+        kept = {
+            section: {key: each for key, each in getattr(roster, section).items() if key in keys}
+            for section, keys in wanted.items()
+        }
+        return replace(roster, config=people, **kept)
+
+    update_roster(store, pruned)

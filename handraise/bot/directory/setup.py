@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -11,7 +12,11 @@ from handraise.bot.config.model import Config
 from handraise.bot.config.reader import Loaded
 from handraise.connectors.base import Connector
 from handraise.core.language import Locale
+from handraise.core.problem import invalid
+from handraise.core.spelling import nearest
 from handraise.routing.roster import Roster
+
+_MOST_HINTS = 2000
 
 
 class Caller(NamedTuple):
@@ -28,10 +33,15 @@ class Setup:
 
     def __init__(self, loaded: Loaded, roster: Roster, data_dir: Path) -> None:
         self.loaded = loaded
-        self.config: Config = loaded.config
         self.digest = loaded.digest
         self.connectors: Mapping[str, Connector] = loaded.connectors
         self.router = loaded.router(roster)
+        # With everyone, from whichever source. `loaded.config` has only the file's own people.
+        staff = self.router.staff
+        self.config: Config = loaded.config.model_copy(update={"people": staff.people, "roles": staff.roles})
+        for table in loaded.config.tables.values():
+            if sheet := roster.sheet(table.source_id):
+                sheet.row("")  # builds its index here, and not during the first request
         self.data_dir = data_dir
         self.public_url = loaded.config.public_url or self._local_url()
 
@@ -49,6 +59,17 @@ class Setup:
 
     def request_url(self, request_id: str) -> str:
         return f"{self.public_url}/requests/{request_id}"
+
+    def requester_of(self, agent: str, said: str | None) -> str | None:
+        """The key of the person for whom this agent acts. One that is tied to a person has no say."""
+        known = self.config.agents.get(agent)
+        if (name := known.requester if known and known.requester else said) is None:
+            return None
+        if (person := self.router.person_named(name)) is None:
+            self.router.require_read(self.config.people_from)
+            hint = nearest(name, islice(self.config.people, _MOST_HINTS))
+            raise invalid(f"The requester {name!r} is not among the config's people; {hint}")
+        return person
 
     def caller(self, token: str) -> Caller | None:
         # Looking up a digest leaks nothing of the token through timing.

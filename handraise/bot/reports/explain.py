@@ -1,32 +1,28 @@
 """What would happen to a request, and why, without asking anyone."""
 
-from contextlib import suppress
-
 from msgspec import Struct
 from msgspec.structs import replace
 
 from handraise.bot.config.reader import Loaded
-from handraise.bot.directory.roster import read_schedule
+from handraise.bot.directory.fetching import Unreadable
+from handraise.bot.directory.listings import with_files
+from handraise.bot.directory.roster import is_remote, read_schedule
+from handraise.bot.directory.setup import Setup
+from handraise.bot.reports.forecast import Asked, StageForecast, forecast, stages_ahead
 from handraise.connectors.base import DeliveryError
 from handraise.core.request import Request
 from handraise.core.rule import Rule
-from handraise.core.validation import check_request
+from handraise.core.seats import named
+from handraise.core.stages import default_timeout
 from handraise.core.view import moment
 from handraise.routing.calendar import BrokenCalendar
 from handraise.routing.roster import Roster
-from handraise.routing.router import Router
 
 
 class Passed(Struct, frozen=True):
     rule: str
     when: str
-
-
-class Asked(Struct, frozen=True):
-    after: float  # seconds from acceptance
-    to: list[str]
-    people: list[str]
-    via: list[str]
+    is_near: bool  # it is about this action, and failed on something else
 
 
 class Explanation(Struct, frozen=True, kw_only=True):
@@ -35,55 +31,56 @@ class Explanation(Struct, frozen=True, kw_only=True):
     rule: str
     when: str | None
     autonomy: str
-    approvals: int | dict[str, int]
+    approvals: int | dict[str, int]  # these two are of the first stage
     steps: list[Asked]
+    stages: list[StageForecast]
     timeout: float
     notes: list[str]
 
 
 def explain(loaded: Loaded, roster: Roster, agent: str, request: Request, at: float) -> Explanation:
-    """Calendars are read afresh around `at`; directory groups come from `roster`."""
-    check_request(request)
-    notes = []
-    rule = loaded.router(roster).match(agent, request, request.args, at)
-    schedules = dict(roster.schedules)
-    for name in dict.fromkeys(name for step in rule.steps for name in step.to):
-        if (schedule := loaded.config.schedules.get(name)) and schedule.rotation is None:
-            try:
-                schedules[schedule.source_id] = read_schedule(loaded, schedule, at)
-                notes += [f"schedule {name}: {each}" for each in schedules[schedule.source_id].problems]
-            except (BrokenCalendar, DeliveryError) as error:
-                notes.append(f"schedule {name}: {error}")
+    """Files and calendars are read afresh around `at`; the rest comes from `roster`."""
     groups = {name: replace(source, read_at=at) for name, source in roster.groups.items()}
-    router = loaded.router(replace(roster, schedules=schedules, groups=groups))
-    steps = _steps(router, rule, request, at, notes)
-    earlier = loaded.config.rules[: loaded.config.rules.index(rule)]
+    roster, notes = with_files(loaded, replace(roster, groups=groups), at)
+    setup = Setup(loaded, roster, loaded.data_dir)
+    result = forecast(setup, agent, request, at)
+    case, rule, schedules = result.case, result.rule, dict(roster.schedules)
+    for name in dict.fromkeys(name for step in rule.every_step for name in step.names):
+        if (schedule := loaded.config.schedules.get(name)) is None or schedule.rotation is not None:
+            continue
+        if loaded.unset and is_remote(schedule):
+            notes.append(f"schedule {name}: not read without {', '.join(loaded.unset)}")
+        else:
+            try:
+                schedules[schedule.source_id] = read_schedule(setup, schedule, at)
+                notes += [f"schedule {name}: {each}" for each in schedules[schedule.source_id].problems]
+            except (BrokenCalendar, Unreadable, DeliveryError) as error:
+                notes.append(f"schedule {name}: {error}")
+    router = loaded.router(replace(roster, schedules=schedules))
+    stages = list(stages_ahead(router, case, rule)) if rule.every_step else []
+    for person in named(case, rule, [each for step in rule.every_step for each in step.to], router, at):
+        if person == case.request.requester and not rule.allow_requester:
+            notes.append(f"{person} is the requester, and so cannot decide.")
+        elif router.is_away(person, at):
+            notes.append(f"{person} is away; their deputy is {router.deputy_of(person) or 'nobody'}.")
+    skipped = [each for each in rule.stages if each.name not in {stage.name for stage in stages}]
+    notes += [f"No stage {each.name}: {each.when} is false." for each in skipped]
+    near = set(router.candidates(request.action))
     return Explanation(
         at=moment(at).astimezone(loaded.config.timezone).isoformat(timespec="minutes"),
-        passed=[Passed(each.name, each.when or "") for each in earlier],
+        passed=[
+            Passed(each.name, each.when or "", number in near)
+            for number, each in enumerate(loaded.config.rules[: loaded.config.rules.index(rule)])
+        ],
         rule=rule.name,
         when=rule.when,
         autonomy=rule.autonomy,
-        approvals=rule.approvals,
-        steps=steps,
-        timeout=request.timeout or rule.default_timeout,
+        approvals=stages[0].approvals if stages else rule.approvals,
+        steps=stages[0].steps if stages else [],
+        stages=stages,
+        timeout=request.timeout or default_timeout(case, rule, router),
         notes=notes + _conditions(rule, request),
     )
-
-
-def _steps(router: Router, rule: Rule, request: Request, at: float, notes: list[str]) -> list[Asked]:
-    steps, after = [], 0.0
-    for index, step in enumerate(rule.steps):
-        people = router.people(step.to, at + after)
-        if not rule.allow_requester:
-            with suppress(ValueError):
-                people.remove(request.requester or "")
-                notes.append(
-                    f"{request.requester} is the requester, and so cannot decide in step {index + 1}."
-                )
-        steps.append(Asked(after, step.to, people, step.via))
-        after += (rule.wait_after(index, 0) or 0) if people else 0
-    return steps
 
 
 def _conditions(rule: Rule, request: Request) -> list[str]:

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.config.reader import Loaded
 from handraise.bot.desk.autonomy import Stored
+from handraise.bot.directory.listings import with_files
 from handraise.bot.directory.setup import Setup
 from handraise.bot.reports.insights import check_days
 from handraise.core.case import YES, Case
@@ -14,7 +15,7 @@ from handraise.core.problem import Problem
 from handraise.routing.allowance import DAY, Charge
 from handraise.routing.answers import by_people, plain_answer, treatment
 from handraise.routing.judgement import CHECK, Moment, judge
-from handraise.routing.roster import Roster
+from handraise.store.directory import read_roster
 from handraise.store.lookup import all_cases
 from handraise.store.store import Store
 
@@ -63,7 +64,7 @@ class _Rehearsal(Stored):
 
 def replay(store: Store, draft: Loaded, now: float, days: int) -> Replay:
     check_days(days)
-    setup = Setup(draft, Roster(), draft.data_dir)
+    setup = Setup(draft, with_files(draft, read_roster(store), now)[0], draft.data_dir)
     knowledge, report = _Rehearsal(store, setup, now), Replay(days=days)
     differences: dict[tuple[str | None, ...], Difference] = {}
     for case in all_cases(store, now - days * DAY):

@@ -62,6 +62,7 @@ CHORES: list[tuple[Chore, float]] = [
     (_follow_clock, 0.5),
     (timers.fire_deadlines, 0.1),
     (timers.fall_back, 1),
+    (timers.recheck, 1),
     (timers.release_withheld, 0.5),
     (propose_rules, 5),
     (_note_addresses, 60),

@@ -12,7 +12,7 @@ from handraise.bot.cards.wording import clock_time
 from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.contacts import contact_of
-from handraise.bot.directory.roster import refresh_roster
+from handraise.bot.directory.roster import listing_states, refresh_roster
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import Connector, DeliveryError, Diagnoses, Finding, Finds
 from handraise.core.commands import Cancel
@@ -80,7 +80,7 @@ def _public_url(setup: Setup) -> Finding:
 
 
 def _steps_via(setup: Setup, connector: str) -> list[tuple[Step, str]]:
-    steps = [step for rule in setup.config.rules for step in rule.steps]
+    steps = [step for rule in setup.config.rules for step in rule.every_step]
     return [(step, via) for step in steps for via in step.via if via.partition(":")[0] == connector]
 
 
@@ -96,13 +96,13 @@ def _connector(desk: Desk, connector: Connector) -> Iterator[Finding]:
     name, traits = connector.name, connector.traits
     used = _steps_via(desk.setup, name)
     steps = (
-        [step for rule in desk.setup.config.rules for step in rule.steps if step.via]
+        [step for rule in desk.setup.config.rules for step in rule.every_step if step.via]
         if traits.fallback
         else [step for step, _ in used]
     )
     contacts = []
     for person in (
-        _ever_asked(desk.setup, desk.clock(), [each for step in steps for each in step.to])
+        _ever_asked(desk.setup, desk.clock(), [each for step in steps for each in step.names])
         if traits.personal
         else []
     ):
@@ -131,6 +131,8 @@ def _connector(desk: Desk, connector: Connector) -> Iterator[Finding]:
 
 def _rosters(setup: Setup, now: float) -> Iterator[Finding]:
     roster = setup.router.roster
+    for name, source in listing_states(setup).items():
+        yield Finding(not source.problems, name, "; ".join(source.problems) or f"{source.rows:,} in force")
     for name, source in roster.groups.items():
         yield Finding(not source.problems, name, "; ".join(source.problems) or ", ".join(source.people))
     for name, source in roster.deactivated.items():
@@ -152,7 +154,9 @@ def _rosters(setup: Setup, now: float) -> Iterator[Finding]:
         )
         rotation = schedule.rotation
         # Stated working hours leave gaps on purpose.
-        intended = rotation is not None and (rotation.hours is not None or len(rotation.days) < 7)
+        intended = rotation is not None and (
+            rotation.hours is not None or rotation.workdays is not None or len(rotation.days) < 7
+        )
         detail = f"Nobody is on call {listed}. A step that names only this schedule is passed over then."
         yield Finding(
             not gaps or intended, f"schedule {name}", detail if gaps else "no gap in the next 7 days"
@@ -187,7 +191,7 @@ def send_test_cards(desk: Desk, seconds: float) -> Iterator[Finding]:
                 timeout=seconds + 60,
                 on_timeout="expire",
             )
-            rule = Rule(name="doctor", steps=[Step(to=step.to, via=[via])])
+            rule = Rule(name="doctor", steps=[Step(to=[*step.names] or ["admin"], via=[via])])
             waiting[name] = desk.submit(OWN_AGENT, request, own_rule=rule)[0].id
     until = desk.clock() + seconds
     try:

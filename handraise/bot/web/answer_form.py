@@ -62,6 +62,8 @@ def refusal_text(visit: Visit, case: Case, problem: Problem) -> str:
         "label": visit.say("Correction"),
         "point": visit.say("Correction"),
     }
+    if verb := VERBS.get(visit.form.get("verdict", "")):
+        labels |= {each.name: each.label.text(visit.locale) for each in verb.fields}
     lines = [
         visit.say("{name}: {error}", name=labels[name], error=error) if name in labels else error
         for name, error in errors_of(visit, case, problem).items()
@@ -72,7 +74,8 @@ def refusal_text(visit: Visit, case: Case, problem: Problem) -> str:
 def submit(visit: Visit, case: Case, actor: Actor) -> Case:
     verdict = visit.form.get("verdict", "")
     if verdict in VERBS:
-        return visit.desk.apply(case.id, Act(actor, verdict))
+        values = {each.name: visit.form.get(f"{verdict}.{each.name}", "") for each in VERBS[verdict].fields}
+        return visit.desk.apply(case.id, Act(actor, verdict, values))
     revision = whole_number(visit.form.get("revision", ""))
     if verdict not in _VERDICTS or revision is None:
         raise invalid(visit.say("Press one of the buttons to answer."))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fastapi import Response
 
 from handraise.bot.desk import stop_switch
+from handraise.bot.directory.roster import listing_states
 from handraise.bot.web import failures
 from handraise.bot.web.answer_form import whole_number
 from handraise.bot.web.pages import Pages
@@ -70,7 +71,7 @@ def _sources(visit: Visit) -> dict[str, Source]:
         name: roster.schedules.get(schedule.source_id, Source())
         for name, schedule in visit.setup.config.schedules.items()
     }
-    return roster.groups | roster.deactivated | calendars
+    return listing_states(visit.setup) | roster.groups | roster.deactivated | calendars
 
 
 def _agent(visit: Visit, name: str) -> str:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
+from handraise.bot.cards.chain import stand_ins
 from handraise.bot.cards.facts import earlier_values, facts_of
 from handraise.bot.desk.learned import proposed_in
 from handraise.bot.learning.rules import learned_from
@@ -17,6 +18,7 @@ from handraise.bot.web.visit import Notice, Visit
 from handraise.connectors.card import Fact
 from handraise.core import exact_json
 from handraise.core.case import Case
+from handraise.core.chain import chain_of
 from handraise.core.commands import Actor
 from handraise.core.deciding import has_spent_link
 from handraise.core.diffs import is_diff
@@ -65,6 +67,9 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
         "can_decide": case.is_open and is_eligible and not has_spent_link(real, actor),
         "counted": any(each.person == person for each in case.approvals),
         "verbs": verbs_open_to(actor, real, router, now),
+        "people_for": lambda field: field.people(real, router, now, person),
+        "stages": chain_of(real, router, now),
+        "stand_ins": stand_ins(real, router, Audience(locale=visit.locale, room=0), now),
         "needs_reason": any(rule.require_reason for rule in rules_of(real, router)),
         "typed": typed,
         "is_proposal": proposed is not None,

@@ -48,6 +48,9 @@ ROUTES = {
     "POST /v1/requests/{id}/escalate": ({}, api(403, 403, 409, 403, 403)),
     "POST /v1/requests/{id}/resume": ({}, api(403, 403, 409, 403, 403) | {"admin token": 409}),
     "POST /v1/requests/{id}/undo": ({}, api(403, 403, 409, 409, 409)),
+    "POST /v1/requests/{id}/hand-over": ({"to": "omar"}, api(403, 403, 409, 403, 403)),
+    "PUT /v1/people/{name}/away": ({"until": "1d"}, api(403, 403, 403, 200, 403) | {"admin token": 200}),
+    "DELETE /v1/people/{name}/away": ({}, api(403, 403, 403, 200, 403) | {"admin token": 200}),
     "POST /v1/requests/{id}/cancel": ({}, api(200, 404, 403, 403, 403)),
     "POST /v1/requests/{id}/claim": ({}, api(409, 404, 403, 403, 403)),
     "POST /v1/requests/{id}/result": ({"ok": True}, api(409, 404, 403, 403, 403)),
@@ -66,6 +69,8 @@ ROUTES = {
     "POST /requests/{id}": (FORM, page(303, 404, 403, 403)),
     "GET /requests/{id}/screenshot": (None, page(200, 404, 200, 200)),
     "GET /task": ({"agent": "order-bot", "id": "job"}, page(200, 404, 200, 200)),
+    "GET /away": (None, page(200, 200, 200, 200)),
+    "POST /away": ({"person": "otto", "until": "1d"}, page(403, 303, 303, 403)),
     "GET /tasks": (None, page(200, 200, 200, 200)),
     "GET /operations/lift": ({"agent": "order-bot"}, page(403, 403, 303, 403)),
     "GET /operations": (None, page(403, 403, 200, 200)),
@@ -125,7 +130,7 @@ def call(world, client, route, caller, request):
         )
         link = url.rpartition("/")[2]
     names = {"{id}": request["id"], "{id:path}": "job", "{connector}": "slack", "{token}": link}
-    for name, value in (names | {"/static": "/static/pages.js"}).items():
+    for name, value in (names | {"{name}": "otto", "/static": "/static/pages.js"}).items():
         path = path.replace(name, value)
     if method == "GET":
         options = {"params": {"view": "open"} if path == "/" else sent}

@@ -1,0 +1,21 @@
+"""What someone is told of an absence, in a chat and on the web."""
+
+from handraise.bot.cards.wording import clock_time
+from handraise.bot.directory.setup import Setup
+from handraise.core.language import Phrase
+from handraise.core.view import AbsenceView
+
+
+def absence_phrase(absence: AbsenceView, setup: Setup) -> Phrase:
+    who = setup.router.display_name(absence.person)
+    if absence.until is None:
+        return Phrase("{who} is not away, and is asked as usual.", who=who)
+    time = clock_time(absence.until.timestamp(), setup)
+    if absence.deputy is None:
+        return Phrase(
+            "{who} is away until {time} and has no deputy, so requests go to others or to their next step.",
+            who=who,
+            time=time,
+        )
+    deputy = setup.router.display_name(absence.deputy)
+    return Phrase("{who} is away until {time}. {deputy} is asked instead.", who=who, time=time, deputy=deputy)

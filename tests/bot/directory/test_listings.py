@@ -1,0 +1,124 @@
+"""People and tables from files, URLs and chat platforms."""
+
+import os
+
+import pytest
+from aiohttp import web
+
+from handraise.bot.directory.roster import listing_states, refresh_roster
+from handraise.core.commands import Answer, Decide
+from handraise.core.problem import Problem
+from tests.cli.running import handraise
+from tests.desk import actor, ask, still_desk
+from tests.fakes.dingtalk import FakeDingTalk
+from tests.fakes.feishu import FakeFeishu
+from tests.fakes.server import Server
+
+BY_OWNER = [{"name": "r", "steps": [{"to": [{"from": "tables.shops[args.shop].owner"}]}, {"to": "admin"}]}]
+BY_MANAGER = [{"name": "r", "steps": [{"to": [{"from": "people[requester].manager"}]}, {"to": "admin"}]}]
+
+
+def save(path, text):
+    path.write_text(text)
+    os.utime(path, (0, path.stat().st_mtime - 5))
+
+
+def read(world, seconds=0):
+    world.clock.offset += seconds
+    for _ in range(2):
+        refresh_roster(world.desk.store, world.desk.setup, world.desk.clock())
+        world.desk.current.reload()
+    return " ".join(each for source in listing_states(world.desk.setup).values() for each in source.problems)
+
+
+def shops(count, owner="mei"):
+    return "id,owner\n" + "".join(f"{number:04},{owner}\n" for number in range(count))
+
+
+def test_a_file_is_followed_and_a_broken_or_shrunken_copy_is_held_back(world):
+    save(file := world.folder / "shops.csv", shops(20))
+    desk = still_desk(world, tables={"shops": {"file": "shops.csv"}}, rules=BY_OWNER)
+    with pytest.raises(Problem, match="not been read") as refusal:
+        ask(desk, args={"shop": "0015"})
+    assert refusal.value.status == 503 and read(world) == ""
+    save(file, shops(19, '"omar, Lena@example.com"'))
+    assert read(world) == "" and ask(desk, args={"shop": "0015"}).asked == ["omar", "lena"]
+    for shop, message in ((15, "'0015' and not 15"), ("x", "no 'x' in the table shops")):
+        with pytest.raises(Problem, match=message):
+            ask(desk, args={"shop": shop})
+    for text, message in ((shops(19) + "0003,otto\n", "rows 5 and 21"), (shops(9), "from 19 rows to 9")):
+        save(file, text)
+        assert message in read(world) and ask(desk, args={"shop": "0015"}).asked == ["omar", "lena"]
+    assert handraise("sources", "-c", world.config_path).code == 1
+    assert handraise("sources", "--accept-shrink", "-c", world.config_path).code == 0
+    assert read(world) == "" and ask(desk, args={"shop": "0005"}).asked == ["mei"]
+    assert len(desk.store.redis.keys("handraise:sheet:*")) == 1
+
+
+def test_a_missing_table_is_never_taken_for_an_empty_one(world):
+    rules = [
+        {"name": "r", "when": "args.shop in tables.shops", "autonomy": "deny"},
+        {"name": "s", "autonomy": "allow"},
+    ]
+    desk = still_desk(world, tables={"shops": {"file": "shops.csv"}}, rules=rules)
+    assert "No such file" in read(world)
+    with pytest.raises(Problem, match="cannot be read"):
+        ask(desk, args={"shop": "0001"})
+    save(world.folder / "shops.csv", shops(2))
+    read(world)
+    assert [ask(desk, args={"shop": each}).status for each in ("0001", "0002")] == ["rejected", "approved"]
+
+
+def test_people_from_a_url_outlast_an_outage_and_a_restart_but_not_a_week(world):
+    answers = [web.Response(text="id,manager\nkim,lee\nlee,\n")]
+
+    async def people(request):
+        return answers.pop() if answers and request.headers["X-Key"] == "k" else web.Response(status=500)
+
+    with Server([web.get("/s3cret.csv", people)]) as server:
+        source = {"url": f"{server.url}/s3cret.csv", "headers": {"X-Key": "k"}}
+        still_desk(world, people_from=[source], rules=BY_MANAGER)
+        assert read(world) == ""
+        problems = read(world, 301)
+        assert "answered 500" in problems and "s3cret" not in str(listing_states(world.desk.setup))
+        assert ask(still_desk(world), requester="Kim").asked == ["lee"]
+        read(world, 7 * 86400)
+        assert "lee" not in world.desk.setup.config.people
+
+
+@pytest.mark.parametrize(
+    ("name", "platform", "group"), [("feishu", FakeFeishu, "od-1"), ("dingtalk", FakeDingTalk, "1")]
+)
+def test_a_department_brings_its_managers_and_loses_its_leavers(world, name, platform, group):
+    with platform() as fake:
+        fake.add_user("ou_mei", "mei@example.com", name="Mei")
+        fake.add_user("ou_lee", name="Lee", manager="ou_mei")
+        fake.add_user("ou_kim", "kim@example.com", manager="ou_lee")
+        fake.add_user_group(group, list(fake.users))
+        desk = still_desk(
+            world, connectors={name: fake.settings()}, people_from=[f"{name}:{group}"], rules=BY_MANAGER
+        )
+        assert read(world) == ""
+        assert [ask(desk, requester=each).asked for each in ("kim@example.com", "ou_lee")] == [
+            ["ou_lee"],
+            ["mei"],
+        ]
+        fake.deactivate("ou_lee")
+        read(world, 301)
+        assert ask(desk, requester="ou_kim").asked == ["ada"]
+
+
+def test_someone_whose_key_changes_while_a_request_is_open_is_still_one_person(world):
+    save(world.folder / "a.csv", "id,email,roles\n1,kim@x.org,staff\n2,lee@x.org,staff\n3,,staff\n")
+    stages = [{"name": name, "steps": [{"to": "staff"}]} for name in "ab"]
+    desk = still_desk(world, people_from=["a.csv"], rules=[{"name": "r", "stages": stages}])
+    read(world)
+    case, yes = ask(desk, requester="1"), Answer("approve", 1)
+    desk.apply(case.id, Decide(actor("2"), yes, saw_whole=True))
+    world.configure(
+        people=world.config["people"] | {each: {"email": f"{each}@x.org"} for each in ("kim", "lee")}
+    )
+    for person in ("kim", "lee"):
+        with pytest.raises(Problem, match="cannot decide"):
+            desk.apply(case.id, Decide(actor(person), yes, saw_whole=True))
+    assert desk.apply(case.id, Decide(actor("3"), yes, saw_whole=True)).status == "approved"
