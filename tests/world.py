@@ -24,10 +24,9 @@ import httpx
 from ruamel.yaml import YAML
 
 from handraise.bot.api.app import Server
-from handraise.bot.delivery.workers import run_workers
 from handraise.bot.desk.desk import Desk
 from handraise.bot.serve import chores
-from handraise.bot.serve.parts import run_intake, socket_connectors
+from handraise.bot.serve.parts import run_intake, run_workers, socket_connectors
 from handraise.core import exact_json
 from handraise.store import outbox
 from handraise.store.lookup import find_case, find_timeline

@@ -89,6 +89,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     personal_links: bool = False  # `card.url` lets its one recipient decide
     wants_data: bool = False
     pictures: bool = True
+    edits: bool = True  # a posted card can be changed; otherwise it waits a little for its picture
     digests: bool = True  # a backlog may be folded into one summary
     room: int = 6000  # how much text fits on a card, in bytes of UTF-8
     review_room: int = 20_000  # and in a Review

@@ -33,6 +33,12 @@ class Screenshot(Struct, frozen=True):
     height: int
 
 
+class Scan(Struct, frozen=True):
+    """The service's own scan, of a screenshot that the agent did not scan."""
+
+    picture: str | None  # the marked picture with its covers, which cards show; None if the scan failed
+
+
 class Instruction(Struct, frozen=True):
     """Feedback that stands for the rest of a task."""
 
@@ -151,6 +157,7 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     code: Public[str] = ""  # names this revision in a typed answer
     status: Public[Status] = "pending"
     screenshot: Public[Screenshot | None] = None
+    scan: Public[Scan | None] = None
     has_checkpoint: bool = False
     unmasked: Public[list[str]] = []  # arguments that the config says are no secret, whatever their name
     own_rule: Public[dict[str, Any] | None] = (
@@ -190,6 +197,12 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
             times += [self.timeout_at, self.expires_at]
             times += [time for track in self.tracks for time in track.deadlines]
         return min((time for time in times if time is not None), default=None)
+
+    @property
+    def pictures(self) -> list[str]:
+        """The digests of its screenshot's files."""
+        sent = [self.screenshot.digest, self.screenshot.marked] if self.screenshot else []
+        return [*sent, self.scan.picture] if self.scan and self.scan.picture else sent
 
     def destination(self, key: str) -> Destination | None:
         return next((each for each in self.destinations if each.key == key), None)

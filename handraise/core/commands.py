@@ -84,6 +84,14 @@ class Delivered(Struct, frozen=True):
     destination: str
 
 
+class Scanned(Struct, frozen=True):
+    """The service has scanned the screenshot, or failed to."""
+
+    picture: str | None = None
+    covered: int | None = None
+    error: str | None = None
+
+
 class TakeClaim(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     claim_id: str | None = None
     purpose: Purpose = "act"
@@ -101,7 +109,17 @@ class Release(Struct, frozen=True):
 
 PersonCommand = Decide | Review | Act
 Command = (
-    PersonCommand | Tick | Recheck | Cancel | Replace | Undelivered | Delivered | TakeClaim | Report | Release
+    PersonCommand
+    | Tick
+    | Recheck
+    | Cancel
+    | Replace
+    | Undelivered
+    | Delivered
+    | Scanned
+    | TakeClaim
+    | Report
+    | Release
 )
 
 

@@ -9,7 +9,7 @@ EventType = Literal[
     "asked", "routed", "step_started", "step_skipped", "escalated", "reminded", "timed_out", "resumed",
     "stage_passed", "also_asked", "handed_over", "away", "back", "shrink_accepted",
     "delivered", "delivery_failed", "update_failed", "nudged", "nudge_failed", "unreachable", "fell_back",
-    "stranded", "informed", "retried",
+    "stranded", "informed", "retried", "scanned", "scan_failed",
     "reviewed", "edited", "approval", "decided", "refused", "instruction", "released",
     "withdrawn", "claimed", "result", "undo_asked", "task_started", "task_ended", "task_stopped",
     "signed_in", "signed_out", "sign_in_link", "sign_in_link_failed", "exported",
@@ -36,3 +36,10 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True):
     screenshot_digest: str | None = None
     config_digest: str | None = None
     detail: dict[str, Any] = {}
+
+    @property
+    def new_picture(self) -> str | None:
+        """The screenshot that this event brings into the record: the agent's, or the service's scan of it."""
+        if self.type == "scanned":
+            return str(self.detail.get("picture"))
+        return self.screenshot_digest if self.type == "asked" else None

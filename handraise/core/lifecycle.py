@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from handraise.core import claiming, deciding, escalation, stages, task_cycle, withdrawing
 from handraise.core import commands as c
-from handraise.core.case import Case, Decision, Destination, Status, Track
+from handraise.core.case import Case, Decision, Destination, Scan, Status, Track
 from handraise.core.change import Change
 from handraise.core.eligibility import rules_of
+from handraise.core.event import EventType
 from handraise.core.policy import Policy
 from handraise.core.problem import Problem
 from handraise.core.request import OnTimeout
@@ -138,6 +139,10 @@ def _apply(change: Change, command: c.Command) -> None:
             escalation.undelivered(change, command)
         case c.Delivered():
             escalation.delivered(change, command)
+        case c.Scanned(picture, covered, error) if change.case.scan is None:
+            change.set(scan=Scan(picture))
+            kind: EventType = "scanned" if picture else "scan_failed"
+            change.record(kind, picture=picture, covered=covered, error=error)
         case c.TakeClaim():
             claiming.take_claim(change, command)
         case c.Report():

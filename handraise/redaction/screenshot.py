@@ -140,6 +140,6 @@ def scan(
             503,
             "redaction_unavailable",
             f"The screenshot cannot be redacted, since OCR cannot run ({error}). "
-            "Install it with: pip install 'handraise[ocr]'",
+            "It comes with handraise, and with the ocr extra of handraise-client: install yours again.",
         ) from error
     return [*find_boxes(lines, patterns, keep), *codes, *faces]

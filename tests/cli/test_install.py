@@ -79,6 +79,7 @@ def test_with_credentials_the_demo_posts_to_chat_too(tmp_path):
             card = slack.expect_card("C0DEMO", "12,000 CNY", timeout=90)
             eventually(lambda: slack.connections, timeout=90)
             private = feishu.expect_card("ou_you", "12,000 CNY")
+            eventually(lambda: card.has_picture and private.has_picture, timeout=90)
             card.click("U_YOU", "Reject")
             assert "rejected, so no refund" in process.communicate(timeout=60)[0]
         assert all(each.has_picture and not each.buttons for each in (card, private))

@@ -36,7 +36,8 @@ class Connection:
                 office.fake.expect_card(office.group, title),
                 office.slack.expect_card("C0FIN", title),
             )
-            assert card.has_picture and "Parcel lost" in card.text
+            eventually(lambda: card.has_picture and copy.has_picture, timeout=90)
+            assert "Parcel lost" in card.text
             assert card.buttons == ["Approve", "Reject", "Respond…"]
             assert card.mentions == [office.mei, office.omar]
 

@@ -74,7 +74,7 @@ def test_a_photo_that_outgrows_the_limit_as_a_png_still_goes(monkeypatch):
 def test_without_the_extra_it_is_unscanned_or_refused(no_ocr):
     image = Image.new("RGB", (40, 30))
     assert not prepare_screenshot(image).scanned
-    assert "pip install 'handraise[ocr]'" in str(refusal(image, redact=True))
+    assert "the ocr extra of handraise-client" in str(refusal(image, redact=True))
     assert refusal(image, patterns=["EMP-1"]).code == "redaction_unavailable"
 
 

@@ -64,7 +64,7 @@ def export_csv(
 
 
 def _copy_screenshot(store: Store, found: tuple[int, Event] | None, screenshots: Screenshots | None) -> None:
-    if screenshots and found and found[1].type == "asked" and (digest := found[1].screenshot_digest):
+    if screenshots and found and (digest := found[1].new_picture):
         store.screenshots.copy_to(screenshots, digest)
 
 

@@ -9,7 +9,7 @@ from handraise.core import exact_json
 from handraise.core.event import Event
 
 # The events that a stored request is held against. The last of each kind counts.
-KEPT = ("decided", "claimed", "masked", "voided")
+KEPT = ("decided", "claimed", "masked", "voided", "scanned")
 
 _TABLES = """
 PRAGMA journal_mode = OFF;

@@ -115,5 +115,4 @@ def expire_screenshots(desk: Desk) -> None:
 def _still_shown(store: Store, cutoff: float) -> set[str]:
     # Open ones first: a case that closes meanwhile is then seen twice, rather than never.
     cases = chain(newest_first(store, ["open"], size=_BATCH), erasing.closed_since(store, cutoff))
-    pictures = (case.screenshot for case in cases if case.screenshot)
-    return {digest for picture in pictures for digest in (picture.digest, picture.marked)}
+    return {digest for case in cases for digest in case.pictures}

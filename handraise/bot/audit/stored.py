@@ -60,6 +60,8 @@ def _differences(
     for seq, event in facts.values():
         if event.type == "claimed" and event.detail.get("purpose") not in case.claims:
             yield seq, "lacks this claim, so it could be claimed again"
+        if event.type == "scanned" and case.scan and case.scan.picture not in (None, event.new_picture):
+            yield seq, "names another scanned screenshot"
     if "voided" in facts:
         if case.status != "cancelled":
             yield facts["voided"].seq, f"was voided here, yet is {case.status}"

@@ -102,7 +102,7 @@ class _Pictures:
         if event.type == "screenshots_expired":
             digests = map(str, event.detail.get("digests", ()))
             self._report.screenshots_expired += sum(map(self._absent.remove, digests))
-        elif event.type == "asked" and (digest := event.screenshot_digest):
+        elif digest := event.new_picture:
             if self.is_true(digest) is None:
                 self._absent.add(digest, seq)
             elif self.is_true(digest):

@@ -47,25 +47,40 @@ def copy_for(
     return Drawn(card, whole)
 
 
+def awaits_scan(case: Case, setup: Setup) -> bool:
+    """Whether its screenshot stays off cards until the service has scanned it."""
+    return case.scan is None and _needs_scan(case, setup)
+
+
+def _needs_scan(case: Case, setup: Setup) -> bool:
+    if case.screenshot is None or case.request.scanned:
+        return False
+    rules = [rule_of(case, case.rule, setup.router), *rules_of(case, setup.router)]
+    # A rule that has left the config can no longer excuse it.
+    return any(rule is None or rule.require_scan for rule in rules)
+
+
 def with_picture(store: Store, setup: Setup, case: Case, card: Card, audience: Audience) -> Card:
     if case.screenshot is None:
         return card
-    router, say = setup.router, audience.say
-    rules = [rule_of(case, case.rule, router), *rules_of(case, router)]
-    if not case.request.scanned and any(rule and rule.require_scan for rule in rules):
-        note = say("The screenshot was not scanned for personal data, so it is only on the request's page")
+    say, digest = audience.say, case.scan.picture if case.scan else None
+    if digest is None and _needs_scan(case, setup):
+        note = (
+            say("The screenshot is on the request's page while it is scanned for personal data")
+            if case.scan is None
+            else say("The screenshot was not scanned for personal data, so it is only on the request's page")
+        )
         return replace(card, footer=[note, *card.footer])
+    notes = [] if digest or case.request.scanned else [say("Screenshot not scanned for personal data")]
+    digest = digest or case.screenshot.marked
     try:
-        png = store.screenshots.get(case.screenshot.marked)
+        png = store.screenshots.get(digest)
     except OSError as error:
         log.warning("The screenshot could not be read: %s", error, extra={"request": case.id})
         png = None
     if png is None:
         return replace(card, footer=[say("The screenshot is not available"), *card.footer])
-    notes = [] if case.request.scanned else [say("Screenshot not scanned for personal data")]
-    return replace(
-        card, picture=Picture(case.screenshot.marked, png, say("Screenshot")), footer=[*notes, *card.footer]
-    )
+    return replace(card, picture=Picture(digest, png, say("Screenshot")), footer=[*notes, *card.footer])
 
 
 def fingerprint(card: Card) -> str:

@@ -1,5 +1,6 @@
 """The shape of handraise.yaml. docs/configuration.md explains each key."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, Pos
 
 from handraise.bot.config.sign_in import SignInSettings
 from handraise.core.language import Locale
+from handraise.core.privacy.kinds import Kind
 from handraise.core.rule import Duration, Names, Retention, Rule, Settings
 from handraise.routing.learning_settings import LearningSettings
 from handraise.routing.people import Person, Role, Tokens
@@ -42,6 +44,13 @@ class Argument(Settings):
     mask: bool = True
 
 
+class Redaction(Settings):
+    """For the screenshots that the service scans."""
+
+    keep: list[Kind] = []
+    patterns: list[re.Pattern[str]] = []
+
+
 class Config(Settings):
     may_be_empty = ("public_url", "redis")
 
@@ -62,6 +71,7 @@ class Config(Settings):
     metrics_open: bool = False
     sign_in: Annotated[SignInSettings, _Empty] = SignInSettings()
     learning: Annotated[LearningSettings, _Empty] = LearningSettings()
+    redaction: Annotated[Redaction, _Empty] = Redaction()
     agents: Annotated[dict[str, Annotated[Agent, _Empty]], _Empty] = {}
     people: Annotated[dict[str, Annotated[Person, _Empty]], _Empty] = {}
     people_from: list[PeopleSource] = []

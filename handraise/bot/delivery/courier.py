@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from handraise.bot.cards.audience import audience_of, parcel_id
-from handraise.bot.cards.copies import copy_for, fingerprint
+from handraise.bot.cards.copies import awaits_scan, copy_for, fingerprint
 from handraise.bot.cards.drawing import Drawn
 from handraise.bot.delivery.pace import TooSoon, take_turn
 from handraise.bot.delivery.statuses import statuses_of
@@ -20,7 +20,7 @@ from handraise.core.change import event_about
 from handraise.core.commands import Delivered, Undelivered
 from handraise.core.event import Event, EventType
 from handraise.core.privacy.detectors import mask_secrets
-from handraise.store import outbox
+from handraise.store import outbox, scans
 from handraise.store.cases import guard_case, write_events
 from handraise.store.connection import StoreError
 from handraise.store.limits import pause
@@ -29,6 +29,7 @@ from handraise.store.transaction import Transaction
 
 SMALLEST_ROOM = 200
 _LONGEST_BACKOFF = 300
+_LONGEST_WAIT_FOR_SCAN = 30
 
 log = logging.getLogger("handraise.delivery")
 
@@ -43,6 +44,8 @@ class Courier:
     def reconcile(self, case: Case, destination: Destination, delivery: Delivery) -> None:
         """Raises TooSoon when the rate limit is reached."""
         events: list[Event] = []
+        if self._waits_for_scan(case, destination, delivery):
+            return
         try:
             delivery = self._show(case, destination, delivery, events)
             delivery = self._nudge(case, destination, delivery, events)
@@ -50,6 +53,17 @@ class Courier:
             self.fail([case], destination, self.as_failure(error, case))
         else:
             self.finish(case, destination, delivery, events)
+
+    def _waits_for_scan(self, case: Case, destination: Destination, delivery: Delivery) -> bool:
+        """Asks for the scan that its picture needs. A card that can gain the picture later goes at once."""
+        store, traits, now = self.desk.store, self.connector.traits, self.desk.clock()
+        if not traits.pictures or not awaits_scan(case, self.desk.setup):
+            return False
+        waited = now - scans.want(store, case.id, now)
+        if traits.edits or delivery.ref is not None or not 0 <= waited < _LONGEST_WAIT_FOR_SCAN:
+            return False
+        store.transact(lambda each: outbox.put_off(each, [case.id], destination.key, now + 0.5))
+        return True
 
     def _show(
         self, case: Case, destination: Destination, delivery: Delivery, events: list[Event]
@@ -83,7 +97,8 @@ class Courier:
                     raise
                 card, whole = self._copy(case, destination, room)
         if delivery.ref is None:
-            events.append(self.event(case, "delivered", destination, whole=whole, warning=ref.get("warning")))
+            said = {"whole": whole, "picture": card.picture and card.picture.digest}
+            events.append(self.event(case, "delivered", destination, **said, warning=ref.get("warning")))
         delivery = replace(
             attempt,
             ref=ref,

@@ -22,7 +22,7 @@ def store_screenshot(screenshots: Screenshots, request: Request) -> Screenshot:
     except (binascii.Error, TypeError, ValueError):
         raise invalid("screenshot must be the image file in base64, with no data: prefix.") from None
     image = open_picture(data)
-    numbered = [(number, each.box) for number, each in enumerate(options_of(request), 1) if each.box]
+    numbered = _numbered(request)
     for x, y, width, height in [*request.highlight, *request.mask, *(box for _, box in numbered)]:
         if x >= image.width or y >= image.height or x + width <= 0 or y + height <= 0:
             raise invalid(
@@ -31,16 +31,26 @@ def store_screenshot(screenshots: Screenshots, request: Request) -> Screenshot:
             )
     cover(image, request.mask)
     digest = screenshots.put(to_png(image))
-    size = image.size
+    fits = image.width <= _CARD_SIZE[0] and image.height <= _CARD_SIZE[1]
+    if fits and not request.highlight and not numbered:
+        return Screenshot(digest, digest, *image.size)
+    return Screenshot(digest, screenshots.put(marked_png(image, request)), *image.size)
+
+
+def marked_png(whole: Image.Image, request: Request) -> bytes:
+    """The picture as a card shows it."""
+    image = whole.copy()
     image.thumbnail(_CARD_SIZE, Image.Resampling.LANCZOS)
-    if image.size == size and not request.highlight and not numbered:
-        return Screenshot(digest, digest, *size)
-    scale = image.width / size[0]
+    scale = image.width / whole.width
     for box in request.highlight:
         _outline(image, box, scale, _HIGHLIGHT)
-    for number, box in numbered:
+    for number, box in _numbered(request):
         _number(image, _outline(image, box, scale, _OPTION), str(number))
-    return Screenshot(digest, screenshots.put(to_png(image)), *size)
+    return to_png(image)
+
+
+def _numbered(request: Request) -> list[tuple[int, Box]]:
+    return [(number, each.box) for number, each in enumerate(options_of(request), 1) if each.box]
 
 
 def _outline(image: Image.Image, box: Box, scale: float, colour: str) -> tuple[float, float]:

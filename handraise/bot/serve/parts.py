@@ -59,6 +59,14 @@ def _run_timers(desk: "Desk", stop: threading.Event) -> None:
     chores.join(10)
 
 
+def run_workers(desk: "Desk", stop: threading.Event) -> None:
+    from handraise.bot.delivery import workers
+    from handraise.bot.scanning.worker import run_scans
+
+    threading.Thread(target=run_scans, args=(desk, stop), name="scans", daemon=True).start()
+    workers.run_workers(desk, stop)
+
+
 def _run_socket(desk: "Desk", name: str) -> None:
     from handraise.bot.chat.front import ChatFront
     from handraise.connectors.base import Listens
@@ -113,8 +121,6 @@ def main(part: str, *arguments: str) -> int:
         signal.signal(signal.SIGTERM, lambda *_: stop.set())
         _run_timers(desk, stop)
     else:
-        from handraise.bot.delivery.workers import run_workers
-
         signal.signal(signal.SIGTERM, lambda *_: stop.set())
         run_workers(desk, stop)
     return 0

@@ -110,9 +110,11 @@ class Cards:
         ref["form"] = wanted
 
     def _restate(self, ref: Ref, card: Card) -> Ref:
-        """A message cannot be edited, so new arguments and the outcome each follow as another."""
+        """A message cannot be edited, so a late picture, new arguments and the outcome each get another."""
         state, shown = _digest([card.is_open, card.facts if card.is_open else card.banner]), ref.get("shown")
         if state == shown:
+            if card.is_open and card.picture and "picture" not in ref and (media := self._picture(ref, card)):
+                self._robot.post_text(_space(ref), card.summary, render.picture_message(card, media))
             return ref
         if card.is_open or shown is None:
             texts = render.standalone_messages(card, self._picture(ref, card))

@@ -53,6 +53,10 @@ def pointer_variables(card: Card, media: str | None, notice: str = "") -> Variab
     return _variables(card, md.pack(paragraphs, md.VALUE_BYTES))
 
 
+def picture_message(card: Card, media: str) -> str:
+    return "\n\n".join([md.bold(card.title), *_picture(media)])
+
+
 def mark(card: Card) -> str:
     """Names this content, so that a card cannot be taken for an earlier revision's."""
     content = "\n".join(_facts(card.facts) + _background(card))

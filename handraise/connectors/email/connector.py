@@ -33,6 +33,7 @@ class EmailConnector(Connector):
         fallback=True,
         interactive=False,
         personal_links=True,
+        edits=False,
         digests=False,
         room=20_000,
         per_destination=2.0,

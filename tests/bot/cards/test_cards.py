@@ -11,7 +11,6 @@ from handraise.cli.overlay_window.content import content_of
 from handraise.connectors.base import Message, Press
 from handraise.core import exact_json
 from handraise.core.viewing import person_view
-from tests.bot.api.test_api import picture
 from tests.fakes.waiting import eventually
 
 PHONE = "13812345678"
@@ -111,14 +110,6 @@ def test_a_revised_proposal_shows_what_changed(world):
     card = card_of(world, world.submit(args={"amount": 9000}, revises=first["id"], task="t"))
     assert lines(card) == [("amount", "12000", "9000"), ("rush", "true", "—")]
     assert ("Standing instructions", "mei: Less") in [(each.label, each.text) for each in card.passages]
-
-
-def test_a_rule_can_keep_an_unscanned_screenshot_out_of_chat(world, slack):
-    world.start(rules=[world.config["rules"][0] | {"require_scan": True}])
-    for scanned in (False, True):
-        world.submit(title=f"scanned={scanned}", screenshot=picture(), scanned=scanned)
-        card = slack.expect_card("C0FIN", f"scanned={scanned}")
-        assert (card.has_picture, "not scanned" in card.text) == (scanned, not scanned)
 
 
 @pytest.mark.parametrize(

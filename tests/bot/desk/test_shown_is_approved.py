@@ -44,7 +44,7 @@ def test_a_title_counts_as_part_of_the_question(world):
 def test_a_request_with_a_screenshot_is_never_batched(world, slack):
     world.start(rules=[world.config["rules"][0] | {"batch": True}])
     for _ in range(2):
-        world.submit(screenshot=picture())
+        world.submit(screenshot=picture(), scanned=True)
     eventually(lambda: [card.has_picture for card in slack.cards("C0FIN")] == [True, True])
 
 

@@ -121,6 +121,15 @@ def test_without_its_template_a_request_arrives_as_messages(fake, connector):
     assert "Amount: 9" in edited and "Approved by Mei" in outcome
 
 
+def test_a_late_picture_follows_a_plain_message_once(fake, connector):
+    del fake.templates[GENERAL]
+    sent = parcel(open_card(), address=GROUP)
+    ref = connector.send(sent)
+    for _ in range(2):
+        ref = connector.update(ref, replace(sent, card=open_card(picture=PICTURE)))
+    assert [bool(message.images) for message in fake.messages(GROUP)] == [False, True]
+
+
 def test_templates_are_configurable_and_a_missing_form_is_reported(fake):
     fake.templates = {"own.schema": fake.templates[GENERAL]}
     sent = parcel(open_card(form=form(*EVERY_INPUT, leads=True)), address=GROUP)

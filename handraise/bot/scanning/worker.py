@@ -1,0 +1,60 @@
+"""Takes the scans that cards are waiting for, oldest first, and puts each result on its case."""
+
+import logging
+import threading
+from contextlib import closing
+
+from handraise.bot.cards.copies import awaits_scan
+from handraise.bot.desk.desk import Desk
+from handraise.bot.scanning.scanner import ScanFailed, Scanner
+from handraise.core.case import Case
+from handraise.core.commands import Scanned
+from handraise.store import scans
+from handraise.store.cases import read_cases
+from handraise.store.connection import StoreError
+
+_SWEEP_SECONDS = 0.2
+_MOST_AT_ONCE = 100
+
+log = logging.getLogger("handraise.scanning")
+
+
+def run_scans(desk: Desk, stop: threading.Event) -> None:
+    """Any number of processes may run this. A scan that is cut short is still wanted, and is taken again."""
+    with closing(Scanner()) as scanner:
+        while not stop.wait(_SWEEP_SECONDS):
+            scanner.close_if_idle()
+            try:
+                for request_id in scans.oldest(desk.store, _MOST_AT_ONCE):
+                    if not stop.is_set():
+                        _take(desk, scanner, request_id)
+            except StoreError:
+                stop.wait(0.5)
+
+
+def _take(desk: Desk, scanner: Scanner, request_id: str) -> None:
+    lease = scans.lease_on(desk.store, request_id)
+    with lease.kept() as held:
+        if not held:
+            return
+        try:
+            for case in read_cases(desk.store, [request_id]):
+                if awaits_scan(case, desk.setup):
+                    desk.apply(case.id, _scan(desk, scanner, case))
+            scans.settle(desk.store, request_id)
+        except Exception as error:
+            # The disk or the bucket may be back soon, and the other pictures need not wait for this one.
+            log.warning("The screenshot's scan will be tried again: %s", error, extra={"request": request_id})
+            lease.rest = 10
+
+
+def _scan(desk: Desk, scanner: Scanner, case: Case) -> Scanned:
+    png = desk.store.screenshots.get(case.screenshot.digest) if case.screenshot else None
+    if png is None:
+        return Scanned(error="the screenshot is no longer kept")
+    try:
+        picture, covered = scanner.scan(png, case.request, desk.setup.config.redaction)
+    except ScanFailed as error:
+        log.error("The screenshot could not be scanned: %s", error, extra={"request": case.id})
+        return Scanned(error=str(error))
+    return Scanned(desk.store.screenshots.put(picture), covered)
