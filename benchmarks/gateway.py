@@ -1,8 +1,10 @@
 """What the MCP gateway adds to a call that a rule allows: python -m benchmarks.gateway
 
-The same call goes to the real filesystem server, in turns straight and through the gateway. The service is
-the real `handraise serve`, on a Redis that fsyncs every write. There is no pause between calls, so each
-also competes with the report of the one before.
+The same call goes to the real filesystem server, in turns straight, through the gateway, and under
+the SDK's own gate, which shows how much of the cost is asking, claiming and reporting.
+
+The service is the real `handraise serve`, on a Redis that fsyncs every write. There is no pause between
+calls, so each also competes with the report of the one before.
 """
 
 import json
@@ -15,10 +17,11 @@ from contextlib import ExitStack
 import httpx
 
 from benchmarks.speed.service import serving
+from handraise import Client
 from tests.agent_runtime.gateway.running import GATEWAY, HELLO, RULES, Wire, environment, listening
 from tests.node import npm_program
 
-ROUNDS, CALLS, TARGET_MS = 5, 100, 15
+ROUNDS, CALLS, TARGET_MS = 5, 60, 15
 
 
 def over_http(http, url):
@@ -45,6 +48,10 @@ def main():
                 enter(httpx.Client(trust_env=False)), enter(listening(world, "free", "--", *server))
             ),
         }
+        sdk = enter(Client(world.url, "order-bot-token"))
+        ways["the SDK, with @gate"] = sdk.gate("mcp.free.list_directory", signals={"readOnlyHint": True})(
+            lambda name, arguments: ways["direct"](name, arguments)
+        )
         took = {name: [] for name in ways}
         for _ in range(ROUNDS):
             for name, call in ways.items():
