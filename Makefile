@@ -3,7 +3,7 @@ BIN := .venv/bin
 TS := clients/typescript
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test lint catalogue typescript bench chaos validate-deploy dev typescript-types
+.PHONY: demo test test-lowest lint catalogue typescript bench chaos validate-deploy dev typescript-types
 
 demo: .venv/.plain  ## Run everything, with an example agent
 	scripts/install-programs.sh demo
@@ -11,6 +11,9 @@ demo: .venv/.plain  ## Run everything, with an example agent
 
 test: dev typescript-types  ## Run the tests
 	$(BIN)/pytest -n 3 --dist loadfile
+
+test-lowest: dev  ## Run the main job on the lowest version of each direct dependency
+	scripts/test-lowest.sh
 
 lint: typescript-types  ## Style, types and the direction of imports
 	$(BIN)/ruff check .

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
@@ -87,6 +88,11 @@ def test_what_is_missing_is_named(plain):
     assert "./clients/python[redis]" in plain.complaint(
         "handraise", "ask", "a", "A?", url="redis://bot@127.0.0.1:1"
     )
+
+
+def test_both_distributions_have_one_version(plain):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert output(plain.start("handraise", "--version")) == f"{version}\n"
 
 
 def test_from_git_at_its_lowest_versions_it_asks_over_http_and_redis(world, tmp_path):

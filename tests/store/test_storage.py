@@ -76,7 +76,7 @@ def test_two_hosts_share_screenshots_the_archive_and_the_record(world, seaweed):
     expire_screenshots(first)
     report = verify_store(second.store, second.setup.keyring)
     assert (report.faults, report.screenshots_expired) == ([], 1)
-    assert not first.data_dir.exists() and not second.data_dir.exists()
+    assert not (world.folder / "first").exists() and not (world.folder / "second").exists()
 
 
 def test_a_bucket_that_is_down_refuses_only_what_needs_it(world, seaweed):
