@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, console, open_desk, print_json
+from handraise.core.privacy.masking import one_line
 
 learned = typer.Typer(help="List and revoke learned rules.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -31,6 +32,8 @@ def list_rules(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = Fals
         out.print(f"  {each.summary}")
         out.print(f"  {each.agent}, {each.action}; at most {each.cap} per {each.cap_per}")
         out.print(f"  from {each.evidence} answers under the rule {each.rule}; proposal {each.proposal}")
+        if each.reason:
+            out.print(f"  revoked because: {one_line(each.reason)}")
     if not rules:
         out.print("No rule has been proposed or learned.")
 
@@ -38,6 +41,7 @@ def list_rules(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = Fals
 @learned.command()
 def revoke(
     rule_id: Annotated[str, typer.Argument(metavar="ID", help="As `handraise learned list` shows it.")],
+    reason: Annotated[str, typer.Option(help="Why, for the list and the record.")] = "",
     config: ConfigOption = DEFAULT_CONFIG,
     as_json: JsonOption = False,
 ) -> None:
@@ -45,7 +49,7 @@ def revoke(
     from handraise.bot.desk.access import OPERATOR
     from handraise.bot.learning import rules
 
-    ended = rules.revoke(open_desk(config), OPERATOR, "cli", rule_id.strip().lower())
+    ended = rules.revoke(open_desk(config), OPERATOR, "cli", rule_id.strip().lower(), reason)
     if as_json:
         print_json(ended)
     else:

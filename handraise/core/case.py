@@ -180,6 +180,7 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     stranded: bool = False  # nobody could be reached
     decision: Decision | None = field(default=None, name="outcome")
     valid_until: float | None = None
+    stopped: bool = False  # open while the stop switch is on for its agent
     withheld: bool = False  # approved while the stop switch was on, so the agent is not told yet
     claims: dict[Purpose, Claim] = {}
     undo_until: float | None = None

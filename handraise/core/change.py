@@ -47,6 +47,17 @@ class Change:
         by_key = {each.key: each for each in self.case.destinations} | {destination.key: destination}
         self.set(destinations=list(by_key.values()))
 
+    def offer_undo(self) -> None:
+        """On what people approved, from the moment that its agent is told."""
+        case, seconds = self.case, self.case.request.undo_for
+        if (
+            seconds
+            and case.status == "approved"
+            and case.approvals
+            and not (case.withheld or case.replaced_by)
+        ):
+            self.set(undo_until=self.now + seconds)
+
     def close(self, decision: Decision, rules: list[Rule]) -> None:
         yes = decision.status in YES
         limits = [rule.valid_for for rule in rules if rule.valid_for]
@@ -54,9 +65,11 @@ class Change:
             status=decision.status,
             decision=decision,
             timeout_at=None,
+            stopped=False,
             valid_until=self.now + min(limits) if yes and limits else None,
             withheld=yes and self.stopped and not self.case.own_rule,  # no agent waits for Handraise's own
         )
+        self.offer_undo()
         self.record(
             "decided",
             by=decision.by[-1] if decision.by else None,

@@ -66,8 +66,8 @@ def ask_undo(change: Change, actor: Actor) -> None:
         raise Problem(409, "closed", Phrase("{who} has already asked to undo this.", who=who))
     if case.undo_until is None:
         raise Problem(409, "closed", Phrase("This cannot be undone from here any more."))
-    # Undoing takes power from the agent, so the person it acts for may do it too.
-    if actor.person != case.request.requester:
+    # Undoing takes power from the agent, so an admin and the person it acts for may do it too.
+    if actor.person not in (case.request.requester, *change.policy.people(["admin"], change.now)):
         require_eligible(case, actor.person, change.policy, change.now)
     change.set(undo=Undo(actor.person, actor.via, change.now), undo_until=None)
     change.record("undo_asked", actor.person, actor.via)

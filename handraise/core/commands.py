@@ -53,6 +53,13 @@ class Review(Struct, frozen=True):
     whole_revision: int | None = None  # the revision that a dialog shows them uncut
 
 
+class Overrule(Struct, frozen=True):
+    """An admin rejects a request that is not theirs to decide, to clear what an agent has asked."""
+
+    actor: Actor
+    feedback: str | None = None
+
+
 class Tick(Struct, frozen=True):
     """A deadline may have passed."""
 
@@ -107,7 +114,7 @@ class Release(Struct, frozen=True):
     """The stop switch was lifted."""
 
 
-PersonCommand = Decide | Review | Act
+PersonCommand = Decide | Review | Act | Overrule
 Command = (
     PersonCommand
     | Tick

@@ -9,7 +9,7 @@ EventType = Literal[
     "asked", "routed", "step_started", "step_skipped", "escalated", "reminded", "timed_out", "resumed",
     "stage_passed", "also_asked", "handed_over", "away", "back", "shrink_accepted",
     "delivered", "delivery_failed", "update_failed", "nudged", "nudge_failed", "unreachable", "fell_back",
-    "stranded", "informed", "retried", "scanned", "scan_failed",
+    "stranded", "informed", "retried", "dismissed", "scanned", "scan_failed",
     "reviewed", "edited", "approval", "decided", "refused", "instruction", "released",
     "withdrawn", "claimed", "result", "undo_asked", "task_started", "task_ended", "task_stopped",
     "signed_in", "signed_out", "sign_in_link", "sign_in_link_failed", "exported",

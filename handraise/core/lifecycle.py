@@ -98,6 +98,7 @@ def advance(
     # What is due comes first, so a late click loses even when no timer has run yet.
     withdrawing.follow_task(change)
     _tick(change)
+    change.set(stopped=stopped and change.case.is_open and not case.own_rule)
     settled = change.case, change.task, list(change.events)
     try:
         _apply(change, command)
@@ -125,6 +126,8 @@ def _apply(change: Change, command: c.Command) -> None:
     match command:
         case c.Decide():
             deciding.decide(change, command)
+        case c.Overrule():
+            _overrule(change, command)
         case c.Review():
             _review(change, command)
         case c.Act():
@@ -149,6 +152,7 @@ def _apply(change: Change, command: c.Command) -> None:
             claiming.report(change, command)
         case c.Release() if change.case.withheld and not change.stopped:
             change.set(withheld=False)
+            change.offer_undo()
             change.record("released")
 
 
@@ -186,6 +190,17 @@ def _time_out(change: Change) -> None:
     )
     status = _AFTER_TIMEOUT[request.on_timeout]
     change.close(Decision(status=status, via="timeout", at=change.now, choice=choice, values=values), [])
+
+
+def _overrule(change: Change, command: c.Overrule) -> None:
+    actor = command.actor
+    if actor.person not in change.policy.people(["admin"], change.now):
+        raise Problem(403, "forbidden", "Only an admin may do this.")
+    deciding.require_open(change.case, change.policy)
+    decision = Decision(
+        status="rejected", via=actor.via, at=change.now, by=[actor.person], feedback=command.feedback
+    )
+    change.close(decision, [])
 
 
 def _review(change: Change, command: c.Review) -> None:

@@ -72,7 +72,7 @@ def _view(case: Case, site: Site, now: float) -> RequestView:
         notes=[NoteView(each.person, each.feedback) for each in case.approvals if each.feedback],
         stages=chain_of(case, site.router, now),
         hand_overs=[HandOverView(each.by, each.to, moment(each.at), each.note) for each in case.hand_overs],
-        warning=_STRANDED if case.stranded and case.is_open else None,
+        warning=_warning(case),
         decision=_decision(case),
         claims={
             purpose: ClaimView(
@@ -89,6 +89,11 @@ def _view(case: Case, site: Site, now: float) -> RequestView:
         else None,
         has_checkpoint=case.has_checkpoint,
     )
+
+
+def _warning(case: Case) -> str | None:
+    warnings = {_STRANDED: case.stranded and case.is_open, _WITHHELD: case.stopped or case.withheld}
+    return " ".join(text for text, holds in warnings.items() if holds) or None
 
 
 def _decision(case: Case) -> DecisionView | None:

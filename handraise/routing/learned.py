@@ -54,6 +54,7 @@ class LearnedRule(Struct, frozen=True, kw_only=True):
     status: Literal["proposed", "active", "declined", "revoked"] = "proposed"
     proposal: str = ""  # the id of the request to the admins
     by: list[str] = []  # who gave it this status
+    reason: str = ""  # why it was revoked
     until: float = 0.0  # when it is forgotten, whatever its status
 
     def covers(self, request: Request) -> bool:

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from handraise.store import keys
+from handraise.store.connection import texts
 from handraise.store.store import Store
 from handraise.store.transaction import Transaction
 
@@ -30,6 +31,13 @@ def load_stops(transaction: Transaction) -> dict[str, Stop]:
 
 def is_stopped(transaction: Transaction, agent: str) -> bool:
     return not {ALL, agent}.isdisjoint(load_stops(transaction))
+
+
+def make_open_due(transaction: Transaction, agent: str) -> None:
+    """Bring the deadline of each of its open cases forward to now."""
+    index = keys.index("open" if agent == ALL else f"agent-open:{agent}")
+    for each in texts(transaction.redis.zrange(index, 0, -1)):
+        transaction.write("ZADD", keys.DEADLINES, "XX", 0, each)
 
 
 def write_stops(transaction: Transaction, stops: dict[str, Stop]) -> None:

@@ -66,6 +66,10 @@ def draw_batch(
     )
     title = say("{count} requests", count=len(batch.items))
     banner = " · ".join(f"{ending}: {count}" for ending, count in ends.most_common(4))
+    if any(case.stopped for case in waiting):
+        banner = " · ".join(
+            filter(None, [say("An admin has stopped this agent, so a yes is held back"), banner])
+        )
     people = list(
         dict.fromkeys(p for case in waiting[:MOST_ITEMS] for p in waiting_for(case, setup.router, now))
     )

@@ -94,6 +94,7 @@ def banner(case: Case, setup: Setup, audience: Audience) -> str:
         parts = [
             *chain.headlines(case, setup.router, audience),
             outdated,
+            say("An admin has stopped this agent, so a yes is held back") if case.stopped else "",
             say("Nobody could be reached to decide this") if case.stranded and not audience.is_late else "",
             say("Timed out; the agent is paused until someone answers") if case.status == "paused" else "",
             say("Changed by {who}; the values below are the new ones", who=editors) if editors else "",

@@ -78,6 +78,7 @@ def _agent_sees(case: Case) -> tuple[object, ...]:
     return (
         case.status,
         case.decision,
+        case.stopped,
         case.withheld,
         case.revision,
         case.asked,

@@ -69,10 +69,18 @@ def follow_proposal(transaction: Transaction, setup: Setup, case: Case, now: flo
 
 
 def end_rule(
-    transaction: Transaction, setup: Setup, learned: LearnedRule, by: str | None, via: str, now: float
+    transaction: Transaction,
+    setup: Setup,
+    learned: LearnedRule,
+    by: str | None,
+    via: str,
+    now: float,
+    reason: str = "",
 ) -> LearnedRule:
     """It stays on the list for a while, which also keeps it from being proposed again at once."""
-    ended = replace(learned, status="revoked", by=[by] if by else [], until=now + learned.lasts)
+    ended = replace(
+        learned, status="revoked", by=[by] if by else [], until=now + learned.lasts, reason=reason
+    )
     learning.write_rule(transaction, ended, now)
     _record(transaction, setup, ended, "rule_revoked", via, now)
     return ended
@@ -82,6 +90,7 @@ def _record(
     transaction: Transaction, setup: Setup, learned: LearnedRule, type: EventType, via: str, now: float
 ) -> None:
     detail = {"learned": learned.id, "proposal": learned.proposal, "cap": learned.cap}
+    detail |= {"feedback": learned.reason} if learned.reason else {}
     by = learned.by[-1] if learned.by else None
     event = Event(type=type, at=now, agent=learned.agent, by=by, via=via, detail=detail)
     write_events(transaction, [event], setup.digest)

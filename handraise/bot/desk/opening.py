@@ -62,6 +62,7 @@ def open_case(
         change = lifecycle.begin(
             case, rule, _ruling(transaction, setup, case, rule, task), setup.router, now, task=task
         )
+        change.set(stopped=change.case.is_open and not own_rule and is_stopped(transaction, agent))
         if case.has_checkpoint:
             attachments.write_checkpoint(transaction, case.id, request.checkpoint)
         if pictures:

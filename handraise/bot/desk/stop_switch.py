@@ -2,9 +2,13 @@
 
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.setup import Caller
+from handraise.core import limits
+from handraise.core.commands import Actor, Overrule
 from handraise.core.event import Event
-from handraise.store.cases import write_events
-from handraise.store.stops import Stop, load_stops, write_stops
+from handraise.core.language import Phrase
+from handraise.core.problem import Problem, invalid
+from handraise.store.cases import newest_first, write_events
+from handraise.store.stops import Stop, load_stops, make_open_due, write_stops
 from handraise.store.transaction import Transaction
 
 
@@ -18,7 +22,24 @@ def switch(desk: Desk, caller: Caller, via: str, agent: str, *, on: bool) -> Non
         if (agent in current) != on:
             others = {name: stop for name, stop in current.items() if name != agent}
             write_stops(transaction, others | {agent: Stop(by, now)} if on else others)
+            make_open_due(transaction, agent)  # A tick then tells each one's cards and its agent.
             event = Event(type="stop_set" if on else "stop_lifted", at=now, agent=agent, by=by, via=via)
             write_events(transaction, [event], digest)
 
     desk.store.transact(work)
+
+
+def reject_all(desk: Desk, caller: Caller, via: str, agent: str, feedback: str) -> int:
+    """All that one agent has open, each as a decision of its own. Returns how many."""
+    desk.admit_admin(caller, via, "Overrule")
+    if len(feedback) > limits.FEEDBACK_LENGTH:
+        raise invalid(Phrase("Enter at most {limit} characters.", limit=limits.FEEDBACK_LENGTH))
+    command, done = Overrule(Actor(caller.name, via, signed_in=True), feedback.strip() or None), 0
+    for case in newest_first(desk.store, [f"agent-open:{agent}"]):
+        try:
+            desk.apply(case.id, command)
+            done += 1
+        except Problem as problem:
+            if problem.code != "closed":  # Someone was quicker.
+                raise
+    return done

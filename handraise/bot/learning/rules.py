@@ -79,7 +79,11 @@ def revoke(desk: Desk, caller: Caller, via: str, rule_id: str, reason: str = "")
             raise Problem(404, "not_found", "There is no such learned rule; see `handraise learned list`.")
         if learned.status == "proposed":
             raise Problem(409, "not_active", f"This is only proposed. Reject the request {learned.proposal}.")
-        return end_rule(transaction, setup, learned, by, via, now) if learned.status == "active" else learned
+        return (
+            end_rule(transaction, setup, learned, by, via, now, reason)
+            if learned.status == "active"
+            else learned
+        )
 
     return _view(desk.store, desk.store.transact(work), setup)
 
@@ -141,5 +145,5 @@ def _view(store: Store, learned: LearnedRule, setup: Setup, locale: Locale = "en
         proposal=learned.proposal,
         by=learned.by,
         until=learned.until,
-        reason="",
+        reason=learned.reason,
     )

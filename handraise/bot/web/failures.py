@@ -7,9 +7,11 @@ from fastapi import Response
 from handraise.bot.delivery.courier import retry
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.visit import Notice, Visit, own_path
+from handraise.core.event import Event
 from handraise.store import failures
-from handraise.store.cases import read_cases
+from handraise.store.cases import read_cases, write_events
 from handraise.store.outbox import Delivery, deliveries_at
+from handraise.store.transaction import Transaction
 
 pages = Pages()
 
@@ -60,4 +62,31 @@ def retry_deliveries(visit: Visit) -> Response:
         )
         notices.append(Notice("no", text))
     visit.tell(*notices or [Notice("no", visit.say("That delivery no longer exists."))])
+    return visit.redirect(own_path(visit.form.get("back", "/operations")))
+
+
+@pages.post("/operations/dismiss", "admin")
+def dismiss_deliveries(visit: Visit) -> Response:
+    """One that is still being tried stays, since its next failure would bring it back."""
+    listed = set(failures.all_failed(visit.desk.store))
+    over = [
+        each for each in describe(visit, [each for each in _chosen(visit) if each in listed]) if each.is_over
+    ]
+
+    def work(transaction: Transaction) -> None:
+        for each in over:
+            failures.dismiss(transaction, each.request_id, each.destination)
+            detail = {"destination": each.destination}
+            event = Event(
+                type="dismissed",
+                at=visit.now,
+                request=each.request_id,
+                by=visit.person,
+                via="web",
+                detail=detail,
+            )
+            write_events(transaction, [event], visit.setup.digest)
+
+    visit.desk.store.transact(work)
+    visit.tell(Notice("yes", visit.say("Failures dismissed: {count}", count=len(over))))
     return visit.redirect(own_path(visit.form.get("back", "/operations")))

@@ -13,7 +13,7 @@ from handraise.bot.web.answer_form import whole_number
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render_inside
 from handraise.bot.web.rows import row_of
-from handraise.bot.web.visit import Visit
+from handraise.bot.web.visit import Notice, Visit
 from handraise.core.case import Case
 from handraise.core.problem import invalid
 from handraise.routing.roster import Source
@@ -104,3 +104,19 @@ def ask_before_lifting(visit: Visit) -> Response:
     lapsed = sum(each.valid_until is not None and each.valid_until < visit.now for each in held)
     rows = [row_of(visit, case) for case in held[:_MOST_HELD]]
     return render_inside(visit, "lift.html", agent=agent, total=len(held), lapsed=lapsed, rows=rows)
+
+
+@pages.get("/operations/reject", "admin")
+def ask_before_rejecting(visit: Visit) -> Response:
+    agent = _agent(visit, visit.query.get("agent", ""))
+    cases, _ = visit.cases(status="open", agent=agent, limit=_MOST_HELD)
+    total, rows = count(visit.desk.store, f"agent-open:{agent}"), [row_of(visit, case) for case in cases]
+    return render_inside(visit, "reject_all.html", agent=agent, total=total, rows=rows)
+
+
+@pages.post("/operations/reject", "admin")
+def reject_all(visit: Visit) -> Response:
+    agent = _agent(visit, visit.form.get("agent", ""))
+    done = stop_switch.reject_all(visit.desk, visit.caller, "web", agent, visit.form.get("feedback", ""))
+    visit.tell(Notice("yes", visit.say("You rejected {count}.", count=done)))
+    return visit.redirect("/operations")

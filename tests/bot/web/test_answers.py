@@ -180,3 +180,19 @@ def test_errors_use_labels_and_a_typo_stays_out_of_the_timeline(world, visitor):
     assert len(world.events(request, "refused")) == 1
     mei.answer(request, "return", f0="12", f1="", feedback="Which one?")
     assert world.case(request).decision.feedback == "Which one?\nzip_code = 12"
+
+
+def test_undo_is_for_admins_and_the_requester_too_and_after_a_persons_yes(world, visitor):
+    world.start()
+    for person in ("ada", "otto", "omar"):
+        request, client = world.submit(undo_for=600, requester="otto"), visitor(person)
+        world.decide(request)
+        assert 'value="undo"' not in visitor("audra").get(request["url"]).text
+        assert 'value="undo"' in client.get(request["url"]).text
+        page = client.answer(request, "undo").text
+        assert world.read(request)["undo"]["by"] == person
+    assert (
+        'class="tag plain">Undo asked' in page
+        and 'id="banner"' in page
+        and 'notice yes" id="banner' not in page
+    )

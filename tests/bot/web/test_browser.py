@@ -359,6 +359,7 @@ def test_axe_finds_nothing_and_nothing_overflows(world, smtp, new_page, size, op
         *lists,
         "/operations",
         "/operations/lift?agent=order-bot",
+        "/operations/reject?agent=order-bot",
     ):
         check(url)
     for request in (full, choice, form, closed):
@@ -426,6 +427,17 @@ def test_ticks_outlive_back_a_refusal_and_a_cut_network_and_stay_clear_of_the_ba
     button(page, "Approve selected").click()
     expect(page.get_by_text("No reply came")).to_be_visible()
     expect(page.get_by_text("2 selected")).to_be_visible()
+
+
+def test_a_press_on_a_button_that_has_just_appeared_sends_nothing(world, new_page):
+    request = world.start().submit(undo_for=600)
+    page = sign_in(new_page(), world, "mei", f"/requests/{request['id']}")
+    # In the same moment as the update, so that the test does not depend on speed.
+    page.evaluate("""document.addEventListener("updated", () => document.querySelector("[value=undo]")
+        ?.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true, detail: 1 })))""")
+    world.decide(request, "omar")
+    expect(page.get_by_text("The page changed just as you pressed")).to_be_visible()
+    assert world.case(request).undo is None
 
 
 def test_nothing_typed_is_lost(world, new_page):
