@@ -4,10 +4,13 @@ import re
 from pathlib import Path
 
 import pytest
+import typer
 from ruamel.yaml import YAML
 
 from handraise.bot.config.model import Agent, Argument, Config
 from handraise.bot.config.reader import load_config
+from handraise.cli.check import check
+from handraise.cli.init import init
 from handraise.cli.main import COMMANDS
 from handraise.core import exact_json
 from handraise.core.rule import Rule, Step
@@ -64,6 +67,37 @@ def test_the_sample_configs_load(tmp_path, monkeypatch):
         config["roles"] = base["roles"] | config["roles"]
         (tmp_path / "handraise.yaml").write_bytes(exact_json.encode(config))
         assert load_config(tmp_path / "handraise.yaml").config.rules
+
+
+@pytest.mark.parametrize(("choice", "platform"), [(0, "slack"), (1, "feishu")])
+def test_getting_started_leads_to_a_valid_config(choice, platform, tmp_path, monkeypatch, capsys):
+    page = "docs/getting-started.md"
+    monkeypatch.chdir(tmp_path)
+    init(config := Path("handraise.yaml"))
+    with open(".env", "a") as env:
+        env.write(blocks(page, "dotenv")[choice])
+    first, team = blocks(page, "yaml")[choice], blocks(page, "yaml")[-1].replace("slack", platform)
+    with_team = exact_json.dumps(YAML(typ="safe").load(first) | YAML(typ="safe").load(team))
+
+    def checked(text):
+        config.write_text(text)
+        capsys.readouterr()
+        with pytest.raises(typer.Exit) as ended:
+            check(config)
+        assert ended.value.exit_code == 0
+        assert list(load_config(config).connectors) == [platform]
+        return capsys.readouterr().out
+
+    assert blocks(page, "console") == [f"$ handraise check\n{checked(first)}"]
+    assert "rules: 2" in checked(with_team)
+
+
+def test_getting_starteds_program_prints_the_amount(world, monkeypatch, capsys):
+    world.start(rules=[{"name": "all", "autonomy": "allow"}])
+    monkeypatch.setenv("HANDRAISE_URL", world.url)
+    monkeypatch.setenv("HANDRAISE_TOKEN", "order-bot-token")
+    exec(blocks("docs/getting-started.md", "python")[0], {})
+    assert capsys.readouterr().out == "Refunding 1200\n"
 
 
 @pytest.mark.parametrize("page", ["README.md", "README.zh-CN.md"])
