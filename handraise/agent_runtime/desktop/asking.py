@@ -77,7 +77,11 @@ class Asker:
         mask = [*self._mask, *mask, *self.gui.showing(self.secrets, screen)]
         try:
             return prepare_screenshot(
-                screen.image, mask=mask, redact=session.redact, patterns=session.redact_patterns
+                screen.image,
+                mask=mask,
+                redact=session.redact,
+                patterns=session.redact_patterns,
+                keep=session.redact_keep,
             )
         except Problem as problem:
             raise refusal(problem.document()) from None
