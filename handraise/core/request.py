@@ -1,9 +1,12 @@
 """What an agent asks."""
 
+import math
+from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from handraise.core.privacy.marks import Arguments, Public, Schema
 
@@ -12,6 +15,28 @@ Risk = Literal["low", "medium", "high", "critical"]
 Trigger = Literal["low_confidence", "ambiguous", "exception", "verification", "branch"]
 OnTimeout = Literal["pause", "skip", "expire", "default"]
 Box = tuple[int, int, int, int]
+if TYPE_CHECKING:
+    _GivenBox = Box
+else:
+    _GivenBox = tuple[float, float, float, float]  # as it is read, before `whole_box`
+
+
+def whole_box(box: Any) -> Box:
+    """The pixels that a box touches. It may have fractions, or be Playwright's mapping.
+
+    What is no box comes back as it is, for the check that follows to name.
+    """
+    try:
+        x, y, width, height = (
+            [box[k] for k in ("x", "y", "width", "height")] if isinstance(box, Mapping) else box
+        )
+        left, top = math.floor(x), math.floor(y)
+        if min(width, height) <= 0:
+            return left, top, int(width), int(height)
+        return left, top, math.ceil(x + width) - left, math.ceil(y + height) - top
+    except (TypeError, ValueError, KeyError, OverflowError):
+        return box  # type: ignore[no-any-return]
+
 
 RANDOM_KEY = "random-"  # starts the key that an SDK makes up for its own retries
 
@@ -19,8 +44,11 @@ RANDOM_KEY = "random-"  # starts the key that an SDK makes up for its own retrie
 class Option(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     id: Public[str]
     label: str
-    box: Public[Box | None] = None
+    box: Public[_GivenBox | None] = None
     needs_text: bool = False
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "box", self.box and whole_box(self.box))
 
 
 class Bounds(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -53,8 +81,8 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     signals: dict[str, Any] = {}
     screenshot: Any = None  # base64 on the wire; the SDK takes bytes, a path or a PIL image
     scanned: bool = False  # the screenshot was searched for personal data before it was sent
-    highlight: Public[list[Box]] = []
-    mask: Public[list[Box]] = []
+    highlight: Public[list[_GivenBox]] = []
+    mask: Public[list[_GivenBox]] = []
     task: Public[str | None] = None
     requester: Public[str | None] = None
     key: str | None = None
@@ -64,6 +92,11 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     checkpoint: Any = None
     revises: Public[str | None] = None
     undo_for: float | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("highlight", "mask"):
+            if (boxes := getattr(self, name)) and isinstance(boxes, list | tuple):
+                force_setattr(self, name, [whole_box(box) for box in boxes])
 
 
 def can_be_rejoined(request: Request) -> bool:
