@@ -49,7 +49,7 @@ case "$1" in
       exit 1
     fi
     apt_install at-spi2-core chromium dbus-daemon fonts-dejavu-core fonts-liberation fonts-noto-cjk git openbox \
-      featherpad mousepad python3-tk x11-xserver-utils xclip xdotool xvfb
+      cutemaze featherpad mousepad python3-tk sgt-puzzles x11-xserver-utils xclip xdotool xvfb
     scripts/install-seaweedfs.sh
     scripts/install-node.sh
     ;;

@@ -1,26 +1,17 @@
 """The half of a desktop that acts, within an allow-list, and takes actions back where it can."""
 
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
-from handraise.agent_runtime.desktop import pixels
-from handraise.agent_runtime.desktop.action import Action
-from handraise.agent_runtime.desktop.errors import DesktopError, ElementNotFound, NotAllowed
 from handraise.agent_runtime.desktop.hands import Hands
 from handraise.agent_runtime.desktop.keyboard import Keyboard
-from handraise.agent_runtime.desktop.model import Element, Point, Screen, State, Target, Undone, Window
 from handraise.agent_runtime.desktop.sight import Sight
+from handraise.agent_runtime.guarding import pixels
+from handraise.agent_runtime.guarding.action import Action
+from handraise.agent_runtime.guarding.errors import ElementNotFound, GuiError, NotAllowed
+from handraise.agent_runtime.guarding.history import History, Undo, WayBack
+from handraise.agent_runtime.guarding.model import Element, Point, Screen, State, Target, Undone, Window
 from handraise.core.form import as_text
-
-Undo = Callable[[], object]
-
-
-@dataclass(frozen=True)
-class _Done:
-    summary: str
-    undo: Callable[[], Undone] | None
 
 
 class Desktop(Sight):
@@ -37,18 +28,17 @@ class Desktop(Sight):
         super().__init__(allow, monitor=monitor, patience=patience, ocr=ocr)
         self._hands = Hands()
         self._keyboard = Keyboard(self, self._hands, self._system.modifier)
-        self._done: deque[_Done] = deque(maxlen=20)
-        self._last_action: str | None = None
+        self._history = History()
 
     @property
     def state(self) -> State:
         with self._lock:
-            return State(self.foreground(), self._point(self._hands.pointer()), self._last_action)
+            return State(self.foreground(), self._point(self._hands.pointer()), self._history.last_action)
 
     @property
     def undoable(self) -> str | None:
         """The action that `undo_last_action` would try to take back, if it knows a way."""
-        return self._done[-1].summary if self._done and self._done[-1].undo else None
+        return self._history.undoable
 
     def clipboard(self) -> str:
         return self._hands.clipboard()
@@ -80,6 +70,8 @@ class Desktop(Sight):
 
     def permit(self, action: Action) -> Window:
         """The window that the action would reach. Raises if it cannot or may not be done."""
+        if action.kind in ("select", "upload", "goto"):
+            raise GuiError(f"{action.kind} is an action of handraise.browser. On a desktop, click and type.")
         if action.kind == "press":
             self._hands.chord(action.keys)
         if action.to is not None:
@@ -92,36 +84,17 @@ class Desktop(Sight):
         with self._lock:
             element = None if action.target is None else self.locate(action.target)
             if element and not element.enabled and action.kind != "scroll":
-                raise DesktopError(f"{element.label!r} is disabled.")
+                raise GuiError(f"{element.label!r} is disabled.")
             window = self.permit(_by_place(action, element))
-            summary = _summary(action, element, window)
-            # On record first: an action that fails half-way must not let undo reach the one before it.
-            self._done.append(_Done(summary, None))
-            self._last_action = summary
-            own_undo = self._do(action, element, window)
-            self._done[-1] = _Done(summary, _registered(undo, summary) if undo else own_undo)
+            self._history.do(
+                action.summary(element, window.app), lambda: self._do(action, element, window), undo
+            )
             return self.state
 
     def undo_last_action(self) -> Undone:
         """Take back the latest action that still stands. One that cannot be undone blocks earlier ones."""
         with self._lock:
-            if not self._done:
-                return Undone(False, "There is no action to undo.")
-            *earlier, last = self._done
-            result = Undone(
-                False, f"No way is known to undo this: {last.summary}. Pass undo= with the action."
-            )
-            try:
-                result = last.undo() if last.undo else result
-            except DesktopError as error:
-                result = Undone(False, str(error))
-            finally:
-                # What a registered undo does on this desktop is no action to undo in turn.
-                self._done.clear()
-                self._done.extend(earlier if result else [*earlier, last])
-            if result:
-                self._last_action = f"undo of: {last.summary}"
-            return result
+            return self._history.undo()
 
     def _allowed(self, window: Window | None) -> Window:
         if window is None:
@@ -134,7 +107,7 @@ class Desktop(Sight):
             )
         return window
 
-    def _do(self, action: Action, element: Element | None, window: Window) -> Callable[[], Undone] | None:
+    def _do(self, action: Action, element: Element | None, window: Window) -> WayBack:
         if action.kind in ("type", "press"):
             if element:
                 self._focus(element.center, window)
@@ -160,13 +133,13 @@ class Desktop(Sight):
         self._hands.click(self._native(point))
         # The click may have opened something else, which the keys would then go to.
         if self._allowed(self.settle().window).id != window.id:
-            raise DesktopError(f"Another window than {window.title!r} has the focus, so no key was sent.")
+            raise GuiError(f"Another window than {window.title!r} has the focus, so no key was sent.")
 
     def _require_at(self, point: Point, window: Window) -> None:
         if self._allowed(self.window_at(point)) != window:
-            raise DesktopError(f"The window {window.title!r} has moved, closed or gone on to another page.")
+            raise GuiError(f"The window {window.title!r} has moved, closed or gone on to another page.")
 
-    def _type(self, action: Action, element: Element | None, window: Window) -> Callable[[], Undone] | None:
+    def _type(self, action: Action, element: Element | None, window: Window) -> WayBack:
         field = self._keyboard.focused_field()
         earlier = self._keyboard.read() if element or field else None
         self._keyboard.write(as_text(action.text), replace=element is not None, paste=action.paste)
@@ -216,19 +189,3 @@ def _without_scroll_bar(window: Window, scale: float) -> tuple[int, int, int, in
 def _by_place(action: Action, element: Element | None) -> Action:
     """The action with its target as a bare box, which needs no second look-up."""
     return Action(action.kind, element and element.box, keys=action.keys, down=action.down, to=action.to)
-
-
-def _summary(action: Action, element: Element | None, window: Window) -> str:
-    """Without the typed text, which may be a secret."""
-    what = {"press": f"press {action.keys}", "scroll": f"scroll {action.down}"}.get(action.kind, action.kind)
-    where = f" {element.label!r}" if element and element.label else f" at {element.center}" if element else ""
-    return f"{what.replace('_', ' ')}{where} in {window.app}"
-
-
-def _registered(undo: Undo, summary: str) -> Callable[[], Undone]:
-    def run() -> Undone:
-        if undo() is False:
-            return Undone(False, f"The registered undo failed for: {summary}.")
-        return Undone(True, f"Ran the registered undo for: {summary}.")
-
-    return run

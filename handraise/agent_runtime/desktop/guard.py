@@ -6,14 +6,14 @@ from typing import Any
 
 from handraise.agent_runtime.client.blocking import Client
 from handraise.agent_runtime.client.tickets import Ticket
-from handraise.agent_runtime.desktop.acting import Acting, Outcome
-from handraise.agent_runtime.desktop.action import Action
-from handraise.agent_runtime.desktop.asking import Asker
 from handraise.agent_runtime.desktop.desktop import Desktop
 from handraise.agent_runtime.desktop.gui import DesktopGui
-from handraise.agent_runtime.desktop.memory import ElementMemory
-from handraise.agent_runtime.desktop.model import Target
-from handraise.agent_runtime.desktop.triggers import Triggers
+from handraise.agent_runtime.guarding.acting import Acting, Outcome
+from handraise.agent_runtime.guarding.action import Action
+from handraise.agent_runtime.guarding.asking import Asker
+from handraise.agent_runtime.guarding.memory import ElementMemory
+from handraise.agent_runtime.guarding.model import Target
+from handraise.agent_runtime.guarding.triggers import Triggers
 from handraise.core.language import Locale
 from handraise.core.request import Box
 
@@ -45,7 +45,8 @@ class Guard:
     @property
     def waiting(self) -> Ticket | None:
         """For another thread to show or cancel."""
-        return self.asker.waiting
+        ticket: Ticket | None = self.asker.waiting
+        return ticket
 
     def click(self, action: str, title: str, target: Target, **options: Any) -> Outcome:
         return self.act(action, title, Action("click", target), **options)

@@ -7,8 +7,8 @@ from contextlib import contextmanager, redirect_stdout
 
 import pyperclip
 
-from handraise.agent_runtime.desktop.errors import Aborted, DesktopError
-from handraise.agent_runtime.desktop.model import Point
+from handraise.agent_runtime.guarding.errors import Aborted, GuiError
+from handraise.agent_runtime.guarding.model import Point
 
 _ALIASES = {"control": "ctrl", "cmd": "command", "super": "win", "meta": "win", "plus": "+"}
 
@@ -62,7 +62,7 @@ class Hands:
         names = [_ALIASES.get(name, name) for name in keys.lower().replace(" ", "").split("+")]
         for name in names:
             if not self._gui.isValidKey(name):
-                raise DesktopError(
+                raise GuiError(
                     f"There is no key {name!r} on this system. Write keys like enter, esc, tab, f5, pagedown,"
                     " ctrl+s or ctrl+plus; use type for text."
                 )
@@ -93,7 +93,7 @@ def _xclip(direction: str, text: str = "") -> str:
             timeout=20,
         )
     except FileNotFoundError:
-        raise DesktopError("Typing and the clipboard need xclip. Install it: apt install xclip") from None
+        raise GuiError("Typing and the clipboard need xclip. Install it: apt install xclip") from None
     except subprocess.TimeoutExpired:
-        raise DesktopError("The application that holds the clipboard does not answer. Close it.") from None
+        raise GuiError("The application that holds the clipboard does not answer. Close it.") from None
     return (done.stdout or b"").decode(errors="replace")

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from uuid import uuid4
 
-from handraise.agent_runtime.desktop import pixels
-from handraise.agent_runtime.desktop.errors import DesktopError
 from handraise.agent_runtime.desktop.hands import Hands
-from handraise.agent_runtime.desktop.model import Element
 from handraise.agent_runtime.desktop.sight import Sight
-from handraise.agent_runtime.desktop.waiting import until
+from handraise.agent_runtime.guarding import pixels
+from handraise.agent_runtime.guarding.errors import GuiError
+from handraise.agent_runtime.guarding.model import Element
+from handraise.agent_runtime.guarding.pace import until
 
 
 class Keyboard:
@@ -63,7 +63,7 @@ class Keyboard:
         with self._borrowed_clipboard(text):
             self._command("v")
             if not until(arrived, self._sight.patience):
-                raise DesktopError(
+                raise GuiError(
                     "The text did not appear. Check that the target is a field that can be edited;"
                     " if it refuses pasting, use paste=False."
                 )
@@ -78,7 +78,7 @@ class Keyboard:
         try:
             self._hands.copy(text)
             if not until(lambda: self._hands.clipboard() == text, self._sight.patience):
-                raise DesktopError("The clipboard did not take the text. Another program may be holding it.")
+                raise GuiError("The clipboard did not take the text. Another program may be holding it.")
             yield
         finally:
             self._hands.copy(held)

@@ -4,21 +4,34 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from handraise.agent_runtime.desktop import pixels
-from handraise.agent_runtime.desktop.action import Action
 from handraise.agent_runtime.desktop.desktop import Desktop
-from handraise.agent_runtime.desktop.errors import DesktopError, ElementNotFound
-from handraise.agent_runtime.desktop.model import Element, Screen, Target, Window, contains, overlap
-from handraise.agent_runtime.desktop.waiting import until
-from handraise.core.language import Phrase
+from handraise.agent_runtime.desktop.motion import Motion
+from handraise.agent_runtime.guarding import pixels
+from handraise.agent_runtime.guarding.action import Action
+from handraise.agent_runtime.guarding.errors import ElementNotFound, GuiError
+from handraise.agent_runtime.guarding.gui import CALM, OTHER_CONTENT, OTHER_WINDOW
+from handraise.agent_runtime.guarding.model import (
+    Element,
+    Screen,
+    Target,
+    Window,
+    contains,
+    descendants,
+    overlap,
+    require_box,
+)
+from handraise.agent_runtime.guarding.pace import until
+from handraise.agent_runtime.guarding.redactor import Redactor, legible
+from handraise.core.privacy.detectors import is_secret_name
+from handraise.core.privacy.masking import HIDDEN
 from handraise.core.request import Box
+from handraise.redaction.lines import TextLine
 
-OTHER_WINDOW = Phrase("Another window or page came to the front.").sentence
-OTHER_CONTENT = Phrase("The screen changed after the answer.").sentence
-_CALM = 1.5  # seconds for a tooltip or a transition to go away
+_NO_TEXT = {"button", "menu", "menuitem", "tab", "document"}
+_NEAREST = 12  # pieces of text around a target that has no dialog or row
 
 
-class Shown:
+class DesktopShown:
     def __init__(
         self,
         desktop: Desktop,
@@ -32,8 +45,11 @@ class Shown:
         self._watch, self._ignore = None if watch is None else _boxes(watch), _boxes(ignore)
         for box in self._watch or []:
             if not overlap(box, (0, 0, *screen.resolution)):
-                raise DesktopError(f"watch has the box {box}, which is not on the screen.")
+                raise GuiError(f"watch has the box {box}, which is not on the screen.")
         self.elements = self._tree()
+        self.highlight: list[Box] = []
+        self._hidden: list[Box] = []
+        self._motion: Motion | None = None
 
     def context(self, say: Callable[[str], str]) -> dict[str, str]:
         front = self.screen.window
@@ -45,14 +61,27 @@ class Shown:
             "window": self.window.title if self.window else "",
         }
 
+    def around(self, covered: Sequence[Box], redactor: Redactor) -> list[str]:
+        self._hidden = list(covered)
+        if not self.targets:
+            return []
+        # Without a tree, OCR is asked only if it has read this window already, to name the target.
+        elements = self.elements or (self.targets[0].source == "ocr" and self.contents()) or []
+        # All of the window is searched, since a column's heading tells what stands under it.
+        covered = [*covered, *redactor.find([line_of(each) for each in elements if each.role != "document"])]
+        return [legible(line_of(each), covered) for each in _surroundings(self.targets[0], elements)]
+
+    def observe(self) -> None:
+        if self.window and self._watch is None:
+            self._motion = Motion(self._desktop, self.screen, self.window)
+
     def contents(self) -> list[Element] | None:
         ours = self.window and self._desktop.allows(self.window)
         return (self.elements or self._desktop.elements(self.window)) if ours else None
 
     def change(self, gesture: Action, *, seen: bool) -> str | None:
-        """Why the answer no longer holds, if so. Where no person has `seen` it, less was relied on."""
         # The overlay takes a moment to learn of an answer that was given elsewhere.
-        seconds = _CALM + (self._desktop.patience if self._desktop.capture().hidden else 0)
+        seconds = CALM + (self._desktop.patience if self._desktop.capture().hidden else 0)
         return (
             None if until(lambda: not self._change(gesture, seen), seconds) else self._change(gesture, seen)
         )
@@ -65,24 +94,26 @@ class Shown:
             if focus is None or focus.id != self.targets[0].id:
                 return OTHER_CONTENT
         # The tree first, since it is slow: the pixels are then the last thing read before the click.
-        if self._facts(self._tree()) != self._facts(self.elements):
+        if self._facts(tree := self._tree()) != self._facts(self.elements):
             return OTHER_CONTENT
+        excused = self._motion.excused(tree, self.highlight) if self._motion and seen else []
         now = self._desktop.capture()
         if now.window != self.screen.window:
             return OTHER_WINDOW
         relied_on = [self.window.box] if self._watch is None and seen else self._watch or []
-        checks = [(box, self._ignore) for box in relied_on] + [(each.box, []) for each in self.targets]
+        checks = [(box, [*self._ignore, *excused]) for box in relied_on] + [
+            (each.box, []) for each in self.targets
+        ]
         return None if all(pixels.alignment(self.screen, now, *check) for check in checks) else OTHER_CONTENT
 
-    def differences(self) -> str:
-        """Such as "1200 → 9200", so that the person need not hunt for it."""
-        old, new = ([each.value or each.label for each in side] for side in (self.elements, self._tree()))
-        gone = dict.fromkeys(text for text in old if text not in new)
-        come = dict.fromkeys(text for text in new if text not in old)
-        return " → ".join(", ".join(side)[:200] or "∅" for side in (gone, come)) if gone or come else ""
+    def differences(self) -> tuple[list[str], list[str]]:
+        def told(element: Element) -> str:
+            return legible(TextLine(element.value or element.label, element.box, 1), self._hidden)
+
+        old, new = ([told(each) for each in side] for side in (self.elements, self._tree()))
+        return [text for text in old if text not in new], [text for text in new if text not in old]
 
     def find_again(self, element: Element) -> Element:
-        """The target after a change: itself, if it has only moved, or else whatever is in its place."""
         elements = self._desktop.elements(self.window, ocr=element.source == "ocr")
         same = [each for each in elements if (each.role, each.label) == (element.role, element.label)]
         moved = len(same) == 1 and not contains(same[0].box, element.center)
@@ -115,4 +146,25 @@ class Shown:
 
 
 def _boxes(places: Sequence[Target]) -> list[Box]:
-    return [getattr(each, "box", each) for each in places]  # type: ignore[arg-type]
+    return [each.box if isinstance(each, Element) else require_box(each) for each in places]
+
+
+def _surroundings(target: Element, elements: list[Element]) -> list[Element]:
+    """The rest of its dialog, or of its row in a table, or else the nearest text."""
+    dialogs = [each for each in elements if each.role == "dialog" and contains(each.box, target.center)]
+    family = descendants(dialogs[-1:], elements) if dialogs else elements
+    parents = {each.parent for each in family}
+    texts = [
+        each
+        for each in family
+        if (each.value or each.label) and each.id not in parents and each.role not in _NO_TEXT
+    ]
+    x, y = target.center
+    row = [each for each in texts if each.role == "cell" and each.box[1] <= y < each.box[1] + each.box[3]]
+    nearest = sorted(texts, key=lambda each: (abs(each.center[1] - y), abs(each.center[0] - x)))[:_NEAREST]
+    return texts if dialogs else row or [each for each in texts if each in nearest]
+
+
+def line_of(element: Element) -> TextLine:
+    value = element.value and (HIDDEN if is_secret_name(element.label) else " ".join(element.value.split()))
+    return TextLine(": ".join(filter(None, (element.label, value))), element.box, 1)

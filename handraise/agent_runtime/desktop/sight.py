@@ -11,9 +11,10 @@ import mss
 from msgspec.structs import replace
 from PIL import Image, ImageChops
 
-from handraise.agent_runtime.desktop import pixels
-from handraise.agent_runtime.desktop.errors import DesktopError, ElementNotFound
-from handraise.agent_runtime.desktop.model import (
+from handraise.agent_runtime.desktop.systems import open_system
+from handraise.agent_runtime.guarding import pixels
+from handraise.agent_runtime.guarding.errors import ElementNotFound, GuiError
+from handraise.agent_runtime.guarding.model import (
     CONTROLS,
     LAYERS,
     Element,
@@ -26,11 +27,11 @@ from handraise.agent_runtime.desktop.model import (
     contains,
     fold,
     overlap,
+    require_box,
     smallest_at,
     topmost,
 )
-from handraise.agent_runtime.desktop.systems import open_system
-from handraise.agent_runtime.desktop.waiting import until
+from handraise.agent_runtime.guarding.pace import until
 from handraise.core.request import Box
 
 _REMEMBERED_IDS = 20_000
@@ -50,7 +51,7 @@ class Sight:
         self._ratio = 1.0  # screenshot pixels for each of those
         try:
             self.capture()
-        except DesktopError:
+        except GuiError:
             self.close()
             raise
 
@@ -63,6 +64,10 @@ class Sight:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def can_read_pixels(self) -> bool:
+        return self._ocr is not False and _has_ocr()
+
     def allows(self, window: Window) -> bool:
         names = {name.casefold().removesuffix(".exe") for name in self.allow}
         return not window.is_overlay and bool(names & {"*", window.app.casefold()})
@@ -71,7 +76,7 @@ class Sight:
         """The allowed windows as they are now, lossless and not redacted. All else is grey."""
         with self._lock, mss.MSS() as camera:
             if not 0 <= self._monitor < len(camera.monitors):
-                raise DesktopError(
+                raise GuiError(
                     f"There is no monitor {self._monitor}. Use 1 to {len(camera.monitors) - 1}, or 0 for all."
                 )
             monitor = camera.monitors[self._monitor]
@@ -198,7 +203,7 @@ class Sight:
             target = Element(label="", box=self._as_box(target))
         if not contains(self._box(self._area), target.center):
             width, height = self._box(self._area)[2:]
-            raise DesktopError(f"{target.center} is outside the screen, which is {width} x {height} pixels.")
+            raise GuiError(f"{target.center} is outside the screen, which is {width} x {height} pixels.")
         if target.source == "agent":
             return target, []
         now = self.elements(self.window_at(target.center), ocr=target.source == "ocr")
@@ -214,13 +219,10 @@ class Sight:
         return next((each for each in elements if each.focused and each.role != "document"), None)
 
     def _as_box(self, place: Point | Box) -> Box:
-        numbers = tuple(round(number) for number in place)
-        if len(numbers) == 2:
+        if len(place) == 2:
             with self._lock:
-                return around(numbers, self._system.scale())
-        if len(numbers) != 4 or min(numbers[2:]) <= 0:
-            raise DesktopError(f"{place} is neither a point (x, y) nor a box (x, y, width, height).")
-        return numbers
+                return around((round(place[0]), round(place[1])), self._system.scale())
+        return require_box(place)
 
     def _accessible(self, window: Window) -> list[Element]:
         with self._lock:
@@ -235,7 +237,7 @@ class Sight:
 
     def _read(self, window: Window) -> list[Element]:
         if not _has_ocr():
-            raise DesktopError(
+            raise GuiError(
                 "This window has no accessibility tree, and reading its pixels needs OCR."
                 " Install it with: pip install 'handraise[ocr]'"
             )

@@ -8,12 +8,12 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
-from handraise.agent_runtime.desktop.acting import Outcome
-from handraise.agent_runtime.desktop.action import Action
-from handraise.agent_runtime.desktop.asking import Question
-from handraise.agent_runtime.desktop.errors import DesktopError
 from handraise.agent_runtime.desktop.guard import Guard
 from handraise.agent_runtime.errors import HandraiseError
+from handraise.agent_runtime.guarding.acting import Outcome
+from handraise.agent_runtime.guarding.action import Action
+from handraise.agent_runtime.guarding.asking import Question
+from handraise.agent_runtime.guarding.errors import GuiError
 from handraise.agent_runtime.mcp.human import FILL
 from handraise.agent_runtime.mcp.jobs import Jobs
 from handraise.agent_runtime.mcp.observing import for_model
@@ -119,7 +119,7 @@ def add_acting_tools(server: MCPServer, guard: Guard, jobs: Jobs) -> None:
                 return Outcome("declined", decision.summary, decision)
             with decision.claim():
                 if not (undone := guard.undo()):
-                    raise DesktopError(undone.detail)
+                    raise GuiError(undone.detail)
             return Outcome("done", undone.detail, decision)
 
         return start(undo, wait_seconds)

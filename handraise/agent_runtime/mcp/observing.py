@@ -7,11 +7,13 @@ import msgspec
 from mcp.server.mcpserver import Image, MCPServer
 
 from handraise.agent_runtime.desktop.guard import Guard
-from handraise.agent_runtime.desktop.model import Element, Window
+from handraise.agent_runtime.desktop.shown import line_of
+from handraise.agent_runtime.guarding.model import Element, Window, overlap
 from handraise.agent_runtime.mcp.replies import Reply, add_tool
 from handraise.core import exact_json
 from handraise.core.privacy.detectors import is_secret_name, mask_personal, mask_secrets
 from handraise.core.privacy.masking import HIDDEN
+from handraise.core.request import Box
 
 
 def for_model(guard: Guard, text: str) -> str:
@@ -30,10 +32,16 @@ def add_observing_tools(server: MCPServer, guard: Guard) -> None:
         title = for_model(guard, each.title)
         return {"app": each.app, "title": title, "box": each.box, "allowed": desktop.allows(each)}
 
-    def element(each: Element) -> Reply:
+    def element(each: Element, personal: list[Box]) -> Reply:
         facts: Reply = msgspec.to_builtins(each) | {"label": for_model(guard, each.label)}
         if each.value:
             facts["value"] = HIDDEN if is_secret_name(each.label) else for_model(guard, each.value)
+        # A name is known only by its label or its column, as in a screenshot.
+        name, text = ("value", each.value) if each.value else ("label", each.label)
+        if facts[name] == text and any(
+            box[1::2] == each.box[1::2] and overlap(box, each.box) for box in personal
+        ):
+            facts[name] = HIDDEN
         return {"id": each.id} | facts
 
     def screenshot() -> list[Any]:
@@ -52,7 +60,9 @@ def add_observing_tools(server: MCPServer, guard: Guard) -> None:
     def list_elements() -> Reply:
         """The foreground window's controls and text, with ids and boxes (x, y, width, height)."""
         front = desktop.foreground()
-        elements = [element(each) for each in desktop.elements(front)]
+        found = desktop.elements(front)
+        personal = guard.asker.redactor.find([line_of(each) for each in found if each.role != "document"])
+        elements = [element(each, personal) for each in found]
         return {"foreground": front and window(front), "elements": elements}
 
     def get_state() -> Reply:

@@ -120,6 +120,37 @@ def test_an_ignored_clock_may_tick(bot, guard, desktop, page):
     assert agent.result(60)
 
 
+TIMER = """<p>Total <span id=total>48,000</span>, <span id=timer>0:07</span> left
+<p id=line>Fee 1,200 until 0:07
+<p><button id=a>确认</button><script>n = 7; fee = "1,200"; setInterval(() => {
+  timer.textContent = `0:${String(++n % 60).padStart(2, 0)}`
+  line.textContent = `Fee ${fee} until ${timer.textContent}`
+}, 500)</script>"""
+
+
+@pytest.mark.parametrize(
+    ("script", "highlight", "done"),
+    [
+        ("n += 20", False, True),
+        ("n += 20", True, False),
+        ("fee = '9,200'; line.textContent = 'Fee 9,200'", False, False),
+    ],
+)
+def test_a_timer_is_excused_unless_highlighted_and_excuses_nothing_else(
+    bot, guard, desktop, page, script, highlight, done
+):
+    page.show(TIMER)
+    marked = [desktop.find("Fee", exact=False).box] if highlight else []
+    agent = meanwhile(guard.click, "ship", "Ship it?", desktop.find("确认"), highlight=marked)
+    request = question(bot, agent)
+    assert "48,000" in request["request"]["context"]["Around it"] == request["request"]["signals"]["text"]
+    page.change(script)
+    bot.decide(request)
+    if not done:
+        answer(bot, agent, "reject")
+    assert bool(agent.result(60)) == done
+
+
 def test_silence_a_deny_rule_and_the_allow_list_click_nothing(bot, guard, desktop, page):
     page.show(ORDER)
     agent = meanwhile(guard.click, "ship", "Ship it?", desktop.find("确认"), timeout=60, on_timeout="skip")

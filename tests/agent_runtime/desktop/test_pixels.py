@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont
 
-from handraise.agent_runtime.desktop.pixels import alignment, places
+from handraise.agent_runtime.guarding.pixels import alignment, places
 from handraise.desktop import Screen
 
 WATCHED = (5, 5, 190, 60)

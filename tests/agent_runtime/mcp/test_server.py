@@ -95,7 +95,7 @@ def test_without_desktop_a_model_can_only_reach_people(bot):
 def test_each_desktop_action_passes_the_allow_list_and_the_rules(bot, desktop, page, tmp_path):
     page.show(
         "<p>电话 13800138000<p><input id=f aria-label=备注 value=ok> <input id=g aria-label=验证码 size=6>"
-        "<p><button id=a>发货</button> <button id=c>删除</button>"
+        "<p><button id=a>发货</button> <button id=c>删除</button><p>收件人：王小明"
     )
     phone = desktop.find("电话 13800138000")
 
@@ -111,7 +111,7 @@ def test_each_desktop_action_passes_the_allow_list_and_the_rules(bot, desktop, p
                 False,
             ]
             listed = (await model.call("list_elements"))["elements"]
-            assert "13800138000" not in str(listed)
+            assert "13800138000" not in str(listed) and "王小明" not in str(listed)
             ids = {each["label"]: each["id"] for each in listed}
             resource = (await model.client.read_resource("desktop://screen")).contents[0].blob
             for data in (resource, (await model.client.call_tool("screenshot", {})).content[0].data):

@@ -4,8 +4,8 @@ import os
 import sys
 from typing import Protocol
 
-from handraise.agent_runtime.desktop.errors import NoDisplay
-from handraise.agent_runtime.desktop.model import Element, Point, Window
+from handraise.agent_runtime.guarding.errors import NoDisplay
+from handraise.agent_runtime.guarding.model import Element, Point, Window
 
 
 class System(Protocol):

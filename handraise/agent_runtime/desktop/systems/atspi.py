@@ -7,8 +7,8 @@ from jeepney import DBusAddress, DBusErrorResponse, new_method_call
 from jeepney.io.blocking import open_dbus_connection
 from jeepney.wrappers import unwrap_msg
 
-from handraise.agent_runtime.desktop.model import Element, Window, overlap
 from handraise.agent_runtime.desktop.systems.tree import walk
+from handraise.agent_runtime.guarding.model import Element, Window, overlap
 from handraise.core.request import Box
 
 _ROLES = {

@@ -12,9 +12,9 @@ import AppKit
 import ApplicationServices as AX
 import Quartz
 
-from handraise.agent_runtime.desktop.errors import NoDisplay
-from handraise.agent_runtime.desktop.model import Element, Point, Window, contains
 from handraise.agent_runtime.desktop.systems.tree import walk
+from handraise.agent_runtime.guarding.errors import NoDisplay
+from handraise.agent_runtime.guarding.model import Element, Point, Window, contains
 
 _ROLES = {
     "TextField": "textbox", "TextArea": "textbox", "StaticText": "text", "RadioButton": "radio",

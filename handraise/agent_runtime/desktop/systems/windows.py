@@ -14,8 +14,8 @@ from typing import Any
 import uiautomation
 from comtypes import COMError
 
-from handraise.agent_runtime.desktop.model import Element, Point, Window
 from handraise.agent_runtime.desktop.systems.tree import walk
+from handraise.agent_runtime.guarding.model import Element, Point, Window
 
 _ROLES = {
     "Edit": "textbox", "Hyperlink": "link", "RadioButton": "radio", "TabItem": "tab", "Window": "dialog",

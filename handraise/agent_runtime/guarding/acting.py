@@ -7,15 +7,21 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from handraise.agent_runtime.desktop.action import Action
-from handraise.agent_runtime.desktop.asking import Asker, Question, is_about
-from handraise.agent_runtime.desktop.desktop import Undo
-from handraise.agent_runtime.desktop.errors import Aborted, DesktopError, ElementNotFound, NotAllowed
-from handraise.agent_runtime.desktop.lessons import Lessons, other_point
-from handraise.agent_runtime.desktop.memory import ElementMemory
-from handraise.agent_runtime.desktop.model import Element, Target
-from handraise.agent_runtime.desktop.shown import OTHER_CONTENT, Shown
-from handraise.agent_runtime.desktop.waiting import until
+from handraise.agent_runtime.guarding.action import Action
+from handraise.agent_runtime.guarding.asking import Asker, Question, is_about
+from handraise.agent_runtime.guarding.errors import (
+    Aborted,
+    ElementNotFound,
+    GuiError,
+    NotAllowed,
+    ScreenChanged,
+)
+from handraise.agent_runtime.guarding.gui import OTHER_CONTENT, Shown
+from handraise.agent_runtime.guarding.history import Undo
+from handraise.agent_runtime.guarding.lessons import Lessons, other_point
+from handraise.agent_runtime.guarding.memory import ElementMemory
+from handraise.agent_runtime.guarding.model import Element, Target
+from handraise.agent_runtime.guarding.pace import until
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.core.request import Option
 
@@ -38,19 +44,16 @@ class Outcome:
         return self.status == "done"
 
 
-class ScreenChanged(Exception):
-    """Ends a claim as failed, so that the record says why an approval was not used."""
-
-
 class Acting:
     def __init__(self, asker: Asker, memory: ElementMemory | None) -> None:
         self._asker, self._gui, self._say, self._memory = asker, asker.gui, asker.say, memory
+        self._pace = asker.pace
         self._failures: Counter[str] = Counter()
 
     def act(self, action: str, title: str, gesture: Action, **options: Any) -> Outcome:
         """Do `gesture` on a yes, unless the screen has changed since the question; then ask again."""
         if set(options.get("editable") or ()) - ({"value"} if gesture.kind == "type" else set()):
-            raise DesktopError("Only a typed value can be editable: no other edit would change what is done.")
+            raise GuiError("Only a typed value can be editable: no other edit would change what is done.")
         aim = gesture.target.label if isinstance(gesture.target, Element) else gesture.target
         identity = repr((action, title, gesture.kind, aim, gesture.keys, gesture.text))
         if self._failures[identity] >= MOST_FAILURES:
@@ -89,16 +92,17 @@ class Acting:
             if gesture.kind == "type":
                 own["value"] = self._say("(secret)") if role == "password" else gesture.text
             earlier = element.value if element and gesture.kind == "type" else None
+            shown.observe()
             decision = self._asker.ask(
                 question,
                 shown,
-                args=(args() if callable(args) else args or {}) | own,
+                args=(self._pace.finish(args()) if callable(args) else args or {}) | own,
                 before={} if earlier is None else {"value": self._asker.without_secrets(earlier)},
                 suggested=label or None,  # the label that a yes confirms
                 signals={"gesture": gesture.kind, "role": role, "asked_again": question is not first},
             )
             if decision.edited:  # and so a second question proposes it
-                gesture = replace(gesture, text=decision.args["value"])
+                gesture, aimed = (replace(each, text=decision.args["value"]) for each in (gesture, aimed))
             pointed = (point := other_point(decision, element)) and self._gui.pointed(point)
             if element:
                 sought = getattr(gesture.target, "label", "") or label
@@ -110,7 +114,7 @@ class Acting:
             elif not decision:
                 return Outcome("declined", decision.summary, decision, element)
             else:
-                outcome = self.carry_out(decision, shown, replace(aimed, text=gesture.text), expect, undo)
+                outcome = self.carry_out(decision, shown, aimed, expect, undo)
                 if outcome.status != "changed":
                     return outcome
                 found = element and shown.find_again(element)
@@ -126,34 +130,31 @@ class Acting:
     ) -> Outcome:
         element = gesture.target if isinstance(gesture.target, Element) else None
         try:
-            with yes.claim() as claim:
+            with self._pace.enter(yes.claim()) as claim:
                 if (
                     change := shown.change(gesture, seen=bool(yes.by))
                     if is_about(yes, shown)
                     else OTHER_CONTENT
                 ):
                     raise ScreenChanged(change)
-                claim.detail = self._gui.perform(gesture, undo)
+                claim.detail = self._gui.perform(gesture, shown, undo)
                 self._require_effect(expect)
             outcome = Outcome("done", claim.detail, yes, element)
         except ScreenChanged as change:
             outcome = Outcome("changed", self._say(str(change)), yes, element)
         except (NotAllowed, Aborted):
             raise
-        except DesktopError as error:
+        except GuiError as error:
             outcome = Outcome("failed", str(error), yes, element)
-        if self._asker.record:
-            self._asker.record.result(bool(outcome), outcome.detail)
-        if self._asker.running and outcome:
-            self._asker.running.step(outcome.detail)
+        self._asker.report(bool(outcome), outcome.detail)
         return outcome
 
     def _require_effect(self, expect: Expect) -> None:
         if isinstance(expect, str):
-            if not until(lambda: self._gui.shows(expect), self._gui.patience):
-                raise DesktopError(f"The action was made, but {expect!r} did not appear.")
-        elif expect and not until(expect, self._gui.patience):
-            raise DesktopError("The action was made, but what was expected did not happen.")
+            if not until(lambda: self._gui.shows(expect), self._gui.patience, self._pace.sleep):
+                raise GuiError(f"The action was made, but {expect!r} did not appear.")
+        elif expect and not until(lambda: self._pace.finish(expect()), self._gui.patience, self._pace.sleep):
+            raise GuiError("The action was made, but what was expected did not happen.")
 
     def _count_failure(self, identity: str, action: str, title: str, outcome: Outcome) -> Outcome:
         self._failures[identity] += 1

@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from handraise.agent_runtime.desktop.acting import ATTEMPTS, Acting, Outcome
-from handraise.agent_runtime.desktop.action import Action
-from handraise.agent_runtime.desktop.asking import Asker, Question, is_about
-from handraise.agent_runtime.desktop.errors import DesktopError
-from handraise.agent_runtime.desktop.lessons import Lessons, other_point
-from handraise.agent_runtime.desktop.memory import ElementMemory
-from handraise.agent_runtime.desktop.model import Element, Secret, Target, descendants, fold
+from handraise.agent_runtime.guarding.acting import ATTEMPTS, Acting, Outcome
+from handraise.agent_runtime.guarding.action import Action
+from handraise.agent_runtime.guarding.asking import Asker, Question, is_about
+from handraise.agent_runtime.guarding.errors import GuiError
+from handraise.agent_runtime.guarding.lessons import Lessons, other_point
+from handraise.agent_runtime.guarding.memory import ElementMemory
+from handraise.agent_runtime.guarding.model import Element, Secret, Target, descendants, fold
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.core import limits
 from handraise.core.request import Option
@@ -58,12 +58,17 @@ class Triggers:
         return Outcome("declined", decision.summary, decision, _named(element, label))
 
     def pick(
-        self, action: str, title: str, candidates: Sequence[Element], *, label: str = "", **fields: Any
+        self, action: str, title: str, candidates: Sequence[Target], *, label: str = "", **fields: Any
     ) -> Outcome:
         """Ambiguity: which of these? With `label`, the name of what is sought, the answer is remembered."""
         if not candidates:
-            raise DesktopError("There is no candidate to pick from. Check that the right window is in front.")
+            raise GuiError("There is no candidate to pick from. Check that the right window is in front.")
         shown = self._gui.look(candidates)
+        # The agent's own label and score are kept, at the place where the screenshot shows each.
+        candidates = [
+            replace(each, box=seen.box) if isinstance(each, Element) else seen
+            for each, seen in zip(candidates, shown.targets, strict=True)
+        ]
         lessons = Lessons(self._memory, shown, label)
         looks = [lessons.recognise(each) for each in shown.targets]
         fitting = [each for each, look in zip(candidates, looks, strict=True) if look and look.fits]
@@ -106,11 +111,11 @@ class Triggers:
                 return Outcome("done", "Nothing unexpected is on the screen.")
             inside = descendants(popups, elements or [])
             buttons = _options([each for each in inside if each.role == "button" and each.enabled])
-            said = [e.label for e in hits or popups if e.label] or [
-                (w.title or w.app) if (w := shown.window) else ""
-            ]
+            place = (shown.window.title or shown.window.app) if shown.window else ""
+            said = [each.label for each in hits or popups if each.label] or [place]
             options = [Option(id, self._say("Press “{label}”", label=id), b.box) for id, b in buttons.items()]
             carry_on = Option(_CARRY_ON, self._say("Carry on: it is harmless, or I dealt with it"))
+            shown.observe()
             decision = self._ask(
                 question,
                 shown,
@@ -146,6 +151,7 @@ class Triggers:
             secret = secret or field.role == "password"
             schema = {"type": "string", "title": field.label or title, "writeOnly": secret}
             form = {"type": "object", "properties": {"text": schema}, "required": ["text"]}
+            shown.observe()
             decision = self._ask(question, shown, kind="input", form=form, trigger="verification")
             if not decision:
                 return Outcome("declined", decision.summary, decision, field)

@@ -8,21 +8,22 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from handraise.agent_runtime.client.blocking import Client, Task
-from handraise.agent_runtime.client.tickets import Ticket
-from handraise.agent_runtime.desktop.errors import DesktopError
-from handraise.agent_runtime.desktop.gui import DesktopGui
-from handraise.agent_runtime.desktop.model import Screen, Secret, Undone
-from handraise.agent_runtime.desktop.record import TaskRecord
-from handraise.agent_runtime.desktop.shown import Shown
-from handraise.agent_runtime.errors import refusal
+from handraise.agent_runtime.client.awaited import AsyncClient
+from handraise.agent_runtime.client.blocking import Client
+from handraise.agent_runtime.guarding.errors import GuiError
+from handraise.agent_runtime.guarding.gui import Gui, Shown
+from handraise.agent_runtime.guarding.model import Screen, Secret, Undone
+from handraise.agent_runtime.guarding.record import TaskRecord
+from handraise.agent_runtime.guarding.redactor import Redactor
 from handraise.agent_runtime.protocol.attendance import Attendance
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.drafting import request_of
 from handraise.core.language import Locale, translate
-from handraise.core.problem import Problem
-from handraise.core.request import Box
-from handraise.redaction import PreparedScreenshot, prepare_screenshot
+from handraise.core.privacy.masking import HIDDEN
+from handraise.core.request import Box, whole_box
+from handraise.redaction import PreparedScreenshot
+
+_CARD_TEXT, _RULE_TEXT = 600, 20_000  # characters
 
 
 class Question(NamedTuple):
@@ -32,38 +33,51 @@ class Question(NamedTuple):
 
 
 class Asker:
-    def __init__(self, gui: DesktopGui, client: Client, mask: Sequence[Box], locale: Locale) -> None:
-        self.gui, self._client, self._mask, self._locale = gui, client, list(mask), locale
+    def __init__(self, gui: Gui, client: Client | AsyncClient, mask: Sequence[Box], locale: Locale) -> None:
+        self.gui, self._client, self._mask, self._locale = (
+            gui,
+            client,
+            [whole_box(box) for box in mask],
+            locale,
+        )
         self.say = partial(translate, locale)
-        self.waiting: Ticket | None = None
+        self.pace, self.redactor = gui.pace, Redactor(client._session)
+        self.waiting: Any = None  # the ticket of the open question
         self.secrets: list[Secret] = []
         self.record: TaskRecord | None = None
-        self.running: Task | None = None
+        self._task: Any = None
 
     @contextmanager
     def task(
         self, id: str, *, goal: str = "", requester: str | None = None, record: str | Path | None = None
-    ) -> Iterator[Task]:
+    ) -> Iterator[Any]:
         """`client.task`, with each guarded action as a step. `record` is the HTML file to write."""
         self.record = TaskRecord(record, id, goal or "", self._locale) if record else None
         error = None
         try:
-            with self._client.task(id, goal=goal or None, requester=requester) as self.running:
-                yield self.running
+            with self.pace.enter(self._client.task(id, goal=goal or None, requester=requester)) as self._task:
+                yield self._task
         except BaseException as raised:
             error = raised
             raise
         finally:
             if self.record:
                 self.record.end(error)
-            self.running = self.record = None
+            self._task = self.record = None
 
     def step(self, text: str) -> None:
         """Put a step of your own on record, with the screen as it is now."""
-        if self.running:
-            self.running.step(text)
+        if self._task:
+            self.pace.finish(self._task.step(text))
         if self.record:
             self.record.step(text, self.screenshot())
+
+    def report(self, done: bool, detail: str) -> None:
+        """What came of acting on the last answer."""
+        if self.record:
+            self.record.result(done, detail)
+        if self._task and done:
+            self.pace.finish(self._task.step(detail))
 
     def undo(self) -> Undone:
         """Take back the last action, on record."""
@@ -73,45 +87,42 @@ class Asker:
 
     def screenshot(self, screen: Screen | None = None, mask: Sequence[Box] = ()) -> PreparedScreenshot:
         """The screen as it may leave this machine, redacted as the client is set to."""
-        screen, session = screen or self.gui.settle(), self._client._session
-        mask = [*self._mask, *mask, *self.gui.showing(self.secrets, screen)]
-        try:
-            return prepare_screenshot(
-                screen.image,
-                mask=mask,
-                redact=session.redact,
-                patterns=session.redact_patterns,
-                keep=session.redact_keep,
-            )
-        except Problem as problem:
-            raise refusal(problem.document()) from None
+        return self.gui.redact(screen or self.gui.settle(), [*self._mask, *mask], self.secrets, self.redactor)
 
     def without_secrets(self, text: str) -> str:
         for secret in self.secrets:
-            text = text.replace(secret.text, "••••")
+            text = text.replace(secret.text, HIDDEN)
         return text
 
     def ask(self, question: Question, shown: Shown, **own: Any) -> Decision:
         """Blocks until the request closes, through a pause too: only this call can check the screen."""
         action, title, fields = question
         for name in fields.keys() & {"screenshot", "checkpoint"}:
-            raise DesktopError(f"The guard sets {name} itself. Leave it out.")
-        facts = {"args": {}, "before": {}, "context": shown.context(self.say), "signals": shown.signals()}
+            raise GuiError(f"The guard sets {name} itself. Leave it out.")
         merged = own | {name: value for name, value in fields.items() if value is not None}
+        mask = [whole_box(box) for box in merged.pop("mask", ())]
+        shot = self.screenshot(shown.screen, mask)
+        around = shown.around([*self._mask, *mask, *shot.covered], self.redactor)
+        text = self.without_secrets(" · ".join(around))
+        context = shown.context(self.say) | ({self.say("Around it"): _cut(text, _CARD_TEXT)} if text else {})
+        signals = shown.signals() | {"text": _cut(text, _RULE_TEXT)}
+        facts = {"args": {}, "before": {}, "context": context, "signals": signals}
         for name, values in facts.items():
             merged[name] = values | (fields.get(name) or {}) | own.get(name, {})
-        marked = own.get("highlight", [each.box for each in shown.targets])
-        merged["highlight"] = [*marked, *(fields.get("highlight") or [])]
-        shot = self.screenshot(shown.screen, merged.pop("mask", ()))
+        marked = [
+            *own.get("highlight", [each.box for each in shown.targets if each.box[2]]),
+            *(fields.get("highlight") or []),
+        ]
+        merged["highlight"] = shown.highlight = [whole_box(box) for box in marked]
         # A key can rejoin a request from an earlier run, whose person saw another capture.
         stamp = shown.screen.at.isoformat() if merged.get("key") else None
         request = request_of(action, title, merged, screenshot=shot, checkpoint=stamp)
-        ticket = self.waiting = self._client.submit(request)
+        ticket = self.waiting = self.pace.finish(self._client.submit(request))
         try:
             with Attendance(self._client._session, ticket.id):
                 if self.record:
                     self.record.question(replace(request, screenshot=None), shot)
-                decision = ticket.wait()
+                decision = self.pace.decision(ticket)
         finally:
             self.waiting = None
         if self.record:
@@ -119,13 +130,21 @@ class Asker:
         return decision
 
     def again(self, question: Question, attempt: int, why: str, shown: Shown) -> Question:
-        fields, why = question.fields, self.without_secrets(f"{why} {shown.differences()}".strip())
+        # Such as "1200 → 9200", so that the person need not hunt for it.
+        sides = [", ".join(dict.fromkeys(side))[:200] for side in shown.differences()]
+        if any(sides):
+            why = f"{why} {' → '.join(side or '∅' for side in sides)}"
+        fields, why = question.fields, self.without_secrets(why)
         changed = {
             "key": fields.get("key") and f"{fields['key']}#{attempt}",
             "confidence": None,  # it was about the earlier screen
             "context": {self.say("Asked again"): why} | (fields.get("context") or {}),
         }
         return question._replace(fields=fields | changed)
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def is_about(decision: Decision, shown: Shown) -> bool:

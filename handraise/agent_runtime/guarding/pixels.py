@@ -6,11 +6,11 @@ Hashes and template scores miss 10000 → 12000, and OCR misses a disabled butto
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import ImageChops
 from PIL.Image import Image
 
-from handraise.agent_runtime.desktop.model import Point, Screen, overlap
+from handraise.agent_runtime.guarding.model import Point, Screen, overlap
 from handraise.core.request import Box
 
 TOLERANCE = 48  # per colour channel: above a hover tint, below a change of text or state
@@ -40,11 +40,38 @@ def is_still(before: Screen, after: Screen, box: Box) -> bool:
     return _changed(before, after, box, (0, 0), ()) is None
 
 
+def spots(before: Screen, after: Screen, within: Box) -> list[Box]:
+    """The separate places that differ, carets aside."""
+    x, y = within[:2]
+    differs = np.asarray(_difference(before.crop(within), after.crop(within))) > 0
+    found = [
+        (x + left, y + top + first, right - left, last - first)
+        for top, bottom in _runs(differs.any(axis=1))
+        for left, right in _runs(differs[top:bottom].any(axis=0))
+        for first, last in _runs(differs[top:bottom, left:right].any(axis=1))
+    ]
+    return [box for box in found if not _is_caret(before.crop(box), after.crop(box), before.scale)]
+
+
+def _runs(marks: ArrayLike) -> list[tuple[int, int]]:
+    """Each run's start and end. A gap of a few pixels ends none."""
+    at = np.flatnonzero(marks)
+    return [
+        (int(run[0]), int(run[-1]) + 1)
+        for run in np.split(at, np.flatnonzero(np.diff(at) > 4) + 1)
+        if run.size
+    ]
+
+
+def _difference(old: Image, new: Image) -> Image:
+    return ImageChops.difference(old, new).point(_OVER_TOLERANCE).convert("L")
+
+
 def _changed(before: Screen, after: Screen, box: Box, shift: Point, masks: Sequence[Box]) -> Box | None:
     """The bounds of what differs, unless that is nothing or a caret."""
     x, y, width, height = box
     old, new = before.crop(box), after.crop((x + shift[0], y + shift[1], width, height))
-    difference = ImageChops.difference(old, new).point(_OVER_TOLERANCE).convert("L")
+    difference = _difference(old, new)
     for left, top, across, down in masks:
         difference.paste(0, (left - x, top - y, left - x + across, top - y + down))
     spot = difference.getbbox()

@@ -4,13 +4,14 @@ import hashlib
 import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 from PIL.Image import Image
 
-from handraise.core.request import Box
+from handraise.agent_runtime.guarding.errors import GuiError
+from handraise.core.request import Box, whole_box
 
 Point = tuple[int, int]
 
@@ -45,8 +46,11 @@ class Element(Struct, frozen=True, kw_only=True, omit_defaults=True):
     checked: bool = False
     focused: bool = False
     score: float | None = None
-    source: Literal["accessibility", "ocr", "agent"] = "agent"
+    source: Literal["accessibility", "ocr", "dom", "agent"] = "agent"
     parent: str | None = None  # the id of the element that holds it
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "box", whole_box(self.box))
 
     @property
     def id(self) -> str:
@@ -58,7 +62,7 @@ class Element(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return center(self.box)
 
 
-Target = Element | str | Point | Box  # a str is an element's id
+Target = Any  # an Element, a point or a box; on a desktop an element's id, and in a browser a locator
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,13 @@ class Undone(Struct, frozen=True):
         return self.ok
 
 
+def require_box(place: Any) -> Box:
+    box = whole_box(place)
+    if not (isinstance(box, tuple) and [type(each) for each in box] == [int] * 4 and min(box[2:]) > 0):
+        raise GuiError(f"{place} is neither a point (x, y) nor a box (x, y, width, height).")
+    return box
+
+
 def center(box: Box) -> Point:
     return box[0] + box[2] // 2, box[1] + box[3] // 2
 
@@ -114,6 +125,11 @@ def overlap(a: Box, b: Box) -> Box | None:
     left, top = max(a[0], b[0]), max(a[1], b[1])
     right, bottom = min(a[0] + a[2], b[0] + b[2]), min(a[1] + a[3], b[1] + b[3])
     return (left, top, right - left, bottom - top) if right > left and bottom > top else None
+
+
+def union(a: Box, b: Box) -> Box:
+    left, top = min(a[0], b[0]), min(a[1], b[1])
+    return left, top, max(a[0] + a[2], b[0] + b[2]) - left, max(a[1] + a[3], b[1] + b[3]) - top
 
 
 def around(point: Point, scale: float) -> Box:

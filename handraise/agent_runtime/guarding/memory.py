@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Struct
 from PIL import Image
 
-from handraise.agent_runtime.desktop import pixels
-from handraise.agent_runtime.desktop.errors import DesktopError
-from handraise.agent_runtime.desktop.model import Element, Screen, Window, fold, overlap
+from handraise.agent_runtime.guarding import pixels
+from handraise.agent_runtime.guarding.errors import GuiError
+from handraise.agent_runtime.guarding.model import Element, Screen, Window, fold, overlap
 from handraise.core.picture import to_png
 from handraise.core.request import Box
 
@@ -93,11 +93,9 @@ def _load(path: Path) -> Look:
     try:
         look = msgspec.json.decode(path.read_bytes(), type=Look)
     except msgspec.DecodeError as error:
-        raise DesktopError(
-            f"{path} is damaged ({error}). Delete it, and its element is asked about."
-        ) from None
+        raise GuiError(f"{path} is damaged ({error}). Delete it, and its element is asked about.") from None
     if look.format > FORMAT:
-        raise DesktopError(f"{path} was written by a newer Handraise. Upgrade, or use another folder.")
+        raise GuiError(f"{path} was written by a newer Handraise. Upgrade, or use another folder.")
     return look
 
 
@@ -116,6 +114,6 @@ def _prefix(place: str, sought: str) -> str:
 
 def _facts(element: Element) -> str:
     # OCR reads equal pixels equally, so it adds nothing. An application knows what pixels may not show.
-    if element.source != "accessibility":
+    if element.source not in ("accessibility", "dom"):
         return ""
     return f"{element.role} {element.label!r} enabled={element.enabled} checked={element.checked}"

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from handraise.agent_runtime.desktop.asking import is_about
-from handraise.agent_runtime.desktop.memory import ElementMemory, Look
-from handraise.agent_runtime.desktop.model import Element, Point, contains
-from handraise.agent_runtime.desktop.shown import Shown
+from handraise.agent_runtime.guarding.asking import is_about
+from handraise.agent_runtime.guarding.gui import Shown
+from handraise.agent_runtime.guarding.memory import ElementMemory, Look
+from handraise.agent_runtime.guarding.model import Element, Point, contains
 from handraise.agent_runtime.protocol.decision import Decision
 
 
