@@ -1,0 +1,1 @@
+"""Guards a Playwright page. Only guard.py and pace.py know whether its API is the sync or the async one."""

@@ -1,0 +1,196 @@
+"""Joins a Playwright page to a client."""
+
+import inspect
+from collections.abc import AsyncIterator, Sequence
+from contextlib import ExitStack, asynccontextmanager
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from handraise.agent_runtime.browser.gui import PageGui
+from handraise.agent_runtime.browser.pace import AwaitedPace, PagePace, awaited
+from handraise.agent_runtime.client.awaited import AsyncClient, AsyncTask
+from handraise.agent_runtime.client.blocking import Client
+from handraise.agent_runtime.guarding.acting import Acting, Outcome
+from handraise.agent_runtime.guarding.action import Action
+from handraise.agent_runtime.guarding.asking import Asker
+from handraise.agent_runtime.guarding.errors import GuiError
+from handraise.agent_runtime.guarding.memory import ElementMemory
+from handraise.agent_runtime.guarding.model import Element, Target
+from handraise.agent_runtime.guarding.triggers import Triggers
+from handraise.core.language import Locale
+from handraise.core.request import Box
+
+Files = str | Path | Sequence[str | Path]
+
+_MOST_UPLOAD_BYTES = 50 * 1000 * 1000  # Playwright's limit for content that is handed to it
+
+
+class Guard:
+    """For Playwright's sync API. `allow` names the hosts that the page's context may open; None is all."""
+
+    def __init__(
+        self,
+        page: Any,
+        client: Client | AsyncClient,
+        *,
+        allow: Sequence[str] | None = None,
+        memory: ElementMemory | None = None,
+        mask: Sequence[Box] = (),
+        locale: Locale = "en",
+        patience: float = 5,
+        _is_async: bool = False,  # inside an AsyncGuard
+    ) -> None:
+        self.client, self.memory = client, memory
+        _require_twins(page, client, is_async=_is_async)
+        self._pace = AwaitedPace(page) if _is_async else PagePace(page)
+        self._gui = PageGui(self._pace, allow, patience)
+        self._asker = asker = Asker(self._gui, client, mask, locale)
+        acting = Acting(asker, memory)
+        self._triggers = triggers = Triggers(asker, acting, memory)
+        self.task, self.step, self.undo = asker.task, asker.step, asker.undo
+        self.screenshot, self.act, self.identify = asker.screenshot, acting.act, triggers.identify
+        self.check_screen, self.verify, self.branch = triggers.check_screen, triggers.verify, triggers.branch
+        self.blocked = self._gui.fence.blocked
+        self.close = self._gui.fence.take_down
+        if not _is_async:
+            self._gui.fence.put_up()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def page(self) -> Any:
+        """Set it to go on in another page of the same context, such as a pop-up."""
+        return self._pace.page
+
+    @page.setter
+    def page(self, page: Any) -> None:
+        if page.context != self.page.context:
+            raise GuiError("That page is of another browser context. Give it a guard of its own.")
+        self._pace.page = page
+
+    @property
+    def waiting(self) -> Any:
+        """The ticket of the open question, if there is one."""
+        return self._asker.waiting
+
+    def element(self, target: Target, *, label: str | None = None, score: float | None = None) -> Element:
+        """The target as an `Element`. For `identify` and `pick`, give your model's own label and score."""
+        found = self._gui.resolve(target)
+        return replace(found, label=found.label if label is None else label, score=score)
+
+    def click(self, action: str, title: str, target: Target, **options: Any) -> Outcome:
+        return self.act(action, title, Action("click", target), **options)
+
+    def type(
+        self, action: str, title: str, value: str | int | Decimal, into: Target = None, **options: Any
+    ) -> Outcome:
+        """With editable=["value"], what is typed is the value after a person's edit."""
+        return self.act(action, title, Action("type", into, text=value), **options)
+
+    def fill(
+        self, action: str, title: str, into: Target, value: str | int | Decimal | None = None, **options: Any
+    ) -> Outcome:
+        """Without a `value`, a person gives it, as for a CAPTCHA. With one, this is `type`."""
+        if value is None:
+            return self._triggers.fill(action, title, into, **options)
+        return self.type(action, title, value, into, **options)
+
+    def select(self, action: str, title: str, target: Target, option: str, **options: Any) -> Outcome:
+        """`option` is its label or its value."""
+        return self.act(action, title, Action("select", target, text=option), **options)
+
+    def press(self, action: str, title: str, keys: str, on: Target = None, **options: Any) -> Outcome:
+        """Keys as Playwright writes them, such as "Enter" or "Control+s"."""
+        return self.act(action, title, Action("press", on, keys=keys), **options)
+
+    def upload(self, action: str, title: str, target: Target, files: Files, **options: Any) -> Outcome:
+        """The files are read once, before the question, so what was shown is what is sent."""
+        content = self._pace.compute(lambda: _read([files] if isinstance(files, str | Path) else files))
+        return self.act(action, title, Action("upload", target, files=content), **options)
+
+    def goto(self, action: str, title: str, url: str, **options: Any) -> Outcome:
+        return self.act(action, title, Action("goto", text=url), **options)
+
+    def pick(self, action: str, title: str, candidates: Any, **fields: Any) -> Outcome:
+        """Ambiguity: which of these? `candidates` is a list of targets, or a locator that fits several."""
+        candidates = self.page.locator(candidates) if isinstance(candidates, str) else candidates
+        if hasattr(candidates, "all"):
+            candidates = self._pace.finish(candidates.all())
+        return self._triggers.pick(action, title, candidates, **fields)
+
+
+class AsyncGuard:
+    """`Guard` for Playwright's async API, with the same options. Each method is awaited.
+
+    The allow-list holds from `async with` or the first call, whichever comes first.
+    """
+
+    def __init__(self, page: Any, client: AsyncClient, **options: Any) -> None:
+        self._guard = guard = Guard(page, client, _is_async=True, **options)
+        self.client, self.memory, self.blocked = client, guard.memory, guard.blocked
+        self.click, self.type, self.fill = awaited(guard.click), awaited(guard.type), awaited(guard.fill)
+        self.select, self.press = awaited(guard.select), awaited(guard.press)
+        self.upload, self.goto, self.act = awaited(guard.upload), awaited(guard.goto), awaited(guard.act)
+        self.identify, self.pick = awaited(guard.identify), awaited(guard.pick)
+        self.check_screen, self.verify = awaited(guard.check_screen), awaited(guard.verify)
+        self.branch, self.element = awaited(guard.branch), awaited(guard.element)
+        self.step, self.undo = awaited(guard.step), awaited(guard.undo)
+        self.screenshot, self.close = awaited(guard.screenshot), awaited(guard.close)
+
+    async def __aenter__(self) -> Self:
+        await awaited(self._guard._gui.fence.put_up)()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @property
+    def page(self) -> Any:
+        return self._guard.page
+
+    @page.setter
+    def page(self, page: Any) -> None:
+        self._guard.page = page
+
+    @property
+    def waiting(self) -> Any:
+        return self._guard.waiting
+
+    @asynccontextmanager
+    async def task(self, id: str, **options: Any) -> AsyncIterator[AsyncTask]:
+        await self.__aenter__()
+        stack = ExitStack()
+        task = await awaited(stack.enter_context)(self._guard.task(id, **options))
+        try:
+            yield task
+        except BaseException as error:
+            await awaited(stack.__exit__)(error.__class__, error, error.__traceback__)
+            raise
+        await awaited(stack.close)()
+
+
+def _require_twins(page: Any, client: object, *, is_async: bool) -> None:
+    if not hasattr(page, "main_frame"):
+        raise GuiError(f"A browser's guard takes a Playwright page, not {type(page).__name__}.")
+    if inspect.iscoroutinefunction(page.goto) != is_async or isinstance(client, AsyncClient) != is_async:
+        raise GuiError(
+            "Guard takes a page of playwright.sync_api and a Client;"
+            " AsyncGuard, a page of playwright.async_api and an AsyncClient."
+        )
+
+
+def _read(files: Sequence[str | Path]) -> tuple[tuple[str, bytes], ...]:
+    paths = [Path(each).expanduser() for each in files]
+    try:
+        if not paths or sum(path.stat().st_size for path in paths) > _MOST_UPLOAD_BYTES:
+            raise GuiError("upload takes one file or more, of up to 50 MB together.")
+        return tuple((path.name, path.read_bytes()) for path in paths)
+    except OSError as error:
+        raise GuiError(f"Cannot read {error.filename!r}: {error.strerror}.") from None

@@ -1,0 +1,203 @@
+"""A Playwright page as a guard uses it."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+from playwright.sync_api import Error
+
+from handraise.agent_runtime.browser import covering
+from handraise.agent_runtime.browser.dom import Dom, Focus, PageElement
+from handraise.agent_runtime.browser.hands import Hands
+from handraise.agent_runtime.browser.hosts import Fence, Hosts, host_of, url_of
+from handraise.agent_runtime.browser.pace import PagePace
+from handraise.agent_runtime.browser.shown import PageShown
+from handraise.agent_runtime.browser.targets import Targets, reason
+from handraise.agent_runtime.guarding.action import Action
+from handraise.agent_runtime.guarding.errors import ElementNotFound, GuiError, ScreenChanged
+from handraise.agent_runtime.guarding.history import History, Undo
+from handraise.agent_runtime.guarding.model import Element, Point, Screen, Secret, Target, Undone, fold
+from handraise.agent_runtime.guarding.pace import Pace, until
+from handraise.agent_runtime.guarding.redactor import Redactor
+from handraise.core.form import as_text
+from handraise.core.request import Box
+from handraise.redaction import PreparedScreenshot
+
+T = TypeVar("T")
+
+
+class PageGui:
+    def __init__(self, pace: PagePace, allow: Sequence[str] | None, patience: float) -> None:
+        self.pace: Pace = pace
+        self._pace, self._hosts = pace, Hosts(allow)
+        self._dom = Dom(pace, self._hosts)
+        self._targets = Targets(self._dom, pace, self._hosts, patience)
+        self._tools = pace, self._hosts, self._dom, self._targets
+        self._hands, self._history = Hands(pace, self._targets), History()
+        self.fence = Fence(self._hosts, pace)
+
+    @property
+    def patience(self) -> float:
+        return self._targets.patience
+
+    def settle(self) -> Screen:
+        return self.look().screen
+
+    def look(self, targets: Sequence[Target] = ()) -> PageShown:
+        def show() -> PageShown:
+            found = [self._targets.resolve(each, scroll=n == 0) for n, each in enumerate(targets)]
+            for each in found:
+                if not each.box[2]:
+                    raise ElementNotFound(f"{each.label or 'A target'!r} is hidden.")
+            return PageShown(self._tools, found)
+
+        return self._steadily(show)
+
+    def aim(
+        self, gesture: Action, watch: Sequence[Target] | None, ignore: Sequence[Target]
+    ) -> tuple[PageShown, Action]:
+        if gesture.kind in ("scroll", "drag"):
+            raise GuiError(
+                f"A browser's guard does not {gesture.kind}. Ask with verify, then use Playwright."
+            )
+
+        def show() -> tuple[PageShown, Action]:
+            if gesture.kind == "goto":
+                shown = PageShown(self._tools, (), watch, ignore)
+                shown.destination = self._destination(as_text(gesture.text))
+                return shown, replace(gesture, text=shown.destination)
+            element = self._element(gesture)
+            shown = PageShown(self._tools, [element] if element else [], watch, ignore)
+            text = (
+                _option(element, as_text(gesture.text))
+                if element and gesture.kind == "select"
+                else gesture.text
+            )
+            return shown, replace(gesture, target=None if gesture.target is None else element, text=text)
+
+        return self._steadily(show)
+
+    def arguments(self, aimed: Action) -> dict[str, Any]:
+        files = [f"{name} ({len(data):,} bytes, SHA-256 {_digest(data)})" for name, data in aimed.files]
+        own: dict[str, dict[str, Any]] = {
+            "press": {"keys": aimed.keys},
+            "select": {"value": aimed.text},
+            "upload": {"files": files},
+            "goto": {"url": aimed.text},
+        }
+        return own.get(aimed.kind, {})
+
+    def resolve(self, target: Target) -> Element:
+        return self._steadily(lambda: self._targets.resolve(target))
+
+    def pointed(self, point: Point) -> Element:
+        return self.resolve(point)
+
+    def perform(self, gesture: Action, shown: PageShown, undo: Undo | None) -> str:
+        element = next((each for each in shown.targets if isinstance(each, PageElement)), None)
+        url = shown.destination or url_of(element.frame if element else self._pace.page.main_frame)
+        summary, earlier = gesture.summary(element, host_of(url) or "the page"), len(self.fence.blocked)
+        own = undo and (lambda: self._pace.finish(undo()))
+        try:
+            self._history.do(summary, lambda: self._hands.make(gesture, element, shown), own)
+        except ScreenChanged:
+            self._history.forget_last()
+            raise
+        except Error as error:
+            if gesture.kind == "goto" and "ERR_ABORTED" in error.message and self.fence.blocked[earlier:]:
+                self._hosts.require(self.fence.blocked[-1])
+            raise GuiError(reason(error)) from None
+        stopped = ", ".join(dict.fromkeys(map(host_of, self.fence.blocked[earlier:])))
+        return f"{summary}; the allow-list kept out {stopped}" if stopped else summary
+
+    def shows(self, text: str) -> bool:
+        with suppress(Error):  # between two pages
+            blocks = self._dom.read(Focus(), geometry=False)[0].blocks
+            return any(fold(text) in fold(each.text) for each in blocks if not each.quiet)
+        return False
+
+    def undo_last_action(self) -> Undone:
+        return self._history.undo()
+
+    def redact(
+        self, screen: covering.PageScreen, mask: Sequence[Box], secrets: Sequence[Secret], redactor: Redactor
+    ) -> PreparedScreenshot:
+        return self._pace.compute(lambda: covering.redact(screen, mask, [e.text for e in secrets], redactor))
+
+    def _steadily(self, look: Callable[[], T]) -> T:
+        """A page that is loading takes its document away under a reading, which is then made again."""
+        self.fence.put_up()
+        failure = ""
+
+        def attempt() -> list[T]:
+            nonlocal failure
+            try:
+                return [look()]
+            except Error as error:
+                failure = reason(error)
+                if self._pace.page.is_closed():
+                    raise GuiError("The page is closed.") from None
+                return []
+
+        if not (found := until(attempt, self.patience, self._pace.sleep)):
+            raise GuiError(f"The page cannot be read. {failure}")
+        return found[0]
+
+    def _element(self, gesture: Action) -> PageElement | None:
+        if gesture.target is None:
+            frame, holder = self._dom.focused()
+            self._hosts.require(url_of(frame))
+            element = self._targets.of(frame, holder, scroll=True) if holder else None
+        else:
+            element = self._within_reach(gesture.target)
+        if element and element.href.startswith("http") and gesture.kind in ("click", "double_click"):
+            self._hosts.require(element.href)
+        name = element.label if element else "What has the focus"
+        if gesture.kind == "type" and not (element and element.role in ("textbox", "password", "combobox")):
+            raise GuiError(f"{name!r} is no text field.")
+        return element
+
+    def _within_reach(self, target: Target) -> PageElement:
+        """It gets `patience` to appear from under a spinner or a transition."""
+        failure = ElementNotFound()
+
+        def attempt() -> PageElement | None:
+            nonlocal failure
+            element = self._targets.resolve(target, scroll=True)
+            try:
+                # A file's field is often hidden behind a button of the site's own design.
+                return element if element.role == "file" else self._targets.reached(element)
+            except ElementNotFound as error:
+                failure = error
+                return None
+
+        if (element := until(attempt, self.patience, self._pace.sleep)) is None:
+            raise failure
+        return element
+
+    def _destination(self, url: str) -> str:
+        """As the browser reads it, so that the URL that is shown is the one that is opened."""
+        whole: str | None = self._dom.call(self._pace.page.main_frame, "absolute", url)
+        if not (whole and whole.startswith(("http:", "https:", "file:"))):
+            raise GuiError(
+                f"{url[:100]!r} is no address of a page. Write it like https://example.com/orders."
+            )
+        self._hosts.require(whole)
+        return whole
+
+
+def _option(element: PageElement, wanted: str) -> str:
+    """The label of the one option that has this label or value."""
+    labels = [label for label, _ in element.options]
+    if not labels:
+        raise GuiError(f"{element.label!r} is no <select>. Click it, and then the option.")
+    fitting = [label for label in labels if label == wanted] or [a for a, b in element.options if b == wanted]
+    if len(fitting) != 1 or labels.count(fitting[0]) > 1:
+        raise ElementNotFound(f"{wanted!r} is not one option of {element.label!r}: {', '.join(labels[:20])}.")
+    return fitting[0]
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:12]
