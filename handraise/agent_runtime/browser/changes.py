@@ -4,7 +4,8 @@
 - near: the target's row, form or dialog, in sight or not. Any change counts, unless a clock made it.
 - page: the rest of what the person saw. So too, but what keeps moving is excused unless it may be money.
 - menu: headers and navigation, where the small number of a badge may change as well.
-- aside: sidebars, footers, banners and other sites' frames. Only what may be money or a fact counts.
+- aside: sidebars, banners, and other sites' frames and links. Only what may be money or a fact counts.
+- prose: plain text outside <main>, or beside a row or dialog that speaks for itself. As an aside.
 - clock: marked as one, so its numbers may change.
 - noise: adverts, the other rows of the target's list, and what the caller ignores. Nothing counts.
 """
@@ -41,7 +42,11 @@ class Comparison:
             return False
         if "near" not in zones and not any(each.seen or each.around for each in sides):
             return True
-        if zones == {"aside"} and not money and not any(re.search(r"\D[:：]", each.text) for each in sides):
+        if (
+            zones <= {"aside", "prose"}
+            and not money
+            and not any(re.search(r"\D[:：]", each.text) for each in sides)
+        ):
             return True
         if old is None or new is None:
             return False

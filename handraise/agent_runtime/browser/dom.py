@@ -15,7 +15,8 @@ from handraise.agent_runtime.browser.pace import PagePace
 from handraise.agent_runtime.guarding.model import Element, overlap
 from handraise.core.request import Box
 
-Zone = Literal["watched", "near", "page", "menu", "aside", "clock", "noise"]  # changes.py explains each
+# changes.py explains each.
+Zone = Literal["watched", "near", "page", "menu", "prose", "aside", "clock", "noise"]
 
 _SOURCE = "".join(files(__package__).joinpath(name).read_text("utf-8") for name in ("elements.js", "text.js"))
 _FUNCTIONS = (

@@ -59,17 +59,18 @@ function value(el) {
   return isField(el) ? el.value : el.innerText;
 }
 
-function otherRows(row) {
-  const kind = (el) => `${el.localName} ${el.children.length} ${el.matches("tr, li") || el.classList[0]}`;
-  const isHeading = (el) => el.localName == "tr" && !el.querySelector("td");
-  return [...(row.parentElement?.children ?? [])].filter((el) => el != row && kind(el) == kind(row) && !isHeading(el));
-}
-
-// A list's rows each have a control like the target. The rows of a form that is laid out as a table do not.
-function isInList(row, target) {
+// The other rows of a list, which each have a control like the target, or the shape of a row that has.
+// The rows of a form that is laid out as a table have neither.
+function otherRows(row, target, known = []) {
+  if (isField(target) && role(target) != "button") return [];
+  const kind = (el) => `${el.localName} ${el.matches("tr, li") || el.classList[0]}`;
   const verb = (el) => `${role(el)} ${name(el).split(/[\s\d]/)[0]}`;
-  const hasTwin = (other) => [...other.querySelectorAll(target.localName)].some((el) => verb(el) == verb(target));
-  return (!isField(target) || role(target) == "button") && otherRows(row).some(hasTwin);
+  const wanted = verb(target);
+  const isHeading = (el) => el.localName == "tr" && !el.querySelector("td");
+  const rows = [...(row.parentElement?.children ?? [])].filter((el) => el != row && kind(el) == kind(row));
+  const twins = rows.filter((el) => [...el.querySelectorAll(target.localName)].some((each) => verb(each) == wanted));
+  const shapes = new Set([...twins, ...known].map((el) => el.children.length));
+  return [...known, ...rows.filter((el) => shapes.has(el.children.length) && !isHeading(el))];
 }
 
 // The target's row, form or dialog. Failing those, the nearest text is only `loose`ly its own.
@@ -81,8 +82,8 @@ function surroundings(target) {
     if (el == document.documentElement) break;
     const hasText = said(el) > Math.max(captions(el), said(target));
     if (!hasText && !el.querySelector("input:not([type=hidden], [type=submit], [type=button])")) continue;
-    const listed = hasText && isInList(el, target);
-    if (listed || el.matches(`tr, li, [role=row], form, [role=form], ${DIALOG}`)) return { target, el, listed };
+    const others = hasText ? otherRows(el, target) : [];
+    if (others.length || el.matches(`tr, li, [role=row], form, [role=form], ${DIALOG}`)) return { target, el, others };
     if (hasText) loose ??= el;
   }
   return { target, el: loose, loose: true };

@@ -13,7 +13,7 @@ from playwright.sync_api import Error
 
 from handraise.agent_runtime.browser.changes import Change, Comparison
 from handraise.agent_runtime.browser.covering import PageScreen, text_line
-from handraise.agent_runtime.browser.dom import Block, Dom, FrameReading, PageElement
+from handraise.agent_runtime.browser.dom import Block, Dom, PageElement
 from handraise.agent_runtime.browser.hosts import Hosts, host_of, url_of
 from handraise.agent_runtime.browser.pace import PagePace
 from handraise.agent_runtime.browser.targets import Targets

@@ -4,6 +4,7 @@
 const ADVERT = /^((top|side|banner)[-_]?)?(ads?|adverts?|advertisements?|adsbygoogle|sponsored|广告)([-_]?(slot|banner|unit|box|container|wrapper|\d+))?$/i;
 const ASIDE = /(^|[-_])(banner|promo|carousel|ticker|marquee|toast|snackbar)s?($|[-_])/i;
 const CLOCK = /(^|[-_])(clock|timer|countdown)($|[-_])/i;
+const ZONED = /^(aside|marquee|footer|nav|header|table|dl|form|h\d)$/;
 const TOKEN = /csrf|xsrf|authenticity|nonce|captcha/i;
 const PICTURE = "img, canvas, video, embed, object, iframe, frame, svg, select[multiple], select[size], input[type=image]";
 const MOST_LINES = 2000; // past these, only what is in view is traced
@@ -26,8 +27,12 @@ function zoning({ anchors, watch, ignore, watchBoxes, ignoreBoxes, memory }) {
   memory.places ??= anchors.length ? anchors.map(surroundings) : dialogs().map((el) => ({ el }));
   const places = memory.places.map((each) => (!each.target || holds(each.el, each.target) ? each : surroundings(each.target)));
   const near = new Set(places.filter((each) => !each.loose).map((each) => each.el));
-  const others = new Set(places.flatMap((each) => (each.listed ? otherRows(each.el) : [])));
+  const others = new Set(places.flatMap((each) => (each.others?.length ? otherRows(each.el, each.target, each.others) : [])));
   const path = new Set([...anchors, ...watch].flatMap(ancestry));
+  // A list's row, or a dialog with figures of its own, says what the click is about. The prose elsewhere does not.
+  const tellsAll = ({ el, others }) => others?.length || (el?.matches(DIALOG) && /\d/.test(el.innerText));
+  const prose = anchors.length && places.every(tellsAll);
+  const main = anchors.length && ancestry(anchors[0]).find((el) => el.matches("main, [role=main]"));
   const hasText = (el) => isField(el) || [...el.childNodes].some((node) => node.nodeType == 3 && node.data.trim());
 
   function zoneOf(el, box, outer) {
@@ -38,7 +43,8 @@ function zoning({ anchors, watch, ignore, watchBoxes, ignoreBoxes, memory }) {
     if (near.has(el)) return "near";
     if (path.has(el) || outer == "watched" || outer == "noise") return outer;
     if (others.has(el)) return "noise";
-    if (!el.hasAttributes() && !/^(aside|marquee|footer|nav|header|table|dl|form)$/.test(el.localName)) return outer;
+    if (outer == "page" && path.has(parentOf(el)) && (prose || (main && !holds(main, el)))) outer = "prose";
+    if (!el.hasAttributes() && !ZONED.test(el.localName)) return outer;
     const names = [el.getAttribute("id"), el.getAttribute("aria-label"), ...el.classList].filter(Boolean);
     const is = (pattern) => names.some((each) => pattern.test(each));
     if (is(CLOCK) || el.role == "timer") return "clock";
@@ -48,7 +54,9 @@ function zoning({ anchors, watch, ignore, watchBoxes, ignoreBoxes, memory }) {
       return "aside";
     }
     if (el.matches("nav, body > header, [role=navigation], [role=banner]")) return "menu";
-    return outer == "aside" && el.matches("table, dl, form") ? "page" : outer;
+    if (el.localName == "a" && el.host && el.host != location.host) return "aside";
+    if (outer == "prose" && el.matches("h1, h2, h3, h4, [role=heading], [role=alert], [role=status]")) return "page";
+    return /aside|prose/.test(outer) && el.matches("table, dl, form") ? "page" : outer;
   }
   return { zoneOf, near, loose: new Set(places.map((each) => each.el)) };
 }
