@@ -43,7 +43,8 @@ function zoning({ anchors, watch, ignore, watchBoxes, ignoreBoxes, memory }) {
     if (near.has(el)) return "near";
     if (path.has(el) || outer == "watched" || outer == "noise") return outer;
     if (others.has(el)) return "noise";
-    if (outer == "page" && path.has(parentOf(el)) && (prose || (main && !holds(main, el)))) outer = "prose";
+    const isApart = outer == "page" && path.has(parentOf(el)) && !parentOf(el).closest(`table, form, ${DIALOG}`);
+    if (isApart && (prose || (main && !holds(main, el)))) outer = "prose";
     if (!el.hasAttributes() && !ZONED.test(el.localName)) return outer;
     const names = [el.getAttribute("id"), el.getAttribute("aria-label"), ...el.classList].filter(Boolean);
     const is = (pattern) => names.some((each) => pattern.test(each));
@@ -108,12 +109,14 @@ function read(options) {
   const range = document.createRange();
   const nothing = { left: 0, top: 0, right: 0, bottom: 0 };
   const screen = overlap(view, { left: 0, top: 0, right: innerWidth, bottom: innerHeight }) ?? nothing;
-  // Far from the view, only what surrounds a target is of interest.
+  // Far from the view, only what surrounds a target or was once in reach is of interest.
+  const known = (options.memory.known ??= new WeakSet());
   const reach = { ...screen, top: -innerHeight, bottom: 2 * innerHeight };
 
   function open(state, box, text = "", quiet = false) {
     const block = { text, state, box, quiet };
-    if (quiet || state.around || state.zone == "watched" || overlap(box, reach)) blocks.push(block);
+    if (overlap(box, reach) && state.el) known.add(state.el);
+    if (quiet || state.around || state.zone == "watched" || known.has(state.el)) blocks.push(block);
     return block;
   }
 
