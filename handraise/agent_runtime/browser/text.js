@@ -215,7 +215,7 @@ function read(options) {
     title: document.title.toWellFormed(),
     blocks: blocks.filter((each) => each.state.zone != "noise" && tidy(each.text)).map(({ text, state, box, quiet }) => ({
       text: tidy(text).toWellFormed(), zone: state.zone, box: placed(box), quiet, around: Boolean(state.around),
-      seen: Boolean(overlap(box, state.clip)),
+      seen: Boolean(overlap(box, state.clip)) || state.el?.localName == "h1", // it says what the page is about
     })),
     lines: lines.map((line) => ({
       text: line.text.trimEnd().toWellFormed(), box: placed(line), sight: sight(line.state, line),
