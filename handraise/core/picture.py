@@ -44,7 +44,7 @@ def cover(image: Image.Image, boxes: Iterable[Box]) -> None:
 
 def to_png(image: Image.Image) -> bytes:
     """The pixels and nothing else."""
-    bare = image.copy()
+    bare = image.copy() if image.info else image
     bare.info = {}
     buffer = io.BytesIO()
     bare.save(buffer, "PNG", compress_level=3)

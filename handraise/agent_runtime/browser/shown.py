@@ -218,6 +218,7 @@ class PageShown:
 def _decoded(png: bytes) -> Image.Image:
     image = Image.open(io.BytesIO(png))
     image.load()
+    image.info = {}
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
