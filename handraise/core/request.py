@@ -1,12 +1,13 @@
 """What an agent asks."""
 
+import hashlib
 import math
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
 from handraise.core.privacy.marks import Arguments, Public, Schema
 
@@ -92,6 +93,8 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     checkpoint: Any = None
     revises: Public[str | None] = None
     undo_for: float | None = None
+    # The text of an argument too long for `args`, which holds its digest. Once stored, that digest.
+    attachment: Public[str | None] = None
 
     def __post_init__(self) -> None:
         for name in ("highlight", "mask"):
@@ -102,6 +105,16 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 def can_be_rejoined(request: Request) -> bool:
     """Whether another run of the agent would ask under the same key."""
     return request.key is not None and not request.key.startswith(RANDOM_KEY)
+
+
+def attachment_digest(text: str) -> str:
+    return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"
+
+
+def as_stored(request: Request) -> Request:
+    """Without what is kept beside its case."""
+    digest = None if request.attachment is None else attachment_digest(request.attachment)
+    return replace(request, screenshot=None, checkpoint=None, attachment=digest)
 
 
 def options_of(request: Request) -> list[Option]:

@@ -3,16 +3,17 @@
 from typing import Any
 
 from msgspec import Raw, Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from handraise.core import exact_json, limits
 from handraise.core.form import check_bounds, checked_values, form_fields
 from handraise.core.problem import Problem, invalid, too_large
-from handraise.core.request import Request, bounds_of, options_of
+from handraise.core.request import Request, attachment_digest, bounds_of, options_of
 
 
-class _Picture(Struct):
+class _LongTexts(Struct):
     screenshot: Raw = Raw()
+    attachment: Raw = Raw()
 
 
 def parse_request(body: bytes | str) -> Request:
@@ -20,8 +21,8 @@ def parse_request(body: bytes | str) -> Request:
     # Twice the limits leaves room for indentation and escapes.
     most = 2 * (limits.FIELD_BYTES + limits.CHECKPOINT_BYTES)
     if len(body) > most:
-        picture = memoryview(exact_json.parse(body, _Picture).screenshot)
-        if len(body) - (len(picture) if bytes(picture[:1]) == b'"' else 0) > most:
+        texts = [memoryview(each) for each in astuple(exact_json.parse(body, _LongTexts))]
+        if len(body) - sum(len(each) for each in texts if bytes(each[:1]) == b'"') > most:
             raise too_large("Beside its screenshot, a request may have 256 KB and a 1 MB checkpoint.")
     return exact_json.parse(body, Request)
 
@@ -33,6 +34,7 @@ def check_request(request: Request) -> None:
     for name, bounds in bounds_of(request).items():
         check_bounds(name, bounds.minimum, bounds.maximum)
     _check_sizes(request)
+    _check_attachment(request)
     _check_numbers(request)
     for name in ("action", "key", "task", "requester", "revises"):
         check_name(name, getattr(request, name))
@@ -50,10 +52,21 @@ def check_name(field: str, name: str | None) -> None:
 def _check_sizes(request: Request) -> None:
     if len(exact_json.encode(request.checkpoint)) > limits.CHECKPOINT_BYTES:
         raise too_large("A checkpoint may be 1 MB. Keep the state elsewhere and pass its id.")
-    if len(exact_json.encode(replace(request, screenshot=None, checkpoint=None))) > limits.FIELD_BYTES:
+    fields = replace(request, screenshot=None, checkpoint=None, attachment=None)
+    if len(exact_json.encode(fields)) > limits.FIELD_BYTES:
         raise too_large("The fields of a request may be 256 KB together. Shorten them, or link to the rest.")
     if len(request.options) > limits.OPTIONS:
         raise invalid(f"A request may have {limits.OPTIONS} options; this has {len(request.options)}.")
+
+
+def _check_attachment(request: Request) -> None:
+    if request.attachment is None:
+        return
+    if len(exact_json.encode(request.attachment)) > limits.ATTACHMENT_BYTES:
+        raise too_large("An attachment may be 12 MB, as JSON. Split the change into smaller ones.")
+    digest = attachment_digest(request.attachment)
+    if not any(value == digest and name not in request.editable for name, value in request.args.items()):
+        raise invalid(f"An argument that is not editable must hold the attachment's digest, {digest}.")
 
 
 def _check_numbers(request: Request) -> None:

@@ -50,7 +50,7 @@ def erase_unchanged(store: Store, cases: Sequence[Case], events: Sequence[Event]
 
 def _erase_case(transaction: Transaction, case: Case) -> None:
     own = (keys.case, keys.checkpoint, keys.secret, keys.timeline, keys.codes, outbox.deliveries_key)
-    transaction.write("DEL", *(key(case.id) for key in own))
+    transaction.write("DEL", keys.attachment(case.id), *(key(case.id) for key in own))
     for code in texts(transaction.redis.smembers(keys.codes(case.id))):
         transaction.write("DEL", keys.code(code))
     if case.request.key is not None:

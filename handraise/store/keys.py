@@ -13,6 +13,10 @@ def case(request_id: str) -> str:
     return f"handraise:case:{request_id}"
 
 
+def attachment(request_id: str) -> str:
+    return f"handraise:attachment:{request_id}"
+
+
 def checkpoint(request_id: str) -> str:
     return f"handraise:checkpoint:{request_id}"
 

@@ -26,7 +26,7 @@ from handraise.core import commands, exact_json, lifecycle, task_cycle
 from handraise.core.case import FORMAT, Case, Purpose
 from handraise.core.envelope import ListQuery, Withdrawal
 from handraise.core.problem import Problem, not_found
-from handraise.core.request import Request, can_be_rejoined
+from handraise.core.request import Request, as_stored, can_be_rejoined
 from handraise.core.rule import Lookup, Rule, Step
 from handraise.core.task import Task, TaskStep, TaskUpdate
 from handraise.core.validation import require_same
@@ -179,7 +179,7 @@ class Script:
             format=FORMAT,
             id=request_id,
             agent="agent",
-            request=replace(request, screenshot=None, checkpoint=None),
+            request=as_stored(request),
             args=request.args,
             rule=_RULE.name,
             created_at=time.time(),

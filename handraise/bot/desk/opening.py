@@ -13,11 +13,12 @@ from handraise.core.case import FORMAT, Case
 from handraise.core.commands import Replace
 from handraise.core.lifecycle import Ruling
 from handraise.core.problem import Problem, invalid
-from handraise.core.request import Request
+from handraise.core.request import Request, as_stored
 from handraise.core.rule import Rule
 from handraise.core.task import Task
 from handraise.core.validation import check_request, require_same
 from handraise.store import attachments, cases
+from handraise.store.long_texts import write_attachment
 from handraise.store.lookup import find_case
 from handraise.store.screenshots import Drafts
 from handraise.store.stops import is_stopped
@@ -37,7 +38,7 @@ def open_case(
         format=FORMAT,
         id=f"req_{int(now * 1e6):013x}{secrets.token_hex(5)}",
         agent=agent,
-        request=replace(request, screenshot=None, checkpoint=None),
+        request=as_stored(request),
         args=request.args,
         rule="",
         created_at=now,
@@ -63,6 +64,8 @@ def open_case(
             case, rule, _ruling(transaction, setup, case, rule, task), setup.router, now, task=task
         )
         change.set(stopped=change.case.is_open and not own_rule and is_stopped(transaction, agent))
+        if request.attachment is not None and change.case.is_open:
+            write_attachment(transaction, case.id, request.attachment)
         if case.has_checkpoint:
             attachments.write_checkpoint(transaction, case.id, request.checkpoint)
         if pictures:

@@ -14,6 +14,7 @@ from handraise.bot.cards.facts import earlier_values, facts_of
 from handraise.bot.desk.learned import proposed_in
 from handraise.bot.learning.rules import learned_from
 from handraise.bot.web.answer_form import controls_of, errors_of, refusal_text
+from handraise.bot.web.attachment import part_of
 from handraise.bot.web.visit import Notice, Visit
 from handraise.connectors.card import Fact
 from handraise.core import exact_json
@@ -56,6 +57,7 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
         "viewer": person,
         "banner": banner(visit, case, person),
         "facts": _lines(visit, case, case.args, earlier_values(case)),
+        "attachment": part_of(visit, real) if actor.signed_in or case.is_open else None,
         "context": _lines(visit, case, request.context),
         "signals": [] if proposed else _lines(visit, case, request.signals),
         "answer": _lines(visit, case, (decision and decision.values) or {}),

@@ -45,7 +45,8 @@ def shown_whole(
         *option_lines(request),
         *form_lines(request, styles).values(),
     ]
-    return not Counter(needed) - Counter(drawn)
+    # Only a request's page has room for its attachment.
+    return request.attachment is None and not Counter(needed) - Counter(drawn)
 
 
 def title_line(request: Request) -> Line:
