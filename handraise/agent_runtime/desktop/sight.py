@@ -32,6 +32,7 @@ from handraise.agent_runtime.guarding.model import (
     topmost,
 )
 from handraise.agent_runtime.guarding.pace import until
+from handraise.core.distribution import how_to_add
 from handraise.core.request import Box
 
 _REMEMBERED_IDS = 20_000
@@ -239,7 +240,7 @@ class Sight:
         if not _has_ocr():
             raise GuiError(
                 "This window has no accessibility tree, and reading its pixels needs OCR."
-                " Install it with: pip install 'handraise[ocr]'"
+                f" {how_to_add('ocr')}"
             )
         from handraise.redaction.ocr import read_text
 
