@@ -10,5 +10,6 @@ uv pip compile --quiet --python "$venv" --resolution lowest-direct --extra s3 py
 uv pip install --quiet --python "$venv" --requirements "$venv/pins.txt" --editable . \
     aiohttp aiosmtpd hypothesis markdown-it-py playwright psutil pytest pytest-timeout pytest-xdist trustme
 [ $# -gt 0 ] || set -- tests/stories/test_refund_in_slack.py tests/cli/test_commands.py tests/cli/test_run.py \
-    tests/routing/test_condition.py tests/routing/test_calendar.py tests/store/test_storage.py
+    tests/routing/test_condition.py tests/routing/test_calendar.py tests/store/test_storage.py \
+    tests/agent_runtime/hooks/test_shell.py
 exec "$venv/bin/pytest" "$@"

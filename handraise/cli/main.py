@@ -23,6 +23,7 @@ COMMANDS: dict[str, str] = {
     "login": "login",
     "ask": "ask",
     "run": "run",
+    "hook": "hook",
     "list": "requests:list_requests",
     "show": "requests",
     "decide": "requests",

@@ -1,5 +1,6 @@
 """handraise-client outside the checkout: from an sdist's wheel, and from git at its lowest versions."""
 
+import json
 import os
 import subprocess
 import sys
@@ -35,6 +36,7 @@ class Install:
             [self.venv / "bin" / program, *arguments],
             cwd=self.folder,
             env=os.environ | {"HANDRAISE_URL": url, "HANDRAISE_TOKEN": token},
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -84,6 +86,7 @@ def test_scripted_answers_need_nothing_more(plain):
 def test_what_is_missing_is_named(plain):
     assert "(needs the service)" in output(plain.start("handraise", "--help"))
     assert "pip install ." in plain.complaint("handraise", "serve", "--port", "1")
+    assert "./clients/python[hooks]" in plain.complaint("handraise", "hook", "install", "claude")
     assert "./clients/python[mcp]" in plain.complaint("handraise", "mcp")
     assert "./clients/python[redis]" in plain.complaint(
         "handraise", "ask", "a", "A?", url="redis://bot@127.0.0.1:1"
@@ -95,13 +98,25 @@ def test_both_distributions_have_one_version(plain):
     assert output(plain.start("handraise", "--version")) == f"{version}\n"
 
 
-def test_from_git_at_its_lowest_versions_it_asks_over_http_and_redis(world, tmp_path):
+def test_from_git_at_its_lowest_versions_it_asks_over_http_and_redis_and_as_a_hook(world, tmp_path):
     lowest = Install(tmp_path)
-    lowest.add("--resolution", "lowest-direct", "-r", PROJECT / "pyproject.toml", "--extra", "redis")
+    lowest.add(
+        "--resolution",
+        "lowest-direct",
+        "-r",
+        PROJECT / "pyproject.toml",
+        "--extra",
+        "redis",
+        "--extra",
+        "hooks",
+    )
     lowest.add("--no-deps", f"git+{ROOT.as_uri()}#subdirectory=clients/python")
     world.start(rules=[{"name": "all", "autonomy": "allow"}])
     output(lowest.start("handraise", "ask", "deploy", "Deploy?", url=world.url))
     assert output(lowest.start("python", "-c", AGENT, url=grant_documented_acl(world))) == "{'amount': 12}\n"
+    call = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": str(tmp_path), "tool_name": "Bash"}
+    hook = lowest.start("handraise", "hook", "claude", url=world.url)
+    assert '"allow"' in hook.communicate(json.dumps(call | {"tool_input": {"command": "ls"}}), timeout=60)[0]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""The pre-tool hooks of coding agents. docs/hooks.md describes them."""

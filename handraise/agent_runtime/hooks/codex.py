@@ -1,0 +1,76 @@
+"""Codex's PreToolUse hook, which follows Claude Code's."""
+
+import os
+import re
+from pathlib import Path
+
+from handraise.agent_runtime.hooks import claude
+from handraise.agent_runtime.hooks.actions import Denied, Workplace, text_of
+from handraise.agent_runtime.hooks.client import CodingAgent, ToolCall, folder_from
+from handraise.core.diffs import unified_diff
+from handraise.core.request import Request
+
+_HEADER = re.compile(r"\*\*\* (Add|Update|Delete) File: (.+)")
+_MOVE = "*** Move to: "
+_MALFORMED = "The patch is malformed. Start each *** line at the margin, between Begin Patch and End Patch."
+
+
+def _describe(call: ToolCall, place: Workplace) -> list[Request]:
+    if call.tool_name == "Bash":
+        return [place.shell(call.tool_input["command"], None, call.others("command", "description"))]
+    if call.tool_name == "apply_patch":
+        return [each for part in _parts(call.tool_input["command"]) for each in _writes(place, *part)]
+    if call.tool_name == "view_image":
+        return [place.read(call.tool_input["path"], call.others("path"))]
+    return [claude.other_tool(call, place)]
+
+
+def _parts(patch: str) -> list[tuple[str, str, list[str]]]:
+    """What is done to each file, its path, and the lines that follow."""
+    lines = [line.removesuffix("\r") for line in patch.strip().split("\n")]
+    if (lines[0].strip(), lines[-1].strip()) != ("*** Begin Patch", "*** End Patch") or len(lines) < 3:
+        raise Denied(_MALFORMED)
+    parts: list[tuple[str, str, list[str]]] = []
+    for line in lines[1:-1]:
+        if header := _HEADER.fullmatch(line.rstrip()):
+            parts.append((header[1], header[2], []))
+            continue
+        # Codex takes an indented header as a header in some places and as text in others.
+        if not parts or _HEADER.match(line.strip()):
+            raise Denied(_MALFORMED)
+        if line.strip().startswith(_MOVE) and (parts[-1][2] or not line.startswith(_MOVE)):
+            raise Denied(_MALFORMED)
+        parts[-1][2].append(line)
+    return parts
+
+
+def _writes(place: Workplace, verb: str, path: str, lines: list[str]) -> list[Request]:
+    if verb == "Add":
+        return [place.write(path, "".join(f"{line[1:]}\n" for line in lines))]
+    if verb == "Delete":
+        return [place.patch(path, unified_diff(text_of(place.resolve(path)), ""), "Delete", deleted=True)]
+    target = lines.pop(0).removeprefix(_MOVE).rstrip() if lines and lines[0].startswith(_MOVE) else None
+    # Its hunks are a line diff already, without line numbers.
+    diff = "\n".join(lines if lines and lines[0].startswith("@@") else ["@@", *lines])
+    if target is None:
+        return [place.patch(path, diff, "Edit")]
+    return [
+        place.patch(path, diff, "Move", moved_to=str(place.resolve(target))),
+        place.patch(target, diff, "Write", moved_from=str(place.resolve(path))),
+    ]
+
+
+CODEX = CodingAgent(
+    name="codex",
+    label="Codex",
+    event="PreToolUse",
+    home=lambda: folder_from("CODEX_HOME", Path.home() / ".codex"),
+    settings_file="hooks.json",
+    project=os.getcwd,  # the call's own `cwd` is whatever folder the model named
+    describe=_describe,
+    answer=lambda allowed, reason: (
+        None if allowed else claude.answer(False, reason)
+    ),  # "allow" is an error here
+    handler=claude.handler,
+    next_step="Codex skips the hook until you trust it: start Codex, and open /hooks.",
+)

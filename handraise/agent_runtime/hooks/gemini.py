@@ -1,0 +1,54 @@
+"""Gemini CLI's BeforeTool hook."""
+
+import os
+import re
+from pathlib import Path
+
+from handraise.agent_runtime.hooks.actions import Workplace
+from handraise.agent_runtime.hooks.client import CodingAgent, ToolCall, folder_from, search_root
+from handraise.core.request import Request
+
+
+def _describe(call: ToolCall, place: Workplace) -> list[Request]:
+    if call.tool_name == "web_fetch" and not call.mcp_context:
+        # It fetches every URL that its prompt holds.
+        text = " ".join(each for each in call.tool_input.values() if isinstance(each, str))
+        if urls := dict.fromkeys(word for word in re.split(r"[\s\ufeff]", text) if "://" in word):
+            return [place.fetch(url, call.others()) for url in urls]
+    return [_describe_one(call, place)]
+
+
+def _describe_one(call: ToolCall, place: Workplace) -> Request:
+    given = call.tool_input
+    if call.mcp_context:
+        return place.mcp(call.mcp_context["server_name"], call.mcp_context["tool_name"], given)
+    match call.tool_name:
+        case "run_shell_command":
+            more = call.others("command", "description", "dir_path")
+            return place.shell(given["command"], given.get("dir_path"), more, bash=os.name != "nt")
+        case "read_file":
+            return place.read(given["file_path"], call.others("file_path"))
+        case "list_directory" | "grep_search" | "search_file_content":
+            return place.read(given.get("dir_path") or ".", call.others("dir_path"))
+        case "glob" if root := search_root(given["pattern"], given.get("dir_path")):
+            return place.read(root, call.others("dir_path"))
+        case "write_file":
+            return place.write(given["file_path"], given["content"])
+        case "replace":
+            every = bool(given.get("allow_multiple")) or given.get("expected_replacements", 1) > 1
+            return place.edit(given["file_path"], [(given["old_string"], given["new_string"], every)])
+    return place.tool(call.tool_name, given)
+
+
+GEMINI = CodingAgent(
+    name="gemini",
+    label="Gemini CLI",
+    event="BeforeTool",
+    home=lambda: folder_from("GEMINI_CLI_HOME", Path.home()) / ".gemini",
+    settings_file="settings.json",
+    project=lambda: os.environ.get("GEMINI_PROJECT_DIR"),
+    describe=_describe,
+    answer=lambda allowed, reason: {"decision": "allow" if allowed else "deny", "reason": reason},
+    handler=lambda seconds: {"name": "handraise", "timeout": seconds * 1000},
+    next_step="Gemini CLI runs hooks only in folders that you have trusted.",
+)

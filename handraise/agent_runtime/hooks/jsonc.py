@@ -1,0 +1,46 @@
+"""JSON that may hold comments, edited in place so that a person's layout and comments stay."""
+
+import json
+import re
+from typing import Any
+
+_TEXT_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
+_KEY = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')
+
+
+def _blanked(text: str) -> str:
+    """With spaces for comments, so that each position stays where it is."""
+    return _TEXT_OR_COMMENT.sub(lambda found: found[1] or re.sub(r"[^\r\n]", " ", found[0]), text)
+
+
+def loads(text: str) -> Any:
+    return json.loads(_blanked(text))
+
+
+def with_member(text: str, name: str, value: Any) -> str:
+    """The object in `text`, with one member set, or removed if `value` is None."""
+    bare, members = _blanked(text), []
+    end = 0
+    while key := _KEY.match(bare, end):
+        end = json.JSONDecoder().raw_decode(bare, key.end())[1]
+        members.append((key, end))
+    newline = "\r\n" if "\r\n" in text else "\n"
+    indent = next(iter(re.findall(r'\n([ \t]+)"', bare)), "  ")
+    written = json.dumps(value, indent=indent, ensure_ascii=False).replace("\n", newline + indent)
+    for index, (key, stop) in reversed(list(enumerate(members))):  # of two with one name, the last counts
+        if json.loads(key[1]) != name:
+            continue
+        if value is not None:
+            return text[: key.end()] + written + text[stop:]
+        head = text[: key.start(1)]
+        head = head.rstrip() if not bare[stop:].partition("\n")[0].strip(" \t\r,") else head
+        if index + 1 < len(members):
+            comma = bare.index(",", stop)
+            return head + text[stop:comma] + text[comma + 1 :]
+        comma = bare.find(",", key.start(), key.start(1))
+        return (head if comma < 0 else head[:comma] + head[comma + 1 :]) + text[stop:]
+    if value is None:
+        return text
+    member = f"{newline}{indent}{json.dumps(name)}: {written}"
+    start = bare.index("{") + 1
+    return text[:start] + member + ("," if members else newline) + text[start:]

@@ -1,0 +1,204 @@
+"""The hook as a client runs it, and the starter policy."""
+
+import hashlib
+import json
+import socket
+import subprocess
+
+import pytest
+
+from handraise.agent_runtime.hooks.actions import Denied, Workplace
+from handraise.agent_runtime.hooks.client import ToolCall
+from handraise.cli.hook import AGENTS
+from handraise.core import exact_json
+from tests.agents import Agents, output
+from tests.fakes.waiting import eventually
+
+
+@pytest.fixture
+def hook(policed, project, tmp_path):
+    agents = Agents(policed, "http")
+
+    def start(client, tool, given, *options, raw=None, **variables):
+        call = {"hook_event_name": AGENTS[client].event, "session_id": "s1", "cwd": str(project)}
+        (tmp_path / "stdin").write_text(
+            raw if raw is not None else json.dumps(call | {"tool_name": tool, "tool_input": given})
+        )
+        with open(tmp_path / "stdin") as stdin:
+            return agents.python(
+                "-m", "handraise", "hook", client, *options, stdin=stdin, cwd=project, env=variables
+            )
+
+    start.agents = agents
+    yield start
+    agents.close()
+
+
+def denial(process):
+    said = json.loads(output(process))
+    if "decision" in said:
+        return said["decision"] == "deny" and said["reason"]
+    said = said["hookSpecificOutput"]
+    return said["permissionDecision"] == "deny" and said["permissionDecisionReason"]
+
+
+def describe(project, client, tool, given, **more):
+    place = Workplace(str(project), None, project / "../keys/handraise.json", [project / ".venv"])
+    return AGENTS[client].describe(ToolCall("", "s1", str(project), tool, given, **more), place)
+
+
+def test_the_starter_policy_lets_only_reading_inside_the_project_go_ahead(policed, project, tmp_path):
+    (project / "link").symlink_to(tmp_path / "outside.txt")
+    (project / "src").mkdir()
+
+    def rule(client, tool, given):
+        [request] = describe(project, client, tool, given)
+        fields = exact_json.loads(exact_json.encode(request))
+        fields["signals"]["client"] = client
+        return policed.submit(**fields)["rule"].removeprefix("coding-agent-")
+
+    lines = {
+        "reads-in-a-shell": [
+            "pwd",
+            "grep -rn two src | head -5",
+            "sed -n 1,20p notes.txt",
+            "ls -la src && wc -l notes.txt",
+        ],
+        "asks": [
+            *[
+                "cat link",
+                "cat ../outside.txt",
+                "cat ~/x",
+                "cat *",
+                "cat notes.txt > copy",
+                "ls; rm notes.txt",
+            ],
+            *[
+                "grep -R x src",
+                "grep -flink src",
+                "rg --pre=sh x src",
+                "sed -n 1w notes.txt",
+                "./cat notes.txt",
+            ],
+            *["cd src && cat ../link", "PATH=. ls src", "ls $(rm x)"],
+        ],
+        "settings": ["cat ../keys/handraise.json", "grep -r token ..", "rm .claude/settings.json"],
+    }
+    for expected, commands in lines.items():
+        assert {each: rule("codex", "Bash", {"command": each}) for each in commands} == dict.fromkeys(
+            commands, expected
+        )
+    for client, tool, given, expected in [
+        ("claude", "Read", {"file_path": "notes.txt"}, "reads"),
+        ("gemini", "glob", {"pattern": "**/*.py", "dir_path": "src"}, "reads"),
+        ("claude", "Read", {"file_path": "link"}, "asks"),
+        ("claude", "Read", {"file_path": f"{project}-other/x"}, "asks"),
+        ("claude", "Glob", {"pattern": "../*"}, "asks"),
+        ("claude", "Glob", {"pattern": "{/,x}*"}, "asks"),
+        ("claude", "Grep", {"pattern": "token", "path": ".."}, "settings"),
+        ("claude", "Write", {"file_path": "notes.txt", "content": ""}, "asks"),
+        ("claude", "Write", {"file_path": ".Claude/settings.local.json", "content": "{}"}, "settings"),
+        ("gemini", "write_file", {"file_path": ".venv/lib/click.py", "content": ""}, "settings"),
+        ("claude", "Write", {"file_path": ".claude/worktrees/a/notes.txt", "content": ""}, "asks"),
+        ("claude", "TodoWrite", {"todos": []}, "notes"),
+    ]:
+        assert rule(client, tool, given) == expected, given
+
+
+def test_the_clients_share_one_set_of_actions(project):
+    def actions(*call, **more):
+        return [(each.action, each.args.get("host")) for each in describe(project, *call, **more)]
+
+    mcp = [("mcp.git.git_commit", None)]
+    assert (
+        actions("claude", "mcp__git__git_commit", {}) == actions("codex", "mcp__git__git_commit", {}) == mcp
+    )
+    assert (
+        actions(
+            "gemini", "mcp_git_git_commit", {}, mcp_context={"server_name": "git", "tool_name": "git_commit"}
+        )
+        == mcp
+    )
+    assert actions("claude", "WebFetch", {"url": "https://A.test\\@b.test/"}) == [("web.fetch", "a.test")]
+    prompt = {"prompt": "Compare https://a.test/1 with http://user@b.test:81"}
+    assert actions("gemini", "web_fetch", prompt) == [("web.fetch", "a.test"), ("web.fetch", "b.test")]
+    assert actions("claude", "Agent", {"prompt": "Look around."}) == [("tool.Agent", None)]
+
+
+@pytest.mark.parametrize(
+    ("client", "tool", "given"),
+    [
+        ("gemini", "replace", {"file_path": "notes.txt", "old_string": "Two", "new_string": "2"}),
+        ("claude", "Edit", {"file_path": "notes.txt", "old_string": "t", "new_string": "T"}),
+        (
+            "codex",
+            "apply_patch",
+            {"command": "*** Begin Patch\n*** Delete File: a\n *** Delete File: b\n*** End Patch"},
+        ),
+    ],
+)
+def test_an_edit_that_could_be_read_in_two_ways_is_denied(project, client, tool, given):
+    with pytest.raises(Denied):
+        describe(project, client, tool, given)
+
+
+def test_a_patch_needs_a_yes_for_each_file_and_one_no_withdraws_the_rest(policed, hook, project):
+    move = "*** Update File: notes.txt\n*** Move to: ../moved.txt\n@@\n-one\n+1"
+    patch = f"*** Begin Patch\n*** Add File: new.txt\n+hello\n{move}\n*** End Patch"
+    process = hook("codex", "apply_patch", {"command": patch})
+    added, source, target = policed.open_requests(3)
+    assert added["args"] == {"path": f"{project}/new.txt", "diff": "@@ -0,0 +1,1 @@\n+hello"}
+    assert (target["args"]["path"], target["request"]["task"]) == (f"{project.parent}/moved.txt", "codex-s1")
+    policed.decide(added)
+    policed.decide(source, verdict="reject", feedback="Keep it here")
+    assert "Keep it here" in denial(process)
+    assert (policed.read(target)["status"], policed.case(added).claims) == ("cancelled", {})
+
+
+def test_a_file_that_changes_during_the_wait_voids_the_yes(policed, hook, project):
+    process = hook("claude", "Write", {"file_path": "notes.txt", "content": "one\n"})
+    [request] = policed.open_requests()
+    (project / "notes.txt").write_text("a day's work\n")
+    policed.decide(request)
+    assert "changed while this waited" in denial(process)
+
+
+def test_a_5_mb_write_is_bound_to_its_hash(policed, hook):
+    content = "".join(f"row {number:07d}, of a long table\n" for number in range(180_000))
+    process = hook("gemini", "write_file", {"file_path": "table.csv", "content": content})
+    [request] = policed.open_requests()
+    assert request["args"]["sha256"] == hashlib.sha256(content.encode()).hexdigest()
+    assert request["args"]["bytes"] == len(content) > 5e6
+    assert request["args"]["diff"] == request["request"]["attachment"]
+    policed.decide(request)
+    assert json.loads(output(process))["decision"] == "allow"
+    assert policed.read(request)["claims"]["act"]["ok"]
+
+
+def test_silence_denies_and_a_hook_that_is_stopped_withdraws(policed, hook):
+    process = hook("gemini", "run_shell_command", {"command": "make"})
+    policed.open_requests()
+    policed.advance(seconds=31)
+    assert "Nobody answered in time" in denial(process)
+
+    process = hook("claude", "Bash", {"command": "make"})
+    [request] = policed.open_requests()
+    process.terminate()
+    eventually(lambda: policed.read(request)["status"] == "cancelled")
+
+
+def test_whatever_goes_wrong_it_denies_with_the_reason(hook, tmp_path):
+    read = ("Read", {"file_path": "notes.txt"})
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        url = f"http://127.0.0.1:{mute.getsockname()[1]}"
+        stalled = hook("claude", *read, "--timeout", "0.1", HANDRAISE_URL=url)
+        no_input = hook.agents.python(
+            "-m", "handraise", "hook", "gemini", "--timeout", "0.1", stdin=subprocess.PIPE
+        )
+        assert "No decision came within 0.1 s" in denial(stalled)
+        no_input.wait(60)
+        assert "No decision came" in denial(no_input)
+    assert "not a tool call of Codex" in denial(hook("codex", *read, raw="[1, 2"))
+    assert "KeyError: 'command'" in denial(hook("codex", "Bash", {}))
+    assert "token" in denial(hook("claude", *read, HANDRAISE_TOKEN="wrong"))
+    assert "gone.json" in denial(hook("claude", *read, "--connection", tmp_path / "gone.json"))

@@ -1,0 +1,63 @@
+import json
+
+import pytest
+
+from handraise.agent_runtime.hooks import jsonc
+from tests.cli.running import handraise
+
+THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "lint // all"}]}
+ORIGINALS = [
+    '{\n  "theme": "深色"\n}\n',
+    '// Mine.\r\n{\r\n\t"a": 1.10, /* "hooks": {} */\r\n\t"b": [] // last\r\n}',
+    json.dumps({"a": 1, "hooks": {"Stop": [THEIRS], "PreToolUse": [THEIRS]}, "z": {"hooks": 1}}, indent=4),
+]
+
+
+@pytest.fixture
+def settings(world, tmp_path, monkeypatch):
+    world.start()
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "my claude"))
+    monkeypatch.setenv("HANDRAISE_URL", world.url)
+    monkeypatch.setenv("HANDRAISE_TOKEN", "order-bot-token")
+    (tmp_path / "my claude").mkdir()
+    (tmp_path / "my claude/settings.json").symlink_to(tmp_path / "dotfile.json")
+    return tmp_path / "dotfile.json"
+
+
+def test_installing_twice_and_uninstalling_leaves_the_settings_as_they_were(settings):
+    token = settings.parent / "my claude/handraise.json"
+    for original in ORIGINALS:
+        settings.write_bytes(original.encode())
+        assert handraise("hook", "install", "claude").code == 0
+        assert handraise("hook", "install", "Claude", "--timeout", "3600").code == 0
+        *others, ours = jsonc.loads(settings.read_text())["hooks"]["PreToolUse"]
+        assert others == ([THEIRS] if "Stop" in original else [])
+        assert (ours["hooks"][0]["timeout"], ours["hooks"][0]["onFailure"]) == (3630, "block")
+        assert "order-bot-token" not in settings.read_text()
+        assert token.stat().st_mode & 0o077 == 0
+        assert handraise("hook", "uninstall", "claude").code == 0
+        assert (settings.read_bytes().decode(), token.exists()) == (original, False)
+
+
+def test_nothing_is_installed_with_a_wrong_token_or_into_a_broken_file(settings):
+    for text, options, named in [
+        ("{}", ["--token", "wrong"], "token"),
+        ('{"a": }', [], "line 1"),
+        ("[]", [], "Mend it"),
+    ]:
+        settings.write_text(text)
+        run = handraise("hook", "install", "claude", *options)
+        assert (run.code > 0, named in run.err, settings.read_text()) == (True, True, text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"hooks": 1}',
+        '{"hooks":1,"a":2}',
+        '{"a":2, // why\n "hooks": 1\n}',
+        '{ // c\n"hooks": 1 // d\n,"a":2}',
+    ],
+)
+def test_a_member_is_removed_wherever_it_stands(text):
+    assert jsonc.loads(jsonc.with_member(text, "hooks", None)) == ({"a": 2} if '"a"' in text else {})
