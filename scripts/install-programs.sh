@@ -50,7 +50,8 @@ case "$1" in
     fi
     apt_install at-spi2-core chromium dbus-daemon fonts-dejavu-core fonts-liberation fonts-noto-cjk git openbox \
       cutemaze featherpad mousepad python3-tk sgt-puzzles x11-xserver-utils xclip xdotool xvfb
-    scripts/install-seaweedfs.sh
+    scripts/install-tool.sh seaweedfs weed
+    scripts/install-tool.sh actionlint
     scripts/install-node.sh
     ;;
 esac

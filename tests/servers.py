@@ -32,8 +32,8 @@ class SeaweedFS:
     def __init__(self, folder):
         program = shutil.which("weed", path=f"{os.environ['PATH']}{os.pathsep}{TOOLS}")
         if program is None and not os.environ.get("CI"):
-            pytest.skip("SeaweedFS is not installed; see scripts/install-seaweedfs.sh")
-        assert program, "These tests need SeaweedFS. Run scripts/install-seaweedfs.sh."
+            pytest.skip("SeaweedFS is not installed; see scripts/install-tool.sh seaweedfs weed")
+        assert program, "These tests need SeaweedFS. Run scripts/install-tool.sh seaweedfs weed."
         names = [
             f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
         ]
