@@ -2,15 +2,18 @@
 
 import pytest
 
+from handraise.bot.chat.front import ChatFront
 from handraise.bot.config.faults import ConfigError
 from handraise.bot.desk.absence import set_away
 from handraise.bot.desk.access import list_cases
 from handraise.bot.directory.setup import Caller
+from handraise.connectors.base import Message, Press
 from handraise.core.commands import Act, Answer, Decide, Undelivered
 from handraise.core.eligibility import waiting_for
 from handraise.core.problem import Problem
 from handraise.core.viewing import person_view
 from tests.desk import ADMIN, actor, ask, still_desk
+from tests.fakes.feishu import FakeFeishu
 from tests.world import BASE
 
 LINKS = {"lena": {"manager": "otto"}, "otto": {"deputy": "nico"}, "mei": {"deputy": "omar"}}
@@ -273,3 +276,16 @@ def test_a_rule_that_was_missing_for_a_moment_goes_on(company, world, others):
     assert company.waiting == ["mei", "omar"]
     world.advance(seconds=61)
     assert company.waiting == ["mei", "omar", "otto"]
+
+
+def test_without_dialogs_the_button_says_what_to_type(company):
+    people = PEOPLE | {"otto": PEOPLE["otto"] | {"feishu": "ou_otto", "locale": "zh-CN"}}
+    with FakeFeishu() as feishu:
+        company.open(people=people, connectors={"feishu": feishu.settings("http")})
+        front, code = ChatFront(company.desk, "feishu"), company.case.code
+        hint = front.press(Press(account="ou_otto", event_id="1", token=f"hand-over:{company.id}:1:")).text
+        assert f"转交 {code}" in hint and "audra, nico" in hint
+        assert front.message(
+            Message(account="ou_otto", event_id="2", text=f"转交 {code} 给 nico，我在出差")
+        ).ok
+    assert [(each.to, each.note) for each in company.case.hand_overs] == [("nico", "我在出差")]
