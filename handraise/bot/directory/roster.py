@@ -200,15 +200,16 @@ def refresh_roster(store: Store, setup: Setup, now: float, *, force: bool = Fals
     directories = {name: each for name, each in setup.connectors.items() if isinstance(each, Directory)}
     groups = {member for members in setup.config.roles.values() for member in members if ":" in member}
     schedules = {name: each for name, each in setup.config.schedules.items() if each.rotation is None}
+    # Leavers first, so that no shift or group gives one a right for even a moment.
+    for name, directory in directories.items():
+        read = partial(_read_deactivated, store, setup, directory, name, now)
+        this.refresh("deactivated", name, name, read, at_once=is_new, calls=len(setup.config.people))
     for name, schedule in schedules.items():
         read = partial(read_schedule, setup, schedule, now)
         this.refresh("schedules", schedule.source_id, f"schedule {name}", read, at_once=is_new)
     for name in sorted(groups):
         read = partial(_read_group, store, setup, directories[name.partition(":")[0]], name, now)
         this.refresh("groups", name, name, read, at_once=is_new)
-    for name, directory in directories.items():
-        read = partial(_read_deactivated, store, setup, directory, name, now)
-        this.refresh("deactivated", name, name, read, at_once=is_new, calls=len(setup.config.people))
     for source in (each for each in sources if each.group is not None):
         this.refresh_listing(source)
     wanted: dict[_Section, set[str]] = {

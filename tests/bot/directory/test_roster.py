@@ -6,6 +6,8 @@ import pytest
 from aiohttp import web
 
 from handraise.bot.directory.roster import refresh_roster
+from handraise.store.directory import update_roster
+from tests.desk import still_desk
 from tests.fakes.server import Server
 from tests.routing.test_calendar import calendar
 from tests.world import BASE
@@ -110,3 +112,18 @@ def test_a_leaver_who_was_found_by_email_stays_out_once_the_found_id_has_expired
     slack.add_user("U_REHIRED", email="omar@example.com")
     world.desk.store.redis.delete(*world.desk.store.redis.keys("handraise:account*"))
     assert asked(world, seconds=301) == ["mei", "omar"]
+
+
+def test_a_leaver_is_known_before_a_group_gives_them_a_role(world, slack, monkeypatch):
+    slack.add_user_group("S0FIN", ["U_MEI", "U_OTTO"])
+    slack.deactivate("U_OTTO")
+    desk, seen = still_desk(world, roles={"finance": ["slack:S0FIN"]}), set()
+
+    def update_and_look(*arguments):
+        update_roster(*arguments)
+        desk.current.reload()
+        seen.update(desk.setup.router.people(["finance"], desk.clock()))
+
+    monkeypatch.setattr("handraise.bot.directory.roster.update_roster", update_and_look)
+    refresh_roster(desk.store, desk.setup, desk.clock())
+    assert seen == {"mei"}
