@@ -1,4 +1,4 @@
-"""Covers personal data and secrets in a screenshot before it leaves the agent's machine."""
+"""Covers personal data and secrets in a screenshot, in the agent or in the service."""
 
 from handraise.redaction.screenshot import PreparedScreenshot, prepare_screenshot
 
