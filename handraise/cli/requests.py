@@ -171,6 +171,8 @@ def _print(view: "RequestView") -> None:
             ("Decided", f"by {who} for {other}")
             for who, other in (decision.on_behalf_of.items() if decision else ())
         ),
+        ("Grace until", view.grace_until and f"{view.grace_until.astimezone():%F %T}"),
+        ("Taken back by", decision and decision.revoked_by),
         ("Waiting for", ", ".join(view.waiting_for)),
         ("Answer", decision and (decision.choice or (decision.values and dumps(decision.values)))),
         ("Feedback", decision and decision.feedback),

@@ -78,7 +78,7 @@ class Form(Struct, frozen=True):
 
 
 class Card(Struct, frozen=True, kw_only=True):
-    """In reading order. A closed card has no form, and no buttons except perhaps Undo."""
+    """In reading order. A closed card has no form, and no buttons that answer."""
 
     request_id: str
     locale: Locale

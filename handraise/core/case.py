@@ -19,9 +19,10 @@ YES: tuple[Status, ...] = ("approved", "answered")
 # act: do what was approved. resume: carry on from a checkpoint, whatever the outcome. undo: take it back.
 Purpose = Literal["act", "resume", "undo"]
 # Why nothing can act on a request any more.
-Obsolete = Literal["replaced", "task_ended"]
+Obsolete = Literal["replaced", "task_ended", "revoked"]
 # ask: a step's card. review: one person's private, whole view. The others inform and ask nothing.
-Occasion = Literal["ask", "review", "timeout", "stranded", "webhook"]
+# voided: no card, but a message to someone whose yes no longer counts.
+Occasion = Literal["ask", "review", "timeout", "stranded", "webhook", "voided"]
 
 
 class Screenshot(Struct, frozen=True):
@@ -54,6 +55,13 @@ class Correction(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     point: Public[tuple[int, int] | None] = None
 
 
+class Revocation(Struct, frozen=True):
+    by: str
+    via: str
+    at: float
+    was_told: bool  # the agent could already read the yes
+
+
 class Decision(Struct, frozen=True, kw_only=True):
     status: Public[Status]
     via: Public[str]
@@ -67,6 +75,7 @@ class Decision(Struct, frozen=True, kw_only=True):
     correction: Correction | None = None
     stopped_task: bool = False
     withdrawn: Public[Obsolete | None] = None  # on a yes: it can no longer be claimed
+    revocation: Public[Revocation | None] = None  # it was a yes, and is now cancelled
 
 
 class Approval(Struct, frozen=True, omit_defaults=True):
@@ -76,6 +85,30 @@ class Approval(Struct, frozen=True, omit_defaults=True):
     feedback: str | None = None
     on_behalf_of: Public[str | None] = None
     stages: Public[dict[str, str]] = {}  # by rule: the stage that it was given in, and counts in
+
+
+class Grace(Struct, frozen=True):
+    """A yes that is enough, and that closes the case at `until` unless it is taken back."""
+
+    decision: Decision
+    until: float
+
+
+class Voided(Struct, frozen=True):
+    """A yes that no longer counts."""
+
+    person: str
+    by: str
+    revision: int
+    reason: Literal["edited", "taken_back"]
+
+
+class Note(Struct, frozen=True):
+    """Words for the agent and the other approvers, which no standing approval carries."""
+
+    by: Public[str]
+    text: str
+    at: float
 
 
 class HandOver(Struct, frozen=True):
@@ -122,7 +155,7 @@ class Destination(Struct, frozen=True, omit_defaults=True):
     @property
     def key(self) -> str:
         if self.person is not None:
-            return f"{self.connector}:@{self.person}"
+            return f"{self.connector}:@{self.person}" + (":voided" if self.occasion == "voided" else "")
         return f"{self.connector}:{self.address or ''}"
 
 
@@ -171,6 +204,9 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     destinations: Public[list[Destination]] = []
     asked: Public[list[str]] = []  # everyone who has been eligible
     approvals: list[Approval] = []
+    voided: Public[list[Voided]] = []
+    notes: list[Note] = []
+    grace: Grace | None = None
     hand_overs: list[HandOver] = []
     editors: Public[list[str]] = []
     reviewers: Public[list[str]] = []  # who was shown the whole of this revision
@@ -182,6 +218,7 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     valid_until: float | None = None
     stopped: bool = False  # open while the stop switch is on for its agent
     withheld: bool = False  # approved while the stop switch was on, so the agent is not told yet
+    expects_claim: bool = False  # its agent is known to claim this action before it acts
     claims: dict[Purpose, Claim] = {}
     undo_until: float | None = None
     undo: Public[Undo | None] = None
@@ -193,6 +230,8 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def deadline(self) -> float | None:
         """When the clock next changes this case."""
+        if self.grace is not None:
+            return self.grace.until  # The yes came in time, so nothing else falls due meanwhile.
         times = [self.undo_until]
         if self.is_open:
             times += [self.timeout_at, self.expires_at]

@@ -66,6 +66,7 @@ class Change:
             decision=decision,
             timeout_at=None,
             stopped=False,
+            grace=None,
             valid_until=self.now + min(limits) if yes and limits else None,
             withheld=yes and self.stopped and not self.case.own_rule,  # no agent waits for Handraise's own
         )

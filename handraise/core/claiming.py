@@ -28,6 +28,12 @@ def take_claim(change: Change, command: TakeClaim) -> None:
     if command.purpose == "undo":
         if case.undo is None:
             raise Problem(409, "not_approved", "Nobody asked to undo this.")
+    elif (revoked := case.decision and case.decision.revocation) and (
+        command.purpose == "act" or (revoked.was_told and not command.knows_revoked)
+    ):
+        raise Problem(
+            409, "revoked", f"{revoked.by} took this approval back. Do not act on it.", by=revoked.by
+        )
     elif change.stopped or case.withheld:
         raise Problem(409, "stopped", "An admin has stopped this agent. Claim again once that is lifted.")
     elif case.is_open or (command.purpose == "act" and case.status not in YES):

@@ -102,6 +102,7 @@ class Scanned(Struct, frozen=True):
 class TakeClaim(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     claim_id: str | None = None
     purpose: Purpose = "act"
+    knows_revoked: bool = False  # it resumes with the revocation, not with a yes that it read earlier
 
 
 class Report(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

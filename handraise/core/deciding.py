@@ -5,13 +5,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from handraise.core import escalation, exact_json, limits, task_cycle
-from handraise.core.case import Approval, Case, Decision, Status
+from handraise.core import escalation, exact_json, limits, task_cycle, voiding
+from handraise.core.case import YES, Approval, Case, Decision, Grace, Status
 from handraise.core.change import Change
 from handraise.core.commands import Actor, Answer, Decide
 from handraise.core.eligibility import eligible, on_behalf_of, quorums, rule_of, rules_of
 from handraise.core.form import checked_values, edit_fields, fault, form_fields, normal
 from handraise.core.language import Phrase
+from handraise.core.notes import add_note, with_notes
 from handraise.core.policy import Policy
 from handraise.core.privacy.cases import shown_values
 from handraise.core.privacy.detectors import mask_secrets
@@ -38,6 +39,8 @@ def _deciders(decision: Decision, policy: Policy) -> Phrase | str:
 
 def decision_phrase(decision: Decision, policy: Policy) -> Phrase:
     who = _deciders(decision, policy)
+    if decision.revocation is not None:
+        return Phrase("Approval taken back by {who}", who=policy.display_name(decision.revocation.by))
     if decision.withdrawn is not None:
         return {
             "replaced": Phrase("Withdrawn: the agent replaced it with a new request"),
@@ -91,7 +94,10 @@ def needs_sign_in(case: Case, policy: Policy) -> bool:
 
 def has_spent_link(case: Case, actor: Actor) -> bool:
     """A mail can be forwarded, so its link gives one answer to a revision."""
-    return not actor.signed_in and any(each.person == actor.person for each in case.approvals)
+    taken_back = (
+        each.person for each in case.voided if (each.by, each.revision) == (each.person, case.revision)
+    )
+    return not actor.signed_in and actor.person in (*voiding.yes_sayers(case), *taken_back)
 
 
 def require_sign_in(change: Change, actor: Actor) -> None:
@@ -115,6 +121,8 @@ def decide(change: Change, command: Decide) -> None:
     feedback = (answer.feedback or "").strip() or None
     _check_answer(change, command, feedback)
     match answer.verdict:
+        case "approve" | "answer" if case.grace:
+            _add_to_waiting_yes(change, command, feedback)
         case "approve":
             _approve(change, command, feedback)
         case "answer":
@@ -183,7 +191,29 @@ def _close(change: Change, command: Decide, status: Status, feedback: str | None
         stopped_task=command.answer.stop_task,
         **fields,
     )
-    change.close(decision, rules_of(change.case, change.policy))
+    grace = max((rule.grace or 0 for rule in rules_of(change.case, change.policy)), default=0)
+    if status in YES and grace:
+        # A secret field is erased soon after the answer, and the agent must still get it.
+        until = change.now + (min(grace, limits.SECRET_SECONDS / 2) if decision.secret_fields else grace)
+        change.set(grace=Grace(decision, until))
+        change.record("grace_began", command.actor.person, command.actor.via, people=decision.by, until=until)
+    else:
+        conclude(change, decision)
+
+
+def conclude(change: Change, decision: Decision) -> None:
+    """Close the case with what people decided."""
+    change.close(with_notes(decision, change.case), rules_of(change.case, change.policy))
+
+
+def _add_to_waiting_yes(change: Change, command: Decide, feedback: str | None) -> None:
+    answer = command.answer
+    is_another = answer.verdict == "answer" or _edits(change.case, answer.args or {})
+    if is_another or not add_note(change, command.actor, feedback):
+        detail = Phrase(
+            "This already has its yes, which is about to go to the agent. Take it back to change it."
+        )
+        raise Problem(409, "counted", detail)
 
 
 def _answer(change: Change, command: Decide, feedback: str | None) -> None:
@@ -214,10 +244,10 @@ def _approve(change: Change, command: Decide, feedback: str | None) -> None:
     person, before = command.actor.person, change.case
     edits = _edits(before, command.answer.args or {})
     if edits:
+        voiding.void(change, voiding.yes_sayers(before), person, "edited")
         change.set(
             args=before.args | edits,
             revision=before.revision + 1,
-            approvals=[],
             reviewers=[person] if person in before.reviewers else [],
             editors=list(dict.fromkeys([*before.editors, person])),
         )
@@ -229,10 +259,11 @@ def _approve(change: Change, command: Decide, feedback: str | None) -> None:
     _route_again(change, edited=bool(edits))
     require_sign_in(change, command.actor)
     is_new = _count(change, command.actor, feedback)
+    has_news = is_new or add_note(change, command.actor, feedback)
     found = quorums(change.case, change.policy, change.now)
     if escalation.pass_stages(change, found):
         _close_approved(change, command, found)
-    elif is_new or edits or change.case.tracks != before.tracks:
+    elif has_news or edits or change.case.tracks != before.tracks:
         escalation.reconsider(change)
     elif any(each.person == person for each in before.approvals):
         raise Problem(409, "counted", Phrase("Your approval is counted. It needs someone else's too."))

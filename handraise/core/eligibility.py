@@ -43,13 +43,17 @@ def eligible(case: Case, policy: Policy, now: float) -> list[str]:
     return list(dict.fromkeys(person for seats in quorums(case, policy, now) for person in seats.eligible))
 
 
+def is_admin(person: str, policy: Policy, now: float) -> bool:
+    return person in policy.people(["admin"], now)
+
+
 def progress(case: Case, policy: Policy, now: float) -> list[tuple[Rule, list[str]]]:
     return [(seats.rule, list(seats.counted)) for seats in quorums(case, policy, now)]
 
 
 def waiting_for(case: Case, policy: Policy, now: float) -> list[str]:
     """The eligible people whose answer is still of use."""
-    if not case.is_open:
+    if not case.is_open or case.grace:
         return []
     unmet = [seats for seats in quorums(case, policy, now) if not seats.is_met]
     if not unmet:
@@ -70,4 +74,4 @@ def has_later_people(seats: Seats) -> bool:
 
 
 def can_escalate(case: Case, policy: Policy, now: float) -> bool:
-    return case.is_open and any(map(has_later_people, quorums(case, policy, now)))
+    return case.is_open and not case.grace and any(map(has_later_people, quorums(case, policy, now)))

@@ -228,7 +228,7 @@ def undelivered(change: Change, command: Undelivered) -> None:
         return
     change.place(replace(lost, failed=True))
     change.record("unreachable", via=lost.connector, destination=lost.key, error=command.error)
-    if not change.case.is_open or lost.occasion != "ask":
+    if not change.case.is_open or change.case.grace or lost.occasion != "ask":
         return
     stand_ins = _fall_back(change, lost)
     for track, rule in governing(change.case, change.policy):

@@ -12,9 +12,11 @@ EventType = Literal[
     "stranded", "informed", "retried", "dismissed", "scanned", "scan_failed",
     "reviewed", "edited", "approval", "decided", "refused", "instruction", "released",
     "withdrawn", "claimed", "result", "undo_asked", "task_started", "task_ended", "task_stopped",
+    "taken_back", "revoked", "approval_voided", "note", "grace_began",
     "signed_in", "signed_out", "sign_in_link", "sign_in_link_failed", "exported",
     "rule_learned", "rule_revoked", "autonomy_lost",
     "config_changed", "stop_set", "stop_lifted", "screenshots_expired", "seal_asked", "redis_rewound",
+    "voided", "masked",
 ]  # fmt: skip
 
 # What is written is checked. What is read is not: in a rolling upgrade it may come from a later version.

@@ -20,7 +20,7 @@ def receivers(case: Case, policy: Policy, now: float, person: str | None) -> lis
     """
     found = (
         receiver
-        for seats in (quorums(case, policy, now) if case.is_open else ())
+        for seats in (quorums(case, policy, now) if case.is_open and not case.grace else ())
         for holder in set(seats.eligible).intersection(seats.holders)
         if person in (None, holder) and not seats.has_answered(holder)
         for receiver in seats.receivers(holder)

@@ -132,7 +132,8 @@ def _apply(change: Change, command: c.Command) -> None:
             _review(change, command)
         case c.Act():
             VERBS[command.verb].use(change, command.actor, command.values)
-        case c.Recheck() if change.case.is_open:
+            _tick(change)  # what fell due during a grace that has just been cut short
+        case c.Recheck() if change.case.is_open and not change.case.grace:
             escalation.reconsider(change)
         case c.Cancel():
             withdrawing.cancel(change, command)
@@ -159,6 +160,9 @@ def _apply(change: Change, command: c.Command) -> None:
 def _tick(change: Change) -> None:
     case, now = change.case, change.now
     if case.deadline is None or now < case.deadline:
+        return
+    if case.grace is not None:
+        deciding.conclude(change, case.grace.decision)
         return
     if not case.is_open:
         change.set(undo_until=None)

@@ -17,6 +17,7 @@ SECRET_SECONDS = 600
 LONGEST_SECONDS = 366 * 86400
 TASK_STEPS = 1000
 TASK_INSTRUCTIONS = 50
+REMARKS = 100  # a request's comments, and its notes
 
 # The largest body that can hold a request within the limits, with the screenshot in base64.
 BODY_BYTES = SCREENSHOT_BYTES * 4 // 3 + FIELD_BYTES + CHECKPOINT_BYTES + 4096

@@ -74,7 +74,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Autonomy = Literal["ask", "confidence", "notify", "allow", "deny"]
 
 DEFAULT_WAIT = 300.0
-GRACE = 300.0
+_AFTER_LAST_STEP = 300.0
 _OF_A_STAGE = {"steps", "approvals", "repeat"}
 
 
@@ -168,6 +168,7 @@ class Rule(Settings):
     hand_over_to: Names = []
     timeout: Duration | None = None
     valid_for: Duration | None = None
+    grace: Duration | None = None
     allow_requester: bool = False
     require_reason: bool = False
     require_sign_in: bool = False
@@ -234,4 +235,4 @@ class Rule(Settings):
             for round in range(self.repeat + 1)
             for step in range(last + 1)
         ]
-        return sum(waits) + GRACE
+        return sum(waits) + _AFTER_LAST_STEP

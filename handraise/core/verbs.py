@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from handraise.core import claiming, escalation, handing_over, limits
+from handraise.core import claiming, escalation, handing_over, limits, taking_back
 from handraise.core.case import Case
 from handraise.core.change import Change
 from handraise.core.commands import Act, Actor, Command
 from handraise.core.deciding import require_approver, require_open
-from handraise.core.eligibility import can_escalate, governing, has_later_people, quorums
+from handraise.core.eligibility import can_escalate, governing, has_later_people, is_admin, quorums
 from handraise.core.language import Phrase
+from handraise.core.notes import add_note
 from handraise.core.policy import Policy
 from handraise.core.problem import Problem, invalid, invalid_fields
 from handraise.core.spelling import nearest
@@ -34,7 +35,7 @@ class Verb(NamedTuple):
     apply: Callable[[Change, Actor, Mapping[str, str]], None]  # raises a Problem to refuse
     help: str
     button: Phrase
-    done: Phrase
+    done: Phrase | Callable[[Case], Phrase]
     words: tuple[str, ...]  # typed in a chat, before a request's code
     on_record: str  # how a refusal names it
     on_card: Callable[[Case, Policy, float], bool] = lambda case, policy, now: False
@@ -42,6 +43,16 @@ class Verb(NamedTuple):
     fields: tuple[VerbField, ...] = ()
     # Refuses whoever may not use it whatever they fill in, so that a form is offered only to those who may.
     admit: Callable[[Change, Actor], None] = lambda change, actor: None
+    # Whose private card has its button. With None, that of anyone who is being asked.
+    owners: Callable[[Case], list[str]] | None = None
+
+    @property
+    def needs_form(self) -> bool:
+        """Otherwise one press is enough, and a form's Note box fills its `note`."""
+        return any(each.is_required for each in self.fields)
+
+    def news(self, case: Case) -> Phrase:
+        return self.done if isinstance(self.done, Phrase) else self.done(case)
 
     def use(self, change: Change, actor: Actor, given: Mapping[str, str]) -> None:
         self.admit(change, actor)
@@ -65,17 +76,18 @@ def _escalate(change: Change, actor: Actor, values: Mapping[str, str]) -> None:
     require_approver(change, actor)
     if not can_escalate(change.case, change.policy, change.now):
         raise Problem(409, "last_step", Phrase("There is nobody further to escalate to."))
+    add_note(change, actor, values.get("note"))
     for seats in filter(has_later_people, quorums(change.case, change.policy, change.now)):
         escalation.move_on(change, seats.track, seats.rule, "asked", by=actor.person)
 
 
 def _resume(change: Change, actor: Actor, values: Mapping[str, str]) -> None:
     # Asking again decides nothing, so an admin may do it too.
-    if actor.person in change.policy.people(["admin"], change.now):
+    if is_admin(actor.person, change.policy, change.now):
         require_open(change.case, change.policy)
     else:
         require_approver(change, actor)
-    if change.case.status != "paused":
+    if change.case.status != "paused" or change.case.grace:
         raise Problem(409, "not_paused", Phrase("This is not paused."))
     change.set(status="pending", timeout_at=change.now + (change.case.timeout or 0))
     change.record("resumed", actor.person, actor.via)
@@ -102,6 +114,7 @@ _ROWS = (
         words=("escalate", "升级"),
         on_record="Escalate",
         on_card=can_escalate,
+        fields=(VerbField("note", Phrase("Note"), "For those who are asked next, and for the agent."),),
     ),
     Verb(
         name="hand-over",
@@ -117,6 +130,20 @@ _ROWS = (
             VerbField("to", Phrase("To"), "Who decides in your place.", True, handing_over.receivers),
             VerbField("note", Phrase("Note"), "What they should know."),
         ),
+    ),
+    Verb(
+        name="revoke",
+        admit=taking_back.admit,
+        apply=taking_back.take_back,
+        help="Take a yes back, unless the agent has claimed it.",
+        button=Phrase("Take back"),
+        done=taking_back.outcome,
+        words=("revoke", "take back", "撤回"),
+        on_record="Revoke",
+        on_card=taking_back.is_on_card,
+        owners=taking_back.whose_yes,
+        is_drastic=True,
+        fields=(VerbField("note", Phrase("Note"), "Why. The agent reads this."),),
     ),
     Verb(
         name="undo",

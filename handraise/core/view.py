@@ -34,7 +34,8 @@ class DecisionView(Struct, frozen=True, kw_only=True):
     instructions: list[InstructionView] = []
     task_stopped: bool = False
     valid_until: datetime | None = None
-    withdrawn: str | None = None  # why nothing can act on it any more: replaced or task_ended
+    withdrawn: str | None = None  # why nothing can act on it any more: replaced, task_ended or revoked
+    revoked_by: str | None = None
     # Secret fields that `values` lacks: they go only to the agent's own read, and only for 10 minutes.
     withheld_fields: list[str] = []
 
@@ -66,7 +67,7 @@ class HandOverView(Struct, frozen=True):
 
 
 class NoteView(Struct, frozen=True):
-    """What someone said with their approval."""
+    """What someone said with a yes, after it, or on escalating."""
 
     by: str
     text: str
@@ -89,6 +90,7 @@ class RequestView(Struct, frozen=True, kw_only=True):
     waiting_for: list[str]
     approvals: list[str]
     notes: list[NoteView] = []
+    grace_until: datetime | None = None  # it has its yes, and closes then unless that is taken back
     stages: list[StageView] = []
     hand_overs: list[HandOverView] = []
     warning: str | None

@@ -8,8 +8,10 @@ from handraise.core import exact_json
 from handraise.core.case import Case, Instruction
 from handraise.core.chain import chain_of
 from handraise.core.eligibility import waiting_for
+from handraise.core.notes import notes_of
 from handraise.core.policy import Policy
 from handraise.core.privacy.cases import masked
+from handraise.core.taking_back import may_have_acted
 from handraise.core.task import Task, TaskStep
 from handraise.core.view import (
     ClaimView,
@@ -27,6 +29,7 @@ from handraise.core.view import (
 _STRANDED = (
     "Nobody who can decide this could be reached. The admins were told, and it waits in the web inbox."
 )
+_MAY_HAVE_ACTED = "The agent already had the yes when it was taken back. Check whether it has acted."
 _WITHHELD = "An admin has stopped this agent, so it is given no approvals until that is lifted."
 
 
@@ -69,7 +72,8 @@ def _view(case: Case, site: Site, now: float) -> RequestView:
         timeout_at=moment(case.timeout_at) if case.timeout_at else None,
         waiting_for=waiting_for(case, site.router, now),
         approvals=list(dict.fromkeys(each.person for each in case.approvals)),
-        notes=[NoteView(each.person, each.feedback) for each in case.approvals if each.feedback],
+        notes=[NoteView(each.by, each.text) for each in notes_of(case)],
+        grace_until=moment(case.grace.until) if case.grace else None,
         stages=chain_of(case, site.router, now),
         hand_overs=[HandOverView(each.by, each.to, moment(each.at), each.note) for each in case.hand_overs],
         warning=_warning(case),
@@ -92,7 +96,11 @@ def _view(case: Case, site: Site, now: float) -> RequestView:
 
 
 def _warning(case: Case) -> str | None:
-    warnings = {_STRANDED: case.stranded and case.is_open, _WITHHELD: case.stopped or case.withheld}
+    warnings = {
+        _STRANDED: case.stranded and case.is_open,
+        _WITHHELD: case.stopped or case.withheld,
+        _MAY_HAVE_ACTED: may_have_acted(case),
+    }
     return " ".join(text for text, holds in warnings.items() if holds) or None
 
 
@@ -116,6 +124,7 @@ def _decision(case: Case) -> DecisionView | None:
         task_stopped=decision.stopped_task,
         valid_until=moment(case.valid_until) if case.valid_until else None,
         withdrawn=decision.withdrawn,
+        revoked_by=decision.revocation.by if decision.revocation else None,
         withheld_fields=decision.secret_fields,
     )
 

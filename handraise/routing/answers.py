@@ -15,7 +15,7 @@ def by_people(case: Case) -> bool:
 def treatment(case: Case) -> Literal["ask", "notify", "allow", "deny"]:
     """The freedom that the case was given when it opened."""
     decision = case.decision
-    if decision is None or decision.via != "rule" or decision.status == "cancelled":
+    if decision is None or decision.via != "rule" or (case.status == "cancelled" and not decision.revocation):
         return "ask"
     if decision.status == "rejected":
         return "deny"

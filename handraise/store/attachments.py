@@ -13,6 +13,7 @@ from handraise.store.transaction import Transaction
 _LETTERS, _DIGITS = "BCDFGHJKMNPQRSTVWXZ", "23456789"
 # Longer than any platform's callback stays fresh.
 _REPLAY_SECONDS = 86400
+_CLAIMER_SECONDS = 30 * 86400
 
 
 def draw_code(attempt: int = 0) -> str:
@@ -25,7 +26,20 @@ def prefetch_for(transaction: Transaction, draft: Case) -> None:
     """All that a new case is held against, in one round trip."""
     key, task = draft.request.key, draft.request.task
     own = [key and keys.call(draft.agent, key), task and keys.task(draft.agent, task)]
-    transaction.prefetch(keys.STOP, keys.code(draft.code), *filter(None, own))
+    transaction.prefetch(keys.STOP, keys.code(draft.code), _claimer_key(draft), *filter(None, own))
+
+
+def _claimer_key(case: Case) -> str:
+    return f"handraise:claimer:{case.agent}:{exact_json.digest(case.request.action)[:16]}"
+
+
+def note_claim(transaction: Transaction, case: Case) -> None:
+    transaction.write("SET", _claimer_key(case), 1, "EX", _CLAIMER_SECONDS)
+
+
+def has_claimed_before(transaction: Transaction, case: Case) -> bool:
+    """Whether this agent has lately claimed a request for the same action."""
+    return transaction.read(_claimer_key(case)) is not None
 
 
 def take_code(transaction: Transaction, case: Case) -> str:

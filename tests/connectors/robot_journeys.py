@@ -75,6 +75,19 @@ class Connection:
 
 
 class Journeys:
+    def test_a_yes_is_taken_back_by_button_and_by_typing(self, office):
+        request, card = office.ask(action="pair")
+        card.click(office.mei, "Approve")
+        eventually(lambda: "Take back" in card.buttons)
+        card.click(office.mei, "Take back")
+        assert "0 of 2" in card.text and office.world.read(request)["approvals"] == []
+        for person in ("mei", "omar"):
+            office.world.decide(request, person)
+        words = f"撤回 {office.code(request)} 金额不对"
+        assert "已撤回" in office.told(office.omar, lambda: office.fake.type(office.omar, words))
+        office.expect_closed(card, "Approval taken back by Omar")
+        assert office.decision(request)["feedback"] == "金额不对"
+
     def test_a_stranger_learns_their_id_and_is_on_record(self, office):
         request, card = office.ask()
         assert office.stranger in office.told(office.stranger, lambda: card.click(office.stranger, "Approve"))

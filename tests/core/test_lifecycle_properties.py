@@ -1,4 +1,4 @@
-"""Any order of clicks, edits, deadlines and cancels, against a model that shares no code with the product."""
+"""Any order of clicks, edits, deadlines, claims and revocations, against a model of its own."""
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -46,12 +46,15 @@ moves = st.one_of(
     *[clicks] * 3,
     st.tuples(st.just("wait"), st.sampled_from([1, 61, 61, 600, 8 * 86400])),
     st.tuples(st.sampled_from(["escalate", "resume", "cancel", "claim", "reload", "reload", "lose"]), people),
+    st.tuples(st.sampled_from(["claim", "revoke", "revoke"]), st.sampled_from(PEOPLE[:3])),
 )
+YESES = [("click", person, "approve", 0, None) for person in ("mei", "lena")]
 
 
-def router(roles):
+def router(roles, grace):
     persons = {name: Person() for name in PEOPLE}
-    return Router(rules=RULES, persons=persons, roles=roles, personal_connectors=["chat"])
+    rules = [rule.model_copy(update={"grace": grace}) for rule in RULES]
+    return Router(rules=rules, persons=persons, roles=roles, personal_connectors=["chat"])
 
 
 def enough(approvers, roles, amount, escalated):
@@ -61,7 +64,7 @@ def enough(approvers, roles, amount, escalated):
     return len(usual) >= 2 and amount <= 100_000 and (amount <= 10_000 or large)
 
 
-def play(script, requester, on_timeout):
+def play(script, requester, on_timeout, grace):
     request = Request(
         "refund",
         "Refund?",
@@ -74,8 +77,9 @@ def play(script, requester, on_timeout):
         format=FORMAT, id="r", agent="bot", request=request, args=request.args, rule="usual", created_at=0
     )
     roles, now = ROLES[0], 0.0
-    case = lifecycle.begin(draft, RULES[3], lifecycle.Ruling("ask"), router(roles), now).case
+    case = lifecycle.begin(draft, RULES[3], lifecycle.Ruling("ask"), router(roles, grace), now).case
     approvers, escalated, decisions, claims = set(), False, 0, 0
+    yes_at, refusals = None, set()
     for name, *detail in script:
         if name == "click":
             person, verdict, offset, amount = detail
@@ -93,11 +97,12 @@ def play(script, requester, on_timeout):
             command = {
                 "escalate": Act(actor(detail[0]), "escalate"),
                 "resume": Act(actor(detail[0]), "resume"),
+                "revoke": Act(actor(detail[0]), "revoke"),
                 "cancel": Cancel(),
                 "claim": TakeClaim(),
                 "lose": Undelivered("chat:group", "gone"),
             }[name]
-        change = lifecycle.advance(case, command, router(roles), now)
+        change = lifecycle.advance(case, command, router(roles, grace), now)
         before, case = case, exact_json.decode(exact_json.encode(change.case), Case)
         kinds = [event.type for event in change.events]
         escalated |= "escalated" in kinds
@@ -108,29 +113,41 @@ def play(script, requester, on_timeout):
         elif name == "click" and verdict == "approve":
             assert offset == 0 and person != requester
             approvers = (approvers if case.args == before.args else set()) | {person}
-        if not before.is_open:
+        elif name == "revoke":
+            assert detail[0] in approvers and not claims
+            approvers, yes_at = approvers - {detail[0]}, None
+        if name == "click" and yes_at is None and (case.grace or case.status == "approved"):
+            yes_at, by = now, set((case.grace or case).decision.by)
+            assert by <= approvers and enough(by, roles, case.args["amount"], escalated)
+        if "revoked" in kinds:
+            assert (before.status, case.status, case.args) == ("approved", "cancelled", before.args)
+        elif not before.is_open:
             assert (case.decision, case.args) == (before.decision, before.args)
         elif case.status == "approved":
-            assert name == "click" and set(case.decision.by) <= approvers
-            assert enough(set(case.decision.by), roles, case.args["amount"], escalated)
+            assert now >= yes_at + (grace or 0) and set(case.decision.by) == by
+        refusals |= {(name, change.refusal.code)} if change.refusal else set()
         assert not case.is_open or case.deadline > now
     assert decisions == (not case.is_open) and claims <= (case.status == "approved")
-    return case
+    return case, refusals
 
 
 def test_one_decision_and_never_an_approval_without_enough_eligible_people():
-    endings = set()
+    endings, refusals = set(), set()
 
-    @settings(max_examples=400)
+    @settings(max_examples=600)
     @given(
         st.lists(moves, min_size=4, max_size=20),
         st.sampled_from([None, "omar"]),
         st.sampled_from(["pause", "skip"]),
+        st.sampled_from([None, 30]),
+        st.sampled_from([[], [], YESES]),
     )
-    def check(script, requester, on_timeout):
-        case = play(script, requester, on_timeout)
+    def check(script, requester, on_timeout, grace, opening):
+        case, refused = play([*opening, *script], requester, on_timeout, grace)
+        refusals.update(refused)
         endings.add((case.status, case.revision > 1))
 
     check()
     # Otherwise the checks above would have had nothing to check.
     assert {("approved", False), ("approved", True), ("rejected", False), ("skipped", False)} <= endings
+    assert {("claim", "revoked"), ("revoke", "claimed")} <= refusals

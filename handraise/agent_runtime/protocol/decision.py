@@ -5,6 +5,8 @@ import secrets
 from types import TracebackType
 from typing import Any, Self
 
+from msgspec.structs import replace
+
 from handraise.agent_runtime.errors import HandraiseError, Refused, Unavailable
 from handraise.agent_runtime.protocol import exchange, models, numbers, task_scope
 from handraise.agent_runtime.protocol.session import Flow, Session, run, run_async
@@ -47,6 +49,8 @@ class Decision:
         self.valid_until = outcome.valid_until
         self.checkpoint: Any = checkpoint
         self.undone_by = view.undo.by if view.undo else None
+        self.revoked_by = outcome.revoked_by
+        self.notes = [(each.by, each.text) for each in view.notes]
         self._session = session
         fields = view.request.form["properties"] if view.request.form else {}
         values = outcome.values or {}
@@ -80,7 +84,9 @@ class Decision:
                 "returned": f"Sent back by {who}. Revise the proposal and ask again.",
                 "skipped": f"{silence} was skipped. Nobody refused it, and it is not approved.",
                 "expired": f"{silence} expired. Nobody refused it, and it is not approved.",
-                "cancelled": "The request was withdrawn.",
+                "cancelled": f"{self.revoked_by} took the approval back. Do not do this."
+                if self.revoked_by
+                else "The request was withdrawn.",
                 "noted": "Noted. This approves nothing.",
             }[self.status]
         ]
@@ -88,24 +94,28 @@ class Decision:
             sentences.append("A person stopped the whole task.")
         if self.feedback:
             sentences.append(f"Feedback: {self.feedback}")
+        sentences += [
+            f"Note from {by}: {text}" for by, text in self.notes if text not in (self.feedback or "")
+        ]
         return " ".join(sentences)
 
     def claim(self, purpose: Purpose = "act") -> "Claim":
         """Enter with `with` or `async with`. The block runs at most once, in any process."""
-        return Claim(self._session, self.request_id, self.key, purpose, self._secrets)
+        wanted = TakeClaim(purpose=purpose, knows_revoked=self.revoked_by is not None)
+        return Claim(self._session, self.request_id, self.key, wanted, self._secrets)
 
 
 class Claim:
     """Takes the right on entry, and reports on exit whether the block succeeded."""
 
     def __init__(
-        self, session: Session, request_id: str, key: str | None, purpose: Purpose, hidden: list[str]
+        self, session: Session, request_id: str, key: str | None, wanted: TakeClaim, hidden: list[str]
     ) -> None:
         self.detail = ""  # set it in the block to say what was done
         self._session = session
         self._request_id = request_id
         self._key = key
-        self._purpose = purpose
+        self._wanted = wanted
         self._hidden = hidden
 
     def __enter__(self) -> Self:
@@ -126,14 +136,14 @@ class Claim:
 
     def _take(self, patience: float | None = None) -> Flow[None]:
         # A new id for each entry: it makes this entry's retries safe, and no other entry's.
-        body = exact_json.encode(TakeClaim(secrets.token_hex(16), self._purpose))
+        body = exact_json.encode(replace(self._wanted, claim_id=secrets.token_hex(16)))
         yield from exchange.send(self._session, Call("claim", self._request_id, body), patience, self._key)
 
     def _report(self, error: BaseException | None) -> Flow[None]:
         if error is not None and not isinstance(error, Exception):
             return  # cut off part-way, so the record rightly says that the outcome is unknown
         detail = str(self.detail) if error is None else describe(error)
-        report = Report(error is None, as_detail(detail, self._hidden), self._purpose)
+        report = Report(error is None, as_detail(detail, self._hidden), self._wanted.purpose)
         call = Call("result", self._request_id, exact_json.encode(report))
         # The action has happened. Raising now would tell the caller that it had not.
         try:

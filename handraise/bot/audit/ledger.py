@@ -9,7 +9,9 @@ from handraise.core import exact_json
 from handraise.core.event import Event
 
 # The events that a stored request is held against. The last of each kind counts.
-KEPT = ("decided", "claimed", "masked", "voided", "scanned")
+KEPT = ("decided", "claimed", "masked", "revoked", "voided", "scanned")
+# Never both. A claim to resume may follow a revocation: the agent carries on with the no.
+_RIVALS = {"revoked": "claimed act", "claimed act": "revoked"}
 
 _TABLES = """
 PRAGMA journal_mode = OFF;
@@ -56,6 +58,9 @@ class Ledger:
             self._report.fault(
                 seq, f"{event.request} was {was} at entry {first.seq}, and is {now} here again"
             )
+        if (rival := _RIVALS.get(kind)) and (first := self.facts(event.request).get(rival)):
+            problem = f"{event.request} was {first.event.type} at entry {first.seq}, and is {event.type} here"
+            self._report.fault(seq, problem)
         row = event.request, kind, seq, exact_json.encode(event)
         self._database.execute("INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?)", row)
 

@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain, islice
-from typing import Literal, cast
+from typing import Literal
 
 from msgspec import DecodeError
 
@@ -16,7 +16,6 @@ from handraise.bot.directory.setup import Setup
 from handraise.core import exact_json
 from handraise.core.case import FORMAT, Case
 from handraise.core.change import event_about
-from handraise.core.event import EventType
 from handraise.core.privacy.cases import masked
 from handraise.store import archive, erasing, outbox
 from handraise.store.archive import ArchivedCase
@@ -46,7 +45,7 @@ def archive_closed(store: Store, setup: Setup, now: float) -> None:
         copies = list(filter(None, pool.map(partial(_copy_case, store, setup, now), names)))
         # The record has the digest of the arguments as they were, and must vouch for the masked ones too.
         events = [
-            event_about(case, cast(EventType, "masked"), now, digest=exact_json.digest(copy.args))
+            event_about(case, "masked", now, digest=exact_json.digest(copy.args))
             for case, copy in copies
             if copy.args != case.args
         ]

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable
 from functools import partial
-from typing import cast
 
 from msgspec.structs import replace
 
@@ -11,18 +10,17 @@ from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.desk.commit import write_change
 from handraise.bot.desk.desk import Desk
 from handraise.bot.desk.opening import task_of
-from handraise.core import exact_json
-from handraise.core.case import YES, Claim, Decision, Result, Undo
+from handraise.core import escalation, exact_json, taking_back, voiding
+from handraise.core.case import YES, Claim, Decision, Result, Revocation, Undo
 from handraise.core.change import Change
 from handraise.core.eligibility import rules_of
-from handraise.core.event import Event, EventType
+from handraise.core.event import Event
 from handraise.core.form import form_fields
 from handraise.core.privacy.masking import HIDDEN
 from handraise.store import learning, stops, witness
 from handraise.store.cases import load_case, restore_to_timeline, write_events
 from handraise.store.transaction import Transaction
 
-_TYPE = cast(EventType, "voided")
 _VOIDED = "Handraise was restored from a backup, which lost part of this decision. Ask again."
 
 log = logging.getLogger("handraise.audit")
@@ -72,7 +70,7 @@ def _replay_on_case(desk: Desk, request_id: str, event: Event, transaction: Tran
     _EFFECTS[event.type](change, event)
     if change.case != before or change.task != task:
         # All else is on record already.
-        change.events = [replace(each, at=desk.clock()) for each in change.events if each.type == _TYPE]
+        change.events = [replace(each, at=desk.clock()) for each in change.events if each.type == "voided"]
         change.set(version=before.version + 1)  # so that a change to its task alone is written too
         restore_to_timeline(transaction, request_id, event)
         write_change(transaction, setup, before, task, change)
@@ -82,7 +80,7 @@ def _edited(change: Change, event: Event) -> None:
     args = change.case.args | event.detail.get("after", {})
     is_whole = exact_json.digest(args) == event.args_digest
     if change.case.is_open and change.case.revision + 1 == event.revision and is_whole:
-        change.set(args=args, revision=event.revision, approvals=[], reviewers=[])
+        change.set(args=args, revision=event.revision, approvals=[], reviewers=[], grace=None)
 
 
 def _decided(change: Change, event: Event) -> None:
@@ -113,7 +111,7 @@ def _decided(change: Change, event: Event) -> None:
 
 def _void(change: Change) -> None:
     change.close(Decision(status="cancelled", via="rule", at=change.now, feedback=_VOIDED), [])
-    change.record(_TYPE)
+    change.record("voided")
 
 
 def _claimed(change: Change, event: Event) -> None:
@@ -134,6 +132,27 @@ def _withdrawn(change: Change, event: Event) -> None:
         change.set(decision=replace(case.decision, withdrawn=event.detail["reason"]))
 
 
+def _taken_back(change: Change, event: Event) -> None:
+    """Only a yes from before the event is meant: the same person may have given another since."""
+    case = change.case
+    if case.decision is not None:
+        if taking_back.standing_yes(case) and case.decision.at <= event.at:
+            _void(change)  # Its grace ran out before the record was read.
+        return
+    earlier = {each.person for each in case.approvals if each.at <= event.at}
+    if case.grace and case.grace.decision.at <= event.at:
+        earlier.update(case.grace.decision.by)
+    if people := earlier.intersection(event.detail["people"]):
+        voiding.void(change, people, event.by or "", "taken_back")
+        escalation.reconsider(change)
+
+
+def _revoked(change: Change, event: Event) -> None:
+    if yes := taking_back.standing_yes(change.case):
+        revocation = Revocation(event.by or "", event.via or "", event.at, was_told=True)
+        taking_back.revoke(change, yes, revocation, event.detail.get("text"))
+
+
 def _undo_asked(change: Change, event: Event) -> None:
     change.set(undo=change.case.undo or Undo(event.by or "", event.via or "", event.at), undo_until=None)
 
@@ -149,6 +168,8 @@ _EFFECTS = {
     "claimed": _claimed,
     "result": _reported,
     "withdrawn": _withdrawn,
+    "taken_back": _taken_back,
+    "revoked": _revoked,
     "undo_asked": _undo_asked,
     "task_stopped": _task_stopped,
 }

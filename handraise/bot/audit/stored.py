@@ -62,6 +62,8 @@ def _differences(
             yield seq, "lacks this claim, so it could be claimed again"
         if event.type == "scanned" and case.scan and case.scan.picture not in (None, event.new_picture):
             yield seq, "names another scanned screenshot"
+    if "revoked" in facts and "voided" not in facts and not (case.decision and case.decision.revocation):
+        yield facts["revoked"].seq, f"was revoked here, yet is {case.status}"
     if "voided" in facts:
         if case.status != "cancelled":
             yield facts["voided"].seq, f"was voided here, yet is {case.status}"
@@ -79,11 +81,13 @@ def _differences(
 def _differing(case: Case, decision: Decision, facts: Mapping[str, Fact]) -> list[str]:
     event = facts["decided"].event
     masked = facts["masked"].event.detail.get("digest") if "masked" in facts else None
+    # A revocation leaves who approved what, and takes away the yes and its answer.
+    said = {"status": "cancelled"} if "revoked" in facts and decision.revocation else event.detail
     agree = {
-        "status": case.status == decision.status == event.detail.get("status"),
+        "status": case.status == decision.status == said.get("status"),
         "deciders": _is_on_record(decision.by, event.detail.get("people")),
-        "choice": _is_on_record(decision.choice, event.detail.get("choice")),
-        "form values": _is_on_record(decision.values, event.detail.get("values")),
+        "choice": _is_on_record(decision.choice, said.get("choice")),
+        "form values": _is_on_record(decision.values, said.get("values")),
         "arguments": exact_json.digest(case.args) in (event.args_digest, masked),
         "screenshot": (case.screenshot and case.screenshot.marked) == event.screenshot_digest,
     }

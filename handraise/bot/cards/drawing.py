@@ -11,11 +11,12 @@ from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Button, Card, Fact, Passage, Tone
 from handraise.core.case import Case, Status
 from handraise.core.eligibility import eligible, rules_of
+from handraise.core.notes import notes_of
 from handraise.core.privacy.cases import masked
 from handraise.core.privacy.masking import one_line, shorten, visible, without_personal
 from handraise.core.privacy.shown import Line, form_lines, option_lines
 from handraise.core.request import options_of
-from handraise.core.verbs import VERBS
+from handraise.core.verbs import VERBS, Verb
 
 _TONES: dict[Status, Tone] = {"approved": "yes", "answered": "yes", "rejected": "no", "returned": "no"}
 # What a glance on a phone can take in. Review has no such limits.
@@ -40,10 +41,10 @@ def draw(real: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
     passages, context = _background(case, setup, audience, audience.room - size_of(facts))
     banner = _for(audience, wording.banner(case, setup, audience))
     # Someone who is only being told gets no buttons that would refuse them.
-    asks = case.is_open and audience.interactive
+    asks = case.is_open and not case.grace and audience.interactive
     asks = asks and (audience.person is None or audience.person in eligible(case, setup.router, now))
     waiting: Tone = "danger" if case.request.risk == "critical" else "waiting"
-    state = audience.say("Needs your answer") if case.is_open else shorten(banner, 150)
+    state = audience.say("Needs your answer") if case.is_open and not case.grace else shorten(banner, 150)
     card = Card(
         request_id=case.id,
         locale=audience.locale,
@@ -131,7 +132,7 @@ def _background(case: Case, setup: Setup, audience: Audience, room: int) -> tupl
     notes = (
         [case.decision.feedback]
         if case.decision
-        else [f"{name(a.person)}: {a.feedback}" for a in case.approvals if a.feedback]
+        else [f"{name(each.by)}: {each.text}" for each in notes_of(case)]
         + [f"{name(each.by)}: {each.note}" for each in case.hand_overs if each.note]
     )
     texts = [
@@ -193,7 +194,11 @@ def _answers(case: Case, setup: Setup, audience: Audience, whole: bool) -> list[
 
 
 def _verbs(case: Case, setup: Setup, audience: Audience, now: float, asks: bool) -> list[Button]:
-    shows = asks if case.is_open else audience.interactive
+    def is_for_reader(verb: Verb) -> bool:
+        if verb.owners is None:
+            return asks or not case.is_open
+        return audience.person in (None, *verb.owners(case))
+
     return [
         Button(
             str(Token(verb.name, case.id, case.revision)),
@@ -201,5 +206,5 @@ def _verbs(case: Case, setup: Setup, audience: Audience, now: float, asks: bool)
             "danger" if verb.is_drastic else "plain",
         )
         for verb in VERBS.values()
-        if shows and verb.on_card(case, setup.router, now)
+        if audience.interactive and is_for_reader(verb) and verb.on_card(case, setup.router, now)
     ]

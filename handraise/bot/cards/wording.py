@@ -7,13 +7,15 @@ from handraise.bot.cards import chain
 from handraise.bot.cards.audience import Audience
 from handraise.bot.desk.learned import outdated_rule
 from handraise.bot.directory.setup import Setup
-from handraise.core.case import Case, Claim, Status
+from handraise.core.case import Case, Claim, Status, Voided
 from handraise.core.deciding import decision_phrase
 from handraise.core.eligibility import progress, waiting_for
 from handraise.core.language import Phrase
 from handraise.core.privacy.masking import one_line, shorten
 from handraise.core.privacy.shown import value_text
 from handraise.core.request import Risk, Trigger, options_of
+from handraise.core.taking_back import may_have_acted, standing_yes
+from handraise.core.voiding import yes_sayers
 
 RISKS: dict[Risk, Phrase] = {
     "low": Phrase("Low risk"),
@@ -49,7 +51,9 @@ def status_of(case: Case) -> Phrase:
         claim = case.claims.get("undo")
         return Phrase("Undone") if claim and claim.result and claim.result.ok else Phrase("Undo asked")
     if case.decision is not None and case.decision.withdrawn:
-        return Phrase("Withdrawn")
+        return Phrase("Taken back") if case.decision.revocation else Phrase("Withdrawn")
+    if case.grace is not None:
+        return Phrase("About to go ahead")
     return Phrase("Held back") if case.withheld and not case.own_rule else STATUSES[case.status]
 
 
@@ -59,7 +63,8 @@ def is_taken_back(case: Case) -> bool:
 
 def last_news(case: Case) -> float:
     """When a case came to stand as it does."""
-    return case.undo.at if case.undo else case.decision.at if case.decision else case.created_at
+    latest = case.undo or (case.decision and case.decision.revocation) or case.decision
+    return latest.at if latest else case.created_at
 
 
 def names(people: Sequence[str], setup: Setup, audience: Audience) -> str:
@@ -68,8 +73,8 @@ def names(people: Sequence[str], setup: Setup, audience: Audience) -> str:
     return audience.say("{names} and {count} more", names=shown, count=more) if more > 0 else shown
 
 
-def clock_time(seconds: float, setup: Setup) -> str:
-    return f"{datetime.fromtimestamp(seconds, setup.config.timezone):%m-%d %H:%M %Z}"
+def clock_time(seconds: float, setup: Setup, layout: str = "%m-%d %H:%M %Z") -> str:
+    return datetime.fromtimestamp(seconds, setup.config.timezone).strftime(layout)
 
 
 def subtitle(case: Case, audience: Audience) -> str:
@@ -90,6 +95,12 @@ def banner(case: Case, setup: Setup, audience: Audience) -> str:
     outdated = (
         say("It has no effect, since the config has changed for the rule {rule}", rule=rule) if rule else ""
     )
+    if case.grace is not None:
+        return say(
+            "{outcome}. It goes to the agent at {time}, unless it is taken back",
+            outcome=decision_phrase(case.grace.decision, setup.router),
+            time=clock_time(case.grace.until, setup, "%m-%d %H:%M:%S %Z"),
+        )
     if decision is None:
         parts = [
             *chain.headlines(case, setup.router, audience),
@@ -98,6 +109,7 @@ def banner(case: Case, setup: Setup, audience: Audience) -> str:
             say("Nobody could be reached to decide this") if case.stranded and not audience.is_late else "",
             say("Timed out; the agent is paused until someone answers") if case.status == "paused" else "",
             say("Changed by {who}; the values below are the new ones", who=editors) if editors else "",
+            _voided(case, setup, audience),
             say("A revised proposal") if case.request.revises else "",
         ]
         return " · ".join(filter(None, parts))
@@ -113,6 +125,8 @@ def banner(case: Case, setup: Setup, audience: Audience) -> str:
         parts.append(say("task stopped"))
     if outdated and case.status == "approved":
         parts.append(outdated)
+    if may_have_acted(case):
+        parts.append(say("the agent already had the yes, and may have acted"))
     if case.withheld and not case.own_rule:
         parts.append(say("held back by the stop switch"))
     if claim := case.claims.get("act"):
@@ -122,6 +136,24 @@ def banner(case: Case, setup: Setup, audience: Audience) -> str:
     if claim := case.claims.get("undo"):
         parts.append(_result(claim, audience, say("undone")))
     return " · ".join(parts)
+
+
+def _voided(case: Case, setup: Setup, audience: Audience) -> str:
+    people = list(dict.fromkeys(each.person for each in case.voided if each.person not in yes_sayers(case)))
+    who = names(people, setup, audience)
+    return audience.say("The earlier yes of {who} no longer counts", who=who) if people else ""
+
+
+def voided_message(voided: Voided, case: Case, setup: Setup, audience: Audience) -> str:
+    """For the person whose yes it was."""
+    who, say = setup.router.display_name(voided.by), audience.say
+    if voided.reason == "edited":
+        cause = say("{who} changed the values after you approved.", who=who)
+    elif case.is_open:
+        cause = say("{who} took back an approval, and yours went with it.", who=who)
+    else:
+        cause = say("{who} took the approval back.", who=who)
+    return "\n".join([cause, say("The request is still open. Look at it again.")]) if case.is_open else cause
 
 
 def _result(claim: Claim, audience: Audience, success: str) -> str:
@@ -147,7 +179,12 @@ def footer(case: Case, setup: Setup, audience: Audience, now: float, *, whole: b
             until.append(
                 say("Valid until {time}", time=time) if is_valid else say("Lapsed at {time}", time=time)
             )
+        if standing_yes(case) and case.decision.by and not (case.withheld or case.expects_claim):
+            until.append(say("This agent is not known to take claims, so taking this back may not stop it"))
         return [*lines, *until, f"{clock_time(last_news(case), setup)} · {case.id}"]
+    if case.grace is not None:
+        hint = say("Or tell the bot: revoke {code}", code=case.code)
+        return [*lines, hint] if audience.interactive else lines
     if people := waiting_for(case, setup.router, now):
         lines.append(say("Can decide: {who}", who=names(people, setup, audience)))
     lines += chain.stand_ins(case, setup.router, audience, now)

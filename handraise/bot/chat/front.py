@@ -132,7 +132,7 @@ class ChatFront:
             return Reply(ok=True, card=self._pressed_card(case, press))
         if token.verb in ("review", "respond"):
             return self._review(case, person, event_id, token)
-        if (verb := VERBS.get(token.verb)) and verb.fields and token.argument != verb_fields.FILLED:
+        if (verb := VERBS.get(token.verb)) and verb.needs_form and token.argument != verb_fields.FILLED:
             return self._ask_for_fields(case, verb, person)
         try:
             case = self._act(case, token, press, person, event_id)
@@ -239,8 +239,8 @@ class ChatFront:
     def _confirmation(self, case: Case, verb: str, person: str) -> str:
         audience = self._audience(person)
         if verb in VERBS:
-            return VERBS[verb].done.text(audience.locale)
-        if case.is_open:
+            return VERBS[verb].news(case).text(audience.locale)
+        if case.is_open and not case.grace:
             return audience.say("Your approval is counted. It needs someone else's too.")
         text: str = without_personal(wording.banner(masked(case), self._desk.setup, audience))
         return text

@@ -53,12 +53,10 @@ def how_to_type(verb: Verb, case: Case, person: str, policy: Policy, audience: A
 
 
 def typed_values(verb: Verb, text: str) -> dict[str, str]:
-    if not verb.fields:
-        return {}
+    if len(verb.fields) < 2:
+        return {each.name: text for each in verb.fields}
     words = re.split(r"[\s,，:：]+", re.sub(r"^(?:to\s+|给\s*)", "", text), maxsplit=len(verb.fields) - 1)
-    return dict(
-        zip((each.name for each in verb.fields), words if len(verb.fields) > 1 else [text], strict=False)
-    )
+    return dict(zip((each.name for each in verb.fields), words, strict=False))
 
 
 def filled_values(verb: Verb, inputs: Mapping[str, str]) -> dict[str, str]:

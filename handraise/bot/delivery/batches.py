@@ -64,7 +64,9 @@ def _form_batches(courier: Courier, entries: list[Entry]) -> list[Entry]:
     for entry in entries:
         case, destination, delivery = entry
         plain = (
-            destination.occasion != "review" and not destination.urgent and case.request.risk != "critical"
+            destination.occasion not in ("review", "voided")
+            and not destination.urgent
+            and case.request.risk != "critical"
         )
         if delivery.tried_at is not None or not plain or not traits.digests:
             rest.append(entry)

@@ -8,12 +8,13 @@ from msgspec.structs import replace
 from handraise.bot.cards.audience import audience_of, parcel_id
 from handraise.bot.cards.copies import awaits_scan, copy_for, fingerprint
 from handraise.bot.cards.drawing import Drawn
+from handraise.bot.cards.wording import voided_message
 from handraise.bot.delivery.pace import TooSoon, take_turn
 from handraise.bot.delivery.statuses import statuses_of
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.contacts import contact_of
 from handraise.bot.directory.setup import Caller
-from handraise.connectors.base import Connector, Contact, DeliveryError, Nudges, Parcel, Ref, TooLarge
+from handraise.connectors.base import Connector, Contact, DeliveryError, Nudges, Parcel, Ref, Tells, TooLarge
 from handraise.connectors.card import Card
 from handraise.core.case import Case, Destination
 from handraise.core.change import event_about
@@ -47,8 +48,11 @@ class Courier:
         if self._waits_for_scan(case, destination, delivery):
             return
         try:
-            delivery = self._show(case, destination, delivery, events)
-            delivery = self._nudge(case, destination, delivery, events)
+            if destination.occasion == "voided":
+                delivery = self._tell_voided(case, destination, delivery, events)
+            else:
+                delivery = self._show(case, destination, delivery, events)
+                delivery = self._nudge(case, destination, delivery, events)
         except Exception as error:
             self.fail([case], destination, self.as_failure(error, case))
         else:
@@ -135,6 +139,24 @@ class Courier:
                     raise
                 events.append(self.event(case, "nudge_failed", destination, error=str(error)))
         return replace(delivery, nudges=destination.nudges)
+
+    def _tell_voided(
+        self, case: Case, destination: Destination, delivery: Delivery, events: list[Event]
+    ) -> Delivery:
+        setup, person = self.desk.setup, destination.person or ""
+        if delivery.nudges < destination.nudges and isinstance(self.connector, Tells):
+            take_turn(self.desk.store, self.connector, destination.key, update=False)
+            audience = audience_of(setup, self.connector, destination)
+            card = self._copy(case, destination, None).card
+            voided = next(each for each in reversed(case.voided) if each.person == person != each.by)
+            self.connector.tell(
+                contact_of(self.desk.store, setup, self.connector, person),
+                audience.say("Your approval no longer counts: {title}", title=card.title),
+                voided_message(voided, case, setup, audience),
+                card.url,
+            )
+            events.append(self.event(case, "delivered", destination))
+        return replace(delivery, nudges=destination.nudges, sent_at=delivery.sent_at or self.desk.clock())
 
     def put(self, ref: Ref | None, parcel: Parcel) -> Ref:
         """Posts the card, or changes the one that is there."""

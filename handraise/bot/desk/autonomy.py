@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+from contextlib import suppress
 from decimal import Decimal
 
 import msgspec
@@ -9,7 +10,7 @@ import msgspec
 from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.desk import learned
 from handraise.bot.directory.setup import Setup
-from handraise.core.case import Case, Undo
+from handraise.core.case import Case, Revocation, Undo
 from handraise.core.change import event_about
 from handraise.core.lifecycle import Ruling
 from handraise.core.request import Request
@@ -84,6 +85,18 @@ def observe(transaction: Transaction, setup: Setup, before: Case | None, case: C
     elif before is not None and before.undo is None and case.undo is not None:
         _calibrate(transaction, setup, case, now)
         _revoke_undone(transaction, setup, case, case.undo, now)
+    elif before and before.status != case.status and case.decision and case.decision.revocation:
+        _revoke_undone(transaction, setup, case, case.decision.revocation, now)
+        _count_against(transaction, setup, case, now)
+
+
+def _count_against(transaction: Transaction, setup: Setup, case: Case, now: float) -> None:
+    """A yes that was taken back had been counted as agreement, or had gone ahead on that strength."""
+    agent, action, confidence = case.agent, case.request.action, case.request.confidence
+    if confidence is not None:
+        with suppress(*_UNREADABLE):
+            old = Stored(transaction, setup, now).calibration(agent, action)
+            learning.write_calibration(transaction, agent, action, old.after_answer(confidence, False))
 
 
 def _calibrate(transaction: Transaction, setup: Setup, case: Case, now: float) -> None:
@@ -123,7 +136,9 @@ def _learn(transaction: Transaction, setup: Setup, case: Case, now: float) -> No
             learned.end_rule(transaction, setup, found, decision.by[-1], decision.via, now)
 
 
-def _revoke_undone(transaction: Transaction, setup: Setup, case: Case, undo: Undo, now: float) -> None:
+def _revoke_undone(
+    transaction: Transaction, setup: Setup, case: Case, undo: Undo | Revocation, now: float
+) -> None:
     for rule_id in _situations_of(setup, case).values():
         found = (
             learning.load_rule(transaction, rule_id, now) if case.basis == learned_basis(rule_id) else None

@@ -11,7 +11,7 @@ from handraise.core.change import Change
 from handraise.core.task import Task
 from handraise.core.viewing import agent_view
 from handraise.store import hints, outbox
-from handraise.store.attachments import take_code, write_secrets
+from handraise.store.attachments import note_claim, take_code, write_secrets
 from handraise.store.cases import write_case, write_deadline, write_events
 from handraise.store.tasks import make_due, write_task
 from handraise.store.transaction import Transaction
@@ -47,6 +47,8 @@ def write_change(
         cipher = setup.keyring.cipher(SECRET_FIELDS)
         sealed = cipher.encrypt_at_time(exact_json.encode(change.secrets), int(change.now))
         write_secrets(transaction, case.id, sealed.decode())
+    if before is not None and "act" in case.claims.keys() - before.claims.keys():
+        note_claim(transaction, case)
     write_case(transaction, before, case)
     write_events(transaction, change.events, setup.digest)
     outbox.owe_all(transaction, before, case, change.now)
@@ -83,6 +85,8 @@ def _agent_sees(case: Case) -> tuple[object, ...]:
         case.revision,
         case.asked,
         case.approvals,
+        case.notes,
+        case.grace,
         case.hand_overs,
         case.stranded,
         case.undo,

@@ -59,7 +59,8 @@ def open_case(
         if not _replace_earlier(transaction, setup, case):
             _check_max_open(store, setup, agent)
         rule = own_rule or setup.router.match(agent, case.request, case.args, now)
-        case = replace(case, rule=rule.name)
+        expects_claim = case.has_checkpoint or attachments.has_claimed_before(transaction, case)
+        case = replace(case, rule=rule.name, expects_claim=expects_claim)
         change = lifecycle.begin(
             case, rule, _ruling(transaction, setup, case, rule, task), setup.router, now, task=task
         )
@@ -104,8 +105,10 @@ def _replace_earlier(transaction: Transaction, setup: Setup, case: Case) -> bool
         latest = old.replaced_by
     if old is None:
         return False
-    task = task_of(transaction, old)
-    change = lifecycle.advance(old, Replace(case.id), setup.router, case.created_at, task=task)
+    task, stopped = task_of(transaction, old), is_stopped(transaction, old.agent)
+    change = lifecycle.advance(
+        old, Replace(case.id), setup.router, case.created_at, task=task, stopped=stopped
+    )
     if change.refusal is not None:
         raise change.refusal
     write_change(transaction, setup, old, task, change)

@@ -73,8 +73,11 @@ def refusal_text(visit: Visit, case: Case, problem: Problem) -> str:
 
 def submit(visit: Visit, case: Case, actor: Actor) -> Case:
     verdict = visit.form.get("verdict", "")
-    if verdict in VERBS:
-        values = {each.name: visit.form.get(f"{verdict}.{each.name}", "") for each in VERBS[verdict].fields}
+    if verb := VERBS.get(verdict):
+        boxes = {
+            each.name: f"{verdict}.{each.name}" if verb.needs_form else "feedback" for each in verb.fields
+        }
+        values = {name: visit.form.get(box, "").replace("\r\n", "\n") for name, box in boxes.items()}
         return visit.desk.apply(case.id, Act(actor, verdict, values))
     revision = whole_number(visit.form.get("revision", ""))
     if verdict not in _VERDICTS or revision is None:
@@ -85,7 +88,7 @@ def submit(visit: Visit, case: Case, actor: Actor) -> Case:
 def news_of(visit: Visit, case: Case, verdict: str) -> str:
     """What a press did, where the top of the page would not show it."""
     if verdict in VERBS:
-        return VERBS[verdict].done.text(visit.locale)
+        return VERBS[verdict].news(case).text(visit.locale)
     return visit.say("Your answer is recorded.") if case.is_open and verdict == "yes" else ""
 
 

@@ -64,7 +64,9 @@ def _decide_one(visit: Visit, pick: str, verdict: Verdict) -> Notice | None:
         )
     except Problem as problem:
         return Notice("no", f"{title} — {refusal_text(visit, case, problem)}", link)
-    if case.is_open:
+    if case.grace is not None:
+        outcome = visit.say("Approved. It can be taken back for a moment, and then goes to the agent.")
+    elif case.is_open:
         outcome = visit.say("Your approval is counted. It needs someone else's too.")
     elif case.withheld:
         outcome = visit.say("Approved, but held back by the stop switch.")

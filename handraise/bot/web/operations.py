@@ -14,8 +14,10 @@ from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render_inside
 from handraise.bot.web.rows import row_of
 from handraise.bot.web.visit import Notice, Visit
+from handraise.core import taking_back
 from handraise.core.case import Case
-from handraise.core.problem import invalid
+from handraise.core.commands import Act, Actor
+from handraise.core.problem import Problem, invalid
 from handraise.routing.roster import Source
 from handraise.store import outbox
 from handraise.store.cases import count, newest_first, oldest_open
@@ -86,6 +88,17 @@ def switch_stop(visit: Visit) -> Response:
     if state not in ("on", "off"):
         raise invalid(visit.say("There is no such agent."))
     stop_switch.switch(visit.desk, visit.caller, "web", agent, on=state == "on")
+    return visit.redirect("/operations")
+
+
+@pages.post("/operations/revoke", "admin")
+def revoke_held(visit: Visit) -> Response:
+    command = Act(Actor(visit.caller.name, "web", signed_in=True), "revoke")
+    try:
+        case = visit.desk.apply(visit.form.get("request", ""), command)
+        visit.tell(Notice("yes", taking_back.outcome(case).text(visit.locale)))
+    except Problem as problem:
+        visit.tell(Notice("no", problem.detail.text(visit.locale)))
     return visit.redirect("/operations")
 
 

@@ -24,6 +24,7 @@ from handraise.connectors.slack.text import (
     small_print,
 )
 
+_BUTTONS_IN_A_ROW = 3  # more would be folded into a menu on a phone
 _SIGNS: dict[Tone, str] = {"waiting": "✋", "danger": "🔴", "yes": "✅", "no": "❌", "quiet": "⚪"}
 _HEADER = 150
 _CELL = 160  # a longer value is hard to read in half the width
@@ -155,8 +156,12 @@ def _buttons(buttons: Sequence[Button], marker: str) -> list[Block]:
         for n, button in enumerate(buttons)
     ]
     return [
-        {"type": "actions", "block_id": f"{marker}.{start}", "elements": elements[start : start + 25]}
-        for start in range(0, len(elements), 25)
+        {
+            "type": "actions",
+            "block_id": f"{marker}.{start}",
+            "elements": elements[start : start + _BUTTONS_IN_A_ROW],
+        }
+        for start in range(0, len(elements), _BUTTONS_IN_A_ROW)
     ]
 
 

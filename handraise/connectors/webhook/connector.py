@@ -114,5 +114,7 @@ def _events(parcel: Parcel) -> Iterator[tuple[str, str, Any]]:
         for purpose, claim in request["claims"].items():
             if claim["ok"] is not None:
                 yield f"result_{purpose}", "result", datetime.now(UTC)
+        if request["decision"].get("revoked_by"):
+            yield "revoked", "revoked", datetime.now(UTC)
         if request["undo"] and request["undo"]["by"]:
             yield "undo", "undo_requested", datetime.now(UTC)

@@ -8,13 +8,14 @@ from msgspec.structs import replace
 from handraise.bot.audit import chain_events, notice_rewind, seal_events, verify_export, verify_store
 from handraise.bot.audit.lines import public_keys
 from handraise.bot.desk.stop_switch import switch
+from handraise.bot.desk.timers import fire_deadlines
 from handraise.core import exact_json
-from handraise.core.commands import Report, TakeClaim
+from handraise.core.commands import Act, Report, TakeClaim
 from handraise.core.problem import Problem
 from handraise.store import keys
 from handraise.store.stops import ALL, read_stops
 from tests.cli.running import handraise
-from tests.desk import ADMIN, approved, ask, decide, still_desk
+from tests.desk import ADMIN, actor, approved, ask, decide, still_desk
 
 SECRET_FORM = {"type": "object", "properties": {"pin": {"type": "string", "writeOnly": True}}}
 
@@ -170,3 +171,40 @@ def test_verify_reports_an_approval_that_is_not_on_record_but_not_one_made_while
 
     (fault,) = verify_store(desk.store, desk.setup.keyring, watch=then_decide).faults
     assert fault.problem == f"the stored request {forged.id} is approved, and no decision is on record"
+
+
+@pytest.mark.parametrize("grace_runs_out", [False, True])
+def test_a_yes_that_was_taken_back_stays_taken_back(world, grace_runs_out):
+    usual = {"name": "usual", "steps": [{"to": ["finance"]}]}
+    desk = still_desk(world, rules=[usual | {"name": "slow", "when": "action == 'slow'", "grace": 60}, usual])
+    closed, waiting = approved(desk), approved(desk, action="slow")
+    chores(desk)
+    restore = back_up(desk)
+    for case in (closed, waiting):
+        desk.apply(case.id, Act(actor("mei"), "revoke"))
+    seal_events(desk, at_once=True)
+    assert problems(desk) == []
+    restore()
+    world.clock.offset += 61
+    if grace_runs_out:
+        fire_deadlines(desk)
+    chores(desk)
+    switch(desk, ADMIN, "web", ALL, on=False)
+    world.run_chores()
+    assert [claim(desk, each) for each in (closed, waiting)] == ["revoked", "not_approved"]
+    assert problems(desk) == []
+
+
+def test_the_record_accepts_what_follows_a_revocation_and_notices_one_that_was_undone(world, desk):
+    resumed, forged = approved(desk, checkpoint=1), approved(desk)
+    stored = desk.store.redis.get(keys.case(forged.id))
+    for case in (resumed, forged):
+        desk.apply(case.id, Act(actor("mei"), "revoke"))
+    desk.apply(resumed.id, TakeClaim(purpose="resume", knows_revoked=True))
+    chores(desk)
+    assert problems(desk) == []
+    desk.store.redis.set(keys.case(forged.id), stored)
+    assert claim(desk, forged) == "ok"
+    chores(desk)
+    found = " ".join(problems(desk))
+    assert "was revoked at entry" in found and "was revoked here, yet is approved" in found

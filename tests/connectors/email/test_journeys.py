@@ -39,3 +39,25 @@ def test_email_takes_over_when_slack_stays_down(world):
         assert smtp.mails == []
         world.advance(seconds=61)
         smtp.expect_card("mei@example.com", "Refund order 8812?")
+
+
+def test_whoever_loses_their_yes_is_told_in_chat_and_by_mail(world):
+    with FakeSmtp() as smtp, FakeSlack() as slack:
+        slack.add_user("U_MEI", email="mei@example.com")
+        slack.add_group("C0FIN", ["U_MEI"])
+        rules = [{"name": "all", "approvals": 2, "steps": [{"to": ["finance"], "via": ["slack:C0FIN"]}]}]
+        world.start(connectors={"slack": slack.settings("http"), "email": smtp.settings()}, rules=rules)
+        request = world.submit(args={"amount": 400}, editable=["amount"])
+
+        def told(words):
+            texts = [*(each.text for each in smtp.mails), *(each.text for each in slack.cards("U_MEI"))]
+            return sum(words in each for each in texts)
+
+        world.decide(request, "mei")
+        world.decide(request, "omar", args={"amount": 300})
+        eventually(lambda: told("omar changed the values after you approved") == 2)
+        world.decide(request, "mei")
+        assert world.call("POST", f"/v1/requests/{request['id']}/revoke", "omar").status_code == 200
+        eventually(lambda: told("omar took the approval back") == 2)
+        world.settle()
+        assert len(smtp.mails) == 2

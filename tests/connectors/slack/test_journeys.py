@@ -280,3 +280,16 @@ def test_some_of_a_batch_are_picked_in_a_modal(world, slack, start):
     slack.expect_card(containing="Approve all 11").click("U_MEI", "Approve all 11")
     ends(card, "Approved by mei")
     assert [world.read(each)["status"] for each in requests] == ["approved", "rejected", *["approved"] * 10]
+
+
+def test_a_yes_is_taken_back_within_grace_and_a_late_press_is_told_so(world, slack, start):
+    start(rule={"grace": "5m"})
+    request, card = world.submit(), slack.expect_card("C0FIN")
+    for button, then in (("Approve", "Take back"), ("Take back", "Approve"), ("Approve", "Take back")):
+        card.click("U_MEI", button)
+        eventually(lambda then=then: card.buttons[0] == then)
+    stale = card.as_seen_now()
+    world.advance(minutes=6)
+    assert world.call("POST", f"/v1/requests/{request['id']}/claim").status_code == 200
+    stale.click("U_MEI", "Take back")
+    told(slack, "U_MEI", "Too late")
