@@ -11,6 +11,7 @@ from handraise.agent_runtime.errors import (
     Invalid,
     Paused,
     Refused,
+    Revoked,
     Unavailable,
 )
 from handraise.agent_runtime.protocol.decision import Claim, Decision
@@ -33,6 +34,7 @@ __all__ = [
     "Paused",
     "Refused",
     "Request",
+    "Revoked",
     "Task",
     "Ticket",
     "Unavailable",

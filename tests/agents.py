@@ -12,6 +12,7 @@ import pytest
 
 from handraise import Client
 from handraise.agent_runtime.protocol.status_line import StatusLine
+from handraise.core.commands import Act, Actor, TakeClaim
 
 ROOT = Path(__file__).parents[1]
 
@@ -91,6 +92,18 @@ def blocked(monkeypatch):
     ids = set()
     monkeypatch.setattr(StatusLine, "show", lambda self, view: ids.add(view.id))
     return ids
+
+
+def revoke_at_claim(world, monkeypatch):
+    """Mei takes each yes back at the last moment: after the agent has read it, and before its claim."""
+    apply = world.desk.apply
+
+    def late(request_id, command, **options):
+        if isinstance(command, TakeClaim) and world.case(request_id).status == "approved":
+            apply(request_id, Act(Actor("mei", "api", signed_in=True), "revoke", {"note": "Wrong order"}))
+        return apply(request_id, command, **options)
+
+    monkeypatch.setattr(world.desk, "apply", late)
 
 
 def output(process, status=0):

@@ -39,6 +39,10 @@ class AlreadyClaimed(Refused):
         return None if result is None else bool(result["ok"])
 
 
+class Revoked(Refused):
+    """A person took the yes back before it was claimed. Nothing has run."""
+
+
 class Unavailable(HandraiseError):
     """No reply came in time. The request may exist: ask again with `key` to rejoin it."""
 
@@ -73,6 +77,8 @@ class Declined(HandraiseError):
 def refusal(problem: Mapping[str, Any]) -> Refused:
     if problem["code"] == "claimed":
         return AlreadyClaimed(problem)
+    if problem["code"] == "revoked":
+        return Revoked(problem)
     return Invalid(problem) if problem["status"] in (400, 413, 422) else Refused(problem)
 
 

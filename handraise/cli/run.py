@@ -53,7 +53,7 @@ def run(command: Sequence[str], arg: Sequence[str], **question: Any) -> None:
         except CommandFailed as failure:
             click.echo(visible(f"handraise run: {failure}"), err=True)
             sys.exit(failure.status)
-        except Refused as refused:  # used before, lapsed or stopped
+        except Refused as refused:  # used before, taken back, lapsed or stopped
             fail(visible(str(refused)), NO)
 
 

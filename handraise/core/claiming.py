@@ -31,9 +31,9 @@ def take_claim(change: Change, command: TakeClaim) -> None:
     elif (revoked := case.decision and case.decision.revocation) and (
         command.purpose == "act" or (revoked.was_told and not command.knows_revoked)
     ):
-        raise Problem(
-            409, "revoked", f"{revoked.by} took this approval back. Do not act on it.", by=revoked.by
-        )
+        note = case.decision and case.decision.feedback
+        detail = f"{revoked.by} took this approval back. Do not act on it."
+        raise Problem(409, "revoked", f"{detail} Feedback: {note}" if note else detail, by=revoked.by)
     elif change.stopped or case.withheld:
         raise Problem(409, "stopped", "An admin has stopped this agent. Claim again once that is lifted.")
     elif case.is_open or (command.purpose == "act" and case.status not in YES):

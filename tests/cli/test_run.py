@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from tests.agents import output
+from tests.agents import output, revoke_at_claim
 from tests.cli.running import handraise
 
 
@@ -94,3 +94,10 @@ def test_a_signal_reaches_the_running_command_and_the_record(world, start):
 def test_a_mistake_is_named_before_anyone_is_asked(words, named):
     run = handraise("run", "deploy", "Deploy?", *words)
     assert (run.code, named in run.err) == (2, True)
+
+
+def test_a_yes_that_is_taken_back_runs_nothing(world, start, tmp_path, monkeypatch):
+    revoke_at_claim(world, monkeypatch)
+    process = start("--", "touch", "ran")
+    world.decide(world.open_requests()[0])
+    assert output(process, 1) == "" and not (tmp_path / "ran").exists()

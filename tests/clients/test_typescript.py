@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.agents import revoke_at_claim
 from tests.desk import picture
 from tests.fakes.waiting import eventually
 from tests.node import node
@@ -187,3 +188,17 @@ def test_code_that_forgets_to_check_ok_does_not_compile(project):
     compiler = SOURCE / "node_modules/typescript/bin/tsc"
     done = subprocess.run([node(), compiler, *options], cwd=project, capture_output=True, text=True)
     assert re.findall(r"^(\S+)\((\d+),", done.stdout, re.MULTILINE) == [("use.ts", "5"), ("use.ts", "6")]
+
+
+def test_a_yes_that_is_taken_back_runs_nothing_and_a_run_resumes_with_the_no(world, agent, monkeypatch):
+    revoke_at_claim(world.start(), monkeypatch)
+    process = agent("""
+        const pay = client.gate("pay", "Pay?", () => say("ran"), { checkpoint: 3 });
+        const { name, decision } = await pay({}).catch((error) => error);
+        say([name, decision.revokedBy, decision.summary]);
+        say(await failure(decision.claim(() => say("ran"))));
+        await decision.claim(() => say(decision.checkpoint), "resume");
+    """)
+    world.decide(world.open_requests()[0])
+    summary = "mei took the approval back. Do not do this. Feedback: Wrong order"
+    assert said(process) == [["Declined", "mei", summary], "Revoked revoked", 3]

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Decision } from "./decision.js";
-import { Declined, Paused } from "./errors.js";
+import { Declined, Paused, Revoked } from "./errors.js";
 import { Session, type Settings } from "./session.js";
 import { Ticket } from "./ticket.js";
 import type { Abortable, Args, Fields, Option, Request, View } from "./types.js";
@@ -68,7 +68,13 @@ export class Client {
       if (!decision.ok) throw new Declined(decision);
       signal?.throwIfAborted();
       // The service's copy, which is what was shown, whatever has happened to the caller's object since.
-      return decision.claim(() => act(decision.args));
+      return decision
+        .claim(() => act(decision.args))
+        .catch(async (error) => {
+          // `act` may itself have met a revocation, of another request.
+          const now = error instanceof Revoked && (await (await this.ticket(decision.requestId)).wait());
+          throw now && !now.ok ? new Declined(now) : error;
+        });
     };
   }
 

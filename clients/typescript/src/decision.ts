@@ -33,6 +33,8 @@ export interface No extends Common {
   status: Exclude<Status, YesStatus | "pending" | "paused">;
   /** With `on_timeout: "default"`, the request's own default. */
   fallback: string | Args | null;
+  /** Who took the yes back, if it was one. */
+  revokedBy: string | null;
 }
 
 /** Any object is truthy, so only a yes has `args`: code that forgets to check `ok` does not compile. */
@@ -44,6 +46,7 @@ export function decisionOf<A extends Args>(session: Session, view: View, closed:
   }
   const { status, by, via, at, feedback, correction, instructions, edited, choice } = closed;
   const values = closed.values as Args | null;
+  const revokedBy = closed.revoked_by ?? null;
   const common: Common = {
     ...{ by, via, at, feedback, correction, instructions },
     requestId: view.id,
@@ -55,15 +58,14 @@ export function decisionOf<A extends Args>(session: Session, view: View, closed:
   };
   return status === "approved" || status === "answered"
     ? { ...common, ok: true, status, args: closed.args as A, edited, choice, values }
-    : { ...common, ok: false, status: status as No["status"], fallback: choice ?? values };
+    : { ...common, ok: false, status: status as No["status"], fallback: choice ?? values, revokedBy };
 }
 
-function summaryOf({ status, by, via, feedback, task_stopped }: Closed): string {
+function summaryOf({ status, by, via, feedback, task_stopped, revoked_by }: Closed): string {
   const verb = status === "returned" ? "sent back for a revised proposal" : status;
-  const first =
-    via === "timeout"
-      ? "Nobody answered in time. This is neither a yes nor a refusal."
-      : `This was ${verb}${by.length ? ` by ${by.join(", ")}` : via === "rule" ? " by a rule" : ""}.`;
+  let first = `This was ${verb}${by.length ? ` by ${by.join(", ")}` : via === "rule" ? " by a rule" : ""}.`;
+  if (via === "timeout") first = "Nobody answered in time. This is neither a yes nor a refusal.";
+  if (revoked_by) first = `${revoked_by} took the approval back. Do not do this.`;
   return [first, task_stopped && "The task is stopped.", feedback && `Feedback: ${feedback}`]
     .filter(Boolean)
     .join(" ");
@@ -71,7 +73,12 @@ function summaryOf({ status, by, via, feedback, task_stopped }: Closed): string 
 
 async function claim<T>(session: Session, view: View, act: () => T | Promise<T>, purpose: Purpose) {
   // A new id for each claim: it makes this one's retries safe, and no other's.
-  await session.call(`/${view.id}/claim`, { body: { claim_id: randomUUID(), purpose }, key: view.key });
+  const body = {
+    claim_id: randomUUID(),
+    purpose,
+    knows_revoked: view.decision?.revoked_by ? true : undefined,
+  };
+  await session.call(`/${view.id}/claim`, { body, key: view.key });
   // The action has happened by then. Throwing would tell the caller that it had not.
   const report = (ok: boolean, detail: string) =>
     session.call(`/${view.id}/result`, { body: { ok, detail, purpose } }).catch((error) => {

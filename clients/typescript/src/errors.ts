@@ -24,6 +24,9 @@ export class Invalid extends Refused {}
 /** Someone has already taken the one right to act. */
 export class AlreadyClaimed extends Refused {}
 
+/** A person took the yes back before it was claimed. Nothing has run. */
+export class Revoked extends Refused {}
+
 /** The service did not answer in time. The request may be open: ask again with `key` to rejoin it. */
 export class Unavailable extends HandraiseError {
   constructor(
@@ -54,5 +57,6 @@ export function invalid(detail: string, code = "invalid"): Invalid {
 
 export function refusal(problem: Problem): Refused {
   if (problem.code === "claimed") return new AlreadyClaimed(problem);
+  if (problem.code === "revoked") return new Revoked(problem);
   return [400, 413, 422].includes(problem.status) ? new Invalid(problem) : new Refused(problem);
 }

@@ -16,7 +16,7 @@ from handraise.agent_runtime.adapters.streaming import Waiting
 from handraise.agent_runtime.client.base import BaseClient
 from handraise.agent_runtime.client.gate import TicketType
 from handraise.agent_runtime.client.tickets import AsyncTicket, Ticket
-from handraise.agent_runtime.errors import AlreadyClaimed, Paused, Refused, Unavailable, invalid
+from handraise.agent_runtime.errors import AlreadyClaimed, Paused, Refused, Revoked, Unavailable, invalid
 from handraise.agent_runtime.protocol import flows
 from handraise.agent_runtime.protocol.session import Flow, Wait, run, run_async
 from handraise.core import exact_json
@@ -182,7 +182,11 @@ class Adapter(ABC):
                 yield from claim._take()
                 yield from claim._report(refused)
             raise
-        yield from claim._take()
+        try:
+            yield from claim._take()
+        except Revoked:  # since it was read, so the run goes on with the no
+            yield from pause.first.refresh()
+            return (yield from self._continue(pause, options))
         try:
             for verdict in verdicts:
                 yield from _authorise(verdict)

@@ -5,13 +5,13 @@ import inspect
 import sys
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
+from contextlib import AsyncExitStack, ExitStack
 from decimal import Decimal
 from typing import Any
 
 import msgspec
 
-from handraise.agent_runtime.errors import Declined, invalid
+from handraise.agent_runtime.errors import Declined, Revoked, invalid
 from handraise.agent_runtime.protocol import flows, numbers
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.drafting import Fields, request_of
@@ -34,7 +34,10 @@ def gated(
     def call(*args: Any, **kwargs: Any) -> Any:
         decision, approved = run(gate.ask(args, kwargs, ticket))
         with ExitStack() as claimed:
-            claimed.enter_context(decision.claim())
+            try:
+                claimed.enter_context(decision.claim())
+            except Revoked:
+                raise Declined(run(decision._as_revoked())) from None
             bound = approved()
             result = function(*bound.args, **bound.kwargs)
             # An async function behind a plain decorator has not run yet, so it is too early to report.
@@ -43,7 +46,11 @@ def gated(
     @functools.wraps(function)
     async def call_async(*args: Any, **kwargs: Any) -> Any:
         decision, approved = await run_async(gate.ask(args, kwargs, async_ticket))
-        async with decision.claim():
+        async with AsyncExitStack() as claimed:
+            try:
+                await claimed.enter_async_context(decision.claim())
+            except Revoked:
+                raise Declined(await run_async(decision._as_revoked())) from None
             bound = approved()
             return await function(*bound.args, **bound.kwargs)
 

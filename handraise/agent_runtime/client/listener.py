@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from handraise.agent_runtime.client.base import BaseClient
-from handraise.agent_runtime.errors import AlreadyClaimed, Unavailable
+from handraise.agent_runtime.errors import AlreadyClaimed, Revoked, Unavailable
 from handraise.agent_runtime.protocol import flows
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.session import run
@@ -101,6 +101,10 @@ class Listener:
             except AlreadyClaimed:
                 if claimed:
                     raise
+            except Revoked:
+                if claimed:
+                    raise
+                job(request_id)  # It was taken back since it was read, so the handler gets the no.
 
         self._jobs[action, purpose] = job
         return job

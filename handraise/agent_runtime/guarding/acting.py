@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
+from handraise.agent_runtime.errors import Revoked
 from handraise.agent_runtime.guarding.action import Action
 from handraise.agent_runtime.guarding.asking import Asker, Question, is_about
 from handraise.agent_runtime.guarding.errors import (
@@ -142,6 +143,8 @@ class Acting:
             outcome = Outcome("done", claim.detail, yes, element)
         except ScreenChanged as change:
             outcome = Outcome("changed", self._say(str(change)), yes, element)
+        except Revoked as revoked:
+            return Outcome("declined", revoked.detail, None, element)
         except (NotAllowed, Aborted):
             raise
         except GuiError as error:

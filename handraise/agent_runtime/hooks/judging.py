@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 import handraise
-from handraise.agent_runtime.errors import HandraiseError
+from handraise.agent_runtime.errors import HandraiseError, Revoked
 from handraise.agent_runtime.hooks.actions import Denied, Workplace
 from handraise.agent_runtime.hooks.client import CodingAgent, ToolCall
 from handraise.agent_runtime.hooks.settings import Connection, read_connection
@@ -40,7 +40,7 @@ def judge(agent: CodingAgent, seconds: float, connection: Path | None) -> Verdic
     def work() -> None:
         try:
             verdict.set_result(Verdict(True, _approval(agent, time.monotonic() + seconds, connection)))
-        except Denied as denial:
+        except (Denied, Revoked) as denial:
             verdict.set_result(Verdict(False, str(denial)))
         except (HandraiseError, Problem) as error:
             verdict.set_result(Verdict(False, f"Nobody has approved this. {error}"))

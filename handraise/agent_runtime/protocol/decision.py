@@ -104,6 +104,12 @@ class Decision:
         wanted = TakeClaim(purpose=purpose, knows_revoked=self.revoked_by is not None)
         return Claim(self._session, self.request_id, self.key, wanted, self._secrets)
 
+    def _as_revoked(self) -> Flow["Decision"]:
+        """What this yes has become, after its claim raised Revoked."""
+        call = Call("read", self.request_id)
+        view = yield from exchange.fetch(self._session, call, RequestView, self.key)
+        return Decision(self._session, view, self.args)
+
 
 class Claim:
     """Takes the right on entry, and reports on exit whether the block succeeded."""

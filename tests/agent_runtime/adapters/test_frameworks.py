@@ -22,7 +22,7 @@ from handraise.adapters import GelabDriver, LangGraphAdapter, OpenAIAgentsAdapte
 from handraise.agent_runtime.protocol import flows
 from handraise.testing import ScriptedClient, answer, approve, later, reject, send_back, silence
 from tests.agent_runtime.adapters.shops import EDITING, KINDS, Shop
-from tests.agents import in_background
+from tests.agents import in_background, revoke_at_claim
 from tests.fakes.gelab import FakeGelab
 from tests.fakes.waiting import eventually
 
@@ -86,6 +86,18 @@ def test_an_approval_that_lapsed_runs_nothing(world, tmp_path):
         world.advance(minutes=6)
         assert "valid_for" in shop.told(shop.adapter.resume(run.id).result)
     assert shop.refunds == []
+
+
+@every_kind
+def test_a_run_goes_on_without_the_calls_whose_yes_was_taken_back(world, tmp_path, monkeypatch, kind):
+    revoke_at_claim(world.start(), monkeypatch)
+    with Client(world.url, "order-bot-token") as client:
+        shop = Shop(kind, client, tmp_path, TWO)
+        run = shop.adapter.start(*shop.input)
+        for ticket in run.tickets:
+            world.decide(ticket)
+        told = shop.told(shop.adapter.resume(run.id).result)
+    assert shop.refunds == [] and told.count("Wrong order") == 2
 
 
 @pytest.mark.parametrize("kind", EDITING)

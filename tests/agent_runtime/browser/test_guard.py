@@ -8,6 +8,7 @@ from handraise import AsyncClient
 from handraise.browser import AsyncGuard, Element, ElementMemory, Guard, GuiError
 from tests.agent_runtime.browser.site import person, yes
 from tests.agent_runtime.desktop.screen import eventually, waiting
+from tests.agents import revoke_at_claim
 
 INVOICES = """<header><span id=time>10:00</span></header>
 <div class=ad id=advert>Shoes, now $49</div>
@@ -208,3 +209,11 @@ def test_bad_input_is_named_before_anybody_is_asked(bot, page, show, guard, clie
     assert "not one element" in guard.click("a", "?", page.get_by_role("button", name="Pay")).detail
     assert "not one option of 'Currency': Euro, Dollar" in guard.select("a", "?", "#currency", "Yen").detail
     assert not waiting(bot) and clicks(page) == []
+
+
+def test_a_yes_that_is_taken_back_clicks_nothing(bot, site, page, show, guard, monkeypatch):
+    revoke_at_claim(bot, monkeypatch)
+    show(INVOICES)
+    with person(bot, site, yes()):
+        outcome = guard.click("pay", "Pay?", "#pay")
+    assert (outcome.status, clicks(page)) == ("declined", []) and "Wrong order" in outcome.detail

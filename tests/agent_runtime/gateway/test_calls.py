@@ -18,6 +18,7 @@ from tests.agent_runtime.gateway.running import (
     outcome,
     text,
 )
+from tests.agents import revoke_at_claim
 from tests.cli.test_client_distribution import PROJECT, Install
 from tests.fakes.waiting import eventually
 from tests.node import npm_program
@@ -285,3 +286,10 @@ def test_credentials_stay_in_the_gateway_and_a_task_is_reported_when_it_ends(ser
 def test_a_wrong_command_line_says_the_fix(arguments, advice):
     done = subprocess.run([*GATEWAY, *arguments], capture_output=True, text=True, stdin=subprocess.DEVNULL)
     assert done.returncode == 2 and advice in done.stderr and not done.stdout
+
+
+def test_a_yes_that_is_taken_back_runs_nothing(service, shop, ledger, monkeypatch):
+    revoke_at_claim(service, monkeypatch)
+    call = shop.start("refund", {"order": "A1"})
+    service.decide(service.open_requests()[0])
+    assert "was not run. mei took this approval back" in text(shop.reply(call)) and ledger.take() == []

@@ -11,7 +11,7 @@ from handraise.agent_runtime.hooks.actions import Denied, Workplace
 from handraise.agent_runtime.hooks.client import ToolCall
 from handraise.cli.hook import AGENTS
 from handraise.core import exact_json
-from tests.agents import Agents, output
+from tests.agents import Agents, output, revoke_at_claim
 from tests.fakes.waiting import eventually
 
 
@@ -202,3 +202,10 @@ def test_whatever_goes_wrong_it_denies_with_the_reason(hook, tmp_path):
     assert "KeyError: 'command'" in denial(hook("codex", "Bash", {}))
     assert "token" in denial(hook("claude", *read, HANDRAISE_TOKEN="wrong"))
     assert "gone.json" in denial(hook("claude", *read, "--connection", tmp_path / "gone.json"))
+
+
+def test_a_yes_that_is_taken_back_is_a_denial(policed, hook, monkeypatch):
+    revoke_at_claim(policed, monkeypatch)
+    process = hook("claude", "Bash", {"command": "make deploy"})
+    policed.decide(policed.open_requests()[0])
+    assert denial(process) == "mei took this approval back. Do not act on it. Feedback: Wrong order"

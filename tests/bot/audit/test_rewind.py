@@ -183,6 +183,7 @@ def test_a_yes_that_was_taken_back_stays_taken_back(world, grace_runs_out):
     for case in (closed, waiting):
         desk.apply(case.id, Act(actor("mei"), "revoke"))
     seal_events(desk, at_once=True)
+    chores(desk)
     assert problems(desk) == []
     restore()
     world.clock.offset += 61

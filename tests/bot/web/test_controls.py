@@ -24,7 +24,7 @@ def test_approvals_are_taken_back_from_their_page_from_operations_and_by_command
     )
     assert "cannot use this approval" in words(ada.submit("/operations/revoke", request=on_operations["id"]))
     assert "already closed" in words(ada.submit("/operations/revoke", request=on_operations["id"]))
-    assert "Taken back by" in cli(world, "mei", "revoke", by_command["id"], "--note", "No").output
+    assert "Taken back by" in cli(world, "mei", "revoke", by_command["id"], "--note", "No").out
     decisions = [world.read(each)["decision"] for each in requests]
     assert [(each["revoked_by"], each["feedback"]) for each in decisions] == [
         ("mei", "Wrong one"), ("ada", None), ("mei", "No"),

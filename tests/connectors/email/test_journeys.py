@@ -50,7 +50,7 @@ def test_whoever_loses_their_yes_is_told_in_chat_and_by_mail(world):
         request = world.submit(args={"amount": 400}, editable=["amount"])
 
         def told(words):
-            texts = [*(each.text for each in smtp.mails), *(each.text for each in slack.cards("U_MEI"))]
+            texts = [*(each.text for each in smtp.mails), *slack.private_texts("U_MEI")]
             return sum(words in each for each in texts)
 
         world.decide(request, "mei")
