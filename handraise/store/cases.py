@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from handraise.core import exact_json
@@ -19,6 +20,13 @@ from handraise.store.transaction import Transaction
 
 class NewerFormat(Exception):
     pass
+
+
+class Stamp(Struct, frozen=True):
+    """As much of a case, or of its view, as tells whether it has changed."""
+
+    agent: str
+    version: int = 0
 
 
 def check_format(store: Store) -> None:
@@ -123,6 +131,12 @@ def ids_in_redis(store: Store) -> Iterator[str]:
 def read_cases(store: Store, ids: Sequence[str]) -> list[Case]:
     """Those that are still in Redis."""
     return store.load_all([keys.case(each) for each in ids], Case)
+
+
+def read_stamps(store: Store, ids: Sequence[str]) -> list[Stamp | None]:
+    """None for a case that is not in Redis."""
+    values = store.redis.mget([keys.case(each) for each in ids]) if ids else []
+    return [None if value is None else exact_json.decode(value, Stamp) for value in values]
 
 
 def read_timeline(store: Store, request_id: str) -> list[Event]:

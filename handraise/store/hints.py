@@ -22,6 +22,11 @@ def announce(transaction: Transaction, request_id: str, view: str | None) -> Non
     transaction.write("PUBLISH", keys.CHANGED, request_id if view is None else f"{request_id} {view}")
 
 
+def relay(store: Store, name: str, news: str) -> None:
+    """To the bot that holds the shared wait of this name."""
+    store.redis.publish(keys.CHANGED, f"{name} {news}")
+
+
 def push(transaction: Transaction, agent: str, field: str, value: str) -> None:
     """Into the stream of an agent that goes straight into Redis."""
     transaction.write(

@@ -6,6 +6,7 @@ CLOSED = "handraise:closed"  # case id -> when it closed
 EVENTS = "handraise:events"  # stream; field `event`
 STOP = "handraise:stop"
 # Channel: a case's id, as a hint to read it again. After a space may come all that its agent would read.
+# Or a shared wait's name, a space, and the requests to add to it.
 CHANGED = "handraise:changed"
 
 

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from handraise.agent_runtime.protocol import numbers
 from handraise.agent_runtime.transports.base import (
     READ_AGAIN,
+    RECHECK_SECONDS,
     Call,
     Reply,
     await_reply,
@@ -275,10 +276,12 @@ class ScriptTransport:
         return settled(self.send(call, 0))
 
     def watch(self, request_id: str, version: int, seconds: float) -> Reply:
-        return await_reply(self._script._changed(request_id, version), seconds) or READ_AGAIN
+        changed = self._script._changed(request_id, version)
+        return await_reply(changed, min(seconds, RECHECK_SECONDS)) or READ_AGAIN
 
     async def watch_async(self, request_id: str, version: int, seconds: float) -> Reply:
-        return await await_reply_async(self._script._changed(request_id, version), seconds) or READ_AGAIN
+        changed = self._script._changed(request_id, version)
+        return await await_reply_async(changed, min(seconds, RECHECK_SECONDS)) or READ_AGAIN
 
     def close(self) -> None:
         """A script holds no connection."""

@@ -25,9 +25,6 @@ from handraise.core.view import Page, RequestView
 
 log = logging.getLogger("handraise")
 
-# Pushes are only hints, so a waiter reads the stored request at least this often.
-RECHECK_SECONDS = 300
-
 
 class Handle:
     """One request that the bot has accepted, as last seen."""
@@ -95,7 +92,7 @@ class Handle:
         session, view, failures = self.session, self.view, 0
         session.status_line.show(view)
         while True:
-            seconds = min(max(deadline - time.monotonic(), 0), RECHECK_SECONDS)
+            seconds = max(deadline - time.monotonic(), 0)
             transport = session.transport
             reply: Reply = yield Wait(
                 transport.watch, transport.watch_async, (view.id, view.version, seconds)

@@ -31,6 +31,8 @@ class Reply(Struct, frozen=True):
 
 # A watch that has no view to give: the caller reads the stored one.
 READ_AGAIN = Reply(204)
+# Pushes are only hints, so a watch that has nothing else to go by ends after this long.
+RECHECK_SECONDS = 300
 
 
 def problem_reply(problem: Problem) -> Reply:
@@ -81,7 +83,10 @@ class Transport(Protocol):
         """Return as soon as the call would outlive this process, or the attempt has failed."""
 
     def watch(self, request_id: str, version: int, seconds: float) -> Reply:
-        """The request once it is newer than `version`. After `seconds`: as it is, or READ_AGAIN."""
+        """The request once it is newer than `version`, or else as it is, or READ_AGAIN.
+
+        It returns within `seconds`, which may be infinite, or after one more attempt to read.
+        """
 
     async def watch_async(self, request_id: str, version: int, seconds: float) -> Reply: ...
 

@@ -1,6 +1,7 @@
-"""Calls over HTTP. A wait is a long poll."""
+"""Calls over HTTP. Waits share one connection, or where that cannot be had, each is a long poll."""
 
 import ssl
+import threading
 import time
 from concurrent.futures import Future
 from http import HTTPStatus
@@ -9,7 +10,16 @@ from urllib.parse import quote
 
 import httpx
 
-from handraise.agent_runtime.transports.base import Call, Reply, outage, problem_reply, settled
+from handraise.agent_runtime.transports.base import (
+    Call,
+    Reply,
+    await_reply,
+    await_reply_async,
+    outage,
+    problem_reply,
+    settled,
+)
+from handraise.agent_runtime.transports.shared_wait import SharedWait
 from handraise.core import exact_json, limits
 from handraise.core.envelope import Operation
 from handraise.core.problem import Problem
@@ -29,6 +39,7 @@ _ROUTES: dict[Operation, tuple[str, str]] = {
     "read_task": ("GET", "/v1/tasks/{}"),
 }
 _SLACK_SECONDS = 15
+_SILENCE_SECONDS = 40  # a shared wait says something every 15
 _COMMANDS_AT_ONCE = 32
 
 
@@ -51,7 +62,6 @@ class _LoopState:
 
         self.idle: list[httpx.AsyncClient] = []
         self.commands = asyncio.Semaphore(_COMMANDS_AT_ONCE)
-        self.last_outage: tuple[float, Reply] | None = None
 
 
 class HttpTransport:
@@ -61,40 +71,72 @@ class HttpTransport:
         # Reading the certificates takes as long as several calls, and plain HTTP needs none.
         is_tls = url.startswith("https")
         self._tls = httpx.create_ssl_context() if is_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        pool = httpx.Limits(max_keepalive_connections=16)
+        pool = httpx.Limits(max_keepalive_connections=_COMMANDS_AT_ONCE + 2)
         self._client = _Client(transport=proxied(httpx.HTTPTransport, verify=self._tls, limits=pool))
         self._loops: dict[asyncio.AbstractEventLoop, _LoopState] = {}
         self._has_answered = False
+        # A burst of thousands queues here, where it costs nothing, rather than timing out at the bot.
+        self._commands = threading.Semaphore(_COMMANDS_AT_ONCE)
+        self._last_outage: tuple[float, Reply] | None = None
+        self._waits = SharedWait(self)
 
     def send(self, call: Call, seconds: float) -> Reply:
-        return self._exchange(self._command(call, seconds))
+        queued_at = time.monotonic()
+        with self._commands:
+            return self._outage_since(queued_at) or self._noted(self._exchange(self._command(call, seconds)))
+
+    async def send_async(self, call: Call, seconds: float) -> Reply:
+        queued_at = time.monotonic()
+        async with self._state().commands:
+            return self._outage_since(queued_at) or self._noted(
+                await self._exchange_async(self._command(call, seconds))
+            )
 
     def hand_over(self, call: Call) -> Future[Reply]:
         return settled(self.send(call, 30))
 
     def watch(self, request_id: str, version: int, seconds: float) -> Reply:
-        return self._exchange(self._long_poll(request_id, version, seconds))
-
-    async def send_async(self, call: Call, seconds: float) -> Reply:
-        state, queued_at = self._state(), time.monotonic()
-        # A burst of thousands queues here, where it costs nothing, rather than timing out at the bot.
-        async with state.commands:
-            if state.last_outage is not None and state.last_outage[0] > queued_at:
-                return state.last_outage[1]
-            reply = await self._exchange_async(self._command(call, seconds))
-            state.last_outage = (time.monotonic(), reply) if reply.is_outage else None
-            return reply
+        if not self._waits.is_usable:
+            return self._exchange(self._long_poll(request_id, version, seconds))
+        with self._waits.watch(request_id, version) as changed:
+            reply = await_reply(changed, self._until_reading(seconds))
+        return reply or self.send(Call("read", request_id), _SLACK_SECONDS)
 
     async def watch_async(self, request_id: str, version: int, seconds: float) -> Reply:
-        return await self._exchange_async(self._long_poll(request_id, version, seconds))
+        if not self._waits.is_usable:
+            return await self._exchange_async(self._long_poll(request_id, version, seconds))
+        with self._waits.watch(request_id, version) as changed:
+            reply = await await_reply_async(changed, self._until_reading(seconds))
+        return reply or await self.send_async(Call("read", request_id), _SLACK_SECONDS)
+
+    def open_wait(self, body: bytes) -> httpx.Response:
+        request = self._request("POST", "/v1/waits", "", _SILENCE_SECONDS, content=body)
+        request.headers["Accept-Encoding"] = "identity"  # a proxy that compresses would hold lines back
+        return self._client.send(request, stream=True)
+
+    def add_to_wait(self, name: str, body: bytes) -> Reply:
+        return self._exchange(self._request("POST", "/v1/waits/{}", name, _SLACK_SECONDS, content=body))
 
     def close(self) -> None:
+        self._waits.close()
         self._client.close()
 
     async def close_async(self) -> None:
         idle = self._state().idle
         while idle:
             await idle.pop().aclose()
+
+    def _until_reading(self, seconds: float) -> float:
+        """A new shift changes `waiting_for` but no version. The more that wait, the less often each reads."""
+        return min(seconds, max(limits.WAIT_SECONDS, 5 * len(self._waits)))
+
+    def _outage_since(self, moment: float) -> Reply | None:
+        last = self._last_outage
+        return last[1] if last is not None and last[0] > moment else None
+
+    def _noted(self, reply: Reply) -> Reply:
+        self._last_outage = (time.monotonic(), reply) if reply.is_outage else None
+        return reply
 
     def _exchange(self, request: httpx.Request) -> Reply:
         try:

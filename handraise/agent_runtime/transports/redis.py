@@ -14,6 +14,7 @@ from redis.retry import Retry
 from handraise.agent_runtime.errors import invalid
 from handraise.agent_runtime.transports.base import (
     READ_AGAIN,
+    RECHECK_SECONDS,
     Call,
     Reply,
     await_reply,
@@ -90,7 +91,7 @@ class RedisTransport:
             return READ_AGAIN
         future = reader.watch(request_id, version)
         try:
-            return await_reply(future, seconds) or READ_AGAIN
+            return await_reply(future, min(seconds, RECHECK_SECONDS)) or READ_AGAIN
         finally:
             reader.unwatch(request_id, future)
 
@@ -99,7 +100,7 @@ class RedisTransport:
             return READ_AGAIN
         future = reader.watch(request_id, version)
         try:
-            return await await_reply_async(future, seconds) or READ_AGAIN
+            return await await_reply_async(future, min(seconds, RECHECK_SECONDS)) or READ_AGAIN
         finally:
             reader.unwatch(request_id, future)
 

@@ -1,8 +1,10 @@
 """The ASGI app, and the server that runs it."""
 
+import asyncio
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 
 import uvicorn
@@ -11,8 +13,10 @@ from fastapi import FastAPI
 from handraise.bot.api import metrics, platforms, routes
 from handraise.bot.api import people as people
 from handraise.bot.api import requests as requests  # its routes add themselves to the table
+from handraise.bot.api import waits as waits
 from handraise.bot.desk.desk import Desk
 from handraise.bot.http.context import REFUSALS, Context, refuse
+from handraise.bot.http.room import Door
 from handraise.bot.web.mount import mount_web
 from handraise.connectors.base import Prepares
 
@@ -62,13 +66,21 @@ class Server(uvicorn.Server):
             server_header=False,
             date_header=False,
             ws="none",
-            backlog=4096,
             timeout_keep_alive=75,
             timeout_graceful_shutdown=10,
         )
         super().__init__(config)
 
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup([])
+        kind: Callable[..., asyncio.Protocol] = self.config.http_protocol_class
+        protocol = partial(kind, self.config, self.server_state, self.lifespan.state)
+        connections = self.server_state.connections
+        self._doors = [Door(each, self._context.room, protocol, connections) for each in sockets or []]
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        # Long polls answer at once, and their clients ask another bot, or this one when it is back.
+        for door in self._doors:
+            door.close()
+        # Waits end at once, and their clients ask another bot, or this one when it is back.
         self._context.waiters.drain()
         await super().shutdown(sockets)

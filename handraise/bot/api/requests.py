@@ -15,7 +15,15 @@ from handraise.bot.api.routes import route
 from handraise.bot.desk.access import list_cases, visible_case
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.setup import Caller
-from handraise.bot.http.context import agent_of, caller_of, context_of, json_response, read_body, read_query
+from handraise.bot.http.context import (
+    agent_of,
+    caller_of,
+    context_of,
+    json_response,
+    problem_response,
+    read_body,
+    read_query,
+)
 from handraise.bot.http.speed import end_of_wait
 from handraise.core import exact_json, limits
 from handraise.core import request as wire
@@ -128,7 +136,9 @@ async def read(request: Request) -> Response:
             fresh = (seen is not None and view.status != seen) or (after is not None and view.version > after)
             if fresh or not wait or context.waiters.draining:
                 return json_response(view)
-            with suppress(TimeoutError):
+            if not context.room.admits(context.room.long_polls):
+                return _no_room()
+            with context.room.waiting(), suppress(TimeoutError):
                 async with asyncio.timeout_at(until):
                     await changed.wait()
             if not changed.is_set():
@@ -138,6 +148,13 @@ async def read(request: Request) -> Response:
                 view = max(view, exact_json.decode(changed.view, RequestView), key=lambda each: each.version)
             else:
                 view = await pool.quick(look)
+
+
+def _no_room() -> Response:
+    detail = "Too many calls are waiting. Ask again soon, or share one connection through /v1/waits."
+    response = problem_response(Problem(503, "too_many_waits", detail))
+    response.headers["Connection"] = "close"
+    return response
 
 
 def _read(desk: Desk, caller: Caller, request_id: str) -> RequestView:

@@ -38,12 +38,13 @@ def route(
     creates: bool = False,
     name: str = "",
     help: str = "",
+    media_type: str = "application/json",
 ) -> Callable[[Handler], Handler]:
     """`answer`, `body` and `query` are Structs. With no `answer`, it is a PNG."""
 
     def add(handler: Handler) -> Handler:
         ROUTES.append(made := Route(f"/v1{path}", handler, methods=[method], name=name or None))
-        content: dict[str, Any] = _content(answer) if answer else {"image/png": {}}
+        content: dict[str, Any] = _content(answer, media_type) if answer else {"image/png": {}}
         done = {"description": "Done", "content": content}
         refused = {
             "description": "Refused (RFC 9457)",
@@ -78,9 +79,9 @@ def _ref(name: str) -> dict[str, Any]:
     return {"schema": {"$ref": _REF.format(name=name)}}
 
 
-def _content(shape: type) -> dict[str, Any]:
+def _content(shape: type, media_type: str = "application/json") -> dict[str, Any]:
     _SHAPES[shape] = None
-    return {"application/json": _ref(shape.__name__)}
+    return {media_type: _ref(shape.__name__)}
 
 
 def _in_query(shape: type) -> list[dict[str, Any]]:

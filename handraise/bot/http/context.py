@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.setup import Caller
+from handraise.bot.http.room import Room
 from handraise.bot.http.speed import Pool
 from handraise.bot.http.waiters import Waiters
 from handraise.core import exact_json
@@ -33,6 +34,7 @@ class Context:
     def __init__(self, desk: Desk) -> None:
         self.desk = desk
         self.waiters = Waiters(desk.store)
+        self.room = Room()
         # Apart, so that neither a flood from agents nor a large picture keeps a person's click waiting.
         self.for_agents = Pool(desk.store, "agents", 8)
         self.for_pictures = Pool(desk.store, "pictures", 2)

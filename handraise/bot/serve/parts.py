@@ -36,14 +36,11 @@ def run_intake(desk: "Desk", stop: threading.Event) -> None:
 
 
 def _run_api(desk: "Desk", listener: int) -> None:
-    import resource
-
     from handraise.bot.api.app import Server
+    from handraise.bot.http.room import raise_file_limit
     from handraise.bot.http.speed import collect_garbage_by_the_clock
 
-    # Each blocked call holds a socket.
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65536) if most > 0 else 24576, most))
+    raise_file_limit()
     server = Server(desk)
     collect_garbage_by_the_clock()
     server.run([socket.socket(fileno=listener)])

@@ -36,11 +36,11 @@ def _is_signed_in(request: Request) -> bool:
 async def live(request: Request) -> Response:
     if not await run_in_threadpool(_is_signed_in, request):
         return Response(status_code=401, headers=HEADERS)
-    waiters = context_of(request).waiters
+    waiters, room = context_of(request).waiters, context_of(request).room
     gap = _SHORT_GAP if "often" in request.query_params else _LONGEST_GAP
 
     async def hints() -> AsyncIterator[str]:
-        with waiters.watch(request.query_params.get("request") or ANY) as changed:
+        with room.waiting(), waiters.watch(request.query_params.get("request") or ANY) as changed:
             while not waiters.draining:
                 changed.clear()
                 yield "retry: 2000\ndata: changed\n\n"

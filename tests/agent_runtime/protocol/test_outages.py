@@ -167,6 +167,6 @@ def test_a_wait_rides_out_the_page_that_a_proxy_shows_during_a_restart(world, cl
     ticket = client.submit(Request("refund", "Refund?"))
     world.decide(ticket)
     http = client._session.transport._client
-    pages, send = [httpx.Response(status, html="<p>Back soon")] * 2, http.send
-    monkeypatch.setattr(http, "send", lambda request: pages.pop() if pages else send(request))
+    pages, send = [httpx.Response(status, html="<p>Back soon") for _ in range(4)], http.send
+    monkeypatch.setattr(http, "send", lambda request, **how: pages.pop() if pages else send(request, **how))
     assert ticket.wait(30) and not pages

@@ -45,6 +45,8 @@ ROUTES = {
     "GET /v1/requests/{id}": (None, api(200, 404, 200, 404, 200)),
     "GET /v1/requests/{id}/screenshot": (None, api(200, 404, 200, 404, 200)),
     "POST /v1/requests/{id}/decision": ({"verdict": "approve", "revision": 1}, api(403, 403, 200, 403, 403)),
+    "POST /v1/waits": ({"after": {}, "once": True}, api(200, 200, 403, 403, 403)),
+    "POST /v1/waits/{name}": ({"after": {}}, api(404, 404, 403, 403, 403)),
     "POST /v1/requests/{id}/escalate": ({}, api(403, 403, 409, 403, 403)),
     "POST /v1/requests/{id}/resume": ({}, api(403, 403, 409, 403, 403) | {"admin token": 409}),
     "POST /v1/requests/{id}/undo": ({}, api(403, 403, 409, 409, 409)),
@@ -197,6 +199,8 @@ def test_schemathesis_finds_no_server_error(world, token):
         def check(case):
             if case.query:
                 case.query.pop("wait", None)  # a long poll would only wait
+            if case.path == "/v1/waits" and isinstance(case.body, dict):
+                case.body["once"] = True
             ids = [request["id"]] if case.path.startswith("/v1/requests/") else []
             for known in [None, *ids]:
                 if known:
