@@ -1,6 +1,6 @@
 """A shared wait, as it travels: one HTTP answer that tells of many requests. docs/api.md has the format."""
 
-from msgspec import Raw, Struct
+from msgspec import UNSET, Raw, Struct, UnsetType
 
 MEDIA_TYPE = "application/x-ndjson"
 
@@ -20,4 +20,4 @@ class WaitLine(Struct, frozen=True, omit_defaults=True):
     added: int | None = None  # an addition of this many has arrived
     id: str | None = None  # this request has changed, and is no longer waited for
     status: int = 0  # with `body`, what a read of it gives
-    body: Raw = Raw()
+    body: Raw | UnsetType = UNSET

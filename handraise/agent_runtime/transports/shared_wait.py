@@ -198,7 +198,7 @@ class SharedWait:
                     connection.has_addition |= line.added is not None
                     self._state.notify()
                 return
-            reply = Reply(line.status, bytes(line.body))
+            reply = Reply(line.status, bytes(line.body or b""))
             told = exact_json.decode(reply.body, _Head).version if reply.status == 200 else None
             waiters = self._waiters.pop(line.id, {})
         for future, version in waiters.items():
