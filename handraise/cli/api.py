@@ -8,7 +8,7 @@ import httpx
 from handraise.core import exact_json
 from handraise.core.privacy.masking import visible
 from handraise.core.proxies import proxied
-from handraise.core.view import AbsenceView, Page, RequestView
+from handraise.core.view import AbsenceView, GrantPage, Page, RequestView
 
 
 class ApiError(Exception):
@@ -37,6 +37,14 @@ class Api:
         return exact_json.decode(
             self._call("POST", path, content=exact_json.encode(body), headers=headers), RequestView
         )
+
+    def grants(self, **query: Any) -> GrantPage:
+        given = {name: value for name, value in query.items() if value}
+        return exact_json.decode(self._call("GET", "/grants", params=given), GrantPage)
+
+    def grant_uses(self, grant_id: str, cursor: str | None) -> Page:
+        path, query = f"/grants/{quote(grant_id, safe='')}/uses", {"cursor": cursor} if cursor else {}
+        return exact_json.decode(self._call("GET", path, params=query), Page)
 
     def set_away(self, person: str, until: str | None) -> AbsenceView:
         path = f"/people/{quote(person, safe='')}/away"

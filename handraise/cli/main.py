@@ -28,6 +28,7 @@ COMMANDS: dict[str, str] = {
     "show": "requests",
     "decide": "requests",
     "cancel": "requests",
+    "grants": "grants",
     "away": "away",
     "back": "away",
     "stats": "stats",
@@ -40,7 +41,9 @@ COMMANDS: dict[str, str] = {
     "overlay": "overlay",
 }
 # The commands that handraise-client has too, and the extra that each needs there.
-IN_CLIENT = dict.fromkeys(["ask", "run", "hook", "list", "show", "decide", "cancel", "away", "back"], "") | {
+IN_CLIENT = dict.fromkeys(
+    ["ask", "run", "hook", "list", "show", "decide", "cancel", "grants", "away", "back"], ""
+) | {
     "gateway": "mcp",
     "mcp": "mcp",
     "overlay": "desktop",

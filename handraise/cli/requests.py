@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from handraise.bot.desk.desk import Desk
     from handraise.cli.api import Api
     from handraise.core.verbs import Verb
-    from handraise.core.view import RequestView
+    from handraise.core.view import Page, RequestView
 
 request_id_argument = click.argument("request_id", metavar="ID")
 
@@ -68,7 +68,6 @@ def list_requests(
     status: str, mine: bool, limit: int, cursor: str | None, as_json: bool, **where: Any
 ) -> None:
     """List requests, newest first. Without a token, it reads the config's store."""
-    from handraise.core.privacy.masking import one_line, shorten
     from handraise.core.view import Page
 
     wanted = None if status == "all" else status
@@ -88,6 +87,12 @@ def list_requests(
         page = Page([person_view(case, desk.setup, desk.clock()) for case in cases], after)
     if as_json:
         return print_json(page)
+    print_page(page, "No requests." if wanted is None else f"No {wanted} requests.")
+
+
+def print_page(page: "Page", if_empty: str) -> None:
+    from handraise.core.privacy.masking import one_line, shorten
+
     for each in page.items:
         who = ", ".join(each.decision.by or [each.decision.via] if each.decision else each.waiting_for)
         click.secho(f"{each.id}  {each.status:<9}  {shorten(one_line(each.request.title), 120)}")
@@ -95,7 +100,7 @@ def list_requests(
             f"  {each.created_at.astimezone():%m-%d %H:%M}  {each.agent} → {who or 'nobody'}", dim=True
         )
     if not page.items:
-        click.secho("No requests." if wanted is None else f"No {wanted} requests.")
+        click.secho(if_empty)
     if page.next:
         click.echo(f"More: --cursor {page.next}", err=True)
 
@@ -127,6 +132,7 @@ def _print(view: "RequestView") -> None:
     from handraise.core.request import bounds_of, options_of
 
     request, decision, dumps = view.request, view.decision, exact_json.dumps
+    offer, grant = view.grant_offer, view.grant
     before = {name: f"{dumps(value)} → " for name, value in request.before.items()}
     drawn = {name: change_texts(name, view.args, request.before, None)[0] for name in view.args}
     diffs = {name: text for name, text in drawn.items() if "\n" in text}
@@ -172,6 +178,10 @@ def _print(view: "RequestView") -> None:
             for who, other in (decision.on_behalf_of.items() if decision else ())
         ),
         ("Grace until", view.grace_until and f"{view.grace_until.astimezone():%F %T}"),
+        ("Grant on offer", offer and f"for up to {offer.max_seconds:g}s: {offer.covers}"),
+        ("Grant", grant and not grant.ended_at and f"until {grant.until.astimezone():%F %T}: {grant.covers}"),
+        ("Grant ended", grant and grant.end_reason),
+        ("Under the grant", decision and decision.grant),
         ("Taken back by", decision and decision.revoked_by),
         ("Waiting for", ", ".join(view.waiting_for)),
         ("Answer", decision and (decision.choice or (decision.values and dumps(decision.values)))),
@@ -200,6 +210,7 @@ def _print(view: "RequestView") -> None:
 @click.option("--choice", help="An option's id.")
 @click.option("--value", multiple=True, help="A form's field, as NAME=VALUE.")
 @click.option("--feedback")
+@click.option("--grant", metavar="LENGTH", help="Also approve what follows for that long, such as 30m.")
 @click.option("--revision", default=1, help="The one you saw in `show`. Needed once someone has edited it.")
 @service_options
 def decide(
@@ -209,6 +220,7 @@ def decide(
     choice: str | None,
     value: tuple[str, ...],
     feedback: str | None,
+    grant: str | None,
     revision: int,
     as_json: bool,
     **where: Any,
@@ -227,6 +239,7 @@ def decide(
         "revision": revision,
         "choice": choice,
         "feedback": feedback,
+        "grant": grant,
     }
     if arg or value:
         with Service(**where).api() as api:

@@ -20,6 +20,7 @@ YES: tuple[Status, ...] = ("approved", "answered")
 Purpose = Literal["act", "resume", "undo"]
 # Why nothing can act on a request any more.
 Obsolete = Literal["replaced", "task_ended", "revoked"]
+GrantEndReason = Literal["expired", "revoked", "stopped", "task_ended", "rule_changed", "not_eligible"]
 # ask: a step's card. review: one person's private, whole view. The others inform and ask nothing.
 # voided: no card, but a message to someone whose yes no longer counts.
 Occasion = Literal["ask", "review", "timeout", "stranded", "webhook", "voided"]
@@ -76,6 +77,7 @@ class Decision(Struct, frozen=True, kw_only=True):
     stopped_task: bool = False
     withdrawn: Public[Obsolete | None] = None  # on a yes: it can no longer be claimed
     revocation: Public[Revocation | None] = None  # it was a yes, and is now cancelled
+    grant: Public[str | None] = None  # the id of the grant that approved it; `by` is then its giver
 
 
 class Approval(Struct, frozen=True, omit_defaults=True):
@@ -92,6 +94,23 @@ class Grace(Struct, frozen=True):
 
     decision: Decision
     until: float
+
+
+class GrantEnd(Struct, frozen=True):
+    reason: GrantEndReason
+    at: float
+    by: str | None = None
+
+
+class Grant(Struct, frozen=True):
+    by: str
+    via: str
+    seconds: float
+    scope: str  # the digest of all that a request must share with this one
+    same: list[str]
+    step: int  # how far this request had escalated
+    until: float | None = None  # None while its yes waits out a grace
+    end: GrantEnd | None = None
 
 
 class Voided(Struct, frozen=True):
@@ -207,6 +226,7 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     voided: Public[list[Voided]] = []
     notes: list[Note] = []
     grace: Grace | None = None
+    grant: Public[Grant | None] = None
     hand_overs: list[HandOver] = []
     editors: Public[list[str]] = []
     reviewers: Public[list[str]] = []  # who was shown the whole of this revision
@@ -228,11 +248,20 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.status in OPEN
 
     @property
+    def regret(self) -> Undo | Revocation | None:
+        """Someone's second thoughts, after it closed with a yes."""
+        return self.undo or (self.decision.revocation if self.decision else None)
+
+    @property
+    def live_grant(self) -> Grant | None:
+        return self.grant if self.grant and self.grant.until and not self.grant.end else None
+
+    @property
     def deadline(self) -> float | None:
         """When the clock next changes this case."""
         if self.grace is not None:
             return self.grace.until  # The yes came in time, so nothing else falls due meanwhile.
-        times = [self.undo_until]
+        times = [self.undo_until, self.live_grant.until if self.live_grant else None]
         if self.is_open:
             times += [self.timeout_at, self.expires_at]
             times += [time for track in self.tracks for time in track.deadlines]

@@ -53,7 +53,7 @@ class Change:
         if (
             seconds
             and case.status == "approved"
-            and case.approvals
+            and (case.approvals or (case.decision and case.decision.grant))
             and not (case.withheld or case.replaced_by)
         ):
             self.set(undo_until=self.now + seconds)
@@ -81,6 +81,7 @@ class Change:
             choice=decision.choice,
             values=decision.values,
             feedback=decision.feedback,
+            grant=decision.grant,
         )
 
 

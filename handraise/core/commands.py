@@ -21,6 +21,7 @@ class Answer(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     correction: Correction | None = None
     for_task: bool = False  # the feedback stands for the rest of the task
     stop_task: bool = False
+    grant: str | None = None  # a length such as 30m, for which the yes also covers what follows
 
 
 class Actor(Struct, frozen=True):
@@ -35,6 +36,7 @@ class Decide(Struct, frozen=True):
     actor: Actor
     answer: Answer
     saw_whole: bool  # false where the card cut or masked the arguments
+    saw_terms: str | None = None  # names the rule as it was when a grant's offer was drawn
 
 
 class Act(Struct, frozen=True):
@@ -111,6 +113,13 @@ class Report(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     purpose: Purpose = "act"
 
 
+class Regret(Struct, frozen=True):
+    """Someone took back, or asked to undo, a request that this case's grant had approved."""
+
+    by: str
+    via: str
+
+
 class Release(Struct, frozen=True):
     """The stop switch was lifted."""
 
@@ -127,6 +136,7 @@ Command = (
     | Scanned
     | TakeClaim
     | Report
+    | Regret
     | Release
 )
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from handraise.core import escalation, exact_json, limits, task_cycle, voiding
+from handraise.core import escalation, exact_json, granting, limits, task_cycle, voiding
 from handraise.core.case import YES, Approval, Case, Decision, Grace, Status
 from handraise.core.change import Change
 from handraise.core.commands import Actor, Answer, Decide
@@ -48,6 +48,8 @@ def decision_phrase(decision: Decision, policy: Policy) -> Phrase:
         }[decision.withdrawn]
     if decision.status == "cancelled":
         return Phrase("Task stopped by {who}", who=who) if who else Phrase("Withdrawn by the agent")
+    if decision.grant is not None:
+        return Phrase("Approved under a grant of {who}", who=who)
     if who:
         return {
             "approved": Phrase("Approved by {who}", who=who),
@@ -131,6 +133,8 @@ def decide(change: Change, command: Decide) -> None:
             _close(change, command, "rejected", feedback)
         case "return":
             _close(change, command, "returned", feedback)
+    if answer.grant is not None:
+        granting.give(change, case, command)
     if answer.for_task and feedback is not None:
         task_cycle.instruct(change, command.actor.person, feedback)
     if answer.stop_task:
@@ -152,6 +156,8 @@ def _check_answer(change: Change, command: Decide, feedback: str | None) -> None
     for name, kind in (("args", "approve"), ("choice", "choose"), ("values", "input")):
         if getattr(answer, name) and (case.request.kind != kind or answer.verdict != yes):
             raise invalid(f"{name} does not go with this verdict on this kind of request. Leave it out.")
+    if answer.grant is not None and answer.verdict != "approve":
+        raise invalid("grant goes with the verdict approve. Leave it out.")
     wants_reason = answer.verdict == "reject" and any(rule.require_reason for rule in rules)
     if feedback is None and (
         wants_reason or answer.for_task or (answer.verdict == "return" and not answer.correction)

@@ -5,9 +5,9 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from handraise.core import claiming, deciding, escalation, stages, task_cycle, withdrawing
+from handraise.core import claiming, deciding, escalation, granting, stages, task_cycle, withdrawing
 from handraise.core import commands as c
-from handraise.core.case import Case, Decision, Destination, Scan, Status, Track
+from handraise.core.case import Case, Decision, Destination, GrantEnd, Scan, Status, Track
 from handraise.core.change import Change
 from handraise.core.eligibility import rules_of
 from handraise.core.event import EventType
@@ -27,6 +27,7 @@ class Ruling(Struct, frozen=True):
     autonomy: Literal["ask", "notify", "allow", "deny"]
     basis: str = ""
     answer: Any = None  # for choose and input: the option id or the values to go ahead with
+    granted_on: Case | None = None  # the case whose grant allows it
 
 
 def begin(
@@ -37,7 +38,7 @@ def begin(
     request = case.request
     change.record("asked", kind=request.kind, action=request.action, title=request.title, task=request.task)
     change.record("routed", rule=rule.name, autonomy=ruling.autonomy, basis=ruling.basis or None)
-    if ruling.autonomy in ("ask", "notify"):
+    if ruling.autonomy in ("ask", "notify") or ruling.granted_on:
         stages.require_routable(case, rule, policy, now)
     for connector in policy.webhooks(case.agent):
         change.place(Destination(connector, occasion="webhook"))
@@ -53,6 +54,10 @@ def begin(
             escalation.start(change, rule)
         else:
             withdrawing.follow_task(change)
+    elif ruling.granted_on and (grant := ruling.granted_on.grant):
+        change.set(asked=[grant.by], tracks=[Track(rule.name, reached=grant.step)])
+        yes = Decision(status="approved", via="grant", at=now, by=[grant.by], grant=ruling.granted_on.id)
+        change.close(yes, [rule])
     elif request.kind == "approve":
         _go_ahead(
             change, rule, Decision(status="approved", via="rule", at=now), tell=ruling.autonomy == "notify"
@@ -98,10 +103,12 @@ def advance(
     # What is due comes first, so a late click loses even when no timer has run yet.
     withdrawing.follow_task(change)
     _tick(change)
+    granting.follow(change)
     change.set(stopped=stopped and change.case.is_open and not case.own_rule)
     settled = change.case, change.task, list(change.events)
     try:
         _apply(change, command)
+        granting.follow(change)
     except Problem as problem:
         change.case, change.task, change.events = settled
         change.refusal, change.secrets = problem, {}
@@ -151,6 +158,8 @@ def _apply(change: Change, command: c.Command) -> None:
             claiming.take_claim(change, command)
         case c.Report():
             claiming.report(change, command)
+        case c.Regret(by, via):
+            granting.end(change, GrantEnd("revoked", change.now, by), via)
         case c.Release() if change.case.withheld and not change.stopped:
             change.set(withheld=False)
             change.offer_undo()
@@ -165,7 +174,8 @@ def _tick(change: Change) -> None:
         deciding.conclude(change, case.grace.decision)
         return
     if not case.is_open:
-        change.set(undo_until=None)
+        if now >= (case.undo_until or now):
+            change.set(undo_until=None)
         return
     if case.timeout_at is not None and now >= case.timeout_at:
         _time_out(change)

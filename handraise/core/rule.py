@@ -151,6 +151,21 @@ class Budget(Settings):
     per: Literal["hour", "day", "week", "month"] = "day"
 
 
+class Grants(Settings):
+    """Lets a yes also cover later requests, whose values at the paths in `same` are equal."""
+
+    max: Annotated[Duration, Field(ge=1)]
+    same: Names = []
+
+    @field_validator("same")
+    @classmethod
+    def _are_paths(cls, paths: list[str]) -> list[str]:
+        for path in paths:
+            if not re.fullmatch(r"args(\.[\w-]+)*|(signals|context)(\.[\w-]+)+", path):
+                raise ValueError(f"{path!r} is no path; write args.NAME, signals.NAME, context.NAME or args")
+        return paths
+
+
 class Thresholds(Settings):
     low: Share = 0.80
     medium: Share = 0.85
@@ -169,6 +184,7 @@ class Rule(Settings):
     timeout: Duration | None = None
     valid_for: Duration | None = None
     grace: Duration | None = None
+    grants: Grants | None = None
     allow_requester: bool = False
     require_reason: bool = False
     require_sign_in: bool = False
@@ -188,6 +204,8 @@ class Rule(Settings):
             raise ValueError(f"two stages of rule {self.name!r} have the same name; rename one")
         if self.asks and not self.every_step:
             raise ValueError(f"rule {self.name!r} asks people but has no steps; add steps: [{{to: [ROLE]}}]")
+        if self.grants and min([self.at(each.name).needed for each in self.stages] or [self.needed]) > 1:
+            raise ValueError(f"rule {self.name!r} needs several approvals, so it can have no `grants`")
         return self
 
     @cached_property

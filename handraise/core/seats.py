@@ -139,7 +139,7 @@ class Seats:
             dict.fromkeys(each for holder in self.holders for each in self._moved.get(holder, [holder]))
         )
 
-    def _helps(self, holder: str) -> bool:
+    def helps(self, holder: str) -> bool:
         if not self._roles or self.is_met or self._case.request.kind != "approve":
             return True
         return len(self._seated([*self._filled, holder])) > len(self.counted)
@@ -147,7 +147,7 @@ class Seats:
     def of_use(self, holders: Iterable[str]) -> list[str]:
         """Those to ask for these seats, leaving out whoever could not bring the quorum nearer."""
         people: Iterable[str | None] = (
-            each for each in holders if each not in self._answered and self._helps(each)
+            each for each in holders if each not in self._answered and self.helps(each)
         )
         if self._away or self._handed:
             people = dict.fromkeys(each and self.asked_for(each) for each in people)
@@ -161,4 +161,4 @@ class Seats:
         holders = [holder for holder, people in self._moved.items() if person in people]
         holders += [person] if person not in self._moved and person in self.holders else []
         free = [] if self.has_answered(person) else [each for each in holders if not self.has_answered(each)]
-        return max(free, key=lambda holder: (self._helps(holder), holder == person), default=None)
+        return max(free, key=lambda holder: (self.helps(holder), holder == person), default=None)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from handraise.core import claiming, escalation, handing_over, limits, taking_back
+from handraise.core import claiming, escalation, granting, handing_over, limits, taking_back
 from handraise.core.case import Case
 from handraise.core.change import Change
 from handraise.core.commands import Act, Actor, Command
@@ -144,6 +144,19 @@ _ROWS = (
         owners=taking_back.whose_yes,
         is_drastic=True,
         fields=(VerbField("note", Phrase("Note"), "Why. The agent reads this."),),
+    ),
+    Verb(
+        name="end-grant",
+        admit=granting.admit,
+        apply=granting.revoke,
+        help="End the grant that was given on this request.",
+        button=Phrase("End grant"),
+        done=Phrase("The grant has ended. The agent must ask again."),
+        words=("end grant", "end-grant", "结束授权"),
+        on_record="EndGrant",
+        on_card=lambda case, policy, now: case.live_grant is not None,
+        owners=granting.giver,
+        is_drastic=True,
     ),
     Verb(
         name="undo",

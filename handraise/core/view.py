@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from handraise.core.case import Correction, Purpose, Status
+from handraise.core.case import Correction, GrantEndReason, Purpose, Status
 from handraise.core.request import Request
 
 
@@ -36,6 +36,7 @@ class DecisionView(Struct, frozen=True, kw_only=True):
     valid_until: datetime | None = None
     withdrawn: str | None = None  # why nothing can act on it any more: replaced, task_ended or revoked
     revoked_by: str | None = None
+    grant: str | None = None  # the id of the grant that approved it
     # Secret fields that `values` lacks: they go only to the agent's own read, and only for 10 minutes.
     withheld_fields: list[str] = []
 
@@ -73,6 +74,34 @@ class NoteView(Struct, frozen=True):
     text: str
 
 
+class GrantOffer(Struct, frozen=True):
+    max_seconds: float
+    covers: str
+
+
+class GrantView(Struct, frozen=True, kw_only=True):
+    id: str  # that of the request on which it was given
+    by: str
+    at: datetime
+    until: datetime
+    agent: str
+    task: str | None
+    requester: str | None
+    rule: str
+    action: str
+    same: dict[str, Any]
+    covers: str
+    ended_at: datetime | None
+    ended_by: str | None
+    end_reason: GrantEndReason | None
+    uses: int | None = None  # only under /v1/grants
+
+
+class GrantPage(Struct, frozen=True):
+    items: list[GrantView]
+    next: str | None
+
+
 class RequestView(Struct, frozen=True, kw_only=True):
     id: str
     status: Status
@@ -91,6 +120,8 @@ class RequestView(Struct, frozen=True, kw_only=True):
     approvals: list[str]
     notes: list[NoteView] = []
     grace_until: datetime | None = None  # it has its yes, and closes then unless that is taken back
+    grant_offer: GrantOffer | None = None
+    grant: GrantView | None = None  # given on this request
     stages: list[StageView] = []
     hand_overs: list[HandOverView] = []
     warning: str | None

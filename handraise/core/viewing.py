@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from handraise.core import exact_json
+from handraise.core import exact_json, grant_wording, granting
 from handraise.core.case import Case, Instruction
 from handraise.core.chain import chain_of
 from handraise.core.eligibility import waiting_for
@@ -16,6 +16,8 @@ from handraise.core.task import Task, TaskStep
 from handraise.core.view import (
     ClaimView,
     DecisionView,
+    GrantOffer,
+    GrantView,
     HandOverView,
     InstructionView,
     NoteView,
@@ -74,6 +76,8 @@ def _view(case: Case, site: Site, now: float) -> RequestView:
         approvals=list(dict.fromkeys(each.person for each in case.approvals)),
         notes=[NoteView(each.by, each.text) for each in notes_of(case)],
         grace_until=moment(case.grace.until) if case.grace else None,
+        grant_offer=_grant_offer(case, site.router),
+        grant=_grant(case, site.router),
         stages=chain_of(case, site.router, now),
         hand_overs=[HandOverView(each.by, each.to, moment(each.at), each.note) for each in case.hand_overs],
         warning=_warning(case),
@@ -92,6 +96,34 @@ def _view(case: Case, site: Site, now: float) -> RequestView:
         if undoable
         else None,
         has_checkpoint=case.has_checkpoint,
+    )
+
+
+def _grant_offer(case: Case, policy: Policy) -> GrantOffer | None:
+    if (rule := granting.offer(case, policy)) is None or rule.grants is None:
+        return None
+    return GrantOffer(rule.grants.max, str(grant_wording.covers(case, rule.grants.same, policy)))
+
+
+def _grant(case: Case, policy: Policy) -> GrantView | None:
+    grant, request = case.grant, case.request
+    if grant is None or grant.until is None:
+        return None
+    return GrantView(
+        id=case.id,
+        by=grant.by,
+        at=moment(grant.until - grant.seconds),
+        until=moment(grant.until),
+        agent=case.agent,
+        task=request.task,
+        requester=request.requester,
+        rule=case.rule,
+        action=request.action,
+        same=granting.same_values(case, grant.same),
+        covers=str(grant_wording.covers(case, grant.same, policy)),
+        ended_at=moment(grant.end.at) if grant.end else None,
+        ended_by=grant.end.by if grant.end else None,
+        end_reason=grant.end.reason if grant.end else None,
     )
 
 
@@ -125,6 +157,7 @@ def _decision(case: Case) -> DecisionView | None:
         valid_until=moment(case.valid_until) if case.valid_until else None,
         withdrawn=decision.withdrawn,
         revoked_by=decision.revocation.by if decision.revocation else None,
+        grant=decision.grant,
         withheld_fields=decision.secret_fields,
     )
 

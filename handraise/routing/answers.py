@@ -9,12 +9,19 @@ _ANSWERS = ("approved", "answered", "rejected", "returned")
 
 
 def by_people(case: Case) -> bool:
-    return case.status in _ANSWERS and case.decision is not None and bool(case.decision.by)
+    return case.status in _ANSWERS and bool(case.decision and case.decision.by) and not by_grant(case)
+
+
+def by_grant(case: Case) -> bool:
+    """Then nobody looked at it, though it names the grant's giver."""
+    return case.decision is not None and case.decision.grant is not None
 
 
 def treatment(case: Case) -> Literal["ask", "notify", "allow", "deny"]:
     """The freedom that the case was given when it opened."""
     decision = case.decision
+    if by_grant(case):
+        return "allow"
     if decision is None or decision.via != "rule" or (case.status == "cancelled" and not decision.revocation):
         return "ask"
     if decision.status == "rejected":

@@ -44,7 +44,7 @@ def judge(agent: str, request: Request, rule: Rule, knowledge: Knowledge, moment
         return Ruling("allow" if rule.autonomy == "allow" else "notify")
     ruling = _by_rule(agent, request, rule, knowledge, moment)
     if ruling.autonomy != "ask":
-        return _within_limits(ruling, [], agent, request, rule, knowledge, moment)
+        return within_limits(ruling, [], agent, request, rule, knowledge, moment)
     if ruling.basis == CHECK:
         return ruling
     for learned in knowledge.learned(agent, request, rule):
@@ -53,7 +53,7 @@ def judge(agent: str, request: Request, rule: Rule, knowledge: Knowledge, moment
             offer = Ruling(autonomy, learned_basis(learned.id), learned.answer)
             cap = learned.charge(request, moment.now, moment.timezone)
             # One rule decides: a tier rule must not carry on where an answer rule's cap stops.
-            return _within_limits(offer, [cap], agent, request, rule, knowledge, moment)
+            return within_limits(offer, [cap], agent, request, rule, knowledge, moment)
     return ruling
 
 
@@ -95,7 +95,7 @@ def _by_rule(agent: str, request: Request, rule: Rule, knowledge: Knowledge, mom
     return Ruling(autonomy, f"{basis} {history}.", answer)
 
 
-def _within_limits(
+def within_limits(
     ruling: Ruling,
     charges: list[Charge],
     agent: str,

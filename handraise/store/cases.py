@@ -46,6 +46,12 @@ def indexes(case: Case) -> set[str]:
     }
     if case.request.task is not None:
         names.add(f"task:{case.agent}:{case.request.task}")
+    if case.decision is not None and case.decision.grant is not None:
+        names.add(f"granted:{case.decision.grant}")
+    if (grant := case.grant) is not None and grant.until is not None:
+        names |= {"grants", f"grants:{grant.by}"}
+        if grant.end is None:
+            names |= {"grants-live", f"grants-live:{grant.by}", f"grant-scope:{grant.scope}"}
     if case.is_open:
         names |= {"open", f"agent-open:{case.agent}", *(f"person-open:{each}" for each in case.asked)}
         names |= {f"rule-open:{track.rule}" for track in case.tracks}
@@ -66,6 +72,12 @@ def _unclaimed(case: Case) -> bool:
 
 def guard_case(transaction: Transaction, request_id: str) -> Case | None:
     return transaction.load(keys.case(request_id), Case)
+
+
+def guard_all(transaction: Transaction, index: str) -> Iterator[Case]:
+    """For a short index. A case that joins it meanwhile goes unnoticed."""
+    ids = texts(transaction.redis.zrevrange(keys.index(index), 0, -1))
+    return filter(None, (guard_case(transaction, each) for each in ids))
 
 
 def load_case(transaction: Transaction, request_id: str) -> Case | None:

@@ -88,6 +88,25 @@ class Journeys:
         office.expect_closed(card, "Approval taken back by Omar")
         assert office.decision(request)["feedback"] == "金额不对"
 
+    def test_a_grant_is_given_and_ended_by_button_and_by_typing(self, office):
+        fields = {"action": "granting", "task": office.title()}
+        request, card = office.ask(**fields)
+        assert card.buttons[:2] == ["Approve", "Reject"] and "with the same amount (12000)" in card.text
+        card.click(office.mei, "Approve for 30 min")
+        assert office.submit(**fields)["decision"]["via"] == "grant"
+        eventually(lambda: card.buttons == ["End grant"])
+        card.click(office.mei, "End grant")
+        office.expect_closed(card, "Mei ended the grant")
+        request, card = office.ask(**fields)
+        for words, answer in (
+            (f"授权 {office.code(request)} 15分钟", "还会自动同意"),
+            (f"结束授权 {office.code(request)}", "已结束"),
+        ):
+            assert answer in office.told(
+                office.omar, lambda words=words: office.fake.type(office.omar, words)
+            )
+        assert office.world.case(request).grant.seconds == 900
+
     def test_a_stranger_learns_their_id_and_is_on_record(self, office):
         request, card = office.ask()
         assert office.stranger in office.told(office.stranger, lambda: card.click(office.stranger, "Approve"))

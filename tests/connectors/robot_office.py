@@ -52,6 +52,7 @@ class Office:
                 rule("both", group, "slack:C0FIN"),
                 rule("private", self.name),
                 rule("pair", group, approvals=2),
+                rule("granting", group, grants={"max": "1h", "same": "args.amount"}),
                 rule("batched", group, batch=True),
                 rule("reasoned", group, require_reason=True),
                 rule("unreachable", steps=unreachable),

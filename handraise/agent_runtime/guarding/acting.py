@@ -120,7 +120,7 @@ class Acting:
                     return outcome
                 found = element and shown.find_again(element)
                 # With nobody watching, another element in the target's place is never taken for it.
-                if not decision.by and not (found and found.label == label):
+                if not decision._was_seen and not (found and found.label == label):
                     return outcome
                 gesture = replace(gesture, target=found)
             question = self._asker.again(first, attempt, outcome.detail, shown)
@@ -133,7 +133,7 @@ class Acting:
         try:
             with self._pace.enter(yes.claim()) as claim:
                 if (
-                    change := shown.change(gesture, seen=bool(yes.by))
+                    change := shown.change(gesture, seen=yes._was_seen)
                     if is_about(yes, shown)
                     else OTHER_CONTENT
                 ):

@@ -25,7 +25,7 @@ class Lessons:
         """`label` is what the element is, or empty where it is only known not to be the one sought."""
         screen, window = self.shown.screen, self.shown.window
         # Only what a person said of this very capture: a rule's answer is the agent's own guess.
-        if self.memory and window and self.sought and decision.by and is_about(decision, self.shown):
+        if self.memory and window and self.sought and decision._was_seen and is_about(decision, self.shown):
             self.memory.remember(screen, window, element, sought=self.sought, label=label, by=decision.by)
 
     def keep_correction(self, decision: Decision, element: Element, pointed: Element | None) -> None:

@@ -26,6 +26,14 @@ rules:
                  "tool.ToolSearch", "tool.AskUserQuestion", "tool.update_plan", "tool.write_todos", "tool.ask_user"]
     autonomy: allow
 
-  - name: coding-agent-asks
+  - name: coding-agent-edits          # a yes may cover the session's other edits in the project, for a while
+    when: >-
+      action == "file.write" && has(signals.in_project) && signals.in_project &&
+      !args.path.matches("(?i)[/\\\\][.]git([/\\\\]|$)")
+    steps: [{to: [approvers]}]
+    grants: {max: 1h}
+
+  - name: coding-agent-asks           # a yes may cover repeats of the very same call, such as a test run
     when: has(signals.client)
     steps: [{to: [approvers]}]
+    grants: {max: 1h, same: [args]}

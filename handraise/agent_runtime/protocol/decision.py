@@ -72,9 +72,15 @@ class Decision:
         return f"<Decision {self.request_id} {self.status} by={self.by} via={self.via}>"
 
     @property
+    def _was_seen(self) -> bool:
+        """A grant names its giver, who saw only the request that it was given on."""
+        return bool(self.by) and self.via != "grant"
+
+    @property
     def summary(self) -> str:
         """What happened, for a log or a model. Silence is never worded as a person's refusal."""
         who = ", ".join(self.by) or "a rule"
+        who = f"a grant of {who}" if self.via == "grant" else who
         silence = "Nobody answered in time, so the request"
         sentences = [
             {

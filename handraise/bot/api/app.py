@@ -10,6 +10,7 @@ from importlib.metadata import version
 import uvicorn
 from fastapi import FastAPI
 
+from handraise.bot.api import grants as grants
 from handraise.bot.api import metrics, platforms, routes
 from handraise.bot.api import people as people
 from handraise.bot.api import requests as requests  # its routes add themselves to the table

@@ -9,7 +9,7 @@ from handraise.core import exact_json
 from handraise.core.event import Event
 
 # The events that a stored request is held against. The last of each kind counts.
-KEPT = ("decided", "claimed", "masked", "revoked", "voided", "scanned")
+KEPT = ("decided", "claimed", "masked", "revoked", "voided", "scanned", "granted", "grant_ended")
 # Never both. A claim to resume may follow a revocation: the agent carries on with the no.
 _RIVALS = {"revoked": "claimed act", "claimed act": "revoked"}
 
@@ -61,8 +61,16 @@ class Ledger:
         if (rival := _RIVALS.get(kind)) and (first := self.facts(event.request).get(rival)):
             problem = f"{event.request} was {first.event.type} at entry {first.seq}, and is {event.type} here"
             self._report.fault(seq, problem)
+        if event.type == "decided" and (grant := event.detail.get("grant")):
+            self._check_use(seq, event, grant)
         row = event.request, kind, seq, exact_json.encode(event)
         self._database.execute("INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?)", row)
+
+    def _check_use(self, seq: int, event: Event, grant: str) -> None:
+        facts = self.facts(grant)
+        given, ended = facts.get("granted"), facts.get("grant_ended")
+        if ended or (given and event.at >= given.event.detail.get("until", 0)):
+            self._report.fault(seq, f"{event.request} is approved here by the grant {grant}, which was over")
 
     def facts(self, request_id: str) -> dict[str, Fact]:
         """By type; a claim's is "claimed PURPOSE"."""

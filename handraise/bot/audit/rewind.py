@@ -10,8 +10,8 @@ from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.desk.commit import write_change
 from handraise.bot.desk.desk import Desk
 from handraise.bot.desk.opening import task_of
-from handraise.core import escalation, exact_json, taking_back, voiding
-from handraise.core.case import YES, Claim, Decision, Result, Revocation, Undo
+from handraise.core import escalation, exact_json, granting, taking_back, voiding
+from handraise.core.case import YES, Claim, Decision, GrantEnd, Result, Revocation, Undo
 from handraise.core.change import Change
 from handraise.core.eligibility import rules_of
 from handraise.core.event import Event
@@ -153,6 +153,10 @@ def _revoked(change: Change, event: Event) -> None:
         taking_back.revoke(change, yes, revocation, event.detail.get("text"))
 
 
+def _grant_ended(change: Change, event: Event) -> None:
+    granting.end(change, GrantEnd(event.detail["reason"], event.at, event.by))
+
+
 def _undo_asked(change: Change, event: Event) -> None:
     change.set(undo=change.case.undo or Undo(event.by or "", event.via or "", event.at), undo_until=None)
 
@@ -170,6 +174,7 @@ _EFFECTS = {
     "withdrawn": _withdrawn,
     "taken_back": _taken_back,
     "revoked": _revoked,
+    "grant_ended": _grant_ended,
     "undo_asked": _undo_asked,
     "task_stopped": _task_stopped,
 }

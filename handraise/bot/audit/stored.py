@@ -64,6 +64,12 @@ def _differences(
             yield seq, "names another scanned screenshot"
     if "revoked" in facts and "voided" not in facts and not (case.decision and case.decision.revocation):
         yield facts["revoked"].seq, f"was revoked here, yet is {case.status}"
+    if grant := case.live_grant:
+        given = facts["granted"].event if "granted" in facts else None
+        if "grant_ended" in facts:
+            yield facts["grant_ended"].seq, "had its grant ended here, yet that is in force"
+        elif given is None or (given.by, float(given.detail.get("until", 0))) != (grant.by, grant.until):
+            yield end, "has a grant that is not on record"
     if "voided" in facts:
         if case.status != "cancelled":
             yield facts["voided"].seq, f"was voided here, yet is {case.status}"

@@ -9,6 +9,7 @@ from handraise.bot.cards.forms import form_of, shown_by_controls
 from handraise.bot.cards.tokens import Control, Token
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Button, Card, Fact, Passage, Tone
+from handraise.core import granting
 from handraise.core.case import Case, Status
 from handraise.core.eligibility import eligible, rules_of
 from handraise.core.notes import notes_of
@@ -16,6 +17,7 @@ from handraise.core.privacy.cases import masked
 from handraise.core.privacy.masking import one_line, shorten, visible, without_personal
 from handraise.core.privacy.shown import Line, form_lines, option_lines
 from handraise.core.request import options_of
+from handraise.core.rule import Rule
 from handraise.core.verbs import VERBS, Verb
 
 _TONES: dict[Status, Tone] = {"approved": "yes", "answered": "yes", "rejected": "no", "returned": "no"}
@@ -45,6 +47,7 @@ def draw(real: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
     asks = asks and (audience.person is None or audience.person in eligible(case, setup.router, now))
     waiting: Tone = "danger" if case.request.risk == "critical" else "waiting"
     state = audience.say("Needs your answer") if case.is_open and not case.grace else shorten(banner, 150)
+    offer = granting.offer(real, setup.router) if asks and whole else None
     card = Card(
         request_id=case.id,
         locale=audience.locale,
@@ -58,8 +61,12 @@ def draw(real: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
         warning=warning,
         passages=passages,
         context=context,
-        footer=wording.footer(case, setup, audience, now, whole=whole),
+        footer=[
+            *(_for(audience, each) for each in wording.grant_lines(case, offer, setup, audience)),
+            *wording.footer(case, setup, audience, now, whole=whole),
+        ],
         buttons=(_answers(case, setup, audience, whole) if asks else [])
+        + ([_grant_button(case, offer, audience)] if offer else [])
         + _verbs(case, setup, audience, now, asks),
         form=form_of(real, formats, audience, whole=whole) if asks else None,
         url_label=audience.say("Review and decide")
@@ -191,6 +198,12 @@ def _answers(case: Case, setup: Setup, audience: Audience, whole: bool) -> list[
     if not (whole and kind == "input"):
         buttons.append(Button(token("respond"), say("Respond…"), opens_form=True))
     return buttons
+
+
+def _grant_button(case: Case, rule: Rule, audience: Audience) -> Button:
+    seconds = granting.usual_length(rule)
+    token = Token("grant", case.id, case.revision, f"{seconds}s_{granting.terms_of(rule)}")
+    return Button(str(token), audience.say("Approve for {length}", length=granting.length_phrase(seconds)))
 
 
 def _verbs(case: Case, setup: Setup, audience: Audience, now: float, asks: bool) -> list[Button]:

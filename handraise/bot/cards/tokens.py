@@ -3,10 +3,10 @@
 import re
 from typing import Literal, NamedTuple
 
-_SHAPE = re.compile(r"([a-z-]+):(\w{1,40}):(\d{1,9}):(\w{0,12})", re.ASCII)
+_SHAPE = re.compile(r"([a-z-]+):(\w{1,40}):(\d{1,9}):(\w{0,16})", re.ASCII)
 
 # The buttons that answer, or lead to an answer. Any other is one of `core.verbs.VERBS`.
-Control = Literal["approve", "reject", "choose", "submit", "respond", "review"]
+Control = Literal["approve", "grant", "reject", "choose", "submit", "respond", "review"]
 
 # The argument of a form's submit button, where the card showed the whole request.
 WHOLE = "whole"

@@ -7,6 +7,7 @@ from handraise.bot.cards import chain
 from handraise.bot.cards.audience import Audience
 from handraise.bot.desk.learned import outdated_rule
 from handraise.bot.directory.setup import Setup
+from handraise.core import grant_wording, granting
 from handraise.core.case import Case, Claim, Status, Voided
 from handraise.core.deciding import decision_phrase
 from handraise.core.eligibility import progress, waiting_for
@@ -14,6 +15,7 @@ from handraise.core.language import Phrase
 from handraise.core.privacy.masking import one_line, shorten
 from handraise.core.privacy.shown import value_text
 from handraise.core.request import Risk, Trigger, options_of
+from handraise.core.rule import Rule
 from handraise.core.taking_back import may_have_acted, standing_yes
 from handraise.core.voiding import yes_sayers
 
@@ -63,7 +65,7 @@ def is_taken_back(case: Case) -> bool:
 
 def last_news(case: Case) -> float:
     """When a case came to stand as it does."""
-    latest = case.undo or (case.decision and case.decision.revocation) or case.decision
+    latest = case.regret or case.decision
     return latest.at if latest else case.created_at
 
 
@@ -119,6 +121,8 @@ def banner(case: Case, setup: Setup, audience: Audience) -> str:
             (each.label for each in options_of(case.request) if each.id == decision.choice), decision.choice
         )
         parts.append(shorten(value_text(label), 120))
+    if case.live_grant is not None:
+        parts.append(say("with a grant"))
     if editors and case.status == "approved":
         parts.append(say("with changes"))
     if decision.stopped_task and case.status != "cancelled":
@@ -154,6 +158,27 @@ def voided_message(voided: Voided, case: Case, setup: Setup, audience: Audience)
     else:
         cause = say("{who} took the approval back.", who=who)
     return "\n".join([cause, say("The request is still open. Look at it again.")]) if case.is_open else cause
+
+
+def grant_lines(case: Case, offer: Rule | None, setup: Setup, audience: Audience) -> list[str]:
+    """What the grant that is on offer under that rule, or was given, covers."""
+    say, grant, router = audience.say, case.grant, setup.router
+    if offer is not None and offer.grants is not None:
+        length = granting.length_phrase(granting.usual_length(offer))
+        what = grant_wording.covers(case, offer.grants.same, router)
+        return [say("“Approve for {length}” also approves {what}.", length=length, what=what)]
+    if grant is None:
+        return []
+    if grant.end is not None:
+        return [grant_wording.ending(grant.end, router).text(audience.locale)]
+    what = grant_wording.covers(case, grant.same, router)
+    if grant.until is None:
+        length = granting.length_phrase(grant.seconds)
+        return [say("For {length} from then, it also approves {what}.", length=length, what=what)]
+    lines = [say("Until {time}, this also approves {what}.", time=clock_time(grant.until, setup), what=what)]
+    return (
+        [*lines, say("Or tell the bot: end grant {code}", code=case.code)] if audience.interactive else lines
+    )
 
 
 def _result(claim: Claim, audience: Audience, success: str) -> str:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from handraise.bot.cards.absence import absence_phrase
+from handraise.bot.chat.typed import as_length
 from handraise.bot.desk.absence import set_away
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.setup import Caller
@@ -14,7 +15,6 @@ _TYPED = re.compile(
     r"|(?:away\b|请假|休假)\s*(?:until|till|for|到|至)?\s*(?P<until>.*?))[\s.!。]*",
     re.IGNORECASE,
 )
-_UNITS = {"天": "d", "小时": "h", "周": "w"}
 
 
 def is_about_absence(text: str) -> bool:
@@ -28,6 +28,5 @@ def _read(text: str) -> re.Match[str] | None:
 def answer(desk: Desk, connector: str, person: str, text: str) -> Phrase:
     found = _read(text)
     until = found and found["until"]
-    if until is not None:
-        until = re.sub("|".join(_UNITS), lambda unit: _UNITS[unit[0]], until)
+    until = until and as_length(until)
     return absence_phrase(set_away(desk, Caller("person", person), connector, person, until), desk.setup)

@@ -166,6 +166,7 @@ class ChatFront:
         errors = {names.get(name, name): each.text(audience.locale) for name, each in problem.errors.items()}
         formats = self._desk.setup.config.actions.get(case.request.action, {})
         labels = {each.name: each.label for each in form_of(case, formats, audience, whole=True).inputs}
+        labels["grant"] = audience.say("Grant")
         text = "\n".join(f"{labels.get(name, name)}: {error}" for name, error in errors.items())
         return Reply(ok=False, text=text, errors=errors)
 
@@ -174,7 +175,11 @@ class ChatFront:
         if token.verb in VERBS:
             values = verb_fields.filled_values(VERBS[token.verb], press.inputs)
             return self._desk.apply(case.id, Act(self._actor(person), token.verb, values), event_id=event_id)
+        terms = None
         match token.verb:
+            case "grant":
+                length, _, terms = token.argument.partition("_")
+                answer = Answer("approve", token.revision, grant=length)
             case "approve" | "reject":
                 answer = Answer(token.verb, token.revision)
             case "choose" if token.argument.isdecimal() and int(token.argument) < len(options):
@@ -185,9 +190,7 @@ class ChatFront:
                 raise not_found()
         # Only a card that shows the whole request has a button that says yes.
         whole = token.verb != "submit" or token.argument == WHOLE
-        return self._desk.apply(
-            case.id, Decide(self._actor(person), answer, saw_whole=whole), event_id=event_id
-        )
+        return self._desk.apply(case.id, Decide(self._actor(person), answer, whole, terms), event_id=event_id)
 
     def _form_answer(self, case: Case, token: Token, press: Press, person: str) -> Answer:
         allowed = self._may_decide(case, person)
@@ -242,7 +245,9 @@ class ChatFront:
             return VERBS[verb].news(case).text(audience.locale)
         if case.is_open and not case.grace:
             return audience.say("Your approval is counted. It needs someone else's too.")
-        text: str = without_personal(wording.banner(masked(case), self._desk.setup, audience))
+        case, setup = masked(case), self._desk.setup
+        lines = [wording.banner(case, setup, audience), *wording.grant_lines(case, None, setup, audience)[:1]]
+        text: str = without_personal("\n".join(lines))
         return text
 
     def _message(self, message: Message, person: str | None) -> Reply:

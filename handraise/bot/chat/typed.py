@@ -14,6 +14,7 @@ from handraise.core.verbs import VERBS
 
 _WORDS = {
     "approve": ("approve", "approved", "同意", "批准", "通过"),
+    "grant": ("grant", "授权"),
     "reject": ("reject", "rejected", "deny", "拒绝", "不同意", "驳回"),
     "return": ("return", "send back", "退回"),
     "answer": ("answer", "choose", "回答", "选择"),
@@ -26,6 +27,7 @@ _TYPED = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _PAGE = re.compile(r"(?:list|page|列表|第)?\s*([0-9]{1,4})\s*页?[\s.。]*", re.IGNORECASE)
+_UNITS = {"分钟": "min", "小时": "h", "天": "d", "周": "w"}
 _ONLY_PUNCTUATION = re.compile(r"[\s.!。]*")
 
 
@@ -55,10 +57,18 @@ def page_asked_for(text: str) -> int:
     return int(found[1]) if found else 1
 
 
+def as_length(text: str) -> str:
+    """Such as "for 30 minutes" or "30分钟", as the config would write it."""
+    text = unicodedata.normalize("NFKC", text).removeprefix("for ")
+    return re.sub("|".join(_UNITS), lambda unit: _UNITS[unit[0]], text)
+
+
 def typed_answer(case: Case, revision: int, typed: Typed) -> Answer:
     kind = case.request.kind
     if typed.verb == "reject":
         return Answer("reject", revision, feedback=typed.rest or None)
+    if typed.verb == "grant":
+        return Answer("approve", revision, grant=as_length(typed.rest))
     # "approve K7Q2 but make it 15000" must not approve the old amount.
     if typed.verb == "return" or (typed.verb == "approve" and typed.rest):
         return Answer("return", revision, feedback=typed.rest or None)

@@ -10,7 +10,7 @@ from handraise.routing.people import NAME, PLATFORMS, Person
 from handraise.routing.staff import Staff, circle_in
 from handraise.store.connection import from_url
 
-_VIA_NAMES = ("web", "api", "rule", "timeout")
+_VIA_NAMES = ("web", "api", "rule", "timeout", "grant")
 
 
 def cross_check(config: Config, connectors: Mapping[str, Connector]) -> Iterator[Fault]:

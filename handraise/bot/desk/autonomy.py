@@ -8,17 +8,18 @@ from decimal import Decimal
 import msgspec
 
 from handraise.bot.config.model import OWN_AGENT
-from handraise.bot.desk import learned
+from handraise.bot.desk import grants, learned
 from handraise.bot.directory.setup import Setup
 from handraise.core.case import Case, Revocation, Undo
 from handraise.core.change import event_about
 from handraise.core.lifecycle import Ruling
 from handraise.core.request import Request
 from handraise.core.rule import Rule
+from handraise.core.task import Task
 from handraise.routing.allowance import Charge
 from handraise.routing.answers import agreed, by_people
 from handraise.routing.calibration import Calibration
-from handraise.routing.judgement import CHECK, Moment, judge, learned_basis
+from handraise.routing.judgement import CHECK, Moment, judge, learned_basis, within_limits
 from handraise.routing.learned import LearnedRule, Sort, situations
 from handraise.store import learning
 from handraise.store.cases import write_events
@@ -61,12 +62,16 @@ class Stored:
         learning.write_counter(self._transaction, charge.counter, total, charge.keep_for)
 
 
-def ruling(transaction: Transaction, setup: Setup, case: Case, rule: Rule, now: float) -> Ruling:
+def ruling(transaction: Transaction, setup: Setup, case: Case, rule: Rule, task: Task | None) -> Ruling:
     """Called within the commit that opens `case`, unless a stop switch or its task already says to ask."""
     picked = rule.autonomy == "confidence" and chance.random() < setup.config.learning.check_share
-    moment = Moment(now, setup.config.timezone, picked)
+    moment = Moment(case.created_at, setup.config.timezone, picked)
+    about = case.agent, case.request, rule, Stored(transaction, setup, moment.now), moment
     try:
-        return judge(case.agent, case.request, rule, Stored(transaction, setup, now), moment)
+        ruled = judge(*about)
+        if ruled.autonomy == "ask" and (origin := grants.covering(transaction, setup, case, rule, task)):
+            return within_limits(Ruling("allow", granted_on=origin), [], *about)
+        return ruled
     except _UNREADABLE:
         log.exception("What is stored about the autonomy of %s cannot be read", case.agent)
         return Ruling("ask", "What is stored about this agent's autonomy cannot be read.")

@@ -12,7 +12,8 @@ from handraise.bot.directory.current import Current
 from handraise.bot.directory.setup import Caller, Setup
 from handraise.core import lifecycle
 from handraise.core.case import Case
-from handraise.core.commands import Command, Tick, actor_of
+from handraise.core.change import Change
+from handraise.core.commands import Command, Regret, Tick, actor_of
 from handraise.core.deciding import require_open
 from handraise.core.event import Event, EventType
 from handraise.core.language import Phrase
@@ -71,6 +72,7 @@ class Desk:
             connector = setup.connectors.get(actor.via) if actor else None
             if connector is not None and connector.traits.settle:
                 outbox.hold(transaction, request_id, connector.name, connector.traits.settle)
+            _end_regretted_grant(transaction, setup, before, change)
             return write_change(transaction, setup, before, task, change), change.refusal
 
         case, refusal = self.store.transact(work)
@@ -121,3 +123,13 @@ class Desk:
         if self._noted_config != digest:
             self.store.transact(work)
             self._noted_config = digest
+
+
+def _end_regretted_grant(transaction: Transaction, setup: Setup, before: Case, change: Change) -> None:
+    """Otherwise the agent would only have to ask again for what was just taken back or undone."""
+    decision, regret = change.case.decision, change.case.regret
+    if decision is None or decision.grant is None or regret is None or before.regret is not None:
+        return
+    if origin := load_case(transaction, decision.grant):
+        ended = lifecycle.advance(origin, Regret(regret.by, regret.via), setup.router, change.now)
+        write_change(transaction, setup, origin, None, ended)

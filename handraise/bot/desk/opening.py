@@ -131,4 +131,4 @@ def _ruling(transaction: Transaction, setup: Setup, case: Case, rule: Rule, task
             return Ruling("ask", "The stop switch is on.")
         if task is not None and (task.ask_all or task.stopped_by):
             return Ruling("ask", "This task asks about everything.")
-    return autonomy.ruling(transaction, setup, case, rule, case.created_at)
+    return autonomy.ruling(transaction, setup, case, rule, task)

@@ -14,11 +14,11 @@ _seen: WeakKeyDictionary[Desk, tuple[object, object]] = WeakKeyDictionary()
 
 
 def outdated(desk: Desk) -> Iterator[str]:
-    """The ids of the open cases that a `Recheck` would change."""
+    """The ids of the open cases, and those with a grant, that a `Recheck` would change."""
     setup, now = desk.setup, desk.clock()
     state, (last, before_last) = _state(setup, now), _seen.get(desk, (None, None))
     if not state == last == before_last:
-        for case in newest_first(desk.store, ["open"], size=200):
+        for case in newest_first(desk.store, ["open", "grants-live"], size=200):
             if lifecycle.advance(case, Recheck(), setup.router, now).case != case:
                 yield case.id
         _seen[desk] = state, last

@@ -3,12 +3,12 @@
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.setup import Caller
 from handraise.core import limits
-from handraise.core.commands import Actor, Overrule
+from handraise.core.commands import Actor, Overrule, Tick
 from handraise.core.event import Event
 from handraise.core.language import Phrase
 from handraise.core.problem import Problem, invalid
 from handraise.store.cases import newest_first, write_events
-from handraise.store.stops import Stop, load_stops, make_open_due, write_stops
+from handraise.store.stops import ALL, Stop, load_stops, make_open_due, read_stops, write_stops
 from handraise.store.transaction import Transaction
 
 
@@ -26,7 +26,17 @@ def switch(desk: Desk, caller: Caller, via: str, agent: str, *, on: bool) -> Non
             event = Event(type="stop_set" if on else "stop_lifted", at=now, agent=agent, by=by, via=via)
             write_events(transaction, [event], digest)
 
+    _end_grants(desk)  # first too, in case whoever set the switch died before this
     desk.store.transact(work)
+    _end_grants(desk)
+
+
+def _end_grants(desk: Desk) -> None:
+    """Of the agents that are stopped. None is used meanwhile, but none may outlast the stop."""
+    stops = read_stops(desk.store)
+    for case in newest_first(desk.store, ["grants-live"]) if stops else ():
+        if stops.keys() & {ALL, case.agent}:
+            desk.apply(case.id, Tick())
 
 
 def reject_all(desk: Desk, caller: Caller, via: str, agent: str, feedback: str) -> int:

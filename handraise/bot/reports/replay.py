@@ -13,7 +13,7 @@ from handraise.bot.reports.insights import check_days
 from handraise.core.case import YES, Case
 from handraise.core.problem import Problem
 from handraise.routing.allowance import DAY, Charge
-from handraise.routing.answers import by_people, plain_answer, treatment
+from handraise.routing.answers import by_grant, by_people, plain_answer, treatment
 from handraise.routing.judgement import CHECK, Moment, judge
 from handraise.store.directory import read_roster
 from handraise.store.lookup import all_cases
@@ -70,7 +70,7 @@ def replay(store: Store, draft: Loaded, now: float, days: int) -> Replay:
     for case in all_cases(store, now - days * DAY):
         if case.agent == OWN_AGENT:
             continue
-        was = treatment(case)
+        was = "ask" if by_grant(case) else treatment(case)  # as its rule has it
         rule, would, answer = _under(setup, knowledge, case)
         report.requests += 1
         report.asked += was == "ask"

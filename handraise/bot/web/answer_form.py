@@ -16,7 +16,7 @@ from handraise.core.privacy.shown import Style
 from handraise.core.problem import Problem, invalid, invalid_fields
 from handraise.core.verbs import VERBS
 
-_VERDICTS = ("yes", "return", "reject", "stop")
+_VERDICTS = ("yes", "grant", "return", "reject", "stop")
 _ONE_LINE = 60
 
 
@@ -58,6 +58,7 @@ def refusal_text(visit: Visit, case: Case, problem: Problem) -> str:
     """Names each field as its label does."""
     labels = {each.name: each.label for each in controls_of(visit, case)} | {
         "feedback": visit.say("Note"),
+        "grant": visit.say("Grant"),
         "choice": visit.say("Option"),
         "label": visit.say("Correction"),
         "point": visit.say("Correction"),
@@ -82,14 +83,15 @@ def submit(visit: Visit, case: Case, actor: Actor) -> Case:
     revision = whole_number(visit.form.get("revision", ""))
     if verdict not in _VERDICTS or revision is None:
         raise invalid(visit.say("Press one of the buttons to answer."))
-    return visit.desk.apply(case.id, Decide(actor, _answer(visit, case, revision), saw_whole=True))
+    terms = visit.form.get("terms", "")
+    return visit.desk.apply(case.id, Decide(actor, _answer(visit, case, revision), True, terms))
 
 
 def news_of(visit: Visit, case: Case, verdict: str) -> str:
     """What a press did, where the top of the page would not show it."""
     if verdict in VERBS:
         return VERBS[verdict].news(case).text(visit.locale)
-    return visit.say("Your answer is recorded.") if case.is_open and verdict == "yes" else ""
+    return visit.say("Your answer is recorded.") if case.is_open and verdict in ("yes", "grant") else ""
 
 
 def whole_number(text: str) -> int | None:
@@ -100,7 +102,10 @@ def _answer(visit: Visit, case: Case, revision: int) -> Answer:
     if revision != case.revision or not case.is_open:
         # The inputs belong to something else. The desk refuses this, records it, and says who was first.
         return Answer("reject", 0)
-    return replace(answer_of(case, revision, visit.form), correction=_correction(visit.form))
+    form, grant = visit.form, None
+    if form["verdict"] == "grant":
+        form, grant = form | {"verdict": "yes"}, form.get("grant", "")
+    return replace(answer_of(case, revision, form), correction=_correction(form), grant=grant)
 
 
 def _correction(inputs: Mapping[str, str]) -> Correction | None:

@@ -51,7 +51,7 @@ def render(visit: Visit, template: str, status: int = 200, /, **values: Any) -> 
 
     def when(seconds: float, style: str = "exact") -> Markup:
         """In the config's time zone, until the page's script puts it in the viewer's."""
-        moment = datetime.fromtimestamp(seconds, visit.setup.config.timezone)
+        moment = datetime.fromtimestamp(float(seconds), visit.setup.config.timezone)
         return Markup('<time datetime="{}" data-style="{}">{}</time>').format(
             moment.isoformat(timespec="seconds"), style, f"{moment:%Y-%m-%d %H:%M %Z}"
         )

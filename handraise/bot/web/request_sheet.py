@@ -17,7 +17,7 @@ from handraise.bot.web.answer_form import controls_of, errors_of, refusal_text
 from handraise.bot.web.attachment import part_of
 from handraise.bot.web.visit import Notice, Visit
 from handraise.connectors.card import Fact
-from handraise.core import exact_json
+from handraise.core import exact_json, grant_wording, granting
 from handraise.core.case import Case
 from handraise.core.chain import chain_of
 from handraise.core.commands import Actor
@@ -51,6 +51,7 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
     typed = visit.form if problem else {}
     if typed.get("revision") != str(case.revision):
         typed = {"feedback": typed.get("feedback", "")}
+    reader = Audience(locale=visit.locale, room=0, interactive=False)
     values = {
         "case": case,
         "request": request,
@@ -70,8 +71,10 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
         "counted": not case.grace and any(each.person == person for each in case.approvals),
         "verbs": verbs_open_to(actor, real, router, now),
         "people_for": lambda field: field.people(real, router, now, person),
+        "grant_offer": _grant_offer(visit, real, case) if actor.signed_in else None,
+        "grant_lines": wording.grant_lines(case, None, visit.setup, reader),
         "stages": chain_of(real, router, now),
-        "stand_ins": stand_ins(real, router, Audience(locale=visit.locale, room=0), now),
+        "stand_ins": stand_ins(real, router, reader, now),
         "needs_reason": any(rule.require_reason for rule in rules_of(real, router)),
         "typed": typed,
         "is_proposal": proposed is not None,
@@ -82,6 +85,17 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
     if problem is not None:
         values["notices"] = [Notice("no", refusal_text(visit, real, problem))]
     return values
+
+
+def _grant_offer(visit: Visit, real: Case, case: Case) -> dict[str, Any] | None:
+    if (rule := granting.offer(real, visit.setup.router)) is None or rule.grants is None:
+        return None
+    return {
+        "covers": grant_wording.covers(case, rule.grants.same, visit.setup.router).text(visit.locale),
+        "lengths": {f"{n}s": granting.length_phrase(n).text(visit.locale) for n in granting.lengths(rule)},
+        "usual": f"{granting.usual_length(rule)}s",
+        "terms": granting.terms_of(rule),
+    }
 
 
 def _lines(

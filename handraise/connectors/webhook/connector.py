@@ -116,5 +116,9 @@ def _events(parcel: Parcel) -> Iterator[tuple[str, str, Any]]:
                 yield f"result_{purpose}", "result", datetime.now(UTC)
         if request["decision"].get("revoked_by"):
             yield "revoked", "revoked", datetime.now(UTC)
+        if grant := request.get("grant"):
+            yield "granted", "granted", grant["at"]
+            if grant["ended_at"]:
+                yield "grant_ended", "grant_ended", grant["ended_at"]
         if request["undo"] and request["undo"]["by"]:
             yield "undo", "undo_requested", datetime.now(UTC)

@@ -293,3 +293,16 @@ def test_a_yes_that_is_taken_back_runs_nothing(service, shop, ledger, monkeypatc
     call = shop.start("refund", {"order": "A1"})
     service.decide(service.open_requests()[0])
     assert "was not run. mei took this approval back" in text(shop.reply(call)) and ledger.take() == []
+
+
+def test_a_grant_covers_later_calls_of_the_same_tool(world, ledger):
+    world.start(
+        rules=[{"name": "all", "steps": [{"to": ["mei"]}], "grants": {"max": "1h", "same": "args.order"}}]
+    )
+    command = [*GATEWAY, "shop", "--wait", "0.5", "--", *FIXTURE]
+    with Wire(command, environment(world, LEDGER=ledger.path), MODERN) as wire:
+        assert text(wire.call("refund", {"order": "A1", "amount": 5})).startswith("pending")
+        world.decide(world.open_requests()[0], grant="30m")
+        assert "Refunded 7" in text(wire.call("refund", {"order": "A1", "amount": 7}))
+        assert text(wire.call("refund", {"order": "B2", "amount": 7})).startswith("pending")
+    assert ledger.take() == ["A1 7"]

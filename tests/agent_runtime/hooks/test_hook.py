@@ -96,10 +96,13 @@ def test_the_starter_policy_lets_only_reading_inside_the_project_go_ahead(police
         ("claude", "Glob", {"pattern": "../*"}, "asks"),
         ("claude", "Glob", {"pattern": "{/,x}*"}, "asks"),
         ("claude", "Grep", {"pattern": "token", "path": ".."}, "settings"),
-        ("claude", "Write", {"file_path": "notes.txt", "content": ""}, "asks"),
+        ("claude", "Write", {"file_path": "notes.txt", "content": ""}, "edits"),
         ("claude", "Write", {"file_path": ".Claude/settings.local.json", "content": "{}"}, "settings"),
         ("gemini", "write_file", {"file_path": ".venv/lib/click.py", "content": ""}, "settings"),
-        ("claude", "Write", {"file_path": ".claude/worktrees/a/notes.txt", "content": ""}, "asks"),
+        ("claude", "Write", {"file_path": ".claude/worktrees/a/notes.txt", "content": ""}, "edits"),
+        ("claude", "Write", {"file_path": ".git/hooks/pre-commit", "content": ""}, "asks"),
+        ("claude", "Write", {"file_path": ".gitignore", "content": ""}, "edits"),
+        ("claude", "Write", {"file_path": "link", "content": ""}, "asks"),
         ("claude", "TodoWrite", {"todos": []}, "notes"),
     ]:
         assert rule(client, tool, given) == expected, given
@@ -209,3 +212,13 @@ def test_a_yes_that_is_taken_back_is_a_denial(policed, hook, monkeypatch):
     process = hook("claude", "Bash", {"command": "make deploy"})
     policed.decide(policed.open_requests()[0])
     assert denial(process) == "mei took this approval back. Do not act on it. Feedback: Wrong order"
+
+
+def test_a_grant_covers_the_sessions_later_edits_but_no_shell_command(policed, hook):
+    first = hook("claude", "Write", {"file_path": "a.py", "content": "1"})
+    assert policed.decide(policed.open_requests()[0], grant="30m").status_code == 200
+    assert not denial(first)
+    assert "a grant of mei" in output(hook("claude", "Write", {"file_path": "b.py", "content": "2"}))
+    process = hook("claude", "Bash", {"command": "make"})
+    policed.decide(policed.open_requests()[0], verdict="reject")
+    assert denial(process)

@@ -293,3 +293,20 @@ def test_a_yes_is_taken_back_within_grace_and_a_late_press_is_told_so(world, sla
     assert world.call("POST", f"/v1/requests/{request['id']}/claim").status_code == 200
     stale.click("U_MEI", "Take back")
     told(slack, "U_MEI", "Too late")
+
+
+def test_a_grant_is_given_and_ended_from_the_second_row(world, slack, start):
+    start(rule={"grants": {"max": "10m"}})
+    world.submit()
+    card = slack.expect_card("C0FIN")
+    rows = [
+        [each["text"]["text"] for each in row["elements"]] for row in card.blocks if row["type"] == "actions"
+    ]
+    assert rows == [["Approve", "Reject", "Respond…"], ["Approve for 10 min"]]
+    card.click("U_MEI", "Approve for 10 min")
+    assert world.submit()["decision"]["via"] == "grant"
+    eventually(lambda: card.buttons == ["End grant"])
+    card.click("U_OMAR", "End grant")
+    told(slack, "U_OMAR", "Only whoever gave a grant")
+    world.advance(minutes=10)
+    ends(card, "The grant has run out")

@@ -31,7 +31,7 @@ function keepDraft() {
   for (const control of controls(typedIn)) {
     if ("secret" in control.dataset) values[control.name] = control.value !== "";
     else if (isTick(control)) values[keyOf(control)] = control.checked;
-    else if (control.value !== control.dataset.initial) values[control.name] = control.value;
+    else if (control.value !== (control.dataset.initial ?? control.dataset.usual)) values[control.name] = control.value;
   }
   write(nameOf(typedIn), { revision: typedIn.elements.revision.value, values });
 }
