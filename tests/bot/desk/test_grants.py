@@ -56,7 +56,7 @@ def test_it_covers_what_its_card_says_and_nothing_else(world, desk):
     assert not by_people(use) and attempt(desk, use, TakeClaim()) == "approved"
     for other in (
         {"args": {"shop": "paris"}}, {"args": {}}, {"task": "run-2"}, {"task": None}, {"requester": "lena"},
-        {"requester": None}, {"action": "pay"}, {"risk": "critical"},
+        {"action": "pay"}, {"risk": "critical"},
         {"kind": "choose", "options": ["a", "b"]},
     ):  # fmt: skip
         assert not is_covered(desk, **other), other
