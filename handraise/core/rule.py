@@ -146,7 +146,7 @@ class Stage(Settings):
 class Budget(Settings):
     """How much one agent may do unasked under a rule: the sum of the argument `of`, or a count."""
 
-    limit: Annotated[Decimal, Field(gt=0)]
+    limit: Annotated[Decimal, Field(gt=0, max_digits=limits.NUMBER_DIGITS)]
     of: str | None = None
     per: Literal["hour", "day", "week", "month"] = "day"
 

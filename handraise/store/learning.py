@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from decimal import Decimal
 
-from handraise.routing.allowance import DAY
+from handraise.routing.allowance import DAY, Charge
 from handraise.routing.calibration import Calibration
 from handraise.routing.learned import LearnedRule
 from handraise.store.connection import texts
@@ -27,11 +27,12 @@ def write_calibration(transaction: Transaction, agent: str, action: str, new: Ca
 
 
 def load_counter(transaction: Transaction, counter: str) -> Decimal:
-    return Decimal(transaction.read(_COUNTER.format(counter)) or 0)
+    """Unguarded: a counter only grows, so what is over its limit stays over, and `charge` checks the rest."""
+    return Decimal(str(transaction.redis.get(_COUNTER.format(counter)) or 0))
 
 
-def write_counter(transaction: Transaction, counter: str, total: Decimal, seconds: float) -> None:
-    transaction.write("SET", _COUNTER.format(counter), str(total), "EX", int(seconds))
+def charge(transaction: Transaction, due: Charge) -> None:
+    transaction.add(_COUNTER.format(due.counter), due.amount, due.limit, int(due.keep_for))
 
 
 def load_rules(transaction: Transaction, ids: Iterable[str], now: float) -> list[LearnedRule]:

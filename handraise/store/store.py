@@ -59,7 +59,7 @@ class Store:
         for attempt in range(_TRIES):
             transaction = Transaction(self.redis)
             result = work(transaction)
-            if not transaction.writes or self._commit(transaction):
+            if not (transaction.writes or transaction.additions) or self._commit(transaction):
                 return result
             if not in_convoy():
                 time.sleep(random.uniform(0, min(attempt, 20) / 1000))

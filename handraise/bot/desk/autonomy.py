@@ -33,7 +33,7 @@ chance = secrets.SystemRandom()
 
 
 class Stored:
-    """Implements `routing.judgement.Knowledge`. Every read is guarded, so counters are exact."""
+    """Implements `routing.judgement.Knowledge`. The commit holds each charge against its limit again."""
 
     def __init__(self, transaction: Transaction, setup: Setup, now: float) -> None:
         self._transaction = transaction
@@ -59,7 +59,7 @@ class Stored:
         return learning.load_counter(self._transaction, counter)
 
     def use(self, charge: Charge, total: Decimal) -> None:
-        learning.write_counter(self._transaction, charge.counter, total, charge.keep_for)
+        learning.charge(self._transaction, charge)
 
 
 def ruling(transaction: Transaction, setup: Setup, case: Case, rule: Rule, task: Task | None) -> Ruling:

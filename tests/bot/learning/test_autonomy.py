@@ -34,6 +34,25 @@ def test_a_budget_is_exact_when_many_ask_at_once(world):
     assert world.submit("other-bot", args={"amount": 3})["status"] == "approved"
 
 
+def test_a_request_that_others_overtake_tries_again_only_if_the_budget_is_spent(office, monkeypatch):
+    office.rule(autonomy="allow", budget={"of": "amount", "limit": 10})
+    ruling, rulings, others = autonomy.ruling, [], []
+
+    def overtaken(*arguments):
+        rulings.append(found := ruling(*arguments))
+        if others:
+            refund(office, others.pop(), task="run")
+        return found
+
+    monkeypatch.setattr(autonomy, "ruling", overtaken)
+    refund(office, 0, task="run")
+    for other, status, judged in ((3, "approved", 2), (2, "pending", 3)):
+        rulings.clear()
+        others.append(other)
+        assert (refund(office, 3, task="run").status, len(rulings)) == (status, judged)
+    assert [refund(office, amount).status for amount in (3, 2)] == ["pending", "approved"]
+
+
 def test_no_odd_amount_gets_round_a_budget(office):
     office.rule(autonomy="notify", budget={"of": "amount", "limit": 100})
     for odd in (-50, "5", True, None, [5]):
