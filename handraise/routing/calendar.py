@@ -9,10 +9,6 @@ from datetime import UTC, date, datetime, time
 from typing import Any
 from zoneinfo import ZoneInfo
 
-import recurring_ical_events
-from icalendar import Calendar
-from icalendar.timezone import tzp
-
 from handraise.core.privacy.masking import one_line, shorten
 from handraise.core.spelling import nearest
 from handraise.routing.people import Person, folded
@@ -64,6 +60,8 @@ class Names:
 def read_shifts(
     data: bytes, schedule: Schedule, zone: ZoneInfo, names: Names, start: float, end: float
 ) -> list[Shift]:
+    import recurring_ical_events  # with icalendar, only where there is a calendar
+
     try:
         calendar = _parse(data)
         own_zone = _own_zone(calendar)
@@ -89,6 +87,9 @@ def read_shifts(
 
 
 def _parse(data: bytes) -> Any:
+    from icalendar import Calendar
+    from icalendar.timezone import tzp
+
     # Lines are folded by bytes, so a fold may lie inside a character.
     text = re.sub(rb"\r?\n[ \t]", b"", data).decode("utf-8-sig")
     with _PARSING:
@@ -101,6 +102,8 @@ def _parse(data: bytes) -> Any:
 
 
 def _own_zone(calendar: Any) -> ZoneInfo | None:
+    from icalendar.timezone import tzp
+
     if not (name := str(calendar.pop("X-WR-TIMEZONE", ""))):
         return None
     if not isinstance(zone := tzp.timezone(name), ZoneInfo):

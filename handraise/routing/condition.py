@@ -8,14 +8,16 @@ from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
-import cel
-
 from handraise.core.exact_json import is_number
+from handraise.core.imports import without_init
 from handraise.core.request import Request, options_of
 from handraise.core.spelling import nearest
 from handraise.routing.implication import shape_of
 from handraise.routing.rewriting import LOOPS, PEOPLE, Loop, Rewritten
 from handraise.routing.tokens import OPENING, TOKEN, Tokens, closing, is_field, paths, split, tokens_of
+
+with without_init("cel"):  # which loads its own command line: 12 MB in every process
+    import cel.cel as cel
 
 VARIABLES = (
     "agent", "kind", "action", "title", "args", "before", "context", "signals", "options", "suggested",

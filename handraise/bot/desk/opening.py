@@ -6,10 +6,9 @@ from msgspec.structs import replace
 
 from handraise.bot.desk import autonomy
 from handraise.bot.desk.commit import write_change
-from handraise.bot.desk.markup import store_screenshot
 from handraise.bot.directory.setup import Setup
 from handraise.core import lifecycle, task_cycle
-from handraise.core.case import FORMAT, Case
+from handraise.core.case import FORMAT, Case, Screenshot
 from handraise.core.commands import Replace
 from handraise.core.lifecycle import Ruling
 from handraise.core.problem import Problem, invalid
@@ -43,7 +42,7 @@ def open_case(
         rule="",
         created_at=now,
         code=attachments.draw_code(),
-        screenshot=store_screenshot(pictures, request) if pictures else None,
+        screenshot=_store_screenshot(pictures, request) if pictures else None,
         unmasked=[name for name, style in styles.items() if not style.mask],
         has_checkpoint=request.checkpoint is not None,
         own_rule=own_rule.model_dump(mode="json", exclude_defaults=True) if own_rule else None,
@@ -75,6 +74,12 @@ def open_case(
         return write_change(transaction, setup, None, None, change), True
 
     return store.transact(work)
+
+
+def _store_screenshot(pictures: Drafts, request: Request) -> Screenshot:
+    from handraise.bot.desk.markup import store_screenshot  # most processes never meet a picture
+
+    return store_screenshot(pictures, request)
 
 
 def task_of(transaction: Transaction, case: Case) -> Task | None:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-import httpx
 from pydantic import SecretStr
 
 from handraise.core.proxies import proxied
@@ -34,6 +33,8 @@ def fetch(folder: Path, place: str, headers: Mapping[str, SecretStr], megabytes:
             raise Unreadable(
                 f"{path.name}: {error.strerror}; give its path from the config's folder"
             ) from None
+    import httpx  # only where there is a feed
+
     url = re.sub(r"(?i)^webcal:", "https:", place)
     sent = {name: value.get_secret_value() for name, value in headers.items()}
     data, until = bytearray(), time.monotonic() + _SECONDS

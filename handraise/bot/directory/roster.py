@@ -13,7 +13,6 @@ from handraise.bot.directory.fetching import Unreadable, fetch, is_feed
 from handraise.bot.directory.listings import read_listing, sources_of, stamp_of, taken
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import DeliveryError, Directory
-from handraise.connectors.pagerduty.oncalls import fetch_oncalls
 from handraise.routing.calendar import BrokenCalendar, Names, read_shifts
 from handraise.routing.roster import STALE_AFTER, Roster, Shift, Source
 from handraise.routing.schedule import Schedule
@@ -46,6 +45,8 @@ def read_schedule(setup: Setup, schedule: Schedule, now: float) -> Source:
         data = fetch(folder, place, schedule.headers, _CALENDAR_MEGABYTES)
         shifts = read_shifts(data, schedule, setup.config.timezone, names, now - 86400, now + _AHEAD)
     elif (feed := schedule.pagerduty) is not None:
+        from handraise.connectors.pagerduty.oncalls import fetch_oncalls
+
         filters = {"schedule_ids[]": feed.schedule, "escalation_policy_ids[]": feed.escalation_policy}
         wanted = {name: value for name, value in filters.items() if value}
         rows = fetch_oncalls(feed.api_url, feed.token.get_secret_value(), wanted, now - 60, now + _AHEAD)

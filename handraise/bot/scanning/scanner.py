@@ -11,11 +11,7 @@ import sys
 import time
 from multiprocessing.connection import Connection, Pipe
 
-from PIL import Image
-
 from handraise.bot.config.model import Redaction
-from handraise.bot.desk.markup import marked_png
-from handraise.core.picture import cover
 from handraise.core.request import Request
 
 _LONGEST_SCAN = 120
@@ -76,6 +72,10 @@ def _start() -> tuple["subprocess.Popen[bytes]", Connection]:
 
 
 def _serve(pipe: Connection) -> None:
+    from PIL import Image
+
+    from handraise.bot.desk.markup import marked_png
+    from handraise.core.picture import cover
     from handraise.redaction.screenshot import scan
 
     os.nice(10)  # decisions come first

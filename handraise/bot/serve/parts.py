@@ -4,12 +4,12 @@ import os
 import pickle
 import signal
 import socket
-import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 # Each part imports only what it needs, so that it starts, and restarts, quickly.
 if TYPE_CHECKING:
@@ -64,6 +64,19 @@ def run_workers(desk: "Desk", stop: threading.Event) -> None:
     workers.run_workers(desk, stop)
 
 
+def _run_together(desk: "Desk", stop: threading.Event, names: list[str]) -> None:
+    """If one fails, the process ends, so that the supervisor starts it again."""
+    runners = {"timers": _run_timers, "workers": run_workers}
+    with ThreadPoolExecutor(len(names), "part") as pool:
+        running = [pool.submit(runners[name], desk, stop) for name in names]
+        # A signal that reaches another thread is handled only once this one wakes.
+        while not wait(running, 0.2, FIRST_COMPLETED).done:
+            pass
+        stop.set()
+    for each in running:
+        each.result()
+
+
 def _run_socket(desk: "Desk", name: str) -> None:
     from handraise.bot.chat.front import ChatFront
     from handraise.connectors.base import Listens
@@ -80,13 +93,13 @@ def _run_socket(desk: "Desk", name: str) -> None:
         connector.listen(ChatFront(desk, name))
 
 
-def _run_redis(data_dir: Path) -> int:
+def _run_redis(data_dir: Path) -> NoReturn:
     from handraise.store.private_redis import repair_log, server_command
 
     repair_log(data_dir)
-    server = subprocess.Popen(server_command(data_dir), stdin=subprocess.DEVNULL)
-    signal.signal(signal.SIGTERM, lambda *_: server.terminate())
-    return server.wait()
+    # A shell does what `_leave_with_supervisor` does, in a twentieth of the memory.
+    script = 'exec 3<&0; (read -r _ <&3; kill $$) & exec "$@" </dev/null 3<&-'
+    os.execv("/bin/sh", ["sh", "-c", script, "sh", *server_command(data_dir)])
 
 
 def _leave_with_supervisor() -> None:
@@ -100,7 +113,7 @@ def main(part: str, *arguments: str) -> int:
     handover = sys.stdin.buffer.read(int(os.environ.get(HANDOVER, 0)))
     threading.Thread(target=_leave_with_supervisor, daemon=True).start()
     if part == REDIS:
-        return _run_redis(Path(arguments[0]))
+        _run_redis(Path(arguments[0]))
 
     from handraise.bot.desk.desk import Desk
     from handraise.bot.directory.current import Current
@@ -114,12 +127,9 @@ def main(part: str, *arguments: str) -> int:
         _run_api(desk, int(arguments[1]))
     elif part.startswith("socket:"):
         _run_socket(desk, part.removeprefix("socket:"))
-    elif part == "timers":
-        signal.signal(signal.SIGTERM, lambda *_: stop.set())
-        _run_timers(desk, stop)
     else:
         signal.signal(signal.SIGTERM, lambda *_: stop.set())
-        run_workers(desk, stop)
+        _run_together(desk, stop, part.split("+"))
     return 0
 
 

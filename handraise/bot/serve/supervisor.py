@@ -219,7 +219,9 @@ class Supervisor:
             log.warning("The record could not be compared with Redis, and is tried again: %s", error)
 
     def _tend(self, listener: socket.socket | None, redis: _Child | None) -> None:
-        wanted = {name: _Child([name, self._path]) for name in ("timers", "workers") if name in self._only}
+        # These two mostly wait, and a process of its own would cost each a quarter of the service's memory.
+        shared = "+".join(name for name in ("timers", "workers") if name in self._only)
+        wanted = {shared: _Child([shared, self._path])} if shared else {}
         if listener is not None:
             wanted["api"] = _Child(["api", self._path, str(listener.fileno())], (listener.fileno(),))
         for name in parts.socket_connectors(self.desk.setup.loaded) if "sockets" in self._only else []:

@@ -3,9 +3,6 @@
 from functools import lru_cache
 from typing import Any
 
-import httpx2
-from authlib.integrations.base_client import BaseApp, FrameworkIntegration, OAuth2Mixin, OpenIDMixin
-from authlib.integrations.httpx_client import OAuth2Client
 from msgspec import Struct
 from pydantic import SecretStr
 
@@ -29,18 +26,21 @@ class Attempt(Struct, frozen=True):
     next_path: str
 
 
-class _Client(OAuth2Client):  # type: ignore[misc]
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, transport=proxied(httpx2.HTTPTransport), **options)
-
-
-class _Provider(OAuth2Mixin, OpenIDMixin, BaseApp):  # type: ignore[misc]
-    client_cls = _Client
-
-
 @lru_cache(maxsize=1)
 def _provider(issuer: str, client_id: str, client_secret: SecretStr) -> Any:
-    return _Provider(
+    # Loaded only where there is a provider.
+    import httpx2
+    from authlib.integrations.base_client import BaseApp, FrameworkIntegration, OAuth2Mixin, OpenIDMixin
+    from authlib.integrations.httpx_client import OAuth2Client
+
+    class Client(OAuth2Client):  # type: ignore[misc]
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, transport=proxied(httpx2.HTTPTransport), **options)
+
+    class Provider(OAuth2Mixin, OpenIDMixin, BaseApp):  # type: ignore[misc]
+        client_cls = Client
+
+    return Provider(
         FrameworkIntegration("oidc"),
         client_id=client_id,
         client_secret=client_secret.get_secret_value(),

@@ -1,4 +1,4 @@
-"""Feishu's long connection, in lark-oapi's frames. Importing that takes seconds."""
+"""Feishu's long connection, in lark-oapi's frames."""
 
 import asyncio
 import base64
@@ -8,14 +8,17 @@ import time
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
-from lark_oapi.ws.enum import FrameType
-from lark_oapi.ws.pb.pbbp2_pb2 import Frame
 from websockets.asyncio.client import ClientConnection
 
 from handraise.connectors.feishu.api import Api, Json
 from handraise.connectors.feishu.events import Envelope, Events, read
 from handraise.connectors.sockets import Socket
+from handraise.core.imports import without_init
 from handraise.core.problem import Problem
+
+with without_init("lark_oapi", "lark_oapi.ws"):  # which load every API of Feishu's, and take seconds
+    from lark_oapi.ws.enum import FrameType
+    from lark_oapi.ws.pb.pbbp2_pb2 import Frame
 
 log = logging.getLogger(__name__)
 

@@ -15,3 +15,13 @@ def test_frames_match_a_ping_captured_from_the_sdk():
 def test_the_sdk_is_loaded_only_to_listen():
     script = "import sys, handraise.connectors.feishu.connector; sys.exit('lark_oapi' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_listening_loads_the_frames_and_none_of_the_apis():
+    script = """
+import sys
+from handraise.connectors.feishu.long_connection import Frame
+assert Frame.FromString(Frame(SeqID=0, LogID=0, service=7, method=0).SerializeToString()).service == 7
+assert not [name for name in sys.modules if name.startswith("lark_oapi.api")]
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
