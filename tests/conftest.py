@@ -23,8 +23,6 @@ def world(tmp_path):
     made.config["redis_accept_loss"] = ["restart"]
     yield made
     made.close()
-    if hasattr(made, "desk"):
-        made.desk.current.close()
 
 
 @pytest.fixture

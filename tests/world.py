@@ -206,6 +206,8 @@ class World:
     def close(self):
         self.stop()
         self._http.close()
+        if hasattr(self, "desk"):
+            self.desk.current.close()
         self.redis.kill()
 
 

@@ -105,6 +105,12 @@ def _check_comments(source: str) -> None:
             )
 
 
+def sent(agent: str, request: Request, args: Mapping[str, Any]) -> dict[str, Any]:
+    """The variables that are the request's own values."""
+    own = {name: getattr(request, name) for name in VARIABLES if name not in ("agent", "options", "now")}
+    return own | {"agent": agent, "args": args}
+
+
 class Facts:
     """One request, as these conditions see it. `now` is when it was made, in the config's time zone."""
 
@@ -117,16 +123,14 @@ class Facts:
         rows: Rows,
         conditions: Iterable[Condition],
     ) -> None:
-        special = {
-            "agent": agent,
-            "args": args,
+        values = sent(agent, request, args) | {
             "options": [each.label for each in options_of(request)],
             "now": _with_offset(now),
         }
         reads = {path for each in conditions for path in each.reads}
         variables = {}
         for name in {path[0] for path in reads}:
-            value = special[name] if name in special else getattr(request, name)
+            value = values[name]
             if (name,) not in reads and isinstance(value, dict):
                 value = {key: item for key, item in value.items() if (name, key) in reads}
             variables[name] = _plain(value)

@@ -1,9 +1,8 @@
-"""What can be told of a condition without a request: the actions it needs, and what else it makes true."""
+"""What can be told of a condition without a request: its shape, and what else it makes true."""
 
 import operator
 import re
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
@@ -30,7 +29,6 @@ _ORDER: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
 }  # fmt: skip
 _MIRROR = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
-_ALWAYS_TEXT = ("agent", "action", "kind", "risk", "title")
 
 
 def shape_of(tokens: Tokens) -> Shape:
@@ -97,57 +95,3 @@ def _within(narrow: Test, wide: Test) -> bool:
     same_way = narrow.relation == "in" or narrow.relation[0] == wide.relation[0]
     at_the_edge = mine == theirs and narrow.relation in ("<", ">")
     return same_way and (at_the_edge or _ORDER[wide.relation](mine, theirs))
-
-
-def _action_tests(shape: Shape) -> list[Test] | None:
-    """Tests of `action` such that, where all fail, the condition is false and raises no doubt."""
-    if isinstance(shape, Test):
-        wanted = shape.subject == "action" and shape.relation in ("in", "startsWith")
-        return [shape] if wanted and _is_safe(shape) else None
-    found = [_action_tests(each) for each in shape.parts]
-    if shape.joint == "||":
-        return None if None in found else [test for tests in found for test in tests or ()]
-    # What comes before the test of the action is judged first, and may refuse the request.
-    for part, tests in zip(shape.parts, found, strict=True):
-        if tests is not None or not _is_safe(part):
-            return tests
-    return None
-
-
-def _is_safe(shape: Shape) -> bool:
-    if isinstance(shape, Both):
-        return all(map(_is_safe, shape.parts))
-    texts = bool(shape.values) and all(isinstance(each, str) for each in shape.values)
-    return shape.subject in _ALWAYS_TEXT and texts
-
-
-class ActionIndex:
-    """Which of many conditions need to be judged for an action."""
-
-    def __init__(self, shapes: Sequence[Shape]) -> None:
-        self._any: list[int] = []
-        self._exact: defaultdict[str, list[int]] = defaultdict(list)
-        self._prefixes: defaultdict[str, list[int]] = defaultdict(list)
-        for number, shape in enumerate(shapes):
-            if (tests := _action_tests(shape)) is None:
-                self._any.append(number)
-            for test in tests or ():
-                for value in test.values:
-                    (self._exact if test.relation == "in" else self._prefixes)[str(value)].append(number)
-        self._lengths = {len(each) for each in self._prefixes}
-
-    def candidates(self, action: str) -> list[int]:
-        started = (number for size in self._lengths for number in self._prefixes.get(action[:size], ()))
-        return sorted({*self._any, *self._exact.get(action, ()), *started})
-
-
-def shadows(shapes: Sequence[Shape]) -> dict[int, int]:
-    """For each condition that is never the first to hold, an earlier one that holds whenever it does."""
-    index, found = ActionIndex(shapes), {}
-    for number, shape in enumerate(shapes):
-        tests = _action_tests(shape)
-        others = index.candidates(str(tests[0].values[0])) if tests else range(number)
-        first = next((each for each in others if each < number and implies(shape, shapes[each])), None)
-        if first is not None:
-            found[number] = first
-    return found

@@ -13,13 +13,14 @@ from handraise.core.language import Phrase
 from handraise.core.problem import Problem
 from handraise.core.request import Request
 from handraise.core.rule import Lookup, Rule
-from handraise.routing.condition import Condition, Facts, Unjudgeable
-from handraise.routing.implication import ALWAYS, ActionIndex
+from handraise.routing.condition import Condition, Facts, Unjudgeable, sent
+from handraise.routing.implication import ALWAYS
 from handraise.routing.people import Person
 from handraise.routing.rewriting import PEOPLE
 from handraise.routing.roster import STALE_AFTER, Roster, Source
 from handraise.routing.schedule import Schedule
 from handraise.routing.sheet import Sheet, cell_list
+from handraise.routing.sieve import Sieve
 from handraise.routing.sources import SheetSource, Table
 from handraise.routing.staff import Staff, staff_of
 
@@ -63,8 +64,8 @@ class Router:
         return [None if rule.when is None else compiled(rule.when) for rule in self.rules]
 
     @cached_property
-    def _index(self) -> ActionIndex:
-        return ActionIndex([each.shape if each else ALWAYS for each in self._conditions])
+    def _sieve(self) -> Sieve:
+        return Sieve([each.shape if each else ALWAYS for each in self._conditions])
 
     @cached_property
     def _deactivated(self) -> frozenset[str]:
@@ -73,10 +74,11 @@ class Router:
 
     def candidates(self, action: str) -> list[int]:
         """The positions of the rules that this action could meet."""
-        return self._index.candidates(action)
+        return self._sieve.candidates({"action": action})
 
     def match(self, agent: str, request: Request, args: Mapping[str, Any], at: float) -> Rule:
-        candidates = [(self.rules[n], self._conditions[n]) for n in self.candidates(request.action)]
+        numbers = self._sieve.candidates(sent(agent, request, args))
+        candidates = [(self.rules[n], self._conditions[n]) for n in numbers]
         now, conditions = datetime.fromtimestamp(at, self.timezone), [each for _, each in candidates if each]
         facts = Facts(agent, request, args, now, self._row, conditions)
         for rule, condition in candidates:

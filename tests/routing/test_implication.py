@@ -1,4 +1,4 @@
-"""The index by action and the search for shadows, held against judging every condition."""
+"""What follows from a condition's shape, held against judging every condition."""
 
 from datetime import UTC, datetime
 from itertools import product
@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from handraise.core.request import Request
 from handraise.routing.condition import Facts, Unjudgeable
-from handraise.routing.implication import ActionIndex, implies, shadows
+from handraise.routing.implication import implies
 from handraise.routing.router import compiled
+from handraise.routing.sieve import Sieve, shadows
 
 TESTS = [
     'action == "a"', "'ab' == action", 'action in ["a", "b"]', 'action != "a"', 'action.startsWith("a")',
@@ -41,17 +42,11 @@ def judged(source, action, n):
 @settings(max_examples=200)
 @given(conditions, conditions)
 def test_what_is_told_without_a_request_holds_for_every_request(one, other):
-    index, follows = ActionIndex([compiled(one).shape]), implies(compiled(one).shape, compiled(other).shape)
+    sieve, follows = Sieve([compiled(one).shape]), implies(compiled(one).shape, compiled(other).shape)
     for action, n in product(["a", "ab", "b", "c"], [1, 5, 9, "5"]):
         result = judged(one, action, n)
-        assert index.candidates(action) or result is False
+        assert sieve.candidates({"action": action}) or result is False
         assert not (follows and result and judged(other, action, n) is False)
-
-
-def test_only_the_rules_of_an_action_are_judged():
-    sources = [f'agent == "bot" && action == "a{n}" && args.n > 1' for n in range(50)]
-    sources += ['action.startsWith("a") || action in ["b"]', "args.n == 1 && action == 'c'"]
-    assert ActionIndex([compiled(each).shape for each in sources]).candidates("a7") == [7, 50, 51]
 
 
 @pytest.mark.parametrize(

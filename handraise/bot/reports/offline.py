@@ -17,10 +17,11 @@ from handraise.bot.directory.roster import is_remote, read_schedule
 from handraise.bot.directory.setup import Setup
 from handraise.core.spelling import nearest
 from handraise.routing.calendar import BrokenCalendar
-from handraise.routing.implication import ALWAYS, shadows
+from handraise.routing.implication import ALWAYS
 from handraise.routing.rewriting import PEOPLE
 from handraise.routing.roster import Roster
 from handraise.routing.router import compiled
+from handraise.routing.sieve import shadows
 from handraise.routing.sources import SheetSource
 
 
