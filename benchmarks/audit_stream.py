@@ -1,11 +1,9 @@
-"""The record at two sizes: the time and memory to chain, seal, archive, verify and export it.
+"""The record at two sizes: the time to chain, seal and archive it, and the room that it takes.
 
 python -m benchmarks.audit_stream [--requests 5000]     # and a tenth of that, to compare
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -13,7 +11,6 @@ from functools import partial
 from pathlib import Path
 
 from handraise.bot.audit import chain_events, seal_events
-from handraise.bot.audit.lines import public_keys
 from handraise.bot.audit.retention import archive_closed
 from handraise.bot.desk.desk import Desk
 from handraise.core import streams
@@ -25,12 +22,6 @@ from tests.desk import actor
 from tests.world import World
 
 _ROUND = 1000
-# A child's peak memory starts at its parent's, so the command is started by a small process in between.
-_MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
-"""
 
 
 def fill(desk: Desk, numbers: range) -> None:
@@ -89,19 +80,6 @@ def measure(world: World, count: int) -> dict[str, str]:
     for folder in ("audit", "archive"):
         size = sum(path.stat().st_size for path in (desk.setup.data_dir / folder).rglob("*.json*"))
         rows[f"bytes in {folder}/ for a request"] = f"{size / count:,.0f}"
-
-    commands = {
-        "verify, live": ["verify"],
-        "export, JSON Lines": ["export", "record.jsonl"],
-        "export, CSV": ["export", "record.csv"],
-        "verify, offline": ["verify", "record.jsonl", "--key", public_keys(desk.setup.keyring)[0]],
-    }
-    for name, arguments in commands.items():
-        command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "handraise", "audit", *arguments]
-        command += ["--config", str(world.config_path)]
-        started = time.perf_counter()
-        peak = int(subprocess.check_output(command, cwd=world.folder))
-        rows[name] = f"{time.perf_counter() - started:.1f} s, {peak / 1e6:.0f} MB"
     return rows
 
 

@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from handraise.core.problem import Problem
@@ -89,6 +89,10 @@ def outcome(router, request):
 
 @settings(max_examples=300)
 @given(st.lists(conditions, min_size=1, max_size=6), st.lists(requests, min_size=8, max_size=8))
+@example(
+    [f"args.n != {BIG + 1}", f"args.n > {BIG}"], [Request("a", "?", args={"n": BIG + n}) for n in (0, 1)]
+)
+@example(["has(args.m.n)"], [Request("a", "?", args=args) for args in ({}, {"m": 5}, {"m": {"n": None}})])
 def test_it_matches_and_refuses_as_judging_every_rule_does(sources, asked):
     rules = [Rule(name=f"r{number}", when=each, autonomy="deny") for number, each in enumerate(sources)]
     # A refusal hides the rules after it, so each gets its turn at the head.
