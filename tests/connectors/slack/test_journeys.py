@@ -3,6 +3,7 @@
 import time
 
 import pytest
+from slack_bolt import App
 
 from handraise.bot.directory.roster import refresh_roster
 from handraise.store.limits import pause
@@ -59,6 +60,17 @@ def test_forged_stale_and_malformed_callbacks_change_nothing(world, slack, start
     assert slack.post_callback(b"payload=%7B").status == 400
     assert world.case(request).version == version
     assert slack.post_callback(click).status == 200 and world.read(request)["status"] == "approved"
+
+
+def test_one_bolt_app_serves_every_callback(world, slack, start, monkeypatch):
+    built, build = [], App.__init__
+    monkeypatch.setattr(App, "__init__", lambda app, **options: built.append(build(app, **options)))
+    start()
+    request = world.submit()
+    stale = slack.expect_card().as_seen_now()
+    for account in ("U_OTTO", "U_MEI", "U_OMAR"):
+        stale.click(account, "Approve")
+    assert (world.read(request)["decision"]["by"], len(built)) == (["mei"], 1)
 
 
 def test_a_replay_cannot_approve_an_edit_that_came_later(world, slack, start):
