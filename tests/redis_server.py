@@ -19,6 +19,7 @@ class RedisServer:
     """With `durable`, what it acknowledged survives `kill()` and `start()`."""
 
     def __init__(self, folder, *, durable=False, options=()):
+        self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
         persistence = ["--appendonly", "yes", "--appendfsync", "always"] if durable else []
         self._options = ["--bind", "127.0.0.1", "--dir", str(folder), "--save", "", *persistence, *options]

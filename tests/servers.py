@@ -97,11 +97,15 @@ class SeaweedFS:
 class Replicated:
     """A master, two replicas and a Sentinel, which has a password of its own."""
 
-    def __init__(self, folder, master):
+    def __init__(self, folder, master, *, durable=False):
         self.master = master
         master.client().config_set("repl-diskless-sync-delay", 0)
-        follow = ["--replicaof", "127.0.0.1", str(master.port), "--repl-diskless-sync-delay", "0"]
-        self.replicas = [RedisServer(folder / f"replica-{number}", options=follow) for number in (1, 2)]
+        options = ["--repl-diskless-sync-delay", "0"]
+        self.replicas = [
+            RedisServer(folder / f"replica-{n}", durable=durable, options=options) for n in (1, 2)
+        ]
+        for each in self.replicas:
+            each.client().replicaof("127.0.0.1", master.port)
         eventually(lambda: all(each.client().info()["master_link_status"] == "up" for each in self.replicas))
         port, dead = free_ports(2)
         (folder / "sentinel.conf").write_text(
@@ -115,12 +119,20 @@ class Replicated:
         self.url = f"redis+sentinel://127.0.0.1:{dead},127.0.0.1:{port}/main?sentinel_password=look%2Fout"
 
     def wait(self):
-        def knows_both():
-            with suppress(redis.RedisError):
-                known = self._sentinel.sentinel_slaves("main")
-                return sum(each["master-link-status"] == "ok" for each in known) == 2
+        eventually(self.is_whole)
 
-        eventually(knows_both)
+    def is_whole(self):
+        with suppress(redis.RedisError):
+            self.follow()
+            known = self._sentinel.sentinel_slaves("main")
+            return sum(each["master-link-status"] == "ok" for each in known) == 2
+
+    def follow(self):
+        """Makes `master` the one that Sentinel names, and returns it."""
+        port, servers = self._sentinel.sentinel_master("main")["port"], [self.master, *self.replicas]
+        self.master = next(each for each in servers if each.port == port)
+        self.replicas = [each for each in servers if each is not self.master]
+        return self.master
 
     def cut_off_replicas(self):
         """They keep their master's address, but it no longer lets them in."""

@@ -1,1 +1,1 @@
-"""Pushes requests through a Handraise that is being killed, then checks that no promise broke."""
+"""Pushes requests through a Handraise that faults keep striking, then checks that no promise broke."""

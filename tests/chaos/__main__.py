@@ -1,28 +1,36 @@
-"""The long chaos run: python -m tests.chaos [--requests 5000] [--seed 1]"""
+"""The long chaos run: python -m tests.chaos [--requests 50000] [--seed 1]"""
 
 import argparse
 import json
+import logging
+import shutil
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
-from tests.chaos.run import run
+from tests.chaos.orders import draw
+from tests.chaos.run import LONG, run
 from tests.world import World
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--requests", type=int, default=5000)
+parser.add_argument("--requests", type=int, default=50_000)
 parser.add_argument("--seed", type=int, default=1)
-parser.add_argument("--pause", type=float, default=6, help="seconds between blows, on average")
+parser.add_argument("--seconds", type=float, default=LONG.seconds, help="how long a fault lasts, on average")
 options = parser.parse_args()
 
 folder, started = Path(tempfile.mkdtemp(prefix="handraise-chaos-")), time.monotonic()
-print(f"The logs and the record are kept in {folder}", flush=True)
-world = World(folder, durable=True)
+print(f"The logs and the record are in {folder}, which is kept if the run fails.", flush=True)
+logging.basicConfig(filename=folder / "agents.log")
+world, plan = World(folder, durable=True), LONG._replace(seconds=options.seconds)
 try:
-    faults, counts = run(world, options.requests, options.seed, options.pause)
+    orders = draw(options.seed, options.requests)
+    findings, counts = run(world, orders, options.seed, plan, partial(print, flush=True))
 finally:
     world.close()
 print(json.dumps(counts | {"seconds": round(time.monotonic() - started)}, indent=2))
-print("\n".join(faults[:50]) or "No promise was broken.")
-sys.exit(bool(faults))
+if findings:
+    sys.exit("\n".join([*findings[:50], f"{len(findings)} findings."]))
+shutil.rmtree(folder)
+print("No promise was broken.")

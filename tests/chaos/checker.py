@@ -1,111 +1,222 @@
-"""Reads what agents and people were told, the platforms' cards and the exported record.
+"""Holds what agents and people sent and were told against the platforms' cards and the exported record.
 
 It imports nothing from the product, so a mistake there cannot hide itself here.
+Each finding starts with the promise that it breaks.
 """
 
+import csv
 import hashlib
 import json
 import re
 from collections import Counter, defaultdict
 
-from tests.chaos.office import ELIGIBLE, STAGED, STAGES
+from tests.chaos.policy import AMOUNT, DEPUTIES, MIX, RECEIVERS, STAGES, TEMP, TRAVELLERS
 
-_ENDINGS = {"approved": "Approved by", "rejected": "Rejected by", "expired": "Expired"}
+_ENDINGS = {
+    "approved": "Approved by",
+    "rejected": "Rejected by",
+    "expired": "Expired",
+    "cancelled": "taken back by",
+}
+_TRACES = {
+    "approve": ("approval", "note"),
+    "reject": ("decided",),
+    "hand-over": ("handed_over",),
+    "revoke": ("taken_back", "revoked"),
+}
+_RELOAD_SECONDS = 30  # by then even a host that was paused has read the file
 
 
-def read_record(path):
+def read_record(lines):
     """The events, and where the chain breaks."""
-    events, faults, previous = [], [], "0" * 64
-    for line in path.read_bytes().splitlines():
+    events, findings, previous = [], [], "0" * 64
+    for line in lines:
         entry = json.loads(line)
         if "event" not in entry:
             continue
-        text = line[line.index(b'"event":') + len(b'"event":') : -1]
-        expected = hashlib.sha256(b"%d %s %s" % (len(events) + 1, previous.encode(), text)).hexdigest()
-        if entry["hash"] != expected and not faults:
-            faults.append(f"chain: broken at entry {len(events) + 1}")
+        text = line[line.index('"event":') + len('"event":') :].rstrip("\n")[:-1]
+        expected = hashlib.sha256(f"{len(events) + 1} {previous} {text}".encode()).hexdigest()
+        if entry["hash"] != expected and not findings:
+            findings.append(f"off the record: the chain breaks at entry {len(events) + 1}")
         previous = entry["hash"]
-        events.append(entry["event"])
-    return events, faults
+        events.append({"detail": {}, "by": None} | entry["event"])
+    return events, findings
 
 
-def check(notes, cards, record_path):
-    """Each broken promise, as "kind: detail"."""
-    events, faults = read_record(record_path)
-    faults += [f"agent: {error}" for error in notes.errors]
-    by_request = defaultdict(list)
+def _digest(args):
+    return hashlib.sha256(json.dumps(args, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def _of(history, *types):
+    return [event for event in history if event["type"] in types]
+
+
+def check(orders, events, configs, cards, csv_lines):
+    histories, asked = defaultdict(list), defaultdict(list)
     for event in events:
-        by_request[event.get("request")].append(event)
-    told_people = defaultdict(list)
-    for request_id, *told in notes.told_people:
-        told_people[request_id].append(tuple(told))
-    endings = {}
-    for request_id, needs in notes.accepted.items():
-        history = by_request[request_id]
-        counts = Counter(event["type"] for event in history)
-        if counts["asked"] != 1 or counts["decided"] == 0:
-            faults.append(f"lost: {request_id} has {dict(counts)} on record")
-            continue
-        if counts["decided"] > 1 or len(told_people[request_id]) > 1:
-            faults.append(f"decided twice: {request_id}")
-        decided = next(event for event in history if event["type"] == "decided")
-        status = decided["detail"]["status"]
-        edits = [event["detail"]["after"]["amount"] for event in history if event["type"] == "edited"]
-        truth = status, [100, *edits][-1]
-        endings[history[0]["detail"]["title"]] = request_id, status
-        if any(told != truth for told in (notes.told_agent.get(request_id), *told_people[request_id])):
-            faults.append(f"misinformed: {request_id} is {truth} on record")
-        if counts["claimed"] > 1 or notes.refunds[request_id] > 1:
-            faults.append(f"claimed twice: {request_id}")
-        elif notes.refunds[request_id] != (status == "approved"):
-            faults.append(f"misacted: {request_id} is {status} and ran {notes.refunds[request_id]} times")
-        approvers = {
-            e["by"] for e in history if e["type"] == "approval" and e["revision"] == decided["revision"]
-        }
-        if status == "approved" and needs == STAGED:
-            faults += check_stages(request_id, history, decided["revision"])
-        elif status == "approved" and len(approvers & ELIGIBLE) < needs:
-            faults.append(f"ineligible: {request_id} needed {needs} and had {approvers}")
-    asked = Counter(event["detail"]["title"] for event in events if event["type"] == "asked")
-    faults += [f"asked twice: {title}" for title, count in asked.items() if count > 1]
-    return faults + _check_cards(cards, endings, by_request)
+        histories[event.get("request")].append(event)
+        if event["type"] == "asked":
+            asked[event["args_digest"]].append(event["request"])
+    findings, stories = [], {}
+    for order in orders:
+        ids = asked.pop(_digest(order.args()), [])
+        stories[order.number] = story = Story(order, histories[ids[0]] if ids else [], configs)
+        found = [*order.errors, *story.findings(ids)]
+        findings += [f"{each} (order {order.number}, {order.kind}, {order.id})" for each in found]
+    findings += [f"not shown: nobody asked for {ids}" for ids in asked.values()]
+    refusals = sum(event["detail"].get("reason") == "rule_error" for event in histories[None])
+    if refusals < sum(order.refused[None, "rule_error"] for order in orders):
+        findings.append("off the record: a request that was refused")
+    if _of(events, "redis_rewound"):
+        findings.append("lost: the service found that Redis had gone back in time")
+    return [*findings, *_check_cards(cards, stories), *_check_csv(csv_lines)]
 
 
-def check_stages(request_id, history, revision):
-    """For an approved request that was made for omar."""
-    faults, handed, seats = [], {}, []
-    for event in history:
-        if event["type"] == "handed_over":
-            handed[event["by"]] = event["detail"]["to"]
-        elif event["type"] == "approval" and event["revision"] == revision:
-            seats.append((event["by"], holder := event.get("detail", {}).get("on_behalf_of", event["by"])))
-            if holder != event["by"] and handed.get(holder) != event["by"]:
-                faults.append(f"ineligible: {request_id} was not handed to {event['by']}")
-    if len(seats) != len(STAGES) or any(
-        holder not in people for (_, holder), people in zip(seats, STAGES.values(), strict=True)
-    ):
-        faults.append(f"stage skipped: {request_id} had {seats}")
-    involved = [person for seat in seats for person in set(seat)]
-    if len(involved) > len(set(involved)):
-        faults.append(f"counted twice: {request_id} had {seats}")
-    if "omar" in involved:
-        faults.append(f"own request: {request_id} had {seats}")
-    return faults
+class Story:
+    """One order, and its events."""
+
+    def __init__(self, order, history, configs):
+        self.order, self.history, self._configs = order, history, configs
+        self.decided = next(iter(_of(history, "decided")), None)
+        self.status = self.decided and self.decided["detail"]["status"]
+        self.is_revoked = bool(_of(history, "revoked"))
+        self._amounts = [AMOUNT, *(event["detail"]["after"]["amount"] for event in _of(history, "edited"))]
+
+    def findings(self, ids):
+        order = self.order
+        if len(ids) > 1:
+            yield f"decided twice: it was asked as {ids}"
+        elif order.rule == "error":
+            if ids or order.id:
+                yield "silence: a rule that could not be judged let it pass"
+        elif order.was_cut_off and not self.decided:
+            if order.ran:
+                yield "silence: it ran with no decision"
+        elif not self.decided or order.id not in (None, *ids):
+            yield f"lost: the record has {[event['type'] for event in self.history]}"
+        else:
+            yield from self._one_decision()
+            yield from self._acted_as_decided()
+            yield from self._all_on_record()
+            yield from self._answers()
+
+    def _one_decision(self):
+        if len(_of(self.history, "decided")) > 1:
+            yield "decided twice: on record"
+        truths = [(status, self._amounts[-1]) for status in (self.status, *["cancelled"] * self.is_revoked)]
+        if wrong := [told for told in self.order.told if told not in truths]:
+            yield f"decided twice: someone was told {wrong[0]}, and the record says {truths[0]}"
+
+    def _acted_as_decided(self):
+        order, claims = self.order, len(_of(self.history, "claimed"))
+        if claims > 1 or len(order.ran) > 1:
+            yield "claimed twice: the action could run twice"
+        if self.is_revoked and (claims or order.ran):
+            yield "revoked and claimed: both won"
+        elif order.ran and self.status != "approved":
+            yield f"silence: it ran, though it is {self.status}"
+        elif self.status == "approved" and not (self.is_revoked or order.ran or order.was_cut_off):
+            yield "lost: it was approved, and never ran"
+        if any(_digest(order.args(amount)) != self.decided["args_digest"] for amount in order.ran):
+            yield f"not shown: it ran with {order.ran}, which was not approved"
+        if order.ran and not (
+            claims and (order.was_cut_off or order.is_gated or _of(self.history, "result"))
+        ):
+            yield "lost: its claim or its result"
+
+    def _all_on_record(self):
+        for (person, what), count in Counter(self.order.accepted).items():
+            if sum(event["by"] == person for event in _of(self.history, *_TRACES[what])) < count:
+                yield f"lost: {person}'s {what} was acknowledged"
+        refusals = Counter((event["by"], event["detail"]["reason"]) for event in _of(self.history, "refused"))
+        if missing := self.order.refused - refusals:
+            yield f"off the record: the refusals {list(missing)}"
+
+    def _answers(self):
+        """Goes through the record, keeping the approvals that stand."""
+        order, standing, handed = self.order, {}, {}
+        for event in self.history:
+            kind, person, detail = event["type"], event["by"], event["detail"]
+            if kind == "handed_over":
+                handed.setdefault(person, set()).add(detail["to"])
+            elif kind == "edited":
+                standing = {}
+            elif kind in ("taken_back", "approval_voided"):
+                standing = {name: each for name, each in standing.items() if name not in detail["people"]}
+            elif kind == "approval":
+                standing.pop(person, None)
+                standing[person] = holder = detail.get("on_behalf_of", person)
+                yield from self._answer(event, "approve", holder, handed)
+            elif event is self.decided and self.status == "rejected" and order.rule != "deny":
+                holder = detail.get("on_behalf_of", {}).get(person, person)
+                yield from self._answer(event, "reject", holder, handed)
+            elif event is self.decided and self.status == "approved" and order.rule != "allow":
+                yield from self._seats([each for each in standing.items() if each[0] in detail["people"]])
+
+    def _answer(self, event, verdict, holder, handed):
+        order, person = self.order, event["by"]
+        sent = [each for each in order.sent if (each.person, each.verdict) == (person, verdict)]
+        amount = self._amounts[event["revision"] - 1]
+        if not sent:
+            yield f"silence: {person} never said {verdict}"
+        elif not any(re.search(rf"\b{amount}\b(?!\.)", each.shown) for each in sent):
+            yield f"not shown: {person} never saw {amount}"
+        holders = self._configs.finance.get(event["config_digest"], [])
+        stand_ins = [holder]
+        if order.rule == "staged":
+            holders = [each for people in STAGES.values() for each in people]
+            stand_ins += handed.get(holder, set()) & {*RECEIVERS, DEPUTIES.get(holder)}
+            stand_ins += [DEPUTIES[holder]] if holder in TRAVELLERS else []
+        if holder not in holders or person not in stand_ins:
+            yield f"ineligible: {person} answered for {holder}"
+        elif person == TEMP and sent and all(map(self._is_after_removal, sent)):
+            yield f"ineligible: {person} answered long after a reload had removed her"
+        if order.requester in (person, holder):
+            yield f"own request: {person} answered for {holder}"
+
+    def _is_after_removal(self, sent):
+        # An answer that is sent just before she returns may arrive after that.
+        margin = _RELOAD_SECONDS
+        return any(start + margin < sent.at < end - margin for start, end in self._configs.temp_was_out)
+
+    def _seats(self, seats):
+        """The (approver, holder) of each approval that closed it, in order."""
+        involved = [person for seat in seats for person in set(seat)]
+        named = self.decided["detail"]["people"]
+        if not seats:
+            yield "silence: it was approved with nobody's yes"
+        elif len(involved) > len(set(involved)) or len(named) > len(set(named)):
+            yield f"counted twice: {seats}"
+        elif self.order.rule == "quorum" and len(seats) < 2:
+            yield f"counted twice: {seats} filled a quorum of two"
+        elif self.order.rule == "staged" and not (
+            len(seats) == len(STAGES)
+            and all(holder in people for (_, holder), people in zip(seats, STAGES.values(), strict=True))
+        ):
+            yield f"stage skipped: {seats}"
 
 
-def _check_cards(cards, endings, by_request):
-    faults, copies = [], Counter()
+def _check_cards(cards, stories):
+    copies = Counter()
     for card in cards:
         text = card.text
-        titles = set(re.findall(r"Order \d+\.", text))
-        if card.buttons or "Still waiting" in text:
-            faults.append(f"card: still open: {text[:80]!r}")
-        elif not re.search(r"\d+ requests", text) and (title := next(iter(titles), None)) in endings:
-            copies[title] += 1
-            if _ENDINGS[endings[title][1]] not in text:
-                faults.append(f"card: does not say {endings[title][1]}: {text[:80]!r}")
-    for title, (request_id, _) in endings.items():
-        in_digest = any("batch" in event.get("detail", {}) for event in by_request[request_id])
-        if copies[title] != (0 if in_digest else 1):
-            faults.append(f"card: {title} has {copies[title]} of its own")
-    return faults
+        if any("markup.invalid" in each or each in ("all", "!channel") for each in card.live):
+            yield f"markup: a card has {card.live}"
+        if set(card.buttons) - {"Take back"} or "Still waiting" in text:
+            yield f"card: still open: {text[:80]!r}"
+        elif not re.search(r"\d+ requests", text) and (number := re.search(r"Order (\d+)\.", text)):
+            story = stories[int(number[1])]
+            copies[story] += 1
+            status = "cancelled" if story.is_revoked else story.status
+            if status and (_ENDINGS[status] not in text or card.buttons):
+                yield f"card: does not say {status}: {text[:80]!r} {card.buttons}"
+    for story in stories.values():
+        is_folded = any("batch" in event["detail"] for event in _of(story.history, "delivered"))
+        if story.history and copies[story] != (MIX[story.order.kind].has_card and not is_folded):
+            yield f"card: order {story.order.number} has {copies[story]} of its own"
+
+
+def _check_csv(lines):
+    formulas = [cell for row in csv.reader(lines) for cell in row if cell.startswith(tuple("=+-@"))]
+    if formulas:
+        yield f"markup: the CSV has the formula {formulas[0]!r}"

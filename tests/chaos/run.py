@@ -1,127 +1,107 @@
-"""Two bots, two workers, a socket and a Redis, and what befalls them."""
+"""One run: first behind Sentinel, then on one Redis, with a fault in the middle of each share of the orders."""
 
 import random
-import subprocess
-import sys
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
-
-import psutil
+from typing import NamedTuple
 
 from handraise.store import outbox
-from tests.chaos import checker
-from tests.chaos.office import Office, config
+from tests.chaos import checker, faults
+from tests.chaos.office import Office
+from tests.chaos.site import Site
+from tests.cli.running import handraise
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.slack import FakeSlack
 from tests.fakes.waiting import eventually
-from tests.redis_server import free_port
+
+_COUNTED = (
+    "approval", "edited", "stage_passed", "handed_over", "taken_back", "revoked", "claimed", "refused",
+    "delivered", "scanned", "config_changed",
+)  # fmt: skip
 
 
-class Host:
-    """One `handraise serve`."""
-
-    def __init__(self, world, parts, port):
-        self._command = [sys.executable, "-m", "handraise", "serve", "--config", world.config_path]
-        self._command += ["--only", parts, "--port", str(port)]
-        self._log = world.folder / "serve.log"
-        self.start()
-
-    def start(self):
-        with self._log.open("a") as log:
-            self.process = subprocess.Popen(self._command, stderr=log)
-
-    def kill_a_part(self, dice):
-        with suppress(psutil.Error, IndexError):
-            dice.choice(psutil.Process(self.process.pid).children()).kill()
-
-    def kill(self):
-        parts = psutil.Process(self.process.pid).children() if self.process.poll() is None else []
-        for process in (self.process, *parts):
-            with suppress(psutil.Error):
-                process.kill()
-        self.process.wait()
-        psutil.wait_procs(parts, timeout=1)
-
-    def revive(self):
-        """As systemd would: `serve` gives up if Redis is away when it starts."""
-        if self.process.poll() is not None:
-            self.start()
+class Plan(NamedTuple):
+    with_sentinel: list[str]
+    on_one_redis: list[str]
+    seconds: float  # how long a fault lasts, on average
 
 
-def run(world, requests, seed, pause):
-    """The broken promises, and a count of what happened. `pause`: seconds between blows, on average."""
-    dice, blows, ports = random.Random(seed), Counter(), [world.port, free_port()]
+# Its pauses are mostly longer than a lease, and than a caller waits for a reply.
+LONG = Plan(faults.WITH_SENTINEL * 2 + faults.ANYWHERE, (faults.ON_ONE_REDIS + faults.ANYWHERE) * 2, 7)
+
+
+def run(world, orders, seed, plan=LONG, say=lambda line: None):
+    """The broken promises, and a count of what happened."""
+    dice, struck, started = random.Random(seed), Counter(), time.monotonic()
+    share = len(orders) / (len(plan.with_sentinel) + len(plan.on_one_redis))
+    turn = round(share * len(plan.with_sentinel))
     with FakeSlack() as slack, FakeFeishu() as feishu:
-        feishu.events_url = f"{world.url}/feishu/events"
-        world.write(**config(slack, feishu, "socket"))
-        world.attach()
-        hosts = [Host(world, "api,timers", port) for port in ports]
-        hosts += [Host(world, "workers", 0), Host(world, "workers,sockets", 0)]
-        office = Office(seed, [f"http://127.0.0.1:{port}" for port in ports], world.redis.url, slack, feishu)
-        try:
-            eventually(lambda: slack.connections, timeout=120)
-            for fake in (slack, feishu):
-                fake.fail_at_random(seed, rate=0.1)
-            agents = threading.Thread(target=office.work, args=(requests,), daemon=True)
+        site = Site(world, slack, feishu)
+        office = Office(seed, world.folder, site.api_urls, slack, feishu)
+        strike = faults.Faults(site, office, dice, plan.seconds)
+        for fake in (slack, feishu):
+            fake.fail_at_random(seed, rate=0.1)
+
+        def phase(names, mine, with_sentinel):
+            site.start(with_sentinel=with_sentinel)
+            office.released = first = office.finished
+            agents = threading.Thread(target=office.work, args=(mine, site.redis_url), daemon=True)
             agents.start()
-            while agents.is_alive():
-                kinds = ["redis", "bot", "worker", "part", "socket"]
-                for kind in dice.sample(kinds, len(kinds)):
-                    _let_it_work(office, agents, hosts, pause * dice.uniform(0.5, 1.5), requests)
-                    if agents.is_alive():
-                        _strike(kind, world, hosts, slack, dice)
-                        blows[kind] += 1
+            for number, name in enumerate(dice.sample(names, len(names))):
+                office.released = first + share * (number + 1)
+                goal = first + share * (number + dice.uniform(0.05, 0.3))
+                site.wait_for(lambda goal=goal: office.finished >= goal, "the orders to get on")
+                say(f"{time.monotonic() - started:5.0f} s, {office.finished:6} done: {name}")
+                struck[name] += getattr(strike, name)() is not False
+            office.released = len(orders)
+            site.wait_for(lambda: not agents.is_alive(), "the last orders")
+
+        try:
+            if plan.with_sentinel:
+                phase(plan.with_sentinel, orders[:turn], with_sentinel=True)
+            phase(plan.on_one_redis, orders[turn:], with_sentinel=False)
             for fake in (slack, feishu):
                 fake.recover()
-                blows.update(f"platform {kind}" for kind, _ in fake.faults.struck)
-            faults = settle_and_check(
-                world, office.notes, slack, feishu, lambda: [host.revive() for host in hosts]
-            )
+            world.attach()
+            site.wait_for(lambda: _is_settled(world), "the outbox to empty")
+            say(f"{time.monotonic() - started:5.0f} s: checking")
+            findings, events = check(world, orders, site.configs, slack, feishu)
         finally:
-            for host in hosts:
-                host.kill()
-    outcomes = Counter(status for status, _ in office.notes.told_agent.values())
-    return faults, {
-        "requests": dict(outcomes),
-        "blows": dict(blows),
+            site.stop()
+    types = Counter(event["type"] for event in events)
+    decided = (event for event in events if event["type"] == "decided")
+    return findings, {
+        "mix": dict(Counter(order.kind for order in orders).most_common()),
+        "decided": dict(Counter(f"{each['detail']['status']} via {each.get('via')}" for each in decided)),
+        "events": {"all": len(events)} | {name: types[name] for name in _COUNTED},
+        "revocations that lost to a claim": sum(
+            count
+            for order in orders
+            for (by, code), count in order.refused.items()
+            if by and code == "claimed"
+        ),
         "cards": len(slack.cards() + feishu.cards()),
+        "faults": dict(sorted(struck.items())),
+        "platform calls that failed": len(slack.faults.struck + feishu.faults.struck),
     }
 
 
-def _let_it_work(office, agents, hosts, seconds, requests):
-    """Until the time is up, or a share of the work is done: a fast machine must get its blows too."""
-    until, start = time.monotonic() + seconds, office.finished
-    while agents.is_alive() and time.monotonic() < until and office.finished - start < requests / 8:
-        time.sleep(0.02)
-        for host in hosts:
-            host.revive()
+def _is_settled(world):
+    return not any(outbox.backlog(world.desk.store, name) for name in ("slack", "feishu"))
 
 
-def _strike(kind, world, hosts, slack, dice):
-    if kind == "redis":
-        world.redis.kill()
-        time.sleep(dice.random())
-        world.redis.start()
-    elif kind == "socket":
-        slack.drop_sockets(None)
-    elif kind == "part":
-        dice.choice(hosts).kill_a_part(dice)
-    else:
-        dice.choice(hosts[:2] if kind == "bot" else hosts[2:]).kill()
+def check(world, orders, configs, slack, feishu):
+    """The findings, and the events."""
+    eventually(lambda: _is_settled(world), what="the outbox to empty")
 
+    def audit(*arguments):
+        return handraise("audit", *arguments, "--config", world.config_path)
 
-def settle_and_check(world, notes, slack, feishu, meanwhile=lambda: None):
-    def is_settled():
-        meanwhile()
-        return not any(outbox.backlog(world.desk.store, name) for name in ("slack", "feishu"))
-
-    eventually(is_settled, timeout=900, what="the outbox to empty")
-    record, audit = world.folder / "record.jsonl", [sys.executable, "-m", "handraise", "audit"]
-    options = ["--config", world.config_path]
-    with record.open("wb") as file:
-        subprocess.run([*audit, "export", *options], stdout=file, check=True)
-    faults = checker.check(notes, slack.cards() + feishu.cards(), record)
-    verify = subprocess.run([*audit, "verify", *options], capture_output=True, text=True)
-    return faults + ([f"chain: {verify.stdout}{verify.stderr}"] if verify.returncode else [])
+    record, table, verified = audit("export").out, audit("export", "--format", "csv").out, audit("verify")
+    (world.folder / "record.jsonl").write_text(record)
+    events, findings = checker.read_record(record.splitlines())
+    assert events and table, "the export failed"
+    findings += [f"off the record: {verified.out}{verified.err}"] if verified.code else []
+    cards = slack.cards() + feishu.cards()
+    return findings + checker.check(orders, events, configs, cards, table.splitlines()), events

@@ -1,0 +1,89 @@
+"""What an agent asks in a chaos run, and all that it and the people sent and were told about it."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tests.chaos.policy import AMOUNT, GROUPS, MARKUP, MIX
+
+
+class Sent(NamedTuple):
+    """A person's answer, noted before it left: it may count even if its reply is lost."""
+
+    person: str
+    verdict: str
+    shown: str  # holds the amount that they saw, or typed
+    at: float  # on the monotonic clock
+
+
+@dataclass
+class Order:
+    number: int
+    kind: str
+    rule: str
+    agent: str = "order-bot"
+    group: str = ""
+    requester: str | None = None
+
+    id: str | None = None  # once it was acknowledged
+    told: list = field(default_factory=list)  # (status, amount), whenever anyone heard how it closed
+    ran: list = field(default_factory=list)  # the amount, each time that the action ran
+    sent: list = field(default_factory=list)
+    accepted: list = field(default_factory=list)  # (person, what), for each 200 that a person got
+    refused: Counter = field(default_factory=Counter)  # by (person or None, code)
+    was_cut_off: bool = False  # its gateway was killed, so it may or may not have run
+    errors: list = field(default_factory=list)
+
+    @property
+    def name(self):
+        return f"{self.rule}_{self.number}"
+
+    @property
+    def is_gated(self):
+        return self.kind == "through the gateway"
+
+    @property
+    def is_ignored(self):
+        return self.kind == "nobody answers"
+
+    @property
+    def colour(self):
+        """Of its screenshot."""
+        return tuple(self.number.to_bytes(3))
+
+    def args(self, amount=AMOUNT):
+        return {"order": self.name, "amount": amount} | ({} if self.is_gated else {"group": self.group})
+
+    def fields(self):
+        return {
+            "action": self.rule,
+            "title": f"Order {self.number}.",
+            "args": self.args(),
+            "editable": ["amount"],
+            "key": self.name,
+            "requester": self.requester,
+            **({"reasoning": MARKUP} if self.group else {}),
+            **({"timeout": 2, "on_timeout": "expire"} if self.is_ignored else {"timeout": 3600}),
+        }
+
+
+def draw(seed, count, shares=None):
+    """Each kind gets its share, as exactly as the count allows."""
+    shares, dice = shares or {name: kind.share for name, kind in MIX.items()}, random.Random(seed)
+    deck = [name for name, share in shares.items() for _ in range(share)]
+    kinds = [deck[number * len(deck) // count] for number in range(count)]
+    dice.shuffle(kinds)
+    return [_order(number, kind, dice) for number, kind in enumerate(kinds)]
+
+
+def _order(number, kind, dice):
+    order = Order(number, kind, dice.choice(MIX[kind].rules))
+    if MIX[kind].has_card:
+        # Slack takes 50 edits a minute, so it gets few.
+        order.group = GROUPS[0] if dice.random() < 0.08 else dice.choice(GROUPS[1:])
+    if order.is_gated:
+        order.agent = "gateway-bot"
+    elif order.rule == "staged" or (order.rule == "single" and dice.random() < 0.2):
+        order.requester = "omar"
+    return order

@@ -1,0 +1,92 @@
+"""People come and go, outsiders among them. They answer, edit, hand over and think again."""
+
+import asyncio
+import io
+import time
+from contextlib import suppress
+
+from PIL import Image
+
+from tests.chaos.orders import Sent
+from tests.chaos.policy import ADMIN, MIX, PEOPLE, RECEIVERS, TRAVELLERS
+
+
+class People:
+    def __init__(self, api, slack, feishu):
+        self._api, self._slack, self._feishu = api, slack, feishu
+
+    async def answer(self, order, dice):
+        """Until it is closed. Several may do this at once, so what one has seen may be out of date."""
+        if MIX[order.kind].has_screenshot:
+            png = await self._api.get(f"/requests/{order.id}/screenshot", ADMIN)
+            if Image.open(io.BytesIO(png)).convert("RGB").getpixel((0, 0)) != order.colour:
+                order.errors.append("not shown: another request's screenshot")
+        card = order.group and await self._card(order)
+        view = None
+        while True:
+            view = view or await self._api.get(f"/requests/{order.id}", ADMIN)
+            if view["decision"]:
+                return
+            person = dice.choice(
+                view["waiting_for"] if view["waiting_for"] and dice.random() < 0.7 else PEOPLE
+            )
+            if view["approvals"] and dice.random() < 0.15:
+                view = await self._post(order, dice.choice([*view["approvals"], person]), "revoke", {})
+            elif view["grace_until"]:
+                view = await asyncio.sleep(0.5)
+            elif order.rule == "staged" and dice.random() < 0.2:
+                view = await self._post(order, person, "hand-over", {"to": dice.choice(RECEIVERS)})
+            elif card and dice.random() < 0.7:
+                view = await self._click(order, person, card)
+            else:
+                view = await self._decide(order, person, view, dice)
+
+    async def revoke(self, order, dice):
+        await asyncio.sleep(dice.random() * 0.01)
+        sayers = [each.person for each in order.sent]
+        await self._post(order, dice.choice([*sayers, ADMIN]), "revoke", {})
+
+    async def travel(self, dice):
+        while True:
+            person = dice.choice(TRAVELLERS)
+            await self._api.call("PUT", "/people/me/away", person, {"until": "1d"})
+            await asyncio.sleep(dice.uniform(1, 5))
+            await self._api.call("DELETE", "/people/me/away", person)
+
+    async def _decide(self, order, person, view, dice):
+        body = {"verdict": "reject" if dice.random() < 0.08 else "approve", "revision": view["revision"]}
+        if body["verdict"] == "approve" and dice.random() < 0.12:
+            body["args"] = {"amount": dice.randrange(101, 999)}
+        amount = body.get("args", view["args"])["amount"]
+        order.sent.append(Sent(person, body["verdict"], str(amount), time.monotonic()))
+        return await self._post(order, person, "decision", body)
+
+    async def _post(self, order, person, verb, body):
+        """The view, unless it was refused."""
+        status, reply = await self._api.call("POST", f"/requests/{order.id}/{verb}", person, body)
+        if status != 200:
+            order.refused[person, reply["code"]] += 1
+            return None
+        order.accepted.append((person, body.get("verdict", verb)))
+        if reply["decision"]:
+            order.told.append((reply["status"], reply["args"]["amount"]))
+        return reply
+
+    async def _card(self, order):
+        """None if it is slow to come, or is folded into a summary."""
+        platform, _, address = order.group.partition(":")
+        fake = self._slack if platform == "slack" else self._feishu
+        for _ in range(10):
+            await asyncio.sleep(0.3)
+            for card in fake.cards(address)[:-10:-1]:
+                if f"Order {order.number}." in str(card.content if fake is self._slack else card.document):
+                    return card
+        return None
+
+    async def _click(self, order, person, card):
+        seen, account = card.as_seen_now(), f"{'U' if order.group.startswith('slack') else 'ou'}_{person}"
+        if "Approve" in seen.buttons:
+            order.sent.append(Sent(person, "approve", seen.text, time.monotonic()))
+            with suppress(Exception):  # no bot may be there to take it
+                await asyncio.to_thread(seen.click, account, "Approve")
+        await asyncio.sleep(0.1)

@@ -1,0 +1,98 @@
+"""The company of a chaos run: its people, its rules, and the mix of what its agents ask."""
+
+from typing import NamedTuple
+
+GROUPS = ["slack:C0FIN", *(f"feishu:oc_{number}" for number in range(4))]
+AGENTS = ["order-bot", "other-bot", "gateway-bot"]
+PEOPLE = ["mei", "omar", "lena", "ada", "audra", "otto", "tess"]
+ADMIN = "ada"
+# Reloads take tess out of finance, and put her back.
+FINANCE, TEMP = ["mei", "omar"], "tess"
+# Each is a trap: mei is in the next stage too, omar is the requester, and mei is never away.
+DEPUTIES = {"lena": "mei", "ada": "omar", "mei": "otto"}
+TRAVELLERS = ["lena", "ada"]
+STAGES = {"manager": ["lena"], "finance": ["mei", "omar", "ada"]}
+RECEIVERS = ["audra", "mei", "omar"]
+AMOUNT = 100
+# A formula, pings and a link, if anything took them for more than text.
+MARKUP = "=1+1 <!channel> <at id=all></at> [here](http://markup.invalid) <http://markup.invalid|here>"
+
+
+class Kind(NamedTuple):
+    share: int  # of 2,000
+    rules: tuple[str, ...]  # an order takes one of these; it is also its action
+    has_card: bool = False
+    has_screenshot: bool = False
+
+
+MIX = {
+    "allowed by a rule": Kind(1400, ("allow",)),
+    "denied by a rule": Kind(100, ("deny",)),
+    "a rule cannot judge it": Kind(10, ("error",)),
+    "nobody answers": Kind(20, ("single", "staged")),
+    "one approver, by the API": Kind(200, ("single",)),
+    "a quorum, by the API": Kind(60, ("quorum",)),
+    "stages, by the API": Kind(80, ("staged",)),
+    "a grace period, by the API": Kind(30, ("grace",)),
+    "through the gateway": Kind(40, ("allow", "single")),
+    "on a card": Kind(50, ("single", "quorum", "staged"), has_card=True),
+    "on a card, with a screenshot": Kind(9, ("single",), has_card=True, has_screenshot=True),
+    "on a card, with a screenshot to scan": Kind(1, ("scan",), has_card=True, has_screenshot=True),
+}
+assert sum(kind.share for kind in MIX.values()) == 2000
+
+
+def config(slack, feishu, slack_mode):
+    for name in PEOPLE:
+        slack.add_user(f"U_{name}")
+        feishu.add_user(f"ou_{name}")
+    slack.add_group("C0FIN", list(slack.users))
+    for group in GROUPS[1:]:
+        feishu.add_group(group.partition(":")[2], feishu.users)
+    return {
+        "connectors": {"slack": slack.settings(slack_mode), "feishu": feishu.settings("http")},
+        "agents": {name: {"token": f"{name}-token"} for name in AGENTS},
+        "people": {
+            name: {"token": f"{name}-token", "slack": f"U_{name}", "feishu": f"ou_{name}"}
+            | ({"deputy": DEPUTIES[name]} if name in DEPUTIES else {})
+            for name in PEOPLE
+        },
+        "roles": roles(with_temp=True),
+        "rules": _rules(),
+    }
+
+
+def roles(with_temp):
+    return {"finance": FINANCE + [TEMP] * with_temp, "admin": [ADMIN]}
+
+
+def _rules():
+    finance, gateway = [{"to": ["finance"]}], 'action == "mcp.shop.refund"'
+    rules = [
+        {"name": "allow", "when": 'action == "allow"', "autonomy": "allow"},
+        {"name": "deny", "when": 'action == "deny"', "autonomy": "deny"},
+        {"name": "error", "when": 'action == "error" && args.order > 5', "autonomy": "deny"},
+        {"name": "after-the-error", "when": 'action == "error"', "autonomy": "allow"},
+        {"name": "grace", "when": 'action == "grace"', "grace": "1s", "steps": finance},
+        {
+            "name": "gateway-allow",
+            "when": f'{gateway} && args.order.startsWith("allow")',
+            "autonomy": "allow",
+        },
+        {"name": "gateway", "when": gateway, "steps": finance},
+    ]
+    for number, group in enumerate([None, *GROUPS]):
+
+        def steps(people, group=group):
+            return [{"to": people, "via": [group] if group else []}]
+
+        stages = [{"name": name, "steps": steps(people)} for name, people in STAGES.items()]
+        for name, rule in {
+            "single": {"steps": steps(["finance"]), "require_scan": False},
+            "scan": {"steps": steps(["finance"])},
+            "quorum": {"steps": steps(["finance"]), "approvals": 2},
+            "staged": {"stages": stages, "hand_over_to": RECEIVERS},
+        }.items():
+            when = f'action == "{name}" && args.group == "{group or ""}"'
+            rules.append({"name": f"{name}-{number}", "when": when, **rule})
+    return rules
