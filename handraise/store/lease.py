@@ -1,5 +1,6 @@
 """The one lock. It lapses by itself, so a killed holder keeps nobody waiting for long."""
 
+import math
 import secrets
 import threading
 import time
@@ -52,13 +53,22 @@ class Lease:
         self.rest = 0.0  # how long nobody should take it after this holder
         self._store, self._key, self._seconds = store, lease_key(name), seconds
         self._holder = secrets.token_hex(8)
+        self._safe_until, self._has_lapsed = math.inf, False
+
+    @property
+    def may_have_lapsed(self) -> bool:
+        """At any time since it was first taken, as when this process was paused."""
+        return self._has_lapsed or time.monotonic() > self._safe_until
 
     def reserve(self) -> bool:
         return bool(self._store.redis.set(self._key, RESERVED, nx=True, px=int(self._seconds * 1000)))
 
     def take(self) -> bool:
         """Or renew it."""
+        asked_at = time.monotonic()
         self.held = self._swap(self._holder, self._seconds)
+        if self.held:
+            self._has_lapsed, self._safe_until = self.may_have_lapsed, asked_at + self._seconds * 0.8
         return self.held
 
     def release(self) -> None:

@@ -17,7 +17,6 @@ from handraise.store.transaction import Transaction
 
 _PAGE = 500
 _LAG = 3600
-_CONFIRM = "handraise:confirm"  # channel that nobody listens to
 
 # Each reads Redis first: a case is in the archive before it leaves Redis, so a move never hides it.
 
@@ -30,8 +29,7 @@ def find_case(store: Store, request_id: str) -> Case | None:
     def work(transaction: Transaction) -> Case | None:
         case = transaction.load(keys.case(request_id), Case)
         if case is not None and not case.is_open:
-            # Replicas confirm writes in order, so confirming this one confirms all before it.
-            transaction.write("PUBLISH", _CONFIRM, "")
+            store.confirm(transaction)
         return case
 
     return store.transact(work) or _archived_case(store, request_id)

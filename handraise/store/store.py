@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from handraise.core import exact_json
 from handraise.core.problem import Problem
-from handraise.store.connection import connect
+from handraise.store.connection import StoreError, connect
 from handraise.store.convoy import in_convoy, leave_convoy, let_convoys_carry, weigh
 from handraise.store.files import Files
 from handraise.store.screenshots import Screenshots
@@ -16,6 +16,12 @@ from handraise.store.transaction import COMMIT, COMMIT_WHEN_FULL, Transaction
 T = TypeVar("T")
 
 _TRIES = 200
+_REPLICA_MS = 3000
+_CONFIRM = "handraise:confirm"  # channel that nobody listens to
+
+
+class Unconfirmed(Problem, StoreError):
+    """To a caller it is a refusal, and to work in the background an outage of Redis."""
 
 
 class Store:
@@ -65,6 +71,15 @@ class Store:
                 time.sleep(random.uniform(0, min(attempt, 20) / 1000))
         raise Problem(503, "busy", "Too many writers want the same record. Try again.")
 
+    def confirm(self, transaction: Transaction) -> None:
+        """Have it commit only if no fail-over can take back what it read.
+
+        A master that was cut off or paused goes on answering, from a history that will be dropped.
+        """
+        if self.replicas:
+            # Replicas confirm writes in order, so confirming this one confirms all before it.
+            transaction.write("PUBLISH", _CONFIRM, "")
+
     def _commit(self, transaction: Transaction) -> bool:
         script, args = COMMIT_WHEN_FULL if transaction.makes_room else COMMIT, transaction.packed()
         if not self.replicas:
@@ -72,8 +87,8 @@ class Store:
         # WAIT counts only the writes of its own connection, which a pipeline guarantees.
         pipeline = self.redis.pipeline(transaction=False)
         pipeline.eval(script, 0, *args)
-        pipeline.wait(self.replicas, 3000)
+        pipeline.wait(self.replicas, _REPLICA_MS)
         committed, copies = pipeline.execute()
         if committed and copies < self.replicas:
-            raise Problem(503, "unreplicated", "No Redis replica confirmed the write in time. Try again.")
+            raise Unconfirmed(503, "unreplicated", "No Redis replica confirmed the write in time. Try again.")
         return bool(committed)

@@ -23,9 +23,11 @@ def advance(store: Store) -> bool:
 
     def work(transaction: Transaction) -> int:
         mark, seq = transaction.load(_KEY, _Mark) or _Mark(), read_head(store).seq
+        transaction.makes_room = True
+        if mark.count != filed:
+            store.confirm(transaction)
         if mark.count < filed or mark.seq == seq:
             return mark.count
-        transaction.makes_room = True
         transaction.save(_KEY, _Mark(mark.count + 1, seq))
         return mark.count + 1
 

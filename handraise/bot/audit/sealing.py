@@ -34,9 +34,9 @@ def seal_events(desk: Desk, *, at_once: bool = False) -> None:
         number = read_head(desk.store).segment + 1
         data = desk.store.files.get(segment_name(number))
         if data is None:
-            desk.store.transact(lambda transaction: _plan(desk.store, transaction, desk.clock(), goal))
+            plan = desk.store.transact(lambda transaction: _plan(desk.store, transaction, desk.clock(), goal))
             head, lines = read_unsealed(desk.store, 0, SEGMENT_ENTRIES)
-            if head.segment + 1 != number:
+            if head.segment + 1 != number or head.plan != plan:
                 continue
             if head.plan is None:
                 return
@@ -51,12 +51,16 @@ def notice_rewind(desk: Desk) -> None:
         seal_events(desk)
 
 
-def _plan(store: Store, transaction: Transaction, now: float, goal: int) -> None:
+def _plan(store: Store, transaction: Transaction, now: float, goal: int) -> Plan | None:
     head = record.load_head(transaction)
     waiting = record.unsealed_count(store)
     is_due = abs(now - (head.unsealed_since or 0)) >= SEAL_SECONDS or head.seq - waiting < goal
     if head.plan is None and waiting and (is_due or waiting >= SEGMENT_ENTRIES):
-        record.write_head(transaction, replace(head, plan=Plan(min(waiting, SEGMENT_ENTRIES), now)))
+        head = replace(head, plan=Plan(min(waiting, SEGMENT_ENTRIES), now))
+    if head.plan is not None:
+        # Also one that was there already: a replica must have it before a file does.
+        record.write_head(transaction, head)
+    return head.plan
 
 
 def _segment(keyring: Keyring, number: int, lines: list[bytes], at: float) -> bytes:

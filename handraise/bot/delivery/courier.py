@@ -24,6 +24,7 @@ from handraise.core.privacy.detectors import mask_secrets
 from handraise.store import outbox, scans
 from handraise.store.cases import guard_case, write_events
 from handraise.store.connection import StoreError
+from handraise.store.lease import Lease
 from handraise.store.limits import pause
 from handraise.store.outbox import Delivery
 from handraise.store.transaction import Transaction
@@ -36,11 +37,12 @@ log = logging.getLogger("handraise.delivery")
 
 
 class Courier:
-    """Works for one connector."""
+    """Works for one connector, at the destination that it has the lease on."""
 
-    def __init__(self, desk: Desk, connector: Connector) -> None:
+    def __init__(self, desk: Desk, connector: Connector, lease: Lease) -> None:
         self.desk = desk
         self.connector = connector
+        self.lease = lease
 
     def reconcile(self, case: Case, destination: Destination, delivery: Delivery) -> None:
         """Raises TooSoon when the rate limit is reached."""
@@ -160,6 +162,9 @@ class Courier:
 
     def put(self, ref: Ref | None, parcel: Parcel) -> Ref:
         """Posts the card, or changes the one that is there."""
+        self.desk.store.transact(self.desk.store.confirm)
+        if self.lease.may_have_lapsed:
+            raise TooSoon(0)
         ref = self.connector.send(parcel) if ref is None else self.connector.update(ref, parcel)
         outbox.note_reached(self.desk.store, self.connector.name, self.desk.clock())
         return ref

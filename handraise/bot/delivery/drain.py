@@ -10,8 +10,8 @@ from handraise.bot.desk.desk import Desk
 from handraise.store import outbox
 from handraise.store.cases import read_cases
 from handraise.store.hints import announce_work
-from handraise.store.lease import Lease
 from handraise.store.limits import paused_until
+from handraise.store.transaction import Transaction
 
 # A job then gives its worker back, so that a busy group delays no other.
 _TURN_SECONDS = 2.0
@@ -24,18 +24,27 @@ def drain(desk: Desk, connector_name: str, destination: str) -> None:
     with lease.kept() as held:
         if connector is None or not held:
             return
+        ids = outbox.due(desk.store, destination, desk.clock(), _MOST_ENTRIES)
         try:
-            _work_through(Courier(desk, connector), destination, lease)
+            _work_through(Courier(desk, connector, lease), destination, ids)
         except TooSoon as wait:
             lease.rest = wait.seconds
         finally:
+            if lease.may_have_lapsed:
+                # Another worker may have finished these meanwhile, and a late edit from here undone that.
+                desk.store.transact(partial(_owe_again, desk, destination, ids))
             outbox.reschedule(desk.store, connector_name, destination)
     announce_work(desk.store, connector_name)
 
 
-def _work_through(courier: Courier, key: str, lease: Lease) -> None:
-    desk, until = courier.desk, time.monotonic() + _TURN_SECONDS
-    ids = outbox.due(desk.store, key, desk.clock(), _MOST_ENTRIES)
+def _owe_again(desk: Desk, key: str, ids: list[str], transaction: Transaction) -> None:
+    for case in read_cases(desk.store, ids):
+        if destination := case.destination(key):
+            outbox.owe(transaction, case.id, destination, desk.clock())
+
+
+def _work_through(courier: Courier, key: str, ids: list[str]) -> None:
+    desk, lease, until = courier.desk, courier.lease, time.monotonic() + _TURN_SECONDS
     cases = read_cases(desk.store, ids)
     for gone in set(ids) - {case.id for case in cases}:
         desk.store.transact(partial(outbox.settle, request_id=gone, destination=key))
