@@ -4,6 +4,7 @@ import argparse
 import json
 import logging
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -22,6 +23,7 @@ options = parser.parse_args()
 
 folder, started = Path(tempfile.mkdtemp(prefix="handraise-chaos-")), time.monotonic()
 print(f"The logs and the record are in {folder}, which is kept if the run fails.", flush=True)
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no paused process is left
 logging.basicConfig(filename=folder / "agents.log")
 world, plan = World(folder, durable=True), LONG._replace(seconds=options.seconds)
 try:

@@ -12,7 +12,6 @@ from tests.chaos.people import People
 
 AT_ONCE = 100
 SDK_SHARE = 0.1  # of these, half go straight into Redis
-_MOST_STUCK = 10
 
 
 class Office:
@@ -20,7 +19,7 @@ class Office:
         self.finished = 0
         self.released = float("inf")  # no order starts before its number is below this
         self._seed, self._api_urls, self._fakes, self._patience = seed, api_urls, (slack, feishu), patience
-        self._ledger, self._stuck = folder / "ledger", 0
+        self._ledger = folder / "ledger"
         self._ledger.touch()
 
     def work(self, orders, redis_url):
@@ -53,12 +52,10 @@ class Office:
             while order.number >= self.released:
                 await asyncio.sleep(0.1)
             try:
-                assert self._stuck < _MOST_STUCK, "not tried, since too many others are stuck"
                 async with asyncio.timeout(self._patience):
                     handle = self._call_tool if order.is_gated else self._ask
                     await handle(order, random.Random(f"{self._seed} {order.number}"))
             except Exception as error:
-                self._stuck += isinstance(error, TimeoutError)
                 order.errors.append(f"failed: {error!r}")
             self.finished += 1
 

@@ -51,11 +51,12 @@ def run(world, orders, seed, plan=LONG, say=lambda line: None):
             for number, name in enumerate(dice.sample(names, len(names))):
                 office.released = first + share * (number + 1)
                 goal = first + share * (number + dice.uniform(0.05, 0.3))
-                site.wait_for(lambda goal=goal: office.finished >= goal, "the orders to get on")
+                while (done := office.finished) < goal:
+                    site.wait_for(lambda done=done: office.finished > done, "any order to finish", 90)
                 say(f"{time.monotonic() - started:5.0f} s, {office.finished:6} done: {name}")
                 struck[name] += getattr(strike, name)() is not False
             office.released = len(orders)
-            site.wait_for(lambda: not agents.is_alive(), "the last orders")
+            site.wait_for(lambda: not agents.is_alive(), "the last orders", 600)
 
         try:
             if plan.with_sentinel:

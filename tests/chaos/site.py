@@ -115,7 +115,7 @@ class Site:
         with self._clock.open("r+b") as file:
             file.write(struct.pack("d", offset))
 
-    def wait_for(self, condition, what, seconds=600):
+    def wait_for(self, condition, what, seconds=200):
         def tend_and_look():
             for host in self.hosts:
                 host.revive()
