@@ -40,8 +40,8 @@ $(TS)/node_modules/.installed: $(TS)/package.json
 bench: dev  ## Measure speed, beside the closest peer
 	$(BIN)/python -m benchmarks.speed
 
-chaos: dev  ## Push 5,000 requests through while things are killed
-	$(BIN)/python -m tests.chaos --requests 5000
+chaos: dev  ## Push 50,000 requests through while faults strike; SEED=2 for another run
+	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1)
 
 validate-deploy: dev  ## Check each file in deploy/ with its own tool
 	deploy/validate.sh

@@ -12,6 +12,7 @@ from tests.chaos.people import People
 
 AT_ONCE = 100
 SDK_SHARE = 0.1  # of these, half go straight into Redis
+SECOND_THOUGHTS = 0.15  # the share of approvals that someone tries to revoke, just as the agent claims
 
 
 class Office:
@@ -72,7 +73,7 @@ class Office:
             order.told.append(told := await agent.wait())
             if told[0] != "approved":
                 return
-            if needs_people and dice.random() < 0.15:
+            if needs_people and dice.random() < SECOND_THOUGHTS:
                 group.create_task(self._people.revoke(order, dice))
                 await asyncio.sleep(dice.random() * 0.01)
             # As a job that was started twice would.

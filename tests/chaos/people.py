@@ -10,6 +10,9 @@ from PIL import Image
 from tests.chaos.orders import Sent
 from tests.chaos.policy import ADMIN, MIX, PEOPLE, RECEIVERS, TRAVELLERS
 
+# How often.
+EDITS, HAND_OVERS = 0.12, 0.2
+
 
 class People:
     def __init__(self, api, slack, feishu):
@@ -34,7 +37,7 @@ class People:
                 view = await self._post(order, dice.choice([*view["approvals"], person]), "revoke", {})
             elif view["grace_until"]:
                 view = await asyncio.sleep(0.5)
-            elif order.rule == "staged" and dice.random() < 0.2:
+            elif order.rule == "staged" and dice.random() < HAND_OVERS:
                 view = await self._post(order, person, "hand-over", {"to": dice.choice(RECEIVERS)})
             elif card and dice.random() < 0.7:
                 view = await self._click(order, person, card)
@@ -55,7 +58,7 @@ class People:
 
     async def _decide(self, order, person, view, dice):
         body = {"verdict": "reject" if dice.random() < 0.08 else "approve", "revision": view["revision"]}
-        if body["verdict"] == "approve" and dice.random() < 0.12:
+        if body["verdict"] == "approve" and dice.random() < EDITS:
             body["args"] = {"amount": dice.randrange(101, 999)}
         amount = body.get("args", view["args"])["amount"]
         order.sent.append(Sent(person, body["verdict"], str(amount), time.monotonic()))

@@ -29,6 +29,11 @@ class Plan(NamedTuple):
 
 # Its pauses are mostly longer than a lease, and than a caller waits for a reply.
 LONG = Plan(faults.WITH_SENTINEL * 2 + faults.ANYWHERE, (faults.ON_ONE_REDIS + faults.ANYWHERE) * 2, 7)
+SHORT = Plan(
+    ["fail_over_from_dead_master"],
+    ["kill_redis", "kill_bot", "kill_worker", "pause_bot", "full_disk", "torn_log", "reload", "clock_back"],
+    0.7,
+)
 
 
 def run(world, orders, seed, plan=LONG, say=lambda line: None):
