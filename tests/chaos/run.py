@@ -1,4 +1,4 @@
-"""One run: first behind Sentinel, then on one Redis, with a fault in the middle of each share of the orders."""
+"""One run: first behind Sentinel, then on one Redis, with a fault during each share of the orders."""
 
 import random
 import threading
@@ -101,13 +101,10 @@ def check(world, orders, configs, slack, feishu):
     """The findings, and the events."""
     eventually(lambda: _is_settled(world), what="the outbox to empty")
 
-    def audit(*arguments):
-        return handraise("audit", *arguments, "--config", world.config_path)
-
-    record, table, verified = audit("export").out, audit("export", "--format", "csv").out, audit("verify")
-    (world.folder / "record.jsonl").write_text(record)
-    events, findings = checker.read_record(record.splitlines())
-    assert events and table, "the export failed"
-    findings += [f"off the record: {verified.out}{verified.err}"] if verified.code else []
-    cards = slack.cards() + feishu.cards()
-    return findings + checker.check(orders, events, configs, cards, table.splitlines()), events
+    record, table = world.folder / "record.jsonl", world.folder / "record.csv"
+    commands = [("export", record), ("export", table), ("verify",)]
+    runs = [handraise("audit", *each, "--config", world.config_path) for each in commands]
+    with record.open() as lines, table.open(newline="") as rows:
+        events, findings = checker.read_record(lines)
+        findings += checker.check(orders, events, configs, slack.cards() + feishu.cards(), rows)
+    return findings + [f"off the record: {each.out}{each.err}" for each in runs if each.code], events

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from handraise.bot.audit import export
 from handraise.bot.desk import commit
-from handraise.connectors.feishu import render
+from handraise.connectors.feishu import elements
 from handraise.connectors.feishu.connector import FeishuConnector
 from handraise.core import claiming, deciding, lifecycle, seats, stages, taking_back
 from tests.chaos import checker, office, people, policy
@@ -79,7 +79,7 @@ def cards_are_not_edited(patch):
 
 @breaks("markup: a card", "on a card", 4)
 def cards_do_not_escape(patch):
-    patch.setattr(render, "paragraph", lambda text, **_: {"tag": "markdown", "content": text})
+    patch.setattr(elements, "paragraph", lambda text, **_: {"tag": "markdown", "content": text})
 
 
 @breaks("markup: the CSV", SINGLE, 5)
