@@ -32,7 +32,7 @@ class PlainAgent:
         body = order.fields() | ({"screenshot": base64.b64encode(png).decode()} if png else {})
         status, self._view = await self._api.call("POST", "/requests", order.agent, body)
         if status < 300:
-            order.id = self._view["id"]
+            order.id, self.is_open = self._view["id"], self._view["decision"] is None
         else:
             order.refused[None, self._view["code"]] += 1
 
@@ -67,7 +67,7 @@ class SdkAgent:
             except Refused as refusal:
                 self._order.refused[None, refusal.code] += 1
             else:
-                self._order.id = self._ticket.id
+                self._order.id, self.is_open = self._ticket.id, self._ticket.status == "pending"
             return
 
     async def wait(self):

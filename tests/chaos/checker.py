@@ -10,7 +10,7 @@ import json
 import re
 from collections import Counter, defaultdict
 
-from tests.chaos.policy import AMOUNT, DEPUTIES, MIX, RECEIVERS, STAGES, TEMP, TRAVELLERS
+from tests.chaos.policy import AMOUNT, DEPUTIES, GROUPS, MIX, RECEIVERS, STAGES, TEMP, TRAVELLERS
 
 _ENDINGS = {
     "approved": "Approved by",
@@ -23,6 +23,7 @@ _TRACES = {
     "reject": ("decided",),
     "hand-over": ("handed_over",),
     "revoke": ("taken_back", "revoked"),
+    "end-grant": ("grant_ended",),
 }
 _RELOAD_SECONDS = 30  # by then even a host that was paused has read the file
 
@@ -39,7 +40,7 @@ def read_record(lines):
         if entry["hash"] != expected and not findings:
             findings.append(f"off the record: the chain breaks at entry {len(events) + 1}")
         previous = entry["hash"]
-        events.append({"detail": {}, "by": None} | entry["event"])
+        events.append({"detail": {}, "by": None, "seq": entry["seq"]} | entry["event"])
     return events, findings
 
 
@@ -57,12 +58,16 @@ def check(orders, events, configs, cards, csv_lines):
         histories[event.get("request")].append(event)
         if event["type"] == "asked":
             asked[event["args_digest"]].append(event["request"])
-    findings, stories = [], {}
+    findings, stories, by_id = [], {}, {}
     for order in orders:
         ids = asked.pop(_digest(order.args()), [])
         stories[order.number] = story = Story(order, histories[ids[0]] if ids else [], configs)
-        found = [*order.errors, *story.findings(ids)]
-        findings += [f"{each} (order {order.number}, {order.kind}, {order.id})" for each in found]
+        by_id |= dict.fromkeys(ids, story)
+        findings += [story.about(each) for each in (*order.errors, *story.findings(ids))]
+    for story in stories.values():
+        if story.decided and story.decided.get("via") == "grant":
+            origin = by_id.get(story.decided["detail"].get("grant"))
+            findings += map(story.about, story.under_grant(origin))
     findings += [f"not shown: nobody asked for {ids}" for ids in asked.values()]
     refusals = sum(event["detail"].get("reason") == "rule_error" for event in histories[None])
     if refusals < sum(order.refused[None, "rule_error"] for order in orders):
@@ -81,6 +86,25 @@ class Story:
         self.status = self.decided and self.decided["detail"]["status"]
         self.is_revoked = bool(_of(history, "revoked"))
         self._amounts = [AMOUNT, *(event["detail"]["after"]["amount"] for event in _of(history, "edited"))]
+
+    def about(self, finding):
+        return f"{finding} (order {self.order.number}, {self.order.kind}, {self.order.id})"
+
+    def under_grant(self, origin):
+        """`origin` is the story of the request on which the grant was given."""
+        given = origin and next(iter(_of(origin.history, "granted")), None)
+        lengths = [each.grant for each in origin.order.sent if each.person == given["by"]] if given else []
+        if not any(lengths):
+            yield "beyond its grant: nobody gave one"
+            return
+        if self.order.scope != origin.order.scope or self.order.risk == "critical":
+            yield f"beyond its grant: {self.order.scope}, {self.order.risk}, under {origin.order.scope}"
+        if self.decided["at"] > given["at"] + max(lengths):
+            yield "beyond its grant: its time was up"
+        if any(end["seq"] < self.decided["seq"] for end in _of(origin.history, "grant_ended")):
+            yield "beyond its grant: it had ended"
+        if given["by"] not in self._configs.finance.get(self.decided["config_digest"], []):
+            yield f"beyond its grant: {given['by']} could no longer decide"
 
     def findings(self, ids):
         order = self.order
@@ -134,24 +158,24 @@ class Story:
 
     def _answers(self):
         """Goes through the record, keeping the approvals that stand."""
-        order, standing, handed = self.order, {}, {}
+        order, standing, handed = self.order, [], {}
         for event in self.history:
             kind, person, detail = event["type"], event["by"], event["detail"]
             if kind == "handed_over":
                 handed.setdefault(person, set()).add(detail["to"])
             elif kind == "edited":
-                standing = {}
+                standing = []
             elif kind in ("taken_back", "approval_voided"):
-                standing = {name: each for name, each in standing.items() if name not in detail["people"]}
+                standing = [seat for seat in standing if seat[0] not in detail["people"]]
             elif kind == "approval":
-                standing.pop(person, None)
-                standing[person] = holder = detail.get("on_behalf_of", person)
+                standing.append((person, holder := detail.get("on_behalf_of", person)))
                 yield from self._answer(event, "approve", holder, handed)
             elif event is self.decided and self.status == "rejected" and order.rule != "deny":
                 holder = detail.get("on_behalf_of", {}).get(person, person)
                 yield from self._answer(event, "reject", holder, handed)
             elif event is self.decided and self.status == "approved" and order.rule != "allow":
-                yield from self._seats([each for each in standing.items() if each[0] in detail["people"]])
+                if event["via"] != "grant":
+                    yield from self._seats([seat for seat in standing if seat[0] in detail["people"]])
 
     def _answer(self, event, verdict, holder, handed):
         order, person = self.order, event["by"]
@@ -196,16 +220,22 @@ class Story:
             yield f"stage skipped: {seats}"
 
 
+def _place(card):
+    return f"slack:{card.channel}" if hasattr(card, "channel") else f"feishu:{card.to}"
+
+
 def _check_cards(cards, stories):
     copies = Counter()
     for card in cards:
         text = card.text
-        if any("markup.invalid" in each or each in ("all", "!channel") for each in card.live):
+        if any("markup.invalid" in each or each in ("ou_otto", "!channel") for each in card.live):
             yield f"markup: a card has {card.live}"
         if set(card.buttons) - {"Take back"} or "Still waiting" in text:
             yield f"card: still open: {text[:80]!r}"
         elif not re.search(r"\d+ requests", text) and (number := re.search(r"Order (\d+)\.", text)):
             story = stories[int(number[1])]
+            if _place(card) not in GROUPS:
+                continue  # a notice to one person
             copies[story] += 1
             status = "cancelled" if story.is_revoked else story.status
             if status and (_ENDINGS[status] not in text or card.buttons):

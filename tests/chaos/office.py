@@ -66,14 +66,14 @@ class Office:
         await agent.ask()
         if order.id is None:
             return
-        needs_people = order.rule not in ("allow", "deny", "error") and not order.is_ignored
+        needs_people = agent.is_open and not order.is_ignored
         async with asyncio.TaskGroup() as group:
             for _ in range(dice.choice([1, 1, 2]) * needs_people):
                 group.create_task(self._people.answer(order, dice))
             order.told.append(told := await agent.wait())
             if told[0] != "approved":
                 return
-            if needs_people and dice.random() < SECOND_THOUGHTS:
+            if order.rule != "allow" and dice.random() < SECOND_THOUGHTS:
                 group.create_task(self._people.revoke(order, dice))
                 await asyncio.sleep(dice.random() * 0.01)
             # As a job that was started twice would.

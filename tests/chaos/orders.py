@@ -7,6 +7,13 @@ from typing import NamedTuple
 
 from tests.chaos.policy import AMOUNT, GROUPS, MARKUP, MIX
 
+# A grant for the usual order must not cover one that differs like this.
+NEAR_MISSES = 0.1
+_DIFFERENCES = [
+    ("agent", "other-bot"), ("task", "another"), ("requester", "omar"), ("action", "grant-too"),
+    ("shop", 2), ("risk", "critical"),
+]  # fmt: skip
+
 
 class Sent(NamedTuple):
     """A person's answer, noted before it left: it may count even if its reply is lost."""
@@ -15,6 +22,7 @@ class Sent(NamedTuple):
     verdict: str
     shown: str  # holds the amount that they saw, or typed
     at: float  # on the monotonic clock
+    grant: int = 0  # seconds
 
 
 @dataclass
@@ -25,6 +33,10 @@ class Order:
     agent: str = "order-bot"
     group: str = ""
     requester: str | None = None
+    action: str | None = None  # where it is not the rule's name
+    task: str | None = None
+    shop: int = 0
+    risk: str = "high"
 
     id: str | None = None  # once it was acknowledged
     told: list = field(default_factory=list)  # (status, amount), whenever anyone heard how it closed
@@ -52,13 +64,22 @@ class Order:
         """Of its screenshot."""
         return tuple(self.number.to_bytes(3))
 
+    @property
+    def scope(self):
+        """What must be equal for one grant to cover two orders."""
+        return self.agent, self.task, self.requester, self.rule, self.action, self.shop
+
     def args(self, amount=AMOUNT):
-        return {"order": self.name, "amount": amount} | ({} if self.is_gated else {"group": self.group})
+        return {"order": self.name, "amount": amount} | (
+            {} if self.is_gated else {"group": self.group, "shop": self.shop}
+        )
 
     def fields(self):
         return {
-            "action": self.rule,
-            "title": f"Order {self.number}.",
+            "action": self.action or self.rule,
+            "task": self.task,
+            "risk": self.risk,
+            "title": f"=Order {self.number}.",  # a formula, to a spreadsheet
             "args": self.args(),
             "editable": ["amount"],
             "key": self.name,
@@ -86,4 +107,8 @@ def _order(number, kind, dice):
         order.agent = "gateway-bot"
     elif order.rule == "staged" or (order.rule == "single" and dice.random() < 0.2):
         order.requester = "omar"
+    elif order.rule == "grant":
+        order.shop = dice.randrange(2)
+        if dice.random() < NEAR_MISSES:
+            setattr(order, *dice.choice(_DIFFERENCES))
     return order

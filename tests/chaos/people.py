@@ -11,7 +11,7 @@ from tests.chaos.orders import Sent
 from tests.chaos.policy import ADMIN, MIX, PEOPLE, RECEIVERS, TRAVELLERS
 
 # How often.
-EDITS, HAND_OVERS = 0.12, 0.2
+EDITS, HAND_OVERS, GRANTS_ENDED = 0.12, 0.2, 0.3
 
 
 class People:
@@ -29,6 +29,9 @@ class People:
         while True:
             view = view or await self._api.get(f"/requests/{order.id}", ADMIN)
             if view["decision"]:
+                if view["grant"] and dice.random() < GRANTS_ENDED:
+                    await asyncio.sleep(dice.random() / 2)
+                    await self._post(order, dice.choice([view["grant"]["by"], ADMIN]), "end-grant", {})
                 return
             person = dice.choice(
                 view["waiting_for"] if view["waiting_for"] and dice.random() < 0.7 else PEOPLE
@@ -60,8 +63,11 @@ class People:
         body = {"verdict": "reject" if dice.random() < 0.08 else "approve", "revision": view["revision"]}
         if body["verdict"] == "approve" and dice.random() < EDITS:
             body["args"] = {"amount": dice.randrange(101, 999)}
+        grant = dice.choice([0, 2, 10, 30]) if order.rule == "grant" and "args" not in body else 0
+        if grant and body["verdict"] == "approve":
+            body["grant"] = f"{grant}s"
         amount = body.get("args", view["args"])["amount"]
-        order.sent.append(Sent(person, body["verdict"], str(amount), time.monotonic()))
+        order.sent.append(Sent(person, body["verdict"], str(amount), time.monotonic(), grant))
         return await self._post(order, person, "decision", body)
 
     async def _post(self, order, person, verb, body):

@@ -14,8 +14,8 @@ TRAVELLERS = ["lena", "ada"]
 STAGES = {"manager": ["lena"], "finance": ["mei", "omar", "ada"]}
 RECEIVERS = ["audra", "mei", "omar"]
 AMOUNT = 100
-# A formula, pings and a link, if anything took them for more than text.
-MARKUP = "=1+1 <!channel> <at id=all></at> [here](http://markup.invalid) <http://markup.invalid|here>"
+# Pings and a link, if anything took them for more than text.
+MARKUP = "<!channel> <at id=ou_otto></at> [here](http://markup.invalid) <http://markup.invalid|here>"
 
 
 class Kind(NamedTuple):
@@ -26,11 +26,12 @@ class Kind(NamedTuple):
 
 
 MIX = {
-    "allowed by a rule": Kind(1400, ("allow",)),
+    "allowed by a rule": Kind(1100, ("allow",)),
+    "under a rule with grants": Kind(400, ("grant",)),
     "denied by a rule": Kind(100, ("deny",)),
     "a rule cannot judge it": Kind(10, ("error",)),
     "nobody answers": Kind(20, ("single", "staged")),
-    "one approver, by the API": Kind(200, ("single",)),
+    "one approver, by the API": Kind(100, ("single",)),
     "a quorum, by the API": Kind(60, ("quorum",)),
     "stages, by the API": Kind(80, ("staged",)),
     "a grace period, by the API": Kind(30, ("grace",)),
@@ -68,11 +69,13 @@ def roles(with_temp):
 
 def _rules():
     finance, gateway = [{"to": ["finance"]}], 'action == "mcp.shop.refund"'
+    grants = {"max": "1h", "same": ["args.shop"]}
     rules = [
         {"name": "allow", "when": 'action == "allow"', "autonomy": "allow"},
         {"name": "deny", "when": 'action == "deny"', "autonomy": "deny"},
         {"name": "error", "when": 'action == "error" && args.order > 5', "autonomy": "deny"},
         {"name": "after-the-error", "when": 'action == "error"', "autonomy": "allow"},
+        {"name": "grant", "when": 'action.startsWith("grant")', "grants": grants, "steps": finance},
         {"name": "grace", "when": 'action == "grace"', "grace": "1s", "steps": finance},
         {
             "name": "gateway-allow",

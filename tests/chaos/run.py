@@ -17,7 +17,7 @@ from tests.fakes.waiting import eventually
 
 _COUNTED = (
     "approval", "edited", "stage_passed", "handed_over", "taken_back", "revoked", "claimed", "refused",
-    "delivered", "scanned", "config_changed",
+    "granted", "grant_ended", "delivered", "scanned", "config_changed",
 )  # fmt: skip
 
 

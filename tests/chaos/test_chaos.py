@@ -12,6 +12,4 @@ def test_no_promise_breaks_while_faults_strike(durable_world):
     findings, counts = run(durable_world, draw(1, 220, shares), 1, SHORT)
     assert findings == []
     assert counts["faults"].keys() == {*SHORT.with_sentinel, *SHORT.on_one_redis}
-    assert all(counts["events"][name] for name in ("stage_passed", "edited", "taken_back", "delivered")), (
-        counts
-    )
+    assert all(counts["events"][name] for name in ("stage_passed", "edited", "granted", "delivered")), counts

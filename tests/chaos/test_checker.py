@@ -7,7 +7,7 @@ from handraise.bot.audit import export
 from handraise.bot.desk import commit
 from handraise.connectors.feishu import elements
 from handraise.connectors.feishu.connector import FeishuConnector
-from handraise.core import claiming, deciding, lifecycle, seats, stages, taking_back
+from handraise.core import claiming, deciding, granting, lifecycle, seats, stages, taking_back
 from tests.chaos import checker, office, people, policy
 from tests.chaos.orders import draw
 from tests.chaos.run import check
@@ -16,6 +16,7 @@ from tests.fakes.feishu import FakeFeishu
 from tests.fakes.slack import FakeSlack
 
 SINGLE, STAGED, QUORUM = "one approver, by the API", "stages, by the API", "a quorum, by the API"
+GRANTED = "under a rule with grants"
 BREAKS = {}
 
 
@@ -69,7 +70,7 @@ def any_revision_will_do(patch):
 
 @breaks("lost", "allowed by a rule", 5)
 def an_acknowledged_request_leaves_no_trace(patch):
-    forget(patch, lambda event: event.detail.get("title") == "Order 3.")
+    forget(patch, lambda event: event.detail.get("title") == "=Order 3.")
 
 
 @breaks("card: still open", "on a card", 4)
@@ -116,6 +117,19 @@ def the_requester_may_stand_in(patch):
 def a_revocation_does_not_stop_a_claim(patch):
     patch.setattr(office, "SECOND_THOUGHTS", 1)
     patch.setattr(taking_back, "revoke", lambda *_: None)
+
+
+@breaks("beyond its grant: (", GRANTED, 60)
+def a_grant_covers_every_shop(patch):
+    patch.setattr(office, "AT_ONCE", 4)
+    patch.setattr(granting, "same_values", lambda case, paths: dict.fromkeys(paths, 0))
+
+
+@breaks("beyond its grant: it had ended", GRANTED, 60)
+def a_grant_outlives_its_end(patch):
+    patch.setattr(office, "AT_ONCE", 4)
+    patch.setattr(people, "GRANTS_ENDED", 1)
+    patch.setattr(granting, "end", lambda change, how, via=None: change.record("grant_ended", how.by, via))
 
 
 @pytest.fixture
