@@ -19,7 +19,7 @@ _ENDINGS = {
     "cancelled": "taken back by",
 }
 _TRACES = {
-    "approve": ("approval", "note"),
+    "approve": ("approval", "edited"),
     "reject": ("decided",),
     "hand-over": ("handed_over",),
     "revoke": ("taken_back", "revoked"),
@@ -159,6 +159,7 @@ class Story:
     def _answers(self):
         """Goes through the record, keeping the approvals that stand."""
         order, standing, handed = self.order, [], {}
+        needs_people = order.rule != "allow" and self.decided.get("via") != "grant"
         for event in self.history:
             kind, person, detail = event["type"], event["by"], event["detail"]
             if kind == "handed_over":
@@ -173,9 +174,8 @@ class Story:
             elif event is self.decided and self.status == "rejected" and order.rule != "deny":
                 holder = detail.get("on_behalf_of", {}).get(person, person)
                 yield from self._answer(event, "reject", holder, handed)
-            elif event is self.decided and self.status == "approved" and order.rule != "allow":
-                if event["via"] != "grant":
-                    yield from self._seats([seat for seat in standing if seat[0] in detail["people"]])
+            elif event is self.decided and self.status == "approved" and needs_people:
+                yield from self._seats([seat for seat in standing if seat[0] in detail["people"]])
 
     def _answer(self, event, verdict, holder, handed):
         order, person = self.order, event["by"]

@@ -11,6 +11,7 @@ from tests.chaos.calls import Api
 from tests.chaos.people import People
 
 AT_ONCE = 100
+CROWDS = [1, 1, 2]  # how many people are at one request at once
 SDK_SHARE = 0.1  # of these, half go straight into Redis
 SECOND_THOUGHTS = 0.15  # the share of approvals that someone tries to revoke, just as the agent claims
 
@@ -68,7 +69,7 @@ class Office:
             return
         needs_people = agent.is_open and not order.is_ignored
         async with asyncio.TaskGroup() as group:
-            for _ in range(dice.choice([1, 1, 2]) * needs_people):
+            for _ in range(dice.choice(CROWDS) * needs_people):
                 group.create_task(self._people.answer(order, dice))
             order.told.append(told := await agent.wait())
             if told[0] != "approved":

@@ -11,7 +11,7 @@ from tests.chaos.orders import Sent
 from tests.chaos.policy import ADMIN, MIX, PEOPLE, RECEIVERS, TRAVELLERS
 
 # How often.
-EDITS, HAND_OVERS, GRANTS_ENDED = 0.12, 0.2, 0.3
+EDITS, HAND_OVERS, GRANTS_ENDED, CLICKS = 0.12, 0.2, 0.3, 0.7
 
 
 class People:
@@ -42,7 +42,7 @@ class People:
                 view = await asyncio.sleep(0.5)
             elif order.rule == "staged" and dice.random() < HAND_OVERS:
                 view = await self._post(order, person, "hand-over", {"to": dice.choice(RECEIVERS)})
-            elif card and dice.random() < 0.7:
+            elif card and dice.random() < CLICKS:
                 view = await self._click(order, person, card)
             else:
                 view = await self._decide(order, person, view, dice)

@@ -49,18 +49,20 @@ def anyone_may_decide(patch):
 
 @breaks("decided twice", SINGLE)
 def a_closed_request_takes_answers(patch):
+    patch.setattr(office, "CROWDS", [3])
     patch.setattr(deciding, "require_open", lambda *_: None)
     before(patch, deciding, "decide", lambda change, _: change.set(approvals=[]))
 
 
-@breaks("claimed twice", SINGLE)
+@breaks("claimed twice", SINGLE, 50)
 def a_claim_is_forgotten(patch):
     before(patch, claiming, "take_claim", lambda change, _: change.set(claims={}))
 
 
-@breaks("not shown", QUORUM, 50)
+@breaks("not shown", QUORUM)
 def any_revision_will_do(patch):
-    patch.setattr(people, "EDITS", 0.5)
+    patch.setattr(people, "EDITS", 0.4)
+    patch.setattr(office, "CROWDS", [4])
 
     def as_if_seen(change, command):
         return change, replace(command, answer=replace(command.answer, revision=change.case.revision))
@@ -75,6 +77,7 @@ def an_acknowledged_request_leaves_no_trace(patch):
 
 @breaks("card: still open", "on a card", 4)
 def cards_are_not_edited(patch):
+    patch.setattr(people, "CLICKS", 0)  # the answer to a click redraws the card too
     patch.setattr(FeishuConnector, "update", lambda self, ref, parcel: ref)
 
 
@@ -89,7 +92,7 @@ def cells_are_written_as_they_are(patch):
     patch.setattr(export, "_cell", str)
 
 
-@breaks("off the record", SINGLE)
+@breaks("off the record", SINGLE, 50)
 def refusals_are_not_recorded(patch):
     forget(patch, lambda event: event.type == "refused")
 
