@@ -66,6 +66,7 @@ class World:
         self._http = httpx.Client(base_url=self.url, timeout=60, trust_env=False, verify=False)
         self._stop = threading.Event()
         self._threads, self._processes, self._server = [], [], None
+        self._desks = []
 
     def write(self, **keys):
         """A key set to None is left out."""
@@ -77,6 +78,7 @@ class World:
     def attach(self):
         """A Desk on this config and store, with nothing running."""
         self.desk = Desk.open(self.config_path, clock=self.clock)
+        self._desks.append(self.desk)
 
     def start(self, **keys):
         self.write(**keys)
@@ -206,8 +208,10 @@ class World:
     def close(self):
         self.stop()
         self._http.close()
-        if hasattr(self, "desk"):
-            self.desk.current.close()
+        # Left open, a session's sockets pass 1,024, above which python-xlib's select() fails.
+        for desk in self._desks:
+            desk.current.close()
+            desk.store.redis.close()
         self.redis.kill()
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import subprocess
 import sys
 
@@ -33,8 +34,10 @@ class Office:
         return self.children[-1]
 
     def card(self, containing):
+        whole = re.compile(rf"\b{re.escape(containing)}(?!\w)")  # a card's random code may have "B2" in it
+
         def found():
-            return next((c for c in self.slack.cards() if c.buttons and containing in c.text), None)
+            return next((c for c in self.slack.cards() if c.buttons and whole.search(c.text)), None)
 
         return eventually(found, 90, lambda: f"{containing!r}; {self.children[-1].output.read_text()}")
 
