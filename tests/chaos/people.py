@@ -11,7 +11,7 @@ from tests.chaos.orders import Sent
 from tests.chaos.policy import ADMIN, MIX, PEOPLE, RECEIVERS, TRAVELLERS
 
 # How often.
-EDITS, HAND_OVERS, GRANTS_ENDED, CLICKS = 0.12, 0.2, 0.3, 0.7
+EDITS, HAND_OVERS, GRANTS_ENDED, CLICKS, OLD_TABS = 0.12, 0.2, 0.3, 0.7, 0.1
 
 
 class People:
@@ -25,9 +25,10 @@ class People:
             if Image.open(io.BytesIO(png)).convert("RGB").getpixel((0, 0)) != order.colour:
                 order.errors.append("not shown: another request's screenshot")
         card = order.group and await self._card(order)
-        view = None
+        view = first = None
         while True:
             view = view or await self._api.get(f"/requests/{order.id}", ADMIN)
+            first = first or view
             if view["decision"]:
                 if view["grant"] and dice.random() < GRANTS_ENDED:
                     await asyncio.sleep(dice.random() / 2)
@@ -45,7 +46,7 @@ class People:
             elif card and dice.random() < CLICKS:
                 view = await self._click(order, person, card)
             else:
-                view = await self._decide(order, person, view, dice)
+                view = await self._decide(order, person, first if dice.random() < OLD_TABS else view, dice)
 
     async def revoke(self, order, dice):
         await asyncio.sleep(dice.random() * 0.01)

@@ -62,7 +62,7 @@ def a_claim_is_forgotten(patch):
 @breaks("not shown", QUORUM)
 def any_revision_will_do(patch):
     patch.setattr(people, "EDITS", 0.4)
-    patch.setattr(office, "CROWDS", [4])
+    patch.setattr(people, "OLD_TABS", 1)
 
     def as_if_seen(change, command):
         return change, replace(command, answer=replace(command.answer, revision=change.case.revision))
