@@ -3,7 +3,7 @@ BIN := .venv/bin
 TS := clients/typescript
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-lowest lint catalogue typescript bench chaos validate-deploy dev typescript-types
+.PHONY: demo test test-lowest lint catalogue typescript bench bench-pause chaos validate-deploy dev typescript-types
 
 demo: .venv/.plain  ## Run everything, with an example agent
 	scripts/install-programs.sh demo
@@ -39,6 +39,9 @@ $(TS)/node_modules/.installed: $(TS)/package.json
 
 bench: dev  ## Measure speed, beside the closest peer
 	$(BIN)/python -m benchmarks.speed
+
+bench-pause: dev  ## Find the API's longest pause in 15 minutes of load
+	$(BIN)/python -m benchmarks.speed blocked --pause-minutes 15
 
 chaos: dev  ## Push 50,000 requests through while faults strike; SEED=2 for another run
 	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1)

@@ -57,6 +57,7 @@ class Clock:
 class World:
     def __init__(self, folder, *, durable=False):
         self.folder = folder
+        self.python = sys.executable  # that of `serve()`
         self.redis = RedisServer(folder / "redis-server", durable=durable)
         self.clock = Clock()
         self.config_path = folder / "handraise.yaml"
@@ -107,7 +108,7 @@ class World:
         """The real command, on the real clock. Returns its process once it is ready."""
         port = port or self.port
         command = [
-            sys.executable,
+            self.python,
             "-m",
             "handraise",
             "serve",

@@ -1,4 +1,4 @@
-"""python -m benchmarks.speed [PART...], of peer, import, wake, pairs, deadlines, load and scale."""
+"""python -m benchmarks.speed [PART...]"""
 
 import argparse
 import asyncio
@@ -7,21 +7,17 @@ import resource
 import statistics
 import subprocess
 import sys
-from pathlib import Path
 
-from benchmarks.speed import deadlines, load, scale, service, wake
+from benchmarks.speed import beside, blocked, deadlines, load, scale, service, wake
 from benchmarks.speed.wire import pairs_per_second
 
 PEER = "awaithumans[server]==0.1.12"
-ROOT = Path(__file__).parents[2]
+RELEASE = "415a286"  # 0.1.0
 
 
 def peer(options):
-    venv, uv = ROOT / ".tools" / "peer", Path(sys.executable).with_name("uv")
-    subprocess.run([uv, "venv", "--quiet", "--allow-existing", "--python", sys.executable, venv], check=True)
-    subprocess.run([uv, "pip", "install", "--quiet", "--python", venv, PEER], check=True)
-    command = [venv / "bin" / "python", "-m", "benchmarks.speed.peer"]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    command = [service.environment("peer", PEER), "-m", "benchmarks.speed.peer"]
+    done = subprocess.run(command, cwd=service.ROOT, capture_output=True, text=True)
     return json.loads(done.stdout) if done.returncode == 0 else sys.exit(done.stderr[-2000:])
 
 
@@ -36,12 +32,21 @@ def import_time(options):
 
 def wake_time(options):
     with service.serving() as world:
-        return asyncio.run(wake.measure(world))
+        ways = {"http": wake.through(world, world.url), "redis": wake.through(world, world.redis.url)}
+        return asyncio.run(wake.measure(bare=wake.bare(world), **ways))
 
 
 def pairs(options):
     with service.serving() as world:
-        return {n: asyncio.run(pairs_per_second(lambda: service.client(world), n, 5)) for n in (1, 8, 32)}
+        runs = [
+            asyncio.run(pairs_per_second(lambda: service.client(world), n, 5)) for n in (1, 8, 32, 32, 32)
+        ]
+    return {
+        1: runs[0]["per_second"],
+        8: runs[1]["per_second"],
+        "three": [each["per_second"] for each in runs[2:]],
+        "failed": sum(each["failed"] for each in runs),
+    }
 
 
 PARTS = {
@@ -49,8 +54,12 @@ PARTS = {
     "import": import_time,
     "wake": wake_time,
     "pairs": pairs,
+    "beside": lambda options: asyncio.run(beside.measure(options.beside)),
     "deadlines": lambda options: deadlines.measure(),
-    "load": lambda options: asyncio.run(load.measure(options.calls)),
+    "load": lambda options: asyncio.run(load.measure(options.long_polls)),
+    "blocked": lambda options: asyncio.run(
+        blocked.measure(options.calls, options.processes, 60 * options.pause_minutes)
+    ),
     "scale": lambda options: asyncio.run(scale.measure()),
 }
 
@@ -65,7 +74,7 @@ def targets(got):
             f"wake over {transport}: p50 / bare Redis",
             ours["p50"] / got["wake"]["bare"]["p50"],
             "at most",
-            3,
+            2.5,
         )
         for cut, times in (("p50", 50), ("p99", 20)) if "peer" in got else ():
             yield (
@@ -75,23 +84,31 @@ def targets(got):
                 times,
             )
     if "pairs" in got:
-        yield "create and decide at 32 clients: failures", got["pairs"][32]["failed"], "at most", 0
+        yield "create and decide at 32 clients: failures", got["pairs"]["failed"], "at most", 0
         if "peer" in got:
-            best = max(each["per_second"] for each in got["peer"]["pairs"].values())
             yield (
-                "create and decide at 32 clients / peer's best",
-                got["pairs"][32]["per_second"] / best,
+                "create and decide at 32 clients / peer's best, medians of three",
+                statistics.median(got["pairs"]["three"]) / statistics.median(got["peer"]["three"]),
                 "at least",
-                20,
+                40,
             )
+    if "beside" in got:
+        for what, part, unit, side, target in (
+            ("wake at p50", "wake", "p50", "at most", 1.15),
+            ("create and decide", "pairs", "per_second", "at least", 0.85),
+        ):
+            ours, theirs = (got["beside"][part][name][unit] for name in ("ours", "theirs"))
+            yield f"{what} / the other version's", ours / theirs, side, target
+    if "blocked" in got:
+        yield from blocked_targets(got["blocked"])
     if "deadlines" in got:
         yield "deadlines: the latest, ms", got["deadlines"]["max"], "at most", 1000
         yield "deadlines: not fired exactly once", got["deadlines"]["not_once"], "at most", 0
     if "load" in got:
         held = got["load"]["held"]
-        yield f"{held['calls']} blocked calls: lost", held["lost"], "at most", 0
-        yield "blocked calls: % of a core", held["cpu_percent"], "at most", 15
-        yield "blocked calls: KB each in the server", held["kb_each"], "at most", 50
+        yield f"{held['calls']} long polls: lost", held["lost"], "at most", 0
+        yield "long polls: % of a core", held["cpu_percent"], "at most", 15
+        yield "long polls: KB each in the server", held["kb_each"], "at most", 50
         yield "submit to card when idle: p50, ms", got["load"]["card"]["p50"], "at most", 100
         yield "cards under a backlog / the rate limit", got["load"]["backlog"], "at least", 0.9
         yield "click acknowledged under load: p99, ms", got["load"]["click"]["p99"], "at most", 500
@@ -101,10 +118,36 @@ def targets(got):
             yield f"ten times the {name}: {what}", large[unit] / small[unit], "at most", 10
 
 
+def blocked_targets(got):
+    what, paused = f"{got['calls']} blocked calls", got["pause"]
+    yield f"{what}: lost", got["lost"], "at most", 0
+    yield f"{what}: KB each in the server", got["kb_each"], "at most", 5
+    yield (
+        f"{what}: % of a core, with the agents",
+        got["cpu_percent"] + got["agents_cpu_percent"],
+        "at most",
+        10,
+    )
+    yield (
+        f"{what}: wake p99 / bare Redis",
+        got["wake"]["http"]["p99"] / got["wake"]["bare"]["p99"],
+        "at most",
+        10,
+    )
+    yield "long polls past the limit: dropped", got["long_polls"]["dropped"], "at most", 0
+    yield "long polls past the limit: told to ask again", got["long_polls"]["refused"], "at least", 1
+    yield "create and decide past the limit: failures", paused["failed"], "at most", 0
+    yield f"the API's longest pause in {paused['seconds']:.0f} s, ms", paused["max"], "at most", 100
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART")
-    parser.add_argument("--calls", type=int, default=10_000)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
+    parser.add_argument("--calls", type=int, default=100_000, help="for blocked")
+    parser.add_argument("--processes", type=int, default=20, help="for blocked")
+    parser.add_argument("--pause-minutes", type=float, default=0.25, help="for blocked; the target is for 15")
+    parser.add_argument("--long-polls", type=int, default=10_000, help="for load")
+    parser.add_argument("--beside", default=RELEASE, metavar="FOLDER|COMMIT", help="for beside")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"unknown part: {', '.join(unknown)}")

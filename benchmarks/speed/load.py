@@ -63,16 +63,6 @@ async def _hold(world, request_id, delay, attached):
             return status == 200 and view["status"] == "approved"
 
 
-async def _in_lanes(world, who, work, items):
-    items = iter(items)
-
-    async def lane():
-        connection = service.connect(world, who)
-        return [await work(connection, item) for item in items]
-
-    return [result for results in await asyncio.gather(*(lane() for _ in range(16))) for result in results]
-
-
 async def _clicks(cards):
     times = []
     for card in cards:
@@ -91,7 +81,7 @@ async def measure(calls):
             "backlog": await _cards_under_backlog(world, slack),
         }
         empty, _ = service.usage(world)
-        ids = await _in_lanes(world, "order-bot", lambda agent, _: service.create(agent), range(calls))
+        ids = await service.in_lanes(world, "order-bot", lambda agent, _: service.create(agent), range(calls))
         attached = []
         held = asyncio.gather(*(_hold(world, each, n / 500, attached) for n, each in enumerate(ids)))
         await asyncio.sleep(calls / 500 + 10)
@@ -105,6 +95,6 @@ async def measure(calls):
         }
         flood = pairs_per_second(lambda: service.client(world), 32, 15)
         result["click"], result["flood"] = await asyncio.gather(_clicks(slack.cards()[:100]), flood)
-        await _in_lanes(world, "mei", service.decide, ids)
+        await service.in_lanes(world, "mei", service.decide, ids)
         result["held"]["lost"] = calls - sum(await asyncio.wait_for(held, 120))
     return result

@@ -119,7 +119,11 @@ async def measure():
     async with Peer().running() as peer:
         result = {"wake": await wake(peer)}
     async with Peer().running() as peer:
-        return result | {"pairs": {n: await pairs_per_second(peer.client, n, 5) for n in (1, 8, 32)}}
+        pairs = {n: await pairs_per_second(peer.client, n, 5) for n in (1, 8, 32)}
+    best = max(pairs, key=lambda n: pairs[n]["per_second"])
+    async with Peer().running() as peer:
+        again = [(await pairs_per_second(peer.client, best, 5))["per_second"] for _ in range(2)]
+    return result | {"pairs": pairs, "three": [pairs[best]["per_second"], *again]}
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """A real `handraise serve` on a Redis that fsyncs every write."""
 
+import asyncio
 import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,16 +12,30 @@ import psutil
 from benchmarks.speed.wire import Connection
 from tests.world import World
 
+ROOT = Path(__file__).parents[2]
 REQUEST = {"action": "refund", "title": "Refund?", "args": {"amount": 180}, "timeout": 3600}
 
 
+def environment(name, *requirements):
+    """The Python of a venv of its own, with these installed."""
+    venv, uv = ROOT / ".tools" / name, Path(sys.executable).with_name("uv")
+    subprocess.run([uv, "venv", "--quiet", "--allow-existing", "--python", sys.executable, venv], check=True)
+    subprocess.run(
+        [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", venv, *requirements], check=True
+    )
+    return venv / "bin" / "python"
+
+
 @contextmanager
-def serving(configure=lambda world: {}):
+def serving(configure=lambda world: {}, python=sys.executable, **options):
     with tempfile.TemporaryDirectory() as folder:
         world = World(Path(folder), durable=True)
         try:
             world.write(**configure(world))
-            world.process = psutil.Process(world.serve(stderr=subprocess.DEVNULL).pid)
+            world.python = python
+            # Not in this checkout's folder, whose code another Python would then import.
+            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            world.process = psutil.Process(world.serve(cwd=folder, **quiet, **options).pid)
             yield world
         finally:
             world.close()
@@ -52,8 +68,18 @@ async def decide(person, request_id):
     return (await person.call("POST", f"/v1/requests/{request_id}/decision", body))[0] == 200
 
 
-def client(world, **fields):
-    agent, person = connect(world, "order-bot"), connect(world, "mei")
+async def in_lanes(world, who, work, items):
+    items = iter(items)
+
+    async def lane():
+        connection = connect(world, who)
+        return [await work(connection, item) for item in items]
+
+    return [result for results in await asyncio.gather(*(lane() for _ in range(16))) for result in results]
+
+
+def client(world, agent="order-bot", **fields):
+    agent, person = connect(world, agent), connect(world, "mei")
 
     async def once():
         request_id = await create(agent, **fields)

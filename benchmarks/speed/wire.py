@@ -36,6 +36,8 @@ class Connection:
         status, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
         self.headers = {name.lower(): value for name, value in (line.split(": ", 1) for line in lines)}
         content = await reader.readexactly(int(self.headers.get("content-length", 0)))
+        if self.headers.get("connection") == "close":
+            self.close()
         return int(status.split()[1]), json.loads(content) if content[:1] == b"{" else None
 
     def close(self):
@@ -61,5 +63,6 @@ async def pairs_per_second(make_client, clients, seconds):
     await asyncio.gather(*(lane() for _ in range(clients)))
     return {
         "per_second": round(sum(results) / (time.perf_counter() - started), 1),
+        "done": sum(results),
         "failed": results.count(False),
     }
