@@ -42,4 +42,6 @@ settings:
     bot_events:
       - app_home_opened
       - app_mention
+      - message.channels
+      - message.groups
       - message.im

@@ -15,6 +15,7 @@ from handraise.agent_runtime.errors import (
     Unavailable,
 )
 from handraise.agent_runtime.protocol.decision import Claim, Decision
+from handraise.agent_runtime.protocol.questions import Question
 from handraise.core.request import Bounds, Option, Request
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "Listener",
     "Option",
     "Paused",
+    "Question",
     "Refused",
     "Request",
     "Revoked",

@@ -172,6 +172,11 @@ def _print(view: "RequestView") -> None:
         ("Approved so far", ", ".join(view.approvals) if decision is None else ""),
         ("Stages", ", then ".join(f"{each.name} ({each.status})" for each in view.stages)),
         *(("Note", f"{each.by}: {each.text}") for each in view.notes if decision is None),
+        *(
+            ("Agent says" if each.from_agent else "Comment", f"{each.by}: {each.text}")
+            for each in view.comments
+        ),
+        ("Comments go to", view.comments and ("the agent too" if request.on_question else "colleagues only")),
         *(("Handed over", f"{each.by} to {each.to}: {each.note or '-'}") for each in view.hand_overs),
         *(
             ("Decided", f"by {who} for {other}")
@@ -275,7 +280,7 @@ def command_for(verb: "Verb") -> click.Command:
     def act(request_id: str, as_json: bool, **options: Any) -> None:
         values = {each.name: options.pop(each.name) for each in verb.fields}
         with Service(**options).api() as api:
-            view = api.post(request_id, verb.name, values)
+            view = api.post(request_id, verb.path or verb.name, values)
         return print_json(view) if as_json else _print(view)
 
     act.params[1:1] = [

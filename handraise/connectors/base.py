@@ -138,6 +138,8 @@ class Message(Struct, frozen=True, kw_only=True):
     event_id: str
     text: str
     address: str | None = None  # the group; None in a DM
+    thread: str | None = None  # what it replies to, as `Threads.thread_of` names it
+    overheard: bool = False  # a reply in a group that does not mention the bot
 
 
 class Reply(Struct, frozen=True, kw_only=True):
@@ -213,6 +215,12 @@ class Tells(Protocol):
 class Nudges(Protocol):
     def nudge(self, ref: Ref, parcel: Parcel, text: str, *, urgent: bool) -> None:
         """Draw the people of `parcel` back to a posted card; buzz them if `urgent`."""
+
+
+@runtime_checkable
+class Threads(Protocol):
+    def thread_of(self, ref: Ref) -> str:
+        """The `Message.thread` that a reply to this card has. Such a reply becomes a comment."""
 
 
 @runtime_checkable

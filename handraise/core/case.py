@@ -130,6 +130,15 @@ class Note(Struct, frozen=True):
     at: float
 
 
+class Comment(Struct, frozen=True, omit_defaults=True):
+    """Its id is its place among the case's comments, from 1."""
+
+    by: Public[str | None]  # None: the agent
+    text: str
+    at: float
+    answers: Public[int | None] = None
+
+
 class HandOver(Struct, frozen=True):
     by: Public[str]
     to: Public[str]
@@ -225,6 +234,7 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     approvals: list[Approval] = []
     voided: Public[list[Voided]] = []
     notes: list[Note] = []
+    comments: list[Comment] = []
     grace: Grace | None = None
     grant: Public[Grant | None] = None
     hand_overs: list[HandOver] = []

@@ -113,6 +113,11 @@ class Report(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     purpose: Purpose = "act"
 
 
+class AgentComment(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    text: str
+    answers: int | None = None  # the id of a person's comment
+
+
 class Regret(Struct, frozen=True):
     """Someone took back, or asked to undo, a request that this case's grant had approved."""
 
@@ -136,6 +141,7 @@ Command = (
     | Scanned
     | TakeClaim
     | Report
+    | AgentComment
     | Regret
     | Release
 )

@@ -47,6 +47,21 @@ def is_admin(person: str, policy: Policy, now: float) -> bool:
     return person in policy.people(["admin"], now)
 
 
+def seers(case: Case) -> set[str]:
+    """Those who may see this case whatever their roles are now: they were asked or told, or may undo it."""
+    told = [each.person for each in case.destinations]
+    undoer = case.request.requester if case.request.undo_for is not None else None
+    return {each for each in (*case.asked, *told, undoer) if each is not None}
+
+
+def may_see(case: Case, person: str, policy: Policy, now: float) -> bool:
+    return policy.is_active(person) and (
+        person in seers(case)
+        or policy.sees_all(person, now)
+        or (case.is_open and person in eligible(case, policy, now))
+    )
+
+
 def progress(case: Case, policy: Policy, now: float) -> list[tuple[Rule, list[str]]]:
     return [(seats.rule, list(seats.counted)) for seats in quorums(case, policy, now)]
 

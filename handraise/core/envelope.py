@@ -9,7 +9,9 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 
-Operation = Literal["submit", "read", "list", "cancel", "claim", "result", "update_task", "read_task"]
+Operation = Literal[
+    "submit", "read", "list", "cancel", "claim", "result", "comment", "update_task", "read_task"
+]
 
 
 class Envelope(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

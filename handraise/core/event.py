@@ -12,7 +12,7 @@ EventType = Literal[
     "stranded", "informed", "retried", "dismissed", "scanned", "scan_failed",
     "reviewed", "edited", "approval", "decided", "refused", "instruction", "released",
     "withdrawn", "claimed", "result", "undo_asked", "task_started", "task_ended", "task_stopped",
-    "taken_back", "revoked", "approval_voided", "note", "grace_began", "granted", "grant_ended",
+    "taken_back", "revoked", "approval_voided", "note", "grace_began", "granted", "grant_ended", "commented",
     "signed_in", "signed_out", "sign_in_link", "sign_in_link_failed", "exported",
     "rule_learned", "rule_revoked", "autonomy_lost",
     "config_changed", "stop_set", "stop_lifted", "screenshots_expired", "seal_asked", "redis_rewound",

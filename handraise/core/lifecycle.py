@@ -5,7 +5,16 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from handraise.core import claiming, deciding, escalation, granting, stages, task_cycle, withdrawing
+from handraise.core import (
+    claiming,
+    deciding,
+    discussing,
+    escalation,
+    granting,
+    stages,
+    task_cycle,
+    withdrawing,
+)
 from handraise.core import commands as c
 from handraise.core.case import Case, Decision, Destination, GrantEnd, Scan, Status, Track
 from handraise.core.change import Change
@@ -158,6 +167,8 @@ def _apply(change: Change, command: c.Command) -> None:
             claiming.take_claim(change, command)
         case c.Report():
             claiming.report(change, command)
+        case c.AgentComment():
+            discussing.comment_as_agent(change, command)
         case c.Regret(by, via):
             granting.end(change, GrantEnd("revoked", change.now, by), via)
         case c.Release() if change.case.withheld and not change.stopped:

@@ -37,6 +37,11 @@ class Policy(Protocol):
     def person_named(self, name: str) -> str | None:
         """The key of the one person with this key, email, alias or chat id."""
 
+    def is_active(self, person: str) -> bool: ...
+
+    def sees_all(self, person: str, now: float) -> bool:
+        """Admins and auditors do."""
+
     def away_now(self, now: float) -> list[str]: ...
 
     def deputy_of(self, person: str) -> str | None: ...

@@ -93,6 +93,7 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     checkpoint: Any = None
     revises: Public[str | None] = None
     undo_for: float | None = None
+    on_question: Public[Any] = False  # on the wire, whether it answers comments; the SDK takes the function
     # The text of an argument too long for `args`, which holds its digest. Once stored, that digest.
     attachment: Public[str | None] = None
 

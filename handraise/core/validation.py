@@ -40,6 +40,8 @@ def check_request(request: Request) -> None:
         check_name(name, getattr(request, name))
     if not request.title.strip():
         raise invalid("title is empty. Say in a line what you are asking.")
+    if not isinstance(request.on_question, bool):
+        raise invalid("on_question must be true or false: whether this agent answers comments.")
     _check_kind(request)
     _check_timeout(request)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from handraise.core import claiming, escalation, granting, handing_over, limits, taking_back
+from handraise.core import claiming, discussing, escalation, granting, handing_over, limits, taking_back
 from handraise.core.case import Case
 from handraise.core.change import Change
 from handraise.core.commands import Act, Actor, Command
@@ -45,6 +45,7 @@ class Verb(NamedTuple):
     admit: Callable[[Change, Actor], None] = lambda change, actor: None
     # Whose private card has its button. With None, that of anyone who is being asked.
     owners: Callable[[Case], list[str]] | None = None
+    path: str = ""  # the end of its route, where that is not its name
 
     @property
     def needs_form(self) -> bool:
@@ -130,6 +131,18 @@ _ROWS = (
             VerbField("to", Phrase("To"), "Who decides in your place.", True, handing_over.receivers),
             VerbField("note", Phrase("Note"), "What they should know."),
         ),
+    ),
+    Verb(
+        name="comment",
+        path="comments",
+        admit=discussing.admit,
+        apply=discussing.comment,
+        help="Ask or say something about an open request. It decides nothing.",
+        button=Phrase("Post"),
+        done=discussing.outcome,
+        words=("comment", "ask", "评论", "提问"),
+        on_record="Comment",
+        fields=(VerbField("text", Phrase("Comment"), "What you ask or say.", True),),
     ),
     Verb(
         name="revoke",

@@ -74,6 +74,15 @@ class NoteView(Struct, frozen=True):
     text: str
 
 
+class CommentView(Struct, frozen=True):
+    id: int
+    by: str
+    from_agent: bool
+    text: str
+    at: datetime
+    answers: int | None
+
+
 class GrantOffer(Struct, frozen=True):
     max_seconds: float
     covers: str
@@ -119,6 +128,7 @@ class RequestView(Struct, frozen=True, kw_only=True):
     waiting_for: list[str]
     approvals: list[str]
     notes: list[NoteView] = []
+    comments: list[CommentView] = []
     grace_until: datetime | None = None  # it has its yes, and closes then unless that is taken back
     grant_offer: GrantOffer | None = None
     grant: GrantView | None = None  # given on this request

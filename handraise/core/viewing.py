@@ -15,6 +15,7 @@ from handraise.core.taking_back import may_have_acted
 from handraise.core.task import Task, TaskStep
 from handraise.core.view import (
     ClaimView,
+    CommentView,
     DecisionView,
     GrantOffer,
     GrantView,
@@ -75,6 +76,10 @@ def _view(case: Case, site: Site, now: float) -> RequestView:
         waiting_for=waiting_for(case, site.router, now),
         approvals=list(dict.fromkeys(each.person for each in case.approvals)),
         notes=[NoteView(each.by, each.text) for each in notes_of(case)],
+        comments=[
+            CommentView(number, each.by or case.agent, not each.by, each.text, moment(each.at), each.answers)
+            for number, each in enumerate(case.comments, 1)
+        ],
         grace_until=moment(case.grace.until) if case.grace else None,
         grant_offer=_grant_offer(case, site.router),
         grant=_grant(case, site.router),

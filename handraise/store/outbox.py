@@ -107,6 +107,20 @@ def write_delivery(
         transaction.write("ZADD", FAILED, now, name)
 
 
+def _thread_key(connector: str, thread: str) -> str:
+    return f"handraise:thread:{connector}:{thread}"
+
+
+def note_thread(
+    transaction: Transaction, connector: str, thread: str, request_id: str, seconds: float
+) -> None:
+    transaction.write("SET", _thread_key(connector, thread), request_id, "EX", int(seconds) + 1)
+
+
+def request_in_thread(store: Store, connector: str, thread: str) -> str | None:
+    return texts([store.redis.get(_thread_key(connector, thread))])[0]
+
+
 def settle(transaction: Transaction, request_id: str, destination: str) -> None:
     """Nothing more is owed there."""
     transaction.write("ZREM", entries_key(destination), request_id)

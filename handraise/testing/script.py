@@ -74,6 +74,12 @@ class _Site:
     def person_named(self, name: str) -> str:
         return name
 
+    def is_active(self, person: str) -> bool:
+        return person == APPROVER
+
+    def sees_all(self, person: str, now: float) -> bool:
+        return False
+
     def away_now(self, now: float) -> list[str]:
         return []
 
@@ -147,6 +153,8 @@ class Script:
                 return self._apply(call.target, exact_json.parse(call.body, commands.TakeClaim))
             case "result":
                 return self._apply(call.target, exact_json.parse(call.body, commands.Report))
+            case "comment":
+                return self._apply(call.target, exact_json.parse(call.body, commands.AgentComment))
             case "update_task":
                 update = exact_json.parse(call.body, TaskUpdate)
                 task, step, _ = task_cycle.update(self._tasks.get(update.task), "agent", update, time.time())

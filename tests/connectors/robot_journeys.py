@@ -107,6 +107,15 @@ class Journeys:
             )
         assert office.world.case(request).grant.seconds == 900
 
+    def test_comments_from_the_form_and_typed_show_on_every_copy(self, office):
+        request, card = office.ask(action="both", task="run", editable=["amount"])
+        assert card.respond(office.mei, {"Note": "Whose order?", "Decision": "Ask colleagues"}) == {}
+        words = f"提问 {office.code(request)} 是老客户吗？"
+        assert "不读评论" in office.told(office.omar, lambda: office.fake.type(office.omar, words))
+        for each in (card, office.slack.expect_card("C0FIN", request["title"])):
+            eventually(lambda each=each: "Mei: Whose order?" in each.text and "是老客户吗？" in each.text)
+        assert office.is_open(request) and card.buttons[0] == "Approve"
+
     def test_a_stranger_learns_their_id_and_is_on_record(self, office):
         request, card = office.ask()
         assert office.stranger in office.told(office.stranger, lambda: card.click(office.stranger, "Approve"))
@@ -148,7 +157,10 @@ class Journeys:
 
     def test_words_after_an_approval_send_it_back_and_the_revision_follows(self, office):
         request, _ = office.ask()
-        office.fake.type(office.mei, f"同意 {office.code(request)} 金额改为 15000")
+        words = f"同意 {office.code(request)} 金额改为 15000"
+        offer = office.told(office.omar, lambda: office.fake.type(office.omar, words))
+        assert office.is_open(request) and f"同意 {office.code(request)} 备注：金额改为 15000" in offer
+        office.fake.type(office.omar, offer.rpartition("先修改：")[2])
         decision = office.decision(request)
         assert (decision["status"], decision["feedback"]) == ("returned", "金额改为 15000")
         _, revised = office.ask(args={"amount": 15000}, revises=request["id"])

@@ -156,3 +156,17 @@ def test_every_change_of_status_is_sent_in_order(world, receiver, outage):
     kinds = [each.removeprefix("request.") for each in receiver.types]
     assert kinds == ["pending", "paused", "pending", "paused", "pending", "decided"]
     assert (times := [event.timestamp for event in receiver.cards()]) == sorted(times)
+
+
+def test_comments_grants_and_revocations_are_sent(world, receiver):
+    world.write(rules=[{"name": "all", "steps": [{"to": ["mei"]}], "grants": {"max": "1h"}}])
+    start(world, receiver.settings())
+    request = world.submit()
+    world.call("POST", f"/v1/requests/{request['id']}/comments", "mei", {"text": "Why?"})
+    world.decide(request, grant="5m")
+    receiver.expect_card(containing="request.granted")
+    world.call("POST", f"/v1/requests/{request['id']}/revoke", "mei")
+    receiver.expect_card(containing="request.grant_ended")
+    assert [event.type.removeprefix("request.") for event in receiver.accepted] == [
+        "pending", "commented", "decided", "granted", "revoked", "grant_ended",
+    ]  # fmt: skip

@@ -17,7 +17,8 @@ from handraise.core import exact_json
 from handraise.core.commands import Report
 from handraise.core.request import Bounds, Request
 
-_SETTABLE = (Fields.__annotations__.keys() | {"action", "title"}) - {"args", "key", "checkpoint", "default"}
+_UNSETTABLE = {"args", "key", "checkpoint", "default", "on_question"}
+_SETTABLE = (Fields.__annotations__.keys() | {"action", "title"}) - _UNSETTABLE
 
 
 class ToolCall(Struct, frozen=True):

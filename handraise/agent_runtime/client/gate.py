@@ -85,7 +85,7 @@ class _Gate:
 
         def read(name: str) -> Any:
             value = self._fields[name]
-            return value(*bound.args, **bound.kwargs) if callable(value) else value
+            return value(*bound.args, **bound.kwargs) if callable(value) and name != "on_question" else value
 
         def read_args() -> Any:
             return read("args") if self._fields.get("args") is not None else _shown(homes)

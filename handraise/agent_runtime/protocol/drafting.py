@@ -3,7 +3,7 @@
 import base64
 import dataclasses
 import secrets
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from decimal import Decimal
 from importlib.util import find_spec
 from pathlib import Path
@@ -49,6 +49,7 @@ class Fields(TypedDict, total=False):
     checkpoint: Any
     revises: Any  # a request's id, or its Decision
     undo_for: float | None
+    on_question: Callable[[Any], Any] | None  # takes a Question
 
 
 def request_of(action: str, title: str, fields: Mapping[str, Any], **fixed: Any) -> Request:
@@ -68,6 +69,8 @@ def require_name(field: str, name: str) -> None:
 def wire_form(request: Request) -> Request:
     """The request as the bot will read it, without its screenshot."""
     request = inherit(request)
+    if request.on_question and not callable(request.on_question):
+        raise invalid("on_question must be a function that takes the question and returns the answer.")
     request = replace(
         request,
         key=RANDOM_KEY + secrets.token_hex(16) if request.key is None else request.key,
@@ -76,6 +79,7 @@ def wire_form(request: Request) -> Request:
         default=models.values_of(request.default),
         revises=getattr(request.revises, "request_id", request.revises),
         screenshot=None,
+        on_question=bool(request.on_question),
     )
     try:
         # Before encoding, which would turn a date into text and NaN into null without a word.

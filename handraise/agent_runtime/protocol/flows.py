@@ -14,6 +14,7 @@ from handraise.agent_runtime.errors import Paused, Refused
 from handraise.agent_runtime.protocol import drafting, exchange, task_scope
 from handraise.agent_runtime.protocol.attendance import Attendance
 from handraise.agent_runtime.protocol.decision import Decision
+from handraise.agent_runtime.protocol.questions import Answerer
 from handraise.agent_runtime.protocol.session import Flow, Session, Wait
 from handraise.agent_runtime.transports.base import READ_AGAIN, Call, Reply
 from handraise.core import exact_json
@@ -36,6 +37,7 @@ class Handle:
         self.view = view
         self._args = args  # as the caller wrote them, for their kinds of number
         self._form = form
+        self.answerer: Answerer | None = None
         self._warning: str | None = None
         self._see(view)
 
@@ -44,6 +46,8 @@ class Handle:
 
     def poll(self) -> Flow[Decision | None]:
         yield from self.refresh()
+        while self.answerer and (yield from self.answerer.answer_next(self.view)):
+            yield from self.refresh()
         return None if self.view.decision is None else self._decision(self.view)
 
     def cancel(self, reason: str | None) -> Flow[None]:
@@ -91,6 +95,8 @@ class Handle:
         """Take in the next change, or the request as it stands at `deadline`."""
         session, view, failures = self.session, self.view, 0
         session.status_line.show(view)
+        if self.answerer and (yield from self.answerer.answer_next(view)):
+            return
         while True:
             seconds = max(deadline - time.monotonic(), 0)
             transport = session.transport
@@ -172,7 +178,9 @@ def _send(session: Session, request: Request, call: Call, key: str | None) -> Fl
     scope = task_scope.current.get()
     if scope is not None and view.has_checkpoint:
         scope.parked.add(view.id)
-    return Handle(session, view, request.args, request.form)
+    handle = Handle(session, view, request.args, request.form)
+    handle.answerer = Answerer(session, request.on_question) if request.on_question else None
+    return handle
 
 
 def notify(session: Session, request: Request) -> Flow[None]:

@@ -35,6 +35,7 @@ _ROUTES: dict[Operation, tuple[str, str]] = {
     "cancel": ("POST", "/v1/requests/{}/cancel"),
     "claim": ("POST", "/v1/requests/{}/claim"),
     "result": ("POST", "/v1/requests/{}/result"),
+    "comment": ("POST", "/v1/requests/{}/comments"),
     "update_task": ("POST", "/v1/tasks"),
     "read_task": ("GET", "/v1/tasks/{}"),
 }

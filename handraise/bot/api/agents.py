@@ -14,7 +14,7 @@ from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.setup import Caller
 from handraise.core import exact_json, limits, task_cycle
 from handraise.core.case import Case
-from handraise.core.commands import Cancel, Command, Report, TakeClaim
+from handraise.core.commands import AgentComment, Cancel, Command, Report, TakeClaim
 from handraise.core.envelope import ListQuery, Withdrawal
 from handraise.core.privacy.masking import shorten
 from handraise.core.problem import Problem
@@ -68,6 +68,10 @@ def claim(desk: Desk, agent: str, request_id: str, body: bytes | str) -> Request
 
 def report(desk: Desk, agent: str, request_id: str, body: bytes | str) -> RequestView:
     return _apply(desk, agent, request_id, exact_json.parse(body, Report))
+
+
+def comment(desk: Desk, agent: str, request_id: str, body: bytes | str) -> RequestView:
+    return _apply(desk, agent, request_id, exact_json.parse(body, AgentComment))
 
 
 def _apply(desk: Desk, agent: str, request_id: str, command: Command) -> RequestView:

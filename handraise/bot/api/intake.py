@@ -129,6 +129,8 @@ class _Intake:
                 return 200, agents.claim(desk, agent, target, body)
             case "result":
                 return 200, agents.report(desk, agent, target, body)
+            case "comment":
+                return 200, agents.comment(desk, agent, target, body)
             case "read_task":
                 return 200, agents.read_task(desk, agent, target)
             case "update_task":

@@ -80,6 +80,7 @@ def _add_verb(verb: Verb) -> None:
     fields: list[Any] = [
         (each.name, str) if each.is_required else (each.name, str | None, None) for each in verb.fields
     ]
+    fields += [("answers", int | None, None)] if verb.name == "comment" else []  # an agent's alone
     shape = defstruct(verb.on_record, fields, kw_only=True) if fields else None
 
     def command(actor: Actor, body: bytes) -> Act:
@@ -87,9 +88,12 @@ def _add_verb(verb: Verb) -> None:
         return Act(actor, verb.name, {name: value or "" for name, value in given.items()})
 
     async def act(request: Request) -> Response:
+        if verb.name == "comment" and caller_of(request).kind == "agent":
+            return await _own(request, agents.comment)
         return await _as_person(request, verb.on_record, command)
 
-    route("POST", f"/requests/{{id}}/{verb.name}", RequestView, shape, name=verb.name, help=verb.help)(act)
+    path = f"/requests/{{id}}/{verb.path or verb.name}"
+    route("POST", path, RequestView, shape, name=verb.name, help=verb.help)(act)
 
 
 for _verb in VERBS.values():

@@ -11,7 +11,7 @@ from handraise.bot.desk.commit import write_change
 from handraise.bot.desk.desk import Desk
 from handraise.bot.desk.opening import task_of
 from handraise.core import escalation, exact_json, granting, taking_back, voiding
-from handraise.core.case import YES, Claim, Decision, GrantEnd, Result, Revocation, Undo
+from handraise.core.case import YES, Claim, Comment, Decision, GrantEnd, Result, Revocation, Undo
 from handraise.core.change import Change
 from handraise.core.eligibility import rules_of
 from handraise.core.event import Event
@@ -153,6 +153,12 @@ def _revoked(change: Change, event: Event) -> None:
         taking_back.revoke(change, yes, revocation, event.detail.get("text"))
 
 
+def _commented(change: Change, event: Event) -> None:
+    if all(each.at != event.at for each in change.case.comments):
+        comment = Comment(event.by, event.detail["text"], event.at, event.detail.get("answers"))
+        change.set(comments=[*change.case.comments, comment])
+
+
 def _grant_ended(change: Change, event: Event) -> None:
     granting.end(change, GrantEnd(event.detail["reason"], event.at, event.by))
 
@@ -174,6 +180,7 @@ _EFFECTS = {
     "withdrawn": _withdrawn,
     "taken_back": _taken_back,
     "revoked": _revoked,
+    "commented": _commented,
     "grant_ended": _grant_ended,
     "undo_asked": _undo_asked,
     "task_stopped": _task_stopped,

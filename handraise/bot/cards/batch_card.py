@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
+from handraise.bot.cards.discussion import discussion
 from handraise.bot.cards.drawing import arguments
 from handraise.bot.cards.facts import is_whole, size_of
 from handraise.bot.cards.tokens import Token
@@ -84,6 +85,9 @@ def draw_batch(
         ),
         summary=f"{say('Needs your answer') if waiting else banner}: {title}",
         banner=banner,
+        passages=discussion(
+            [masked(c) if c.comments else c for c in waiting], setup, audience, audience.room // 8
+        ),
         footer=[say("Can decide: {who}", who=wording.names(people, setup, audience))] if people else [],
         mention=people[:20] if audience.person is None else [],
         url=f"{setup.public_url}/",

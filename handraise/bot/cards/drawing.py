@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
+from handraise.bot.cards.discussion import discussion
 from handraise.bot.cards.facts import earlier_values, facts_of, fit, is_whole, size_of, styles_of
 from handraise.bot.cards.forms import form_of, shown_by_controls
 from handraise.bot.cards.tokens import Control, Token
@@ -167,9 +168,11 @@ def _background(case: Case, setup: Setup, audience: Audience, room: int) -> tupl
     if request.requester is not None:
         context.insert(0, Fact(say("On behalf of"), name(request.requester)))
     room = max(room - 600, 0)
+    talk = discussion([case], setup, audience, min(room // 2, 3 * _PASSAGE_BYTES if audience.review else 900))
+    room -= sum(len(each.text.encode()) for each in talk)
     context = fit(context, room // 3, 40 if audience.review else 6) if context and room >= 300 else []
     share = min((room - size_of(context)) // max(len(texts), 1), 2500 if audience.review else _PASSAGE_BYTES)
-    return [Passage(label, shorten(text, share)) for label, text in texts if share >= 24], context
+    return talk + [Passage(label, shorten(text, share)) for label, text in texts if share >= 24], context
 
 
 def _answers(case: Case, setup: Setup, audience: Audience, whole: bool) -> list[Button]:

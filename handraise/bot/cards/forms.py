@@ -26,6 +26,9 @@ def form_of(case: Case, formats: Formats, audience: Audience, *, whole: bool) ->
         verdicts.insert(0, Choice("yes", say("Approve") if kind == "approve" else say("Answer")))
     if case.request.task is not None:
         verdicts.append(Choice("stop", say("Reject and stop the task")))
+    verdicts.append(
+        Choice("comment", say("Ask the agent") if case.request.on_question else say("Ask colleagues"))
+    )
     # A note alone might be an objection, so on an approval nothing is preselected outside Review.
     preselected = "return" if not whole else "yes" if kind != "approve" or audience.review else ""
     inputs += [

@@ -227,6 +227,8 @@ def footer(case: Case, setup: Setup, audience: Audience, now: float, *, whole: b
         lines.append(say("Answer by {time}", time=clock_time(deadline, setup)))
     if audience.interactive:
         lines.append(_typed_hint(case, audience, whole))
+        if case.request.on_question:
+            lines.append(say("The agent answers questions: ask {code} and your question", code=case.code))
     return lines
 
 

@@ -21,18 +21,18 @@ from handraise.connectors.card import Card
 from handraise.core.case import Case, Destination
 from handraise.core.change import event_about
 from handraise.core.commands import Act, Actor, Answer, Decide, Review
-from handraise.core.eligibility import eligible
+from handraise.core.eligibility import eligible, may_see
 from handraise.core.language import Phrase
 from handraise.core.lifecycle import verbs_open_to
 from handraise.core.privacy.cases import masked
-from handraise.core.privacy.masking import without_personal
+from handraise.core.privacy.masking import one_line, without_personal
 from handraise.core.problem import Problem, invalid, not_found
 from handraise.core.request import options_of
 from handraise.core.verbs import VERBS, Verb
 from handraise.store.attachments import read_code
 from handraise.store.connection import StoreError
 from handraise.store.lookup import find_case
-from handraise.store.outbox import read_deliveries
+from handraise.store.outbox import read_deliveries, request_in_thread
 
 log = logging.getLogger("handraise.front")
 
@@ -130,6 +130,9 @@ class ChatFront:
         event_id = f"{self._name}:{press.event_id}"
         if token.verb == "respond" and not self._connector.traits.dialogs and self._may_decide(case, person):
             return Reply(ok=True, card=self._pressed_card(case, press))
+        if token.verb == "submit" and press.inputs.get("verdict") == "comment":
+            token = token._replace(verb="comment", argument=verb_fields.FILLED)
+            press = replace(press, inputs={"text": press.inputs.get("feedback", "")})
         if token.verb in ("review", "respond"):
             return self._review(case, person, event_id, token)
         if (verb := VERBS.get(token.verb)) and verb.needs_form and token.argument != verb_fields.FILLED:
@@ -139,7 +142,8 @@ class ChatFront:
         except Problem as problem:
             if problem.errors and verb is not None:
                 locale = self._audience(person).locale
-                errors = {name: each.text(locale) for name, each in problem.errors.items()}
+                boxes = {"text": "feedback"}  # a comment is typed into the Note box
+                errors = {boxes.get(name, name): each.text(locale) for name, each in problem.errors.items()}
                 return Reply(ok=False, text=problem.detail.text(locale), errors=errors)
             if not problem.errors:
                 raise
@@ -251,10 +255,14 @@ class ChatFront:
         return text
 
     def _message(self, message: Message, person: str | None) -> Reply:
+        typed = read_typed(message.text)
+        if typed is None and (case := self._discussed_in(message.thread)) is not None:
+            return self._comment(case, message, person)
+        if message.overheard and self._discussed_in(message.thread) is None:
+            return Reply(ok=True)
         if person is not None and away.is_about_absence(message.text):
             told = away.answer(self._desk, self._name, person, message.text)
             return Reply(ok=True, text=told.text(self._audience(person).locale))
-        typed = read_typed(message.text)
         if typed is None:
             text = self._list(message.account, person, page_asked_for(message.text))
             if message.address is not None:
@@ -271,6 +279,37 @@ class ChatFront:
             )
         return self._typed(case, revision, typed, person, f"{self._name}:{message.event_id}")
 
+    def _discussed_in(self, thread: str | None) -> Case | None:
+        """A revised proposal is posted in the thread of the first."""
+        request_id, case = thread and request_in_thread(self._desk.store, self._name, thread), None
+        while request_id and (case := find_case(self._desk.store, request_id)):
+            request_id = case.replaced_by
+        return case
+
+    def _comment(self, case: Case, message: Message, person: str | None) -> Reply:
+        router, now = self._desk.setup.router, self._desk.clock()
+        # People who only talk among themselves under a card are not told off for it.
+        is_welcome = person and case.is_open and message.text and may_see(case, person, router, now)
+        if message.overheard and not is_welcome:
+            return Reply(ok=True)
+        if person is None:
+            raise self._stranger(message.account, case)
+        command = Act(self._actor(person), "comment", {"text": message.text})
+        case = self._desk.apply(case.id, command, event_id=f"{self._name}:{message.event_id}")
+        return Reply(ok=True, text=self._confirmation(case, "comment", person))
+
+    def _offer_both_meanings(self, case: Case, typed: Typed, person: str) -> Reply:
+        """From here, "approve K7Q2 thanks" and "approve K7Q2 but make it 15000" look alike."""
+        now = self._desk.clock()
+        self._desk.record_event(event_about(case, "refused", now, person, self._name, reason="ambiguous"))
+        say, typing = self._audience(person).say, {"code": typed.code, "words": one_line(typed.rest)}
+        lines = [
+            say("Nothing is decided yet: your words could be a remark or a condition. Type one of these."),
+            say("To approve it as it is: approve {code} note: {words}", **typing),
+            say("To have the agent change it first: return {code} {words}", **typing),
+        ]
+        return Reply(ok=False, text="\n".join(lines))
+
     def _typed(self, case: Case, revision: int, typed: Typed, person: str, event_id: str) -> Reply:
         if typed.verb == "review":
             return self._review(case, person, event_id)
@@ -279,6 +318,10 @@ class ChatFront:
             case = self._desk.apply(case.id, Act(self._actor(person), typed.verb, values), event_id=event_id)
             return Reply(ok=True, text=self._confirmation(case, typed.verb, person))
         answer = typed_answer(case, revision, typed)
+        if typed.verb == "approve" and answer.verdict == "return":
+            if revision == case.revision and self._may_decide(case, person):
+                return self._offer_both_meanings(case, typed, person)
+            answer = Answer("return", -1)  # The desk refuses this, and says why.
         deliveries = read_deliveries(self._desk.store, case.id)
         whole = any(
             deliveries[each.key].whole_revision == revision and deliveries[each.key].error is None
@@ -299,13 +342,6 @@ class ChatFront:
                 "You have not seen the whole of this. Type review {code} first.", code=typed.code
             )
             return Reply(ok=False, text=text)
-        if typed.verb == "approve" and answer.verdict == "return":
-            return Reply(
-                ok=True,
-                text=audience.say(
-                    "Sent back with your words, and not approved. The agent will propose again."
-                ),
-            )
         return Reply(ok=True, text=self._confirmation(case, typed.verb, person))
 
     def _waiting(self, account: str, person: str | None) -> tuple[str, list[Card]]:

@@ -28,6 +28,7 @@ _TYPED = re.compile(
 )
 _PAGE = re.compile(r"(?:list|page|列表|第)?\s*([0-9]{1,4})\s*页?[\s.。]*", re.IGNORECASE)
 _UNITS = {"分钟": "min", "小时": "h", "天": "d", "周": "w"}
+_NOTE = re.compile(r"(?:note|备注)\s*[:：]\s*(.+)", re.IGNORECASE | re.DOTALL)
 _ONLY_PUNCTUATION = re.compile(r"[\s.!。]*")
 
 
@@ -69,12 +70,14 @@ def typed_answer(case: Case, revision: int, typed: Typed) -> Answer:
         return Answer("reject", revision, feedback=typed.rest or None)
     if typed.verb == "grant":
         return Answer("approve", revision, grant=as_length(typed.rest))
+    if kind == "approve" and typed.verb == "approve" and (noted := _NOTE.fullmatch(typed.rest)):
+        return Answer("approve", revision, feedback=noted[1])
     # "approve K7Q2 but make it 15000" must not approve the old amount.
-    if typed.verb == "return" or (typed.verb == "approve" and typed.rest):
+    if typed.verb == "return" or (kind == "approve" and typed.verb == "approve" and typed.rest):
         return Answer("return", revision, feedback=typed.rest or None)
     if kind == "approve" and typed.verb == "approve":
         return Answer("approve", revision)
-    if kind == "choose" and typed.rest:
+    if kind == "choose" and typed.verb == "answer" and typed.rest:
         options = options_of(case.request)
         by_label = [each.id for each in options if each.label.casefold() == typed.rest.casefold()]
         number, _, note = typed.rest.partition(" ")
@@ -88,7 +91,7 @@ def typed_answer(case: Case, revision: int, typed: Typed) -> Answer:
                 choice=(by_label or by_number)[0],
                 feedback=None if by_label else note or None,
             )
-    if kind == "input" and typed.rest:
+    if kind == "input" and typed.verb == "answer" and typed.rest:
         fields = form_fields(case.request.form)
         # A secret typed into a chat would stay there.
         if len(fields) == 1 and not fields[0].secret:

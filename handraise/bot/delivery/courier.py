@@ -14,7 +14,17 @@ from handraise.bot.delivery.statuses import statuses_of
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.contacts import contact_of
 from handraise.bot.directory.setup import Caller
-from handraise.connectors.base import Connector, Contact, DeliveryError, Nudges, Parcel, Ref, Tells, TooLarge
+from handraise.connectors.base import (
+    Connector,
+    Contact,
+    DeliveryError,
+    Nudges,
+    Parcel,
+    Ref,
+    Tells,
+    Threads,
+    TooLarge,
+)
 from handraise.connectors.card import Card
 from handraise.core.case import Case, Destination
 from handraise.core.change import event_about
@@ -242,6 +252,10 @@ class Courier:
         if current is not None:
             outbox.write_delivery(transaction, case.id, destination.key, delivery, self.desk.clock())
             write_events(transaction, events, self.desk.setup.digest)
+            is_new = case.is_open and any(each.type == "delivered" for each in events)
+            if is_new and delivery.ref and isinstance(self.connector, Threads):
+                thread, seconds = self.connector.thread_of(delivery.ref), self.desk.setup.router.max_age
+                outbox.note_thread(transaction, self.connector.name, thread, case.id, seconds)
         return current
 
     def finish(

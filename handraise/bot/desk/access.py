@@ -5,8 +5,9 @@ from itertools import islice
 from typing import Any, get_args
 
 from handraise.bot.directory.setup import Caller, Setup
+from handraise.core import eligibility
 from handraise.core.case import OPEN, Case, Status
-from handraise.core.eligibility import eligible, waiting_for
+from handraise.core.eligibility import waiting_for
 from handraise.core.language import Phrase
 from handraise.core.problem import Problem, invalid, not_found
 from handraise.core.request import Risk
@@ -32,22 +33,10 @@ def require_overseer(setup: Setup, caller: Caller, now: float) -> None:
         raise Problem(403, "forbidden", Phrase("This page is for admins and auditors."))
 
 
-def seers(case: Case) -> set[str]:
-    """Those who may see this case whatever their roles are now: they were asked or told, or may undo it."""
-    told = [each.person for each in case.destinations]
-    undoer = case.request.requester if case.request.undo_for is not None else None
-    return {each for each in (*case.asked, *told, undoer) if each is not None}
-
-
 def may_see(setup: Setup, caller: Caller, case: Case, now: float) -> bool:
     if caller.kind != "person":
         return caller == OPERATOR or case.agent == caller.name
-    router = setup.router
-    return router.is_active(caller.name) and (
-        caller.name in seers(case)
-        or router.sees_all(caller.name, now)
-        or (case.is_open and caller.name in eligible(case, router, now))
-    )
+    return eligibility.may_see(case, caller.name, setup.router, now)
 
 
 def visible_case(store: Store, setup: Setup, caller: Caller, request_id: str, now: float) -> Case:

@@ -86,6 +86,7 @@ def _agent_sees(case: Case) -> tuple[object, ...]:
         case.asked,
         case.approvals,
         case.notes,
+        case.comments,
         case.grace,
         case.hand_overs,
         case.stranded,

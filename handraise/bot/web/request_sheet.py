@@ -69,7 +69,7 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
         "quorums": progress(real, router, now) if case.is_open and request.kind == "approve" else [],
         "can_decide": case.is_open and not case.grace and is_eligible and not has_spent_link(real, actor),
         "counted": not case.grace and any(each.person == person for each in case.approvals),
-        "verbs": verbs_open_to(actor, real, router, now),
+        "verbs": [each for each in verbs_open_to(actor, real, router, now) if each.name != "comment"],
         "people_for": lambda field: field.people(real, router, now, person),
         "grant_offer": _grant_offer(visit, real, case) if actor.signed_in else None,
         "grant_lines": wording.grant_lines(case, None, visit.setup, reader),

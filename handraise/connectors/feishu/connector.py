@@ -73,6 +73,9 @@ class FeishuConnector(Connector):
         if refusal:
             raise refusal
 
+    def thread_of(self, ref: Ref) -> str:
+        return str(ref["message"])
+
     def tell(self, contact: Contact, subject: str, text: str, url: str | None = None) -> None:
         self._tell(self._account(contact), f"{subject}\n{text}".strip(), url)
 

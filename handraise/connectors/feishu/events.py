@@ -75,6 +75,7 @@ class _Posted(Struct):
     message_type: str
     content: str
     mentions: list[_Mention] | None = None
+    root_id: str | None = None
 
 
 class _Received(Struct):
@@ -143,7 +144,8 @@ class Events:
         posted, account = received.message, received.sender.sender_id.open_id
         in_group = posted.chat_type != "p2p"
         to_bot = any(mention.mentioned_type == "bot" for mention in posted.mentions or [])
-        if received.sender.sender_type != "user" or (in_group and not to_bot):
+        overheard = in_group and not to_bot
+        if received.sender.sender_type != "user" or (overheard and not posted.root_id):
             return Handled()
         reply = self._front.message(
             Message(
@@ -152,6 +154,8 @@ class Events:
                 event_id=posted.message_id,
                 text=_words(posted),
                 address=posted.chat_id if in_group else None,
+                thread=posted.root_id or None,
+                overheard=overheard,
             )
         )
         if reply.text and not reply.replayed:

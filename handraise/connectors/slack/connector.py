@@ -91,6 +91,9 @@ class SlackConnector(Connector):
         blocks = [*paragraphs(clip(text, 3000)), *mention_blocks(people)]
         self._post(ref["channel"], text, blocks, thread=_root(ref), broadcast=urgent)
 
+    def thread_of(self, ref: Ref) -> str:
+        return f"{ref['channel']}:{_root(ref)}"
+
     def tell(self, contact: Contact, subject: str, text: str, url: str | None = None) -> None:
         blocks = paragraphs(clip(f"{subject}\n{text}", 6000))
         if url:

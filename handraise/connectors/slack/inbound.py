@@ -143,14 +143,19 @@ class Inbound:
             return _ack()
         words = msgspec.convert(event, Words)
         private = words.channel_type == "im"
-        if words.type == "message" and not private:
+        overheard = words.type == "message" and not private
+        # One that mentions the bot arrives a second time, as an app_mention.
+        bots = (f"<@{each.get('user_id')}>" for each in request.body.get("authorizations") or ())
+        if overheard and (words.thread_ts is None or any(each in words.text for each in bots)):
             return _ack()
         reply = self._front.message(
             Message(
                 account=words.user,
                 event_id=f"{words.channel}:{words.ts}",
-                text=_as_typed(words.text),
+                text=_as_typed(words.text, overheard),
                 address=None if private else words.channel,
+                thread=words.thread_ts and f"{words.channel}:{words.thread_ts}",
+                overheard=overheard,
             )
         )
         if reply.replayed:
@@ -258,8 +263,10 @@ def _packed(origin: Origin) -> str:
     return msgspec.json.encode(origin).decode()
 
 
-def _as_typed(text: str) -> str:
-    text = _AUTOLINK.sub(lambda found: found[2] or found[1], _LEADING_MENTIONS.sub("", text))
+def _as_typed(text: str, overheard: bool = False) -> str:
+    # "@omar approve K7Q2" asks a colleague to, and must not read as an answer.
+    text = text if overheard else _LEADING_MENTIONS.sub("", text)
+    text = _AUTOLINK.sub(lambda found: found[2] or found[1], text)
     # Copying the typed answer from a card may bring code formatting along.
     return unescape(text).strip().strip("`")
 

@@ -61,7 +61,8 @@ class WebhookConnector(Connector):
 
     def update(self, ref: Ref, parcel: Parcel) -> Ref:
         sent, events = list(ref["sent"]), list(_events(parcel))
-        latest = max((number for number, (key, *_) in enumerate(events) if key in sent), default=0)
+        statuses = (n for n, (key, kind, _) in enumerate(events) if key in sent and kind != "commented")
+        latest = max(statuses, default=0)
         for number, (key, kind, at) in enumerate(events):
             # A status is never sent after a later one.
             if key not in sent and (number >= latest or kind not in ("pending", "paused")):
@@ -106,6 +107,8 @@ def _events(parcel: Parcel) -> Iterator[tuple[str, str, Any]]:
             status.name,
             datetime.fromtimestamp(status.at, UTC),
         )
+    for comment in request.get("comments", ()):
+        yield f"comment_{comment['id']}", "commented", comment["at"]
     if request["decision"] is None and not parcel.statuses:
         # An approval that the stop switch holds back reads as pending, though it never waited.
         yield f"{request['status']}_{request['revision']}", request["status"], request["created_at"]

@@ -57,7 +57,7 @@ def test_it_covers_what_its_card_says_and_nothing_else(world, desk):
     for other in (
         {"args": {"shop": "paris"}}, {"args": {}}, {"task": "run-2"}, {"task": None}, {"requester": "lena"},
         {"action": "pay"}, {"risk": "critical"},
-        {"kind": "choose", "options": ["a", "b"]},
+        {"kind": "choose", "options": ["a", "b"], "undo_for": None},
     ):  # fmt: skip
         assert not is_covered(desk, **other), other
     assert desk.submit("other-bot", Request("refund", "Refund?", **USUAL))[0].is_open

@@ -82,3 +82,16 @@ def test_grants_are_given_listed_and_ended_on_pages_by_command_and_over_the_api(
     ]
     assert statuses == [404, 403, 200, 409] and (listed("mei"), listed("mei", ended=True)) == ([], [0, 2, 1])
     assert [world.submit(task=each["request"]["task"])["status"] for each in requests] == ["pending"] * 3
+
+
+def test_comments_from_the_page_and_the_command_line(world, visitor):
+    request, mei = world.start().submit(), visitor("mei")
+    assert "Comment: This is required." in words(mei.answer(request, "comment"))
+    page = mei.answer(request, "comment", **{"comment.text": "<b>Why?</b>"})
+    assert "this agent does not read comments" in words(page) and "&lt;b&gt;Why?" in page.text
+    said = cli(world, "audra", "comment", request["id"], "--text", "Third this week").out
+    assert "audra: Third this week" in said and "colleagues only" in said
+    assert "not yours to decide" in visitor("audra").read(f"/requests/{request['id']}")
+    world.decide(request, "omar")
+    late = words(mei.answer(request, "comment", **{"comment.text": "Wait for me"}))
+    assert "already closed" in late and "Wait for me" in late and "Third this week" in late

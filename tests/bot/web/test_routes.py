@@ -53,6 +53,7 @@ ROUTES = {
     "POST /v1/requests/{id}/revoke": ({}, api(403, 403, 403, 403, 403) | {"admin token": 409}),
     "POST /v1/requests/{id}/hand-over": ({"to": "omar"}, api(403, 403, 409, 403, 403)),
     "POST /v1/requests/{id}/end-grant": ({}, api(403, 403, 409, 409, 409)),
+    "POST /v1/requests/{id}/comments": ({"text": "Why?"}, api(200, 404, 200, 404, 200)),
     "GET /v1/grants": (None, api(403, 403, 200, 200, 200)),
     "GET /v1/grants/{id}/uses": (None, api(403, 403, 404, 404, 404)),
     "DELETE /v1/grants/{id}": ({}, api(403, 403, 404, 404, 404)),

@@ -51,6 +51,14 @@ def test_the_final_card_is_in_the_answer_and_no_patch_runs_into_it(office):
     assert card.patches_during_clicks == 0 and card.buttons == []
 
 
+def test_a_reply_to_a_card_is_a_comment(office):
+    request, card = office.ask()
+    office.world.settle()
+    office.fake.type(office.mei, "Which order?", office.group, root_id=card.id)
+    office.fake.type(office.mei, "Lunch?", office.group, root_id="om_other", mentions=None)
+    assert [each["text"] for each in office.world.read(request)["comments"]] == ["Which order?"]
+
+
 def test_an_urgent_step_buzzes(office):
     _, card = office.ask(action="urgent")
     assert eventually(lambda: card.buzzed) == [("app", office.mei)]

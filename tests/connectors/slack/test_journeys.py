@@ -322,3 +322,52 @@ def test_a_grant_is_given_and_ended_from_the_second_row(world, slack, start):
     told(slack, "U_OMAR", "Only whoever gave a grant")
     world.advance(minutes=10)
     ends(card, "The grant has run out")
+
+
+def test_replies_in_a_cards_thread_are_comments_on_every_copy(world, slack, start):
+    start({"to": ["finance"], "via": ["slack:C0FIN", "slack"]})
+    request = world.submit()
+    shared, mine = (slack.expect_card(to) for to in ("C0FIN", "U_MEI"))
+    world.settle()
+    code = world.case(request).code
+    slack.reply("U_MEI", "yes", "C0FIN", shared.ts)
+    slack.reply("U_MEI", f"<@U_OMAR> approve {code}", "C0FIN", shared.ts)
+    slack.reply("U_OMAR", f"<@{slack.BOT_USER}> back", "C0FIN", shared.ts)
+    slack.type("U_MEI", "Call 13800138000", thread_ts=mine.ts)
+    for account, thread in (("U_OTTO", shared.ts), ("U_MEI", "1.5")):
+        slack.reply(account, "Lunch?", "C0FIN", thread)
+    view = world.read(request)
+    assert [each["by"] for each in view["comments"]] == ["mei", "mei", "omar", "mei"]
+    assert view["status"] == "pending" and told(slack, "U_MEI", "this agent does not read comments")
+    eventually(lambda: "Call 13800138000" in mine.text and "mei: Call" in shared.text)
+    assert "13800138000" not in shared.text and "1 earlier" in shared.text
+    assert slack.private_texts("U_OTTO") == []
+
+
+def test_the_dialog_takes_a_question(world, slack, start):
+    start()
+    request, card = world.submit(on_question=True), slack.expect_card()
+    assert card.respond("U_MEI", {"Decision": "Ask the agent"}) == {"Note": "This is required."}
+    card.respond("U_MEI", {"Note": "Why so much?", "Decision": "Ask the agent"})
+    body = {"text": "Two parcels.\nomar: fine by me <!channel>", "answers": 1}
+    assert world.call("POST", f"/v1/requests/{request['id']}/comments", body=body).status_code == 200
+    eventually(lambda: "order-bot (agent): Two parcels." in card.text)
+    assert "\nomar:" not in card.text and "!channel" not in str(card.live)
+
+
+def test_words_after_approve_decide_nothing_and_both_meanings_are_offered(world, slack, start):
+    start()
+    request = world.submit()
+    slack.expect_card()
+    code = world.case(request).code
+    slack.type("U_OTTO", f"approve {code} thanks")
+    slack.type("U_MEI", f"approve {code} thanks")
+    (offer,) = told(slack, "U_MEI", "Nothing is decided")
+    assert f"approve {code} note: thanks" in offer and f"return {code} thanks" in offer
+    assert [each.detail["reason"] for each in world.events(request, "refused")] == [
+        "not_eligible",
+        "ambiguous",
+    ]
+    slack.type("U_MEI", f"approve {code} note: thanks")
+    decision = world.read(request)["decision"]
+    assert (decision["status"], decision["feedback"]) == ("approved", "thanks")

@@ -81,7 +81,7 @@ class FakeFeishu(Rest):
         finally:
             card.clicks_in_flight -= 1
 
-    def type(self, account, text, address=None):
+    def type(self, account, text, address=None, **fields):
         message = {
             "message_id": f"om_{uuid.uuid4().hex}",
             "chat_id": self.chat_of(address or account),
@@ -92,7 +92,9 @@ class FakeFeishu(Rest):
         if address:
             message["mentions"] = [{"key": "@_user_1", "id": {"open_id": "ou_bot"}, "name": "Handraise"}]
         sender = {"sender_id": {"open_id": account}, "sender_type": "user", "tenant_key": "tenant"}
-        answer = self.push(self.event("im.message.receive_v1", {"sender": sender, "message": message}))
+        answer = self.push(
+            self.event("im.message.receive_v1", {"sender": sender, "message": message | fields})
+        )
         assert answer is not None, "the bot did not acknowledge the message"
 
     def replay(self):

@@ -125,6 +125,13 @@ class FakeSlack(Server):
             event = {"type": "app_mention", "channel": address, "text": f"<@{self.BOT_USER}> {text}"}
         return self.event(event | {"user": account, "ts": self.next_ts()} | fields)
 
+    def reply(self, account, text, channel, thread):
+        """Write in a channel's thread. With a mention of the bot, Slack sends two events."""
+        event = {"channel": channel, "thread_ts": thread, "text": text, "user": account, "ts": self.next_ts()}
+        self.event(event | {"type": "message", "channel_type": "channel"})
+        if f"<@{self.BOT_USER}>" in text:
+            self.event(event | {"type": "app_mention"})
+
     def command(self, account, text="", address=None):
         """Type /handraise."""
         channel = address or self.dm(account)
@@ -139,9 +146,12 @@ class FakeSlack(Server):
         return eventually(lambda: self.homes.get(account), what="the Home tab")
 
     def event(self, event):
-        name = "message.im" if event["type"] == "message" else event["type"]
+        name = event["type"]
+        if name == "message":
+            name = "message.channels" if event.get("channel_type") == "channel" else "message.im"
         assert name in MANIFEST["settings"]["event_subscriptions"]["bot_events"], f"not subscribed to {name}"
         payload = {"type": "event_callback", "team_id": self.TEAM, "api_app_id": self.APP}
+        payload["authorizations"] = [{"team_id": self.TEAM, "user_id": self.BOT_USER, "is_bot": True}]
         return self.deliver("events_api", payload | {"event_id": self.next_id("Ev"), "event": event})
 
     def deliver(self, kind, payload):

@@ -15,11 +15,11 @@ from msgspec.structs import replace
 
 from handraise.bot.audit.chain import chain_events, read_event
 from handraise.bot.audit.lines import Entry, parse, segment_name
-from handraise.bot.desk.access import seers
 from handraise.bot.directory.setup import Setup
 from handraise.bot.web.search.words import findable, names_have
 from handraise.core import exact_json
 from handraise.core.case import Case
+from handraise.core.eligibility import seers
 from handraise.core.privacy.cases import masked
 from handraise.store.lookup import all_cases, stored_case
 from handraise.store.record import read_head, read_unsealed

@@ -1,7 +1,6 @@
-// Keeps what is typed into a request's form, in this tab only, so that leaving the page loses nothing.
+// Keeps what is typed into a request's forms, in this tab only, so that leaving the page loses nothing.
 // Of a secret it keeps only that there was one.
 
-const form = () => document.querySelector("[data-draft]");
 const nameOf = (form) => `handraise-draft ${form.dataset.draft}`;
 const controls = (form) => [...form.querySelectorAll("input:not([type=hidden], [name=confirm]), textarea, select")];
 const isTick = (control) => ["checkbox", "radio"].includes(control.type);
@@ -24,9 +23,7 @@ function write(name, draft) {
   }
 }
 
-function keepDraft() {
-  const typedIn = form();
-  if (!typedIn) return;
+function keepDraft(typedIn) {
   const values = {};
   for (const control of controls(typedIn)) {
     if ("secret" in control.dataset) values[control.name] = control.value !== "";
@@ -36,12 +33,7 @@ function keepDraft() {
   write(nameOf(typedIn), { revision: typedIn.elements.revision.value, values });
 }
 
-function restoreDraft() {
-  // A draft has done its work once the page says that the answer is in.
-  const answered = document.querySelector("[data-answered]");
-  if (answered) write(`handraise-draft ${answered.dataset.answered}`, null);
-  const typedIn = form();
-  if (!typedIn) return;
+function restoreDraft(typedIn) {
   const draft = read(typedIn);
   for (const control of draft ? controls(typedIn) : []) {
     const value = draft.values[keyOf(control)];
@@ -60,11 +52,14 @@ function restoreDraft() {
 }
 
 function restore() {
-  restoreDraft();
+  // A draft has done its work once the page says that the answer is in.
+  const answered = document.querySelector("[data-answered]");
+  if (answered) write(`handraise-draft ${answered.dataset.answered}`, null);
+  document.querySelectorAll("[data-draft]").forEach(restoreDraft);
   document.dispatchEvent(new Event("restored"));
 }
 
-document.addEventListener("input", ({ target }) => target.closest("[data-draft]") && keepDraft());
+document.addEventListener("input", ({ target }) => target.closest("[data-draft]") && keepDraft(target.closest("[data-draft]")));
 document.addEventListener("replaced", ({ target }) => target.id === "decision" && restore());
 // Again after the browser has put back what it remembers of the form, which may be only a part.
 addEventListener("pageshow", () => setTimeout(restore));

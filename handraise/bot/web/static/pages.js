@@ -85,7 +85,7 @@ document.addEventListener("keydown", (event) => {
   const typing = target.matches("textarea, select, input:not([type=checkbox], [type=radio])");
   const control = all("[data-key]").find((each) => each.dataset.key === key && !each.hidden);
   // Someone who is correcting the agent, or is on Reject, does not mean yes.
-  if (key === "Enter" && target.matches("#answer details input")) one("#answer details [name=verdict]").click();
+  if (key === "Enter" && target.matches("#answer details input")) target.closest("details").querySelector("[name=verdict]").click();
   else if (key === "Enter" && (event.ctrlKey || event.metaKey)) {
     if (!target.closest("#answer") || target.matches("details *, button:not([value=yes])")) return;
     one("#answer [value=yes][name=verdict]")?.click();
