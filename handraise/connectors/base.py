@@ -219,7 +219,7 @@ class Nudges(Protocol):
 
 @runtime_checkable
 class Threads(Protocol):
-    def thread_of(self, ref: Ref) -> str:
+    def thread_of(self, ref: Ref) -> str | None:
         """The `Message.thread` that a reply to this card has. Such a reply becomes a comment."""
 
 

@@ -90,6 +90,28 @@ def test_a_gate_runs_what_was_shown_once_and_never_after_a_no(world, agent):
     ]
 
 
+def test_the_agent_answers_questions_while_it_waits(world, agent):
+    world.start()
+    process = agent("""
+        say(await failure(client.approve("pay", "Pay?", { on_question: true })));
+        const on_question = async ({ text, by }) => {
+          if (text === "Boom") throw new Error("private");
+          return text === "Why?" ? `It is due, ${by}` : null;
+        };
+        say((await client.approve("pay", "Pay?", { on_question })).status);
+    """)
+    (request,) = world.open_requests()
+    for text in ("Why?", "Thanks", "Boom"):
+        world.call("POST", f"/v1/requests/{request['id']}/comments", "mei", {"text": text})
+
+    def answers():
+        return [each["text"] for each in world.read(request)["comments"] if each["from_agent"]]
+
+    eventually(lambda: answers() == ["It is due, mei", "(The agent could not answer this.)"])
+    world.decide(request)
+    assert said(process) == ["Invalid invalid", "approved"] and request["request"]["on_question"] is True
+
+
 def test_choose_ask_and_notify(world, agent):
     world.start()
     process = agent(f"""

@@ -155,7 +155,7 @@ class Journeys:
         assert office.decision(request)["status"] == "expired"
         eventually(lambda: not card.buttons)
 
-    def test_words_after_an_approval_send_it_back_and_the_revision_follows(self, office):
+    def test_words_after_approve_decide_nothing_until_sent_back_and_the_revision_follows(self, office):
         request, _ = office.ask()
         words = f"同意 {office.code(request)} 金额改为 15000"
         offer = office.told(office.omar, lambda: office.fake.type(office.omar, words))

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Decision } from "./decision.js";
-import { Declined, Paused, Revoked } from "./errors.js";
+import { Declined, invalid, Paused, Revoked } from "./errors.js";
 import { Session, type Settings } from "./session.js";
 import { Ticket } from "./ticket.js";
 import type { Abortable, Args, Fields, Option, Request, View } from "./types.js";
@@ -37,13 +37,17 @@ export class Client {
     // With a key, a repeat after a lost reply rejoins the request instead of asking twice.
     const key = request.key ?? randomUUID();
     const screenshot = request.screenshot && Buffer.from(request.screenshot).toString("base64");
+    const { on_question } = request;
+    if (on_question && typeof on_question !== "function") {
+      throw invalid("on_question must be a function that takes the question and returns the answer.");
+    }
     const call = {
-      body: { ...request, key, screenshot },
+      body: { ...request, key, screenshot, on_question: on_question ? true : undefined },
       patience: request.timeout ?? undefined,
       key,
       signal,
     };
-    return new Ticket<A>(this.#session, await this.#session.call<View>("", call));
+    return new Ticket<A>(this.#session, await this.#session.call<View>("", call), on_question);
   }
 
   /** That request's ticket, in any process. */

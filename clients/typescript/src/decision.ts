@@ -1,6 +1,7 @@
 // How a request closed, and the one right to act on that.
 import { randomUUID } from "node:crypto";
 import { invalid } from "./errors.js";
+import { asDetail } from "./json.js";
 import type { Session } from "./session.js";
 import type { Args, Purpose, Status, View } from "./types.js";
 
@@ -100,7 +101,5 @@ function withoutSecrets(text: string, view: View): string {
   const secrets = Object.entries(view.decision?.values ?? {})
     .filter(([name, value]) => form?.properties?.[name]?.writeOnly && value !== "")
     .map(([, value]) => String(value));
-  const masked = secrets.reduce((each, secret) => each.replaceAll(secret, "••••"), text);
-  // Through UTF-8, since the service refuses the half of a character that cutting may leave.
-  return Buffer.from(masked.slice(0, 4000)).toString();
+  return asDetail(secrets.reduce((each, secret) => each.replaceAll(secret, "••••"), text));
 }

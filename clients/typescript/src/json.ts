@@ -32,3 +32,8 @@ export function decode<T>(text: string): T {
 function digits(number: string): string {
   return number.replace(/[eE].*|[-.]/g, "").replace(/^0+|0+$/g, "");
 }
+
+/** Cut to the service's limit. Through UTF-8, since it refuses the half of a character that cutting may leave. */
+export function asDetail(text: string): string {
+  return Buffer.from(text.slice(0, 4000)).toString();
+}

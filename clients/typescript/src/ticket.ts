@@ -1,6 +1,7 @@
 import { type Decision, decisionOf } from "./decision.js";
+import { Answerer } from "./questions.js";
 import type { Session } from "./session.js";
-import type { Abortable, Args, Status, View } from "./types.js";
+import type { Abortable, Args, OnQuestion, Status, View } from "./types.js";
 
 const LONGEST_WAIT_SECONDS = 55;
 
@@ -10,11 +11,13 @@ export class Ticket<A extends Args = Args> {
   readonly url: string;
   readonly key: string | null;
   readonly #session: Session;
+  readonly #answerer: Answerer | undefined;
   #view: View;
 
-  constructor(session: Session, view: View) {
+  constructor(session: Session, view: View, onQuestion?: OnQuestion) {
     ({ id: this.id, url: this.url, key: this.key } = view);
     this.#session = session;
+    this.#answerer = onQuestion && new Answerer(session, onQuestion);
     this.#view = view;
   }
 
@@ -46,7 +49,8 @@ export class Ticket<A extends Args = Args> {
 
   /** The decision, or null while the request is open. */
   async poll({ signal }: Abortable = {}): Promise<Decision<A> | null> {
-    this.#view = await this.#session.call<View>(`/${this.id}`, { key: this.key, signal });
+    do this.#view = await this.#session.call<View>(`/${this.id}`, { key: this.key, signal });
+    while (await this.#answerer?.answerNext(this.#view));
     return this.#decision();
   }
 
@@ -55,7 +59,8 @@ export class Ticket<A extends Args = Args> {
   }
 
   async #follow(patience: number, signal?: AbortSignal): Promise<void> {
-    const wait = Math.min(LONGEST_WAIT_SECONDS, Math.ceil(patience));
+    const hasAnswered = await this.#answerer?.answerNext(this.#view);
+    const wait = hasAnswered ? 0 : Math.min(LONGEST_WAIT_SECONDS, Math.ceil(patience));
     const path = `/${this.id}?wait=${wait}&after=${this.#view.version}`;
     this.#view = await this.#session.call<View>(path, { wait, patience, key: this.key, signal });
   }

@@ -11,16 +11,21 @@ export type Problem = Schemas["Problem"];
 export type Option = Schemas["Option"];
 export type Purpose = NonNullable<Schemas["TakeClaim"]["purpose"]>;
 
+type Said = string | null | undefined;
+/** Answers what a person wrote, while the request is waited for. Without an answer it says nothing. */
+export type OnQuestion = (question: { text: string; by: string; requestId: string }) => Said | Promise<Said>;
+
 type Open = "args" | "before" | "context" | "signals";
 
 /** One question. Its fields are those of the HTTP API. */
-export type Request<A extends Args = Args> = Omit<Schemas["Request"], Open | "screenshot"> & {
+export type Request<A extends Args = Args> = Omit<Schemas["Request"], Open | "screenshot" | "on_question"> & {
   args?: A;
   before?: Partial<A>;
   context?: Args;
   signals?: Args;
   /** The image file's bytes. */
   screenshot?: Uint8Array;
+  on_question?: OnQuestion;
 };
 
 export interface Abortable {

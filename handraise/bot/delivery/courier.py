@@ -252,11 +252,14 @@ class Courier:
         if current is not None:
             outbox.write_delivery(transaction, case.id, destination.key, delivery, self.desk.clock())
             write_events(transaction, events, self.desk.setup.digest)
-            is_new = case.is_open and any(each.type == "delivered" for each in events)
-            if is_new and delivery.ref and isinstance(self.connector, Threads):
-                thread, seconds = self.connector.thread_of(delivery.ref), self.desk.setup.router.max_age
-                outbox.note_thread(transaction, self.connector.name, thread, case.id, seconds)
+            if case.is_open and delivery.ref and any(each.type == "delivered" for each in events):
+                self._note_thread(transaction, case, delivery.ref)
         return current
+
+    def _note_thread(self, transaction: Transaction, case: Case, ref: Ref) -> None:
+        if isinstance(self.connector, Threads) and (thread := self.connector.thread_of(ref)):
+            seconds = self.desk.setup.router.max_age
+            outbox.note_thread(transaction, self.connector.name, thread, case.id, seconds)
 
     def finish(
         self, case: Case, destination: Destination, delivery: Delivery, events: Sequence[Event] = ()

@@ -28,7 +28,7 @@ class Cards:
         track = Track(parcel.id, space.is_group)
         values = self._prepare(ref, parcel)
         try:
-            is_new = self._robot.post_card(
+            carrier = self._robot.post_card(
                 space, track, values | _WORKING, parcel.card.summary, parcel.mentions
             )
         except DingTalkError as error:
@@ -36,8 +36,10 @@ class Cards:
                 raise
             ref |= {"plain": True, "warning": f"It went as a message without buttons. {error}"}
             return self._restate(ref, parcel.card)
-        if not is_new:
+        if carrier is None:
             ref["form"] = "unknown"  # someone may have opened it since the earlier try
+        else:
+            ref["carrier"] = carrier
         return self._show(ref, parcel, values)
 
     def update(self, ref: Ref, parcel: Parcel) -> Ref:
@@ -48,7 +50,7 @@ class Cards:
 
     def post_form(self, space: Space, track: Track, card: Card, values: Variables) -> bool:
         """False if the form card was there already; it then gets the new values."""
-        is_new = self._robot.post_card(space, track.form, values, card.summary)
+        is_new = self._robot.post_card(space, track.form, values, card.summary) is not None
         if not is_new:
             self._robot.change_card(track.form, values)
         return is_new

@@ -66,6 +66,9 @@ class DingTalkConnector(Connector):
         if refusal:
             raise DeliveryError(f"A DM went in place of the DING. {refusal}", retryable=False)
 
+    def thread_of(self, ref: Ref) -> str | None:
+        return ref.get("carrier")
+
     def tell(self, contact: Contact, subject: str, text: str, url: str | None = None) -> None:
         space = self._dm(contact)
         for part in render.note(f"{subject}\n{text}", url):

@@ -51,6 +51,7 @@ class _Posted(Struct, rename="camel"):
     sender_corp_id: str = ""
     sender_staff_id: str = ""
     text: _Text | None = None
+    original_process_query_key: str | None = None  # the carrier of a card that it quotes
 
 
 class Events:
@@ -117,6 +118,7 @@ class Events:
                 event_id=posted.msg_id,
                 text=posted.text.content.strip() if posted.text else "",
                 address=posted.conversation_id if posted.conversation_type == "2" else None,
+                thread=posted.original_process_query_key,
             )
         )
         if is_member and not reply.replayed:

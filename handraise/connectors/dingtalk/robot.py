@@ -53,8 +53,8 @@ class Robot:
 
     def post_card(
         self, space: Space, track: Track, values: Variables, summary: str, mentions: Sequence[Contact] = ()
-    ) -> bool:
-        """False if the card was there already, in which case it keeps its old values."""
+    ) -> str | None:
+        """The id of the message that carries it. None if it was there already, with its old values."""
         preview = md.clip(summary, 300)
         model = {"supportForward": False, "lastMessageI18n": {"ZH_CN": preview, "EN_US": preview}}
         body: Json = {
@@ -76,13 +76,13 @@ class Robot:
             reply = self._api.call("POST", "/v1.0/card/instances/createAndDeliver", body)
         except DingTalkError as error:
             if error.code == ALREADY_CREATED:
-                return False
+                return None
             raise
         # HTTP 200 says only that the card was created.
         results = (reply.get("result") or {}).get("deliverResults") or [{}]
         if not all(result.get("success") for result in results):
             raise _unreachable(space, results[0].get("errorMsg") or "no reason given")
-        return True
+        return str(results[0].get("carrierId") or "")
 
     def change_card(self, track: Track, values: Variables) -> None:
         body = {

@@ -13,6 +13,7 @@ from tests.world import BASE
 expect.set_options(timeout=30_000)
 
 SIZES = pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
+LOOKS = [(DESKTOP, {}), (PHONE, {"color_scheme": "dark", "locale": "zh-CN"})]
 REFUND = {"args": {"order": "8812", "amount": 1200}, "editable": ["amount"]}
 MARKUP = "\"'></textarea></title><img class=planted src=x onerror=alert(1)><b class=planted>{{7*7}}"
 FORM = {"properties": {"code": {"type": "string", "writeOnly": True}, "gift": {"type": "boolean"}}}
@@ -319,11 +320,14 @@ def test_times_are_the_viewers_and_the_theme_and_language_are_kept(world, new_pa
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
 
 
-@pytest.mark.parametrize(
-    ("size", "options"),
-    [(DESKTOP, {}), (PHONE, {"color_scheme": "dark", "locale": "zh-CN"})],
-    ids=["desktop", "phone"],
-)
+def assert_accessible(page, url):
+    assert page.goto(url).ok, url
+    violations = Axe().run(page).response["violations"]
+    assert [(each["id"], each["nodes"][0]["html"]) for each in violations] == [], url
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"], url
+
+
+@pytest.mark.parametrize(("size", "options"), LOOKS, ids=["desktop", "phone"])
 def test_axe_finds_nothing_and_nothing_overflows(world, smtp, new_page, size, options):
     smtp.unknown.add("omar@example.com")
     world.start(roles=BASE["roles"] | {"admin": ["mei"]})
@@ -334,13 +338,10 @@ def test_axe_finds_nothing_and_nothing_overflows(world, smtp, new_page, size, op
     form, closed = world.submit(kind="input", form=FORM), world.submit(confidence=0.9)
     world.decide(closed, verdict="reject", feedback="No")
     world.settle()
-    page, axe = new_page(size, **options), Axe()
+    page = new_page(size, **options)
 
     def check(url):
-        page.goto(url if "://" in url else world.url + url)
-        violations = axe.run(page).response["violations"]
-        assert [(each["id"], each["nodes"][0]["html"]) for each in violations] == [], url
-        assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], url
+        assert_accessible(page, url if "://" in url else world.url + url)
 
     check("/sign-in")
     check(personal_link(world.desk.setup, full["id"], "mei"))
@@ -364,6 +365,45 @@ def test_axe_finds_nothing_and_nothing_overflows(world, smtp, new_page, size, op
         check(url)
     for request in (full, choice, form, closed):
         check(request["url"])
+
+
+@pytest.mark.parametrize(("size", "options"), LOOKS, ids=["desktop", "phone"])
+def test_axe_finds_nothing_in_comments_grants_and_second_thoughts(world, new_page, size, options):
+    rule = {"name": "all", "steps": [{"to": ["finance"]}], "grants": {"max": "1h", "same": ["args.order"]}}
+    held = {"name": "held", "when": 'action == "pay"', "steps": rule["steps"], "grace": "5m"}
+    world.start(rules=[held, rule])
+    discussed, granted = (world.submit(**REFUND, task=name, on_question=True) for name in "ab")
+    waiting, revoked = world.submit(action="pay"), world.submit(**REFUND)
+    world.call("POST", f"/v1/requests/{discussed['id']}/comments", "omar", {"text": MARKUP + "x" * 200})
+    world.call("POST", f"/v1/requests/{discussed['id']}/comments", body={"text": "Lost", "answers": 1})
+    for request, grant in ((granted, "30m"), (waiting, None), (revoked, None)):
+        assert world.decide(request, grant=grant).is_success
+    assert world.call("POST", f"/v1/requests/{revoked['id']}/revoke", "mei").is_success
+    use = world.submit(**REFUND, task="b")
+    page = sign_in(new_page(size, **options), world, "mei")
+    for request in (discussed, granted, use, waiting, revoked):
+        assert_accessible(page, request["url"])
+    for path in ("/grants", f"/grants/{granted['id']}"):
+        assert_accessible(page, world.url + path)
+
+
+def test_a_comment_keeps_the_edit_and_an_answer_arrives_beside_what_is_being_typed(world, new_page):
+    request = world.start().submit(**REFUND, on_question=True)
+    page = sign_in(new_page(PHONE), world, "mei", f"/requests/{request['id']}")
+    page.get_by_label("amount").fill("600")
+    page.get_by_text("Ask the agent").click()
+    page.get_by_label("Comment").fill("Why so much?")
+    button(page, "Post").click()
+    expect(page.get_by_text("Sent to the agent")).to_be_in_viewport()
+    expect(page.get_by_label("amount")).to_have_value("600")
+    expect(page.get_by_label("Comment")).to_have_value("")
+    page.get_by_label("Comment").fill("And")
+    world.call("POST", f"/v1/requests/{request['id']}/comments", body={"text": "Two parcels", "answers": 1})
+    expect(page.locator("#comments")).to_contain_text("Two parcels")
+    expect(page.get_by_label("Comment")).to_have_value("And")
+    expect(page.get_by_label("Comment")).to_be_focused()
+    page.keyboard.press("Control+Enter")
+    assert world.case(request).is_open
 
 
 def test_back_keeps_the_edit_and_the_note(world, new_page):

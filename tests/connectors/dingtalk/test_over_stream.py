@@ -25,6 +25,14 @@ def test_a_guest_with_an_approvers_user_id_is_refused_on_record(office):
     assert office.fake.private_texts(office.mei) == told
 
 
+def test_a_message_that_quotes_a_card_is_a_comment(office):
+    request, card = office.ask()
+    office.world.settle()
+    office.fake.type(office.mei, "Which order?", office.group, quoting=card)
+    office.fake.type(office.mei, "Lunch?", office.group)
+    assert [each["text"] for each in office.world.read(request)["comments"]] == ["Which order?"]
+
+
 @pytest.mark.parametrize("place", ["id", "actionIds"])
 def test_a_buttons_id_is_found_wherever_it_returns(office, monkeypatch, place):
     monkeypatch.setattr(office.fake, "id_returns_in", place)

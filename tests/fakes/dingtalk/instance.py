@@ -1,6 +1,7 @@
 """A card instance, as its template shows it and a person uses it."""
 
 import json
+import uuid
 import re
 
 from tests.fakes.card_chat import field_errors, option_values, rendered
@@ -18,6 +19,7 @@ class Instance:
     def __init__(self, fake, track, is_form, values):
         self._fake = fake
         self.track = track
+        self.carrier = uuid.uuid4().hex
         self.is_form = is_form
         self.values = values
         self.to = None  # until it is delivered

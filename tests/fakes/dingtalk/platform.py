@@ -58,7 +58,7 @@ class FakeDingTalk(Rest):
             self.apply(instance, answer)  # over any update that came meanwhile
         return answer
 
-    def type(self, account, text, address=None, corp_id=None):
+    def type(self, account, text, address=None, corp_id=None, quoting=None):
         data = {
             "msgId": f"msg{uuid.uuid4().hex}",
             "conversationId": address or f"cidDM{account}",
@@ -69,6 +69,8 @@ class FakeDingTalk(Rest):
             "msgtype": "text",
             "text": {"content": f" {text}" if address else text},
         }
+        if quoting:
+            data["originalProcessQueryKey"], data["text"]["isReplyMsg"] = quoting.carrier, True
         ack = self.push("CALLBACK", MESSAGES, data)
         assert ack and ack["code"] == 200, f"the message was not acknowledged: {ack}"
 

@@ -185,6 +185,7 @@ class Rest(CardChat):
         result = {
             "spaceId": to,
             "success": arrives,
+            "carrierId": instance.carrier if arrives else "",
             "errorMsg": "" if arrives else "robot is not in the chat",
         }
         return {"success": True, "result": {"outTrackId": instance.track, "deliverResults": [result]}}
