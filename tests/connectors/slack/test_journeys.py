@@ -203,7 +203,7 @@ def test_typed_answers_and_the_lists(world, slack, start):
     assert all(f"Refund {n}?" in told(slack, "U_MEI", "U_MEI")[0] for n in range(4))
     slack.type("U_OTTO", f"approve {codes[0]}")
     slack.type("U_MEI", f"reject {codes[0]} too much")
-    slack.type("U_MEI", f"同意 {codes[1]} 金额改为 15000", address="C0FIN")
+    slack.type("U_MEI", f"退回 {codes[1]} 金额改为 15000", address="C0FIN")
     slack.command("U_OMAR", f"approve {codes[2].lower()}")
     home = slack.open_home("U_MEI")
     home.click("U_MEI", "Approve")
@@ -360,7 +360,7 @@ def test_words_after_approve_decide_nothing_and_both_meanings_are_offered(world,
     request = world.submit()
     slack.expect_card()
     code = world.case(request).code
-    slack.type("U_OTTO", f"approve {code} thanks")
+    slack.type("U_LENA", f"approve {code} thanks")
     slack.type("U_MEI", f"approve {code} thanks")
     (offer,) = told(slack, "U_MEI", "Nothing is decided")
     assert f"approve {code} note: thanks" in offer and f"return {code} thanks" in offer
