@@ -92,6 +92,7 @@ def test_comments_from_the_page_and_the_command_line(world, visitor):
     said = cli(world, "audra", "comment", request["id"], "--text", "Third this week").out
     assert "audra: Third this week" in said and "colleagues only" in said
     assert "not yours to decide" in visitor("audra").read(f"/requests/{request['id']}")
+    assert request["id"] in mei.get("/?q=third+week").text
     world.decide(request, "omar")
     late = words(mei.answer(request, "comment", **{"comment.text": "Wait for me"}))
     assert "already closed" in late and "Wait for me" in late and "Third this week" in late

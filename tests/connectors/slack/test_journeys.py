@@ -360,6 +360,7 @@ def test_words_after_approve_decide_nothing_and_both_meanings_are_offered(world,
     request = world.submit()
     slack.expect_card()
     code = world.case(request).code
+    refresh_roster(world.desk.store, world.desk.setup, world.desk.clock(), force=True)
     slack.type("U_LENA", f"approve {code} thanks")
     slack.type("U_MEI", f"approve {code} thanks")
     (offer,) = told(slack, "U_MEI", "Nothing is decided")

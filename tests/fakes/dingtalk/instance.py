@@ -1,8 +1,8 @@
 """A card instance, as its template shows it and a person uses it."""
 
 import json
-import uuid
 import re
+import uuid
 
 from tests.fakes.card_chat import field_errors, option_values, rendered
 from tests.fakes.waiting import eventually

@@ -38,6 +38,7 @@ def findable(case: Case, setup: Setup, waiting: Iterable[str] = ()) -> Findable:
     texts = [request.title, case.agent, request.action, case.rule, request.reasoning, request.goal]
     texts += [*request.steps, *(each.value for each in option_lines(request))]
     texts += [(decision and decision.feedback) or "", *(each.feedback or "" for each in case.approvals)]
+    texts += [each.text for each in case.notes] + [each.text for each in case.comments]
     for locale in get_args(Locale):
         styles = styles_of(setup.config.actions.get(request.action, {}), locale)
         tables = (
@@ -51,6 +52,7 @@ def findable(case: Case, setup: Setup, waiting: Iterable[str] = ()) -> Findable:
         texts.append(wording.banner(case, setup, Audience(locale=locale, room=0)))
     people = {*waiting, *case.editors, *(each.person for each in case.approvals), request.requester or ""}
     people |= {*(decision.by if decision else ()), case.undo.by if case.undo else ""}
+    people |= {each.by or "" for each in case.comments}
     return Findable(
         folded("\n".join(dict.fromkeys(texts))).replace("\0", ""),
         folded(f" {case.id} {case.code} {request.task or ''} "),
