@@ -17,6 +17,11 @@ from handraise.store.connection import texts
 from handraise.store.store import Store
 from handraise.store.transaction import Transaction
 
+# Also on a full Redis, since only a service that starts can make room there.
+_RAISE_FORMAT = """#!lua flags=allow-oom
+if tonumber(redis.call('GET', KEYS[1]) or 0) < tonumber(ARGV[1]) then redis.call('SET', KEYS[1], ARGV[1]) end
+"""
+
 
 class NewerFormat(Exception):
     pass
@@ -30,10 +35,14 @@ class Stamp(Struct, frozen=True):
 
 
 def check_format(store: Store) -> None:
-    if (found := store.load(keys.FORMAT, int)) is None:
-        store.redis.set(keys.FORMAT, FORMAT, nx=True)
-    elif found > FORMAT:
+    if (found := store.load(keys.FORMAT, int) or 0) > FORMAT:
         raise NewerFormat(f"Redis holds format {found}, and this version reads {FORMAT}. Upgrade Handraise.")
+
+
+def raise_format(store: Store) -> None:
+    """From here on, an earlier version refuses this store. Earlier formats are read as they are."""
+    store.redis.eval(_RAISE_FORMAT, 1, keys.FORMAT, FORMAT)
+    check_format(store)
 
 
 def indexes(case: Case) -> set[str]:

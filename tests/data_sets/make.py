@@ -14,7 +14,7 @@ from handraise.bot.audit import chain_events, seal_events
 from handraise.bot.audit.lines import public_keys
 from handraise.bot.audit.retention import archive_closed
 from handraise.store import keys
-from handraise.store.cases import check_format
+from handraise.store.cases import raise_format
 from handraise.store.record import read_head
 from tests.desk import picture
 from tests.fakes.waiting import eventually
@@ -99,7 +99,7 @@ def make(target, world, receiver):
     views = {name: world.read(id) for name, id in ids.items()}
     world.stop()
     chain_events(world.desk.store, world.desk.clock())
-    check_format(world.desk.store)
+    raise_format(world.desk.store)
     head = read_head(world.desk.store)
     world.desk.record("seal_asked", via="cli")  # one event that is not chained yet
     facts = {

@@ -10,7 +10,7 @@ import pytest
 
 from handraise.bot.audit import seal_events, verify_store
 from handraise.bot.audit.lines import public_keys
-from handraise.store.cases import check_format
+from handraise.store.cases import raise_format
 from handraise.store.files import Folder
 from handraise.store.lookup import all_cases, find_deliveries, find_task
 from handraise.store.store import Store
@@ -27,7 +27,7 @@ def facts(request, world):
         redis.execute_command(*json.loads(line))
     shutil.copytree(folder / "files", world.folder / ".handraise")
     world.clock.offset = facts["at"] - time.time()
-    check_format(Store(world.redis.url, Folder(world.folder)))
+    raise_format(Store(world.redis.url, Folder(world.folder)))
     with FakeReceiver() as receiver:
         world.start(**facts["config"], connectors={"webhook": receiver.settings()})
         yield facts

@@ -21,7 +21,7 @@ from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.current import Current, wait_until_settled
 from handraise.bot.serve import parts
 from handraise.core.problem import Problem
-from handraise.store.cases import check_format
+from handraise.store.cases import raise_format
 from handraise.store.connection import StoreError
 from handraise.store.health import weaknesses
 from handraise.store.private_redis import find_server, holds_a_backup
@@ -115,7 +115,7 @@ class Supervisor:
         with self._listener() as listener, self._redis() as redis:
             try:
                 self._admit_redis()
-                check_format(self.desk.store)
+                raise_format(self.desk.store)
                 self._catch_up()
                 url = self._publish_url(listener) if listener else None
                 self._tend(listener, redis)

@@ -12,7 +12,7 @@ from handraise.core import streams
 from handraise.core.commands import Act, Release, Report, TakeClaim
 from handraise.core.problem import Problem
 from handraise.store import archive, keys, lookup, outbox
-from handraise.store.cases import check_format
+from handraise.store.cases import raise_format
 from handraise.store.connection import StoreError
 from handraise.store.lookup import all_cases, find_case, find_deliveries, find_task, find_timeline
 from tests.desk import ADMIN, actor, approved, ask, decide, picture, still_desk
@@ -127,11 +127,10 @@ def test_an_archive_from_before_masking_opens_whole_and_verifies(world, desk, mo
 
 
 def test_retention_and_sealing_empty_a_full_redis(world, desk):
-    check_format(desk.store)
     approved(desk, task="t", args={"password": "hunter2"})
     desk.store.redis.config_set("maxmemory", 1)
     world.clock.offset += 31 * DAY
-    check_format(desk.store)
+    raise_format(desk.store)
     archive_closed(desk.store, desk.setup, desk.clock())
     seal_events(desk, at_once=True)
     notice_rewind(desk)
