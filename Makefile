@@ -3,7 +3,7 @@ BIN := .venv/bin
 TS := clients/typescript
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-lowest lint catalogue typescript bench bench-pause chaos validate-deploy dev typescript-types
+.PHONY: demo test test-lowest lint catalogue typescript bench bench-pause chaos fuzz validate-deploy dev typescript-types
 
 demo: .venv/.plain  ## Run everything, with an example agent
 	scripts/install-programs.sh demo
@@ -45,6 +45,10 @@ bench-pause: dev  ## Find the API's longest pause in 15 minutes of load
 
 chaos: dev  ## Push 50,000 requests through while faults strike; SEED=2 for another run
 	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1)
+
+fuzz: .venv/.dev  ## Fuzz each parser for a minute
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --group fuzz
+	$(BIN)/python -m tests.fuzz
 
 validate-deploy: dev  ## Check each file in deploy/ with its own tool
 	deploy/validate.sh

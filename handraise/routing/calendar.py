@@ -4,7 +4,7 @@ import re
 import threading
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime, time
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 from handraise.core.privacy.masking import one_line, shorten
 from handraise.core.spelling import nearest
 from handraise.routing.people import Person, folded
+from handraise.routing.repeats import check_repeats
 from handraise.routing.roster import Shift
 from handraise.routing.schedule import Schedule
 
@@ -64,22 +65,22 @@ def read_shifts(
 
     try:
         calendar = _parse(data)
+        # A day's margin, since floating and all-day events are placed in another zone.
+        until = datetime.fromtimestamp(end + 86400, UTC)
+        check_repeats(_rules(calendar), until)
         own_zone = _own_zone(calendar)
         zone = schedule.timezone or own_zone or zone
         _check_events(calendar, zone)
         _align_repeats(calendar, zone)
-        shifts = []
-        for event in recurring_ical_events.of(calendar).after(datetime.fromtimestamp(start, zone)):
+        shifts, since = [], datetime.fromtimestamp(start, zone)
+        for event in recurring_ical_events.of(calendar).between(since, until.astimezone(zone)):
             first, last = (_instant(event[name].dt, zone) for name in ("DTSTART", "DTEND"))
-            # A day's margin, since floating and all-day events are ordered in another zone.
-            if first > end + 86400:
-                break
             if str(event.get("STATUS", "")).upper() != "CANCELLED":
                 shifts.append(_shift(event, first, last, schedule, names))
             if len(shifts) > _MOST_SHIFTS:
                 raise ValueError(f"it has more than {_MOST_SHIFTS} shifts in the coming weeks")
-        return shifts
-    except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
+        return sorted(shifts, key=lambda each: each.start)
+    except Exception as error:  # on bad input the libraries raise almost anything, even OSError
         cause = shorten(one_line(str(error)), 200)
         raise BrokenCalendar(
             f"this is not a calendar that can be read ({cause}); export it again as UTF-8 iCal"
@@ -142,6 +143,15 @@ def _every(event: Any, name: str) -> list[Any]:
     return found if isinstance(found, list) else [found]
 
 
+def _rules(calendar: Any) -> Iterator[tuple[str, date, Any]]:
+    """A time zone's changes repeat too. An event with errors is refused later, with their cause."""
+    for part in calendar.walk():
+        owner = f"the event {str(part.get('SUMMARY', ''))!r}" if part.name == "VEVENT" else "a time zone"
+        if part.name in ("VEVENT", "STANDARD", "DAYLIGHT") and not part.errors:
+            for rule in filter(None, (*_every(part, "RRULE"), *_every(part, "EXRULE"))):
+                yield owner, part["DTSTART"].dt, rule
+
+
 def _check_events(calendar: Any, zone: ZoneInfo) -> None:
     events = calendar.walk("VEVENT")
     for event in events:
@@ -156,8 +166,6 @@ def _check_events(calendar: Any, zone: ZoneInfo) -> None:
             ):
                 raise ValueError(f"unknown time zone {event[name].params['TZID']!r}")
         title = repr(str(event.get("SUMMARY", "")))
-        if any(rule.get("INTERVAL", [1])[0] < 1 for rule in _every(event, "RRULE")):
-            raise ValueError(f"the event {title} repeats at an interval of 0")
         # The library would turn it round, and a mistyped year would put someone on call for a year.
         if _instant(event.end, zone) < _instant(event.start, zone):
             raise ValueError(f"the event {title} ends before it starts")

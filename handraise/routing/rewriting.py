@@ -55,10 +55,12 @@ class Rewritten:
 
     def _loop(self, name: str, inside: Tokens, outer: tuple[str, ...]) -> list[str]:
         first, *rest = split(inside, ",")
+        if len(first) != 1 or not all(rest) or len(rest) not in ((1, 2) if name == "map" else (1,)):
+            raise ValueError(f"{name} takes a name and an expression, as in args.items.{name}(x, x > 0)")
         variable, number = first[0], str(len(self.loops))
         reads = list(paths(inside, {*self._variables, *outer} - {variable}))
         self.loops.append(Loop(variable, len(inside) + _MATCH_STEPS * inside.count("matches"), reads))
-        parts = [self._calls(each, (*outer, variable)) for each in rest] or [[]]
+        parts = [self._calls(each, (*outer, variable)) for each in rest]
         start = ["metered", "(", number, ")", "."]
         if name not in ("map", "filter"):
             return [*start, name, "(", variable, ",", *parts[0], ")"]

@@ -17,6 +17,7 @@ MOST_ROWS = 500_000
 
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 20
+_BLANK = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\u200b\ufeff\0"
 # How a spreadsheet keeps a number as text, and what it leaves of one that it did not keep so.
 _KEPT_AS_TEXT = re.compile(r"""="(.*)"|'(\+?\d[\d -]*)""")
 _MANGLED = re.compile(r"\d[.,]\d+E\+\d+|\d+\.0", re.IGNORECASE)
@@ -121,9 +122,9 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _cell(text: str) -> str:
-    text = unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\u200b\ufeff\0")
+    text = unicodedata.normalize("NFC", text).replace("\xa0", " ").strip(_BLANK)
     kept = _KEPT_AS_TEXT.fullmatch(text) if text.startswith(("=", "'")) else None
-    return (kept[1] or kept[2] or "") if kept else text
+    return (kept[1] or kept[2] or "").strip(_BLANK) if kept else text
 
 
 def _header(text: str, keys: Sequence[str]) -> tuple[str, int, list[str], str]:

@@ -106,6 +106,7 @@ def test_an_unknown_name_is_nobody_even_over_someone_known(summary, message):
         calendar(f"{DAY}\nRRULE:FREQ=DAILY;INTERVAL=0\nSUMMARY:mei"),
         calendar("DTSTART:20260303T000000Z\nDTEND:20250303T000000Z\nSUMMARY:mei"),
         calendar(f"{DAY}\nSUMMARY:李梅").decode().encode("gbk"),
+        calendar(f"{DAY}\nEXDATE;TZID=Asia:20260119T000000\nSUMMARY:mei"),
     ],
     ids=[
         "empty",
@@ -117,11 +118,49 @@ def test_an_unknown_name_is_nobody_even_over_someone_known(summary, message):
         "stuck",
         "backwards",
         "gbk",
+        "a folder of zones",
     ],
 )
 def test_a_broken_calendar_is_refused_whole(data):
     with pytest.raises(BrokenCalendar, match="export it again"):
         on_call(data)
+
+
+@pytest.mark.parametrize(
+    ("day", "rule", "cause"),
+    [
+        ("20200302", "FREQ=SECONDLY", "more often than once an hour"),
+        ("20260302", "FREQ=HOURLY;BYMINUTE=0,1,2", "more often than once an hour"),
+        ("02020302", "FREQ=DAILY", "more than 500,000 repeats"),
+        ("20260302", "FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30", "never comes"),
+        ("20260302", "FREQ=DAILY;INTERVAL=7;BYDAY=TU", "never comes"),
+    ],
+)
+def test_repeats_that_would_never_be_worked_out_are_refused(day, rule, cause):
+    with pytest.raises(BrokenCalendar, match=f"'mei'.* {cause}"):
+        on_call(calendar(f"DTSTART:{day}T000000Z\nDURATION:PT1H\nRRULE:{rule}\nSUMMARY:mei"))
+
+
+def test_a_time_zone_cannot_repeat_without_bound():
+    change = "DTSTART:16010101T030000\nTZOFFSETFROM:+0200\nTZOFFSETTO:+0100\nRRULE:FREQ=SECONDLY"
+    zone = f"BEGIN:VTIMEZONE\nTZID:Own\nBEGIN:STANDARD\n{change}\nEND:STANDARD\nEND:VTIMEZONE"
+    with pytest.raises(BrokenCalendar, match="a time zone repeats more often"):
+        on_call(with_header(zone, "DTSTART;TZID=Own:20260302T090000\nDURATION:PT8H\nSUMMARY:mei"))
+
+
+@pytest.mark.parametrize(
+    ("day", "rule"),
+    [
+        ("20240229", "FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=29"),
+        ("02020302", "FREQ=DAILY;COUNT=3"),
+        ("02020302", "FREQ=DAILY;UNTIL=02020402T000000Z"),
+        ("70000302", "FREQ=HOURLY"),
+        ("20260301", ""),
+    ],
+)
+def test_a_rare_an_ended_or_a_far_series_does_not_disturb_the_rest(day, rule):
+    other = f"DTSTART:{day}T000000Z\nDURATION:PT1H\nRRULE:{rule}\nSUMMARY:omar"
+    assert on_call(calendar(other, f"{DAY}\nSUMMARY:mei")) == ["mei"]
 
 
 def test_a_fold_inside_a_character_and_trailing_spaces():

@@ -92,6 +92,8 @@ def test_a_doubt_never_falls_through_to_a_laxer_rule(when, args, cause):
         ("action == 'refund' // small ones && args.amount <= 50\n", "hides '&& args.amount <= 50'"),
         ("50 > args.amount // with the fee + args.fee", r"hides '\+ args.fee'"),
         ("action == 'refund' // small ones && arg.amount <= 50", "# line"),
+        ("args.l.filter() == []", "a name and an expression"),
+        ("args.l.all(e, true, e > 5)", "a name and an expression"),
         ("people.size() > 1", "look up one row"),
         ("tables.shops.all(shop, true)", r"tables.shops\["),
     ],

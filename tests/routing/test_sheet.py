@@ -18,6 +18,8 @@ CLEAN = "id,cost_center,owner\n0042,Süd,lena\n7,,omar\n"
         "Shops, by id; March,,\n\n" + CLEAN.replace("\n7", "\n,,\n\n7") + ",,\n",
         CLEAN.replace("0042", '="0042"'),
         CLEAN.replace("0042", "'0042"),
+        CLEAN.replace("0042", '=" 0042"'),
+        CLEAN.replace("0042", "\u200b \0 0042"),
         "```csv\n" + CLEAN.replace("lena", "lena\xa0") + "```\n",
         CLEAN.replace("\n7", "\nid,cost_center,owner\n7"),
     ],

@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-_SHAPE = re.compile(r"([a-z-]+):(\w{1,40}):(\d{1,9}):(\w{0,16})", re.ASCII)
+_SHAPE = re.compile(r"([a-z-]{1,24}):(\w{1,40}):(\d{1,9}):(\w{0,16})", re.ASCII)
 
 # The buttons that answer, or lead to an answer. Any other is one of `core.verbs.VERBS`.
 Control = Literal["approve", "grant", "reject", "choose", "submit", "respond", "review"]

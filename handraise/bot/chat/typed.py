@@ -22,8 +22,9 @@ _WORDS = {
     **{verb.name: verb.words for verb in VERBS.values()},
 }
 _BY_WORD = {word: verb for verb, words in _WORDS.items() for word in words}
+# (?a:…), or else a Turkish ı would pass for an i, and any script's digits for those of a code.
 _TYPED = re.compile(
-    rf"({'|'.join(_BY_WORD)})[\s:#]*([a-z]\d[a-z\d]{{2,6}})(?![a-z\d])[\s,:;]*(.*)",
+    rf"((?a:{'|'.join(_BY_WORD)}))[\s:#]*((?a:[a-z]\d[a-z\d]{{2,6}}))(?![a-z\d])[\s,:;]*(.*)",
     re.IGNORECASE | re.DOTALL,
 )
 _PAGE = re.compile(r"(?:list|page|列表|第)?\s*([0-9]{1,4})\s*页?[\s.。]*", re.IGNORECASE)

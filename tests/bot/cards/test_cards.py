@@ -5,11 +5,13 @@ import pytest
 from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.batch_card import item_line
 from handraise.bot.cards.drawing import draw
+from handraise.bot.cards.tokens import read_token
 from handraise.bot.chat.front import ChatFront
 from handraise.bot.chat.typed import read_typed
 from handraise.cli.overlay_window.content import content_of
 from handraise.connectors.base import Message, Press
 from handraise.core import exact_json
+from handraise.core.verbs import VERBS
 from handraise.core.viewing import person_view
 from tests.fakes.waiting import eventually
 
@@ -122,10 +124,17 @@ def test_a_revised_proposal_shows_what_changed(world):
         ("不同意 K7Q2 太贵", ("reject", "K7Q2", "太贵")),
         ("don't approve K7Q2", None),
         ("approve this", None),
+        ("revıew K7Q2", None),
+        ("approve K7Q2٣", None),
     ],
 )
 def test_typed_words(text, expected):
     assert read_typed(text) == expected
+
+
+def test_each_verb_fits_a_button_token_and_an_endless_one_does_not():
+    assert [read_token(f"{verb}:req_1:1:").verb for verb in VERBS] == list(VERBS)
+    assert read_token(f"{'o' * 4000}:req_1:1:") is None
 
 
 def test_a_typed_answer_falls_under_the_same_checks(world, slack):

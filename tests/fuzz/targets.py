@@ -1,0 +1,241 @@
+"""Each parser, with what must hold for any input. A check says whether the parser took the input."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from handraise.agent_runtime.hooks.shell import read_line
+from handraise.bot.cards.tokens import read_token
+from handraise.bot.chat.typed import page_asked_for, read_typed, typed_answer
+from handraise.core import exact_json
+from handraise.core.case import FORMAT, Case
+from handraise.core.form import checked_values, form_fields
+from handraise.core.privacy.detectors import mask_personal, mask_secrets
+from handraise.core.privacy.masking import one_line, without_personal, without_secrets
+from handraise.core.problem import Problem
+from handraise.core.request import Request
+from handraise.routing.calendar import BrokenCalendar, Names, read_shifts
+from handraise.routing.condition import Condition, Facts, Unjudgeable, cel, sent
+from handraise.routing.implication import implies
+from handraise.routing.people import Person
+from handraise.routing.schedule import Schedule
+from handraise.routing.sheet import BrokenSheet, read_sheet
+from handraise.routing.sieve import Sieve
+from handraise.routing.staff import staff_of
+
+NOW = datetime(2026, 3, 2, 12, tzinfo=UTC)
+KEY = "ghp_" + "a1B2c3" * 6
+# Some faults show only at length, so «these marks» repeat what they enclose.
+REPEATED = re.compile("«([^«»]{1,40})»")
+
+
+class Target(NamedTuple):
+    check: Callable[[bytes], bool]
+    seeds: list[str]
+    words: list[str]
+
+
+TARGETS = {}
+
+
+def target(*seeds, words=""):
+    def register(check):
+        TARGETS[check.__name__] = Target(check, list(seeds), ["«", "»", *words.split()])
+        return check
+
+    return register
+
+
+def text_of(data, length):
+    return REPEATED.sub(lambda found: found[1] * (length // len(found[1])), data.decode(errors="ignore"), 2)
+
+
+ARGS = {"n": 5, "x": 2.5, "s": "ab", "t": True, "z": None, "l": [1, 2], "m": {"k": "v"}}
+REQUEST = Request("refund", "Refund?", args=ARGS, requester="mei")
+
+
+@target(
+    'action == "refund" && args.n > 2 || has(args.q) && args.q in ["a", "b"]',
+    "args.l.filter(r, r > 1).map(r, r * 2).size() != 1 ? !args.t : args.m.k.startsWith('v')",
+    'tables.shops[args.s].owner == people[requester].manager && "x" in tables.shops // why',
+    'now.getHours("Asia/Shanghai") < 9 || args.s.matches(r"^a\\w") && {"a": [1.5e3]}["a"][0] >= -args.x',
+    "args.l.exists_one(e, e in [1]) == args.l.all(e, args.z != null)",
+    words="""args. .n .s .l .m has( && || == != <= in ? : .map(e, .all(e, .filter(e, .exists(e,
+        null true 1u b' r' ''' .? [? size( int( string( double( duration("1h") timestamp( now
+        people[ tables. .getDate( //""",
+)
+def conditions(data):
+    source = text_of(data, 300)
+    try:
+        condition = Condition(source)
+    except ValueError:
+        return False
+    assert implies(condition.shape, condition.shape)
+    assert condition.is_from_directory in (True, False)
+    facts = Facts("bot", REQUEST, ARGS, NOW, lambda table, key: {"owner": "a", "manager": "a"}, [condition])
+    variables, value = sent("bot", REQUEST, ARGS), None
+    with suppress(Unjudgeable):
+        value = facts.satisfy(condition)
+    assert value is False or Sieve([condition.shape]).candidates(variables), "it would be passed over"
+    if value is not None and not condition.rewritten.tables and "get" not in source:
+        plain = value
+        with suppress(Exception):
+            plain = cel.evaluate(source, variables)
+        assert plain == value, "rewriting changed its value"
+    return True
+
+
+def _case(**fields):
+    request = Request("a", "?", **fields)
+    return Case(format=FORMAT, id="req_1", agent="bot", request=request, args={}, rule="r", created_at=0)
+
+
+FIELDS = [
+    {"type": "integer", "maximum": 9},
+    {"type": "number"},
+    {"type": "boolean"},
+    {"type": "string", "format": "date"},
+    {"type": "string", "format": "email"},
+    {"enum": ["a", "1"]},
+]
+CASES = [
+    _case(),
+    _case(kind="choose", options=["Save", "2", "ß"]),
+    *(_case(kind="input", form={"type": "object", "properties": {"v": each}}) for each in FIELDS),
+]
+
+
+@target(
+    "approve K7Q2",
+    "同意：Ｋ７Ｑ２。",
+    "send back k7q2, make it 1,500.50",
+    "choose #K7Q2 2 since",
+    "answer K7Q2 2026年3月31日",
+    "answer K7Q2 mei@example.com",
+    "grant K7Q2 for 30分钟",
+    words="list 第 页 İ ı ſ K ß ² ٣ ﬁ ㍿ \u0301 \u3000 revoke review comment escalate",
+)
+def typed_answers(data):
+    text = text_of(data, 4000)
+    assert page_asked_for(text) >= 0
+    if (typed := read_typed(text)) is None:
+        return False
+    assert typed.code.isascii()
+    for case in CASES:
+        with suppress(Problem):
+            answer = typed_answer(case, 1, typed)
+            if answer.verdict == "approve" and answer.grant is None:
+                words = re.findall(r"\w+", unicodedata.normalize("NFKC", text))
+                assert len(words) <= 2, "words beside the code were taken for a plain yes"
+            if answer.values:
+                exact_json.check_plain(checked_values(form_fields(case.request.form), answer.values), "v")
+    return True
+
+
+@target(
+    "git status && ls -la 'a b' | grep \"c d\"; echo a\\ b 2>&1 # why",
+    "A=1 cat <<END $(id) `id` ${A:-b} > out\ntext\nEND",
+    "if [ -f a ]; then for i in {1..3}; do (echo $((i)) &) ; done; fi",
+    "ls\npwd || echo 你好",
+    words="&& || |& ;; $( ${ <( <<< 2>&1 $' [[ ]] printf -v function \\",
+)
+def shell_lines(data):
+    """Only parsed, never run."""
+    line = text_of(data, 4000)
+    commands, plain = read_line(line)
+    assert all(commands)
+    if plain and not re.search(r"""['"\\#>]""", line):
+        assert not re.search(r"[$`<(){}*?\[\]!]|(?<!&)&(?!&)", line)
+        assert commands == [words for part in re.split(r"&&|[|;\n]", line) if (words := part.split())]
+    return bool(commands)
+
+
+def _calendar(*events, head=""):
+    body = "".join(f"BEGIN:VEVENT\nUID:1\n{each}\nEND:VEVENT\n" for each in events)
+    return f"BEGIN:VCALENDAR\nVERSION:2.0\n{head}{body}END:VCALENDAR\n"
+
+
+ZONE = """BEGIN:VTIMEZONE\nTZID:Own\nBEGIN:STANDARD\nDTSTART:16010101T030000\nTZOFFSETFROM:+0200
+TZOFFSETTO:+0100\nRRULE:FREQ=YEARLY;BYDAY=-1SU;BYMONTH=10\nEND:STANDARD\nEND:VTIMEZONE\n"""
+
+
+@target(
+    _calendar("DTSTART:20260302T000000Z\nDTEND:20260303T000000Z\nSUMMARY:[L1] 值班：m\n ei\nPRIORITY:1"),
+    _calendar(
+        "DTSTART;VALUE=DATE:20260105\nRRULE:FREQ=WEEKLY;INTERVAL=2;UNTIL=20270101T000000Z\nSUMMARY:mei"
+        "\nEXDATE;TZID=Asia/Shanghai:20260119T000000",
+        "RECURRENCE-ID:20260302T000000Z\nDTSTART;VALUE=DATE:20260303\nSEQUENCE:1\nSTATUS:CANCELLED",
+        head="X-WR-TIMEZONE:Asia/Shanghai\n",
+    ),
+    _calendar(
+        "DTSTART;TZID=Own:20260301T090000\nDURATION:PT8H\nRRULE:FREQ=DAILY;COUNT=9;BYDAY=MO,TU"
+        "\nRDATE:20260307T090000Z\nSUMMARY:On Call - Mei\nATTENDEE;PARTSTAT=ACCEPTED:mailto:mei@example.com",
+        head=ZONE,
+    ),
+    words="""SECONDLY MINUTELY HOURLY MONTHLY YEARLY ;BYMONTH=2 ;BYMONTHDAY=30 ;BYSETPOS=9 ;BYHOUR=3
+        ;BYWEEKNO= ;BYSECOND=1 ;RANGE=THISANDFUTURE ;VALUE=PERIOD ;VALUE=DATE ;TZID=
+        EXRULE: 00010101 99991231 -P1D""",
+)
+def calendars(data):
+    names, now = Names({"mei": Person(email="mei@example.com")}), NOW.timestamp()
+    try:
+        shifts = read_shifts(
+            data, Schedule(ical="x.ics"), ZoneInfo("Europe/Berlin"), names, now, now + 864000
+        )
+    except BrokenCalendar:
+        return False
+    assert all(each.start <= each.end and set(each.people) <= {"mei"} for each in shifts)
+    return True
+
+
+@target(
+    'id,Name,E-Mail,manager,deputy,roles\nmei,"Li, Mei",mei@example.com,omar,,"a; b"\nomar,Omar,,,mei,\n',
+    '\ufeffStaff\r\n\r\nID;Cost Center;mobile\r\n="007";\'0042;+86 138 0013 8000\r\n;;\r\n',
+    "email\tactive\tlocale\na@b.c\tno\tzh-CN\n",
+    words='\u200b \xa0 \ufeff ``` 1.2E+5 =" ß İ | slack feishu aliases',
+)
+def tables(data):
+    try:
+        sheet, numbers = read_sheet(text_of(data, 4000).encode(), ["id", "email"])
+    except BrokenSheet:
+        return False
+    assert len(sheet.index) == len(sheet.rows) == len(numbers)
+    for record in sheet.records():
+        assert sheet.row(record[sheet.key]) == {name: cell or None for name, cell in record.items()}
+    staff = staff_of({}, {}, [sheet], ["slack"], {}, {})
+    assert all(staff.row(person) for person in staff.people)
+    return True
+
+
+@target(
+    "curl -u bob:hunter2 -H 'Authorization: Bearer abc.def' https://a:b@example.com/?token=x pwd=\"a b\"",
+    "mei＠example.com 138 0013 8000 4242-4242-4242-4242 11010519491231002X DE89370400440532013000",
+    "221B Baker Street, London; 北京市朝阳区建国路88号 \u202e\u3164 -----BEGIN PRIVATE KEY-----\nMII",
+    '{"command": "mysql", "args": ["-p", 1, ["X-Api-Key", "x"]], "e": [{"name": "TOKEN", "value": 1.5}]}',
+    words="--password secret api_key sk- xoxb- eyJ AKIA :// @ ＠ +1 地址 密码： Road Apt ０ ٣"
+    ' "address": \\" %40',
+)
+def masking(data):
+    text = text_of(data, 30_000)
+    assert KEY not in mask_secrets(f"{text}\n{KEY}\n") and KEY not in mask_secrets(f"{KEY} {text}")
+    assert len(mask_personal(text)) == len(mask_personal(text, "address")) == len(text)
+    assert not any(unicodedata.category(each) in ("Cc", "Cf") for each in set(one_line(text)) - {"\t"})
+    try:
+        exact_json.check_plain(value := exact_json.parse(text, object), "args")
+    except Problem:
+        value = text.split(" ")[:100]
+    exact_json.encode(without_personal(without_secrets({"args": value})))
+    return True
+
+
+@target("approve:req_6637be230eb5bcf22917dba:1:", "hand-over:b_1:999999999:whole", words=": ٣ \u212a")
+def button_tokens(data):
+    text = text_of(data, 4000)
+    if (token := read_token(text)) is None:
+        return False
+    assert read_token(str(token)) == token and text.isascii() and text.isprintable() and len(text) < 255
+    return True
