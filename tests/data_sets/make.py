@@ -13,17 +13,32 @@ from pathlib import Path
 from handraise.bot.audit import chain_events, seal_events
 from handraise.bot.audit.lines import public_keys
 from handraise.bot.audit.retention import archive_closed
+from handraise.core.request import attachment_digest
 from handraise.store import keys
 from handraise.store.cases import raise_format
 from handraise.store.record import read_head
 from tests.desk import picture
 from tests.fakes.waiting import eventually
 from tests.fakes.webhook import FakeReceiver
-from tests.world import World
+from tests.world import BASE, World
 
 CONFIG = {
     "secret_key": "not-a-secret-only-for-the-test-data-sets",
+    "people": BASE["people"] | {"lena": BASE["people"]["lena"] | {"deputy": "otto"}},
     "rules": [
+        {
+            "name": "chain",
+            "when": "action == 'transfer'",
+            "stages": [{"name": name, "steps": [{"to": [name]}]} for name in ("finance", "risk")],
+        },
+        {
+            "name": "shops",
+            "when": "action == 'shop.update'",
+            "steps": [{"to": ["finance"]}],
+            "hand_over_to": ["otto"],
+            "grants": {"max": "4h", "same": ["args.shop"]},
+        },
+        {"name": "slow", "when": "action == 'delete'", "steps": [{"to": ["finance"]}], "grace": "5m"},
         {"name": "two", "when": "action == 'pay'", "approvals": 2, "steps": [{"to": ["finance"]}]},
         {
             "name": "default",
@@ -34,9 +49,12 @@ CONFIG = {
 
 
 def dump(redis):
-    """Each key that does not expire, as a command that any Redis or Valkey takes."""
+    """Each key that would outlast an upgrade, as commands that any Redis or Valkey takes."""
     for key in sorted(redis.scan_iter("handraise:*")):
-        match redis.type(key) if redis.ttl(key) == -1 else None:
+        seconds_left = redis.ttl(key)
+        if 0 <= seconds_left < 600:
+            continue
+        match redis.type(key):
             case "string":
                 yield ["SET", key, redis.get(key)]
             case "list":
@@ -49,6 +67,8 @@ def dump(redis):
                 yield ["ZADD", key, *_flat(pair[::-1] for pair in redis.zrange(key, 0, -1, withscores=True))]
             case "stream":
                 yield from (["XADD", key, id, *_flat(fields.items())] for id, fields in redis.xrange(key))
+        if seconds_left > 0:
+            yield ["EXPIRE", key, seconds_left]
 
 
 def _flat(pairs):
@@ -90,6 +110,26 @@ def live_through(world):
     accepted(world.decide(ids["edited"], args={"amount": 40}))
     ids["rejected"] = ask("rejected")
     accepted(world.decide(ids["rejected"], verdict="reject", feedback="Not this one"))
+
+    def press(name, verb, who, **body):
+        accepted(world.call("POST", f"/v1/requests/{ids[name]}/{verb}", who, body))
+
+    ids["second stage"] = ask("second stage", action="transfer")
+    accepted(world.decide(ids["second stage"], feedback="The invoice matches"))
+    ids["granted"] = ask("granted", action="shop.update", args={"shop": "berlin"})
+    accepted(world.decide(ids["granted"], grant="4h"))
+    ids["by grant"] = ask("by grant", action="shop.update", args={"shop": "berlin"})
+    ids["handed over"] = ask("handed over", action="shop.update", args={"shop": "paris"})
+    press("handed over", "hand-over", "omar", to="otto", note="Your shop")
+    ids["revoked"] = ask("revoked")
+    accepted(world.decide(ids["revoked"]))
+    press("revoked", "revoke", "mei", note="Wrong order")
+    script = "-- 第一行\nDROP TABLE carts;"
+    ids["discussed"] = ask("discussed", args={"sql": attachment_digest(script)}, attachment=script)
+    press("discussed", "comments", "omar", text="哪个订单？")
+    ids["in grace"] = ask("in grace", action="delete")
+    accepted(world.decide(ids["in grace"]))
+    accepted(world.call("PUT", "/v1/people/lena/away", "lena", {"until": "3d"}))
     return ids
 
 

@@ -12,11 +12,12 @@ from handraise.bot.audit import seal_events, verify_store
 from handraise.bot.audit.lines import public_keys
 from handraise.store.cases import raise_format
 from handraise.store.files import Folder
+from handraise.store.long_texts import read_part
 from handraise.store.lookup import all_cases, find_deliveries, find_task
 from handraise.store.store import Store
 from tests.fakes.webhook import FakeReceiver
 
-VERSIONS = ["0.1.0"]
+VERSIONS = ["0.1.0", "0.2.0"]
 
 
 @pytest.fixture(params=VERSIONS)
@@ -64,5 +65,34 @@ def test_it_opens_and_carries_on(world, facts):
 
     seal_events(desk, at_once=True)
     report = verify_store(desk.store, desk.setup.keyring, expect=facts["head"])
-    assert (report.faults, report.requests, report.screenshots) == ([], len(requests), 2)
+    decided = sum(not case.is_open for case in all_cases(desk.store))
+    assert (report.faults, report.requests, report.screenshots) == ([], decided, 2)
     assert public_keys(desk.setup.keyring) == [facts["key"]]
+
+
+@pytest.mark.parametrize("facts", VERSIONS[1:], indirect=True)
+def test_stages_grants_absences_and_second_thoughts_carry_on(world, facts):
+    requests = facts["requests"]
+
+    def claim(name):
+        return world.call("POST", f"/v1/requests/{requests[name]['id']}/claim")
+
+    assert world.read(requests["second stage"])["notes"] == [{"by": "mei", "text": "The invoice matches"}]
+    decision = world.decide(requests["second stage"], "otto").json()["decision"]
+    assert (decision["by"], decision["on_behalf_of"]) == (["mei", "otto"], {"otto": "lena"})
+
+    assert world.decide(requests["handed over"], "omar").status_code == 403
+    assert world.decide(requests["handed over"], "otto").status_code == 200
+
+    covered = world.submit(action="shop.update", args={"shop": "berlin"})
+    assert covered["decision"]["grant"] == requests["granted"]["id"]
+    uses = world.call("GET", f"/v1/grants/{requests['granted']['id']}/uses", "mei").json()["items"]
+    assert {use["id"] for use in uses} == {covered["id"], requests["by grant"]["id"]}
+
+    assert claim("revoked").json()["code"] == "revoked"
+    assert [comment["text"] for comment in world.read(requests["discussed"])["comments"]] == ["哪个订单？"]
+    assert "DROP TABLE carts" in read_part(world.desk.store, requests["discussed"]["id"], 1)[0]
+
+    assert claim("in grace").status_code == 409
+    world.advance(minutes=6)
+    assert claim("in grace").status_code == 200
