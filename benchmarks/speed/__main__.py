@@ -8,7 +8,19 @@ import statistics
 import subprocess
 import sys
 
-from benchmarks.speed import beside, blocked, deadlines, load, scale, service, wake
+from benchmarks.speed import (
+    beside,
+    blocked,
+    budget,
+    deadlines,
+    idle,
+    load,
+    record,
+    rules,
+    scale,
+    service,
+    wake,
+)
 from benchmarks.speed.wire import pairs_per_second
 
 PEER = "awaithumans[server]==0.1.12"
@@ -49,6 +61,8 @@ def pairs(options):
     }
 
 
+# Each of these has a `measure` and its `targets`.
+WHOLE = {"rules": rules, "budget": budget, "idle": idle, "record": record}
 PARTS = {
     "peer": peer,
     "import": import_time,
@@ -61,6 +75,7 @@ PARTS = {
         blocked.measure(options.calls, options.processes, 60 * options.pause_minutes)
     ),
     "scale": lambda options: asyncio.run(scale.measure()),
+    **{name: lambda options, part=part: part.measure() for name, part in WHOLE.items()},
 }
 
 
@@ -116,6 +131,8 @@ def targets(got):
         small, large = sizes.values()
         for unit, what in (("ms", "time"), ("mb", "memory")):
             yield f"ten times the {name}: {what}", large[unit] / small[unit], "at most", 10
+    for name, part in WHOLE.items():
+        yield from part.targets(got[name]) if name in got else ()
 
 
 def blocked_targets(got):

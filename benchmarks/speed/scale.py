@@ -1,4 +1,4 @@
-"""Ten times the requests, people or rules."""
+"""Ten times the requests or people."""
 
 import time
 
@@ -13,14 +13,6 @@ def _people(count):
     return {"people": BASE["people"] | extra, "roles": BASE["roles"] | {"finance": ["mei", *extra]}}
 
 
-def _rules(count):
-    missed = [
-        {"name": f"r{n}", "when": f'action == "a{n}" && args.amount > {n}', "autonomy": "deny"}
-        for n in range(count)
-    ]
-    return {"rules": missed + BASE["rules"]}
-
-
 async def _cost(world):
     once, started = service.client(world), time.perf_counter()
     for _ in range(PAIRS):
@@ -33,11 +25,10 @@ async def _cost(world):
 
 async def measure():
     """Milliseconds for one create and decide, and the service's memory, at each size."""
-    result = {"people": {}, "rules": {}, "open requests": {}}
-    for name, configure in (("people", _people), ("rules", _rules)):
-        for count in (100, 1000):
-            with service.serving(lambda world, configure=configure, count=count: configure(count)) as world:
-                result[name][count] = await _cost(world)
+    result = {"people": {}, "open requests": {}}
+    for count in (100, 1000):
+        with service.serving(lambda world, count=count: _people(count)) as world:
+            result["people"][count] = await _cost(world)
     with service.serving() as world:
         agent = service.connect(world, "other-bot")
         for count, more in ((1000, 1000), (10_000, 9000)):
