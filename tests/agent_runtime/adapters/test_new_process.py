@@ -92,7 +92,9 @@ def office(tmp_path_factory):
 
 
 def shows(card, text):
-    eventually(lambda: text in card.text and not card.buttons, what=lambda: f"{text!r} in {card}")
+    eventually(
+        lambda: text in card.text and set(card.buttons) <= {"Take back"}, what=lambda: f"{text!r} in {card}"
+    )
 
 
 def paused_run(office, count):

@@ -37,7 +37,7 @@ def cards(slack, agent, seen):
     """Each new card, until the agent ends."""
     while eventually(lambda: agent.done() or len(slack.cards()) > len(seen), 120) and not agent.done():
         seen.append(card := slack.cards()[len(seen)])
-        assert card.has_picture
+        eventually(lambda: card.has_picture, 120)  # once the service has scanned it
         yield card
 
 

@@ -154,7 +154,9 @@ def test_a_typed_answer_falls_under_the_same_checks(world, slack):
     assert world.case(request).code in tell("U_MEI", "hello", request).text
     assert "U_NEW" in tell("U_NEW", "approve {}", request).text
     assert "mei, omar" in tell("U_OTTO", "approve {}", request).text
-    assert "not approved" in tell("U_MEI", "同意 {} 金额改为 15000", request).text
+    assert "Nothing is decided yet" in tell("U_MEI", "同意 {} 金额改为 15000", request).text
+    assert world.case(request).is_open
+    assert tell("U_MEI", "return {} 金额改为 15000", request).ok
     assert (world.case(request).status, world.case(request).decision.feedback) == (
         "returned",
         "金额改为 15000",

@@ -455,8 +455,11 @@ def test_ticks_outlive_back_a_refusal_and_a_cut_network_and_stay_clear_of_the_ba
         world.submit(title=f"Order {number}")
     page = sign_in(new_page(PHONE), world, "mei")
     page.keyboard.type("jx" + "j" * 8 + "x")
-    row, bar = page.locator(".row:focus-within").bounding_box(), page.locator(".bulk-bar").bounding_box()
-    assert row["y"] + row["height"] <= bar["y"]
+    # Both at once, since a live update may put a copy in the row's place.
+    row, bar = page.evaluate(
+        "['.row:focus-within', '.bulk-bar'].map(each => document.querySelector(each).getBoundingClientRect())"
+    )
+    assert 0 < row["bottom"] <= bar["top"]
     page.keyboard.press("Enter")
     page.wait_for_url("**/requests/*")
     page.go_back()

@@ -1,5 +1,6 @@
 import base64
 import hmac
+import re
 
 from handraise.bot.cards.links import personal_link
 from tests.bot.web.browsing import picture, words
@@ -86,13 +87,24 @@ def test_a_link_gives_one_answer_to_a_revision(world, smtp, visitor):
     world.start(rules=[{"name": "two", "approvals": 2, "steps": STEPS}])
     request = world.submit(args={"amount": 5}, editable=["amount"])
     link, client = smtp.expect_card("mei@example.com").link, visitor()
-    assert 'name="verdict"' not in client.post(link, data=YES, follow_redirects=True).text
+    page = client.post(link, data=YES, follow_redirects=True).text
+    assert re.findall('name="verdict" value="([^"]*)', page) == ["revoke"]
     for again in ({"f0": "500"}, {"verdict": "reject"}):
         assert client.post(link, data=YES | again).status_code == 409
     assert world.case(request).is_open and world.case(request).revision == 1
     world.decide(request, "omar", args={"amount": 6})
     client.post(link, data=YES | {"revision": 2})
     assert world.case(request).status == "approved"
+
+
+def test_a_link_takes_its_yes_back_and_stays_spent(world, smtp, visitor):
+    world.start(rules=[{"name": "two", "approvals": 2, "steps": STEPS}])
+    request = world.submit()
+    link, client = smtp.expect_card("mei@example.com").link, visitor()
+    client.post(link, data=YES)
+    assert client.post(link, data=YES | {"verdict": "revoke"}).status_code == 303
+    assert world.read(request)["approvals"] == []
+    assert client.post(link, data=YES).status_code == 409
 
 
 def test_a_critical_request_needs_a_sign_in(world, smtp, visitor):
