@@ -12,7 +12,7 @@ from handraise.store.cases import read_cases, read_timeline
 from handraise.store.connection import texts
 from handraise.store.outbox import Delivery, read_deliveries
 from handraise.store.store import Store
-from handraise.store.tasks import read_steps, read_task
+from handraise.store.tasks import load_task, read_steps
 from handraise.store.transaction import Transaction
 
 _PAGE = 500
@@ -23,15 +23,15 @@ _LAG = 3600
 
 def find_case(store: Store, request_id: str) -> Case | None:
     """With `redis_replicas`, a decision is told to nobody until a fail-over can no longer take it back."""
-    if not store.replicas:
-        return stored_case(store, request_id)
 
     def work(transaction: Transaction) -> Case | None:
-        case = transaction.load(keys.case(request_id), Case)
+        case = store.expect(transaction, transaction.load(keys.case(request_id), Case))
         if case is not None and not case.is_open:
             store.confirm(transaction)
         return case
 
+    if not store.replicas:
+        return stored_case(store, request_id)
     return store.transact(work) or _archived_case(store, request_id)
 
 
@@ -59,7 +59,7 @@ def find_deliveries(store: Store, request_id: str) -> dict[str, Delivery]:
 
 def find_task(store: Store, agent: str, task_id: str) -> tuple[Task, list[TaskStep]] | None:
     steps = read_steps(store, agent, task_id)
-    if task := read_task(store, agent, task_id):
+    if task := store.transact(lambda each: store.expect(each, load_task(each, agent, task_id))):
         return task, steps
     archived = archive.get_task(store.files, agent, task_id)
     return (archived.task, archived.steps) if archived else None

@@ -80,6 +80,12 @@ class Store:
             # Replicas confirm writes in order, so confirming this one confirms all before it.
             transaction.write("PUBLISH", _CONFIRM, "")
 
+    def expect(self, transaction: Transaction, found: T | None) -> T | None:
+        """Confirms that something is missing, since the successor of a deposed master may have it."""
+        if found is None:
+            self.confirm(transaction)
+        return found
+
     def _commit(self, transaction: Transaction) -> bool:
         script, args = COMMIT_WHEN_FULL if transaction.makes_room else COMMIT, transaction.packed()
         if not self.replicas:

@@ -47,10 +47,6 @@ def write_step(transaction: Transaction, task: Task, step: TaskStep) -> None:
     transaction.write("LTRIM", key, -limits.TASK_STEPS, -1)
 
 
-def read_task(store: Store, agent: str, task_id: str) -> Task | None:
-    return store.load(keys.task(agent, task_id), Task)
-
-
 def read_steps(store: Store, agent: str, task_id: str, last: int = limits.TASK_STEPS) -> list[TaskStep]:
     return [
         exact_json.decode(each, TaskStep)

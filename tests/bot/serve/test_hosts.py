@@ -139,6 +139,16 @@ def test_what_no_replica_has_is_told_to_nobody(world, replicated):
     assert eventually(lambda: world.read(request))["status"] == "rejected"
 
 
+def test_a_master_that_may_be_deposed_does_not_say_that_something_is_missing(world, replicated):
+    """Its successor may have it, and a 404 would end the agent's call for good."""
+    path = "/v1/requests/req_" + "0" * 23
+    calls = [("GET", path), ("POST", f"{path}/decision", "mei", APPROVE), ("GET", "/v1/tasks/new")]
+    assert [world.call(*each).status_code for each in calls] == [404] * 3
+    replicated.cut_off_replicas()
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(lambda each: world.call(*each).status_code, calls)) == [503] * 3
+
+
 class Balancer:
     """Hands each connection to the next bot that accepts it, as a load balancer does."""
 
