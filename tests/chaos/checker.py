@@ -241,7 +241,8 @@ def _check_cards(cards, stories):
             if status and (_ENDINGS[status] not in text or card.buttons):
                 yield f"card: does not say {status}: {text[:80]!r} {card.buttons}"
     for story in stories.values():
-        is_folded = any("batch" in event["detail"] for event in _of(story.history, "delivered"))
+        deliveries = [event["detail"] for event in _of(story.history, "delivered")]
+        is_folded = any("batch" in each and each["destination"] in GROUPS for each in deliveries)
         if story.history and copies[story] != (MIX[story.order.kind].has_card and not is_folded):
             yield f"card: order {story.order.number} has {copies[story]} of its own"
 
