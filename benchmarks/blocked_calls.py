@@ -86,7 +86,7 @@ def main():
         world = World(Path(name), durable=True)
         try:
             world.write()
-            world.serve(stdout=subprocess.DEVNULL)
+            world.serve(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             passed = measure(world, options.transport, options.calls)
         finally:
             world.close()

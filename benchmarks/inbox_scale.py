@@ -32,7 +32,7 @@ def ask(world):
 
 
 def fill(world, count):
-    request, redis = ask(world), world.desk.store
+    request, redis = ask(world), world.desk.store.redis
     world.decide(request)
     case, timeline = world.case(request), redis.lrange(keys.timeline(request["id"]), 0, -1)
     for start in range(1, count, BATCH):

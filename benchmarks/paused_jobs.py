@@ -80,7 +80,7 @@ def main():
         world, own_redis = World(folder, durable=True), RedisServer(folder / "queue")
         try:
             world.write()
-            world.serve(stdout=subprocess.DEVNULL)
+            world.serve(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             url = (
                 world.url if options.transport == "http" else world.redis.url.replace("//", "//order-bot:x@")
             )
