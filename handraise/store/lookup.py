@@ -23,15 +23,15 @@ _LAG = 3600
 
 def find_case(store: Store, request_id: str) -> Case | None:
     """With `redis_replicas`, a decision is told to nobody until a fail-over can no longer take it back."""
+    if not store.replicas:
+        return stored_case(store, request_id)
 
     def work(transaction: Transaction) -> Case | None:
-        case = store.expect(transaction, transaction.load(keys.case(request_id), Case))
-        if case is not None and not case.is_open:
+        case = transaction.load(keys.case(request_id), Case)
+        if case is None or not case.is_open:
             store.confirm(transaction)
         return case
 
-    if not store.replicas:
-        return stored_case(store, request_id)
     return store.transact(work) or _archived_case(store, request_id)
 
 
@@ -58,8 +58,14 @@ def find_deliveries(store: Store, request_id: str) -> dict[str, Delivery]:
 
 
 def find_task(store: Store, agent: str, task_id: str) -> tuple[Task, list[TaskStep]] | None:
+    def work(transaction: Transaction) -> Task | None:
+        task = load_task(transaction, agent, task_id)
+        if task is None:
+            store.confirm(transaction)
+        return task
+
     steps = read_steps(store, agent, task_id)
-    if task := store.transact(lambda each: store.expect(each, load_task(each, agent, task_id))):
+    if task := store.transact(work):
         return task, steps
     archived = archive.get_task(store.files, agent, task_id)
     return (archived.task, archived.steps) if archived else None

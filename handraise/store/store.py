@@ -75,16 +75,11 @@ class Store:
         """Have it commit only if no fail-over can take back what it read.
 
         A master that was cut off or paused goes on answering, from a history that will be dropped.
+        It also lacks what its successor has, so confirm before saying that something is missing.
         """
         if self.replicas:
             # Replicas confirm writes in order, so confirming this one confirms all before it.
             transaction.write("PUBLISH", _CONFIRM, "")
-
-    def expect(self, transaction: Transaction, found: T | None) -> T | None:
-        """Confirms that something is missing, since the successor of a deposed master may have it."""
-        if found is None:
-            self.confirm(transaction)
-        return found
 
     def _commit(self, transaction: Transaction) -> bool:
         script, args = COMMIT_WHEN_FULL if transaction.makes_room else COMMIT, transaction.packed()

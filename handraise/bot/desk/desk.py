@@ -58,8 +58,9 @@ class Desk:
         actor = actor_of(command)
 
         def work(transaction: Transaction) -> tuple[Case | None, Problem | None]:
-            setup, before = self.setup, self.store.expect(transaction, load_case(transaction, request_id))
+            setup, before = self.setup, load_case(transaction, request_id)
             if before is None:
+                self.store.confirm(transaction)
                 if isinstance(command, Tick):
                     write_deadline(transaction, request_id, None)
                 return None, None
