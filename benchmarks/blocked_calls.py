@@ -11,9 +11,7 @@ import asyncio
 import resource
 import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import psutil
 
@@ -80,16 +78,10 @@ def main():
         asyncio.run(be_the_agent(options.agent_of, options.calls))
         return
     # Not at the top, so that the agent's process does not load the service.
-    from tests.world import World
+    from benchmarks.speed.service import serving
 
-    with tempfile.TemporaryDirectory() as name:
-        world = World(Path(name), durable=True)
-        try:
-            world.write()
-            world.serve(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            passed = measure(world, options.transport, options.calls)
-        finally:
-            world.close()
+    with serving() as world:
+        passed = measure(world, options.transport, options.calls)
     sys.exit(0 if passed else "The target was missed.")
 
 

@@ -7,22 +7,19 @@ same noise. Their history is copies of one request that was really approved, all
 """
 
 import argparse
-import subprocess
 import sys
-import tempfile
 import time
 from collections import defaultdict
 from contextlib import ExitStack, closing
-from pathlib import Path
 from statistics import median
 
 from msgspec.structs import replace
 
+from benchmarks.speed.service import serving
 from handraise.store import keys
 from handraise.store.cases import write_case
 from handraise.store.transaction import Transaction
 from tests.bot.web.browsing import Visitor
-from tests.world import World
 
 TARGET, OPEN, BATCH = 1.5, 50, 1000
 
@@ -74,12 +71,10 @@ def main():
         parser.add_argument(name, type=int, default=default)
     options = parser.parse_args()
     times = defaultdict(lambda: ([], []))
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+    with ExitStack() as stack:
         sides = []
         for name in ("few", "many"):
-            world = stack.enter_context(closing(World(Path(folder, name), durable=True)))
-            world.write()
-            world.serve(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            world = stack.enter_context(serving())
             fill(world, getattr(options, name))
             sides.append(
                 (world, *(stack.enter_context(closing(Visitor(world, who))) for who in ("mei", "ada")))

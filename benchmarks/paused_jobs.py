@@ -11,16 +11,15 @@ import importlib
 import os
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from pathlib import Path
 
 from rq import Worker
 
+from benchmarks.speed.service import serving
 from tests.fakes.waiting import eventually
 from tests.redis_server import RedisServer
-from tests.world import World
 
 EXAMPLES = Path(__file__).parents[1] / "examples/sdk"
 
@@ -75,12 +74,9 @@ def main():
     parser.add_argument("--jobs", type=int, default=1000)
     parser.add_argument("--transport", choices=["http", "redis"], default="http")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        folder, workers = Path(name), []
-        world, own_redis = World(folder, durable=True), RedisServer(folder / "queue")
+    with serving() as world:
+        own_redis, workers = RedisServer(world.folder / "queue"), []
         try:
-            world.write()
-            world.serve(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             url = (
                 world.url if options.transport == "http" else world.redis.url.replace("//", "//order-bot:x@")
             )
@@ -95,14 +91,13 @@ def main():
             )
             sys.path.insert(0, str(EXAMPLES))
             passed = measure(
-                world, importlib.import_module("refund_jobs"), options.jobs, folder / "log", workers
+                world, importlib.import_module("refund_jobs"), options.jobs, world.folder / "log", workers
             )
         finally:
             for worker in workers:
                 worker.kill()
                 worker.wait()
             own_redis.kill()
-            world.close()
     sys.exit(0 if passed else "Some jobs did not resume exactly once.")
 
 

@@ -7,21 +7,18 @@ copies of one request that was really approved, each with an order and an amount
 """
 
 import argparse
-import subprocess
 import sys
-import tempfile
 import time
 from contextlib import closing
-from pathlib import Path
 from statistics import median
 
 from msgspec.structs import replace
 
+from benchmarks.speed.service import serving
 from handraise.core.case import FORMAT
 from handraise.store import archive
 from handraise.store.cases import write_case
 from tests.bot.web.browsing import Visitor, words
-from tests.world import World
 
 TARGET_MS, BATCH = 300, 1000
 REASON = (
@@ -60,9 +57,8 @@ def main():
         "words that all have": ("approved mei parcel", f"of {options.closed}"),
         "a word that none has": ("退款单", "Nothing matches"),
     }
-    with tempfile.TemporaryDirectory() as folder, closing(World(Path(folder), durable=True)) as world:
-        world.write(actions={"refund": {"amount": {"label": "Amount", "unit": "CNY"}}})
-        world.serve(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    actions = {"refund": {"amount": {"label": "Amount", "unit": "CNY"}}}
+    with serving(lambda world: {"actions": actions}) as world:
         fill(world, options.closed, options.archived)
         with closing(Visitor(world, "mei")) as mei:
             started = time.perf_counter()
