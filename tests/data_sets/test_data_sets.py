@@ -65,8 +65,8 @@ def test_it_opens_and_carries_on(world, facts):
 
     seal_events(desk, at_once=True)
     report = verify_store(desk.store, desk.setup.keyring, expect=facts["head"])
-    decided = sum(not case.is_open for case in all_cases(desk.store))
-    assert (report.faults, report.requests, report.screenshots) == ([], decided, 2)
+    decided = requests.keys() - {"second stage", "handed over", "discussed"}
+    assert (report.faults, report.requests, report.screenshots) == ([], len(decided), 2)
     assert public_keys(desk.setup.keyring) == [facts["key"]]
 
 

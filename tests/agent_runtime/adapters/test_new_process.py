@@ -91,9 +91,9 @@ def office(tmp_path_factory):
             child.kill()
 
 
-def shows(card, text):
+def shows(card, text, *buttons):
     eventually(
-        lambda: text in card.text and set(card.buttons) <= {"Take back"}, what=lambda: f"{text!r} in {card}"
+        lambda: text in card.text and card.buttons == list(buttons), what=lambda: f"{text!r} in {card}"
     )
 
 
@@ -118,7 +118,7 @@ def test_a_killed_agent_resumes_once(office, tmp_path, kind):
         assert form.submit({"amount": "9000"}) == {"amount": "Enter 5000 or less."}
         assert form.submit({"amount": "999.50"}) == {}
     assert second.respond("U_MEI", {"Decision": "Reject", "Note": "Already refunded"}) == {}
-    shows(first, "Approved by mei")
+    shows(first, "Approved by mei", "Take back")
     shows(second, "Rejected by mei")
 
     told = office.race(tmp_path, kind, run_id, url)
@@ -135,7 +135,7 @@ def test_a_killed_gelab_driver_replies_once(office, tmp_path):
     run_id = paused_run(office, 1)
     blocked.kill()
     assert card.respond("U_MEI", {"Reply": "大杯"}, card.buttons[0]) == {}
-    shows(card, "mei")
+    shows(card, "mei", "Take back")
 
     assert "TASK_COMPLETED_SUCCESSFULLY" in office.race(tmp_path, "gelab", run_id)
     assert office.gelab.replies == ["大杯"]
