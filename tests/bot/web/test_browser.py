@@ -8,6 +8,7 @@ from handraise.bot.cards.links import personal_link
 from handraise.bot.desk import stop_switch
 from handraise.bot.directory.setup import Caller
 from tests.bot.web.browsing import DESKTOP, PHONE, chromium, picture, sign_in
+from tests.fakes.waiting import eventually
 from tests.world import BASE
 
 expect.set_options(timeout=30_000)
@@ -421,6 +422,11 @@ def test_back_keeps_the_edit_and_the_note(world, new_page):
     assert "Half" not in page.evaluate("JSON.stringify(sessionStorage)")
 
 
+def box_of(locator):
+    """There is none at the moment when a live update puts a copy in a row's place."""
+    return eventually(locator.bounding_box)
+
+
 def places(page):
     return page.evaluate(
         "[...document.querySelectorAll('.row')].map(row => [row.id, row.getBoundingClientRect().top])"
@@ -433,7 +439,7 @@ def test_a_live_update_just_before_a_press_moves_no_row(world, new_page, size):
     first, second, third = (world.submit(title=f"Order {number}") for number in range(3))
     page = sign_in(new_page(size), world, "mei")
     page.keyboard.type("jjjx")
-    before, box = places(page), page.get_by_label("Select: Order 1").bounding_box()
+    before, box = places(page), box_of(page.get_by_label("Select: Order 1"))
     world.decide(first, "omar", "reject", feedback="No")
     world.submit(title="Urgent", risk="critical")
     expect(button(page, "1 new")).to_be_visible()
@@ -455,11 +461,8 @@ def test_ticks_outlive_back_a_refusal_and_a_cut_network_and_stay_clear_of_the_ba
         world.submit(title=f"Order {number}")
     page = sign_in(new_page(PHONE), world, "mei")
     page.keyboard.type("jx" + "j" * 8 + "x")
-    # Both at once, since a live update may put a copy in the row's place.
-    row, bar = page.evaluate(
-        "['.row:focus-within', '.bulk-bar'].map(each => document.querySelector(each).getBoundingClientRect())"
-    )
-    assert 0 < row["bottom"] <= bar["top"]
+    row, bar = box_of(page.locator(".row:focus-within")), box_of(page.locator(".bulk-bar"))
+    assert 0 < row["y"] + row["height"] <= bar["y"]
     page.keyboard.press("Enter")
     page.wait_for_url("**/requests/*")
     page.go_back()
@@ -504,8 +507,9 @@ def test_nothing_typed_is_lost(world, new_page):
     page.context.set_offline(True)
     button(page, "Approve with changes").click()
     expect(page.get_by_text("nothing was sent. What you typed is kept")).to_be_in_viewport()
-    page.context.set_offline(False)
     page.context.clear_cookies()
+    page.context.set_offline(False)
+    page.wait_for_url("**/sign-in?*")  # the page goes there by itself, which must not overtake the link
     sign_in(page, world, "mei", path)
     is_kept()
     world.decide(request, "omar", args={"amount": 900})
