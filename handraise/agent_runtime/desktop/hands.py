@@ -11,6 +11,7 @@ from handraise.agent_runtime.guarding.errors import Aborted, GuiError
 from handraise.agent_runtime.guarding.model import Point
 
 _ALIASES = {"control": "ctrl", "cmd": "command", "super": "win", "meta": "win", "plus": "+"}
+_CLICK_GAP = 0.03  # seconds; Chromium sees no double click in two presses of the same millisecond
 
 
 class Hands:
@@ -44,7 +45,7 @@ class Hands:
                 self._gui.moveTo(*point)
                 double_click(point)
             else:
-                self._gui.click(*point, button=button, clicks=clicks)
+                self._gui.click(*point, button=button, clicks=clicks, interval=_CLICK_GAP * (clicks - 1))
 
     def scroll(self, point: Point, down: int) -> None:
         with self._abortable():

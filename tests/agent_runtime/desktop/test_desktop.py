@@ -46,6 +46,7 @@ def test_a_capture_and_the_element_tree_describe_the_screen(desktop, page):
 
 def test_clicks_land_by_element_id_point_and_box(desktop, page):
     page.show(FORM)
+    page.js("presses = []; addEventListener('mousedown', event => presses.push(event.timeStamp))")
     ship = desktop.find("发货")
     state = desktop.click(ship.id)
     assert (state.pointer, state.last_action) == (ship.center, "click '发货' in Chromium")
@@ -53,6 +54,8 @@ def test_clicks_land_by_element_id_point_and_box(desktop, page):
     desktop.double_click(ship.center)
     eventually(lambda: "dblclick ship" in page.events)
     assert page.events == ["click ship", "contextmenu ship", "click ship", "click ship", "dblclick ship"]
+    *_, first, second = page.js("presses")
+    assert second - first >= 20  # with one timestamp, they would be no double click
 
 
 def test_a_dialog_is_topmost_and_controls_that_overlap_have_no_role(desktop, page):

@@ -85,7 +85,7 @@ def mac(monkeypatch):
         kCGMouseEventClickState="count",
     )
 
-    def click(x, y, button, clicks):  # pyautogui never sets the count
+    def click(x, y, button, clicks, interval):  # pyautogui never sets the count
         posted.extend([("down", (x, y), 1), ("up", (x, y), 1)] * clicks)
 
     pyautogui = Names(click=click, moveTo=lambda x, y: None, FailSafeException=LookupError)
