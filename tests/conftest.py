@@ -3,9 +3,10 @@ import os
 import pytest
 from hypothesis import settings
 
-from tests.world import World
+pytest.register_assert_rewrite("tests.redis_server")
+from tests.world import World  # noqa: E402
 
-pytest_plugins = ["tests.agents", "tests.desk", "tests.display", "tests.office"]
+pytest_plugins = ["tests.agents", "tests.desk", "tests.display", "tests.office", "tests.redis_server"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -1,12 +1,16 @@
 """A real, throwaway Redis on loopback."""
 
+import os
+import shutil
 import socket
 import subprocess
 import time
 
+import pytest
 import redis
 
 from handraise.store.private_redis import find_server
+from tests.node import TOOLS
 
 
 def free_port():
@@ -56,3 +60,15 @@ class RedisServer:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+
+@pytest.fixture(params=["redis-7", "redis-8", "valkey-9"])
+def each_server(request, tmp_path_factory, monkeypatch):
+    """Makes each server in turn the one on PATH, for this process and those that it starts."""
+    program = shutil.which(request.param, path=f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    if program is None:
+        pytest.skip(f"needs {request.param}: run `make dev`")
+    folder = tmp_path_factory.mktemp("server")
+    (folder / "redis-server").symlink_to(program)
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+    return request.param

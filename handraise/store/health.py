@@ -8,6 +8,7 @@ from redis import ResponseError
 from redis.exceptions import AskError, ClusterCrossSlotError, ClusterDownError
 
 from handraise.store import keys
+from handraise.store.connection import connect
 from handraise.store.store import Store
 
 Loss = Literal["eviction", "restart", "power_cut"]
@@ -73,7 +74,9 @@ def _unfit(store: Store) -> str | None:
         store.redis.mget(keys.FORMAT, keys.STOP)
         store.redis.eval("#!lua flags=no-writes\nreturn 1", 0)
     except ResponseError as error:
-        if isinstance(error, ClusterCrossSlotError | ClusterDownError | AskError) or "cluster" in str(error):
+        is_cluster = isinstance(error, ClusterCrossSlotError | ClusterDownError | AskError)
+        # Valkey's cluster can have several databases, so it may say only that this one is out of range.
+        if is_cluster or "cluster" in str(error).lower() or _is_cluster(store):
             return (
                 "Redis is in cluster mode, where no commit can span its keys. Use one with cluster mode off."
             )
@@ -81,6 +84,14 @@ def _unfit(store: Store) -> str | None:
             f"Redis does not run Handraise's scripts ({error}). Use Redis 7 or later, or Valkey, with EVAL."
         )
     return None
+
+
+def _is_cluster(store: Store) -> bool:
+    """Asked in database 0, which every server has."""
+    with suppress(ResponseError), connect(store.url) as client:
+        client.connection_pool.connection_kwargs["db"] = 0
+        return bool(client.info("cluster").get("cluster_enabled"))
+    return False
 
 
 def _settings(store: Store) -> dict[str, Any]:

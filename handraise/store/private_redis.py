@@ -75,16 +75,23 @@ def holds_a_backup(data_dir: Path) -> bool:
 
 
 def repair_log(data_dir: Path) -> None:
-    """Cuts off what a crash left half-written, which nobody was told of, and keeps a copy of the file."""
+    """Cuts off what a crash left half-written, which nobody was told of, and keeps a copy of the file.
+
+    Only the last incremental file can be torn. The checker is shown no other, since Valkey's does not know
+    Valkey's own snapshots.
+    """
     folder = data_dir / "redis" / "appendonlydir"
     if not (manifest := folder / "appendonly.aof.manifest").exists():
         return
-    # The server is its own checker, when it is called by that name.
-    check = subprocess.run(["redis-check-aof", manifest], executable=find_server(), capture_output=True)
-    found = re.findall(rb"filename=(\S+), size=(\d+), ok_up_to=(\d+)", check.stdout)
-    if not found or found[-1][1] == found[-1][2]:
+    if not (increments := re.findall(r"^file (\S+) .*\btype i\b", manifest.read_text(), re.MULTILINE)):
         return
-    path, whole = folder / Path(os.fsdecode(found[-1][0])).name, int(found[-1][2])
+    path = folder / increments[-1]
+    # The server is its own checker, when it is called by that name.
+    check = subprocess.run(["redis-check-aof", path], executable=find_server(), capture_output=True)
+    found = re.search(rb"size=(\d+), ok_up_to=(\d+)", check.stdout)
+    if found is None or found[1] == found[2]:
+        return
+    whole = int(found[2])
     with path.open("r+b") as file:
         file.seek(whole)
         if _COMMIT_END in file.read().upper():

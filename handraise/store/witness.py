@@ -1,4 +1,7 @@
-"""A count that is kept both in Redis and in a file. If the file is ahead, Redis has gone back in time."""
+"""A count that is kept both in Redis and in a file. If the file is ahead, Redis has gone back in time.
+
+The count shows a log that has lost its end. A key that is written only once shows one that has lost its start.
+"""
 
 import time
 
@@ -10,11 +13,13 @@ from handraise.store.store import Store
 from handraise.store.transaction import Transaction
 
 _KEY, _FILE = "handraise:witness", "witness/v1/count"
+_ANCHOR = "handraise:witness:anchor"
 
 
 class _Mark(Struct, frozen=True):
     count: int = 0
     seq: int = 0  # where the record ended at that count
+    anchored: bool = False
 
 
 def advance(store: Store) -> bool:
@@ -22,13 +27,13 @@ def advance(store: Store) -> bool:
     filed = _filed(store.files)
 
     def work(transaction: Transaction) -> int:
-        mark, seq = transaction.load(_KEY, _Mark) or _Mark(), read_head(store).seq
+        mark, seq = _load(transaction), read_head(store).seq
         transaction.makes_room = True
         if mark.count != filed:
             store.confirm(transaction)
         if mark.count < filed or mark.seq == seq:
             return mark.count
-        transaction.save(_KEY, _Mark(mark.count + 1, seq))
+        _save(transaction, mark.count + 1, seq)
         return mark.count + 1
 
     # Redis first, so that a crash between the two never looks like a rewind.
@@ -38,12 +43,24 @@ def advance(store: Store) -> bool:
 
 
 def is_behind(store: Store) -> bool:
-    return _filed(store.files) > (store.load(_KEY, _Mark) or _Mark()).count
+    return _filed(store.files) > _load(store.reading()).count
 
 
 def catch_up(store: Store, transaction: Transaction) -> None:
+    mark = _load(transaction)
+    _save(transaction, max(mark.count, _filed(store.files)), mark.seq)
+
+
+def _load(transaction: Transaction) -> _Mark:
+    transaction.prefetch(_KEY, _ANCHOR)
     mark = transaction.load(_KEY, _Mark) or _Mark()
-    transaction.save(_KEY, _Mark(max(mark.count, _filed(store.files)), mark.seq))
+    return _Mark(-1, mark.seq) if mark.anchored and transaction.read(_ANCHOR) is None else mark
+
+
+def _save(transaction: Transaction, count: int, seq: int) -> None:
+    if transaction.read(_ANCHOR) is None:
+        transaction.write("SET", _ANCHOR, 1)
+    transaction.save(_KEY, _Mark(count, seq, anchored=True))
 
 
 def mark_restored(files: Files) -> None:

@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from handraise.core.case import Destination
 from handraise.store import outbox
 from handraise.store.lease import Lease
@@ -9,6 +11,8 @@ from handraise.store.limits import pause, paused_until, take_from
 from tests.desk import still_desk
 from tests.fakes.waiting import eventually
 from tests.fakes.webhook import FakeReceiver
+
+pytestmark = pytest.mark.usefixtures("each_server")
 
 HOUR = 3600
 

@@ -7,6 +7,8 @@ from handraise.store.convoy import MOST_BYTES, Convoy, WouldBlock
 from handraise.store.files import Folder
 from handraise.store.store import Store
 
+pytestmark = pytest.mark.usefixtures("each_server")
+
 
 @pytest.fixture
 def store(world):

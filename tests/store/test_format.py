@@ -6,6 +6,8 @@ from handraise.core.case import FORMAT
 from handraise.store import keys
 from handraise.store.cases import NewerFormat, check_format, raise_format
 
+pytestmark = pytest.mark.usefixtures("each_server")
+
 
 @pytest.mark.parametrize("earlier", [None, FORMAT - 1])
 def test_a_command_leaves_an_earlier_format_and_a_service_raises_it(world, earlier):

@@ -2,12 +2,15 @@
 
 from decimal import Decimal
 
+import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from handraise.routing.allowance import EXACT
 from handraise.store.files import Folder
 from handraise.store.store import Store
+
+pytestmark = pytest.mark.usefixtures("each_server")
 
 numbers = st.builds("{}E{}".format, st.integers(0, 10**30), st.integers(-99, 60) | st.integers(-3, 1)).map(
     Decimal

@@ -11,6 +11,8 @@ from handraise.store.store import Unconfirmed
 from tests.desk import ask, still_desk
 from tests.fakes.slack import FakeSlack
 
+pytestmark = pytest.mark.usefixtures("each_server")
+
 
 @pytest.fixture
 def desk(world, monkeypatch):

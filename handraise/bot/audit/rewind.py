@@ -40,8 +40,8 @@ def hold(desk: Desk, transaction: Transaction) -> None:
     ]
     write_events(transaction, events, desk.setup.digest)
     log.error(
-        "Redis has gone back in time, so the stop switch is on for all agents. Check what they did meanwhile,"
-        " then run `handraise audit restored --checked`."
+        "Redis has lost data that it had, so the stop switch is on for all agents. Check what they did"
+        " meanwhile, then run `handraise audit restored --checked`."
     )
 
 

@@ -17,6 +17,8 @@ from handraise.store.stops import ALL, read_stops
 from tests.cli.running import handraise
 from tests.desk import ADMIN, actor, approved, ask, decide, still_desk
 
+pytestmark = pytest.mark.usefixtures("each_server")
+
 SECRET_FORM = {"type": "object", "properties": {"pin": {"type": "string", "writeOnly": True}}}
 
 

@@ -7,17 +7,20 @@ from contextlib import closing, contextmanager, suppress
 import psutil
 import pytest
 
-from handraise.bot.audit import verify_store
+from handraise.bot.audit import chain_events, notice_rewind, verify_store
 from handraise.bot.serve import chores
 from handraise.store import keys
 from handraise.store.connection import StoreError
 from handraise.store.health import info, weaknesses
 from handraise.store.private_redis import repair_log, server_command
+from handraise.store.stops import read_stops
 from tests.cli.running import handraise
 from tests.desk import ask, decide, still_desk
 from tests.fakes.waiting import eventually
 from tests.fakes.webhook import FakeReceiver
 from tests.redis_server import RedisServer, free_port
+
+pytestmark = pytest.mark.usefixtures("each_server")
 
 NO_CONFIG = ["--rename-command", "CONFIG", ""]
 
@@ -124,10 +127,55 @@ def tear(folder, ending):
     return torn
 
 
+def rewrite(store):
+    store.redis.bgrewriteaof()
+    busy = ("aof_rewrite_in_progress", "aof_rewrite_scheduled")
+    eventually(lambda: not any(map(info(store, "persistence").get, busy)))
+
+
+def test_a_restart_after_a_rewrite_of_the_log_loses_nothing(world):
+    world.write(redis=None)
+    world.serve("--only", "api,timers")
+    request = world.submit()
+    rewrite(world.desk.store)
+    world.stop()
+    world.serve("--only", "api")
+    assert world.read(request)["status"] == "pending" and read_stops(world.desk.store) == {}
+    assert not list(world.desk.setup.data_dir.glob("redis/*.torn-*"))
+
+
+def test_a_store_that_has_lost_its_snapshot_is_noticed(world):
+    desk = still_desk(world, redis=None)
+
+    def work():
+        case = ask(desk)
+        chain_events(desk.store, desk.clock())
+        notice_rewind(desk)
+        return case
+
+    with private(desk):
+        first = work()
+        rewrite(desk.store)
+        work()
+        assert read_stops(desk.store) == {}
+    (base,) = desk.setup.data_dir.glob("redis/appendonlydir/*.base.rdb")
+    snapshot = base.read_bytes()
+    base.write_bytes(b"")
+    with private(desk):
+        notice_rewind(desk)
+        assert list(read_stops(desk.store)) == ["*"] and world.case(first) is None
+    base.write_bytes(snapshot)  # as the changelog says to
+    with private(desk):
+        assert world.case(first).status == "pending"
+        assert verify_store(desk.store, desk.setup.keyring).faults == []
+
+
 @pytest.mark.parametrize("ending", [b"", bytes(4096)], ids=["cut", "zero-filled"])
 def test_a_torn_commit_is_absent_for_good(world, ending):
     desk = still_desk(world, redis=None)
     with private(desk):
+        ask(desk)
+        rewrite(desk.store)
         decide(desk, case := ask(desk))
     torn = tear(desk.setup.data_dir / "redis", ending)
     for _ in range(2):
