@@ -156,6 +156,7 @@ def _print(view: "RequestView") -> None:
             for name, value in view.args.items()
             if name not in diffs
         ),
+        ("Not sent", ", ".join(f"{each} (shown with its default)" for each in request.defaults)),
         ("Editable", ", ".join(bounds_of(request))),
         *(
             ("Option", each.label if each.id == each.label else f"{each.id}: {each.label}")

@@ -7,9 +7,8 @@ from msgspec import Struct, field
 from handraise.core.privacy.marks import Arguments, Public
 from handraise.core.request import Request
 
-# Raise it when an earlier version would misread what is stored. Format 2 brought stages, grace and
-# approvals that were withdrawn, which a reader of format 1 would pass over.
-FORMAT = 2
+# Raise it when an earlier version would misread what is stored.
+FORMAT = 3
 
 Status = Literal[
     "pending", "paused",

@@ -96,6 +96,8 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     on_question: Public[Any] = False  # on the wire, whether it answers comments; the SDK takes the function
     # The text of an argument too long for `args`, which holds its digest. Once stored, that digest.
     attachment: Public[str | None] = None
+    # Dotted paths in `args` that the call leaves out. Their values are the tool's stated defaults.
+    defaults: list[str] = []
 
     def __post_init__(self) -> None:
         for name in ("highlight", "mask"):

@@ -22,6 +22,7 @@ with without_init("cel"):  # which loads its own command line: 12 MB in every pr
 VARIABLES = (
     "agent", "kind", "action", "title", "args", "before", "context", "signals", "options", "suggested",
     "reasoning", "goal", "trigger", "risk", "confidence", "task", "requester", "undo_for", "scanned", "now",
+    "defaults",
 )  # fmt: skip
 MOST_STEPS = 500_000  # in the loops of all the conditions that one request meets
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -47,6 +47,41 @@ def with_defaults(schema: Schema, args: dict[str, Any]) -> dict[str, Any]:
     """
     filled: dict[str, Any] = _fill(schema, schema, args, "")
     return filled
+
+
+def defaults_in(schema: Schema, sent: dict[str, Any]) -> list[str]:
+    """The paths that `with_defaults` fills in."""
+    try:
+        return list(added_paths(sent, with_defaults(schema, sent)))
+    except ValueError:
+        return []
+
+
+def added_paths(sent: Any, filled: Any, path: str = "") -> Iterator[str]:
+    if isinstance(filled, dict):
+        for name, value in filled.items():
+            yield from added_paths(sent[name], value, f"{path}{name}.") if name in sent else [path + name]
+    elif isinstance(filled, list):
+        for index, pair in enumerate(zip(sent, filled, strict=True)):
+            yield from added_paths(*pair, f"{path}{index}.")
+
+
+def without_defaults(edited: Any, shown: Any, defaults: Collection[str], path: str) -> Any:
+    """An edited value, without the defaults inside it that were only shown and that nobody changed."""
+    if isinstance(edited, dict) and isinstance(shown, dict):
+        return {
+            name: without_defaults(value, shown.get(name), defaults, f"{path}.{name}")
+            for name, value in edited.items()
+            if not (f"{path}.{name}" in defaults and exact_json.same(value, shown.get(name)))
+        }
+    if isinstance(edited, list) and isinstance(shown, list):
+        # Items may have moved, so each is held against the one that it still equals, if any does.
+        places = [shown.index(item) if item in shown else index for index, item in enumerate(edited)]
+        return [
+            without_defaults(item, shown[at], defaults, f"{path}.{at}") if at < len(shown) else item
+            for item, at in zip(edited, places, strict=True)
+        ]
+    return edited
 
 
 def _fill(root: Schema, spec: Any, value: Any, path: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from handraise.agent_runtime.adapters.arguments import as_a_model_sends, faults_in
+from handraise.agent_runtime.adapters.arguments import as_a_model_sends, faults_in, without_defaults
 from handraise.agent_runtime.errors import HandraiseError, invalid
 from handraise.agent_runtime.protocol import exchange, numbers
 from handraise.agent_runtime.protocol.decision import Decision, as_detail
@@ -28,6 +28,7 @@ class ToolCall(Struct, frozen=True):
     can_edit: dict[str, Bounds] = {}  # the arguments that the framework could take changed
     fields: dict[str, Any] = {}  # of the request, unless the user sets them
     parameters: list[str] | None = None  # all that could ever be edited, where that is known
+    defaults: list[str] = []  # the paths in `args` that the model left out
 
 
 def check_fields(fields: Mapping[str, Any]) -> None:
@@ -48,7 +49,8 @@ def request_for(call: ToolCall, key: str, for_all: Mapping[str, Any], for_tool: 
     own = wanted if isinstance(wanted, Mapping) else call.can_edit
     # The model may leave an optional argument out, which is no mistake of the user's.
     fields["editable"] = {name: own[name] for name in wanted if name in call.can_edit} or None
-    return request_of(fields.pop("action"), fields.pop("title"), fields, args=call.args, key=key)
+    action, title = fields.pop("action"), fields.pop("title")
+    return request_of(action, title, fields, args=call.args, defaults=call.defaults, key=key)
 
 
 class Verdict:
@@ -70,6 +72,14 @@ class Verdict:
             return None
         changed = f" They set {exact_json.dumps(self.edits)}; do not undo that." if self.edits else ""
         return self._told(f"About your call to {self.call.name}: {decision.summary}{changed}")
+
+    def arguments(self, sent: dict[str, Any]) -> dict[str, Any]:
+        """What to pass on, for a call that the model sent like this."""
+        shown = as_a_model_sends(self.call.args)
+        return sent | {
+            name: without_defaults(value, shown[name], self.call.defaults, name)
+            for name, value in self.edits.items()
+        }
 
     def refuse(self, reason: str) -> None:
         """For a yes that cannot be used."""

@@ -19,7 +19,7 @@ from handraise.agent_runtime.adapters.adapter import (
     check_options,
     step,
 )
-from handraise.agent_runtime.adapters.arguments import bounds_in, shown
+from handraise.agent_runtime.adapters.arguments import bounds_in, defaults_in, shown
 from handraise.agent_runtime.adapters.calls import ToolCall, Verdict
 from handraise.agent_runtime.adapters.langgraph_tools import Toolbox
 from handraise.agent_runtime.adapters.langgraph_watcher import Held, Watcher
@@ -200,12 +200,13 @@ def _calls(raised: Interrupt, toolbox: Toolbox) -> Iterator[ToolCall]:
         description = action.get("description", "")
         fields = {} if f"Tool: {name}\nArgs: " in description else {"reasoning": description}
         can_edit, parameters = bounds_in(editable, args), [*editable["properties"]]
-        yield ToolCall(name, args, action.get("tool_call_id"), can_edit, fields, parameters)
+        defaults = defaults_in(schema, action["args"])
+        yield ToolCall(name, args, action.get("tool_call_id"), can_edit, fields, parameters, defaults)
 
 
 def _decision(held: Held, allowed: list[str], toolbox: Toolbox) -> dict[str, Any]:
     verdict, name = held.verdict, held.verdict.call.name
-    args = held.sent | verdict.edits
+    args = verdict.arguments(held.sent)
     # Checked here too, since one bad answer among several can make the others run twice.
     if verdict.refusal is not None or not verdict.admits(partial(toolbox.read, name, args)):
         return {"type": "reject", "message": verdict.refusal}

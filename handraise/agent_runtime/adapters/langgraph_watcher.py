@@ -28,7 +28,7 @@ class Held:
     def is_call(self, name: str, call_id: str | None, args: Any) -> bool:
         if name != self.verdict.call.name:
             return False
-        return self.id == call_id if self.id else args in (self.sent, self.sent | self.verdict.edits)
+        return self.id == call_id if self.id else args in (self.sent, self.verdict.arguments(self.sent))
 
 
 class Watcher(GraphCallbackHandler):

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing, suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from agents import (
     Agent,
@@ -27,7 +27,14 @@ from agents.tool import (
 from pydantic import ValidationError
 
 from handraise.agent_runtime.adapters.adapter import Leg, Options, StreamingAdapter, check_options, step
-from handraise.agent_runtime.adapters.arguments import Reader, plain, shown, with_defaults
+from handraise.agent_runtime.adapters.arguments import (
+    Reader,
+    Schema,
+    defaults_in,
+    plain,
+    shown,
+    with_defaults,
+)
 from handraise.agent_runtime.adapters.calls import ToolCall, Verdict
 from handraise.agent_runtime.adapters.pauses import Stop, Store
 from handraise.agent_runtime.adapters.streaming import Ended, streamed
@@ -76,7 +83,7 @@ class OpenAIAgentsAdapter(StreamingAdapter):
     def _go_on(self, restored: Any, verdicts: list[Verdict], options: Options) -> Flow[Leg]:
         state, readers = restored
         for item, read, verdict in zip(state.get_interruptions(), readers, verdicts, strict=True):
-            if verdict.refusal is None and verdict.admits(partial(read, _sent(item))):
+            if verdict.refusal is None and verdict.admits(partial(read.args, _sent(item))):
                 state.approve(item)
             else:
                 state.reject(item, rejection_message=verdict.refusal)
@@ -105,7 +112,10 @@ class OpenAIAgentsAdapter(StreamingAdapter):
         state, calls, known = result.to_state(), [], set()
         for item in state.get_interruptions():
             read = yield from _reader(item, result.context_wrapper)
-            calls.append(ToolCall(_name(item), shown(read, _sent(item)), item.call_id))
+            defaults = defaults_in(read.schema, _sent(item))
+            calls.append(
+                ToolCall(_name(item), shown(read.args, _sent(item)), item.call_id, defaults=defaults)
+            )
             known |= {getattr(each, "qualified_name", each.name) for each in item.agent.tools}
         saved = state.to_string(context_serializer=lambda context: {})
         # Some providers repeat call ids, so they cannot tell one stop from another.
@@ -139,7 +149,12 @@ def _sent(item: ToolApprovalItem) -> dict[str, Any]:
     return args if isinstance(args, dict) else {"input": args}
 
 
-def _reader(item: ToolApprovalItem, context: Any) -> Flow[Reader]:
+class _Tool(NamedTuple):
+    schema: Schema
+    args: Reader
+
+
+def _reader(item: ToolApprovalItem, context: Any) -> Flow[_Tool]:
     """`item.agent` is the agent that made the call, at whatever depth."""
 
     def among(tools: list[Any]) -> list[FunctionTool]:
@@ -151,10 +166,12 @@ def _reader(item: ToolApprovalItem, context: Any) -> Flow[Reader]:
     if not tools and item.agent.mcp_servers:
         tools = among((yield _awaited(item.agent.get_mcp_tools, context)))
     if not tools:
-        return plain  # a shell, a patch or a hosted tool, which gets the call as it is
+        return _Tool({}, plain)  # a shell, a patch or a hosted tool, which gets the call as it is
     tool = tools[-1]  # of two with one name, the framework calls the last
     if not hasattr(tool, "__wrapped__"):
-        return lambda sent: with_defaults(tool.params_json_schema, plain(sent))
+        return _Tool(
+            tool.params_json_schema, lambda sent: with_defaults(tool.params_json_schema, plain(sent))
+        )
     schema = function_schema(
         tool.__wrapped__, None, tool.name, use_docstring_info=False, strict_json_schema=False
     )
@@ -165,7 +182,7 @@ def _reader(item: ToolApprovalItem, context: Any) -> Flow[Reader]:
         except ValidationError:  # the framework lets a strict date or UUID come as text
             return plain(schema.params_pydantic_model.model_validate_json(json.dumps(sent)))
 
-    return read
+    return _Tool(schema.params_json_schema, read)
 
 
 class _Watcher(RunHooks[Any]):

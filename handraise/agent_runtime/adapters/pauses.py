@@ -96,7 +96,10 @@ def draft(prefix: str, stop: Stop, settings: Settings, needs: list[str], store: 
         for index, call in enumerate(stop.calls)
     ]
     wires = [drafting.wire_form(each) for each in requests]
-    calls = [ToolCall(call.name, wire.args, call.id) for call, wire in zip(stop.calls, wires, strict=True)]
+    calls = [
+        ToolCall(call.name, wire.args, call.id, defaults=call.defaults)
+        for call, wire in zip(stop.calls, wires, strict=True)
+    ]
     manifest = exact_json.dumps(_Manifest(calls, wires[1:], needs))
     checkpoint = {"format": FORMAT, "manifest": manifest, "state": stop.state if store is None else None}
     if store is not None:

@@ -19,7 +19,14 @@ from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ToolCallPart
 
 from handraise.agent_runtime.adapters.adapter import Leg, Options, StreamingAdapter, check_options, step
-from handraise.agent_runtime.adapters.arguments import Schema, bounds_in, plain, shown, with_defaults
+from handraise.agent_runtime.adapters.arguments import (
+    Schema,
+    bounds_in,
+    defaults_in,
+    plain,
+    shown,
+    with_defaults,
+)
 from handraise.agent_runtime.adapters.calls import ToolCall, Verdict
 from handraise.agent_runtime.adapters.pauses import Stop, Store
 from handraise.agent_runtime.adapters.streaming import Ended, streamed
@@ -81,7 +88,7 @@ class PydanticAIAdapter(StreamingAdapter):
             if verdict.refusal is not None:
                 results.approvals[call_id] = ToolDenied(verdict.refusal)
             else:
-                edited = sent[call_id].args_as_dict() | verdict.edits if verdict.edits else None
+                edited = verdict.arguments(sent[call_id].args_as_dict()) if verdict.edits else None
                 results.approvals[call_id] = ToolApproved(override_args=edited)
             if verdict.decision.by:
                 results.answered_by[call_id] = ", ".join(verdict.decision.by)
@@ -127,13 +134,14 @@ class _Watcher(AbstractCapability[Any]):
     def call(self, part: ToolCallPart, pending: DeferredToolRequests) -> ToolCall:
         call_id, schema = part.tool_call_id, self.schemas.get(part.tool_name, {})
         validated = self._validated.get(call_id, pending.validated_args.get(call_id, part.args_as_dict()))
-        args = shown(lambda sent: self.read(part, {}, validated), part.args_as_dict())
+        args = shown(lambda sent: self.read(part, sent, validated), part.args_as_dict())
         parameters = [*schema["properties"]] if "properties" in schema else None
-        return ToolCall(part.tool_name, args, call_id, bounds_in(schema, args), parameters=parameters)
+        defaults = defaults_in(schema, part.args_as_dict())
+        return ToolCall(part.tool_name, args, call_id, bounds_in(schema, args), {}, parameters, defaults)
 
-    def read(self, call: ToolCallPart, edits: dict[str, Any], validated: dict[str, Any]) -> dict[str, Any]:
+    def read(self, call: ToolCallPart, given: dict[str, Any], validated: dict[str, Any]) -> dict[str, Any]:
         schema, args = self.schemas.get(call.tool_name, {}), plain(validated)
-        if not numbers.changed(args, plain(call.args_as_dict()) | edits):
+        if not numbers.changed(args, plain(given)):
             # Perhaps nothing validated them, as with an MCP server's tool, and then the schema must speak.
             return with_defaults(schema, args)
         if len(args) == 1 and schema.get("properties") and not args.keys() & schema["properties"].keys():
@@ -201,6 +209,7 @@ class _LastCheck(WrapperToolset[Any]):
     async def call_tool(self, name: str, tool_args: dict[str, Any], ctx: Any, tool: Any) -> Any:
         if ctx.tool_call_id in self.watcher.running:
             verdict, call = self.watcher.running[ctx.tool_call_id]
-            if not verdict.admits(lambda: self.watcher.read(call, verdict.edits, tool_args)):
+            given = verdict.arguments(call.args_as_dict())
+            if not verdict.admits(lambda: self.watcher.read(call, given, tool_args)):
                 raise ToolFailed(str(verdict.refusal))
         return await super().call_tool(name, tool_args, ctx, tool)

@@ -51,7 +51,8 @@ class Approval:
     async def verdict(self) -> Verdict:
         handle = await self.ask()
         decision = await run_async(handle.wait(None))
-        return Verdict(ToolCall(self.request.action, self.request.args), decision)
+        call = ToolCall(self.request.action, self.request.args, defaults=self.request.defaults)
+        return Verdict(call, decision)
 
     async def claim(self) -> None:
         body = exact_json.encode(TakeClaim(self._claim_id, "act"))

@@ -5,7 +5,7 @@ import secrets
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from handraise.agent_runtime.adapters.arguments import as_a_model_sends, plain
+from handraise.agent_runtime.adapters.arguments import added_paths, as_a_model_sends, plain
 from handraise.agent_runtime.adapters.calls import Verdict
 from handraise.agent_runtime.errors import Refused, Unavailable
 from handraise.agent_runtime.gateway import messages
@@ -123,6 +123,7 @@ class Gate:
         args = tool.read(sent)
         fields = {
             "args": args,
+            "defaults": list(added_paths(sent, args)),
             "editable": tool.editable(args),
             "signals": tool.signals,
             "context": {"inputResponses": answers} if answers else None,
@@ -190,7 +191,8 @@ class Gate:
         """If the server's answer never comes, nothing is reported, and the outcome stays unknown."""
         request, verdict = exchange.request, running.verdict
         params = {name: request["params"][name] for name in _PARAMS if name in request["params"]}
-        params["arguments"] = verdict.decision.args
+        if verdict.edits:
+            params["arguments"] = verdict.arguments(part(params, "arguments"))
         if running.state is not None:
             params["requestState"] = running.state
         exchange.is_held = False

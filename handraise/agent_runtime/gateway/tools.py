@@ -37,7 +37,7 @@ class Tool:
         return _HINTS | hints | {"listed": bool(self.definition)}
 
     def read(self, sent: dict[str, Any]) -> dict[str, Any]:
-        """The arguments that are shown and sent on. Raises ValueError if the schema does not allow them."""
+        """The arguments as they are shown. Raises ValueError if the schema does not allow them."""
         args = with_defaults(self.schema, sent)
         if self._fault(args):
             if fault := self._fault(sent):

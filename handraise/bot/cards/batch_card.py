@@ -9,7 +9,7 @@ from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.discussion import discussion
 from handraise.bot.cards.drawing import arguments
-from handraise.bot.cards.facts import is_whole, size_of
+from handraise.bot.cards.facts import formats_of, is_whole, size_of
 from handraise.bot.cards.tokens import Token
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Button, Card, Choice, Fact, Form, Input
@@ -52,7 +52,7 @@ def item_line(
     drawn: list[Fact | Line] = (
         [Line("", title), *facts] if shorten(text, most) == text and not has_diff else []
     )
-    if is_whole(case, setup.config.actions.get(case.request.action, {}), audience.locale, drawn):
+    if is_whole(case, formats_of(setup, case), audience.locale, drawn):
         return Fact(f"{number}. {case.code}", text), True
     mark = audience.say("Needs Review")
     return Fact(f"{number}. {case.code}", shorten(f"{mark} · {text}", most)), False

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.discussion import discussion
-from handraise.bot.cards.facts import earlier_values, facts_of, fit, is_whole, size_of, styles_of
+from handraise.bot.cards.facts import earlier_values, facts_of, fit, formats_of, is_whole, size_of, styles_of
 from handraise.bot.cards.forms import form_of, shown_by_controls
 from handraise.bot.cards.tokens import Control, Token
 from handraise.bot.directory.setup import Setup
@@ -38,7 +38,7 @@ class Drawn(NamedTuple):
 def draw(real: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
     """The card without its picture, mentions and link, which depend on the destination."""
     case = masked(real)
-    formats = setup.config.actions.get(case.request.action, {})
+    formats = formats_of(setup, case)
     title = shorten(_for(audience, one_line(case.request.title)), _TITLE_BYTES)
     facts, whole, warning = _substance(case, setup, audience, title)
     passages, context = _background(case, setup, audience, audience.room - size_of(facts))
@@ -90,7 +90,7 @@ def _for(audience: Audience, text: str) -> str:
 def arguments(case: Case, setup: Setup, audience: Audience) -> list[Fact]:
     """The lines that say what is decided, uncut. `case` must be masked."""
     request, private = case.request, audience.person is not None
-    formats = setup.config.actions.get(request.action, {})
+    formats = formats_of(setup, case)
     changed_first = sorted(case.args, key=lambda name: case.args[name] == request.args.get(name))
     args = {name: case.args[name] for name in changed_first}
     facts = facts_of(args, formats, audience.locale, private=private, earlier=earlier_values(case))
@@ -106,7 +106,7 @@ def _fact(line: Line, audience: Audience) -> Fact:
 
 def _substance(case: Case, setup: Setup, audience: Audience, title: str) -> tuple[list[Fact], bool, str]:
     """The lines that fit, whether the card then shows the whole request, and if not, why."""
-    say, formats = audience.say, setup.config.actions.get(case.request.action, {})
+    say, formats = audience.say, formats_of(setup, case)
     wanted, drawn = arguments(case, setup, audience), [Line("", title)]
     # A script's whole question may be its title.
     long_title = Fact(say("Title"), _for(audience, one_line(case.request.title)))
@@ -163,7 +163,7 @@ def _background(case: Case, setup: Setup, audience: Audience, room: int) -> tupl
             (say("Recent steps"), "\n".join(f"• {one_line(each)}" for each in steps)),
         ]
     texts = [(label, _for(audience, visible(text))) for label, text in texts if text.strip()]
-    formats = setup.config.actions.get(request.action, {})
+    formats = formats_of(setup, case)
     context = facts_of(request.context, formats, audience.locale, private=audience.person is not None)
     if request.requester is not None:
         context.insert(0, Fact(say("On behalf of"), name(request.requester)))

@@ -1,16 +1,17 @@
 """Arguments as the lines of a card: labelled, masked, and only then shortened."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, get_args
 from urllib.parse import quote
 
 from msgspec.structs import replace
 
 from handraise.bot.config.model import Argument
+from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Fact
 from handraise.core import exact_json
 from handraise.core.case import Case
-from handraise.core.language import Locale
+from handraise.core.language import Locale, translate
 from handraise.core.privacy.masking import HIDDEN, shorten, without_personal
 from handraise.core.privacy.shown import Line, Style, argument_lines, change_texts, shown_whole, value_text
 
@@ -20,6 +21,28 @@ _PLAIN = Argument()
 # What a line costs beyond its text, in any platform's markup.
 _LINE_COST = 40
 _LONGEST_LINK = 500
+
+
+def formats_of(setup: Setup, case: Case) -> Formats:
+    """The config's, with a mark on each argument that the call leaves out, and that nobody has changed."""
+    request = case.request
+    formats = dict(setup.config.actions.get(request.action, {}))
+    for name, value in request.args.items() if request.defaults else ():
+        inner = [each.removeprefix(f"{name}.") for each in request.defaults if each.startswith(f"{name}.")]
+        if not exact_json.same(value, case.args.get(name)) or not (inner or name in request.defaults):
+            continue
+        labels, style = {}, formats.get(name, _PLAIN)
+        for locale in get_args(Locale):
+            label = styles_of({name: style}, locale)[name].label or name
+            labels[locale] = (
+                translate(
+                    locale, "{name} (not sent, so the default: {parts})", name=label, parts=", ".join(inner)
+                )
+                if inner
+                else translate(locale, "{name} (not sent, so the default)", name=label)
+            )
+        formats[name] = style.model_copy(update={"label": labels})
+    return formats
 
 
 def styles_of(formats: Formats, locale: Locale) -> dict[str, Style]:

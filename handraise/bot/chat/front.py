@@ -10,6 +10,7 @@ from handraise.bot.cards.audience import Audience, parcel_id
 from handraise.bot.cards.boxes import answer_of, boxes_of
 from handraise.bot.cards.copies import copy_for, with_picture
 from handraise.bot.cards.drawing import draw
+from handraise.bot.cards.facts import formats_of
 from handraise.bot.cards.forms import form_of
 from handraise.bot.cards.tokens import WHOLE, Token, read_token
 from handraise.bot.chat import away, batch_presses, verb_fields, waiting_list
@@ -168,7 +169,7 @@ class ChatFront:
     def _field_errors(self, case: Case, person: str, problem: Problem) -> Reply:
         audience, names = self._audience(person), {box.field.name: box.name for box in boxes_of(case)}
         errors = {names.get(name, name): each.text(audience.locale) for name, each in problem.errors.items()}
-        formats = self._desk.setup.config.actions.get(case.request.action, {})
+        formats = formats_of(self._desk.setup, case)
         labels = {each.name: each.label for each in form_of(case, formats, audience, whole=True).inputs}
         labels["grant"] = audience.say("Grant")
         text = "\n".join(f"{labels.get(name, name)}: {error}" for name, error in errors.items())

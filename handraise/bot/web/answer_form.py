@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from handraise.bot.cards.boxes import answer_of, boxes_of
-from handraise.bot.cards.facts import styles_of
+from handraise.bot.cards.facts import formats_of, styles_of
 from handraise.bot.web.visit import Visit
 from handraise.core.case import Case, Correction
 from handraise.core.commands import Act, Actor, Answer, Decide
@@ -34,7 +34,7 @@ class Control(NamedTuple):
 
 
 def controls_of(visit: Visit, case: Case) -> list[Control]:
-    styles = styles_of(visit.setup.config.actions.get(case.request.action, {}), visit.locale)
+    styles = styles_of(formats_of(visit.setup, case), visit.locale)
     return [
         Control(
             box.name,

@@ -4,7 +4,7 @@ from functools import partial
 
 from fastapi import Response
 
-from handraise.bot.cards.facts import facts_of
+from handraise.bot.cards.facts import facts_of, formats_of
 from handraise.bot.desk.access import may_see, urgency
 from handraise.bot.learning.rules import learned_behind
 from handraise.bot.web import answer_form
@@ -63,7 +63,7 @@ def _show(visit: Visit, problem: Problem | None = None) -> Response:
 
 
 def _edit_text(visit: Visit, case: Case, name: str, before: object, after: object) -> str:
-    formats = visit.setup.config.actions.get(case.request.action, {})
+    formats = formats_of(visit.setup, case)
     (line,) = facts_of({name: after}, formats, visit.locale, private=True, earlier={name: before})
     return f"{line.label}: {line.before or line.value} → {line.value}"
 

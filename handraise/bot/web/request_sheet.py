@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.chain import stand_ins
-from handraise.bot.cards.facts import earlier_values, facts_of
+from handraise.bot.cards.facts import earlier_values, facts_of, formats_of
 from handraise.bot.desk.learned import proposed_in
 from handraise.bot.learning.rules import learned_from
 from handraise.bot.web.answer_form import controls_of, errors_of, refusal_text
@@ -106,7 +106,7 @@ def _lines(
     def spread(fields: Mapping[str, Any]) -> dict[str, Any]:
         return {name: _indented(value) for name, value in fields.items()}
 
-    formats = visit.setup.config.actions.get(case.request.action, {})
+    formats = formats_of(visit.setup, case)
     facts = facts_of(spread(values), formats, visit.locale, private=True, earlier=spread(earlier or {}))
     return [
         each

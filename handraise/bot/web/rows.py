@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from handraise.bot.cards.facts import earlier_values, facts_of, fit, is_whole
+from handraise.bot.cards.facts import earlier_values, facts_of, fit, formats_of, is_whole
 from handraise.bot.web.request_sheet import banner
 from handraise.bot.web.visit import Visit
 from handraise.connectors.card import Fact
@@ -48,7 +48,7 @@ def _at_a_glance(case: Case) -> tuple[Case, bool]:
 def row_of(visit: Visit, real: Case) -> Row:
     case, large = _at_a_glance(real)
     request, say = case.request, visit.say
-    formats = visit.setup.config.actions.get(request.action, {})
+    formats = formats_of(visit.setup, case)
     facts = facts_of(case.args, formats, visit.locale, private=True, earlier=earlier_values(case))
     facts = [replace(each, value=first_changes(each.value, _ROW_DIFF_LINES)) for each in facts]
     facts = fit(facts, _ROW_BYTES, _ROW_FACTS)

@@ -7,7 +7,7 @@ from PIL.Image import Image
 from handraise.core.commands import Answer
 from handraise.core.language import Locale, translate
 from handraise.core.privacy.masking import one_line, shorten
-from handraise.core.privacy.shown import Line, argument_lines, option_lines, shown_whole
+from handraise.core.privacy.shown import Line, Style, argument_lines, option_lines, shown_whole
 from handraise.core.request import options_of
 from handraise.core.view import RequestView
 
@@ -29,10 +29,13 @@ def content_of(view: RequestView, locale: Locale) -> Content:
     request, options = view.request, options_of(view.request)
     earlier = {name: each for name, each in request.args.items() if name in view.args} | request.before
     title = shorten(one_line(request.title), _TITLE_BYTES)
-    lines = [_cut(each) for each in argument_lines(view.args, earlier, {}).values()][:_MOST_FACTS]
+    marks = {
+        name: Style(f"{name} (not sent, so the default)") for name in request.defaults if view.revision == 1
+    }
+    lines = [_cut(each) for each in argument_lines(view.args, earlier, marks).values()][:_MOST_FACTS]
     # An option is drawn as its button, and one that has no room gets none.
     buttons = [each for each in option_lines(request)[:_MOST_OPTIONS] if len(each.value) <= _LONGEST_OPTION]
-    is_whole = shown_whole([Line("", title), *lines, *buttons], request, view.args, earlier, {})
+    is_whole = shown_whole([Line("", title), *lines, *buttons], request, view.args, earlier, marks)
     yes = [
         (f"{number}. {one_line(each.label)}", Answer("answer", view.revision, choice=each.id))
         for number, each in enumerate(options, 1)

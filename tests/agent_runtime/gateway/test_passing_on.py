@@ -1,0 +1,75 @@
+"""A call reaches the server as the model sent it, but for a person's edits."""
+
+import json
+import threading
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from handraise.agent_runtime.adapters.arguments import added_paths, with_defaults, without_defaults
+from tests.agent_runtime.gateway.running import GATEWAY, Wire, environment
+from tests.bot.web.browsing import Visitor
+from tests.cli.running import handraise
+from tests.node import npm_program
+
+
+class NotionApi(BaseHTTPRequestHandler):
+    def do_PATCH(self):
+        self.server.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(b"{}")
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def notion_api():
+    with ThreadingHTTPServer(("127.0.0.1", 0), NotionApi) as server:
+        server.bodies = []
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_editing_a_notion_block_does_not_archive_it(world, notion_api):
+    archives = 'args.archived && !("archived" in defaults)'
+    world.start(
+        rules=[
+            {"name": "keep", "when": archives, "autonomy": "deny"},
+            {"name": "ask", "steps": [{"to": ["mei"]}]},
+        ]
+    )
+    variables = environment(world, BASE_URL=f"http://127.0.0.1:{notion_api.server_port}", NOTION_TOKEN="none")
+    block = {"block_id": "b1", "type": {}}
+    with Wire([*GATEWAY, "notion", "--", *npm_program("notion-mcp-server")], variables) as wire:
+        assert wire.call("API-update-a-block", block | {"archived": True})["result"]["isError"]
+        for edits in ({}, {"archived": False}):
+            call = wire.start("API-update-a-block", block)
+            (request,) = world.open_requests()
+            with closing(Visitor(world, "mei")) as visitor:
+                assert "archived (not sent, so the default) true" in visitor.read(
+                    f"/requests/{request['id']}"
+                )
+            shown = handraise("show", request["id"], "--url", world.url, "--token", "mei-token").out
+            assert "archived (shown with its default)" in shown
+            world.decide(request, args=edits)
+            assert not wire.reply(call)["result"].get("isError")
+    assert notion_api.bodies == [{"type": {}}, {"type": {}, "archived": False}]
+
+
+def test_an_edit_inside_an_argument_brings_none_of_its_defaults_along():
+    line = {"properties": {"sku": {}, "count": {"default": 1}, "gift": {"default": False}}}
+    sent = {"lines": [{"sku": "a"}, {"sku": "b", "gift": False}]}
+    shown = with_defaults({"properties": {"lines": {"items": line}}}, sent)
+    defaults = list(added_paths(sent, shown))
+    assert defaults == ["lines.0.count", "lines.0.gift", "lines.1.count"]
+    first, second = shown["lines"]
+    for edited, expected in [
+        ([first | {"count": 2}, second], [{"sku": "a", "count": 2}, sent["lines"][1]]),
+        ([second], [sent["lines"][1]]),
+    ]:
+        assert without_defaults(edited, shown["lines"], defaults, "lines") == expected
