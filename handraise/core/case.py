@@ -221,6 +221,7 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     screenshot: Public[Screenshot | None] = None
     scan: Public[Scan | None] = None
     has_checkpoint: bool = False
+    attachment_bytes: int = 0  # of the file that is kept
     unmasked: Public[list[str]] = []  # arguments that the config says are no secret, whatever their name
     own_rule: Public[dict[str, Any] | None] = (
         None  # for Handraise's own questions, which no config rule covers
@@ -286,3 +287,8 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def destination(self, key: str) -> Destination | None:
         return next((each for each in self.destinations if each.key == key), None)
+
+
+def first_id_at(time: float) -> str:
+    """An id begins with its time, so those of later cases sort after this."""
+    return f"req_{max(int(time * 1e6), 0):013x}"

@@ -14,6 +14,7 @@ from handraise.core.task import Task, TaskStep
 from handraise.store import archive, keys, outbox
 from handraise.store.cases import indexes, read_cases, write_events
 from handraise.store.connection import texts
+from handraise.store.long_texts import discount_attachment
 from handraise.store.store import Store
 from handraise.store.tasks import read_steps
 from handraise.store.transaction import Transaction
@@ -51,6 +52,7 @@ def erase_unchanged(store: Store, cases: Sequence[Case], events: Sequence[Event]
 def _erase_case(transaction: Transaction, case: Case) -> None:
     own = (keys.case, keys.checkpoint, keys.secret, keys.timeline, keys.codes, outbox.deliveries_key)
     transaction.write("DEL", keys.attachment(case.id), *(key(case.id) for key in own))
+    discount_attachment(transaction, case)
     for code in texts(transaction.redis.smembers(keys.codes(case.id))):
         transaction.write("DEL", keys.code(code))
     if case.request.key is not None:

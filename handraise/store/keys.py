@@ -14,7 +14,12 @@ def case(request_id: str) -> str:
     return f"handraise:case:{request_id}"
 
 
+def attachment_bytes(agent: str) -> str:
+    return f"handraise:attachment-bytes:{agent}"
+
+
 def attachment(request_id: str) -> str:
+    """Of a case in format 2. Later ones have a file."""
     return f"handraise:attachment:{request_id}"
 
 

@@ -1,23 +1,69 @@
-"""A request's attachment, kept beside its case in parts that are each small enough to mask and show."""
+"""A request's attachment: a file that lasts as long as its case is in Redis, and is shown in parts."""
 
+import logging
 from collections.abc import Iterator
+from itertools import takewhile
 
+from handraise.core.case import Case
+from handraise.core.request import attachment_digest
 from handraise.store import keys
 from handraise.store.store import Store
 from handraise.store.transaction import Transaction
 
-_PART = 48_000
+_FOLDER = "attachments/v1"
+_PART = 48_000  # small enough to mask and show
+
+log = logging.getLogger("handraise.store")
 
 
-def write_attachment(transaction: Transaction, request_id: str, text: str) -> None:
-    transaction.write("RPUSH", keys.attachment(request_id), *_parts(text))
+def held_bytes(transaction: Transaction, agent: str) -> int:
+    return int(transaction.read(keys.attachment_bytes(agent)) or 0)
 
 
-def read_part(store: Store, request_id: str, number: int) -> tuple[str, int, int]:
-    """The nearest part that exists, its number from 1, and how many there are: 0 if it was not kept."""
-    count = int(store.redis.llen(keys.attachment(request_id)))
-    number = max(min(number, count), 1)
-    return str(store.redis.lindex(keys.attachment(request_id), number - 1) or ""), number, count
+def put_attachment(store: Store, request_id: str, data: bytes) -> None:
+    store.files.put(_name(request_id), data)
+
+
+def count_attachment(transaction: Transaction, case: Case) -> None:
+    transaction.write("INCRBY", keys.attachment_bytes(case.agent), case.attachment_bytes)
+
+
+def discount_attachment(transaction: Transaction, case: Case) -> None:
+    if case.attachment_bytes:
+        transaction.write("DECRBY", keys.attachment_bytes(case.agent), case.attachment_bytes)
+
+
+def erase_attachments(store: Store, before_id: str) -> None:
+    """Of the earlier cases that have left Redis, or whose commit never reached it."""
+    for name, _ in takewhile(lambda each: each.name < _name(before_id), store.files.under(_FOLDER)):
+        if not store.redis.exists(keys.case(name.rpartition("/")[2].removesuffix(".txt"))):
+            store.files.delete(name)
+
+
+def read_attachment(store: Store, case: Case) -> str | None:
+    """None if it was not kept, or has been erased. A swapped text is never shown."""
+    if case.format < 3:
+        return "".join(map(str, store.redis.lrange(keys.attachment(case.id), 0, -1))) or None
+    if (data := store.files.get(_name(case.id))) is None:
+        return None
+    if attachment_digest(text := data.decode(errors="replace")) != case.request.attachment:
+        log.error("%s was altered, and is withheld.", _name(case.id))
+        return None
+    return text
+
+
+def read_part(store: Store, case: Case, number: int) -> tuple[str, int, int]:
+    """The nearest part that exists, its number from 1, and how many there are: 0 if there is no text."""
+    if (text := read_attachment(store, case)) is None:
+        return "", 1, 0
+    parts = list(_parts(text))
+    number = max(min(number, len(parts)), 1)
+    return parts[number - 1], number, len(parts)
+
+
+def _name(request_id: str) -> str:
+    # An id begins with its time, so names sort by age.
+    return f"{_FOLDER}/{request_id[4:8]}/{request_id}.txt"
 
 
 def _parts(text: str) -> Iterator[str]:

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterator
 from itertools import groupby, takewhile
 
-from handraise.core.case import Case
+from handraise.core.case import Case, first_id_at
 from handraise.core.event import Event
 from handraise.core.task import Task, TaskStep
 from handraise.store import archive, keys
@@ -74,7 +74,7 @@ def find_task(store: Store, agent: str, task_id: str) -> tuple[Task, list[TaskSt
 def all_cases(store: Store, since: float | None = None) -> Iterator[Case]:
     """Every case created at or after `since`, open or closed, oldest first, a page in memory at a time."""
     # An id carries its host's time, which may lag the clock that `since` is on.
-    after = "" if since is None else f"req_{max(int((since - _LAG) * 1e6), 0):013x}"
+    after = "" if since is None else first_id_at(since - _LAG)
     while True:
         ids = texts(store.redis.zrangebylex(keys.index("all"), f"({after}", "+", 0, _PAGE))
         live = {case.id: case for case in read_cases(store, ids)}

@@ -91,7 +91,7 @@ def test_stages_grants_absences_and_second_thoughts_carry_on(world, facts):
 
     assert claim("revoked").json()["code"] == "revoked"
     assert [comment["text"] for comment in world.read(requests["discussed"])["comments"]] == ["哪个订单？"]
-    assert "DROP TABLE carts" in read_part(world.desk.store, requests["discussed"]["id"], 1)[0]
+    assert "DROP TABLE carts" in read_part(world.desk.store, world.case(requests["discussed"]), 1)[0]
 
     assert claim("in grace").status_code == 409
     world.advance(minutes=6)

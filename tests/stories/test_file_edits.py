@@ -10,7 +10,6 @@ from handraise.core.request import attachment_digest
 from handraise.store.long_texts import read_part
 from tests.bot.web.browsing import Visitor, words
 from tests.cli.running import handraise
-from tests.desk import approved
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.slack import FakeSlack
 
@@ -70,11 +69,25 @@ def test_an_attachment_is_read_in_parts_without_its_secrets(world, chats):
     assert world.read(request)["status"] == "approved"
 
 
-def test_an_attachment_goes_with_its_case(world, desk):
-    case = approved(desk, args={"line": attachment_digest("ls")}, attachment="ls")
-    assert read_part(desk.store, case.id, 1) == ("ls", 1, 1)
-    world.advance(days=400)
-    assert read_part(desk.store, case.id, 1) == ("", 1, 0)
+def test_an_attachment_is_a_file_within_a_quota_and_goes_with_its_case(world):
+    world.start(attachment_megabytes=2)
+    text = "a line\n" * 120_000
+    body = {"action": "shell", "title": "Run?", "args": {"line": attachment_digest(text)}, "attachment": text}
+    approved, withdrawn = world.submit(**body), world.submit(**body)
+    world.decide(approved)
+    world.call("POST", f"/v1/requests/{withdrawn['id']}/cancel")
+    assert world.call("POST", "/v1/requests", body=body).json()["code"] == "attachment_quota"
+    assert world.call("POST", "/v1/requests", "other-bot", body).status_code == 201
+    redis = world.redis.client()
+    assert sum(map(redis.memory_usage, redis.scan_iter())) < len(text) / 4
+    assert read_part(world.desk.store, world.case(approved), 1)[0].startswith("a line")
+
+    for _ in range(2):  # the other agent's expires first
+        world.advance(days=400)
+    assert list(world.desk.store.files.under("attachments")) == []
+    with closing(Visitor(world, "mei")) as visitor:
+        assert "has been erased" in visitor.read(f"/requests/{approved['id']}")
+    world.submit(**body)
 
 
 def test_an_attachment_must_be_the_text_that_the_arguments_name(world):

@@ -14,13 +14,14 @@ from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.setup import Setup
 from handraise.core import exact_json
-from handraise.core.case import FORMAT, Case
+from handraise.core.case import FORMAT, Case, first_id_at
 from handraise.core.change import event_about
 from handraise.core.privacy.cases import masked
 from handraise.store import archive, erasing, outbox
 from handraise.store.archive import ArchivedCase
 from handraise.store.cases import newest_first, read_cases, read_timeline
 from handraise.store.lease import Lease
+from handraise.store.long_texts import erase_attachments
 from handraise.store.store import Store
 
 _TURN_SECONDS = 30
@@ -49,7 +50,10 @@ def archive_closed(store: Store, setup: Setup, now: float) -> None:
             for case, copy in copies
             if copy.args != case.args
         ]
-        return erasing.erase_unchanged(store, [case for case, _ in copies], events, setup.digest)
+        moved = erasing.erase_unchanged(store, [case for case, _ in copies], events, setup.digest)
+        if any(case.attachment_bytes for case, _ in copies):
+            erase_attachments(store, first_id_at(cutoff))
+        return moved
 
     # One process at a time, so that a slow one cannot put an older copy over a newer.
     with Lease(store, "retention:lease", 120).kept(wait=2) as held, ThreadPoolExecutor(8, "archive") as pool:

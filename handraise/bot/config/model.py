@@ -65,6 +65,7 @@ class Config(Settings):
     timezone: ZoneInfo = ZoneInfo("UTC")
     max_age: Duration = 7 * 86400
     max_open: PositiveInt = 20_000
+    attachment_megabytes: PositiveInt = 1024
     retention: Retention = 30 * 86400
     screenshot_retention: Retention | None = None
     metrics_token: Tokens = []

@@ -8,7 +8,8 @@ from handraise.bot.desk import autonomy
 from handraise.bot.desk.commit import write_change
 from handraise.bot.directory.setup import Setup
 from handraise.core import lifecycle, task_cycle
-from handraise.core.case import FORMAT, Case, Screenshot
+from handraise.core.case import FORMAT, Case, Screenshot, first_id_at
+from handraise.core.change import Change
 from handraise.core.commands import Replace
 from handraise.core.lifecycle import Ruling
 from handraise.core.problem import Problem, invalid
@@ -17,7 +18,7 @@ from handraise.core.rule import Rule
 from handraise.core.task import Task
 from handraise.core.validation import check_request, require_same
 from handraise.store import attachments, cases
-from handraise.store.long_texts import write_attachment
+from handraise.store.long_texts import count_attachment, held_bytes, put_attachment
 from handraise.store.lookup import find_case
 from handraise.store.screenshots import Drafts
 from handraise.store.stops import is_stopped
@@ -35,7 +36,7 @@ def open_case(
     pictures = None if request.screenshot is None else Drafts(store.files)
     draft = Case(
         format=FORMAT,
-        id=f"req_{int(now * 1e6):013x}{secrets.token_hex(5)}",
+        id=first_id_at(now) + secrets.token_hex(5),
         agent=agent,
         request=as_stored(request),
         args=request.args,
@@ -65,7 +66,7 @@ def open_case(
         )
         change.set(stopped=change.case.is_open and not own_rule and is_stopped(transaction, agent))
         if request.attachment is not None and change.case.is_open:
-            write_attachment(transaction, case.id, request.attachment)
+            _keep_attachment(store, transaction, setup, change, request.attachment.encode())
         if case.has_checkpoint:
             attachments.write_checkpoint(transaction, case.id, request.checkpoint)
         if pictures:
@@ -74,6 +75,22 @@ def open_case(
         return write_change(transaction, setup, None, None, change), True
 
     return store.transact(work)
+
+
+def _keep_attachment(
+    store: Store, transaction: Transaction, setup: Setup, change: Change, data: bytes
+) -> None:
+    megabytes = setup.config.attachment_megabytes
+    if held_bytes(transaction, change.case.agent) + len(data) > megabytes << 20:
+        detail = (
+            f"An agent's attachments may take {megabytes:,} MB until `retention` ends."
+            " Send less, or raise attachment_megabytes."
+        )
+        raise Problem(413, "attachment_quota", detail)
+    store.require_room()
+    put_attachment(store, change.case.id, data)
+    change.set(attachment_bytes=len(data))
+    count_attachment(transaction, change.case)
 
 
 def _store_screenshot(pictures: Drafts, request: Request) -> Screenshot:
