@@ -11,6 +11,7 @@ from handraise.agent_runtime.browser.dom import Line, Picture, Reading, Sight
 from handraise.agent_runtime.errors import Refused
 from handraise.agent_runtime.guarding.model import Screen, overlap, union
 from handraise.agent_runtime.guarding.redactor import Redactor
+from handraise.core.privacy.secret_values import is_secret_field
 from handraise.core.request import Box
 from handraise.redaction import PreparedScreenshot
 from handraise.redaction.lines import TextLine
@@ -33,7 +34,7 @@ def redact(
     for reading in screen.readings:
         screen.found.update(_search(reading.lines, redactor))
         for line in reading.lines:
-            if any(secret in line.text for secret in secrets):
+            if is_secret_field(*line.naming) or any(secret in line.text for secret in secrets):
                 screen.found[id(line)] = [line.whole or line.box]
             covered += _in_sight(screen.found.get(id(line), []), line.sight)
     pictures = [each for reading in screen.readings for each in reading.pictures]

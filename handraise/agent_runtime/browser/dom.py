@@ -13,6 +13,7 @@ from playwright.sync_api import Error
 from handraise.agent_runtime.browser.hosts import Hosts, host_of, url_of
 from handraise.agent_runtime.browser.pace import PagePace
 from handraise.agent_runtime.guarding.model import Element, overlap
+from handraise.core.privacy.secret_values import is_secret_field
 from handraise.core.request import Box
 
 # changes.py explains each.
@@ -21,7 +22,7 @@ Zone = Literal["watched", "near", "page", "menu", "prose", "aside", "clock", "no
 _SOURCE = "".join(files(__package__).joinpath(name).read_text("utf-8") for name in ("elements.js", "text.js"))
 _FUNCTIONS = (
     "absolute, arm, at, buttons, centre, control, describe, dialogs, focused, isSame, origin, otherControl,"
-    " reaches, read"
+    " reaches, read, watchPrompts"
 )
 _LIBRARY = f"() => {{ {_SOURCE}; return {{ {_FUNCTIONS} }} }}"
 _CALL = "(library, [name, ...given]) => library[name](...given)"
@@ -41,6 +42,11 @@ class PageElement(Element, frozen=True, kw_only=True):
     href: str = ""
     options: tuple[tuple[str, str], ...] = ()  # each one's label and value
     wiring: str = ""
+    naming: Sequence[str] = ()  # its label, name, id and `autocomplete`
+
+    @property
+    def is_secret(self) -> bool:
+        return self.role == "password" or is_secret_field(*self.naming)
 
 
 class Block(Struct):
@@ -70,6 +76,7 @@ class Line(Struct):
     whole: Box | None  # what to cover, where the places of its characters are unknown
     block: int | None  # for a line around the target, which block it is part of
     sight: Sight
+    naming: tuple[str, ...] = ()  # for a field that holds text, all that it is called
 
 
 class Picture(Struct):

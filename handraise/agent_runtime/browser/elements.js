@@ -35,16 +35,33 @@ function role(el) {
   return ROLES[el.localName] ?? (el.matches("button, canvas, dialog, form") ? el.localName : "text");
 }
 
+// An element's words as assistive technology reads them: through slots and shadow roots, and with an icon's label.
+function words(el, skipped) {
+  const generated = (part) => getComputedStyle(el, part).content.match(/^"([^\p{Co}]*)"$/u)?.[1] ?? "";
+  const parts = [...childrenOf(el)].map((node) => {
+    if (node.nodeType == 3) return node.data;
+    if (node.nodeType != 1 || node == skipped || node.getAttribute("aria-hidden") == "true") return "";
+    const { display, visibility } = getComputedStyle(node);
+    if (node.localName != "title" && (display == "none" || visibility != "visible")) return "";
+    const text = node.getAttribute("aria-label") || node.getAttribute("alt") || words(node, skipped);
+    return /^(inline|contents)$/.test(display) && node.localName != "br" ? text : ` ${text} `;
+  });
+  return generated("::before") + parts.join("") + generated("::after");
+}
+
+// What a field is called, by people and by the page's code. Any of these may say that it holds a secret.
+const naming = (el) => [name(el), ...["name", "id", "autocomplete"].map((each) => el.getAttribute(each) ?? "")];
+
 function name(el) {
-  const without = (label) => label.innerText.replace(el.localName == "select" ? el.innerText : "", "");
+  const read = (label) => (label ? label.getAttribute("aria-label") || words(label, el) : "");
   const ids = el.getAttribute("aria-labelledby")?.split(/\s+/) ?? [];
-  const own = isField(el) ? role(el) == "button" && el.value : !el.isContentEditable && el.innerText;
+  const own = isField(el) ? role(el) == "button" && el.value : !el.isContentEditable && words(el);
   const names = [
-    ids.map((id) => el.getRootNode().getElementById?.(id)?.textContent ?? "").join(" "),
+    ids.map((id) => read(el.getRootNode().getElementById?.(id))).join(" "),
     el.getAttribute("aria-label"),
-    [...(el.labels ?? [])].map(without).join(" "),
+    [...(el.labels ?? [])].map(read).join(" "),
     own || "",
-    el.getAttribute("alt") ?? el.querySelector("img[alt]")?.alt ?? el.querySelector("title")?.textContent,
+    el.getAttribute("alt"),
     el.getAttribute("title"),
     el.getAttribute("placeholder"),
     isField(el) ? el.name : "",
@@ -109,6 +126,7 @@ function describe(handle, scroll) {
   return {
     label: name(el),
     role: role(el),
+    naming: naming(el),
     value: value(el),
     enabled: !el.matches(":disabled") && !el.closest("[aria-disabled=true]"),
     checked: Boolean(el.checked) || el.getAttribute("aria-checked") == "true",
@@ -131,7 +149,9 @@ function describe(handle, scroll) {
 
 function at(x, y) {
   let el = document.elementFromPoint(x, y);
-  for (let inner; (inner = el?.shadowRoot?.elementFromPoint(x, y)) && inner != el; ) el = inner;
+  // Over slotted text, the topmost element is the text's parent: the host. What draws it lies beneath.
+  const inside = (root) => root?.elementsFromPoint(x, y).find((each) => each.getRootNode() == root);
+  for (let inner; (inner = inside(el?.shadowRoot)); ) el = inner;
   return el;
 }
 
@@ -146,6 +166,25 @@ function focused() {
   let el = document.activeElement;
   while (el?.shadowRoot?.activeElement) el = el.shadowRoot.activeElement;
   return el == document.body ? null : el;
+}
+
+// Playwright dismisses a confirm() or a prompt() that nobody listens for, and says nothing of it.
+// The function returned gives the question of one that was dismissed since.
+function watchPrompts() {
+  const own = { confirm: window.confirm, prompt: window.prompt };
+  let dismissed = null;
+  for (const [kind, ask] of Object.entries(own)) {
+    window[kind] = (...given) => {
+      const answer = ask.apply(window, given);
+      if (answer === false || answer === null) dismissed = String(given[0] ?? "");
+      return answer;
+    };
+  }
+  return async () => {
+    await new Promise((done) => setTimeout(done));
+    Object.assign(window, own);
+    return dismissed;
+  };
 }
 
 const isSame = (one, other) => one == other;

@@ -1,8 +1,8 @@
 """A Playwright page as a guard uses it."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -101,7 +101,8 @@ class PageGui:
         summary, earlier = gesture.summary(element, host_of(url) or "the page"), len(self.fence.blocked)
         own = undo and (lambda: self._pace.finish(undo()))
         try:
-            self._history.do(summary, lambda: self._hands.make(gesture, element, shown), own)
+            with self._undismissed(element.frame if element else self._pace.page.main_frame):
+                self._history.do(summary, lambda: self._hands.make(gesture, element, shown), own)
         except ScreenChanged:
             self._history.forget_last()
             raise
@@ -111,6 +112,20 @@ class PageGui:
             raise GuiError(reason(error)) from None
         stopped = ", ".join(dict.fromkeys(map(host_of, self.fence.blocked[earlier:])))
         return f"{summary}; the allow-list kept out {stopped}" if stopped else summary
+
+    @contextmanager
+    def _undismissed(self, frame: Any) -> Iterator[None]:
+        watch, question = self._dom.handle(frame, "watchPrompts"), None
+        try:
+            yield
+        finally:
+            with suppress(Error):  # it has led to another page
+                question = self._pace.finish(watch.evaluate("(stop) => stop()"))
+        if question is not None:
+            raise GuiError(
+                f"The page asked {question[:200]!r}, and that was dismissed."
+                " To go on, accept it in a listener for Playwright's dialog event."
+            )
 
     def shows(self, text: str) -> bool:
         with suppress(Error):  # between two pages

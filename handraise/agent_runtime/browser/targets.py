@@ -68,6 +68,7 @@ class Targets:
             return None
         (left, top, width, height), spot = facts.pop("bounds"), facts.pop("spot")
         corner, (x, y) = (left + shift[0], top + shift[1]), element.pin or spot
+        facts["naming"] = tuple(facts["naming"])
         facts |= {"options": tuple(map(tuple, facts["options"])), "source": "dom", "corner": corner}
         if not (width and height):
             return replace(element, box=(0, 0, 0, 0), **facts)

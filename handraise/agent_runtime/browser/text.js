@@ -167,7 +167,8 @@ function read(options) {
     }
     if (el.localName == "img" && state.around) open(state, box, el.currentSrc, true);
     if (isField(el)) {
-      if (state.shown) addWhole(fieldText(el), { ...state, block: open(state, box, fieldText(el)) }, box, style);
+      const field = { ...state, naming: role(el) == "textbox" && el.value ? naming(el) : [] };
+      if (state.shown) addWhole(fieldText(el), { ...field, block: open(state, box, fieldText(el)) }, box, style);
       return;
     }
     for (const part of inSight ? ["::before", "::after"] : []) {
@@ -221,6 +222,7 @@ function read(options) {
       text: line.text.trimEnd().toWellFormed(), box: placed(line), sight: sight(line.state, line),
       centres: line.whole ? [] : line.centres.map((x) => Math.round(x + shift[0])),
       whole: line.whole ? placed(line.closed ? line.whole : line) : null,
+      naming: line.state.naming ?? [],
       block: line.state.around ? (numbers.get(line.state.block) ?? 0) : null,
     })),
     pictures: pictures.map(({ state, box, backdrop }) => ({

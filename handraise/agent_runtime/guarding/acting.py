@@ -21,9 +21,10 @@ from handraise.agent_runtime.guarding.gui import OTHER_CONTENT, Shown
 from handraise.agent_runtime.guarding.history import Undo
 from handraise.agent_runtime.guarding.lessons import Lessons, other_point
 from handraise.agent_runtime.guarding.memory import ElementMemory
-from handraise.agent_runtime.guarding.model import Element, Target
+from handraise.agent_runtime.guarding.model import Element, Secret, Target
 from handraise.agent_runtime.guarding.pace import until
 from handraise.agent_runtime.protocol.decision import Decision
+from handraise.core.form import as_text
 from handraise.core.request import Option
 
 ATTEMPTS = range(2, 5)  # three questions; each number names the one that would follow
@@ -90,9 +91,10 @@ class Acting:
                 return Outcome("failed", f"{element.label!r} is disabled.", element=element)
             label, role = (target.label, target.role) if target else ("", "")
             own = {"element": label} | self._gui.arguments(aimed)
+            secret = target if gesture.kind == "type" and target and target.is_secret else None
             if gesture.kind == "type":
-                own["value"] = self._say("(secret)") if role == "password" else gesture.text
-            earlier = element.value if element and gesture.kind == "type" else None
+                own["value"] = self._say("(secret)") if secret else gesture.text
+            earlier = element.value if element and gesture.kind == "type" and not secret else None
             shown.observe()
             decision = self._asker.ask(
                 question,
@@ -115,6 +117,8 @@ class Acting:
             elif not decision:
                 return Outcome("declined", decision.summary, decision, element)
             else:
+                if secret and secret.role != "password" and (text := as_text(aimed.text)):
+                    self._asker.secrets.append(Secret(text, shown.window, secret.box))  # it shows as typed
                 outcome = self.carry_out(decision, shown, aimed, expect, undo)
                 if outcome.status != "changed":
                     return outcome

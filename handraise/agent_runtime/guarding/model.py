@@ -11,6 +11,7 @@ from msgspec.structs import force_setattr, replace
 from PIL.Image import Image
 
 from handraise.agent_runtime.guarding.errors import GuiError
+from handraise.core.privacy.secret_values import is_secret_field
 from handraise.core.request import Box, whole_box
 
 Point = tuple[int, int]
@@ -56,6 +57,11 @@ class Element(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def id(self) -> str:
         """The same for as long as the element keeps its role, label and place."""
         return "e" + hashlib.sha256(repr((self.role, self.label, self.box)).encode()).hexdigest()[:7]
+
+    @property
+    def is_secret(self) -> bool:
+        """Whether it says that what is typed into it is a secret."""
+        return self.role == "password" or is_secret_field(self.label)
 
     @property
     def center(self) -> Point:

@@ -148,7 +148,7 @@ class Triggers:
         for attempt in ATTEMPTS:
             shown, aimed = self._gui.aim(Action("type", into), watch, ignore)
             field = shown.targets[0]
-            secret = secret or field.role == "password"
+            secret = secret or field.is_secret
             schema = {"type": "string", "title": field.label or title, "writeOnly": secret}
             form = {"type": "object", "properties": {"text": schema}, "required": ["text"]}
             shown.observe()

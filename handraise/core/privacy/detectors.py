@@ -2,7 +2,7 @@
 
 from handraise.core.privacy.addresses import find_addresses, named_street
 from handraise.core.privacy.personal_data import Found, find_personal, narrow
-from handraise.core.privacy.secret_values import find_secrets, is_secret_name
+from handraise.core.privacy.secret_values import find_secrets, is_secret_name, unwrapped
 
 __all__ = ["Found", "find_personal", "find_secrets", "is_secret_name", "mask_personal", "mask_secrets"]
 
@@ -19,7 +19,9 @@ def mask_secrets(text: str) -> str:
 def mask_personal(text: str, name: str = "") -> str:
     """`text` with ID, phone and card numbers, emails and street addresses partly replaced by •."""
     characters = list(text)
-    for kind, start, end in find_personal(text):
+    # On a line by itself, a sign belongs to the number.
+    texts = {text, unwrapped(text)} if "\n" in text or "\\" in text else {text}
+    for kind, start, end in {found for each in texts for found in find_personal(each)}:
         if kind == "email":
             at = start + text[start:end].replace("＠", "@").index("@")
             hidden = list(range(start + 1, at)) or [start]
@@ -30,7 +32,7 @@ def mask_personal(text: str, name: str = "") -> str:
         for index in hidden:
             characters[index] = "•"
     # The town stays, since an approver may need to see that a parcel goes abroad.
-    streets = [address.street for address in find_addresses(narrow(text))]
+    streets = [address.street for each in texts for address in find_addresses(narrow(each))]
     for street in streets or filter(None, [named_street(name, narrow(text))]):
         for index in range(*street):
             characters[index] = "•" if text[index].isalnum() else text[index]

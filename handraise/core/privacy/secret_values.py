@@ -6,6 +6,7 @@ anything else. None holds a shell operator, a substitution or a further argument
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 Span = tuple[int, int]
 
@@ -53,10 +54,26 @@ def is_secret_name(name: str) -> bool:
     return last in _ALONE or _ALWAYS.search(last[-16:]) is not None
 
 
+_AUTOCOMPLETE = frozenset({"current-password", "new-password", "one-time-code", "cc-csc"})
+_ASIDE = re.compile(r"[(（].*?[)）]|(?i:\b(?:again|here|optional|required)\b)|[\W_]+$")
+
+
+def is_secret_field(*names: str) -> bool:
+    """Whether a field on a screen says, by its label, name, id or `autocomplete`, that it holds a secret."""
+    return any(
+        not _AUTOCOMPLETE.isdisjoint(name.lower().split())
+        or any(
+            is_secret_name(_ASIDE.sub("", each).strip()) for each in (name, *re.findall(r"\((.*?)\)", name))
+        )
+        for name in names
+    )
+
+
 # Printable ASCII, less spaces, quotes, brackets, separators and whatever a shell would act on.
 _CHARACTER = r"(?:[A-Za-z0-9!#%*+./:=?@^_~-]|\$(?![({]|IFS))"
 _VALUE = rf"(?![$-]|[.~]*/){_CHARACTER}++"
-_QUOTE = r"""(?:\\?["'])"""
+# A quote, however often it has been quoted again for a shell or escaped for JSON.
+_QUOTE = r"""(?:(?:\\{0,8}+["']|\\{1,4}u002[27]){1,17})"""
 # Between two words of a command: a space, or the comma of a list that was printed, as in a traceback.
 _COMMA = rf"(?:{_QUOTE},[ ]?{_QUOTE})"
 _GAP = rf"(?: |{_COMMA})"
@@ -125,21 +142,73 @@ _REMARKS = frozenset(
 )
 
 _PEM_START = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
-_PEM_BREAK = r"(?:\s|\\[rn]){0,40}+"
+_PEM_END = re.compile(r"-----END [A-Z ]{0,20}PRIVATE KEY")
+# Between its lines: indentation, and what a comment, a quotation or a string in source code puts there.
+_PEM_BREAK = r"""(?:\s|\\{1,4}[rn]|\\{0,4}["'`]|[,#>*\\]|(?://|[+.])(?=[\s"'])){0,200}+"""
+_PLAIN_BREAK = re.compile(r"(?:\s|\\[rn])*")
 _PEM_HEADERS = re.compile(rf"(?:{_PEM_BREAK}(?:Proc-Type|DEK-Info|Version): [\w,. -]{{1,80}}){{0,3}}")
-_PEM_LINE = re.compile(rf"{_PEM_BREAK}([A-Za-z0-9+/=]++)(?=({_PEM_BREAK}-----END)?)")
+_PEM_LINE = re.compile(
+    rf"{_PEM_BREAK}((?:[A-Za-z0-9+/=]|\\/)++)(?=({_PEM_BREAK}(?:-----END|[A-Za-z0-9+/]{{63}}))?)"
+)
+_FULL_PEM_LINE = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{64}")
+_LAST_PEM_LINES = 1000  # characters of a key that a diff's hunk may show without its first line
+
+# A line's start, also where JSON has escaped the break, and the sign that a diff puts there.
+_WRAPPING = re.compile(r"(?:(?P<escape>\\{1,4}[nrt])|^)(?:\+|-(?!----[A-Z]))?", re.MULTILINE)
+_APOSTROPHE = r"""'"'"'|'\\''"""
+_IN_SCRIPT = re.compile(f"{_APOSTROPHE}|.", re.DOTALL)
+_IN_STRING = re.compile(r'\\["\\]|.', re.DOTALL)
+_SCRIPT = re.compile(rf"\b(?:ba|da|z)?sh(?: [\w-]{{1,20}}){{0,6}}? -\w{{0,6}}c '((?:[^']|{_APOSTROPHE})*+)'")
+
+
+def unwrapped(text: str) -> str:
+    """The text without a diff's signs and JSON's escapes. Each character keeps its place."""
+
+    def blank(wrapping: re.Match[str]) -> str:
+        is_break = wrapping["escape"] and not wrapping["escape"].endswith("t")
+        return ("\n" if is_break else "").ljust(len(wrapping[0]))
+
+    return _WRAPPING.sub(blank, text)
 
 
 def find_secrets(text: str) -> list[Span]:
     """The start and end of each secret, in order and without overlaps."""
-    spans = [match.span(1) for pattern in _PLACED for match in pattern.finditer(text)]
+    spans, bare = list(_in_quotes(text)), unwrapped(text)
+    for each in {text, bare}:
+        spans += [match.span(1) for pattern in _PLACED for match in pattern.finditer(each)]
+        spans += _named_values(each)
+    lines = list(_private_keys(bare))
+    # A key's lines share one mask, unless a sign or a quote between them must stay in sight.
+    spans += [
+        (end, start)
+        for (_, end), (start, _) in pairwise(sorted(lines))
+        if end < start and _PLAIN_BREAK.fullmatch(text, end, start)
+    ]
     merged: list[Span] = []
-    for start, end in sorted([*spans, *_named_values(text), *_private_keys(text)]):
+    for start, end in sorted([*spans, *lines]):
         if merged and start <= merged[-1][1]:
             merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
         else:
             merged.append((start, end))
     return merged
+
+
+def _in_quotes(text: str) -> Iterator[Span]:
+    """In the line of `sh -c 'LINE'`, and in a string with escaped quotes. Each is read as if it stood alone."""
+    script = _SCRIPT.search(text) if "c '" in text else None
+    if script and not (REREADS.search(text, 0, script.start()) or REREADS.search(text, script.end())):
+        yield from _unescaped(_IN_SCRIPT.finditer(text, *script.span(1)))
+    if '\\"' in text and not REREADS.search(text):
+        for quoted in _QUOTED.finditer(text):
+            if quoted[0].startswith('"') and '\\"' in quoted[0]:
+                yield from _unescaped(_IN_STRING.finditer(text, quoted.start() + 1, quoted.end()))
+
+
+def _unescaped(matches: Iterator[re.Match[str]]) -> Iterator[Span]:
+    """Each match stands for its last character."""
+    characters = list(matches)
+    for start, end in find_secrets("".join(each[0][-1] for each in characters)):
+        yield characters[start].start(), characters[end - 1].end()
 
 
 def _named_values(text: str) -> Iterator[Span]:
@@ -180,17 +249,24 @@ def _reads_as_secret(named: re.Match[str], value: str) -> bool:
 def _private_keys(text: str) -> Iterator[Span]:
     """The base64 lines of a PEM block. Anything else between its markers stays in sight."""
     for begin in _PEM_START.finditer(text):
-        headers = _PEM_HEADERS.match(text, begin.end())
-        at, start = (headers or begin).end(), None
-        while line := _PEM_LINE.match(text, at):
-            body, is_last = line[1], line[2] is not None
-            if body == body.lower() and not body.endswith("="):
-                break
-            if len(body) < 16 and not is_last:
-                break
-            # Short of a full line, a word or a path may be a command or its target.
-            if len(body) < 64 and not body.endswith("=") and (body.isalpha() or "/" in body):
-                break
-            start, at = start or line.start(1), line.end()
-        if start:
-            yield start, at
+        yield from _key_lines(text, (_PEM_HEADERS.match(text, begin.end()) or begin).end())
+    earlier = 0
+    for end in _PEM_END.finditer(text):
+        since, earlier = max(earlier, end.start() - _LAST_PEM_LINES), end.end()
+        if first := _FULL_PEM_LINE.search(text, since, end.start()):
+            yield from _key_lines(text, first.start())
+
+
+def _key_lines(text: str, at: int) -> Iterator[Span]:
+    follows_full_line = False
+    while line := _PEM_LINE.match(text, at):
+        # In a diff, the next key's first line may follow a last one.
+        body, is_last = line[1].replace("\\", ""), line[2] is not None
+        is_rest = body.endswith("=") or (follows_full_line and is_last and len(body) >= 16)
+        # Short of a full line, a word or a path may be a command or its target.
+        is_word = body == body.lower() or (len(body) < 63 and (body.isalpha() or "/" in body))
+        if (is_rest or not is_word) and (is_last or len(body) >= 16):
+            yield line.span(1)
+        elif not (follows_full_line and is_last):
+            return
+        at, follows_full_line = line.end(), len(body) >= 63  # a leading + may have been taken for a sign

@@ -1,9 +1,15 @@
+import base64
+import json
+import random
 import re
+import shlex
+import textwrap
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from handraise.core.diffs import is_diff, unified_diff
 from handraise.core.limits import FIELD_BYTES
 from handraise.core.privacy.detectors import (
     find_personal,
@@ -19,39 +25,98 @@ PEM_LINE = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC"
 BEGIN, END = (f"-----{word} PRIVATE KEY-----" for word in ("BEGIN", "END"))
 
 
+SECRETS = [
+    f"«sk-proj-{BODY}»",
+    "token=«abc123»",
+    "PGPASSWORD='«hunter2»' psql",
+    f"use «sk-{BODY}» please",
+    f"用这个«ghp_{BODY}»谢谢",
+    f"x«ghp_{BODY}», GH_«ghp_{BODY}» and key«xoxb-1234-{BODY}»",
+    f"q=a%3D«sk-{BODY}» \\t«sk-{BODY}» \x1b[32m«sk-{BODY}»",
+    'PASSWORD="«correct horse battery»" ./run.sh',
+    f"«xoxb-1234-{BODY}», «AKIA{'Q7' * 8}» and «sk_live_{BODY}».",
+    f"«eyJ{BODY}.eyJ{BODY}.{BODY}»",
+    "export DB_PASSWORD=«hunter2» && ./migrate",
+    "deploy --token «abc123» --force",
+    "deploy --api-key=«abc123» prod",
+    "curl -H 'Authorization: Bearer «abc»' https://example.com",
+    'curl -H "Authorization: Basic «dXNlcjpwYXNz»" -u mei:«s3cret» https://example.com',
+    "X-Api-Key: «abc123»\nAccept: text/plain",
+    "postgres://app:«p@ss»@db.example.com/shop",
+    "https://example.com/send?access_token=«abc123»&to=everyone",
+    f"https://hooks.slack.com/services/T01/B01/«{BODY}»",
+    "mysql -uroot -p«S3cret» shop",
+    "CREATE USER mei IDENTIFIED BY '«S3cret»'; DROP TABLE orders",
+    '{"password": "«correct horse battery»", "max_tokens": 100}',
+    '{\\"client_secret\\": \\"«abc123»\\"}',
+    "password = «pa$$w0rd!»",
+    "The password is «hunter2».",
+    "API key: «abc123»",
+    "密码是«abc123»请勿外传，验证码«482913»",
+    "登录密码：«hunter»",
+    f"{BEGIN}\n«{PEM_LINE}\n{PEM_LINE}\nAb==»\n{END}",
+    f'"{BEGIN}\\n«{PEM_LINE}\\nAb==»\\n{END}\\n"',
+    f"{BEGIN}\r\n«{PEM_LINE}»",
+]
+
+
+def each_line(prefix, suffix=""):
+    return lambda text: "\n".join(f"{prefix}{line}{suffix}" for line in text.split("\n"))
+
+
+WRAPPINGS = {
+    "removed": lambda text: unified_diff(f"a\n{text}\nb\n", "a\nb\n"),
+    "added and indented": lambda text: unified_diff("key: |\n", f"key: |\n{each_line('    ')(text)}\n"),
+    "git's diff": lambda text: f"diff --git a/x b/x\n{unified_diff(text, '')}",
+    "a diff in JSON": lambda text: json.dumps(unified_diff(text, ""), ensure_ascii=False),
+    "JSON": lambda text: json.dumps({"text": f"first\n{text}"}, ensure_ascii=False),
+    "JSON in JSON": lambda text: json.dumps(
+        json.dumps(f"first\n{text}", ensure_ascii=False), ensure_ascii=False
+    ),
+    "sh -c": lambda text: shlex.join(["sh", "-c", text]),
+    "the action": lambda text: shlex.join(["bash", "-eo", "pipefail", "-c", f"set -x\n{text}"]),
+    "a shell in a shell": lambda text: shlex.join(["sh", "-c", shlex.join(["bash", "-lc", text])]),
+    "deeply indented": each_line(" " * 60),
+    "quoted in mail": each_line("> "),
+    "a comment": each_line("# "),
+}
+
+
+@pytest.mark.parametrize("wrapping", WRAPPINGS)
+def test_a_secret_is_masked_however_it_is_wrapped(wrapping):
+    for marked in SECRETS:
+        masked = mask_secrets(WRAPPINGS[wrapping](re.sub("[«»]", "", marked)))
+        parts = re.findall(r"[\w$@!]{4,}", " ".join(re.findall("«([^»]*)»", marked)).replace("\\n", " "))
+        assert [each for each in parts if each in masked] == [], marked
+
+
+@pytest.mark.parametrize("wrapping", WRAPPINGS)
 @pytest.mark.parametrize(
-    "marked",
-    [
-        f"use «sk-{BODY}» please",
-        f"用这个«ghp_{BODY}»谢谢",
-        f"x«ghp_{BODY}», GH_«ghp_{BODY}» and key«xoxb-1234-{BODY}»",
-        f"q=a%3D«sk-{BODY}» \\t«sk-{BODY}» \x1b[32m«sk-{BODY}»",
-        'PASSWORD="«correct horse battery»" ./run.sh',
-        f"«xoxb-1234-{BODY}», «AKIA{'Q7' * 8}» and «sk_live_{BODY}».",
-        f"«eyJ{BODY}.eyJ{BODY}.{BODY}»",
-        "export DB_PASSWORD=«hunter2» && ./migrate",
-        "deploy --token «abc123» --force",
-        "deploy --api-key=«abc123» prod",
-        "curl -H 'Authorization: Bearer «abc»' https://example.com",
-        'curl -H "Authorization: Basic «dXNlcjpwYXNz»" -u mei:«s3cret» https://example.com',
-        "X-Api-Key: «abc123»\nAccept: text/plain",
-        "postgres://app:«p@ss»@db.example.com/shop",
-        "https://example.com/send?access_token=«abc123»&to=everyone",
-        f"https://hooks.slack.com/services/T01/B01/«{BODY}»",
-        "mysql -uroot -p«S3cret» shop",
-        "CREATE USER mei IDENTIFIED BY '«S3cret»'; DROP TABLE orders",
-        '{"password": "«correct horse battery»", "max_tokens": 100}',
-        '{\\"client_secret\\": \\"«abc123»\\"}',
-        "password = «pa$$w0rd!»",
-        "The password is «hunter2».",
-        "API key: «abc123»",
-        "密码是«abc123»请勿外传，验证码«482913»",
-        "登录密码：«hunter»",
-        f"{BEGIN}\n«{PEM_LINE}\n{PEM_LINE}\nAb==»\n{END}",
-        f'"{BEGIN}\\n«{PEM_LINE}\\nAb==»\\n{END}\\n"',
-        f"{BEGIN}\r\n«{PEM_LINE}»",
-    ],
+    "text", ["13800138000", "4242 4242 4242 4242", "11010519491231002X", "li.mei@example.com"]
 )
+def test_personal_data_is_masked_however_it_is_wrapped(wrapping, text):
+    assert text[1:] not in mask_personal(WRAPPINGS[wrapping](text))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_no_line_of_a_key_shows_in_a_diff_or_in_source_code(seed):
+    chance = random.Random(seed)
+    bodies = (base64.b64encode(chance.randbytes(chance.randrange(40, 1300))).decode() for _ in range(2))
+    width = chance.choice([64, 70, 76])
+    old, new = ("\n".join([BEGIN, *textwrap.wrap(each, width), END, ""]) for each in bodies)
+    diffs = [unified_diff(old, ""), unified_diff(old, new), unified_diff(old, f"{old}port = 1\n")]
+    for text in (
+        *diffs,
+        each_line('  "', '\\n" +')(old),
+        each_line("// ")(old),
+        json.dumps(old).replace("/", "\\/"),
+    ):
+        masked = mask_secrets(text)
+        assert not re.search(r"[A-Za-z0-9+]{20}", masked) and is_diff(masked) == (text in diffs)
+    assert {"-••••", "+••••"} <= set(mask_secrets(diffs[1]).split("\n"))
+
+
+@pytest.mark.parametrize("marked", SECRETS)
 def test_a_secret_is_masked_and_nothing_else(marked):
     masked = mask_secrets(re.sub("[«»]", "", marked))
     assert masked == re.sub("«[^»]*»", "••••", marked)
@@ -72,6 +137,7 @@ def test_a_secret_is_masked_and_nothing_else(marked):
         ('ssh db TOKEN="x shutdown now"', 'ssh db TOKEN="•••• shutdown now"'),
         ('echo TOKEN="x reboot" | sh', 'echo TOKEN="•••• reboot" | sh'),
         (f"{BEGIN}\n{PEM_LINE}\nFLUSHALL\n{END}", f"{BEGIN}\n••••\nFLUSHALL\n{END}"),
+        ("sh -c 'echo TOKEN=\"x reboot\"' | sh", "sh -c 'echo TOKEN=\"•••• reboot\"' | sh"),
         ("password=abc,role=admin", "password=••••,role=admin"),
         (f"{BEGIN}\n{PEM_LINE}\nreboot\n{END}", f"{BEGIN}\n••••\nreboot\n{END}"),
         (f"{BEGIN} {PEM_LINE} DROP TABLE Orders", f"{BEGIN} •••• DROP TABLE Orders"),
@@ -198,7 +264,9 @@ def test_a_heading_tells_a_card_from_an_order_number():
 
 
 @pytest.mark.timeout(120)  # a quadratic pattern takes many minutes on any of these
-@pytest.mark.parametrize("unit", ["a", "1", "1 ", "a@", "a.", "token=", "sk-", "eyJ", "://a:", '\\"', BEGIN])
+@pytest.mark.parametrize(
+    "unit", ["a", "1", "1 ", "a@", "a.", "token=", "sk-", "eyJ", "://a:", '\\"', BEGIN, END, "sh -c '", "\n-"]
+)
 def test_hostile_text_of_the_largest_size_is_got_through(unit):
     text = unit * (FIELD_BYTES // len(unit)) + "\nTOKEN=abc mei@example.com"
     assert mask_personal(mask_secrets(text)).endswith("\nTOKEN=•••• m••@example.com")
