@@ -24,7 +24,6 @@ _OPTIONS = [
         "--arg", multiple=True, metavar="NAME=VALUE", help="An argument: JSON if it reads as JSON, else text."
     ),
     click.option("--editable", multiple=True, metavar="NAME", help="An argument that may be changed."),
-    click.option("--option", multiple=True, metavar="LABEL", help="Repeat it to ask for a choice."),
     click.option("--reasoning", help="Why."),
     click.option("--risk", type=click.Choice(get_args(Risk)), default="high", show_default=True),
     click.option("--screenshot", type=Path, metavar="FILE", help="A picture for the card."),
@@ -53,6 +52,7 @@ def question_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command()
 @question_options
+@click.option("--option", multiple=True, metavar="LABEL", help="Repeat it to ask for a choice.")
 def ask(arg: Sequence[str], **question: Any) -> None:
     """Ask a person and wait. Exits 0 only on a yes.
 
@@ -77,10 +77,10 @@ def ask(arg: Sequence[str], **question: Any) -> None:
 def a_yes(
     action: str,
     title: str,
-    option: Sequence[str],
     agent: str | None,
     config: Path,
     as_json: bool,
+    option: Sequence[str] = (),
     **fields: Any,
 ) -> Iterator[Decision]:
     """Asks, and says how it went. Anything but a yes ends the program with its exit status."""

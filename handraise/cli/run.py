@@ -36,7 +36,7 @@ class CommandFailed(Exception):
 def run(command: Sequence[str], arg: Sequence[str], **question: Any) -> None:
     """Ask for a command, and on a yes run it once.
 
-    People see it as the argument `command`, with `cwd`. A choice reaches it in HANDRAISE_CHOICE.
+    People see it as the argument `command`, with `cwd`.
     Until it runs, the exit status is that of `ask`. After that it is the command's.
     """
     args, own = read_arguments(arg), {"command": shlex.join(command), "cwd": os.getcwd()}
@@ -69,23 +69,29 @@ def _words(decision: Decision, asked: Sequence[str], shown: dict[str, Any]) -> S
 
 
 def _execute(words: Sequence[str], decision: Decision) -> None:
-    told = {"HANDRAISE_REQUEST_ID": decision.request_id, "HANDRAISE_CHOICE": decision.choice or ""}
+    told = {"HANDRAISE_REQUEST_ID": decision.request_id}
     started: list[subprocess.Popen[bytes]] = []
     early: list[int] = []
+    # In a group of its own, the command could neither read the terminal nor be stopped from it.
+    has_group = sys.platform != "win32" and _terminal_group() is None
 
     def pass_on(number: int, _: object) -> None:
         if not started:
             early.append(number)
         elif not _is_from_keyboard(number):
-            started[0].send_signal(number)
+            _signal_all(started[0], number, has_group)
 
     # This process outlives the command, so that it can report how the command ended.
     heard = [each for each in _PASSED_ON if signal.getsignal(each) is not signal.SIG_IGN]
     earlier = {each: signal.signal(each, pass_on) for each in heard}
     try:
-        started.append(subprocess.Popen(words, env=os.environ | told, close_fds=False))
+        started.append(
+            subprocess.Popen(
+                words, env=os.environ | told, close_fds=False, process_group=0 if has_group else None
+            )
+        )
         for number in early:
-            started[0].send_signal(number)
+            _signal_all(started[0], number, has_group)
         status = started[0].wait()
     except OSError as error:
         raise CommandFailed(f"{words[0]} could not start ({error.strerror})", CANNOT_START) from None
@@ -97,13 +103,34 @@ def _execute(words: Sequence[str], decision: Decision) -> None:
         raise CommandFailed(reason, status if status > 0 else 128 - status)
 
 
+def _signal_all(command: "subprocess.Popen[bytes]", number: int, has_group: bool) -> None:
+    """The command and all that it has started: a shell that is ended leaves its children running."""
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/T", "/F", "/PID", str(command.pid)], capture_output=True)
+        return
+    for each in [-command.pid] if has_group else _family(command.pid):
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(each, number)
+
+
+def _family(first: int) -> list[int]:
+    family, table = [first], ""
+    with suppress(OSError):
+        table = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True).stdout
+    pairs = [tuple(map(int, line.split())) for line in table.splitlines()]
+    for member in family:
+        family += [child for child, parent in pairs if parent == member]
+    return family
+
+
+def _terminal_group() -> int | None:
+    """The process group in the foreground, if there is a terminal."""
+    with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
+        return os.tcgetpgrp(terminal.fileno())
+    return None
+
+
 def _is_from_keyboard(number: int) -> bool:
     """A terminal sends Ctrl-C to the command too, and many programs take a second one as "stop at once"."""
-    if signal.Signals(number).name not in ("SIGINT", "SIGQUIT"):
-        return False
-    with suppress(OSError):
-        if sys.platform == "win32":
-            return True
-        with open("/dev/tty", "rb", buffering=0) as terminal:
-            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    return False
+    is_key = signal.Signals(number).name in ("SIGINT", "SIGQUIT")
+    return is_key and (sys.platform == "win32" or _terminal_group() == os.getpgrp())

@@ -10,6 +10,9 @@ from handraise.core.request import Request
 # Raise it when an earlier version would misread what is stored.
 FORMAT = 3
 
+# The agent that makes Handraise's own requests, and who takes a yes back when a rule objects.
+OWN_AGENT = "handraise"
+
 Status = Literal[
     "pending", "paused",
     "approved", "rejected", "answered", "skipped", "expired", "cancelled", "noted", "returned",
@@ -21,7 +24,9 @@ YES: tuple[Status, ...] = ("approved", "answered")
 Purpose = Literal["act", "resume", "undo"]
 # Why nothing can act on a request any more.
 Obsolete = Literal["replaced", "task_ended", "revoked"]
-GrantEndReason = Literal["expired", "revoked", "stopped", "task_ended", "rule_changed", "not_eligible"]
+GrantEndReason = Literal[
+    "expired", "revoked", "rejected", "stopped", "task_ended", "rule_changed", "not_eligible"
+]
 # ask: a step's card. review: one person's private, whole view. The others inform and ask nothing.
 # voided: no card, but a message to someone whose yes no longer counts.
 Occasion = Literal["ask", "review", "timeout", "stranded", "webhook", "voided"]
@@ -42,12 +47,14 @@ class Scan(Struct, frozen=True):
     picture: str | None  # the marked picture with its covers, which cards show; None if the scan failed
 
 
-class Instruction(Struct, frozen=True):
+class Instruction(Struct, frozen=True, omit_defaults=True):
     """Feedback that stands for the rest of a task."""
 
     text: str
     by: Public[str]
     at: float
+    request: Public[str | None] = None  # the one that it was given on; unknown before format 3
+    with_yes: bool = False  # it goes when that yes is taken back
 
 
 class Correction(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -123,12 +130,13 @@ class Voided(Struct, frozen=True):
     reason: Literal["edited", "taken_back"]
 
 
-class Note(Struct, frozen=True):
+class Note(Struct, frozen=True, omit_defaults=True):
     """Words for the agent and the other approvers, which no standing approval carries."""
 
     by: Public[str]
     text: str
     at: float
+    with_yes: bool = False  # it goes when that yes is taken back
 
 
 class Comment(Struct, frozen=True, omit_defaults=True):

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from handraise.core import exact_json
 from handraise.core.case import YES, Case, Decision, Destination
+from handraise.core.commands import Actor
 from handraise.core.event import Event, EventType
 from handraise.core.policy import Policy
 from handraise.core.problem import Problem
@@ -41,6 +42,11 @@ class Change:
         self, type: EventType, /, by: str | None = None, via: str | None = None, **detail: Any
     ) -> None:
         self.events.append(event_about(self.case, type, self.now, by, via, **detail))
+
+    def refuse(self, problem: Problem, actor: Actor | None, command: str) -> None:
+        self.refusal = problem
+        by, via = (actor.person, actor.via) if actor else (None, None)
+        self.record("refused", by, via, command=command, reason=problem.code)
 
     def place(self, destination: Destination) -> None:
         """Add a destination, or replace the one with the same key."""

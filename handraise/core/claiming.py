@@ -8,13 +8,15 @@ from handraise.core.change import Change
 from handraise.core.commands import Actor, Report, TakeClaim
 from handraise.core.deciding import require_eligible
 from handraise.core.language import Phrase
-from handraise.core.problem import Problem
+from handraise.core.problem import Problem, too_large
 from handraise.core.validation import check_name
 
 
 def take_claim(change: Change, command: TakeClaim) -> None:
     case = change.case
     check_name("claim_id", command.claim_id)
+    if len(command.together) > limits.CLAIMED_TOGETHER:
+        raise too_large(f"At most {limits.CLAIMED_TOGETHER:,} requests can be claimed together.")
     held = case.claims.get(command.purpose)
     if held is not None:
         if held.id is not None and held.id == command.claim_id:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from handraise.core.case import Correction, Purpose
+from handraise.core.case import Correction, GrantEndReason, Purpose
 
 Verdict = Literal["approve", "reject", "return", "answer"]
 
@@ -105,6 +105,7 @@ class TakeClaim(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     claim_id: str | None = None
     purpose: Purpose = "act"
     knows_revoked: bool = False  # it resumes with the revocation, not with a yes that it read earlier
+    together: list[str] = []  # other requests of this agent: all are claimed, or none
 
 
 class Report(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -118,9 +119,10 @@ class AgentComment(Struct, frozen=True, forbid_unknown_fields=True, omit_default
     answers: int | None = None  # the id of a person's comment
 
 
-class Regret(Struct, frozen=True):
-    """Someone took back, or asked to undo, a request that this case's grant had approved."""
+class EndGrant(Struct, frozen=True):
+    """Someone said no to, took back or asked to undo a request that this case's grant covers."""
 
+    reason: GrantEndReason
     by: str
     via: str
 
@@ -142,7 +144,7 @@ Command = (
     | TakeClaim
     | Report
     | AgentComment
-    | Regret
+    | EndGrant
     | Release
 )
 

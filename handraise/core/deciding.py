@@ -1,11 +1,12 @@
 """A person's answer: may they give it, does it fit, and does it close the case?"""
 
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 
 from msgspec.structs import replace
 
-from handraise.core import escalation, exact_json, granting, limits, task_cycle, voiding
+from handraise.core import escalation, exact_json, granting, judging, limits, task_cycle, voiding
 from handraise.core.case import YES, Approval, Case, Decision, Grace, Status
 from handraise.core.change import Change
 from handraise.core.commands import Actor, Answer, Decide
@@ -19,7 +20,6 @@ from handraise.core.privacy.detectors import mask_secrets
 from handraise.core.privacy.masking import HIDDEN, meanings, without_secrets
 from handraise.core.problem import Problem, invalid, invalid_fields, too_large
 from handraise.core.request import options_of
-from handraise.core.rule import Rule
 from handraise.core.seats import Seats
 from handraise.core.stages import require_routable
 
@@ -133,10 +133,14 @@ def decide(change: Change, command: Decide) -> None:
             _close(change, command, "rejected", feedback)
         case "return":
             _close(change, command, "returned", feedback)
+    if change.refusal is not None:
+        return
     if answer.grant is not None:
         granting.give(change, case, command)
     if answer.for_task and feedback is not None:
-        task_cycle.instruct(change, command.actor.person, feedback)
+        task_cycle.instruct(
+            change, command.actor.person, feedback, with_yes=answer.verdict in ("approve", "answer")
+        )
     if answer.stop_task:
         task_cycle.stop(change, command.actor)
 
@@ -198,24 +202,49 @@ def _close(change: Change, command: Decide, status: Status, feedback: str | None
         **fields,
     )
     grace = max((rule.grace or 0 for rule in rules_of(change.case, change.policy)), default=0)
-    if status in YES and grace:
+    if status not in YES:
+        voiding.drop_words(change, [command.actor.person])  # They have changed their mind.
+        _conclude(change, decision)
+    elif found := judging.objection(change.case, decision.by, change.policy, change.now):
+        raise Problem(409, "stale", found.reason, revision=change.case.revision)
+    elif grace:
         # A secret field is erased soon after the answer, and the agent must still get it.
         until = change.now + (min(grace, limits.SECRET_SECONDS / 2) if decision.secret_fields else grace)
         change.set(grace=Grace(decision, until))
         change.record("grace_began", command.actor.person, command.actor.via, people=decision.by, until=until)
     else:
-        conclude(change, decision)
+        _conclude(change, decision)
 
 
-def conclude(change: Change, decision: Decision) -> None:
-    """Close the case with what people decided."""
+def end_grace(change: Change, yes: Decision) -> None:
+    found = judging.objection(change.case, yes.by, change.policy, change.now)
+    if found is None:
+        _conclude(change, yes)
+        return
+    change.set(grace=None)
+    change.record("objected", via="rule", text=str(found.reason))
+    if found.kind == "denied":
+        voiding.drop_words(change, voiding.yes_sayers(change.case) + yes.by)
+        change.close(Decision(status="rejected", via="rule", at=change.now, feedback=str(found.reason)), [])
+        return
+    if not change.case.approvals:
+        voiding.drop_words(change, yes.by)
+    # The last stage was marked as passed when the grace began.
+    short = {each.track.rule for each in quorums(change.case, change.policy, change.now) if not each.is_met}
+    escalation.reopen(change, short)
+    with suppress(Problem):  # The next click is told why.
+        _route_again(change, edited=False)
+    escalation.reconsider(change)
+
+
+def _conclude(change: Change, decision: Decision) -> None:
     change.close(with_notes(decision, change.case), rules_of(change.case, change.policy))
 
 
 def _add_to_waiting_yes(change: Change, command: Decide, feedback: str | None) -> None:
     answer = command.answer
     is_another = answer.verdict == "answer" or _edits(change.case, answer.args or {})
-    if is_another or not add_note(change, command.actor, feedback):
+    if is_another or not add_note(change, command.actor, feedback, with_yes=True):
         detail = Phrase(
             "This already has its yes, which is about to go to the agent. Take it back to change it."
         )
@@ -224,10 +253,13 @@ def _add_to_waiting_yes(change: Change, command: Decide, feedback: str | None) -
 
 def _answer(change: Change, command: Decide, feedback: str | None) -> None:
     request, answer = change.case.request, command.answer
-    if not change.case.own_rule:
-        rule = _todays_rule(change)
-        if rule.asks and rule.stages:
-            require_routable(change.case, rule, change.policy, change.now)
+    _route_again(change, edited=False)
+    require_sign_in(change, command.actor)
+    if command.actor.person not in eligible(change.case, change.policy, change.now):
+        # Not raised, which would also undo the asking of the new rule's people.
+        detail = Phrase("Its rule has changed, and other people are now asked.")
+        change.refuse(Problem(403, "not_eligible", detail), command.actor, "Decide")
+        return
     if request.kind == "choose":
         options = options_of(request)
         option = next((each for each in options if each.id == answer.choice), None)
@@ -265,7 +297,7 @@ def _approve(change: Change, command: Decide, feedback: str | None) -> None:
     _route_again(change, edited=bool(edits))
     require_sign_in(change, command.actor)
     is_new = _count(change, command.actor, feedback)
-    has_news = is_new or add_note(change, command.actor, feedback)
+    has_news = is_new or add_note(change, command.actor, feedback, with_yes=True)
     found = quorums(change.case, change.policy, change.now)
     if escalation.pass_stages(change, found):
         _close_approved(change, command, found)
@@ -294,11 +326,18 @@ def _count(change: Change, actor: Actor, feedback: str | None) -> bool:
 
 
 def _close_approved(change: Change, command: Decide, found: list[Seats]) -> None:
-    case = change.case
     filled: dict[str, str] = {}
     for seats in found:
-        for each in (*seats.track.passed.values(), seats.counted):
+        earlier = (each for stage, each in seats.track.passed.items() if stage != seats.track.stage)
+        for each in (*earlier, seats.counted):
             filled |= each
+    lapsed = [
+        each.person
+        for each in change.case.approvals
+        if each.person not in filled and not any(seats.has_answered(each.person) for seats in found)
+    ]
+    voiding.drop_words(change, lapsed)
+    case = change.case
     order = [each.person for each in case.approvals]
     by = [each for each in dict.fromkeys([*order, *filled]) if each in filled]
     stood_in = {person: holder for person, holder in filled.items() if person != holder}
@@ -329,20 +368,14 @@ def _edits(case: Case, args: dict[str, Any]) -> dict[str, Any]:
     return edits
 
 
-def _todays_rule(change: Change) -> Rule:
-    case = change.case
-    rule = change.policy.match(case.agent, case.request, case.args, case.created_at)
-    if rule.autonomy == "deny":
-        raise Problem(422, "denied", Phrase("The rule {rule} forbids these values.", rule=rule.name))
-    return rule
-
-
 def _route_again(change: Change, *, edited: bool) -> None:
     """Match today's rules again, so that neither an edit nor a reload dodges a stricter one."""
     case = change.case
     if case.own_rule:
         return
-    rule = _todays_rule(change)
+    rule = judging.todays_rule(case, change.policy)
+    if rule.autonomy == "deny":
+        raise Problem(422, "denied", judging.denial(rule))
     if edited:
         first, *others = case.tracks
         kept = [first, *(each for each in others if each.stands_in or each.rule == rule.name)]
@@ -350,8 +383,11 @@ def _route_again(change: Change, *, edited: bool) -> None:
         change.set(tracks=[replace(each, passed={}) for each in kept])
     escalation.follow_config(change)
     is_new = all(track.rule != rule.name for track in change.case.tracks)
-    if rule.asks and (edited or is_new):
+    takes_one_answer = case.request.kind != "approve"
+    if rule.asks and (edited or is_new or (takes_one_answer and rule.stages)):
         require_routable(change.case, rule, change.policy, change.now)
     if rule.asks and is_new:
         change.record("routed", rule=rule.name, autonomy="ask")
+        if takes_one_answer:  # which two rules' people could not both give
+            change.set(tracks=[])
         escalation.start(change, rule)

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from itertools import groupby
 
-# Matching takes quadratic time or worse. Past this, what lies between the equal ends counts as replaced.
-_MOST_PAIRS = 250_000
+# Matching takes the lines times the changes. Past this many, what lies between the equal ends counts as replaced.
+_MOST_CHANGES = 20_000
+_CONTEXT = 3
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _NOT_OF_A_DIFF = re.compile(r"^(?![-+ \\]|@@|\*\*\* |\r?$)", re.MULTILINE)
 
@@ -17,13 +17,13 @@ def is_diff(text: object) -> bool:
     return is_headed and not _NOT_OF_A_DIFF.search(str(text))
 
 
-def unified_diff(before: str, after: str, context: int | None = 3) -> str:
-    """Without file names. With no `context`, every unchanged line is kept."""
+def unified_diff(before: str, after: str) -> str:
+    """Without file names."""
     rows = list(_rows(_LINE.findall(before), _LINE.findall(after)))
-    is_kept = [context is None] * len(rows)
+    is_kept = [False] * len(rows)
     for index, (sign, _) in enumerate(rows):
-        if sign != " " and context is not None:
-            start, end = max(index - context, 0), min(index + context + 1, len(rows))
+        if sign != " ":
+            start, end = max(index - _CONTEXT, 0), min(index + _CONTEXT + 1, len(rows))
             is_kept[start:end] = [True] * (end - start)
     lines, old, new = [], 0, 0
     for kept, group in groupby(zip(is_kept, rows, strict=True), lambda each: each[0]):
@@ -52,13 +52,28 @@ def _rows(old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:
     head = _equal_run(old, new)
     tail = _equal_run(old[head:][::-1], new[head:][::-1])
     gone, come = old[head : len(old) - tail], new[head : len(new) - tail]
-    whole = [("replace", 0, len(gone), 0, len(come))]
-    steps = whole if len(gone) * len(come) > _MOST_PAIRS else SequenceMatcher(None, gone, come).get_opcodes()
     yield from ((" ", line) for line in old[:head])
-    for kind, old_start, old_end, new_start, new_end in steps:
-        yield from ((" " if kind == "equal" else "-", line) for line in gone[old_start:old_end])
-        yield from (("+", line) for line in come[new_start:new_end] if kind != "equal")
+    old_at = new_at = 0
+    for old_start, new_start, size in [*_equal_blocks(gone, come), (len(gone), len(come), 0)]:
+        yield from (("-", line) for line in gone[old_at:old_start])
+        yield from (("+", line) for line in come[new_at:new_start])
+        yield from ((" ", line) for line in gone[old_start : old_start + size])
+        old_at, new_at = old_start + size, new_start + size
     yield from ((" ", line) for line in old[len(old) - tail :])
+
+
+def _equal_blocks(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
+    """Where each run of equal lines starts in both, and its length."""
+    if set(old).isdisjoint(new):
+        return []
+    from rapidfuzz.distance import Levenshtein  # 20 ms, which most edits do without
+
+    numbers = {line: number for number, line in enumerate({*old, *new})}
+    first, second = ([numbers[line] for line in each] for each in (old, new))
+    if (changes := Levenshtein.distance(first, second, score_cutoff=_MOST_CHANGES)) > _MOST_CHANGES:
+        return []
+    blocks = Levenshtein.editops(first, second, score_hint=changes).as_matching_blocks()
+    return [(each.a, each.b, each.size) for each in blocks]
 
 
 def _equal_run(first: list[str], second: list[str]) -> int:

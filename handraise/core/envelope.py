@@ -29,6 +29,7 @@ class Envelope(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
 class ListQuery(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     status: str | None = None
     task: str | None = None
+    conversation: str | None = None
     unclaimed: bool = False
     resumable: bool = False
     limit: int = 100

@@ -1,6 +1,6 @@
 """Reaching people: steps, reminders, fallback, and what happens when nobody can be reached."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
@@ -147,13 +147,24 @@ def pass_stages(change: Change, found: list[Seats]) -> bool:
     return is_done
 
 
+def reopen(change: Change, rules: Collection[str]) -> None:
+    """The stage that each of these rules' tracks is at no longer counts as passed."""
+    for track in (each for each in change.case.tracks if each.rule in rules):
+        _put(
+            change,
+            replace(track, passed={name: by for name, by in track.passed.items() if name != track.stage}),
+        )
+
+
 def follow_config(change: Change) -> None:
     """Start each stage or stand-in rule that is now due, and set aside the tracks of rules that are gone."""
     live = {track.rule for track, _ in governing(change.case, change.policy)}
     kept = [track for track in change.case.tracks if track.rule in live or not track.stands_in]
     change.set(tracks=[_watched(track, track.rule in live, change.now) for track in kept])
     for track, rule in governing(change.case, change.policy):
-        if track not in change.case.tracks:
+        if any((each.rule, each.stage) == (track.rule, track.stage) for each in change.case.tracks):
+            _put(change, track)
+        else:
             enter(change, track, rule, 0, 0)
 
 

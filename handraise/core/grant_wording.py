@@ -44,6 +44,10 @@ def ending(end: GrantEnd, policy: Policy) -> Phrase:
     return {
         "expired": Phrase("The grant has run out"),
         "revoked": Phrase("{who} ended the grant", who=policy.display_name(end.by or "")),
+        "rejected": Phrase(
+            "The grant ended when {who} said no to a request that it covered",
+            who=policy.display_name(end.by or ""),
+        ),
         "stopped": Phrase("The stop switch ended the grant"),
         "task_ended": Phrase("The grant ended with its task"),
         "rule_changed": Phrase("The grant ended when its rule changed"),

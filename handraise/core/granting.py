@@ -165,6 +165,8 @@ def end(change: Change, how: GrantEnd, via: str | None = None) -> None:
     if (grant := change.case.live_grant) is not None:
         change.set(grant=replace(grant, end=how))
         change.record("grant_ended", how.by, via, reason=how.reason)
+    elif change.case.grace:
+        change.set(grant=None)  # before it began
 
 
 def giver(case: Case) -> list[str]:

@@ -11,7 +11,9 @@ from handraise.core import (
     discussing,
     escalation,
     granting,
+    judging,
     stages,
+    taking_back,
     task_cycle,
     withdrawing,
 )
@@ -112,6 +114,8 @@ def advance(
     # What is due comes first, so a late click loses even when no timer has run yet.
     withdrawing.follow_task(change)
     _tick(change)
+    if isinstance(command, c.TakeClaim | c.Release) and not stopped:
+        _look_again(change)
     granting.follow(change)
     change.set(stopped=stopped and change.case.is_open and not case.own_rule)
     settled = change.case, change.task, list(change.events)
@@ -120,10 +124,9 @@ def advance(
         granting.follow(change)
     except Problem as problem:
         change.case, change.task, change.events = settled
-        change.refusal, change.secrets = problem, {}
-        by, via = (actor.person, actor.via) if (actor := c.actor_of(command)) else (None, None)
-        change.record("refused", by, via, command=name_on_record(command), reason=problem.code)
-    if case.is_open and change.case != case:
+        change.secrets = {}
+        change.refuse(problem, c.actor_of(command), name_on_record(command))
+    if case.is_open and task is not None:
         task_cycle.carry_instructions(change)
     return change
 
@@ -169,12 +172,22 @@ def _apply(change: Change, command: c.Command) -> None:
             claiming.report(change, command)
         case c.AgentComment():
             discussing.comment_as_agent(change, command)
-        case c.Regret(by, via):
-            granting.end(change, GrantEnd("revoked", change.now, by), via)
+        case c.EndGrant(reason, by, via):
+            granting.end(change, GrantEnd(reason, change.now, by), via)
         case c.Release() if change.case.withheld and not change.stopped:
             change.set(withheld=False)
             change.offer_undo()
             change.record("released")
+
+
+def _look_again(change: Change) -> None:
+    """A yes that its agent has read yields only to a denial. One that was held back must still be enough."""
+    case = change.case
+    if (yes := taking_back.standing_yes(case)) is None:
+        return
+    found = judging.objection(case, yes.by, change.policy, change.now)
+    if found and (found.kind == "denied" or case.withheld):
+        taking_back.revoke_by_rule(change, yes, str(found.reason))
 
 
 def _tick(change: Change) -> None:
@@ -182,7 +195,8 @@ def _tick(change: Change) -> None:
     if case.deadline is None or now < case.deadline:
         return
     if case.grace is not None:
-        deciding.conclude(change, case.grace.decision)
+        deciding.end_grace(change, case.grace.decision)
+        _tick(change)  # If the yes did not stand, what fell due meanwhile happens now.
         return
     if not case.is_open:
         if now >= (case.undo_until or now):

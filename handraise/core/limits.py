@@ -18,6 +18,7 @@ SECRET_SECONDS = 600
 LONGEST_SECONDS = 366 * 86400
 TASK_STEPS = 1000
 TASK_INSTRUCTIONS = 50
+CLAIMED_TOGETHER = 1000
 REMARKS = 100  # a request's comments, and its notes
 
 # The largest body that can hold a request within the limits, with the screenshot in base64.

@@ -16,14 +16,14 @@ def notes_of(case: Case) -> list[Note]:
     return sorted([*given, *case.notes], key=lambda note: note.at)
 
 
-def add_note(change: Change, actor: Actor, text: str | None) -> bool:
+def add_note(change: Change, actor: Actor, text: str | None, *, with_yes: bool = False) -> bool:
     """False where there is nothing new, as after a double click."""
     case = change.case
     if not text or any((each.by, each.text) == (actor.person, text) for each in notes_of(case)):
         return False
     if len(case.notes) >= limits.REMARKS:
         raise invalid_fields({"feedback": Phrase("This request has room for no more notes.")})
-    change.set(notes=[*case.notes, Note(actor.person, text, change.now)])
+    change.set(notes=[*case.notes, Note(actor.person, text, change.now, with_yes)])
     change.record("note", actor.person, actor.via, text=text)
     return True
 

@@ -98,6 +98,9 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     attachment: Public[str | None] = None
     # Dotted paths in `args` that the call leaves out. Their values are the tool's stated defaults.
     defaults: list[str] = []
+    conversation: Public[str | None] = (
+        None  # by which its agent finds it again, while it is open or unclaimed
+    )
 
     def __post_init__(self) -> None:
         for name in ("highlight", "mask"):

@@ -87,11 +87,18 @@ class Seats:
             if self.track.stage and approval.stages.get(self.track.rule) != self.track.stage:
                 continue
             person, other = self._key(approval.person), self._key(approval.on_behalf_of or "")
-            holder = other if other in self.holders else person
+            holder = other if other in self.holders and self._may_stand_for(person, other) else person
             is_free = {person, holder}.isdisjoint({*filled, *filled.values(), *self._spent})
             if holder in self.holders and is_free and self._policy.people([person], self._now):
                 filled[holder] = person
         return filled
+
+    def _may_stand_for(self, person: str, holder: str) -> bool:
+        """Whatever let them stand in must still hold. The holder's return alone takes no yes away."""
+        was_handed = self._handed.get(holder) == person
+        return self._policy.deputy_of(holder) == person or (
+            was_handed and person in self._policy.people(self.rule.hand_over_to, self._now)
+        )
 
     def _seated(self, holders: list[str]) -> Collection[str]:
         return seat(holders, self._roles) if self._roles else holders[: self.rule.needed]

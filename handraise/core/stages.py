@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from handraise.core.case import Case, Track
 from handraise.core.language import Phrase
 from handraise.core.policy import Policy
@@ -25,6 +27,10 @@ def standing(case: Case, track: Track, rule: Rule, policy: Policy) -> tuple[Trac
     if not (rule.stages or track.stage):
         return track, rule
     names = [stage.name for stage in stages_of(case, rule, policy)] or [""]
+    # Whoever approved a stage that is gone, or renamed, is free to approve another.
+    passed = {each.name for each in rule.stages}.intersection(track.passed)
+    if len(passed) < len(track.passed):
+        track = replace(track, passed={name: each for name, each in track.passed.items() if name in passed})
     # Where a reload removed all that was left, the last stage still takes a click.
     name = next((each for each in names if each not in track.passed), names[-1])
     if name != track.stage:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from handraise.core import escalation, voiding
-from handraise.core.case import YES, Case, Decision, Revocation
+from handraise.core.case import OWN_AGENT, YES, Case, Decision, Revocation
 from handraise.core.change import Change
 from handraise.core.commands import Actor
 from handraise.core.deciding import require_open
@@ -75,13 +75,19 @@ def revoke(change: Change, yes: Decision, revocation: Revocation, note: str | No
         feedback=note,
     )
     change.set(status="cancelled", decision=decision, withheld=False, valid_until=None, undo_until=None)
+    voiding.drop_words(change, [*yes.by, *voiding.yes_sayers(change.case)])
     voiding.tell(change, yes.by, revocation.by, "taken_back")
+
+
+def revoke_by_rule(change: Change, yes: Decision, reason: str) -> None:
+    change.record("revoked", OWN_AGENT, "rule", people=yes.by, text=reason)
+    revoke(change, yes, Revocation(OWN_AGENT, "rule", change.now, not change.case.withheld), reason)
 
 
 def may_have_acted(case: Case) -> bool:
     """The yes was taken back after an agent that takes no claims could read it."""
     revocation = case.decision and case.decision.revocation
-    return bool(revocation and revocation.was_told and not case.expects_claim)
+    return bool(revocation and revocation.was_told and revocation.via != "rule" and not case.expects_claim)
 
 
 def outcome(case: Case) -> Phrase:

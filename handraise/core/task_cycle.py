@@ -1,6 +1,6 @@
 """How a task goes: its start, what its requests inherit, people's instructions, and its end."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -8,7 +8,10 @@ from handraise.core import limits
 from handraise.core.case import FORMAT, Case, Instruction
 from handraise.core.change import Change
 from handraise.core.commands import Actor
+from handraise.core.eligibility import is_admin
 from handraise.core.event import Event, EventType
+from handraise.core.language import Phrase
+from handraise.core.problem import Problem
 from handraise.core.task import Task, TaskStep, TaskUpdate
 
 INHERITED_STEPS = 10
@@ -57,11 +60,39 @@ def update(
     return task, None if report.step is None else TaskStep(report.step[:most], now), events
 
 
-def instruct(change: Change, person: str, text: str) -> None:
+def instruct(change: Change, person: str, text: str, *, with_yes: bool) -> None:
     if change.task is not None:
-        instructions = [*change.task.instructions, Instruction(text, person, change.now)]
+        instructions = [
+            *change.task.instructions,
+            Instruction(text, person, change.now, change.case.id, with_yes),
+        ]
         change.set_task(instructions=instructions[-limits.TASK_INSTRUCTIONS :])
         change.record("instruction", person, text=text)
+
+
+def remove_instructions(
+    change: Change, is_meant: Callable[[Instruction], bool], actor: Actor | None = None
+) -> None:
+    standing = change.task.instructions if change.task else []
+    for each in filter(is_meant, standing):
+        by, via = (actor.person, actor.via) if actor else (None, None)
+        change.record("instruction_removed", by, via, people=[each.by], text=each.text)
+    change.set_task(instructions=[each for each in standing if not is_meant(each)])
+    change.set(instructions=[each for each in change.case.instructions if not is_meant(each)])
+
+
+def take_instruction_back(change: Change, actor: Actor, values: Mapping[str, str]) -> None:
+    """Those that were given on this request: one's own, or anybody's for an admin."""
+    takes_all = is_admin(actor.person, change.policy, change.now)
+
+    def is_meant(each: Instruction) -> bool:
+        return each.request in (None, change.case.id) and (takes_all or each.by == actor.person)
+
+    if not any(map(is_meant, change.case.instructions)):
+        raise Problem(
+            409, "no_instruction", Phrase("No standing instruction of yours was given on this request.")
+        )
+    remove_instructions(change, is_meant, actor)
 
 
 def stop(change: Change, actor: Actor) -> None:

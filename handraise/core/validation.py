@@ -36,7 +36,7 @@ def check_request(request: Request) -> None:
     _check_sizes(request)
     _check_attachment(request)
     _check_numbers(request)
-    for name in ("action", "key", "task", "requester", "revises"):
+    for name in ("action", "key", "task", "requester", "revises", "conversation"):
         check_name(name, getattr(request, name))
     if not request.title.strip():
         raise invalid("title is empty. Say in a line what you are asking.")

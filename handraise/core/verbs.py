@@ -3,11 +3,20 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from handraise.core import claiming, discussing, escalation, granting, handing_over, limits, taking_back
+from handraise.core import (
+    claiming,
+    discussing,
+    escalation,
+    granting,
+    handing_over,
+    limits,
+    taking_back,
+    task_cycle,
+)
 from handraise.core.case import Case
 from handraise.core.change import Change
 from handraise.core.commands import Act, Actor, Command
-from handraise.core.deciding import require_approver, require_open
+from handraise.core.deciding import has_spent_link, require_approver, require_open
 from handraise.core.eligibility import can_escalate, governing, has_later_people, is_admin, quorums
 from handraise.core.language import Phrase
 from handraise.core.notes import add_note
@@ -46,6 +55,10 @@ class Verb(NamedTuple):
     # Whose private card has its button. With None, that of anyone who is being asked.
     owners: Callable[[Case], list[str]] | None = None
     path: str = ""  # the end of its route, where that is not its name
+    # Whether this person's mailed link is enough. A mail can be forwarded.
+    by_link: Callable[[Case, Actor], bool] = lambda case, actor: (
+        case.is_open and not has_spent_link(case, actor)
+    )
 
     @property
     def needs_form(self) -> bool:
@@ -57,6 +70,8 @@ class Verb(NamedTuple):
 
     def use(self, change: Change, actor: Actor, given: Mapping[str, str]) -> None:
         self.admit(change, actor)
+        if not (actor.signed_in or self.by_link(change.case, actor)):
+            raise Problem(403, "sign_in", Phrase("A link is not enough for this. Sign in."))
         names = [each.name for each in self.fields]
         for name in given.keys() - names:
             raise invalid(f"{self.name} takes no {name[:60]!r}; {nearest(name, names)}")
@@ -155,6 +170,7 @@ _ROWS = (
         on_record="Revoke",
         on_card=taking_back.is_on_card,
         owners=taking_back.whose_yes,
+        by_link=lambda case, actor: actor.person in taking_back.whose_yes(case),
         is_drastic=True,
         fields=(VerbField("note", Phrase("Note"), "Why. The agent reads this."),),
     ),
@@ -169,6 +185,7 @@ _ROWS = (
         on_record="EndGrant",
         on_card=lambda case, policy, now: case.live_grant is not None,
         owners=granting.giver,
+        by_link=lambda case, actor: False,
         is_drastic=True,
     ),
     Verb(
@@ -180,7 +197,19 @@ _ROWS = (
         words=("undo", "撤销"),
         on_record="AskUndo",
         on_card=lambda case, policy, now: case.undo_until is not None,
+        # Where nobody was asked, Undo is the one answer that the mail was sent for.
+        by_link=lambda case, actor: case.decision is not None and not case.decision.by,
         is_drastic=True,
+    ),
+    Verb(
+        name="remove-instruction",
+        apply=task_cycle.take_instruction_back,
+        help="Remove the standing instruction that you gave on this request.",
+        button=Phrase("Remove the standing instruction"),
+        done=Phrase("Removed. The agent may already have read it."),
+        words=("remove instruction", "remove-instruction", "删除指示"),
+        on_record="RemoveInstruction",
+        by_link=lambda case, actor: False,
     ),
 )
 VERBS = {verb.name: verb for verb in _ROWS}

@@ -1,4 +1,4 @@
-"""A yes that stops counting: its note is kept, and whoever gave it is told."""
+"""A yes that stops counting: whoever gave it is told, and its words outlast only an edit."""
 
 from collections.abc import Collection, Iterable
 from typing import Literal
@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from handraise.core.case import Case, Destination, Note, Voided
 from handraise.core.change import Change
+from handraise.core.task_cycle import remove_instructions
 
 Reason = Literal["edited", "taken_back"]
 
@@ -28,12 +29,13 @@ def void(change: Change, people: Collection[str], by: str, reason: Reason) -> No
             gone |= {each.person for each in case.approvals if each.stages.get(track.rule) not in kept}
             track = replace(track, passed={name: track.passed[name] for name in names[:first]})
         tracks.append(track)
-    # Whoever takes their own yes back takes its words back with it.
-    silent = by if reason == "taken_back" else None
+    if reason == "taken_back":
+        drop_words(change, gone)
+    case = change.case
     notes = [
-        Note(each.person, each.feedback, each.at)
+        Note(each.person, each.feedback, each.at, with_yes=True)
         for each in case.approvals
-        if each.person in gone and each.person != silent and each.feedback
+        if each.person in gone and each.feedback
     ]
     change.set(
         approvals=[each for each in case.approvals if each.person not in gone],
@@ -42,6 +44,18 @@ def void(change: Change, people: Collection[str], by: str, reason: Reason) -> No
         grace=None,
     )
     tell(change, [each for each in yes_sayers(case) if each in gone], by, reason)
+
+
+def drop_words(change: Change, people: Collection[str]) -> None:
+    """The notes and the standing instructions that came with these people's yes. The record keeps them."""
+    case = change.case
+    change.set(
+        approvals=[
+            replace(each, feedback=None) if each.person in people else each for each in case.approvals
+        ],
+        notes=[each for each in case.notes if not (each.with_yes and each.by in people)],
+    )
+    remove_instructions(change, lambda each: each.with_yes and each.request == case.id and each.by in people)
 
 
 def tell(change: Change, people: Iterable[str], by: str, reason: Reason) -> None:

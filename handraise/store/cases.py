@@ -61,6 +61,10 @@ def indexes(case: Case) -> set[str]:
         names |= {"grants", f"grants:{grant.by}"}
         if grant.end is None:
             names |= {"grants-live", f"grants-live:{grant.by}", f"grant-scope:{grant.scope}"}
+    elif grant is not None:
+        names.add(f"grant-in-grace:{grant.scope}")
+    if case.request.conversation is not None and (case.is_open or case.withheld or _unclaimed(case)):
+        names.add(f"conversation:{case.agent}:{case.request.conversation}")
     if case.is_open:
         names |= {"open", f"agent-open:{case.agent}", *(f"person-open:{each}" for each in case.asked)}
         names |= {f"rule-open:{track.rule}" for track in case.tracks}

@@ -2,10 +2,12 @@
 
 import signal
 
+import psutil
 import pytest
 
 from tests.agents import output, revoke_at_claim
 from tests.cli.running import handraise
+from tests.fakes.waiting import eventually
 
 
 @pytest.fixture
@@ -88,6 +90,7 @@ def test_a_signal_reaches_the_running_command_and_the_record(world, start):
         (["--", "make && make install"], "sh -c"),
         (["--arg", "command=ls", "--", "true"], "another name"),
         (["--arg", "n=1", "--editable", "n", "--", "true"], "--editable command"),
+        (["--option", "Yes", "--option", "No", "--", "true"], "--option"),
         ([], "COMMAND"),
     ],
 )
@@ -101,3 +104,24 @@ def test_a_yes_that_is_taken_back_runs_nothing(world, start, tmp_path, monkeypat
     process = start("--", "touch", "ran")
     world.decide(world.open_requests()[0])
     assert output(process, 1) == "" and not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("on_terminal", [False, True])
+def test_a_signal_ends_all_that_the_command_started(world, agents, on_terminal):
+    line = "sleep 100 & echo $!; wait"
+    script = "import os, pty, sys\n"
+    if on_terminal:
+        script += "os.setsid(); ends = pty.openpty(); os.open(os.ttyname(ends[1]), os.O_RDWR)\n"
+    script += "from handraise.cli.main import main; main()"
+    process = agents.python("-c", script, "run", "deploy", "Deploy?", "--", "sh", "-c", line)
+    world.decide(world.open_requests()[0])
+    child = psutil.Process(int(process.stdout.readline()))
+    process.terminate()
+    output(process, 143)
+    eventually(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_a_secret_in_a_shell_line_is_masked(world, start):
+    start("--", "sh", "-c", "PGPASSWORD='two words' psql")
+    shown = world.read(world.open_requests()[0], "mei")["args"]["command"]
+    assert "two" not in shown and "words" not in shown and shown.endswith("psql'")

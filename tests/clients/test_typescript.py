@@ -224,3 +224,17 @@ def test_a_yes_that_is_taken_back_runs_nothing_and_a_run_resumes_with_the_no(wor
     world.decide(world.open_requests()[0])
     summary = "mei took the approval back. Do not do this. Feedback: Wrong order"
     assert said(process) == [["Declined", "mei", summary], "Revoked revoked", 3]
+
+
+@pytest.mark.parametrize(("own", "status"), [("", -15), ("process.on('SIGTERM', () => process.exit(3));", 3)])
+def test_a_gate_whose_process_is_ended_withdraws_its_request(world, agent, own, status):
+    world.start()
+    process = agent(f"""{own}
+        client.approve("deploy", "Deploy?", {{key: "k"}});
+        await client.gate("refund", "Refund?", () => say("ran"), {{on_question: () => say("waiting")}})({{}});""")
+    kept, gated = sorted(world.open_requests(2), key=lambda each: each["request"]["action"])
+    world.call("POST", f"/v1/requests/{gated['id']}/comments", "mei", {"text": "Still there?"})
+    assert process.stdout.readline() == '"waiting"\n'
+    process.terminate()
+    assert process.wait(60) == status and process.stderr.read() == ""
+    assert [world.read(each)["status"] for each in (kept, gated)] == ["pending", "cancelled"]

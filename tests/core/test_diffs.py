@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -24,9 +25,9 @@ def applied(diff, before):
     return "".join(new + old[done:])
 
 
-@given(TEXTS, TEXTS, st.sampled_from([0, 3, None]))
-def test_a_diff_turns_the_old_text_into_the_new(before, after, context):
-    diff = unified_diff(before, after, context)
+@given(TEXTS, TEXTS)
+def test_a_diff_turns_the_old_text_into_the_new(before, after):
+    diff = unified_diff(before, after)
     assert applied(diff, before) == after
     assert is_diff(diff) or before == after
 
@@ -44,3 +45,10 @@ def test_a_list_shows_only_the_first_changes():
 
 def test_a_line_without_a_sign_could_pass_for_another_field():
     assert not is_diff("@@\n+a\nAmount: 5")
+
+
+@pytest.mark.parametrize("size", [600, 200_000])
+def test_two_far_changes_are_two_small_hunks(size):
+    lines = [f"line {number % 5000}\n" for number in range(size)]
+    diff = unified_diff("".join(lines), "".join([lines[0], "new\n", *lines[2:-2], "new\n", lines[-1]]))
+    assert [each[0] for each in diff.split("\n")] == list("@ -+   @   -+ ")

@@ -1,9 +1,13 @@
 import { randomUUID } from "node:crypto";
 import type { Decision } from "./decision.js";
 import { Declined, invalid, Paused, Revoked } from "./errors.js";
+import { withdrawOnExit } from "./exit.js";
+import { encode } from "./json.js";
 import { Session, type Settings } from "./session.js";
 import { Ticket } from "./ticket.js";
 import type { Abortable, Args, Fields, Option, Request, View } from "./types.js";
+
+const STOPPED_WAITING = "The agent stopped waiting.";
 
 type GateFields<A extends Args> = Omit<Fields<A>, "args" | "signal">;
 
@@ -83,15 +87,33 @@ export class Client {
   }
 
   async #decide<A extends Args>({ signal, ...request }: Request<A> & Abortable): Promise<Decision<A>> {
-    const ticket = await this.submit(request, { signal });
-    const decision = await ticket.waitUntilPaused({ signal }).catch(async (error) => {
-      if (signal?.aborted && request.key == null && request.checkpoint == null) {
-        // Nothing could rejoin this request, so nobody should be left to answer it.
-        await ticket.cancel("The agent stopped waiting.").catch(() => {});
-      }
+    const submitted = this.submit(request, { signal });
+    // With neither, nothing could rejoin this request, so nobody should be left to answer it.
+    const isAlone = request.key == null && request.checkpoint == null;
+    let ticket: Ticket<A> | undefined;
+    let isEnding = false;
+    const withdraw = async () => (await submitted).cancel(STOPPED_WAITING);
+    const forget = !isAlone
+      ? () => {}
+      : withdrawOnExit({
+          withdraw: () => {
+            isEnding = true;
+            return withdraw();
+          },
+          asFetch: () =>
+            ticket && this.#session.asFetch(`/${ticket.id}/cancel`, encode({ reason: STOPPED_WAITING })),
+        });
+    try {
+      ticket = await submitted;
+      const decision = await ticket.waitUntilPaused({ signal });
+      if (isEnding) await new Promise(() => {}); // The program must not go on with an answer as it dies.
+      if (decision === null) throw new Paused(ticket);
+      return decision;
+    } catch (error) {
+      if (signal?.aborted && isAlone) await withdraw().catch(() => {});
       throw error;
-    });
-    if (decision === null) throw new Paused(ticket);
-    return decision;
+    } finally {
+      forget();
+    }
   }
 }

@@ -71,6 +71,12 @@ export class Session {
     }
   }
 
+  asFetch(path: string, body: string | undefined): [string, RequestInit] {
+    const headers = { Authorization: `Bearer ${this.#token}`, "Content-Type": "application/json" };
+    const method = body === undefined ? "GET" : "POST";
+    return [`${this.#url}/v1/requests${path}`, { method, headers, body, redirect: "manual" }];
+  }
+
   async #attempt(path: string, body: string | undefined, call: Call, seconds: number) {
     const limit = Math.min(seconds, Math.max(call.patience ?? this.patience, 1)) + (call.wait ?? 0);
     const attempt = new AbortController();
@@ -79,13 +85,8 @@ export class Session {
     // A write is seen through, so that its caller learns what there is to withdraw or report.
     if (body === undefined) call.signal?.addEventListener("abort", abort);
     try {
-      const response = await this.#fetch(`${this.#url}/v1/requests${path}`, {
-        method: body === undefined ? "GET" : "POST",
-        headers: { Authorization: `Bearer ${this.#token}`, "Content-Type": "application/json" },
-        body,
-        redirect: "manual",
-        signal: attempt.signal,
-      });
+      const [url, options] = this.asFetch(path, body);
+      const response = await this.#fetch(url, { ...options, signal: attempt.signal });
       const text = await response.text();
       const expected = response.ok ? "application/json" : "application/problem+json";
       if (response.status < 500 && response.headers.get("content-type")?.startsWith(expected)) {

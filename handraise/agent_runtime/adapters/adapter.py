@@ -3,6 +3,7 @@
 import inspect
 import logging
 import math
+import secrets
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
@@ -105,6 +106,10 @@ class Adapter(ABC):
     async def aresume(self, id: str, **options: Any) -> Run:
         return await run_async(self._resume(id, options, AsyncTicket))
 
+    def _moves_on(self, args: tuple[Any, ...], options: Options) -> str | None:
+        """The conversation to which a run with these arguments adds a message, if it is not a new one."""
+        return None
+
     @abstractmethod
     def _begin(self, args: tuple[Any, ...], options: Options) -> Flow[Leg]:
         """Start a run. `options` serves its later legs too, so remove what is only for the first."""
@@ -118,6 +123,8 @@ class Adapter(ABC):
         """Give the framework the verdicts, and call `finish` on each as its tool ends."""
 
     def _start(self, args: tuple[Any, ...], options: Options, ticket: TicketType, wait: bool) -> Flow[Run]:
+        if conversation := self._moves_on(args, options):
+            yield from pauses.withdraw(self._session, self._prefix, conversation)
         result, stop = yield from self._begin(args, options)
         if stop is None:
             return Run(result)
@@ -142,9 +149,9 @@ class Adapter(ABC):
                     log.warning("Run %s cannot be resumed: %s", view.id, refused)
         return ids
 
-    def _draft(self, stop: Stop, options: Options) -> pauses.Draft:
+    def _draft(self, stop: Stop, options: Options, earlier: Pause | None = None) -> pauses.Draft:
         needs = [name for name in self._unstorable if options.get(name) is not None]
-        return pauses.draft(self._prefix, stop, self._settings, needs, self._store)
+        return pauses.draft(self._prefix, stop, self._settings, needs, self._store, earlier)
 
     def _drive(
         self, pause: Pause, result: Any, options: Options, ticket: TicketType, wait: bool
@@ -158,7 +165,7 @@ class Adapter(ABC):
             result, stop = yield from self._continue(pause, options)
             if stop is None:
                 return Run(result)
-            pause = yield from self._ask_until_heard(self._draft(stop, options))
+            pause = yield from self._ask_until_heard(self._draft(stop, options, pause))
 
     def _ask_until_heard(self, drafted: pauses.Draft) -> Flow[Pause]:
         """Tools have run and only this process has the state, so giving up would lose the run."""
@@ -174,13 +181,21 @@ class Adapter(ABC):
             verdicts.append(Verdict(call, (yield from handle.decision())))
         claim = verdicts[0].decision.claim("resume")
         try:
+            if any(
+                each.decision.feedback == pauses.NEW_MESSAGE and not each.decision.by for each in verdicts
+            ):
+                raise Refused({"status": 409, "code": MOVED_ON, "detail": pauses.NEW_MESSAGE})
             restored = yield from self._restore(pause.state(self._store), options)
         except Refused as refused:
             yield from pause.first.refresh()
-            # If another process got here first, that is the cause, and taking the claim says so.
-            if refused.code == MOVED_ON or "resume" in pause.first.view.claims:
-                yield from claim._take()
-                yield from claim._report(refused)
+            held = pause.first.view.claims.get("resume")
+            is_overtaken = held and held.detail == pauses.NEW_MESSAGE
+            if held and not is_overtaken and refused.detail != pauses.NEW_MESSAGE:
+                yield from claim._take()  # Another process got here first, and this says so.
+            elif refused.code == MOVED_ON:
+                for handle in pause.handles:
+                    yield from handle.give_up(refused.detail, secrets.token_hex(16))
+                yield from pause.first.spend("resume", refused.detail, secrets.token_hex(16))
             raise
         try:
             yield from claim._take()

@@ -89,6 +89,13 @@ class LangGraphAdapter(StreamingAdapter):
             raise
         verdict.finish()
 
+    def _moves_on(self, args: tuple[Any, ...], options: Options) -> str | None:
+        given = options | dict(zip(("input", "config"), args, strict=False))
+        thread = (given.get("config") or {}).get("configurable", {}).get("thread_id")
+        # With None or a Command the thread goes on from where it paused.
+        is_message = given.get("input") is not None and not isinstance(given["input"], Command)
+        return str(thread) if is_message and thread is not None else None
+
     def _begin(self, args: tuple[Any, ...], options: Options) -> Flow[Leg]:
         if len(args) > 2:
             raise TypeError("Pass the input and the config by position, and other options by name.")
@@ -181,7 +188,7 @@ class LangGraphAdapter(StreamingAdapter):
         calls = [call for each in interrupts.values() for call in _calls(each, toolbox)]
         checkpoint = snapshot.config["configurable"]["checkpoint_id"]
         state = json.dumps({"thread": thread, "checkpoint": checkpoint, "interrupts": list(interrupts)})
-        return Stop(state, calls, state, toolbox.by_name if self._settings.by_tool else ())
+        return Stop(state, calls, state, toolbox.by_name if self._settings.by_tool else (), thread)
 
 
 def _calls(raised: Interrupt, toolbox: Toolbox) -> Iterator[ToolCall]:

@@ -64,6 +64,9 @@ class OpenAIAgentsAdapter(StreamingAdapter):
             raise TypeError("The OpenAI Agents SDK cannot change a call, so editable= would have no effect.")
         self._agent = agent
 
+    def _moves_on(self, args: tuple[Any, ...], options: Options) -> str | None:
+        return _conversation(options)
+
     def _begin(self, args: tuple[Any, ...], options: Options) -> Flow[Leg]:
         leg = yield from self._leg(args, options)
         options.pop("input", None)
@@ -119,7 +122,11 @@ class OpenAIAgentsAdapter(StreamingAdapter):
             known |= {getattr(each, "qualified_name", each.name) for each in item.agent.tools}
         saved = state.to_string(context_serializer=lambda context: {})
         # Some providers repeat call ids, so they cannot tell one stop from another.
-        return result, Stop(secrets.token_hex(16), calls, saved, known)
+        return result, Stop(secrets.token_hex(16), calls, saved, known, _conversation(options))
+
+
+def _conversation(options: Options) -> str | None:
+    return getattr(options.get("session"), "session_id", None) or options.get("conversation_id")
 
 
 def _awaited(function: Callable[..., Awaitable[Any]], *args: Any, **options: Any) -> Wait:

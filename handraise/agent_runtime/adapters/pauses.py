@@ -4,6 +4,8 @@ The first request also lists the others. So if a process dies between two of the
 the rest, and its `resume` claim is the one right to go on.
 """
 
+import logging
+import secrets
 from collections.abc import Collection, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -13,15 +15,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from handraise.agent_runtime.adapters.calls import ToolCall, request_for
-from handraise.agent_runtime.errors import invalid
+from handraise.agent_runtime.errors import Unavailable, invalid
 from handraise.agent_runtime.protocol import drafting, flows, numbers, task_scope
 from handraise.agent_runtime.protocol.flows import Handle
 from handraise.agent_runtime.protocol.session import Flow, Session
 from handraise.agent_runtime.protocol.task_scope import TaskScope
 from handraise.core import exact_json, limits
+from handraise.core.envelope import ListQuery
 from handraise.core.request import Request
 
 FORMAT = 1
+NEW_MESSAGE = "A new message moved the conversation on."
+_WITHDRAW_SECONDS = 1
+
+log = logging.getLogger("handraise")
 
 Store = MutableMapping[str, Any]
 
@@ -33,6 +40,7 @@ class Stop(NamedTuple):
     calls: list[ToolCall]
     state: str
     tools: Collection[str] = ()  # the names of the agent's tools, as far as they are known
+    conversation: str | None = None  # the framework's name for its thread or session
 
 
 class _Manifest(Struct, frozen=True):
@@ -88,11 +96,19 @@ class Settings(NamedTuple):
         return self.by_tool.get(name, {})
 
 
-def draft(prefix: str, stop: Stop, settings: Settings, needs: list[str], store: Store | None) -> Draft:
+def draft(
+    prefix: str, stop: Stop, settings: Settings, needs: list[str], store: Store | None, earlier: Pause | None
+) -> Draft:
     """Checks every request before any is sent."""
     stem = f"{prefix}{exact_json.digest(stop.identity)[:32]}"
+    conversation = _conversation(prefix, stop.conversation) or (
+        earlier and earlier.first.view.request.conversation
+    )
     requests = [
-        request_for(call, f"{stem}-{index}", settings.for_all, settings.for_tool(call.name, stop.tools))
+        replace(
+            request_for(call, f"{stem}-{index}", settings.for_all, settings.for_tool(call.name, stop.tools)),
+            conversation=conversation or None,
+        )
         for index, call in enumerate(stop.calls)
     ]
     wires = [drafting.wire_form(each) for each in requests]
@@ -107,6 +123,23 @@ def draft(prefix: str, stop: Stop, settings: Settings, needs: list[str], store: 
     elif len(exact_json.encode(checkpoint)) > limits.CHECKPOINT_BYTES:
         raise invalid("This run's state is over a checkpoint's 1 MB. Give the adapter a store= for it.")
     return Draft([replace(requests[0], checkpoint=checkpoint), *requests[1:]], checkpoint)
+
+
+def _conversation(prefix: str, name: str | None) -> str | None:
+    return name and f"{prefix}{exact_json.digest(name)[:32]}"
+
+
+def withdraw(session: Session, prefix: str, conversation: str) -> Flow[None]:
+    """What an earlier pause of this conversation asked, and nobody can act on any more."""
+    listing = ListQuery(conversation=_conversation(prefix, conversation))
+    try:
+        for view in (yield from flows.list_views(session, listing, _WITHDRAW_SECONDS)):
+            handle = Handle(session, view)
+            yield from handle.give_up(NEW_MESSAGE, secrets.token_hex(16))
+            if view.has_checkpoint:
+                yield from handle.spend("resume", NEW_MESSAGE, secrets.token_hex(16))
+    except Unavailable as error:  # A run that asks nothing does not need Handraise.
+        log.warning("This conversation's earlier requests could not be withdrawn: %s", error)
 
 
 def ask(session: Session, drafted: Draft) -> Flow[Pause]:

@@ -64,6 +64,11 @@ class PydanticAIAdapter(StreamingAdapter):
         super().__init__(client, name or agent.name, tools, store, fields)
         self._agent = agent
 
+    def _moves_on(self, args: tuple[Any, ...], options: Options) -> str | None:
+        earlier = [options.get("conversation"), *reversed(options.get("message_history") or ())]
+        ids = [options.get("conversation_id"), *(getattr(each, "conversation_id", None) for each in earlier)]
+        return next(filter(None, ids), None)
+
     def _begin(self, args: tuple[Any, ...], options: Options) -> Flow[Leg]:
         leg = yield from self._leg(args, options, [])
         for name in _FIRST_LEG_ONLY:
@@ -118,7 +123,11 @@ class PydanticAIAdapter(StreamingAdapter):
         calls = [watcher.call(part, pending) for part in pending.approvals]
         # Some providers repeat call ids, so they cannot tell one stop from another.
         return result, Stop(
-            secrets.token_hex(16), calls, result.all_messages_json().decode(), watcher.schemas
+            secrets.token_hex(16),
+            calls,
+            result.all_messages_json().decode(),
+            watcher.schemas,
+            result.conversation_id,
         )
 
 

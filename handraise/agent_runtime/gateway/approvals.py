@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from handraise.agent_runtime.adapters.calls import ToolCall, Verdict
-from handraise.agent_runtime.errors import HandraiseError, Refused
+from handraise.agent_runtime.errors import HandraiseError
 from handraise.agent_runtime.gateway.tools import Tool
 from handraise.agent_runtime.gateway.upstream import Upstream
 from handraise.agent_runtime.protocol import exchange, flows
@@ -59,17 +59,8 @@ class Approval:
         await run_async(exchange.send(self._session, Call("claim", (await self.ask()).view.id, body)))
 
     async def give_up(self, reason: str) -> None:
-        """Withdraw the request or, if it is too late for that, use the yes up and say that nothing ran."""
         try:
-            handle = await self.ask()
-            if handle.view.decision is None:
-                try:
-                    await run_async(handle.cancel(f"The agent {reason}."))
-                except Refused:
-                    await run_async(handle.refresh())
-            if handle.view.decision is not None and (verdict := await self.verdict()).decision:
-                await self.claim()
-                verdict.finish(f"not run, since the agent {reason}")
+            await run_async((await self.ask()).give_up(f"The agent {reason}.", self._claim_id))
         except HandraiseError as error:
             log.warning("A request for %s could not be withdrawn: %s", self.request.action, error)
 

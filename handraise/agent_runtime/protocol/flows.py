@@ -5,7 +5,7 @@ import math
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext, suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -18,7 +18,8 @@ from handraise.agent_runtime.protocol.questions import Answerer
 from handraise.agent_runtime.protocol.session import Flow, Session, Wait
 from handraise.agent_runtime.transports.base import READ_AGAIN, Call, Reply
 from handraise.core import exact_json
-from handraise.core.case import YES, Status
+from handraise.core.case import YES, Purpose, Status
+from handraise.core.commands import Report, TakeClaim
 from handraise.core.envelope import ListQuery, Withdrawal
 from handraise.core.privacy.spelling_out import one_line
 from handraise.core.request import Request
@@ -53,6 +54,24 @@ class Handle:
     def cancel(self, reason: str | None) -> Flow[None]:
         call = Call("cancel", self.view.id, exact_json.encode(Withdrawal(reason)))
         self._see((yield from exchange.fetch(self.session, call, RequestView)))
+
+    def give_up(self, reason: str, claim_id: str) -> Flow[None]:
+        """Withdraw the request or, if it is too late for that, use its yes up and say that nothing ran."""
+        if self.view.decision is None:
+            try:
+                yield from self.cancel(reason)
+            except Refused:
+                yield from self.refresh()
+        if self.view.status in YES:
+            yield from self.spend("act", f"Not run. {reason}", claim_id)
+
+    def spend(self, purpose: Purpose, detail: str, claim_id: str) -> Flow[None]:
+        """Take a claim so that nobody else can, and report that nothing came of it."""
+        claim = exact_json.encode(TakeClaim(claim_id, purpose, knows_revoked=True))
+        with suppress(Refused):  # It is used up already.
+            yield from exchange.send(self.session, Call("claim", self.view.id, claim))
+            report = exact_json.encode(Report(False, detail, purpose))
+            yield from exchange.send(self.session, Call("result", self.view.id, report))
 
     def wait(self, timeout: float | None) -> Flow[Decision]:
         """Until the request closes, through pauses and outages."""
@@ -219,10 +238,13 @@ def find(session: Session, request_id: str, form: Any = None) -> Flow[Handle]:
     return Handle(session, (yield from read(session, request_id)), form=form)
 
 
-def list_views(session: Session, listing: ListQuery) -> Flow[list[RequestView]]:
+def list_views(
+    session: Session, listing: ListQuery, patience: float | None = None
+) -> Flow[list[RequestView]]:
     views: list[RequestView] = []
     while True:
-        page = yield from exchange.fetch(session, Call("list", body=exact_json.encode(listing)), Page)
+        call = Call("list", body=exact_json.encode(listing))
+        page = exact_json.decode((yield from exchange.send(session, call, patience)), Page)
         views += page.items
         if page.next is None:
             return sorted(views, key=lambda view: view.created_at)

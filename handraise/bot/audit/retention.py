@@ -10,11 +10,10 @@ from typing import Literal
 from msgspec import DecodeError
 
 from handraise.bot.audit.chain import chain_events
-from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.setup import Setup
 from handraise.core import exact_json
-from handraise.core.case import FORMAT, Case, first_id_at
+from handraise.core.case import FORMAT, OWN_AGENT, Case, first_id_at
 from handraise.core.change import event_about
 from handraise.core.privacy.cases import masked
 from handraise.store import archive, erasing, outbox

@@ -6,12 +6,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.desk.commit import write_change
 from handraise.bot.desk.desk import Desk
 from handraise.bot.desk.opening import task_of
-from handraise.core import escalation, exact_json, granting, taking_back, voiding
-from handraise.core.case import YES, Claim, Comment, Decision, GrantEnd, Result, Revocation, Undo
+from handraise.core import escalation, exact_json, granting, taking_back, task_cycle, voiding
+from handraise.core.case import OWN_AGENT, YES, Claim, Comment, Decision, GrantEnd, Result, Revocation, Undo
 from handraise.core.change import Change
 from handraise.core.eligibility import rules_of
 from handraise.core.event import Event
@@ -167,6 +166,13 @@ def _undo_asked(change: Change, event: Event) -> None:
     change.set(undo=change.case.undo or Undo(event.by or "", event.via or "", event.at), undo_until=None)
 
 
+def _instruction_removed(change: Change, event: Event) -> None:
+    people = event.detail["people"]
+    task_cycle.remove_instructions(
+        change, lambda each: each.request == event.request and each.by in people and each.at <= event.at
+    )
+
+
 def _task_stopped(change: Change, event: Event) -> None:
     if change.stopped_by is None:
         change.set_task(status="stopped", stopped_by=event.by, ended_at=event.at)
@@ -183,5 +189,6 @@ _EFFECTS = {
     "commented": _commented,
     "grant_ended": _grant_ended,
     "undo_asked": _undo_asked,
+    "instruction_removed": _instruction_removed,
     "task_stopped": _task_stopped,
 }

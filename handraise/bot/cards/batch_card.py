@@ -23,6 +23,7 @@ from handraise.store.batches import Batch, Listed, Listing
 
 MOST_ITEMS = 40
 _LINE_BYTES = 400
+_RUN_BYTES = 150
 _SUMMARY_LINES = 8
 
 
@@ -103,7 +104,21 @@ def draw_batch(
             say("Too many to send one by one. Still waiting: {count}", count=len(waiting)) if waiting else ""
         )
         return replace(card, facts=facts, warning=warning), Listing(batch.id, {})
-    return _with_items(card, batch, cases, setup, audience)
+    return _with_items(replace(card, context=_run_of(cases, setup, audience)), batch, cases, setup, audience)
+
+
+def _run_of(cases: Sequence[Case], setup: Setup, audience: Audience) -> list[Fact]:
+    """What all of a batch's requests share."""
+    if not cases:
+        return []
+    request, say = masked(cases[0]).request, audience.say
+    requester = request.requester and setup.router.display_name(request.requester)
+    texts = {say("Goal"): request.goal, say("Task"): request.task, say("On behalf of"): requester}
+    return [
+        Fact(label, shorten(one_line(text if audience.person else without_personal(text)), _RUN_BYTES))
+        for label, text in texts.items()
+        if text
+    ]
 
 
 def _with_items(

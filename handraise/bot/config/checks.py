@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 
 from handraise.bot.config.faults import Fault, Place
-from handraise.bot.config.model import OWN_AGENT, Config
+from handraise.bot.config.model import Config
 from handraise.bot.config.rule_checks import check_addressees, check_rules, check_via, unknown
 from handraise.connectors.base import Connector, Directory, Lists, Tells
+from handraise.core.case import OWN_AGENT
 from handraise.routing.people import NAME, PLATFORMS, Person
 from handraise.routing.staff import Staff, circle_in
 from handraise.store.connection import from_url

@@ -18,9 +18,6 @@ from handraise.routing.sources import PeopleSource, Table
 from handraise.store.files import StorageSettings
 from handraise.store.health import Loss
 
-# Requests that Handraise itself makes, such as a proposed rule, come from this agent.
-OWN_AGENT = "handraise"
-
 # `name:` with nothing after it is a natural way to write an empty section.
 _Empty = BeforeValidator(lambda value: {} if value is None else value)
 _WebAddress = Annotated[str, Field(pattern=r"^https?://[^\s/{}]+(/\S*)?$")]

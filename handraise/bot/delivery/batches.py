@@ -81,7 +81,9 @@ def _form_batches(courier: Courier, entries: list[Entry]) -> list[Entry]:
             and case.basis != CHECK
             and any(rule.batch for rule in rules_of(case, router))
         ):
-            similar[case.request.action, case.rule, *destination.people].append(entry)
+            request = case.request
+            run = case.agent, request.task, request.goal, request.requester
+            similar[*run, request.action, case.rule, *destination.people].append(entry)
         else:
             foldable.append(entry)
     chunks = [

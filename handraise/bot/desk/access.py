@@ -58,6 +58,7 @@ def list_cases(
     resumable: bool = False,
     agent: str | None = None,
     task: str | None = None,
+    conversation: str | None = None,
     where: Callable[[Case], bool] = lambda case: True,
     cursor: str | None = None,
     limit: int = 50,
@@ -74,6 +75,8 @@ def list_cases(
         if not is_agent:
             raise invalid("unclaimed is for an agent's own requests.")
         names = [f"resumable:{agent}" if resumable else f"unclaimed:{agent}"]
+    elif conversation is not None and agent is not None:
+        names = [f"conversation:{agent}:{conversation}"]
     elif task is not None and agent is not None:
         names = [f"task:{agent}:{task}"]
     elif is_agent:
@@ -91,6 +94,7 @@ def list_cases(
             status in (None, seen, "open" if seen in OPEN else "closed")
             and agent in (None, case.agent)
             and task in (None, case.request.task)
+            and conversation in (None, case.request.conversation)
             and may_see(setup, caller, case, now)
             and (not mine or caller.name in waiting_for(case, setup.router, now))
             and where(case)

@@ -7,10 +7,9 @@ from decimal import Decimal
 
 import msgspec
 
-from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.desk import grants, learned
 from handraise.bot.directory.setup import Setup
-from handraise.core.case import Case, Revocation, Undo
+from handraise.core.case import OWN_AGENT, Case, Revocation, Undo
 from handraise.core.change import event_about
 from handraise.core.lifecycle import Ruling
 from handraise.core.request import Request
@@ -90,8 +89,8 @@ def observe(transaction: Transaction, setup: Setup, before: Case | None, case: C
     elif before is not None and before.undo is None and case.undo is not None:
         _calibrate(transaction, setup, case, now)
         _revoke_undone(transaction, setup, case, case.undo, now)
-    elif before and before.status != case.status and case.decision and case.decision.revocation:
-        _revoke_undone(transaction, setup, case, case.decision.revocation, now)
+    elif before and before.status != case.status and (regret := case.regret) and regret.via != "rule":
+        _revoke_undone(transaction, setup, case, regret, now)
         _count_against(transaction, setup, case, now)
 
 

@@ -2,11 +2,10 @@
 
 from msgspec.structs import replace
 
-from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.desk import autonomy
 from handraise.bot.directory.setup import Setup
 from handraise.core import exact_json
-from handraise.core.case import Case
+from handraise.core.case import OWN_AGENT, Case
 from handraise.core.change import Change
 from handraise.core.task import Task
 from handraise.core.viewing import agent_view
@@ -22,7 +21,7 @@ SECRET_FIELDS = "secret form fields"
 def write_change(
     transaction: Transaction, setup: Setup, before: Case | None, task_before: Task | None, change: Change
 ) -> Case:
-    if change.case == before:
+    if change.case == before and change.task == task_before:
         # Stopping its task moves a case's deadline forward, even where there turns out to be nothing to do.
         write_deadline(transaction, before.id, before.deadline)
         write_events(transaction, change.events, setup.digest)
@@ -30,7 +29,11 @@ def write_change(
     if change.task is not None and change.task != task_before:
         write_task(transaction, change.task, change.now)
         # A tick closes each of its other cases, so none is left open even if this process dies now.
-        if change.stopped_by and task_before and not task_before.stopped_by:
+        # It also takes an instruction that has gone off their cards.
+        if task_before and (
+            (change.stopped_by and not task_before.stopped_by)
+            or any(each not in change.task.instructions for each in task_before.instructions)
+        ):
             make_due(transaction, change.task)
     if before is None or (change.case.is_open and before.revision != change.case.revision):
         change.set(code=take_code(transaction, change.case) if change.case.is_open else "")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
-from handraise.bot.desk import opening
+from handraise.bot.desk import grants, opening
 from handraise.bot.desk.access import require_admin
 from handraise.bot.desk.commit import write_change
 from handraise.bot.directory.current import Current
@@ -13,7 +13,7 @@ from handraise.bot.directory.setup import Caller, Setup
 from handraise.core import lifecycle
 from handraise.core.case import Case
 from handraise.core.change import Change
-from handraise.core.commands import Command, Regret, Tick, actor_of
+from handraise.core.commands import Command, TakeClaim, Tick, actor_of
 from handraise.core.deciding import require_open
 from handraise.core.event import Event, EventType
 from handraise.core.language import Phrase
@@ -66,15 +66,16 @@ class Desk:
                 return None, None
             if event_id is not None and not is_first_time(transaction, event_id):
                 return None, Problem(409, "replayed", Phrase("This was already handled."))
-            task, stopped = opening.task_of(transaction, before), is_stopped(transaction, before.agent)
-            change = lifecycle.advance(
-                before, command, setup.router, self.clock(), task=task, stopped=stopped
-            )
+            change = self._advance(transaction, setup, before, command)
             connector = setup.connectors.get(actor.via) if actor else None
             if connector is not None and connector.traits.settle:
                 outbox.hold(transaction, request_id, connector.name, connector.traits.settle)
-            _end_regretted_grant(transaction, setup, before, change)
-            return write_change(transaction, setup, before, task, change), change.refusal
+            others = self._others(transaction, setup, before, command, change)
+            if refused := next((each for each in others if each[1].refusal), None):
+                return self._write(transaction, setup, *refused), refused[1].refusal
+            for each in others:
+                self._write(transaction, setup, *each)
+            return self._write(transaction, setup, before, change), change.refusal
 
         case, refusal = self.store.transact(work)
         if refusal is not None:
@@ -88,6 +89,25 @@ class Desk:
                 require_open(archived, self.setup.router)
             raise not_found()
         return case
+
+    def _advance(self, transaction: Transaction, setup: Setup, case: Case, command: Command) -> Change:
+        task, stopped = opening.task_of(transaction, case), is_stopped(transaction, case.agent)
+        return lifecycle.advance(case, command, setup.router, self.clock(), task=task, stopped=stopped)
+
+    def _write(self, transaction: Transaction, setup: Setup, before: Case, change: Change) -> Case:
+        return write_change(transaction, setup, before, opening.task_of(transaction, before), change)
+
+    def _others(
+        self, transaction: Transaction, setup: Setup, before: Case, command: Command, change: Change
+    ) -> list[tuple[Case, Change]]:
+        """The other cases that change in the same commit."""
+        commands: list[tuple[Case, Command]] = [*grants.contradicted(transaction, setup, before, change.case)]
+        for each in command.together if isinstance(command, TakeClaim) and not change.refusal else ():
+            if (other := load_case(transaction, each)) is None or other.agent != before.agent:
+                raise not_found()
+            commands += [(other, command)] if other.id != before.id else []
+        unique = {case.id: (case, each) for case, each in commands}.values()
+        return [(case, self._advance(transaction, setup, case, each)) for case, each in unique]
 
     def admit_admin(self, caller: Caller, via: str, command: str) -> None:
         """Comes before whatever only an admin may do. A refusal is put on record, then raised."""
@@ -124,13 +144,3 @@ class Desk:
         if self._noted_config != digest:
             self.store.transact(work)
             self._noted_config = digest
-
-
-def _end_regretted_grant(transaction: Transaction, setup: Setup, before: Case, change: Change) -> None:
-    """Otherwise the agent would only have to ask again for what was just taken back or undone."""
-    decision, regret = change.case.decision, change.case.regret
-    if decision is None or decision.grant is None or regret is None or before.regret is not None:
-        return
-    if origin := load_case(transaction, decision.grant):
-        ended = lifecycle.advance(origin, Regret(regret.by, regret.via), setup.router, change.now)
-        write_change(transaction, setup, origin, None, ended)

@@ -1,16 +1,21 @@
 """Joins grants to the store: which one covers a new request, and who may see which."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
+
+from msgspec.structs import replace
 
 from handraise.bot.desk.access import MOST_PER_PAGE
 from handraise.bot.directory.setup import Caller, Setup
-from handraise.core import granting
+from handraise.core import granting, judging
 from handraise.core.case import Case
+from handraise.core.commands import EndGrant
 from handraise.core.language import Phrase
 from handraise.core.problem import Problem, invalid
 from handraise.core.rule import Rule
 from handraise.core.task import Task
-from handraise.store.cases import count, guard_all, newest_first
+from handraise.store.cases import count, guard_all, guard_case, newest_first
 from handraise.store.lookup import find_case
 from handraise.store.store import Store
 from handraise.store.transaction import Transaction
@@ -24,9 +29,34 @@ def covering(
     for origin in guard_all(transaction, f"grant-scope:{scope}") if scope else ():
         grant = origin.live_grant
         is_in_force = grant and not granting.why_over(origin, grant, policy, now, task)
-        if grant and is_in_force and granting.decides_alone(case, rule, grant, policy, now):
+        if grant and is_in_force and not judging.objection(case, [grant.by], policy, now, grant):
             return origin
     return None
+
+
+def contradicted(
+    transaction: Transaction, setup: Setup, before: Case, case: Case
+) -> Iterator[tuple[Case, EndGrant]]:
+    """Each grant that would cover what a person has just refused, taken back or undone, and how it ends.
+
+    Otherwise the agent would only have to ask again.
+    """
+    decision, regret = case.decision, case.regret
+    if regret is not None and before.regret is None and regret.via != "rule":
+        ending = EndGrant("revoked", regret.by, regret.via)
+    elif before.is_open and decision and decision.by and decision.status in ("rejected", "returned"):
+        ending = EndGrant("rejected", decision.by[-1], decision.via)
+    else:
+        return
+    scopes = set()
+    for each in (case, replace(case, args=case.request.args)):
+        with suppress(Problem):
+            scopes.add(granting.scope_of(each, judging.todays_rule(each, setup.router)))
+    indexes = [f"{name}:{scope}" for scope in scopes if scope for name in ("grant-scope", "grant-in-grace")]
+    origins = {each.id: each for index in indexes for each in guard_all(transaction, index)}
+    if decision and decision.grant and (used := guard_case(transaction, decision.grant)):
+        origins[used.id] = used
+    yield from ((origin, ending) for origin in origins.values() if origin.id != case.id)
 
 
 def list_grants(

@@ -5,10 +5,9 @@ from math import ceil
 
 from msgspec.structs import replace
 
-from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.directory.setup import Setup
 from handraise.core import exact_json
-from handraise.core.case import Case
+from handraise.core.case import OWN_AGENT, Case
 from handraise.core.event import Event, EventType
 from handraise.routing.allowance import DAY
 from handraise.routing.learned import LearnedRule

@@ -6,13 +6,12 @@ from functools import partial
 from math import ceil
 from typing import Any
 
-from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.desk import learned
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.setup import Setup
 from handraise.bot.learning.rules import answer_text, span_text
 from handraise.core import exact_json, language
-from handraise.core.case import Case
+from handraise.core.case import OWN_AGENT, Case
 from handraise.core.commands import Cancel
 from handraise.core.problem import Problem
 from handraise.core.request import Bounds, Request

@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.desk.access import require_overseer
 from handraise.bot.directory.setup import Caller, Setup
-from handraise.core.case import Case
+from handraise.core.case import OWN_AGENT, Case
 from handraise.core.privacy.masking import one_line, shorten, without_personal, without_secrets
 from handraise.core.problem import invalid
 from handraise.core.request import options_of

@@ -4,13 +4,12 @@ from decimal import Decimal
 
 from msgspec import Struct, field
 
-from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.config.reader import Loaded
 from handraise.bot.desk.autonomy import Stored
 from handraise.bot.directory.listings import with_files
 from handraise.bot.directory.setup import Setup
 from handraise.bot.reports.insights import check_days
-from handraise.core.case import YES, Case
+from handraise.core.case import OWN_AGENT, YES, Case
 from handraise.core.problem import Problem
 from handraise.routing.allowance import DAY, Charge
 from handraise.routing.answers import by_grant, by_people, plain_answer, treatment

@@ -9,12 +9,12 @@ import httpx
 from rq import Worker
 
 from handraise.bot.cards.wording import clock_time
-from handraise.bot.config.model import OWN_AGENT
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.contacts import contact_of
 from handraise.bot.directory.roster import listing_states, refresh_roster
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import Connector, DeliveryError, Diagnoses, Finding, Finds
+from handraise.core.case import OWN_AGENT
 from handraise.core.commands import Cancel
 from handraise.core.language import translate
 from handraise.core.problem import Problem

@@ -26,6 +26,7 @@ from handraise.core.diffs import is_diff
 from handraise.core.eligibility import eligible, progress, rules_of, waiting_for
 from handraise.core.lifecycle import verbs_open_to
 from handraise.core.privacy.cases import masked, without_personal_data
+from handraise.core.privacy.spelling_out import one_line, visible
 from handraise.core.problem import Problem
 from handraise.core.request import options_of
 from handraise.store.stops import stop_of
@@ -58,6 +59,12 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
         "viewer": person,
         "banner": banner(visit, case, person),
         "facts": _lines(visit, case, case.args, earlier_values(case)),
+        # That the lines which a diff leaves out are unchanged is only the agent's word.
+        "whole_texts": {
+            one_line(name): visible(value)
+            for name, value in case.args.items()
+            if name in request.before and isinstance(value, str) and "\n" in value
+        },
         "attachment": part_of(visit, real) if actor.signed_in or case.is_open else None,
         "context": _lines(visit, case, request.context),
         "signals": [] if proposed else _lines(visit, case, request.signals),

@@ -73,8 +73,7 @@ def change_texts(
     """A value, and what it was. Only a line diff has line breaks, and a text of several lines becomes one."""
     value, before = values.get(name), earlier.get(name)
     if isinstance(value, str) and isinstance(before, str) and "\n" in value + before:
-        # No line is left out as unchanged: for that there is only the agent's word.
-        return visible(unified_diff(before, value, context=None)), None
+        return visible(unified_diff(before, value)), None
     if is_diff(value) and name not in earlier:
         return visible(str(value)), None
     return value_text(value, unit) if name in values else "—", value_text(

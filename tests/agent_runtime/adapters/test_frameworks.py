@@ -377,3 +377,23 @@ def test_a_when_that_turns_false_cannot_undo_the_answer(open_shop, kind, move):
     with pytest.raises(HandraiseError, match="without its approval"):
         shop.run()
     assert shop.refunds == []
+
+
+@every_kind
+def test_a_new_message_withdraws_what_the_conversation_had_asked(world, tmp_path, kind):
+    world.start()
+    with Client(world.url, "order-bot-token") as client:
+        shop = Shop(kind, client, tmp_path, TWO)
+        options = {"session": agents.SQLiteSession("chat")} if kind == "openai" else {}
+        stale = shop.adapter.start(*shop.input, **options)
+        world.decide(stale.tickets[1])
+        if kind == "pydantic":
+            options["conversation_id"] = stale.result.conversation_id
+        shop.turns = []
+        shop.adapter.run(*shop.input, **options)
+        withdrawn, approved = (world.read(each) for each in stale.tickets)
+        assert withdrawn["status"] == "cancelled" and approved["claims"]["act"]["ok"] is False
+        assert shop.adapter.ready() == []
+        with pytest.raises(Refused, match="new message"):
+            shop.adapter.resume(stale.id, **options if kind == "openai" else {})
+    assert shop.refunds == []

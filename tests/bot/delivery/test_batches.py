@@ -37,7 +37,7 @@ def statuses(world, ids):
 def test_200_requests_in_5_seconds_make_at_most_10_cards_and_each_gets_its_own_answer(batching, slack):
     ids = []
     for number in range(200):
-        ids.append(submit(batching, number, ("order-bot", "other-bot")[number % 2]))
+        ids.append(submit(batching, number))
         batching.clock.offset += 5 / 200
         if number % 20 == 0:
             time.sleep(0.15)  # lets the workers see the requests as they come
@@ -119,3 +119,15 @@ def test_one_bad_request_holds_up_neither_its_batch_nor_the_chat(batching, slack
     assert batching.events(good, "delivery_failed")[0].detail["batch"]
     assert str(error) in batching.events(bad, "delivery_failed")[-1].detail["error"]
     assert not batching.events(good, "unreachable")
+
+
+def test_a_card_holds_one_task_and_names_its_goal(batching, slack):
+    runs = [{"task": "march", "goal": "Refund lost parcels"}, {"task": "april", "goal": "Refund duplicates"}]
+    ids = [submit(batching, number, **runs[number % 2]) for number in range(4)]
+    stray = submit(batching, 999)
+    batching.advance(seconds=3)
+    eventually(lambda: len(slack.cards("C0FIN")) == 3)
+    (march,) = [each for each in slack.cards("C0FIN") if "Refund lost parcels" in each.text]
+    assert "march" in march.text
+    march.click("U_MEI", "Approve all 2")
+    eventually(lambda: statuses(batching, [*ids, stray]) == ["approved", "pending"] * 2 + ["pending"])

@@ -75,7 +75,7 @@ def test_an_earlier_stage_takes_the_later_ones_with_it(world):
     assert [click(desk, case, each) for each in ("omar", "lena", "omar", "mei")] == [
         "not_eligible", "pending", "pending", "approved",
     ]  # fmt: skip
-    assert seen(world, case).decision.feedback == "mei: Pay on Friday"
+    assert seen(world, case).decision.feedback is None
 
 
 def test_grace_holds_a_yes_back_even_past_the_time_out(world):
