@@ -52,7 +52,6 @@ case "$1" in
       cutemaze featherpad mousepad procps python3-tk sgt-puzzles x11-xserver-utils xclip xdotool xvfb
     scripts/install-tool.sh seaweedfs weed
     scripts/install-tool.sh actionlint
-    scripts/install-tool.sh powershell pwsh
     scripts/install-tool.sh redis-server=7 redis-server redis-7
     scripts/install-tool.sh redis-server=8 redis-server redis-8
     scripts/install-tool.sh valkey-server=9 valkey-server valkey-9

@@ -27,6 +27,13 @@ def check(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) ->
         errors += policy_faults(config, setup)
         if setup.loaded.unset:
             notes.append(f"Not set here, and `handraise serve` needs them: {', '.join(setup.loaded.unset)}")
+        gone = [
+            name
+            for name in setup.config.agents
+            if not unread and not errors and setup.has_lost_its_person(name)
+        ]
+        if gone:
+            notes.append(f"Refused, since the person whom each is tied to is in no source: {', '.join(gone)}")
         if unread:
             notes.append(f"Not read, since that takes the network: {', '.join(unread)}")
     if as_json:

@@ -16,7 +16,7 @@ EventType = Literal[
     "signed_in", "signed_out", "sign_in_link", "sign_in_link_failed", "exported",
     "rule_learned", "rule_revoked", "autonomy_lost",
     "config_changed", "stop_set", "stop_lifted", "screenshots_expired", "seal_asked", "redis_rewound",
-    "voided", "masked", "objected", "instruction_removed", "source_failed",
+    "voided", "masked", "objected", "instruction_removed",
 ]  # fmt: skip
 
 # What is written is checked. What is read is not: in a rolling upgrade it may come from a later version.

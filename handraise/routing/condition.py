@@ -137,7 +137,7 @@ class Facts:
             variables[name] = _plain(value)
         run = self._run = _Run(variables, rows)
         functions: dict[str, Callable[..., Any]] = {
-            "strictEquals": lambda left, right: _equals(left, right, run.doubts),
+            "strictEquals": run.equals,
             "strictIn": run.contains,
             "metered": run.metered,
             "gather": run.gather,
@@ -150,7 +150,10 @@ class Facts:
 
     def value_of(self, condition: Condition) -> Any:
         doubts, result = self._run.doubts, None
-        self._run.loops = condition.rewritten.loops
+        self._run.loops, self._run.roles = (
+            condition.rewritten.loops,
+            set() if "roles" in condition.tokens else None,
+        )
         try:
             result = condition.program.execute(self._context)
         except KeyError as error:
@@ -185,6 +188,7 @@ class _Run:
     def __init__(self, variables: Mapping[str, Any], rows: Rows) -> None:
         self.doubts: list[str] = []
         self.loops: list[Loop] = []
+        self.roles: set[str] | None = None  # those of the people who were read, if the condition reads roles
         self.gathered: dict[int, list[Any]] = {}
         self._variables, self._rows = variables, rows
         self._steps = 0
@@ -222,10 +226,25 @@ class _Run:
         self.gathered[number].append(item)
         return True
 
+    def _as_role(self, value: Any) -> Any:
+        """Roles are in lower case, and match in any."""
+        if self.roles and isinstance(value, list):
+            return [self._as_role(each) for each in value]
+        return (
+            value.casefold()
+            if self.roles and isinstance(value, str) and value.casefold() in self.roles
+            else value
+        )
+
+    def equals(self, left: Any, right: Any) -> bool:
+        return _equals(self._as_role(left), self._as_role(right), self.doubts)
+
     def contains(self, item: Any, items: Any) -> bool:
         if not isinstance(items, list | dict):
             self.doubts.append(f"it looks for a value in {_sort(items)}, not in a list or a map")
             return False
+        if isinstance(items, list):
+            item, items = self._as_role(item), self._as_role(items)
         if isinstance(item, str) and item in items:
             return True
         among: list[str] = []
@@ -251,6 +270,8 @@ class _Run:
                 if key is None
                 else f"there is no {str(key)[:80]!r} in {where}"
             )
+        elif table == PEOPLE and self.roles is not None:
+            self.roles.update(found["roles"])
         return dict(found or {})
 
     def in_zone(self, moment: Any, zone: Any) -> Any:

@@ -41,7 +41,10 @@ class Rewritten:
                 end = closing(tokens, index + 1)
                 inside = tokens[index + 2 : end]
                 if token in LOOPS:
-                    done += self._loop(token, inside, outer)
+                    over_roles = (
+                        list(tokens[index - 3 : index]) == [".", "roles", "."] and PEOPLE in self.tables
+                    )
+                    done += self._loop(token, _in_any_case(inside) if over_roles else inside, outer)
                 else:
                     done += ["inZone", "(", *self._calls(inside, outer), ")", "."] if inside else []
                     done += [token, "(", ")"]
@@ -90,6 +93,19 @@ class Rewritten:
         if column := _selected(tokens, last + 1)[0]:
             self.columns.add((table, column))
         return last + 1
+
+
+def _in_any_case(loop: Tokens) -> Tokens:
+    """For a loop over a person's roles, which are in lower case: so is the text that is sought in each."""
+    tokens = list(loop)
+    for index in range(4, len(tokens)):
+        name, dot, method, _, literal = tokens[index - 4 : index + 1]
+        if (name, dot) == (tokens[0], ".") and (text := text_of(literal)) is not None:
+            if method in ("startsWith", "endsWith", "contains"):
+                tokens[index] = json.dumps(text.casefold(), ensure_ascii=False)
+            elif method == "matches":
+                tokens[index] = json.dumps(f"(?i){text}", ensure_ascii=False)
+    return tokens
 
 
 def _selected(tokens: Tokens, index: int) -> tuple[str | None, int]:

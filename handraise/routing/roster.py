@@ -22,7 +22,9 @@ class Source(Struct, frozen=True):
     problems: list[str] = []
     sheet: str = ""  # the digest of the rows that serve
     rows: int = 0
-    stamp: str = ""  # a file's size and time when it was last tried
+    stamp: str = ""  # the digests of the hosts' copies of a file, when it was last tried
+    heard: list[str] = []  # those of them that have been taken into account
+    failing_since: float | None = None  # while it does not serve as it is
     accounts: dict[str, str] = {}  # the last one known for each of `contacts.identity_of`
 
 
@@ -41,5 +43,5 @@ class Roster(Struct, frozen=True):
         return self.sheets.get(self.listings.get(source_id, Source()).sheet)
 
 
-# A copy this old no longer says who may decide.
-STALE_AFTER = 7 * 86400.0
+# A copy this old no longer says who may decide. A calendar holds the shifts to come, so it ages more slowly.
+LIST_LASTS, CALENDAR_LASTS = 86400.0, 7 * 86400.0

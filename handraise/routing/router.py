@@ -17,7 +17,7 @@ from handraise.routing.condition import Condition, Facts, Unjudgeable, sent
 from handraise.routing.implication import ALWAYS
 from handraise.routing.people import Person
 from handraise.routing.rewriting import PEOPLE
-from handraise.routing.roster import STALE_AFTER, Roster, Source
+from handraise.routing.roster import CALENDAR_LASTS, LIST_LASTS, Roster, Source
 from handraise.routing.schedule import Schedule
 from handraise.routing.sheet import Sheet, cell_list
 from handraise.routing.sieve import Sieve
@@ -47,7 +47,9 @@ class Router:
 
     @cached_property
     def staff(self) -> Staff:
-        sheets = [sheet for each in self.people_from if (sheet := self.roster.sheet(each.source_id))]
+        sheets = {
+            each.title: sheet for each in self.people_from if (sheet := self.roster.sheet(each.source_id))
+        }
         found = {
             (identity.partition(" ")[0], connector): account
             for connector, source in self.roster.deactivated.items()
@@ -192,7 +194,7 @@ class Router:
 
     def _expand(self, name: str, now: float) -> Sequence[str]:
         if schedule := self.schedules.get(name):
-            source = _fresh(self.roster.schedules.get(schedule.source_id), now)
+            source = _fresh(self.roster.schedules.get(schedule.source_id), now, CALENDAR_LASTS)
             on_call = schedule.on_call(now, self.timezone, source.shifts)
             return [self.person_named(each) or each for each in on_call]
         if name not in self.staff.people and (members := self.staff.role(name)) is not None:
@@ -200,7 +202,9 @@ class Router:
             return [
                 person
                 for member in members
-                for person in (_fresh(groups.get(member), now).people if ":" in member else [member])
+                for person in (
+                    _fresh(groups.get(member), now, LIST_LASTS).people if ":" in member else [member]
+                )
             ]
         return [self.person_named(name) or name]
 
@@ -212,10 +216,10 @@ class Router:
         return self.agent_webhooks.get(agent, ())
 
     def sees_all(self, person: str, now: float) -> bool:
-        return person in self.people([role for role in ("admin", "auditor") if role in self.staff.roles], now)
+        return person in self.people([role for role in ("admin", "auditor") if self.staff.role(role)], now)
 
     def is_admin(self, person: str, now: float) -> bool:
-        return "admin" in self.staff.roles and person in self.people(["admin"], now)
+        return bool(self.staff.role("admin")) and person in self.people(["admin"], now)
 
     def rules_naming(self, person: str, now: float) -> list[str]:
         """The rules under which this person could be eligible now."""
@@ -227,5 +231,5 @@ class Router:
         return [rule for rule, named in names.items() if named & theirs]
 
 
-def _fresh(source: Source | None, now: float) -> Source:
-    return source if source is not None and now - source.read_at < STALE_AFTER else Source()
+def _fresh(source: Source | None, now: float, lasts: float) -> Source:
+    return source if source is not None and now - source.read_at < lasts else Source()

@@ -23,6 +23,7 @@ class SheetSource(Settings):
     group: str | None = None  # "connector:group", for people
     headers: dict[str, SecretStr] = {}
     encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
+    columns: dict[str, str] = {}  # a column's name, and the heading that it has in this source
 
     @model_validator(mode="after")
     def _has_one_place(self) -> Self:

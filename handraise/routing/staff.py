@@ -12,6 +12,8 @@ from handraise.routing.sheet import BrokenSheet, Sheet, cell_list, read_sheet
 
 LEFT = " left"  # a column that no CSV header can give: a directory says that they have left
 
+_EMAIL_AS_ID = re.compile(r"\w[\w.+'’&=-]{0,63}@[\w.-]{1,190}")
+_MANAGER_HEADING = re.compile("manager|supervisor|reports_to|boss|上级|上司|主管|经理|领导|汇报")
 _FIELDS = ("name", "email", "mobile", "locale", "manager", "deputy")
 
 
@@ -22,6 +24,7 @@ class _Entry(NamedTuple):
     person: Person
     roles: Sequence[str] = ()
     has_left: bool = False
+    place: str = "the config"
 
 
 class Staff:
@@ -29,15 +32,17 @@ class Staff:
         self,
         people: Mapping[str, Person],
         roles: Mapping[str, Sequence[str]],
-        sheets: Sequence[Sheet],
+        sheets: Mapping[str, Sheet],
         connectors: Collection[str],
         found: Mapping[tuple[str, str], str],
         schedules: Collection[str],
     ) -> None:
-        """`found` are the accounts that were found by email or mobile, by person and connector."""
+        """`sheets` are by title. `found` are the accounts that were found by email or mobile, by person and connector."""
         self.people: dict[str, Person] = {}
         self.left: set[str] = set()
         self.problems: list[str] = []
+        self.clashes: list[str] = []  # the problems that leave somebody out
+        self._columns = {column for sheet in sheets.values() for column in sheet.columns}
         self._found: defaultdict[str, dict[str, str]] = defaultdict(dict)
         for (key, connector), account in found.items():
             self._found[key][connector] = account
@@ -46,10 +51,16 @@ class Staff:
         self._keys: defaultdict[str, set[str]] = defaultdict(set)
         listed: defaultdict[str, list[str]] = defaultdict(list)
         entries = [_Entry(key, person) for key, person in people.items()]
-        entries += [_entry(row, sheet.key, connectors) for sheet in sheets for row in sheet.records()]
-        taken = {*roles, *schedules, "admin", "auditor"} - set(people)
+        for title, sheet in sheets.items():
+            places = [f"{title} row {number}" for number in sheet.numbers] or [title] * len(sheet.rows)
+            entries += [
+                _entry(row, sheet.key, connectors, at)
+                for row, at in zip(sheet.records(), places, strict=True)
+            ]
+        entries = self._without_namesakes(entries, len(people))
+        taken = {*map(str.casefold, (*roles, *schedules)), "admin", "auditor"}
         for group in self._groups(entries, len(people)):
-            if (key := group[0].key) in taken:
+            if (key := group[0].key) not in people and key.casefold() in taken:
                 self.problems.append(f"{key!r} is also a role or a schedule, so that person is left out")
                 continue
             self._add(group)
@@ -60,7 +71,27 @@ class Staff:
             + listed.pop(name.casefold(), [])
             for name, members in roles.items()
         } | listed
+        self._by_role = {name.casefold(): members for name, members in self.roles.items()}
         self._link()
+        self.problems[:0] = self.clashes
+
+    def _without_namesakes(self, entries: list[_Entry], own: int) -> list[_Entry]:
+        """Two systems number their people apart, so an id alone does not make two entries one person."""
+        first: dict[str, int] = {}
+        kept = entries[:own]
+        for index, entry in enumerate(entries):
+            earlier = entries[at := first.setdefault(folded(entry.key), index)]
+            if index < own:
+                continue
+            if at == index or not _differ(earlier.person, entry.person, by_name=at >= own):
+                kept.append(entry)
+                continue
+            self.clashes.append(
+                f"{earlier.place} and {entry.place} give the id {entry.key!r} to different people; change one"
+            )
+            # Whoever is named by that id, such as a manager, could be either.
+            self.left.update([earlier.key] if at >= own else [])
+        return kept
 
     def _groups(self, entries: list[_Entry], own: int) -> Iterator[list[_Entry]]:
         """Entries that share an id, an email, a mobile or an account. The first `own` are the config's."""
@@ -72,7 +103,7 @@ class Staff:
             return index
 
         first: dict[tuple[str, str], int] = {}
-        for index, (key, person, _, _) in enumerate(entries if len(entries) > own else ()):
+        for index, (key, person, *_) in enumerate(entries if len(entries) > own else ()):
             marks = [("", folded(key)), *person.accounts.items(), *self._found.get(key, {}).items()]
             marks += [("", folded(person.email or "")), (" mobile", _digits(person.mobile or ""))]
             for mark in (each for each in marks if each[1]):
@@ -80,7 +111,7 @@ class Staff:
                 if low == high or high >= own:
                     leader[high] = low
                 elif index >= own:
-                    self.problems.append(
+                    self.clashes.append(
                         f"{key!r} is both {entries[low].key} and {entries[high].key} of the config; keep one"
                     )
                     # Or one person would have two seats.
@@ -100,7 +131,7 @@ class Staff:
             person = person.model_copy(update=other.accounts | person.accounts | fields)
         self.people[key] = person
         self._keys[folded(key)].add(key)
-        self.left.update(key for each in group if each.has_left)
+        self.left.update([key for each in group if each.has_left or each.key in self.left])
         for each in group:
             accounts = [*each.person.accounts.items(), *self._found.get(each.key, {}).items()]
             ids = [name for connector, account in accounts for name in (account, f"{connector}:{account}")]
@@ -132,25 +163,33 @@ class Staff:
         return next(iter(found)) if name and found and len(found) == 1 else None
 
     def role(self, name: str) -> Sequence[str] | None:
-        return self.roles.get(name, self.roles.get(name.casefold()))
+        return self._by_role.get(name.casefold())
 
     def row(self, key: str) -> dict[str, Any]:
         """As conditions see a person. What is not filled in is None."""
         person = self.people[key]
-        fields = {name: getattr(person, name) for name in _FIELDS}
+        fields = {name: getattr(person, name) for name in _FIELDS if name in self.blank_row}
         return self.blank_row | person.attributes | fields | {"roles": self._roles_of.get(key, [])}
 
     @cached_property
     def blank_row(self) -> dict[str, Any]:
         attributes = (name for person in self.people.values() for name in person.attributes)
-        return dict.fromkeys([*_FIELDS, "roles", *attributes])
+        # Where no source has a manager's column, reading it is a mistake, and does not mean "has none".
+        unknown = {
+            link
+            for link in ("manager", "deputy")
+            if self._columns
+            and link not in self._columns
+            and not any(getattr(each, link) for each in self.people.values())
+        }
+        return dict.fromkeys([*(each for each in _FIELDS if each not in unknown), "roles", *attributes])
 
     @cached_property
     def _roles_of(self) -> Mapping[str, list[str]]:
         roles: defaultdict[str, list[str]] = defaultdict(list)
         for role, members in self.roles.items():
             for member in members:
-                roles[member].append(role)
+                roles[member].append(role.casefold())
         return roles
 
 
@@ -167,17 +206,33 @@ def staff_of(*arguments: Any) -> Staff:
 
 
 def _digits(mobile: str) -> str:
-    return re.sub(r"\D", "", mobile.strip().removeprefix("+86"))
+    return re.sub(r"\D", "", folded(mobile).removeprefix("+86"))
 
 
-def _entry(row: dict[str, str], key: str, connectors: Collection[str]) -> _Entry:
+def _differ(one: Person, other: Person, *, by_name: bool) -> bool:
+    """Something tells them apart, and nothing says that they are the same."""
+
+    def marks(person: Person) -> dict[str, str]:
+        own = {"name": person.name, "email": person.email, " mobile": _digits(person.mobile or "")}
+        return {kind: folded(value) for kind, value in (own | person.accounts).items() if value}
+
+    first, second = marks(one), marks(other)
+    shared = first.keys() & second.keys()
+    return bool(shared - (set() if by_name else {"name"})) and all(
+        first[each] != second[each] for each in shared
+    )
+
+
+def _entry(row: dict[str, str], key: str, connectors: Collection[str], place: str) -> _Entry:
     name, roles, has_left = row[key], cell_list(row.pop("roles", "")), bool(row.pop(LEFT, ""))
     row.pop("id", None)
     fields: dict[str, Any] = {each: row.pop(each, "") or None for each in _FIELDS}
     fields["aliases"] = cell_list(row.pop("aliases", ""))
     fields |= {each: account for each in (*connectors, *PLATFORMS) if (account := row.pop(each, ""))}
     attributes = {column: cell or None for column, cell in row.items()}
-    return _Entry(name, Person.model_construct(attributes=attributes, token=[], **fields), roles, has_left)
+    return _Entry(
+        name, Person.model_construct(attributes=attributes, token=[], **fields), roles, has_left, place
+    )
 
 
 def circle_in(managers: Mapping[str, str | None]) -> list[str]:
@@ -195,19 +250,21 @@ def circle_in(managers: Mapping[str, str | None]) -> list[str]:
     return []
 
 
-def read_people(data: bytes, encoding: str, connectors: Collection[str]) -> Sheet:
+def read_people(
+    data: bytes, encoding: str, connectors: Collection[str], headings: Mapping[str, str] = {}
+) -> Sheet:
     """Raises BrokenSheet for whatever could make one person two, or two people one."""
-    sheet, numbers = read_sheet(data, ["id", "email"], encoding)
-    rows = dict(zip(numbers, sheet.records(), strict=True))
+    sheet = read_sheet(data, ["id", "email"], encoding, headings)
+    rows = dict(zip(sheet.numbers, sheet.records(), strict=True))
     first: dict[tuple[str, str], int] = {}
     for number, row in rows.items():
-        if not NAME.fullmatch(row[sheet.key]):
+        if not (NAME.fullmatch(row[sheet.key]) or _EMAIL_AS_ID.fullmatch(row[sheet.key])):
             raise BrokenSheet(
                 f"row {number}: {row[sheet.key][:80]!r} is no id; use up to 64 letters, digits and . @ + - _"
             )
         if row.get("email") and not re.fullmatch(EMAIL, row["email"]):
             raise BrokenSheet(f"row {number}: {row['email'][:80]!r} is not one email address")
-        if row.get("mobile") and not re.fullmatch(r"\+?[\d\s()-]+", row["mobile"]):
+        if row.get("mobile") and not re.fullmatch(r"[+＋]?[\d\s()（）‐-―－-]+", row["mobile"]):
             raise BrokenSheet(f"row {number}: {row['mobile'][:80]!r} is no mobile; format the column as text")
         if row.get("locale") and row["locale"] not in get_args(Locale):
             raise BrokenSheet(f"row {number}: the locale must be {' or '.join(get_args(Locale))}")
@@ -232,3 +289,12 @@ def _check_managers(sheet: Sheet, rows: Mapping[int, Mapping[str, str]]) -> None
     if circle := circle_in({str(number): str(boss) for number, boss in bosses.items() if boss}):
         names = " > ".join(rows[int(number)][sheet.key] for number in [*circle, circle[0]])
         raise BrokenSheet(f"rows {', '.join(circle)}: managers go in a circle ({names}); correct one")
+
+
+def require_manager_column(sheet: Sheet) -> None:
+    """For rules that ask managers. Under another heading, each of these people would seem to have none."""
+    for column in () if "manager" in sheet.columns else filter(_MANAGER_HEADING.search, sheet.columns):
+        raise BrokenSheet(
+            f"the rules ask managers, and no column is `manager`; if {column!r} is that,"
+            f" give this source `columns: {{manager: {column}}}`"
+        )

@@ -15,6 +15,8 @@ _ROSTER, _ROSTER_VERSION = "handraise:roster", "handraise:roster-version"
 _ACCOUNT, _OWNER = "handraise:account:{}:{}", "handraise:account-owner:{}:{}"
 _SHEET, _AWAY = "handraise:sheet:{}", "handraise:away"
 _CONFIG = "handraise:config"
+_COPIES = "handraise:copies:{}"  # host -> "stamp time"
+_COPY_SECONDS = 90  # longer than a read of every source takes
 _FOUND_SECONDS = 30 * 86400
 _MISSING_SECONDS = 600
 
@@ -32,7 +34,7 @@ def read_roster(store: Store, *, whole: bool = True) -> Roster:
         roster = exact_json.decode(stored or "{}", Roster)
         if not whole:
             return roster
-        sheets = {each: _known.get(each) or _read_sheet(store, each) for each in _digests(roster)}
+        sheets = {each: _known.get(each) or read_sheet_in_force(store, each) for each in _digests(roster)}
         found = {digest: sheet for digest, sheet in sheets.items() if sheet is not None}
         _known.update(found)
         # A sheet goes when the roster stops naming it, so a missing one means a newer roster.
@@ -44,7 +46,7 @@ def _digests(roster: Roster) -> set[str]:
     return {each.sheet for each in roster.listings.values() if each.sheet}
 
 
-def _read_sheet(store: Store, digest: str) -> Sheet | None:
+def read_sheet_in_force(store: Store, digest: str) -> Sheet | None:
     return store.load(_SHEET.format(digest), Sheet)
 
 
@@ -63,6 +65,23 @@ def update_roster(store: Store, update: Callable[[Roster], Roster], sheet: Sheet
         transaction.write("SET", _ROSTER_VERSION, exact_json.digest(new))
 
     store.transact(work)
+
+
+def compare_copies(store: Store, source_id: str, host: str, stamp: str | None, now: float) -> set[str]:
+    """Says which copy of a file this host has, and returns those of all the hosts that are running."""
+    key = _COPIES.format(source_id)
+    hosts = {name: str(value).split() for name, value in store.redis.hgetall(key).items()}
+    live = {name: each for name, (each, at) in hosts.items() if abs(now - float(at)) < _COPY_SECONDS}
+    if stamp is None:
+        return set(live.values())
+    if live.get(host) != stamp or now - float(hosts[host][1]) > _COPY_SECONDS / 3:
+        with store.redis.pipeline() as pipeline:
+            for gone in hosts.keys() - live.keys():
+                pipeline.hdel(key, gone)
+            pipeline.hset(key, host, f"{stamp} {now}")
+            pipeline.expire(key, 86400)
+            pipeline.execute()
+    return set((live | {host: stamp}).values())
 
 
 def load_absences(transaction: Transaction) -> dict[str, float]:

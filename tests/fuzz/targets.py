@@ -200,13 +200,13 @@ def calendars(data):
 )
 def tables(data):
     try:
-        sheet, numbers = read_sheet(text_of(data, 4000).encode(), ["id", "email"])
+        sheet = read_sheet(text_of(data, 4000).encode(), ["id", "email"])
     except BrokenSheet:
         return False
-    assert len(sheet.index) == len(sheet.rows) == len(numbers)
+    assert len(sheet.index) == len(sheet.rows) == len(sheet.numbers)
     for record in sheet.records():
         assert sheet.row(record[sheet.key]) == {name: cell or None for name, cell in record.items()}
-    staff = staff_of({}, {}, [sheet], ["slack"], {}, {})
+    staff = staff_of({}, {}, {"a.csv": sheet}, ["slack"], {}, {})
     assert all(staff.row(person) for person in staff.people)
     return True
 

@@ -1,3 +1,6 @@
+import io
+
+import openpyxl
 import pytest
 
 from handraise.routing.people import Person
@@ -25,7 +28,7 @@ CLEAN = "id,cost_center,owner\n0042,Süd,lena\n7,,omar\n"
     ],
 )
 def test_a_table_as_people_save_it(text):
-    sheet = read_sheet(text.encode(), ["Id"])[0]
+    sheet = read_sheet(text.encode(), ["Id"])
     assert sheet.row("0042") == {"id": "0042", "cost_center": "Süd", "owner": "lena"}
     assert sheet.row("7") == {"id": "7", "cost_center": None, "owner": "omar"} and len(sheet.rows) == 2
     assert (sheet.apart_from_zeros("42"), sheet.apart_from_zeros("007")) == ("0042", "7")
@@ -47,7 +50,11 @@ def test_a_table_as_people_save_it(text):
         ("id,email\na,a@x.org\nb,A@x.org\n", "rows 2 and 3 have the same email"),
         ("id,mobile\na,+86 138 0013 8000\nb,13800138000\n", "rows 2 and 3 have the same mobile"),
         ("id,name\nLi Mei,A\n", "row 2.*no id"),
-        ("id,name\nmei,李梅\n".encode("gbk"), "encoding"),
+        ("id,name\nmei,李梅\n".encode("gbk"), "gbk for"),
+        ("id,name\nmei,Müller\n".encode("cp1252"), "cp1252 for"),
+        ("id\tname\nmei\tMei\n".encode("utf-16"), "utf-16 for"),
+        ("id\tname\nmei\tMei\n".encode("utf-16-le"), "utf-16-le"),
+        (b"PK\3\4 cut off", "no workbook"),
     ],
 )
 def test_what_is_ambiguous_names_the_row_and_the_cause(text, message):
@@ -56,7 +63,7 @@ def test_what_is_ambiguous_names_the_row_and_the_cause(text, message):
 
 
 def staff(*texts, found=None, roles=None, **people):
-    sheets = [read_people(each.encode(), "utf-8", []) for each in texts]
+    sheets = {f"{n}.csv": read_people(each.encode(), "utf-8", []) for n, each in enumerate(texts, 1)}
     return Staff(
         {key: Person(**each) for key, each in people.items()}, roles or {}, sheets, [], found or {}, []
     )
@@ -92,3 +99,37 @@ def test_a_row_cannot_take_a_roles_name_or_leave_one_person_two_seats():
         b={"slack": "U1"},
     )
     assert list(merged.people) == ["a", "b"] and merged.left == {"b"} and len(merged.problems) == 2
+
+
+def test_one_id_for_two_people_names_both_rows_and_gives_neither_a_right():
+    merged = staff(
+        "id,name,email,roles\n7,Kim,kim@x.org,\n1001,Mei,mei@x.org,finance\n",
+        "id,name,email,roles\n1001,Omar,omar@y.org,admin\n7,金,KIM@x.org,risk\n",
+    )
+    assert merged.problems == [
+        "1.csv row 3 and 2.csv row 2 give the id '1001' to different people; change one"
+    ]
+    assert (merged.left, merged.role("admin"), merged.role("risk")) == ({"1001"}, None, ["7"])
+
+
+def test_an_apostrophe_and_a_pasted_mobile_load():
+    merged = staff("email,mobile\nsean.o'brien@x.org,\u202d+86 138‑0013‑8000\u202c\n")
+    assert merged.people["sean.o'brien@x.org"].mobile == "+86 138‑0013‑8000"
+
+
+def test_a_workbook_loads_with_its_own_headings():
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in [
+        ["员工名单"],
+        [],
+        ["工号", "邮箱", "上级", "Mobile"],
+        [1001, "a@x.org", None, 13800138000],
+        ["007", "b@x.org", 1001],
+    ]:
+        book.active.append(row)
+    book.save(file)
+    sheet = read_people(file.getvalue(), "utf-8", [], {"id": "工号", "email": "邮箱", "manager": "上级"})
+    assert sheet.row("007") == {"id": "007", "email": "b@x.org", "manager": "1001", "mobile": None}
+    assert (sheet.row("1001")["mobile"], sheet.numbers) == ("13800138000", [4, 5])
+    with pytest.raises(BrokenSheet, match="gives manager the heading '主管'"):
+        read_people(file.getvalue(), "utf-8", [], {"id": "工号", "manager": "主管"})

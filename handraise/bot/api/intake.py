@@ -102,6 +102,8 @@ class _Intake:
         try:
             envelope = exact_json.parse(call, Envelope)
             _check(envelope, body, age)
+            if self._desk.setup.has_lost_its_person(agent):
+                raise Problem(401, "unauthorized", "The person whom this agent is tied to has left.")
             status, answer = self._carry_out(agent, envelope, body)
             return {"status": status, **_payload(answer, envelope.seal_to)}
         except Problem as refused:

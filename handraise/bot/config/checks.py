@@ -27,7 +27,7 @@ def cross_check(config: Config, connectors: Mapping[str, Connector]) -> Iterator
     yield from check_rules(config, connectors)
     # People from elsewhere change while it runs, and the service must start without them.
     if not config.people_from:
-        staff = Staff(config.people, config.roles, [], (), {}, config.schedules)
+        staff = Staff(config.people, config.roles, {}, (), {}, config.schedules)
         yield from check_everyone(config, staff)
 
 
@@ -48,7 +48,8 @@ def check_everyone(config: Config, staff: Staff) -> Iterator[Fault]:
         for name, person in people.items()
         for key in ("manager", "deputy")
     ]
-    links += [(("agents", name, "requester"), agent.requester) for name, agent in config.agents.items()]
+    if not config.people_from:  # With it, people leave without a change to the config.
+        links += [(("agents", name, "requester"), agent.requester) for name, agent in config.agents.items()]
     for place, other in links:
         if other is not None and staff.named(other, by_name=place[0] == "people") is None:
             yield from unknown(place, other, "person", people)
@@ -68,6 +69,10 @@ def _names(config: Config) -> Iterator[Fault]:
                 yield Fault((section, name), "a name is up to 64 letters, digits and . @ + - _")
             if section in ("people", "roles", "schedules") and taken.setdefault(name, section) != section:
                 yield Fault((section, name), f"{name!r} is also under {taken[name]}; rename one")
+    spelled: dict[str, str] = {}
+    for name in config.roles:
+        if (first := spelled.setdefault(name.casefold(), name)) != name:
+            yield Fault(("roles", name), f"this is the role {first!r} again, in other letters; join the two")
     if OWN_AGENT in config.agents:
         yield Fault(("agents", OWN_AGENT), "Handraise uses this name for its own requests; pick another")
     for name in set(config.connectors) & set(_VIA_NAMES):

@@ -97,6 +97,7 @@ def _chosen_by_agent(lookup: Lookup, place: Place) -> Iterator[Fault]:
 def check_addressees(config: Config) -> Iterator[Fault]:
     """Needs every person and role, those of `people_from` too."""
     names = {*config.people, *config.roles, *config.schedules}
+    roles = {name.casefold(): members for name, members in config.roles.items()}
     for index, rule in enumerate(config.rules):
         place = ("rules", index)
         used: list[tuple[Place, str]] = [
@@ -106,23 +107,23 @@ def check_addressees(config: Config) -> Iterator[Fault]:
         ]
         for at, each in _addressees(rule, place):
             used += [(at, name) for name in ([each] if isinstance(each, str) else each.among)]
+        for at, part in _parts(rule, place):
+            quorum = part.approvals if isinstance(part.approvals, dict) else ()
+            used += [((*at, "approvals", role), role) for role in quorum]
         faults = [
             fault
             for at, name in used
-            if name.casefold() not in config.roles or not config.people_from
-            for fault in unknown(at, name, _SOMEONE, names)
+            if name.casefold() not in roles
+            for fault in unknown(at, name, "role" if "approvals" in at else _SOMEONE, names)
         ]
-        for at, part in _parts(rule, place):
-            for role in part.approvals if isinstance(part.approvals, dict) else ():
-                faults += unknown((*at, "approvals", role), role, "role", names)
-        if rule.budget is not None and not rule.every_step and "admin" not in config.roles:
+        if rule.budget is not None and not rule.every_step and "admin" not in roles:
             faults.append(Fault((*place, "budget"), "nobody is asked once this is spent; add steps"))
-        yield from faults or _quorums(config, rule, place)
+        yield from faults or _quorums(config, roles, rule, place)
 
 
-def _quorums(config: Config, rule: Rule, place: Place) -> Iterator[Fault]:
+def _quorums(config: Config, roles: Mapping[str, list[str]], rule: Rule, place: Place) -> Iterator[Fault]:
     def members(name: str) -> list[str]:
-        return config.roles.get(name, [name])
+        return [name] if name in config.people else roles.get(name.casefold(), [name])
 
     always: list[set[str]] = []  # the seats of the stages that every request passes
     for at, part in _parts(rule, place):

@@ -2,23 +2,30 @@
 
 import logging
 import random
+import socket
 from collections.abc import Callable
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
 from handraise.bot.directory.contacts import contact_of, identity_of
 from handraise.bot.directory.fetching import Unreadable, fetch, is_feed
-from handraise.bot.directory.listings import read_listing, sources_of, stamp_of, taken
+from handraise.bot.directory.listings import disputed, read_listing, sources_of, stamp_of, taken
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import DeliveryError, Directory
 from handraise.routing.calendar import BrokenCalendar, Names, read_shifts
-from handraise.routing.roster import STALE_AFTER, Roster, Shift, Source
+from handraise.routing.roster import LIST_LASTS, Roster, Shift, Source
 from handraise.routing.schedule import Schedule
 from handraise.routing.sheet import BrokenSheet, Sheet
-from handraise.routing.sources import SheetSource
-from handraise.store.directory import read_account, read_roster, update_roster
+from handraise.routing.sources import SheetSource, Table
+from handraise.store.directory import (
+    compare_copies,
+    read_account,
+    read_roster,
+    read_sheet_in_force,
+    update_roster,
+)
 from handraise.store.lease import Lease
 from handraise.store.store import Store
 
@@ -110,7 +117,7 @@ class _Pass:
         *,
         at_once: bool,
         calls: int = 0,
-        stamp: str = "",
+        **marks: Any,
     ) -> Source:
         """`calls` is about how many a read makes; a platform gets at most one a second on average."""
         last: Source = getattr(self.old, section).get(key, Source())
@@ -124,10 +131,11 @@ class _Pass:
         try:
             source = read()
         except (BrokenCalendar, BrokenSheet, Unreadable, DeliveryError) as error:
-            source = replace(last, tried_at=self.now, problems=[str(error)])
-            if self.now - last.read_at >= STALE_AFTER:
+            since = last.failing_since or self.now
+            source = replace(last, tried_at=self.now, problems=[str(error)], failing_since=since)
+            if self.now - last.read_at >= LIST_LASTS:
                 source = replace(source, sheet="", rows=0)
-        source = replace(source, stamp=stamp)
+        source = replace(source, **marks)
         for problem in set(source.problems) - set(last.problems):
             log.warning("%s: %s", title, problem)
 
@@ -142,26 +150,35 @@ class _Pass:
         return source
 
     def refresh_listing(self, source: SheetSource, *, may_shrink: bool = False) -> Source:
-        last = self.old.listings.get(source.source_id)
-        stamp = stamp_of(self.setup.loaded, source)
-        if stamp is None and last is not None and not self.force:
+        known, loaded = self.old.listings.get(source.source_id), self.setup.loaded
+        last, own = known or Source(), stamp_of(loaded, source)
+        if own is None and known is not None and not self.force:
             return last
-        before = last or Source()
+        host = f"{socket.gethostname()}:{loaded.path}"
+        copies = compare_copies(self.store, source.source_id, host, own, self.now) if source.file else set()
+        stamp = " ".join(sorted(copies)) or own or ""
+        heard = last.heard if stamp == last.stamp else []
 
         def read() -> Source:
-            self._sheet = read_listing(self.setup.loaded, source)
-            return taken(before, self._sheet, self.now, may_shrink=may_shrink)
+            self._sheet = read_listing(loaded, source)
+            if len(copies - {"missing"}) > 1:
+                served = read_sheet_in_force(self.store, last.sheet) or replace(
+                    self._sheet, rows=[], numbers=[]
+                )
+                self._sheet = served.shared_with(self._sheet)
+                return disputed(source, last, self._sheet, self.now)
+            # Someone who is missing from a list of people may have been taken off it for good reason.
+            return taken(last, self._sheet, self.now, may_shrink=may_shrink or not isinstance(source, Table))
 
-        calls = before.rows if source.group else 0
-        has_changed = last is None or (stamp or "") != last.stamp
         return self.refresh(
             "listings",
             source.source_id,
             source.title,
             read,
-            at_once=has_changed,
-            calls=calls,
-            stamp=stamp or "",
+            at_once=known is None or (own or "") not in heard,
+            calls=last.rows if source.group else 0,
+            stamp=stamp,
+            heard=sorted({*heard, own or ""}),
         )
 
 
@@ -174,7 +191,7 @@ def refresh_listings(store: Store, setup: Setup, now: float, *, may_shrink: bool
             this.old.listings.get(source.source_id),
             this.refresh_listing(source, may_shrink=may_shrink),
         )
-        if may_shrink and last is not None and new.rows < last.rows:
+        if may_shrink and isinstance(source, Table) and last is not None and new.rows < last.rows:
             accepted.append(source.title)
     return accepted
 
@@ -188,6 +205,17 @@ def listing_states(setup: Setup) -> dict[str, Source]:
     }
     merged = Source(rows=len(router.staff.people), problems=router.staff.problems[:_MOST_PROBLEMS])
     return states | ({"people_from": merged} if setup.config.people_from else {})
+
+
+def all_states(setup: Setup) -> dict[str, Source]:
+    """Of every list, table, group, directory and calendar, by title."""
+    roster = setup.router.roster
+    calendars = {
+        name: roster.schedules[each.source_id]
+        for name, each in setup.config.schedules.items()
+        if each.source_id in roster.schedules
+    }
+    return listing_states(setup) | roster.groups | roster.deactivated | calendars
 
 
 def refresh_roster(store: Store, setup: Setup, now: float, *, force: bool = False) -> None:

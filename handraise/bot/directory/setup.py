@@ -74,7 +74,17 @@ class Setup:
     def caller(self, token: str) -> Caller | None:
         # Looking up a digest leaks nothing of the token through timing.
         caller = self._callers.get(hashlib.sha256(token.encode()).digest())
-        return caller if caller and (caller.kind == "agent" or self.router.is_active(caller.name)) else None
+        if caller and caller.kind == "agent":
+            return None if self.has_lost_its_person(caller.name) else caller
+        return caller if caller and self.router.is_active(caller.name) else None
+
+    def has_lost_its_person(self, agent: str) -> bool:
+        """An agent that is tied to someone leaves with them."""
+        if (name := self.config.agents[agent].requester) is None:
+            return False
+        if (person := self.router.person_named(name)) is None:
+            self.router.require_read(self.config.people_from)
+        return person is None or not self.router.is_active(person)
 
     @cached_property
     def _callers(self) -> dict[bytes, Caller]:

@@ -69,7 +69,10 @@ def caller_of(request: Request) -> Caller:
     caller = context_of(request).desk.setup.caller(bearer(request))
     if caller is None:
         raise Problem(
-            401, "unauthorized", "Send a token from handraise.yaml as `Authorization: Bearer TOKEN`."
+            401,
+            "unauthorized",
+            "Send a token from handraise.yaml as `Authorization: Bearer TOKEN`. A person's token, and that of an"
+            " agent that is tied to them, ends when they leave.",
         )
     return caller
 

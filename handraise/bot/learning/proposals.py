@@ -7,6 +7,7 @@ from math import ceil
 from typing import Any
 
 from handraise.bot.desk import learned
+from handraise.bot.desk.alerts import to_admins
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.setup import Setup
 from handraise.bot.learning.rules import answer_text, span_text
@@ -15,7 +16,6 @@ from handraise.core.case import OWN_AGENT, Case
 from handraise.core.commands import Cancel
 from handraise.core.problem import Problem
 from handraise.core.request import Bounds, Request
-from handraise.core.rule import Rule, Step
 from handraise.routing.allowance import DAY
 from handraise.routing.learned import LearnedRule
 from handraise.routing.proposals import Trial, candidate, try_out
@@ -53,15 +53,11 @@ def _weigh(desk: Desk, setup: Setup, rule_id: str, ids: list[str]) -> None:
                 desk.apply(known.proposal, Cancel("People have since answered otherwise."))
     elif found is not None and settings.propose and setup.router.people(["admin"], now):
         trial = try_out(found, all_cases(desk.store, since), rule, settings, timezone)
-        desk.submit(OWN_AGENT, _request(setup, found, answered[0], trial), own_rule=_to_admins(setup))
-
-
-def _to_admins(setup: Setup) -> Rule:
-    via = setup.config.learning.via
-    if via is None:
-        personal = list(setup.router.personal_connectors)
-        via = [name for name in personal if name != setup.router.fallback_connector] or personal
-    return Rule(name=learned.PROPOSAL_ACTION, steps=[Step(to=["admin"], via=via)])
+        desk.submit(
+            OWN_AGENT,
+            _request(setup, found, answered[0], trial),
+            own_rule=to_admins(setup, learned.PROPOSAL_ACTION, settings.via),
+        )
 
 
 def _request(setup: Setup, rule: LearnedRule, latest: Case, trial: Trial) -> Request:

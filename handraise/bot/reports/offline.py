@@ -54,7 +54,9 @@ def _with_stand_ins(loaded: Loaded, people: Sequence[Path], tables: Mapping[str,
     for name, file in tables.items():
         if name not in known:
             raise ConfigError(f"--table: unknown table {name!r}; {nearest(name, known)}")
-        known[name] = type(known[name])(file=str(file.resolve()), key=known[name].key)
+        known[name] = type(known[name])(
+            file=str(file.resolve()), key=known[name].key, columns=known[name].columns
+        )
     return changed(loaded, config=config.model_copy(update={"people_from": sources, "tables": known}))
 
 
@@ -110,5 +112,6 @@ def _columns(setup: Setup, has_everyone: bool) -> Iterator[Fault]:
                 if table in known and column not in known[table]:
                     yield Fault(
                         place,
-                        f"{table or 'people'} has no column {column!r}; {nearest(column, known[table])}",
+                        f"{table or 'people'} has no column {column!r}; {nearest(column, known[table])}"
+                        " If it has another heading, name that under the source's `columns`",
                     )

@@ -10,6 +10,7 @@ from handraise.bot import audit
 from handraise.bot.audit import retention
 from handraise.bot.cards.links import note_addresses
 from handraise.bot.desk import timers
+from handraise.bot.desk.alerts import report_sources
 from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.roster import refresh_roster
 from handraise.bot.learning.proposals import propose_rules
@@ -64,6 +65,7 @@ CHORES: list[tuple[Chore, float]] = [
     (timers.fall_back, 1),
     (timers.recheck, 1),
     (timers.release_withheld, 0.5),
+    (report_sources, 1),
     (propose_rules, 5),
     (_note_addresses, 60),
     (rewrite_log, 1),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fastapi import Response
 
 from handraise.bot.desk import stop_switch
-from handraise.bot.directory.roster import listing_states
+from handraise.bot.directory.roster import all_states
 from handraise.bot.web import failures
 from handraise.bot.web.answer_form import whole_number
 from handraise.bot.web.pages import Pages
@@ -18,7 +18,6 @@ from handraise.core import taking_back
 from handraise.core.case import Case
 from handraise.core.commands import Act, Actor
 from handraise.core.problem import Problem, invalid
-from handraise.routing.roster import Source
 from handraise.store import outbox
 from handraise.store.cases import count, newest_first, oldest_open
 from handraise.store.failures import all_failed
@@ -62,24 +61,11 @@ def operations(visit: Visit) -> Response:
         start=start,
         page_size=failures.PAGE_SIZE,
         on_call={name: setup.router.people([name], visit.now) for name in setup.config.schedules},
-        problems=[(name, problem) for name, source in _sources(visit).items() for problem in source.problems],
+        problems=[
+            (name, problem) for name, source in all_states(visit.setup).items() for problem in source.problems
+        ],
         agents={name: count(store, "open" if name == ALL else f"agent-open:{name}") for name in agents},
     )
-
-
-def _sources(visit: Visit) -> dict[str, Source]:
-    roster = visit.setup.router.roster
-    calendars = {
-        name: roster.schedules.get(schedule.source_id, Source())
-        for name, schedule in visit.setup.config.schedules.items()
-    }
-    return listing_states(visit.setup) | roster.groups | roster.deactivated | calendars
-
-
-def _agent(visit: Visit, name: str) -> str:
-    if name not in (ALL, *visit.setup.config.agents, *read_stops(visit.desk.store)):
-        raise invalid(visit.say("There is no such agent."))
-    return name
 
 
 @pages.post("/operations/stop", "admin")

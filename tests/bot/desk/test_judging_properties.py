@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import suppress
 from types import SimpleNamespace
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
@@ -187,7 +187,9 @@ def machine_for(store, folder, seen):
 def test_no_agent_may_act_on_a_yes_that_should_not_count(desk, tmp_path):
     seen = Counter()
     office = machine_for(desk.store, tmp_path, seen)
-    run_state_machine_as_test(office, settings=settings(max_examples=150, stateful_step_count=30))
+    run_state_machine_as_test(
+        office, settings=settings(max_examples=400, stateful_step_count=30, phases=[Phase.generate])
+    )
     # Otherwise the oracle would have had nothing to judge.
     assert seen.keys() >= {
         "api",

@@ -5,9 +5,13 @@ import os
 import pytest
 from aiohttp import web
 
+from handraise.bot.desk.alerts import report_sources
+from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.roster import listing_states, refresh_roster
 from handraise.core.commands import Answer, Decide
 from handraise.core.problem import Problem
+from handraise.store.cases import newest_first
+from handraise.store.directory import roster_version
 from tests.cli.running import handraise
 from tests.desk import actor, ask, still_desk
 from tests.fakes.dingtalk import FakeDingTalk
@@ -69,7 +73,7 @@ def test_a_missing_table_is_never_taken_for_an_empty_one(world):
     assert [ask(desk, args={"shop": each}).status for each in ("0001", "0002")] == ["rejected", "approved"]
 
 
-def test_people_from_a_url_outlast_an_outage_and_a_restart_but_not_a_week(world):
+def test_people_from_a_url_outlast_an_outage_and_a_restart_but_not_a_day(world):
     answers = [web.Response(text="id,manager\nkim,lee\nlee,\n")]
 
     async def people(request):
@@ -82,7 +86,7 @@ def test_people_from_a_url_outlast_an_outage_and_a_restart_but_not_a_week(world)
         problems = read(world, 301)
         assert "answered 500" in problems and "s3cret" not in str(listing_states(world.desk.setup))
         assert ask(still_desk(world), requester="Kim").asked == ["lee"]
-        read(world, 7 * 86400)
+        read(world, 86400)
         assert "lee" not in world.desk.setup.config.people
 
 
@@ -122,3 +126,98 @@ def test_someone_whose_key_changes_while_a_request_is_open_is_still_one_person(w
         with pytest.raises(Problem, match="cannot decide"):
             desk.apply(case.id, Decide(actor(person), yes, saw_whole=True))
     assert desk.apply(case.id, Decide(actor("3"), yes, saw_whole=True)).status == "approved"
+
+
+STAFF = "id,name,roles\n" + "".join(f"p{number},名字{number},staff\n" for number in range(12))
+BY_STAFF = [{"name": "r", "steps": [{"to": "Staff"}]}]
+
+
+def notices(desk):
+    for _ in range(2):
+        report_sources(desk)
+    return [(case.asked, case.request.reasoning) for case in newest_first(desk.store, ["agent:handraise"])]
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        '"Contractor" in people[requester].roles',
+        'people[requester].roles.exists(r, r == "CONTRACTOR")',
+        'people[requester].roles.exists(r, r in ["Contractor"])',
+        'people[requester].roles.exists(r, r.startsWith("Contr"))',
+        'people[requester].roles.exists(r, r.matches("^Contr"))',
+        "args.role in people[requester].roles",
+    ],
+)
+def test_a_role_matches_in_any_letter_case(world, when):
+    save(world.folder / "a.csv", "id,roles\nkim,Contractor\nlee,Admin\n")
+    rules = [{"name": "no", "when": when, "autonomy": "deny"}, {"name": "yes", "autonomy": "allow"}]
+    desk = still_desk(world, people_from=["a.csv"], rules=rules, roles={"ADMIN": ["ada"]})
+    read(world)
+    statuses = [ask(desk, requester=each, args={"role": "conTractor"}).status for each in ("kim", "lee")]
+    assert statuses == ["rejected", "approved"] and all(
+        desk.setup.router.is_admin(each, 0) for each in ("ada", "lee")
+    )
+
+
+def test_whoever_is_missing_is_out_at_once_with_their_agents(world):
+    save(file := world.folder / "a.csv", STAFF)
+    agents = world.config["agents"] | {"laptop": {"token": "laptop-token", "requester": "p11"}}
+    world.start(people_from=["a.csv"], rules=BY_STAFF, agents=agents)
+    read(world)
+    request = world.submit("laptop")
+    save(file, "".join(STAFF.splitlines(keepends=True)[:-3]))
+    assert read(world) == "" and world.read(request, "ada")["waiting_for"] == [f"p{n}" for n in range(9)]
+    assert world.call("GET", f"/v1/requests/{request['id']}", "laptop").status_code == 401
+    checked = handraise("check", "-c", world.config_path)
+    assert checked.code == 0 and "laptop" in checked.out
+
+
+def test_an_unreadable_source_is_told_at_once_and_serves_for_a_day(world):
+    save(file := world.folder / "a.csv", STAFF)
+    desk = still_desk(world, people_from=["a.csv"], rules=BY_STAFF)
+    assert read(world) == "" and notices(desk) == []
+    file.write_bytes(STAFF.encode("gbk"))
+    os.utime(file, (0, 0))
+    problem = read(world)
+    assert notices(desk) == [(["ada"], problem)] and "p0" in ask(desk).asked
+    read(world, 86400)
+    assert len(notices(desk)) == 2 and ask(desk).asked == []
+
+
+@pytest.mark.parametrize("heading", ["上级", "Manager ID", "Chef"])
+def test_a_managers_column_under_another_heading_is_an_error(world, heading):
+    save(world.folder / "a.csv", f"id,{heading}\nkim,lee\nlee,\n")
+    desk = still_desk(world, people_from=["a.csv"], rules=BY_MANAGER)
+    read(world)
+    checked = handraise("check", "-c", world.config_path)
+    assert checked.code == 1 and "columns" in checked.err
+    with pytest.raises(Problem):
+        ask(desk, requester="kim")
+    world.configure(people_from=[{"file": "a.csv", "columns": {"manager": heading}}])
+    assert read(world) == "" and ask(desk, requester="kim").asked == ["lee"]
+
+
+def test_two_hosts_compare_their_copies_by_content(world):
+    desk = still_desk(world, people_from=["a.csv"], rules=BY_STAFF)
+    (folder := world.folder / "second").mkdir()
+    (folder / "handraise.yaml").write_bytes(world.config_path.read_bytes())
+    second = Desk.open(folder / "handraise.yaml", clock=world.clock)
+
+    def staff_with(own, other):
+        save(world.folder / "a.csv", f"id,roles\n{own}")
+        save(folder / "a.csv", f"id,roles\n{other}")
+        versions = []
+        for _ in range(4):
+            for each in (desk, second):
+                refresh_roster(each.store, each.setup, each.clock())
+                each.current.reload()
+                versions.append(roster_version(desk.store))
+        assert len(set(versions[-4:])) == 1
+        desk.current.reload()
+        return ask(desk).asked
+
+    both, changed = "kim,staff\nlee,staff\n", "kim,staff\nsam,staff\n"
+    assert staff_with(both, both) == ["kim", "lee"] and notices(desk) == []
+    assert staff_with(changed, both) == ["kim"] and "different copies" in notices(desk)[0][1]
+    assert staff_with(changed, changed) == ["kim", "sam"] and read(world) == ""
