@@ -17,9 +17,9 @@ from ruamel.yaml import YAML
 
 from handraise.agent_runtime.hooks.actions import Workplace
 from handraise.agent_runtime.hooks.client import ToolCall
+from handraise.agent_runtime.hooks.clients import CLIENTS, guarded
 from handraise.agent_runtime.hooks.judging import _in_session
 from handraise.bot.desk.timers import fire_deadlines
-from handraise.cli.hook import AGENTS
 from handraise.core import granting
 from tests.cli.running import handraise
 from tests.desk import decide, still_desk
@@ -62,7 +62,7 @@ def one_round(n):
 
 
 def play(folder, seconds, *, grants):
-    project, agent = folder / "project", AGENTS["claude"]
+    project, agent = folder / "project", CLIENTS["claude"]
     calls = [call for n in range(10) for call in one_round(n)]
     for path in (project / given["file_path"] for tool, given in calls if tool == "Edit"):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -73,7 +73,7 @@ def play(folder, seconds, *, grants):
         desk = still_desk(world, rules=rules, roles=BASE["roles"] | {"approvers": ["mei"]})
         for tool, given in calls:
             call = ToolCall(agent.event, "run", str(project), tool, given)
-            (request,) = agent.describe(call, Workplace(str(project), None, None, []))
+            (request,) = agent.describe(call, Workplace(str(project), None, guarded(None)))
             case, _ = desk.submit("order-bot", _in_session(request, agent, call, 600))
             if case.is_open:
                 asked[request.action] += 1

@@ -49,7 +49,7 @@ case "$1" in
       exit 1
     fi
     apt_install at-spi2-core chromium dbus-daemon fonts-dejavu-core fonts-liberation fonts-noto-cjk git openbox \
-      cutemaze featherpad mousepad procps python3-tk sgt-puzzles x11-xserver-utils xclip xdotool xvfb
+      cutemaze featherpad mousepad patch procps python3-tk sgt-puzzles x11-xserver-utils xclip xdotool xvfb
     scripts/install-tool.sh seaweedfs weed
     scripts/install-tool.sh actionlint
     scripts/install-tool.sh redis-server=7 redis-server redis-7

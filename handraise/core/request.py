@@ -39,6 +39,7 @@ def whole_box(box: Any) -> Box:
         return box  # type: ignore[no-any-return]
 
 
+LOST_HYPHENS = "lost_hyphens"  # a signal: any _ in the action may have been a -
 RANDOM_KEY = "random-"  # starts the key that an SDK makes up for its own retries
 
 

@@ -1,5 +1,6 @@
 """The config's people and rules, as the life cycle asks about them."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,7 +12,7 @@ from zoneinfo import ZoneInfo
 from handraise.core.case import Case
 from handraise.core.language import Phrase
 from handraise.core.problem import Problem
-from handraise.core.request import Request
+from handraise.core.request import LOST_HYPHENS, Request
 from handraise.core.rule import Lookup, Rule
 from handraise.routing.condition import Condition, Facts, Unjudgeable, sent
 from handraise.routing.implication import ALWAYS
@@ -77,6 +78,21 @@ class Router:
     def candidates(self, action: str) -> list[int]:
         """The positions of the rules that this action could meet."""
         return self._sieve.candidates({"action": action})
+
+    def spelled(self, request: Request) -> str:
+        """Its action as the rules spell it, where its agent has turned each - into _."""
+        action = request.action
+        for word in self._hyphenated if request.signals.get(LOST_HYPHENS) is True else ():
+            action = action.replace(word.replace("-", "_"), word)
+        return action
+
+    @cached_property
+    def _hyphenated(self) -> list[str]:
+        sources = (rule.when for rule in self.rules if rule.when and "action" in rule.when)
+        words = {word for each in sources for word in re.findall(r"[\w-]+", each)}
+        # A rule that was written for the agent's own spelling keeps it.
+        lost = (each for each in words if re.match(r"\w+-", each) and each.replace("-", "_") not in words)
+        return sorted(lost, key=lambda each: (-len(each), each))
 
     def match(self, agent: str, request: Request, args: Mapping[str, Any], at: float) -> Rule:
         numbers = self._sieve.candidates(sent(agent, request, args))

@@ -19,6 +19,7 @@ from handraise.agent_runtime.gateway.messages import (
     part,
     with_params,
 )
+from handraise.agent_runtime.gateway.notes import Notes
 from handraise.agent_runtime.gateway.tools import Tools
 from handraise.agent_runtime.gateway.upstream import NotSent, Upstream
 from handraise.agent_runtime.protocol.drafting import request_of
@@ -81,6 +82,7 @@ class Gate:
         self._approvals = approvals
         self._upstream = upstream
         self._tools = tools
+        self._notes = Notes()
         self._task = f"mcp-{settings.name}-{secrets.token_hex(4)}"
         self._asking_client: dict[str, _Running] = {}  # by the state that the client will bring back
         self._as_tasks: dict[str, _Running] = {}  # by the server's id for the task
@@ -104,6 +106,7 @@ class Gate:
 
     def overhear(self, request: Message, response: Message) -> None:
         """A call that became a task ends in the answer to a later request."""
+        self._notes.overhear(request, response)
         task_id, result = str(part(request, "params").get("taskId")), part(response, "result")
         if task_id not in self._as_tasks:
             return
@@ -215,8 +218,8 @@ class Gate:
             _keep(self._as_tasks, str(task["taskId"]), running)
             return response
         verdict.finish(_failure(response))
-        if (note := verdict.note) and isinstance(result.get("content"), list):
-            result["content"].append({"type": "text", "text": note})
+        if note := verdict.note:
+            self._notes.add(note, result, running.approval.tool)
         return response
 
 

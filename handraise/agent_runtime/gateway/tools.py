@@ -64,9 +64,21 @@ class Tool:
 
     @cached_property
     def _validator(self) -> Any:
-        schema = as_a_model_sends(self.schema)
-        # An empty registry, or a reference would be fetched from wherever the server says.
-        return validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+        return _validator_of(self.schema)
+
+    def fits_output(self, value: Any) -> bool:
+        try:
+            return bool(
+                _validator_of(part(self.definition, "outputSchema")).is_valid(as_a_model_sends(value))
+            )
+        except Exception:
+            return False
+
+
+def _validator_of(schema: dict[str, Any]) -> Any:
+    schema = as_a_model_sends(schema)
+    # An empty registry, or a reference would be fetched from wherever the server says.
+    return validator_for(schema, Draft202012Validator)(schema, registry=Registry())
 
 
 class Tools:

@@ -20,23 +20,35 @@ class ToolCall(Struct, frozen=True):
     tool_name: str
     tool_input: Any
     mcp_context: dict[str, Any] | None = None
+    transcript_path: str | None = None
 
     def others(self, *names: str) -> dict[str, Any]:
         """The rest of the input, since people must see all that the tool gets."""
         return {name: value for name, value in self.tool_input.items() if name not in names}
 
 
+class Verdict(NamedTuple):
+    allowed: bool
+    reason: str
+    note: str = ""  # what the model must hear of a yes
+
+
 class CodingAgent(NamedTuple):
     name: str
     label: str
     event: str
+    folder: str  # the name of its folder of settings, in a project or a home
     home: Callable[[], Path]  # the folder of the user's settings
     settings_file: str
+    managed: Callable[[], list[Path]]  # the settings that an admin makes for every user
     project: Callable[[], str | None]  # the folder in which the session began
     describe: Callable[[ToolCall, Workplace], list[Request]]
-    answer: Callable[[bool, str], dict[str, Any] | None]  # from whether it may run, and why
+    answer: Callable[[Verdict], dict[str, Any] | None]
     handler: Callable[[int], dict[str, Any]]  # its entry in the settings, from the seconds that it may take
     next_step: str
+    default_seconds: int = 570  # within its limit for a hook whose settings name none
+    note_event: str | None = None  # where only an event after the call can bring the model a note
+    interrupt_mark: bytes | None = None  # what its transcript gains when it leaves a hook waiting for nothing
 
 
 def folder_from(variable: str, default: Path) -> Path:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import partial
 from pathlib import Path
 
 from handraise.agent_runtime.hooks import claude
@@ -17,12 +18,13 @@ _MALFORMED = "The patch is malformed. Start each *** line at the margin, between
 
 def _describe(call: ToolCall, place: Workplace) -> list[Request]:
     if call.tool_name == "Bash":
-        return [place.shell(call.tool_input["command"], None, call.others("command", "description"))]
+        more = call.others("command", "description")
+        return [place.shell(call.tool_input["command"], None, more, bash=os.name != "nt")]
     if call.tool_name == "apply_patch":
         return [each for part in _parts(call.tool_input["command"]) for each in _writes(place, *part)]
     if call.tool_name == "view_image":
         return [place.read(call.tool_input["path"], call.others("path"))]
-    return [claude.other_tool(call, place)]
+    return [claude.other_tool(call, place, lost_hyphens=True)]
 
 
 def _parts(patch: str) -> list[tuple[str, str, list[str]]]:
@@ -56,7 +58,12 @@ def _writes(place: Workplace, verb: str, path: str, lines: list[str]) -> list[Re
         return [place.patch(path, diff, "Edit")]
     return [
         place.patch(path, diff, "Move", moved_to=str(place.resolve(target))),
-        place.patch(target, diff, "Write", moved_from=str(place.resolve(path))),
+        place.patch(
+            target,
+            diff,
+            "Overwrite" if place.resolve(target).exists() else "Write",
+            moved_from=str(place.resolve(path)),
+        ),
     ]
 
 
@@ -64,13 +71,13 @@ CODEX = CodingAgent(
     name="codex",
     label="Codex",
     event="PreToolUse",
+    folder=".codex",
     home=lambda: folder_from("CODEX_HOME", Path.home() / ".codex"),
     settings_file="hooks.json",
+    managed=lambda: [Path("/etc/codex/hooks.json")],
     project=os.getcwd,  # the call's own `cwd` is whatever folder the model named
     describe=_describe,
-    answer=lambda allowed, reason: (
-        None if allowed else claude.answer(False, reason)
-    ),  # "allow" is an error here
+    answer=partial(claude.answer, says_allow=False),  # "allow" is an error here
     handler=claude.handler,
     next_step="Codex skips the hook until you trust it: start Codex, and open /hooks.",
 )

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from handraise.agent_runtime.hooks.actions import Workplace
+from handraise.agent_runtime.hooks.actions import Denied, Workplace
 from handraise.agent_runtime.hooks.client import CodingAgent, ToolCall, folder_from, search_root
 from handraise.core.request import Request
 
@@ -22,33 +22,59 @@ def _describe_one(call: ToolCall, place: Workplace) -> Request:
     given = call.tool_input
     if call.mcp_context:
         return place.mcp(call.mcp_context["server_name"], call.mcp_context["tool_name"], given)
+
+    def path(name: str) -> str:
+        text: str = given.get(name) or "."
+        is_rewritten = text.startswith("@") and not (place.cwd / text.partition("/")[0]).exists()
+        if is_rewritten or text.startswith("file:") or re.search(r"%[0-9A-Fa-f]{2}|\0", text):
+            raise Denied(
+                f"Gemini CLI would take {text!r} for another path. Write it with no leading @ and no %."
+            )
+        return text
+
     match call.tool_name:
         case "run_shell_command":
             more = call.others("command", "description", "dir_path")
-            return place.shell(given["command"], given.get("dir_path"), more, bash=os.name != "nt")
+            return place.shell(given["command"], path("dir_path"), more, bash=os.name != "nt")
         case "read_file":
-            return place.read(given["file_path"], call.others("file_path"))
+            return place.read(path("file_path"), call.others("file_path"))
         case "list_directory" | "grep_search" | "search_file_content":
-            return place.read(given.get("dir_path") or ".", call.others("dir_path"))
-        case "glob" if root := search_root(given["pattern"], given.get("dir_path")):
+            return place.read(path("dir_path"), call.others("dir_path"))
+        case "glob" if root := search_root(given["pattern"], path("dir_path")):
             return place.read(root, call.others("dir_path"))
         case "write_file":
-            return place.write(given["file_path"], given["content"])
+            return place.write(path("file_path"), given["content"])
         case "replace":
             every = bool(given.get("allow_multiple")) or given.get("expected_replacements", 1) > 1
-            return place.edit(given["file_path"], [(given["old_string"], given["new_string"], every)])
+            return place.edit(
+                path("file_path"), [(given["old_string"], given["new_string"], every)], _replaced
+            )
     return place.tool(call.tool_name, given)
+
+
+def _replaced(text: str, old: str, new: str) -> str:
+    """A file keeps its last line break, or its lack of one."""
+    changed = text.replace(old, new).removesuffix("\n")
+    return f"{changed}\n" if text.endswith("\n") else changed
 
 
 GEMINI = CodingAgent(
     name="gemini",
     label="Gemini CLI",
     event="BeforeTool",
+    folder=".gemini",
     home=lambda: folder_from("GEMINI_CLI_HOME", Path.home()) / ".gemini",
     settings_file="settings.json",
+    managed=lambda: [
+        folder_from("GEMINI_CLI_SYSTEM_SETTINGS_PATH", Path("/etc/gemini-cli/settings.json")),
+        Path("/Library/Application Support/GeminiCli/settings.json"),
+    ],
     project=lambda: os.environ.get("GEMINI_PROJECT_DIR"),
     describe=_describe,
-    answer=lambda allowed, reason: {"decision": "allow" if allowed else "deny", "reason": reason},
+    answer=lambda verdict: {"decision": "allow" if verdict.allowed else "deny", "reason": verdict.reason},
     handler=lambda seconds: {"name": "handraise", "timeout": seconds * 1000},
     next_step="Gemini CLI runs hooks only in folders that you have trusted.",
+    default_seconds=30,
+    note_event="AfterTool",
+    interrupt_mark=b'"type":"info","content":"Request cancelled."',
 )

@@ -5,6 +5,10 @@ rules:
     when: has(signals.own_settings) && signals.own_settings
     steps: [{to: [admin]}]
 
+  - name: coding-agent-sensitive      # files that hold secrets, or that run by themselves: no grant covers these
+    when: has(signals.sensitive) && signals.sensitive
+    steps: [{to: [approvers]}]
+
   - name: coding-agent-reads
     when: action == "file.read" && has(signals.in_project) && signals.in_project
     autonomy: allow
@@ -27,9 +31,7 @@ rules:
     autonomy: allow
 
   - name: coding-agent-edits          # a yes may cover the session's other edits in the project, for a while
-    when: >-
-      action == "file.write" && has(signals.in_project) && signals.in_project &&
-      !args.path.matches("(?i)[/\\\\][.]git([/\\\\]|$)")
+    when: action == "file.write" && has(signals.in_project) && signals.in_project
     steps: [{to: [approvers]}]
     grants: {max: 1h}
 

@@ -1,5 +1,6 @@
 """Puts the hook into a client's settings and takes it out, keeping all else that they hold."""
 
+import hashlib
 import json
 import os
 import re
@@ -13,8 +14,11 @@ from handraise.agent_runtime.hooks import jsonc
 from handraise.agent_runtime.hooks.client import CodingAgent
 from handraise.core.problem import invalid
 
+OWN_PROFILE = "user"
+
+_DID_NOT_RUN = "The Handraise hook did not run, so nobody has approved this."
 _MARGIN_SECONDS = 30  # between the hook's own deadline and the client's
-_OURS = re.compile(r"\bhandraise(\.exe)?['\"]? hook (claude|codex|gemini)\b")
+_OURS = re.compile(r"\bhandraise(\.exe)?['\"]? hook \w")
 
 
 class Connection(NamedTuple):
@@ -25,42 +29,65 @@ class Connection(NamedTuple):
 
 
 def read_connection(path: Path) -> Connection:
-    return Connection(**json.loads(path.read_bytes()))
+    try:
+        return Connection(**json.loads(path.read_bytes()))
+    except FileNotFoundError:
+        raise invalid(
+            f"The hook has no token, since {path} is missing. Run `handraise hook install`."
+        ) from None
 
 
-def connection_file(agent: CodingAgent) -> Path:
+def profile_file(agent: CodingAgent, profile: str) -> Path:
     """In the user's own folder whichever settings hold the hook, so that no token lands in a project."""
-    return agent.home().absolute() / "handraise.json"
+    return agent.home().absolute() / (
+        "handraise.json" if profile == OWN_PROFILE else f"handraise-{profile}.json"
+    )
 
 
-def install(agent: CodingAgent, path: Path, connection: Connection, seconds: int) -> None:
-    hooks = _without_ours(agent, _hooks_in(agent, path))
-    handler = {
-        "type": "command",
-        "command": _command(agent, seconds),
-        **agent.handler(seconds + _MARGIN_SECONDS),
-    }
-    hooks[agent.event] = [*hooks.get(agent.event, []), {"matcher": "*", "hooks": [handler]}]
-    _replace(connection_file(agent), json.dumps(connection._asdict()), 0o600)
+def own_settings(agent: CodingAgent) -> Path:
+    return agent.home() / agent.settings_file
+
+
+def is_managed(agent: CodingAgent, path: Path) -> bool:
+    return path.name.startswith("managed") or any(
+        path.resolve().is_relative_to(each.resolve().parent) for each in agent.managed()
+    )
+
+
+def profile_of(agent: CodingAgent, path: Path) -> str:
+    """Each project's settings have a token of their own. Managed ones use each user's."""
+    if is_managed(agent, path) or path.resolve() == own_settings(agent).resolve():
+        return OWN_PROFILE
+    return hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:12]
+
+
+def has_hook(agent: CodingAgent, path: Path) -> bool:
+    hooks = _hooks_in(agent, path)
+    return any(_is_ours(each) for group in hooks.get(agent.event, []) for each in group.get("hooks", []))
+
+
+def save_connection(agent: CodingAgent, profile: str, connection: Connection) -> None:
+    _replace(profile_file(agent, profile), json.dumps(connection._asdict()), 0o600)
+
+
+def install(agent: CodingAgent, path: Path, url: str, seconds: int) -> None:
+    # -E and -P, or a module in the project's folder could stand in for one of the hook's.
+    words = [sys.executable, "-E", "-P", "-m", "handraise", "hook", agent.name, "--timeout", str(seconds)]
+    words += ["--profile", profile_of(agent, path)]
+    # Or a user could send the hook to a service of their own.
+    line = shlex.join([*words, "--url", url] if is_managed(agent, path) else words)
+    # Only exit status 2 with a message stops the call in every client.
+    lines = {agent.event: f"{line} || {{ echo '{_DID_NOT_RUN}' >&2; exit 2; }}"}
+    lines |= {agent.note_event: f"{line} || true"} if agent.note_event else {}
+    hooks = _without_ours(_hooks_in(agent, path))
+    for event, command in lines.items():
+        handler = {"type": "command", "command": command, **agent.handler(seconds + _MARGIN_SECONDS)}
+        hooks[event] = [*hooks.get(event, []), {"matcher": "*", "hooks": [handler]}]
     _save(path, hooks)
 
 
-def uninstall(agent: CodingAgent, path: Path) -> bool:
-    """Whether the hook was there."""
-    hooks = _hooks_in(agent, path)
-    if was_there := any(map(_is_ours, _handlers(agent, hooks))):
-        _save(path, _without_ours(agent, hooks))
-    return was_there
-
-
-def _command(agent: CodingAgent, seconds: int) -> str:
-    # -E and -P, or a module in the project's folder could stand in for one of the hook's.
-    words = [sys.executable, "-E", "-P", "-m", "handraise", "hook", agent.name, "--timeout", str(seconds)]
-    line = shlex.join([*words, "--connection", str(connection_file(agent))])
-    if os.name == "nt":
-        return line
-    # Only exit status 2 with a message stops the call in all three clients.
-    return f"{line} || {{ echo 'The Handraise hook did not run, so nobody has approved this.' >&2; exit 2; }}"
+def uninstall(agent: CodingAgent, path: Path) -> None:
+    _save(path, _without_ours(_hooks_in(agent, path)))
 
 
 def _text_of(path: Path) -> str:
@@ -71,7 +98,7 @@ def _text_of(path: Path) -> str:
 def _hooks_in(agent: CodingAgent, path: Path) -> dict[str, Any]:
     try:
         hooks: dict[str, Any] = jsonc.loads(_text_of(path)).get("hooks", {})
-        _without_ours(agent, hooks)  # fails on any other shape
+        _without_ours(hooks)  # fails on any other shape
     except (ValueError, AttributeError, TypeError) as error:
         raise invalid(
             f"{path} is not as {agent.label} writes it ({error}). Mend it, and try again."
@@ -79,22 +106,22 @@ def _hooks_in(agent: CodingAgent, path: Path) -> dict[str, Any]:
     return hooks
 
 
-def _handlers(agent: CodingAgent, hooks: dict[str, Any]) -> list[dict[str, Any]]:
-    return [each for group in hooks.get(agent.event, []) for each in group.get("hooks", [])]
-
-
 def _is_ours(handler: dict[str, Any]) -> bool:
     return bool(_OURS.search(handler.get("command", "")))
 
 
-def _without_ours(agent: CodingAgent, hooks: dict[str, Any]) -> dict[str, Any]:
-    groups = []
-    for group in hooks.get(agent.event, []):
-        if others := [each for each in group.get("hooks", []) if not _is_ours(each)]:
-            groups.append(group | {"hooks": others})
-    return {
-        name: each for name, each in (hooks | {agent.event: groups}).items() if groups or name != agent.event
-    }
+def _without_ours(hooks: dict[str, Any]) -> dict[str, Any]:
+    kept = {}
+    for event, groups in hooks.items():
+        if not isinstance(groups, list) or not _OURS.search(str(groups)):
+            kept[event] = groups  # Gemini CLI keeps settings here too.
+            continue
+        trimmed = (
+            group | {"hooks": [e for e in group.get("hooks", []) if not _is_ours(e)]} for group in groups
+        )
+        if others := [group for group in trimmed if group["hooks"]]:
+            kept[event] = others
+    return kept
 
 
 def _save(path: Path, hooks: dict[str, Any]) -> None:

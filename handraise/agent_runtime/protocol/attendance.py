@@ -11,8 +11,9 @@ from types import FrameType
 from typing import Self
 
 from handraise.agent_runtime.errors import Refused, Unavailable
+from handraise.agent_runtime.protocol import exchange
 from handraise.agent_runtime.protocol.background import FLUSH_SECONDS
-from handraise.agent_runtime.protocol.session import Session
+from handraise.agent_runtime.protocol.session import Session, run
 from handraise.agent_runtime.transports.base import Call, Reply
 from handraise.core import exact_json
 from handraise.core.envelope import Withdrawal
@@ -67,11 +68,15 @@ class Attendance:
         return reply.status < 400
 
     def withdraw_now(self, seconds: float) -> None:
-        send = self._session.transport.send
-        if isinstance(self.request, Call):
-            self._learn_id(send(self.request, seconds))
-        if isinstance(self.request, str) and send(Call("cancel", self.request, _REASON), seconds).is_outage:
-            log.warning("Request %s could not be withdrawn: Handraise did not answer.", self.request)
+        """Through a brief outage too, such as a kept connection that the service has just closed."""
+        try:
+            if isinstance(call := self.request, Call):
+                self.request = exact_json.loads(run(exchange.send(self._session, call, seconds)))["id"]
+            run(exchange.send(self._session, Call("cancel", str(self.request), _REASON), seconds))
+        except Unavailable:
+            log.warning("A request could not be withdrawn: Handraise did not answer.")
+        except Refused:
+            pass  # It never opened, or has closed.
 
 
 def catch_endings() -> None:

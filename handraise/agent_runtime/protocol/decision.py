@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+from collections.abc import Sequence
 from types import TracebackType
 from typing import Any, Self
 
@@ -156,14 +157,22 @@ class Claim:
             return  # cut off part-way, so the record rightly says that the outcome is unknown
         detail = str(self.detail) if error is None else describe(error)
         report = Report(error is None, as_detail(detail, self._hidden), self._wanted.purpose)
-        call = Call("result", self._request_id, exact_json.encode(report))
-        # The action has happened. Raising now would tell the caller that it had not.
-        try:
-            yield from exchange.send(self._session, call)
-        except Unavailable:
-            self._session.background.post(call)
-        except HandraiseError as refused:
-            log.warning("The result of request %s was not recorded: %s", self._request_id, refused)
+        for request_id in (self._request_id, *self._wanted.together):
+            call = Call("result", request_id, exact_json.encode(report))
+            # The action has happened. Raising now would tell the caller that it had not.
+            try:
+                yield from exchange.send(self._session, call)
+            except Unavailable:
+                self._session.background.post(call)
+            except HandraiseError as refused:
+                log.warning("The result of request %s was not recorded: %s", request_id, refused)
+
+
+def claim_together(decisions: Sequence[Decision]) -> Claim:
+    """One claim for several yeses of one client: all are taken, or none."""
+    first, *others = decisions
+    wanted = TakeClaim(together=[each.request_id for each in others])
+    return Claim(first._session, first.request_id, first.key, wanted, first._secrets)
 
 
 def describe(error: BaseException) -> str:

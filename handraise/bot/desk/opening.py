@@ -31,7 +31,8 @@ def open_case(
     store: Store, setup: Setup, now: float, agent: str, request: Request, own_rule: Rule | None
 ) -> tuple[Case, bool]:
     check_request(request)
-    request = replace(request, requester=setup.requester_of(agent, request.requester))
+    requester = setup.requester_of(agent, request.requester)
+    request = replace(request, requester=requester, action=setup.router.spelled(request))
     styles = setup.config.actions.get(request.action, {})
     pictures = None if request.screenshot is None else Drafts(store.files)
     draft = Case(

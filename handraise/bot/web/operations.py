@@ -68,6 +68,12 @@ def operations(visit: Visit) -> Response:
     )
 
 
+def _agent(visit: Visit, name: str) -> str:
+    if name not in (ALL, *visit.setup.config.agents, *read_stops(visit.desk.store)):
+        raise invalid(visit.say("There is no such agent."))
+    return name
+
+
 @pages.post("/operations/stop", "admin")
 def switch_stop(visit: Visit) -> Response:
     agent, state = _agent(visit, visit.form.get("agent", "")), visit.form.get("state")

@@ -1,6 +1,7 @@
 import pytest
 from ruamel.yaml import YAML
 
+from tests.agent_runtime.hooks.clients import only_loopback, start  # noqa: F401
 from tests.cli.running import handraise
 from tests.world import BASE
 

@@ -2,14 +2,16 @@
 
 import hashlib
 import json
+import signal
 import socket
 import subprocess
 
+import psutil
 import pytest
 
 from handraise.agent_runtime.hooks.actions import Denied, Workplace
 from handraise.agent_runtime.hooks.client import ToolCall
-from handraise.cli.hook import AGENTS
+from handraise.agent_runtime.hooks.clients import CLIENTS, guarded
 from handraise.core import exact_json
 from tests.agents import Agents, output, revoke_at_claim
 from tests.fakes.waiting import eventually
@@ -20,7 +22,7 @@ def hook(policed, project, tmp_path):
     agents = Agents(policed, "http")
 
     def start(client, tool, given, *options, raw=None, **variables):
-        call = {"hook_event_name": AGENTS[client].event, "session_id": "s1", "cwd": str(project)}
+        call = {"hook_event_name": CLIENTS[client].event, "session_id": "s1", "cwd": str(project)}
         (tmp_path / "stdin").write_text(
             raw if raw is not None else json.dumps(call | {"tool_name": tool, "tool_input": given})
         )
@@ -43,8 +45,9 @@ def denial(process):
 
 
 def describe(project, client, tool, given, **more):
-    place = Workplace(str(project), None, project / "../keys/handraise.json", [project / ".venv"])
-    return AGENTS[client].describe(ToolCall("", "s1", str(project), tool, given, **more), place)
+    own = guarded(project / "../keys/handraise.json")._replace(places=[project / ".venv"])
+    place = Workplace(str(project), None, own)
+    return CLIENTS[client].describe(ToolCall("", "s1", str(project), tool, given, **more), place)
 
 
 def test_the_starter_policy_lets_only_reading_inside_the_project_go_ahead(policed, project, tmp_path):
@@ -80,9 +83,18 @@ def test_the_starter_policy_lets_only_reading_inside_the_project_go_ahead(police
                 "sed -n 1w notes.txt",
                 "./cat notes.txt",
             ],
-            *["cd src && cat ../link", "PATH=. ls src", "ls $(rm x)"],
+            *["cd src && cat ../link", "PATH=. ls src", "ls $(rm x)", "ls env:"],
         ],
-        "settings": ["cat ../keys/handraise.json", "grep -r token ..", "rm .claude/settings.json"],
+        "settings": [
+            *["cat ../keys/handraise.json", "grep -r token ..", "rm .claude/settings.json"],
+            *[
+                "echo {} > .claude/settings.json",
+                "cat < ~/.claude/handraise.json",
+                "tee>$HOME/.codex/hooks.json",
+            ],
+            *["sh -c 'cp x .gemini/settings.json'", 'cat .cla""ude/settings.json'],
+        ],
+        "sensitive": ["cat .env", "head config/prod.env", "cat < .env.local", "cat certs/server.key"],
     }
     for expected, commands in lines.items():
         assert {each: rule("codex", "Bash", {"command": each}) for each in commands} == dict.fromkeys(
@@ -100,7 +112,15 @@ def test_the_starter_policy_lets_only_reading_inside_the_project_go_ahead(police
         ("claude", "Write", {"file_path": ".Claude/settings.local.json", "content": "{}"}, "settings"),
         ("gemini", "write_file", {"file_path": ".venv/lib/click.py", "content": ""}, "settings"),
         ("claude", "Write", {"file_path": ".claude/worktrees/a/notes.txt", "content": ""}, "edits"),
-        ("claude", "Write", {"file_path": ".git/hooks/pre-commit", "content": ""}, "asks"),
+        ("claude", "Write", {"file_path": ".git/hooks/pre-commit", "content": ""}, "sensitive"),
+        *(
+            ("claude", "Write", {"file_path": each, "content": ""}, "sensitive")
+            for each in (".mcp.json", ".env", ".github/workflows/ci.yml", ".husky/pre-commit")
+        ),
+        ("claude", "Read", {"file_path": ".env"}, "sensitive"),
+        ("claude", "Read", {"file_path": ".env.example"}, "reads"),
+        ("claude", "Grep", {"pattern": "TOKEN", "glob": ".env*"}, "sensitive"),
+        ("claude", "Monitor", {"command": "rm .claude/settings.json", "description": "x"}, "settings"),
         ("claude", "Write", {"file_path": ".gitignore", "content": ""}, "edits"),
         ("claude", "Write", {"file_path": "link", "content": ""}, "asks"),
         ("claude", "TodoWrite", {"todos": []}, "notes"),
@@ -222,3 +242,42 @@ def test_a_grant_covers_the_sessions_later_edits_but_no_shell_command(policed, h
     process = hook("claude", "Bash", {"command": "make"})
     policed.decide(policed.open_requests()[0], verdict="reject")
     assert denial(process)
+
+
+def test_a_patch_is_claimed_whole_or_not_at_all(policed, hook):
+    files = "".join(f"*** Add File: {name}\n+1\n" for name in "abc")
+    process = hook("codex", "apply_patch", {"command": f"*** Begin Patch\n{files}*** End Patch"})
+    first, second, third = requests = policed.open_requests(3)
+    process.send_signal(signal.SIGSTOP)
+    for request in requests:
+        policed.decide(request)
+    policed.call("POST", f"/v1/requests/{second['id']}/revoke", "mei", {})
+    process.send_signal(signal.SIGCONT)
+    assert "approval back" in denial(process)
+    assert [policed.case(each).claims for each in (first, third)] == [{}, {}]
+
+
+def test_a_rule_for_a_hyphenated_tool_holds_on_every_client(policed, hook):
+    rules = [
+        {
+            "name": "no",
+            "when": 'action.startsWith("mcp.my-db.") && action.endsWith(".drop-table")',
+            "autonomy": "deny",
+        },
+        {"name": "yes", "autonomy": "allow"},
+    ]
+    policed.configure(rules=rules)
+    assert "forbids" in denial(hook("claude", "mcp__my-db__drop-table", {}))
+    assert "forbids" in denial(hook("codex", "mcp__my_db__drop_table", {}))
+    assert {each["request"]["action"] for each in policed.call("GET", "/v1/requests").json()["items"]} == {
+        "mcp.my-db.drop-table"
+    }
+
+
+@pytest.mark.parametrize("ending", ["killed", "left"])
+def test_a_hook_that_is_killed_or_left_behind_withdraws(policed, hook, ending):
+    process = hook("codex", "Bash", {"command": "make"})
+    [request] = policed.open_requests()
+    eventually(psutil.Process(process.pid).children)
+    process.kill() if ending == "killed" else process.stdout.close()
+    eventually(lambda: policed.read(request)["status"] == "cancelled")

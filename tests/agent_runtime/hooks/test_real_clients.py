@@ -1,160 +1,22 @@
-"""Claude Code, Codex and Gemini CLI from npm, each with a fresh home, a dummy key and a scripted model."""
+"""The starter policy, beside the real clients."""
 
-import ctypes
-import fcntl
 import json
 import os
-import socket
-import struct
-import subprocess
+import pty
+import signal
 import sys
-from pathlib import Path
+import termios
 
 import pytest
 
+from tests.agent_runtime.gateway.running import GATEWAY
+from tests.agent_runtime.hooks.clients import CLIENTS, Claude, Codex, Gemini, next_request
 from tests.agent_runtime.hooks.models import Model
+from tests.agents import in_background
 from tests.fakes.waiting import eventually
-from tests.node import PACKAGES, node, npm_program
+from tests.node import npm_program
 
-CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x40000000, 0x8914, 1
-
-
-@pytest.fixture(autouse=True)
-def only_loopback():
-    """Where it is allowed, this thread and all that it starts get a network namespace of their own."""
-    libc = ctypes.CDLL(None)
-    with open("/proc/thread-self/ns/net") as earlier:
-        if is_apart := libc.unshare(CLONE_NEWNET) == 0:
-            with socket.socket() as control:
-                fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
-        yield
-        assert not is_apart or libc.setns(earlier.fileno(), CLONE_NEWNET) == 0
-
-
-class Claude:
-    name = "claude"
-
-    def calls(self, project):
-        return [
-            ("Read", {"file_path": f"{project}/notes.txt"}),
-            ("Edit", {"file_path": f"{project}/notes.txt", "old_string": "two", "new_string": "2"}),
-            ("Bash", {"command": "touch refused"}),
-            ("Bash", {"command": "touch approved"}),
-        ]
-
-    def prepare(self, home, url):
-        command = [node(), PACKAGES / "@anthropic-ai/claude-code/cli-wrapper.cjs", "-p", "Go."]
-        quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER")
-        variables = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy", **dict.fromkeys(quiet, "1")}
-        return [*command, "--allowedTools", "Bash,Edit"], variables
-
-
-class Codex:
-    name = "codex"
-
-    def calls(self, project):
-        patch = "*** Begin Patch\n*** Update File: notes.txt\n@@\n one\n-two\n+2\n*** End Patch"
-        return [
-            self.script("exec_command", {"cmd": "cat notes.txt"}),
-            self.script("apply_patch", patch),
-            self.script("exec_command", {"cmd": "touch refused"}),
-            self.script("exec_command", {"cmd": "touch approved"}),
-        ]
-
-    def script(self, tool, argument):
-        """Its current models call their tools from JavaScript."""
-        return "exec", f"text(await tools.{tool}({json.dumps(argument)}))"
-
-    def prepare(self, home, url):
-        (home / ".codex").mkdir()
-        (home / ".codex/config.toml").write_text(f"""
-            model_provider = "scripted"
-            model = "gpt-6.1-sol"
-            check_for_update_on_startup = false
-            analytics.enabled = false
-            feedback.enabled = false
-            features.plugins = false
-            model_providers.scripted = {{name = "scripted", base_url = "{url}/v1", env_key = "DUMMY_KEY"}}
-        """)
-        options = [
-            "--skip-git-repo-check",
-            "--sandbox",
-            "danger-full-access",
-            "--dangerously-bypass-hook-trust",
-        ]
-        return [*npm_program("codex"), "exec", *options, "Go."], {"DUMMY_KEY": "dummy"}
-
-
-class Gemini:
-    name = "gemini"
-
-    def calls(self, project):
-        edit = {"file_path": "notes.txt", "old_string": "two", "new_string": "2", "instruction": "A digit."}
-        return [
-            ("read_file", {"file_path": "notes.txt"}),
-            ("replace", edit),
-            ("run_shell_command", {"command": "touch refused"}),
-            ("run_shell_command", {"command": "touch approved"}),
-        ]
-
-    def prepare(self, home, url):
-        (home / ".gemini").mkdir()
-        settings = {
-            "security": {"auth": {"selectedType": "gemini-api-key"}},
-            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
-            "privacy": {"usageStatisticsEnabled": False},
-            "telemetry": {"enabled": False},
-        }
-        (home / ".gemini/settings.json").write_text(f"// Mine.\n{json.dumps(settings)}")
-        variables = {
-            "GOOGLE_GEMINI_BASE_URL": url,
-            "GEMINI_API_KEY": "dummy",
-            "GEMINI_CLI_TRUST_WORKSPACE": "true",
-        }
-        command = [
-            *npm_program("gemini"),
-            "--model",
-            "gemini-2.5-flash",
-            "--approval-mode",
-            "yolo",
-            "-p",
-            "Go.",
-        ]
-        return command, variables | {"GEMINI_CLI_NO_RELAUNCH": "true"}
-
-
-@pytest.fixture
-def start(policed, project, tmp_path):
-    """Each client is told to run every tool unasked, so whatever is held back, the hook held back."""
-    processes = []
-
-    def start(client, model, after_install=lambda: None):
-        home = tmp_path / "home"
-        home.mkdir()
-        command, variables = client.prepare(home, model.url)
-        path = os.pathsep.join([str(Path(node()).parent), "/usr/bin", "/bin"])
-        environment = {"HOME": str(home), "PATH": path, "SHELL": "/bin/bash", **variables}
-        install = ["hook", "install", client.name, "--url", policed.url, "--token", "order-bot-token"]
-        subprocess.run([sys.executable, "-m", "handraise", *install], env=environment, check=True)
-        after_install()
-        processes.append(subprocess.Popen(command, cwd=project, env=environment, stdin=subprocess.DEVNULL))
-        return processes[-1]
-
-    yield start
-    for process in processes:
-        process.terminate()
-        process.wait(60)
-
-
-def next_request(world, process):
-    def found():
-        assert process.poll() is None, "the client ended"
-        return world.call("GET", "/v1/requests", params={"status": "open"}).json()["items"]
-
-    return eventually(found, timeout=120)[0]
-
-
-CLIENTS = pytest.mark.parametrize("client", [Claude(), Codex(), Gemini()], ids=lambda each: each.name)
+pytestmark = pytest.mark.usefixtures("only_loopback")
 
 
 @CLIENTS
@@ -165,7 +27,7 @@ def test_one_policy_lets_it_read_and_asks_for_the_rest(policed, project, start, 
         assert "three" in model.heard
         assert (edit["request"]["action"], edit["args"]["path"]) == ("file.write", f"{project}/notes.txt")
         assert " one\n-two\n+2" in edit["args"]["diff"]
-        policed.decide(edit)
+        policed.decide(edit, feedback="Keep the digits")
 
         refused = next_request(policed, process)
         assert (refused["args"]["command"], refused["args"]["cwd"]) == ("touch refused", str(project))
@@ -173,6 +35,7 @@ def test_one_policy_lets_it_read_and_asks_for_the_rest(policed, project, start, 
         policed.decide(refused, verdict="reject", feedback="Not today")
         policed.decide(next_request(policed, process))
         assert process.wait(120) == 0
+    assert "Keep the digits" in model.heard
     assert "Rejected by mei" in model.heard and "Not today" in model.heard
     assert (project / "notes.txt").read_text() == "one\n2\nthree\n"
     assert ((project / "approved").exists(), (project / "refused").exists()) == (True, False)
@@ -194,3 +57,39 @@ def test_codex_reading_in_another_folder_is_asked(policed, start, tmp_path):
     (other := tmp_path / "other").mkdir()
     with Model([Codex().script("exec_command", {"cmd": "ls", "workdir": str(other)})]) as model:
         assert next_request(policed, start(Codex(), model))["args"] == {"command": "ls", "cwd": str(other)}
+
+
+@CLIENTS
+def test_interrupting_the_client_withdraws_its_request(policed, project, start, client):
+    with Model(client.calls(project)[-1:]) as model:
+        request = next_request(policed, process := start(client, model))
+        os.killpg(process.pid, signal.SIGINT)
+        eventually(lambda: policed.read(request)["status"] == "cancelled")
+
+
+def test_escape_in_gemini_withdraws_its_request(policed, project, start):
+    keyboard, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (40, 120))
+    in_background(lambda: [*iter(lambda: os.read(keyboard, 65536), b"")])
+    with Model(Gemini().calls(project)[-1:]) as model:
+        request = next_request(policed, process := start(Gemini(), model, terminal=terminal))
+        os.write(keyboard, b"\x1b")
+        eventually(lambda: policed.read(request)["status"] == "cancelled")
+        assert process.poll() is None
+    os.close(terminal)
+
+
+def test_claude_hears_of_an_edit_through_the_gateway(policed, project, start, tmp_path):
+    def add_gateway():
+        command = [*GATEWAY, "shop", "--", *npm_program("mcp-server-filesystem"), str(project)]
+        variables = {"HANDRAISE_URL": policed.url, "HANDRAISE_TOKEN": "order-bot-token"}
+        server = {"command": command[0], "args": command[1:], "env": variables, "alwaysLoad": True}
+        (tmp_path / "home/.claude.json").write_text(json.dumps({"mcpServers": {"shop": server}}))
+        (tmp_path / "home/.claude/settings.json").unlink()
+
+    policed.configure(rules=[{"name": "all", "steps": [{"to": ["mei"]}]}])
+    with Model([("mcp__shop__write_file", {"path": f"{project}/refund", "content": "500"})]) as model:
+        process = start(Claude(), model, add_gateway)
+        policed.decide(next_request(policed, process), args={"content": "50"})
+        assert process.wait(120) == 0
+    assert (project / "refund").read_text() == "50" and "Approved by mei, with edits" in model.heard

@@ -1,4 +1,6 @@
 import json
+import subprocess
+from types import SimpleNamespace
 
 import pytest
 
@@ -61,3 +63,39 @@ def test_nothing_is_installed_with_a_wrong_token_or_into_a_broken_file(settings)
 )
 def test_a_member_is_removed_wherever_it_stands(text):
     assert jsonc.loads(jsonc.with_member(text, "hooks", None)) == ({"a": 2} if '"a"' in text else {})
+
+
+def test_each_project_keeps_its_own_token_and_managed_settings_read_each_users(
+    world, settings, tmp_path, monkeypatch
+):
+    def line_in(path):
+        return jsonc.loads(path.read_text())["hooks"]["BeforeTool"][0]["hooks"][0]["command"]
+
+    def agent_of(path):
+        call = {
+            "hook_event_name": "BeforeTool",
+            "session_id": "s",
+            "cwd": "/",
+            "tool_name": "t",
+            "tool_input": {},
+        }
+        subprocess.run(line_in(path), shell=True, input=json.dumps(call), text=True, capture_output=True)
+        return world.call("GET", "/v1/requests", "ada").json()["items"][0]["agent"]
+
+    world.configure(rules=[{"name": "all", "autonomy": "allow"}])
+    first, second, managed = (tmp_path / each / "settings.json" for each in ("first", "second", "etc"))
+    monkeypatch.setenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH", str(managed))
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(tmp_path / "admin"))
+    for path, token in ((first, "order-bot-token"), (second, "other-bot-token"), (managed, "")):
+        assert handraise("hook", "install", "gemini", "--settings", path, "--token", token).code == 0
+    assert [agent_of(each) for each in (first, second)] == ["order-bot", "other-bot"]
+    assert "admin" not in line_in(managed)
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(tmp_path / "user"))
+    assert handraise("hook", "install", "gemini").code == 0
+    assert agent_of(managed) == "order-bot" and not (tmp_path / "user/.gemini/settings.json").exists()
+
+
+def test_windows_is_refused(settings, monkeypatch):
+    monkeypatch.setattr("handraise.cli.hook.sys", SimpleNamespace(platform="win32"))
+    run = handraise("hook", "install", "claude")
+    assert run.code == 2 and "WSL" in run.err and not settings.exists()

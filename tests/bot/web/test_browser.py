@@ -434,10 +434,12 @@ def places(page):
 
 
 @SIZES
-def test_a_live_update_just_before_a_press_moves_no_row(world, new_page, size):
+@pytest.mark.parametrize("font", ["Liberation Sans", "DejaVu Sans", "Noto Sans CJK SC"])
+def test_a_live_update_just_before_a_press_moves_no_row(world, new_page, size, font):
     world.start()
     first, second, third = (world.submit(title=f"Order {number}") for number in range(3))
     page = sign_in(new_page(size), world, "mei")
+    page.evaluate("font => document.body.style.fontFamily = font", font)
     page.keyboard.type("jjjx")
     before, box = places(page), box_of(page.get_by_label("Select: Order 1"))
     world.decide(first, "omar", "reject", feedback="No")

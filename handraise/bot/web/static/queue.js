@@ -59,6 +59,8 @@ function follow(fresh) {
   latest = one("#queue", fresh);
   const [rows, ticks] = [all("#queue .row"), ticked()];
   if (!rows.length) return redraw();
+  // A page that got shorter, as when the bar goes with the last tick, would scroll its rows down.
+  document.body.style.minHeight = `${scrollY + innerHeight}px`;
   const drawn = new Map([...all(".row", latest), ...all(".row", one("#kept", fresh).content)].map((row) => [row.id, row]));
   for (const row of rows) {
     if (drawn.has(row.id)) changeInPlace(row, drawn.get(row.id));
@@ -78,6 +80,7 @@ function redraw() {
   one("#queue").replaceWith(document.importNode(latest, true));
   if (one("#show-new")) one("#show-new").hidden = true;
   sent.clear();
+  document.body.style.minHeight = "";
   tick(ticks);
   if (hadFocus) focusRow(document.getElementById(lastRow) ? lastRow : one(".row")?.id);
   document.dispatchEvent(new Event("updated"));
