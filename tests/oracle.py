@@ -1,6 +1,6 @@
 """Whether an agent may act, worked out from the manual alone. It shares no code with the engine.
 
-It is told what was accepted, and keeps its own books. It is an upper bound: it never asks that a yes be given.
+It is told what was accepted, and keeps its own books. It is an upper bound: it demands no yes.
 """
 
 from dataclasses import dataclass, field

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-# Matching takes the lines times the changes. Past this many, what lies between the equal ends counts as replaced.
+# Matching takes the lines times the changes. Past this many, all but the equal ends counts as replaced.
 _MOST_CHANGES = 20_000
 _CONTEXT = 3
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")

@@ -91,7 +91,7 @@ def cell_list(cell: str) -> list[str]:
 def read_sheet(
     data: bytes, keys: Sequence[str], encoding: str = "utf-8", headings: Mapping[str, str] = {}
 ) -> Sheet:
-    """Its key is the first of `keys` that it has. `headings` gives a column's name the heading that it has."""
+    """Its key is the first of `keys` that it has. `headings` are by column, where they differ."""
     renamed = {column_name(heading): column_name(name) for name, heading in headings.items()}
 
     def name_of(heading: str) -> str:

@@ -37,7 +37,7 @@ class Staff:
         found: Mapping[tuple[str, str], str],
         schedules: Collection[str],
     ) -> None:
-        """`sheets` are by title. `found` are the accounts that were found by email or mobile, by person and connector."""
+        """`sheets` are by title. `found` are the accounts that a platform found, by person and connector."""
         self.people: dict[str, Person] = {}
         self.left: set[str] = set()
         self.problems: list[str] = []

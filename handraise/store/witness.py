@@ -1,6 +1,6 @@
 """A count that is kept both in Redis and in a file. If the file is ahead, Redis has gone back in time.
 
-The count shows a log that has lost its end. A key that is written only once shows one that has lost its start.
+The count shows a log that has lost its end. A key that is written once shows one that has lost its start.
 """
 
 import time

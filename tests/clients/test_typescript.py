@@ -231,7 +231,8 @@ def test_a_gate_whose_process_is_ended_withdraws_its_request(world, agent, own, 
     world.start()
     process = agent(f"""{own}
         client.approve("deploy", "Deploy?", {{key: "k"}});
-        await client.gate("refund", "Refund?", () => say("ran"), {{on_question: () => say("waiting")}})({{}});""")
+        const fields = {{on_question: () => say("waiting")}};
+        await client.gate("refund", "Refund?", () => say("ran"), fields)({{}});""")
     kept, gated = sorted(world.open_requests(2), key=lambda each: each["request"]["action"])
     world.call("POST", f"/v1/requests/{gated['id']}/comments", "mei", {"text": "Still there?"})
     assert process.stdout.readline() == '"waiting"\n'

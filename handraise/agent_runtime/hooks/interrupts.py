@@ -37,7 +37,7 @@ def interrupt_check(agent: CodingAgent, call: ToolCall) -> Callable[[], bool]:
 
 @contextmanager
 def withdrawn_if_killed(request_ids: Sequence[str], connection: Connection) -> Iterator[None]:
-    """A shell outside the hook's process group waits for a line, and withdraws them if its pipe ends first."""
+    """A shell outside the hook's process group waits for a line, and withdraws them if none comes."""
     if not request_ids or os.name == "nt":
         yield
         return

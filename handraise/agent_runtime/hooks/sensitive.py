@@ -15,7 +15,8 @@ _TEMPLATE = re.compile(r"[._-](?:example|sample|template|dist)(?:\.\w+)?$", re.I
 _RUNS_ITSELF = re.compile(
     r"""/\.(?:git|husky|githooks|circleci|buildkite|devcontainer|vscode|idea|cursor|opencode|qwen)(?:/|$)
       | /\.github/(?:workflows|actions|hooks)/
-      | /(?: \.mcp\.json | \.gitlab-ci\.ya?ml | \.travis\.yml | \.?lefthook\.ya?ml | \.pre-commit-config\.ya?ml
+      | /(?: \.mcp\.json | \.gitlab-ci\.ya?ml | \.travis\.yml | \.?lefthook\.ya?ml
+           | \.pre-commit-config\.ya?ml
            | \.git(?:modules|attributes) | \.?mise\.toml | \.yarnrc(?:\.yml)? | opencode\.jsonc? | Jenkinsfile
            | (?:azure|bitbucket)-pipelines\.ya?ml | CODEOWNERS | sitecustomize\.py | [^/]+\.pth )$""",
     re.IGNORECASE | re.VERBOSE,

@@ -71,8 +71,8 @@ def caller_of(request: Request) -> Caller:
         raise Problem(
             401,
             "unauthorized",
-            "Send a token from handraise.yaml as `Authorization: Bearer TOKEN`. A person's token, and that of an"
-            " agent that is tied to them, ends when they leave.",
+            "Send a token from handraise.yaml as `Authorization: Bearer TOKEN`. A person's token, and"
+            " that of an agent that is tied to them, ends when they leave.",
         )
     return caller
 

@@ -194,7 +194,7 @@ def find_secrets(text: str) -> list[Span]:
 
 
 def _in_quotes(text: str) -> Iterator[Span]:
-    """In the line of `sh -c 'LINE'`, and in a string with escaped quotes. Each is read as if it stood alone."""
+    """In the line of `sh -c 'LINE'`, and in a string with escaped quotes, each read by itself."""
     script = _SCRIPT.search(text) if "c '" in text else None
     if script and not (REREADS.search(text, 0, script.start()) or REREADS.search(text, script.end())):
         yield from _unescaped(_IN_SCRIPT.finditer(text, *script.span(1)))

@@ -12,7 +12,8 @@ COMPONENT = """<script>customElements.define("x-button", class extends HTMLEleme
     this.attachShadow({mode: "open"}).innerHTML =
       "<button style='text-transform: uppercase'><i aria-hidden=true>×</i><slot></slot></button>";
   }
-})</script><p>Order 81 <x-button id=bare>Delete</x-button> <x-button id=wrapped><b>Delete</b> all</x-button>"""
+})</script>
+<p>Order 81 <x-button id=bare>Delete</x-button> <x-button id=wrapped><b>Delete</b> all</x-button>"""
 
 
 @pytest.mark.parametrize(
