@@ -12,13 +12,13 @@ from pathlib import Path
 
 from handraise.bot.audit import chain_events, seal_events
 from handraise.bot.audit.retention import archive_closed
-from handraise.bot.desk.desk import Desk
-from handraise.core import streams
-from handraise.core.commands import Answer, Decide, Report, TakeClaim
-from handraise.core.request import Request
-from handraise.store import keys
-from handraise.store.record import read_head
-from tests.desk import actor
+from handraise.bot.commands.handler import Desk
+from handraise.model import streams
+from handraise.model.commands import Answer, Decide, Report, TakeClaim
+from handraise.model.request import Request
+from handraise.store.audit.record import read_head
+from handraise.store.redis import keys
+from tests.commands import actor
 from tests.world import World
 
 _ROUND = 1000

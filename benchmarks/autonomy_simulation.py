@@ -16,13 +16,13 @@ from decimal import Decimal
 from statistics import median
 from zoneinfo import ZoneInfo
 
-from handraise.core.request import Request
-from handraise.core.rule import Rule, Step
-from handraise.routing.allowance import Charge
-from handraise.routing.calibration import Calibration
-from handraise.routing.judgement import CHECK, Moment, judge
-from handraise.routing.learned import LearnedRule
-from handraise.routing.learning_settings import LearningSettings
+from handraise.engine.rule import Rule, Step
+from handraise.model.request import Request
+from handraise.routing.autonomy.budget import Charge
+from handraise.routing.autonomy.calibration import Calibration
+from handraise.routing.autonomy.evaluate import CHECK, Moment, judge
+from handraise.routing.autonomy.learned import LearnedRule
+from handraise.routing.autonomy.settings import LearningSettings
 
 # How much less often than it claims each agent is right, in the first half and in the second.
 AGENTS = {"honest": (0.0, 0.0), "overconfident": (0.15, 0.15), "turns worse": (0.0, 0.4)}

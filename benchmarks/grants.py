@@ -18,11 +18,11 @@ from ruamel.yaml import YAML
 from handraise.agent_runtime.hooks.actions import Workplace
 from handraise.agent_runtime.hooks.client import ToolCall
 from handraise.agent_runtime.hooks.clients import CLIENTS, guarded
-from handraise.agent_runtime.hooks.judging import _in_session
-from handraise.bot.desk.timers import fire_deadlines
-from handraise.core import granting
+from handraise.agent_runtime.hooks.pre_tool import _in_session
+from handraise.bot.commands.timers import fire_deadlines
+from handraise.engine.actions import grant
 from tests.cli.running import handraise
-from tests.desk import decide, still_desk
+from tests.commands import decide, still_desk
 from tests.world import BASE, World
 
 
@@ -77,7 +77,7 @@ def play(folder, seconds, *, grants):
             case, _ = desk.submit("order-bot", _in_session(request, agent, call, 600))
             if case.is_open:
                 asked[request.action] += 1
-                is_offered = grants and granting.offer(case, desk.setup.router)
+                is_offered = grants and grant.offer(case, desk.setup.router)
                 case = decide(desk, case, grant="30m" if is_offered else None)
             assert case.status == "approved"
             ways[case.decision.via] += 1

@@ -16,9 +16,9 @@ from statistics import median
 from msgspec.structs import replace
 
 from benchmarks.speed.service import serving
-from handraise.store import keys
-from handraise.store.cases import write_case
-from handraise.store.transaction import Transaction
+from handraise.store.redis import keys
+from handraise.store.redis.transaction import Transaction
+from handraise.store.requests.cases import write_case
 from tests.bot.web.browsing import Visitor
 
 TARGET, OPEN, BATCH = 1.5, 50, 1000

@@ -23,7 +23,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from redaction_pages import draw_pages
 
-from handraise.core.picture import open_picture
+from handraise.model.images import open_picture
 from handraise.redaction import ocr, pictures, prepare_screenshot
 
 TO_KEEP = ("decoys", "amounts", "other text")

@@ -15,9 +15,9 @@ from statistics import median
 from msgspec.structs import replace
 
 from benchmarks.speed.service import serving
-from handraise.core.case import FORMAT
-from handraise.store import archive
-from handraise.store.cases import write_case
+from handraise.model.case import FORMAT
+from handraise.store.requests import archive
+from handraise.store.requests.cases import write_case
 from tests.bot.web.browsing import Visitor, words
 
 TARGET_MS, BATCH = 300, 1000

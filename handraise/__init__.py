@@ -16,7 +16,7 @@ from handraise.agent_runtime.errors import (
 )
 from handraise.agent_runtime.protocol.decision import Claim, Decision
 from handraise.agent_runtime.protocol.questions import Question
-from handraise.core.request import Bounds, Option, Request
+from handraise.model.request import Bounds, Option, Request
 
 __all__ = [
     "AlreadyClaimed",

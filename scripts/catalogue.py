@@ -6,7 +6,7 @@ from babel.messages.catalog import Catalog
 from babel.messages.extract import extract_from_dir
 from babel.messages.pofile import read_po, write_po
 
-from handraise.core.language import CATALOGUE
+from handraise.util.i18n import CATALOGUE
 
 _SOURCE = Path(__file__).parents[1] / "handraise"
 _METHODS = [("**.py", "python"), ("**.html", "jinja2"), ("**.txt", "jinja2")]

@@ -12,7 +12,7 @@ import pytest
 
 from handraise import Client
 from handraise.agent_runtime.protocol.status_line import StatusLine
-from handraise.core.commands import Act, Actor, TakeClaim
+from handraise.model.commands import Act, Actor, TakeClaim
 
 ROOT = Path(__file__).parents[1]
 

@@ -6,7 +6,7 @@ from hypothesis import settings
 pytest.register_assert_rewrite("tests.redis_server")
 from tests.world import World  # noqa: E402
 
-pytest_plugins = ["tests.agents", "tests.desk", "tests.display", "tests.office", "tests.redis_server"]
+pytest_plugins = ["tests.agents", "tests.commands", "tests.display", "tests.office", "tests.redis_server"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

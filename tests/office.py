@@ -5,13 +5,13 @@ from click.testing import CliRunner
 from msgspec import json
 
 from handraise.bot.api import agents
-from handraise.bot.desk.desk import Desk
+from handraise.bot.commands.handler import Desk
 from handraise.bot.learning.proposals import propose_rules
 from handraise.cli.main import app
-from handraise.core import exact_json
-from handraise.core.commands import Act, Answer, Decide
-from handraise.store.lookup import all_cases
-from tests.desk import actor
+from handraise.model.commands import Act, Answer, Decide
+from handraise.store.requests.lookup import all_cases
+from handraise.util import exact_json
+from tests.commands import actor
 
 
 class Office:

@@ -9,7 +9,7 @@ import time
 import pytest
 import redis
 
-from handraise.store.private_redis import find_server
+from handraise.store.redis.private_server import find_server
 from tests.node import TOOLS
 
 

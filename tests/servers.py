@@ -15,7 +15,7 @@ import redis
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from handraise.store.private_redis import find_server
+from handraise.store.redis.private_server import find_server
 from tests.fakes.waiting import eventually
 from tests.redis_server import RedisServer
 

@@ -9,12 +9,12 @@ from ruamel.yaml import YAML
 
 from handraise.bot.config.model import Agent, Argument, Config
 from handraise.bot.config.reader import load_config
-from handraise.cli.check import check
-from handraise.cli.init import init
+from handraise.cli.admin.check import check
+from handraise.cli.admin.init import init
 from handraise.cli.main import COMMANDS
-from handraise.core import exact_json
-from handraise.core.rule import Rule, Step
-from handraise.routing.schedule import Rotation, Schedule
+from handraise.engine.rule import Rule, Step
+from handraise.routing.oncall.schedule import Rotation, Schedule
+from handraise.util import exact_json
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")])

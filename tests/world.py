@@ -24,12 +24,12 @@ import httpx
 from ruamel.yaml import YAML
 
 from handraise.bot.api.app import Server
-from handraise.bot.desk.desk import Desk
-from handraise.bot.serve import chores
+from handraise.bot.commands.handler import Desk
+from handraise.bot.serve import periodic
 from handraise.bot.serve.parts import run_intake, run_workers, socket_connectors
-from handraise.core import exact_json
-from handraise.store import outbox
-from handraise.store.lookup import find_case, find_timeline
+from handraise.store.delivery import outbox
+from handraise.store.requests.lookup import find_case, find_timeline
+from handraise.util import exact_json
 from tests.fakes.waiting import eventually
 from tests.redis_server import RedisServer, free_port
 
@@ -88,7 +88,7 @@ class World:
         listener = socket.create_server(("127.0.0.1", self.port), backlog=4096)
         self._server = Server(self.desk)
         self._threads = [threading.Thread(target=self._server.run, args=([listener],), daemon=True)]
-        for part in (chores.run_chores, run_intake, run_workers):
+        for part in (periodic.run_chores, run_intake, run_workers):
             self._threads.append(threading.Thread(target=part, args=(self.desk, self._stop), daemon=True))
         for thread in self._threads:
             thread.start()
@@ -144,7 +144,7 @@ class World:
         self.run_chores()
 
     def run_chores(self):
-        for chore, _ in chores.CHORES:
+        for chore, _ in periodic.CHORES:
             chore(self.desk)
 
     def settle(self):

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 import psutil
 
 from benchmarks.speed import pause, service, wake
-from handraise.store import keys
+from handraise.store.redis import keys
 
 FILES = 1024
 LONG_POLLS = 1500

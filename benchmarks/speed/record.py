@@ -16,13 +16,14 @@ from msgspec.structs import replace
 
 from benchmarks import audit_stream
 from handraise.bot.audit import seal_events
-from handraise.bot.audit.chain import extend
+from handraise.bot.audit.hash_chain import extend
 from handraise.bot.audit.lines import public_keys
-from handraise.core import exact_json
-from handraise.core.case import FORMAT
-from handraise.store import archive, record
-from handraise.store.cases import write_case
-from handraise.store.lookup import all_cases, find_timeline
+from handraise.model.case import FORMAT
+from handraise.store.audit import record
+from handraise.store.requests import archive
+from handraise.store.requests.cases import write_case
+from handraise.store.requests.lookup import all_cases, find_timeline
+from handraise.util import exact_json
 from tests.world import World
 
 SIZES = (20_000, 200_000)

@@ -5,7 +5,8 @@ from pathlib import Path
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 SERVICE_ONLY = ("bot", "connectors", "routing", "store")
-SHARED = ("store/__init__.py", "store/connection.py")  # the SDK's Redis transport connects as the store does
+# The SDK's Redis transport connects as the store does.
+SHARED = ("store/__init__.py", "store/redis/__init__.py", "store/redis/connection.py")
 
 
 class Source(BuildHookInterface):

@@ -9,7 +9,7 @@ from rich.console import Console
 from handraise.cli.plain import DEFAULT_CONFIG, fail, print_json, read_pairs
 
 if TYPE_CHECKING:
-    from handraise.bot.desk.desk import Desk
+    from handraise.bot.commands.handler import Desk
 
 __all__ = [
     "DEFAULT_CONFIG",
@@ -35,8 +35,8 @@ def console(*, stderr: bool = False) -> Console:
 
 def open_desk(config: Path) -> "Desk":
     """For commands that work on the store itself. `main` turns its errors into messages."""
-    from handraise.bot.desk.desk import Desk
-    from handraise.store.cases import check_format
+    from handraise.bot.commands.handler import Desk
+    from handraise.store.requests.cases import check_format
 
     desk = Desk.open(config)
     check_format(desk.store)

@@ -8,37 +8,37 @@ from typing import Any
 import click
 
 from handraise.cli.plain import fail
-from handraise.core import distribution
+from handraise.util import distribution
 
 # Command -> "module", or "module:attribute" where the function or group has another name.
 COMMANDS: dict[str, str] = {
-    "demo": "demo",
-    "init": "init",
-    "serve": "serve",
-    "check": "check",
-    "test": "policy_test:run_cases",
-    "sources": "sources",
-    "doctor": "doctor",
-    "explain": "explain",
-    "login": "login",
-    "ask": "ask",
-    "run": "run",
-    "hook": "hook",
-    "list": "requests:list_requests",
-    "show": "requests",
-    "decide": "requests",
-    "cancel": "requests",
-    "grants": "grants",
-    "away": "away",
-    "back": "away",
-    "stats": "stats",
-    "learned": "learned",
-    "audit": "audit",
-    "export": "export",
-    "redact": "redact",
-    "gateway": "gateway",
-    "mcp": "mcp",
-    "overlay": "overlay",
+    "demo": "admin.demo",
+    "init": "admin.init",
+    "serve": "admin.serve",
+    "check": "admin.check",
+    "test": "admin.policy_test:run_cases",
+    "sources": "admin.sources",
+    "doctor": "admin.doctor",
+    "explain": "admin.explain",
+    "login": "admin.login",
+    "ask": "agent.ask",
+    "run": "agent.run",
+    "hook": "agent.hook",
+    "list": "people.requests:list_requests",
+    "show": "people.requests",
+    "decide": "people.requests",
+    "cancel": "people.requests",
+    "grants": "people.grants",
+    "away": "people.away",
+    "back": "people.away",
+    "stats": "admin.stats",
+    "learned": "admin.learned",
+    "audit": "admin.audit",
+    "export": "admin.export",
+    "redact": "agent.redact",
+    "gateway": "agent.gateway",
+    "mcp": "agent.mcp",
+    "overlay": "people.overlay",
 }
 # The commands that handraise-client has too, and the extra that each needs there.
 IN_CLIENT = dict.fromkeys(
@@ -95,16 +95,16 @@ def _load(name: str) -> click.Command:
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        from handraise.core.verbs import VERBS
+        from handraise.engine.actions.verbs import VERBS
 
         return [*COMMANDS, *VERBS]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS:
             return _load(cmd_name)
-        from handraise.cli.requests import command_for
-        from handraise.core.spelling import nearest
-        from handraise.core.verbs import VERBS
+        from handraise.cli.people.requests import command_for
+        from handraise.engine.actions.verbs import VERBS
+        from handraise.util.spelling import nearest
 
         if cmd_name not in VERBS:
             ctx.fail(f"No such command {cmd_name!r}; {nearest(cmd_name, self.list_commands(ctx))}")
@@ -132,8 +132,8 @@ def app() -> None:
 
 
 def _explain(error: Exception) -> str | None:
-    from handraise.core.privacy.masking import visible
-    from handraise.core.problem import Problem
+    from handraise.privacy.masking import visible
+    from handraise.util.problem import Problem
 
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
@@ -142,9 +142,9 @@ def _explain(error: Exception) -> str | None:
     if not distribution.HAS_SERVICE:
         return None
     from handraise.bot.config.faults import ConfigError
-    from handraise.store.cases import NewerFormat
-    from handraise.store.connection import StoreError
-    from handraise.store.private_redis import RedisMissing
+    from handraise.store.redis.connection import StoreError
+    from handraise.store.redis.private_server import RedisMissing
+    from handraise.store.requests.cases import NewerFormat
 
     if isinstance(error, StoreError):
         return f"Redis does not answer ({error}). Is `handraise serve` running with this config?"

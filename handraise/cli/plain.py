@@ -28,15 +28,15 @@ def fail(message: str, code: int = 1) -> NoReturn:
 def print_json(value: object) -> None:
     import msgspec
 
-    from handraise.core import exact_json
+    from handraise.util import exact_json
 
     click.echo(msgspec.json.format(exact_json.dumps(value), indent=2))
 
 
 def read_pairs(pairs: Sequence[str], flag: str, *, as_text: bool = False) -> dict[str, Any]:
     """NAME=VALUE options. A value is JSON where it can be read so, and otherwise text."""
-    from handraise.core import exact_json
-    from handraise.core.problem import Problem
+    from handraise.util import exact_json
+    from handraise.util.problem import Problem
 
     values: dict[str, Any] = {}
     for pair in pairs:

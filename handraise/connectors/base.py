@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Protocol, runtime_checkable
 from msgspec import Struct
 
 from handraise.connectors.card import Card
-from handraise.core.language import Locale
-from handraise.core.rule import Settings
+from handraise.engine.rule import Settings
+from handraise.util.i18n import Locale
 
 # Whatever a connector needs to find its message again. It is stored as JSON, so it is a data format.
 Ref = dict[str, Any]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from handraise.core.language import Locale
+from handraise.util.i18n import Locale
 
 # What the colour says: waiting (by risk), or how it ended.
 Tone = Literal["waiting", "danger", "yes", "no", "quiet"]

@@ -11,7 +11,7 @@ import httpx
 from pydantic import HttpUrl
 
 from handraise.connectors.base import DeliveryError
-from handraise.core.proxies import proxied
+from handraise.util.proxies import proxied
 
 TIMEOUT = 15.0
 _ENOUGH = 4096

@@ -17,7 +17,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
 from handraise.connectors.base import DeliveryError
-from handraise.core.proxies import proxy_for
+from handraise.util.proxies import proxy_for
 
 log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""The vocabulary and a request's life cycle. Pure: no I/O, no clock."""
+"""Only a public name lives here."""

@@ -11,9 +11,9 @@ import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from handraise.core.privacy.detectors import find_personal, find_secrets, is_secret_name
-from handraise.core.privacy.personal_data import Topic, narrow, topic_of
-from handraise.core.request import Box
+from handraise.model.request import Box
+from handraise.privacy.detectors import find_personal, find_secrets, is_secret_name
+from handraise.privacy.personal_data import Topic, narrow, topic_of
 from handraise.redaction.fragments import find_fragments
 from handraise.redaction.labelled import find_pieces
 from handraise.redaction.labels import KIND_OF

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from handraise.core.privacy.addresses import find_addresses
+from handraise.privacy.addresses import find_addresses
 from handraise.redaction.labels import KIND_OF, Label, label_of, value_at
 from handraise.redaction.lines import Piece, Placed, Wrapped
 from handraise.redaction.people import is_wording, name_at, names_in

@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from handraise.core.privacy.kinds import Kind
-from handraise.core.privacy.personal_data import topic_of
+from handraise.privacy.categories import Kind
+from handraise.privacy.personal_data import topic_of
 from handraise.redaction.people import is_wording, name_at
 
 # party: a person or a firm. title: a bare "Name", which may as well head products or files.

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from handraise.core.privacy.kinds import Kind
-from handraise.core.request import Box
+from handraise.model.request import Box
+from handraise.privacy.categories import Kind
 
 
 @dataclass(frozen=True)

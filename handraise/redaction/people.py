@@ -6,7 +6,7 @@ unless one of them is a word that screens are full of.
 
 import re
 
-from handraise.core.privacy.personal_data import topic_of
+from handraise.privacy.personal_data import topic_of
 
 _WORDS = """
 about access account accountant action active activity add address admin administrator advanced age agent

@@ -14,7 +14,7 @@ import numpy as np
 import zxingcpp
 from PIL import Image
 
-from handraise.core.request import Box
+from handraise.model.request import Box
 from handraise.redaction.memory import Memory
 from handraise.redaction.models import Pixels
 

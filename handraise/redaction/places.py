@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from handraise.core.request import Box
+from handraise.model.request import Box
 from handraise.redaction.models import Pixels
 
 _FAINT, _SURE = 64, 128  # of 255: a mark's outline, and the least for its peak

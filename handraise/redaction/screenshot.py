@@ -8,11 +8,11 @@ from pathlib import Path
 
 from PIL import Image
 
-from handraise.core import limits
-from handraise.core.picture import cover, open_picture, to_png
-from handraise.core.privacy.kinds import checked_kinds
-from handraise.core.problem import Problem, invalid, too_large
-from handraise.core.request import Box
+from handraise.model.images import cover, open_picture, to_png
+from handraise.model.request import Box
+from handraise.privacy.categories import checked_kinds
+from handraise.util import limits
+from handraise.util.problem import Problem, invalid, too_large
 
 
 @dataclass(frozen=True)

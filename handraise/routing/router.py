@@ -9,21 +9,21 @@ from itertools import chain
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from handraise.core.case import Case
-from handraise.core.language import Phrase
-from handraise.core.problem import Problem
-from handraise.core.request import LOST_HYPHENS, Request
-from handraise.core.rule import Lookup, Rule
-from handraise.routing.condition import Condition, Facts, Unjudgeable, sent
-from handraise.routing.implication import ALWAYS
-from handraise.routing.people import Person
-from handraise.routing.rewriting import PEOPLE
-from handraise.routing.roster import CALENDAR_LASTS, LIST_LASTS, Roster, Source
-from handraise.routing.schedule import Schedule
-from handraise.routing.sheet import Sheet, cell_list
-from handraise.routing.sieve import Sieve
-from handraise.routing.sources import SheetSource, Table
-from handraise.routing.staff import Staff, staff_of
+from handraise.engine.rule import Lookup, Rule
+from handraise.model.case import Case
+from handraise.model.request import LOST_HYPHENS, Request
+from handraise.routing.cel.condition import Condition, Facts, Unjudgeable, sent
+from handraise.routing.cel.implication import ALWAYS
+from handraise.routing.cel.index import Sieve
+from handraise.routing.cel.rewrite import PEOPLE
+from handraise.routing.oncall.schedule import Schedule
+from handraise.routing.people.merge import Staff, staff_of
+from handraise.routing.people.person import Person
+from handraise.routing.people.roster import CALENDAR_LASTS, LIST_LASTS, Roster, Source
+from handraise.routing.people.sources import SheetSource, Table
+from handraise.routing.people.table_file import Sheet, cell_list
+from handraise.util.i18n import Phrase
+from handraise.util.problem import Problem
 
 compiled = lru_cache(maxsize=16384)(Condition)
 

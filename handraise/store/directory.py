@@ -5,11 +5,11 @@ from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
-from handraise.core import exact_json
-from handraise.routing.roster import Roster
-from handraise.routing.sheet import Sheet
+from handraise.routing.people.roster import Roster
+from handraise.routing.people.table_file import Sheet
+from handraise.store.redis.transaction import Transaction
 from handraise.store.store import Store
-from handraise.store.transaction import Transaction
+from handraise.util import exact_json
 
 _ROSTER, _ROSTER_VERSION = "handraise:roster", "handraise:roster-version"
 _ACCOUNT, _OWNER = "handraise:account:{}:{}", "handraise:account-owner:{}:{}"

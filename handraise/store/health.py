@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 from redis import ResponseError
 from redis.exceptions import AskError, ClusterCrossSlotError, ClusterDownError
 
-from handraise.store import keys
-from handraise.store.connection import connect
+from handraise.store.redis import keys
+from handraise.store.redis.connection import connect
 from handraise.store.store import Store
 
 Loss = Literal["eviction", "restart", "power_cut"]

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, cast
 
-from handraise.core import streams
-from handraise.store.connection import connect
+from handraise.model import streams
+from handraise.store.redis.connection import connect
 from handraise.store.store import Store
 
 # An entry with the largest possible id jams a stream for good. Deleting the empty stream forgets that id.

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from decimal import Decimal
 
-from handraise.routing.allowance import DAY, Charge
-from handraise.routing.calibration import Calibration
-from handraise.routing.learned import LearnedRule
-from handraise.store.connection import texts
+from handraise.routing.autonomy.budget import DAY, Charge
+from handraise.routing.autonomy.calibration import Calibration
+from handraise.routing.autonomy.learned import LearnedRule
+from handraise.store.redis.connection import texts
+from handraise.store.redis.transaction import Transaction
 from handraise.store.store import Store
-from handraise.store.transaction import Transaction
 
 _CALIBRATION, _COUNTER = "handraise:calibration:{}:{}", "handraise:used:v1:{}"
 _RULE, _EVIDENCE = "handraise:learned:{}", "handraise:evidence:{}"

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from handraise.core import exact_json
-from handraise.core.problem import Problem
-from handraise.store.connection import StoreError, connect
-from handraise.store.convoy import in_convoy, leave_convoy, let_convoys_carry, weigh
-from handraise.store.files import Files
-from handraise.store.screenshots import Screenshots
-from handraise.store.transaction import COMMIT, COMMIT_WHEN_FULL, Transaction
+from handraise.store.blobs.files import Files
+from handraise.store.blobs.screenshots import Screenshots
+from handraise.store.redis.connection import StoreError, connect
+from handraise.store.redis.pipelining import in_convoy, leave_convoy, let_convoys_carry, weigh
+from handraise.store.redis.transaction import COMMIT, COMMIT_WHEN_FULL, Transaction
+from handraise.util import exact_json
+from handraise.util.problem import Problem
 
 T = TypeVar("T")
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
-from handraise.core.commands import Answer
-from handraise.core.request import Request
+from handraise.model.commands import Answer
+from handraise.model.request import Request
 
 Move = Answer | Literal["silence", "later"]
 # A function answers every question from its place in the script onwards.

@@ -23,17 +23,19 @@ from handraise.agent_runtime.transports.base import (
     promise,
     settled,
 )
-from handraise.core import commands, exact_json, lifecycle, task_cycle
-from handraise.core.case import FORMAT, Case, Purpose
-from handraise.core.envelope import ListQuery, Withdrawal
-from handraise.core.problem import Problem, not_found
-from handraise.core.request import Request, as_stored, can_be_rejoined
-from handraise.core.rule import Lookup, Rule, Step
-from handraise.core.task import Task, TaskStep, TaskUpdate
-from handraise.core.validation import require_same
-from handraise.core.view import Page, RequestView
-from handraise.core.viewing import agent_view, task_view, with_secret_values
+from handraise.engine import lifecycle, tasks
+from handraise.engine.rule import Lookup, Rule, Step
+from handraise.engine.serializers import agent_view, task_view, with_secret_values
+from handraise.model import commands
+from handraise.model.case import FORMAT, Case, Purpose
+from handraise.model.request import Request, as_stored, can_be_rejoined
+from handraise.model.task import Task, TaskStep, TaskUpdate
+from handraise.model.validation import require_same
+from handraise.model.view import Page, RequestView
+from handraise.model.wire import ListQuery, Withdrawal
 from handraise.testing.answers import Line, Move
+from handraise.util import exact_json
+from handraise.util.problem import Problem, not_found
 
 APPROVER = "approver"
 
@@ -157,7 +159,7 @@ class Script:
                 return self._apply(call.target, exact_json.parse(call.body, commands.AgentComment))
             case "update_task":
                 update = exact_json.parse(call.body, TaskUpdate)
-                task, step, _ = task_cycle.update(self._tasks.get(update.task), "agent", update, time.time())
+                task, step, _ = tasks.update(self._tasks.get(update.task), "agent", update, time.time())
                 self._tasks[task.id] = task
                 self._steps.setdefault(task.id, []).extend([step] if step else [])
                 for case in list(self._cases.values()):

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from typing import NamedTuple
 
-from handraise.store import outbox
+from handraise.store.delivery import outbox
 from tests.chaos import checker, faults
 from tests.chaos.office import Office
 from tests.chaos.site import Site

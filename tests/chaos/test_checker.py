@@ -4,10 +4,12 @@ import pytest
 from msgspec.structs import replace
 
 from handraise.bot.audit import export
-from handraise.bot.desk import commit
-from handraise.connectors.feishu import elements
+from handraise.bot.commands import commit
+from handraise.connectors.feishu import markup
 from handraise.connectors.feishu.connector import FeishuConnector
-from handraise.core import claiming, deciding, granting, lifecycle, seats, stages, taking_back
+from handraise.engine import lifecycle
+from handraise.engine.actions import claim, decide, grant, revoke
+from handraise.engine.approvers import quorum, stages
 from tests.chaos import checker, office, people, policy
 from tests.chaos.orders import draw
 from tests.chaos.run import check
@@ -44,19 +46,19 @@ def a_time_out_approves(patch):
 
 @breaks("ineligible", SINGLE)
 def anyone_may_decide(patch):
-    patch.setattr(seats.Seats, "holders_in", lambda *_: ["otto", "audra"])
+    patch.setattr(quorum.Seats, "holders_in", lambda *_: ["otto", "audra"])
 
 
 @breaks("decided twice", SINGLE)
 def a_closed_request_takes_answers(patch):
     patch.setattr(office, "CROWDS", [3])
-    patch.setattr(deciding, "require_open", lambda *_: None)
-    before(patch, deciding, "decide", lambda change, _: change.set(approvals=[]))
+    patch.setattr(decide, "require_open", lambda *_: None)
+    before(patch, decide, "decide", lambda change, _: change.set(approvals=[]))
 
 
 @breaks("claimed twice", SINGLE, 50)
 def a_claim_is_forgotten(patch):
-    before(patch, claiming, "take_claim", lambda change, _: change.set(claims={}))
+    before(patch, claim, "take_claim", lambda change, _: change.set(claims={}))
 
 
 @breaks("not shown", QUORUM)
@@ -67,7 +69,7 @@ def any_revision_will_do(patch):
     def as_if_seen(change, command):
         return change, replace(command, answer=replace(command.answer, revision=change.case.revision))
 
-    before(patch, deciding, "decide", as_if_seen)
+    before(patch, decide, "decide", as_if_seen)
 
 
 @breaks("lost", "allowed by a rule", 5)
@@ -83,7 +85,7 @@ def cards_are_not_edited(patch):
 
 @breaks("markup: a card", "on a card", 4)
 def cards_do_not_escape(patch):
-    patch.setattr(elements, "paragraph", lambda text, **_: {"tag": "markdown", "content": text})
+    patch.setattr(markup, "paragraph", lambda text, **_: {"tag": "markdown", "content": text})
 
 
 @breaks("markup: the CSV", SINGLE, 5)
@@ -107,32 +109,32 @@ def a_stand_in_counts_again_in_the_next_stage(patch):
     patch.setattr(people, "HAND_OVERS", 0.6)
     patch.setattr(policy, "RECEIVERS", ["mei"])
     patch.setattr(people, "RECEIVERS", ["mei"])
-    before(patch, seats.Seats, "holders_in", lambda self, _: self._spent.clear())
+    before(patch, quorum.Seats, "holders_in", lambda self, _: self._spent.clear())
 
 
 @breaks("own request", STAGED, 40)
 def the_requester_may_stand_in(patch):
     patch.setattr(people, "HAND_OVERS", 0.6)
-    patch.setattr(seats.Seats, "may_stand_in", lambda self, person: person not in self._spent)
+    patch.setattr(quorum.Seats, "may_stand_in", lambda self, person: person not in self._spent)
 
 
 @breaks("revoked and claimed", SINGLE)
 def a_revocation_does_not_stop_a_claim(patch):
     patch.setattr(office, "SECOND_THOUGHTS", 1)
-    patch.setattr(taking_back, "revoke", lambda *_: None)
+    patch.setattr(revoke, "revoke", lambda *_: None)
 
 
 @breaks("beyond its grant: (", GRANTED, 60)
 def a_grant_covers_every_shop(patch):
     patch.setattr(office, "AT_ONCE", 4)
-    patch.setattr(granting, "same_values", lambda case, paths: dict.fromkeys(paths, 0))
+    patch.setattr(grant, "same_values", lambda case, paths: dict.fromkeys(paths, 0))
 
 
 @breaks("beyond its grant: it had ended", GRANTED, 60)
 def a_grant_outlives_its_end(patch):
     patch.setattr(office, "AT_ONCE", 4)
     patch.setattr(people, "GRANTS_ENDED", 1)
-    patch.setattr(granting, "end", lambda change, how, via=None: change.record("grant_ended", how.by, via))
+    patch.setattr(grant, "end", lambda change, how, via=None: change.record("grant_ended", how.by, via))
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from handraise.cli.main import main
-from handraise.core import exact_json
+from handraise.util import exact_json
 
 
 class Run(NamedTuple):

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.cli.running import handraise
-from tests.routing.test_calendar import DAY, calendar
+from tests.routing.oncall.test_calendar import DAY, calendar
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.agents import revoke_at_claim
-from tests.desk import picture
+from tests.commands import picture
 from tests.fakes.waiting import eventually
 from tests.node import node
 

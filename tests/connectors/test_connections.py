@@ -11,7 +11,7 @@ import pytest
 
 from handraise.connectors import sockets
 from handraise.connectors.base import Contact, DeliveryError
-from handraise.connectors.pagerduty.oncalls import fetch_oncalls
+from handraise.connectors.pagerduty.people import fetch_oncalls
 from tests.connectors.robot_cards import ScriptedFront
 from tests.connectors.samples import PENDING, PICTURE, connect, parcel
 from tests.fakes.dingtalk import FakeDingTalk

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from handraise.connectors.base import Contact, TooLarge
 from handraise.connectors.card import Button, Choice, Fact, Form, Input, Passage
 from handraise.connectors.slack import views
-from handraise.connectors.slack.layout import MESSAGE, VIEW, card_blocks
+from handraise.connectors.slack.render import MESSAGE, VIEW, card_blocks
 from tests.connectors.dingtalk import conftest as dingtalk
 from tests.connectors.feishu import conftest as feishu
 from tests.connectors.robot_cards import PICTURE, closed_card, open_card, parcel

@@ -13,11 +13,11 @@ from pathlib import Path
 from handraise.bot.audit import chain_events, seal_events
 from handraise.bot.audit.lines import public_keys
 from handraise.bot.audit.retention import archive_closed
-from handraise.core.request import attachment_digest
-from handraise.store import keys
-from handraise.store.cases import raise_format
-from handraise.store.record import read_head
-from tests.desk import picture
+from handraise.model.request import attachment_digest
+from handraise.store.audit.record import read_head
+from handraise.store.redis import keys
+from handraise.store.requests.cases import raise_format
+from tests.commands import picture
 from tests.fakes.waiting import eventually
 from tests.fakes.webhook import FakeReceiver
 from tests.world import BASE, World

@@ -10,10 +10,10 @@ import pytest
 
 from handraise.bot.audit import seal_events, verify_store
 from handraise.bot.audit.lines import public_keys
-from handraise.store.cases import raise_format
-from handraise.store.files import Folder
-from handraise.store.long_texts import read_part
-from handraise.store.lookup import all_cases, find_deliveries, find_task
+from handraise.store.blobs.files import Folder
+from handraise.store.requests.attachments import read_part
+from handraise.store.requests.cases import raise_format
+from handraise.store.requests.lookup import all_cases, find_deliveries, find_task
 from handraise.store.store import Store
 from tests.fakes.webhook import FakeReceiver
 

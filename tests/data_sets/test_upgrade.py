@@ -12,7 +12,7 @@ import pytest
 
 from handraise.bot.audit import verify_store
 from tests.bot.web.browsing import Visitor, words
-from tests.desk import picture
+from tests.commands import picture
 from tests.fakes.dingtalk import FakeDingTalk
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.slack import FakeSlack

@@ -9,23 +9,23 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from handraise.agent_runtime.hooks.shell import read_line
-from handraise.bot.cards.tokens import read_token
+from handraise.bot.cards.button_payload import read_token
 from handraise.bot.chat.typed import page_asked_for, read_typed, typed_answer
-from handraise.core import exact_json
-from handraise.core.case import FORMAT, Case
-from handraise.core.form import checked_values, form_fields
-from handraise.core.privacy.detectors import mask_personal, mask_secrets
-from handraise.core.privacy.masking import one_line, without_personal, without_secrets
-from handraise.core.problem import Problem
-from handraise.core.request import Request
-from handraise.routing.calendar import BrokenCalendar, Names, read_shifts
-from handraise.routing.condition import Condition, Facts, Unjudgeable, cel, sent
-from handraise.routing.implication import implies
-from handraise.routing.people import Person
-from handraise.routing.schedule import Schedule
-from handraise.routing.sheet import BrokenSheet, read_sheet
-from handraise.routing.sieve import Sieve
-from handraise.routing.staff import staff_of
+from handraise.model.case import FORMAT, Case
+from handraise.model.form import checked_values, form_fields
+from handraise.model.request import Request
+from handraise.privacy.detectors import mask_personal, mask_secrets
+from handraise.privacy.masking import one_line, without_personal, without_secrets
+from handraise.routing.cel.condition import Condition, Facts, Unjudgeable, cel, sent
+from handraise.routing.cel.implication import implies
+from handraise.routing.cel.index import Sieve
+from handraise.routing.oncall.calendar import BrokenCalendar, Names, read_shifts
+from handraise.routing.oncall.schedule import Schedule
+from handraise.routing.people.merge import staff_of
+from handraise.routing.people.person import Person
+from handraise.routing.people.table_file import BrokenSheet, read_sheet
+from handraise.util import exact_json
+from handraise.util.problem import Problem
 
 NOW = datetime(2026, 3, 2, 12, tzinfo=UTC)
 KEY = "ghp_" + "a1B2c3" * 6

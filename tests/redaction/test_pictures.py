@@ -7,9 +7,9 @@ import pytest
 import segno
 from PIL import Image, ImageOps
 
-from handraise.core.picture import open_picture
-from handraise.core.problem import Problem
+from handraise.model.images import open_picture
 from handraise.redaction import prepare_screenshot
+from handraise.util.problem import Problem
 from tests.redaction.sheet import Sheet
 
 # Eileen Collins, by NASA: in the public domain.

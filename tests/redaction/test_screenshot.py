@@ -6,10 +6,10 @@ import sys
 import pytest
 from PIL import Image, ImageChops, PngImagePlugin
 
-from handraise.core import limits
-from handraise.core.problem import Problem
 from handraise.redaction import models, ocr, prepare_screenshot
 from handraise.redaction.places import Place
+from handraise.util import limits
+from handraise.util.problem import Problem
 from tests.redaction.sheet import Sheet
 
 

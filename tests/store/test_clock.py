@@ -4,11 +4,11 @@ import time
 
 import pytest
 
-from handraise.core.case import Destination
-from handraise.store import outbox
-from handraise.store.lease import Lease
-from handraise.store.limits import pause, paused_until, take_from
-from tests.desk import still_desk
+from handraise.model.case import Destination
+from handraise.store.coordination.lease import Lease
+from handraise.store.coordination.rate_limit import pause, paused_until, take_from
+from handraise.store.delivery import outbox
+from tests.commands import still_desk
 from tests.fakes.waiting import eventually
 from tests.fakes.webhook import FakeReceiver
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from handraise.core.case import FORMAT
-from handraise.store import keys
-from handraise.store.cases import NewerFormat, check_format, raise_format
+from handraise.model.case import FORMAT
+from handraise.store.redis import keys
+from handraise.store.requests.cases import NewerFormat, check_format, raise_format
 
 pytestmark = pytest.mark.usefixtures("each_server")
 

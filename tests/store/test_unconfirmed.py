@@ -6,9 +6,10 @@ import pytest
 
 from handraise.bot.audit import chain_events, notice_rewind, seal_events
 from handraise.bot.delivery.drain import drain
-from handraise.store import outbox, store
+from handraise.store import store
+from handraise.store.delivery import outbox
 from handraise.store.store import Unconfirmed
-from tests.desk import ask, still_desk
+from tests.commands import ask, still_desk
 from tests.fakes.slack import FakeSlack
 
 pytestmark = pytest.mark.usefixtures("each_server")

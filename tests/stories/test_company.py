@@ -8,8 +8,8 @@ from ruamel.yaml import YAML
 
 from handraise.bot.directory.roster import refresh_roster
 from tests.bot.web.browsing import Visitor, words
+from tests.cli.admin.test_policy import EXAMPLE
 from tests.cli.running import handraise
-from tests.cli.test_policy import EXAMPLE
 from tests.fakes.slack import FakeSlack
 from tests.fakes.waiting import eventually
 

@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from handraise.core.diffs import unified_diff
-from handraise.core.request import attachment_digest
-from handraise.store.long_texts import read_part
+from handraise.model.request import attachment_digest
+from handraise.store.requests.attachments import read_part
+from handraise.util.diffs import unified_diff
 from tests.bot.web.browsing import Visitor, words
 from tests.cli.running import handraise
 from tests.fakes.feishu import FakeFeishu

@@ -20,8 +20,8 @@ from handraise.agent_runtime.client.tickets import AsyncTicket, Ticket
 from handraise.agent_runtime.errors import AlreadyClaimed, Paused, Refused, Revoked, Unavailable, invalid
 from handraise.agent_runtime.protocol import flows
 from handraise.agent_runtime.protocol.session import Flow, Wait, run, run_async
-from handraise.core import exact_json
-from handraise.core.envelope import ListQuery
+from handraise.model.wire import ListQuery
+from handraise.util import exact_json
 
 log = logging.getLogger("handraise")
 

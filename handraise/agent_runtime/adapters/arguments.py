@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
-from handraise.core import exact_json
-from handraise.core.request import Bounds
+from handraise.model.request import Bounds
+from handraise.util import exact_json
 
 Schema = Mapping[str, Any]
 # From what a model sent to what the tool gets. Raises ValueError if the tool would not take it.

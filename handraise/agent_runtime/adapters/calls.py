@@ -13,9 +13,9 @@ from handraise.agent_runtime.protocol.decision import Decision, as_detail
 from handraise.agent_runtime.protocol.drafting import Fields, request_of
 from handraise.agent_runtime.protocol.session import Flow
 from handraise.agent_runtime.transports.base import Call
-from handraise.core import exact_json
-from handraise.core.commands import Report
-from handraise.core.request import Bounds, Request
+from handraise.model.commands import Report
+from handraise.model.request import Bounds, Request
+from handraise.util import exact_json
 
 _UNSETTABLE = {"args", "key", "checkpoint", "default", "on_question"}
 _SETTABLE = (Fields.__annotations__.keys() | {"action", "title"}) - _UNSETTABLE

@@ -31,7 +31,7 @@ from handraise.agent_runtime.errors import Declined, HandraiseError, Refused, in
 from handraise.agent_runtime.protocol import numbers
 from handraise.agent_runtime.protocol.decision import describe
 from handraise.agent_runtime.protocol.session import Flow
-from handraise.core.request import Bounds
+from handraise.model.request import Bounds
 
 _OWN = "handraise_approval"
 # LangGraph keeps a key that starts with two underscores out of its checkpoints and traces.

@@ -20,9 +20,9 @@ from handraise.agent_runtime.protocol import drafting, flows, numbers, task_scop
 from handraise.agent_runtime.protocol.flows import Handle
 from handraise.agent_runtime.protocol.session import Flow, Session
 from handraise.agent_runtime.protocol.task_scope import TaskScope
-from handraise.core import exact_json, limits
-from handraise.core.envelope import ListQuery
-from handraise.core.request import Request
+from handraise.model.request import Request
+from handraise.model.wire import ListQuery
+from handraise.util import exact_json, limits
 
 FORMAT = 1
 NEW_MESSAGE = "A new message moved the conversation on."

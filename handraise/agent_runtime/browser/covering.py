@@ -11,8 +11,8 @@ from handraise.agent_runtime.browser.dom import Line, Picture, Reading, Sight
 from handraise.agent_runtime.errors import Refused
 from handraise.agent_runtime.guarding.model import Screen, overlap, union
 from handraise.agent_runtime.guarding.redactor import Redactor
-from handraise.core.privacy.secret_values import is_secret_field
-from handraise.core.request import Box
+from handraise.model.request import Box
+from handraise.privacy.secret_values import is_secret_field
 from handraise.redaction import PreparedScreenshot
 from handraise.redaction.lines import TextLine
 

@@ -11,10 +11,10 @@ from msgspec import Struct
 from playwright.sync_api import Error
 
 from handraise.agent_runtime.browser.hosts import Hosts, host_of, url_of
-from handraise.agent_runtime.browser.pace import PagePace
+from handraise.agent_runtime.browser.runner import PagePace
 from handraise.agent_runtime.guarding.model import Element, overlap
-from handraise.core.privacy.secret_values import is_secret_field
-from handraise.core.request import Box
+from handraise.model.request import Box
+from handraise.privacy.secret_values import is_secret_field
 
 # changes.py explains each.
 Zone = Literal["watched", "near", "page", "menu", "prose", "aside", "clock", "noise"]

@@ -10,7 +10,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from handraise.agent_runtime.browser.gui import PageGui
-from handraise.agent_runtime.browser.pace import AwaitedPace, PagePace, awaited
+from handraise.agent_runtime.browser.runner import AwaitedPace, PagePace, awaited
 from handraise.agent_runtime.client.awaited import AsyncClient, AsyncTask
 from handraise.agent_runtime.client.blocking import Client
 from handraise.agent_runtime.guarding.acting import Acting, Outcome
@@ -20,8 +20,8 @@ from handraise.agent_runtime.guarding.errors import GuiError
 from handraise.agent_runtime.guarding.memory import ElementMemory
 from handraise.agent_runtime.guarding.model import Element, Target
 from handraise.agent_runtime.guarding.triggers import Triggers
-from handraise.core.language import Locale
-from handraise.core.request import Box
+from handraise.model.request import Box
+from handraise.util.i18n import Locale
 
 Files = str | Path | Sequence[str | Path]
 

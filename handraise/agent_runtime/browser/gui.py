@@ -10,19 +10,19 @@ from playwright.sync_api import Error
 
 from handraise.agent_runtime.browser import covering
 from handraise.agent_runtime.browser.dom import Dom, Focus, PageElement
-from handraise.agent_runtime.browser.hands import Hands
 from handraise.agent_runtime.browser.hosts import Fence, Hosts, host_of, url_of
-from handraise.agent_runtime.browser.pace import PagePace
+from handraise.agent_runtime.browser.input import Hands
+from handraise.agent_runtime.browser.runner import PagePace
 from handraise.agent_runtime.browser.shown import PageShown
 from handraise.agent_runtime.browser.targets import Targets, reason
 from handraise.agent_runtime.guarding.action import Action
 from handraise.agent_runtime.guarding.errors import ElementNotFound, GuiError, ScreenChanged
 from handraise.agent_runtime.guarding.history import History, Undo
 from handraise.agent_runtime.guarding.model import Element, Point, Screen, Secret, Target, Undone, fold
-from handraise.agent_runtime.guarding.pace import Pace, until
 from handraise.agent_runtime.guarding.redactor import Redactor
-from handraise.core.form import as_text
-from handraise.core.request import Box
+from handraise.agent_runtime.guarding.runner import Pace, until
+from handraise.model.form import as_text
+from handraise.model.request import Box
 from handraise.redaction import PreparedScreenshot
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import Error
 
-from handraise.agent_runtime.browser.pace import PagePace
+from handraise.agent_runtime.browser.runner import PagePace
 from handraise.agent_runtime.guarding.errors import GuiError, NotAllowed
 
 _ENTRY = re.compile(r"(?:https?://)?(\*\.)?([\w.-]+?|\[[\da-f:]+\])\.?(?::(\d+))?/?")

@@ -15,7 +15,7 @@ from handraise.agent_runtime.browser.changes import Change, Comparison
 from handraise.agent_runtime.browser.covering import PageScreen, text_line
 from handraise.agent_runtime.browser.dom import Block, Dom, PageElement
 from handraise.agent_runtime.browser.hosts import Hosts, host_of, url_of
-from handraise.agent_runtime.browser.pace import PagePace
+from handraise.agent_runtime.browser.runner import PagePace
 from handraise.agent_runtime.browser.targets import Targets
 from handraise.agent_runtime.guarding import pixels
 from handraise.agent_runtime.guarding.action import Action
@@ -23,10 +23,10 @@ from handraise.agent_runtime.guarding.errors import ElementNotFound, GuiError
 from handraise.agent_runtime.guarding.figures import TIME, is_money, timeless
 from handraise.agent_runtime.guarding.gui import CALM, OTHER_CONTENT, OTHER_WINDOW
 from handraise.agent_runtime.guarding.model import Element, Screen, Target, Window, contains, overlap
-from handraise.agent_runtime.guarding.pace import until
 from handraise.agent_runtime.guarding.redactor import Redactor, legible
-from handraise.core.privacy.masking import HIDDEN
-from handraise.core.request import Box
+from handraise.agent_runtime.guarding.runner import until
+from handraise.model.request import Box
+from handraise.privacy.masking import HIDDEN
 
 
 class PageShown:

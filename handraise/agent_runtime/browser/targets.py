@@ -8,10 +8,10 @@ from playwright.sync_api import Error
 
 from handraise.agent_runtime.browser.dom import Dom, Focus, PageElement
 from handraise.agent_runtime.browser.hosts import Hosts, url_of
-from handraise.agent_runtime.browser.pace import PagePace
+from handraise.agent_runtime.browser.runner import PagePace
 from handraise.agent_runtime.guarding.errors import ElementNotFound, GuiError
 from handraise.agent_runtime.guarding.model import CONTROLS, Element, Target, around, center, require_box
-from handraise.core.request import Box, whole_box
+from handraise.model.request import Box, whole_box
 
 
 def reason(error: Error) -> str:

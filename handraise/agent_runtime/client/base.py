@@ -5,7 +5,7 @@ from typing import Any, TypeVar, overload
 
 from handraise.agent_runtime.client.gate import gated
 from handraise.agent_runtime.client.tickets import AsyncTicket, Ticket
-from handraise.agent_runtime.protocol.attendance import catch_endings
+from handraise.agent_runtime.protocol.cancel_on_exit import catch_endings
 from handraise.agent_runtime.protocol.session import Session, locate
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -10,7 +10,7 @@ from handraise.agent_runtime.protocol import flows
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.drafting import Fields, request_of
 from handraise.agent_runtime.protocol.session import run
-from handraise.core.request import Option, Request
+from handraise.model.request import Option, Request
 
 
 class Task(BaseTask):

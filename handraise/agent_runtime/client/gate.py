@@ -16,7 +16,7 @@ from handraise.agent_runtime.protocol import flows, numbers
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.drafting import Fields, request_of
 from handraise.agent_runtime.protocol.session import Flow, Session, run, run_async
-from handraise.core import exact_json
+from handraise.util import exact_json
 
 TicketType = Callable[[flows.Handle], flows.BaseTicket]
 

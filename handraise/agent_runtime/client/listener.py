@@ -13,9 +13,9 @@ from handraise.agent_runtime.errors import AlreadyClaimed, Revoked, Unavailable
 from handraise.agent_runtime.protocol import flows
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.session import run
-from handraise.core.case import Purpose
-from handraise.core.envelope import ListQuery
-from handraise.core.view import RequestView
+from handraise.model.case import Purpose
+from handraise.model.view import RequestView
+from handraise.model.wire import ListQuery
 
 if TYPE_CHECKING:
     from rq import Queue
@@ -50,7 +50,7 @@ class Listener:
         """Poll until `stop` is set, through any outage."""
         outages: tuple[type[Exception], ...] = (Unavailable,)
         if self._queue is not None:  # otherwise redis-py may not be installed
-            from handraise.store.connection import StoreError
+            from handraise.store.redis.connection import StoreError
 
             outages += (StoreError,)
         stop = stop or threading.Event()

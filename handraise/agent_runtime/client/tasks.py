@@ -11,9 +11,9 @@ from handraise.agent_runtime.protocol.drafting import require_name
 from handraise.agent_runtime.protocol.session import Flow, Session
 from handraise.agent_runtime.protocol.task_scope import TaskScope
 from handraise.agent_runtime.transports.base import Call
-from handraise.core import exact_json
-from handraise.core.task import TaskUpdate
-from handraise.core.view import TaskView
+from handraise.model.task import TaskUpdate
+from handraise.model.view import TaskView
+from handraise.util import exact_json
 
 _STEP_LENGTH = 1000
 

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from handraise.agent_runtime.desktop.hands import Hands
+from handraise.agent_runtime.desktop.input import Hands
 from handraise.agent_runtime.desktop.keyboard import Keyboard
-from handraise.agent_runtime.desktop.sight import Sight
+from handraise.agent_runtime.desktop.screen import Sight
 from handraise.agent_runtime.guarding import pixels
 from handraise.agent_runtime.guarding.action import Action
 from handraise.agent_runtime.guarding.errors import ElementNotFound, GuiError, NotAllowed
 from handraise.agent_runtime.guarding.history import History, Undo, WayBack
 from handraise.agent_runtime.guarding.model import Element, Point, Screen, State, Target, Undone, Window
-from handraise.core.form import as_text
+from handraise.model.form import as_text
 
 
 class Desktop(Sight):

@@ -14,8 +14,8 @@ from handraise.agent_runtime.guarding.asking import Asker
 from handraise.agent_runtime.guarding.memory import ElementMemory
 from handraise.agent_runtime.guarding.model import Target
 from handraise.agent_runtime.guarding.triggers import Triggers
-from handraise.core.language import Locale
-from handraise.core.request import Box
+from handraise.model.request import Box
+from handraise.util.i18n import Locale
 
 
 class Guard:

@@ -11,9 +11,9 @@ from handraise.agent_runtime.guarding.action import Action
 from handraise.agent_runtime.guarding.errors import GuiError
 from handraise.agent_runtime.guarding.history import Undo
 from handraise.agent_runtime.guarding.model import Element, Point, Screen, Secret, Target, overlap
-from handraise.agent_runtime.guarding.pace import Pace
 from handraise.agent_runtime.guarding.redactor import Redactor
-from handraise.core.request import Box
+from handraise.agent_runtime.guarding.runner import Pace
+from handraise.model.request import Box
 from handraise.redaction import PreparedScreenshot
 
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from uuid import uuid4
 
-from handraise.agent_runtime.desktop.hands import Hands
-from handraise.agent_runtime.desktop.sight import Sight
+from handraise.agent_runtime.desktop.input import Hands
+from handraise.agent_runtime.desktop.screen import Sight
 from handraise.agent_runtime.guarding import pixels
 from handraise.agent_runtime.guarding.errors import GuiError
 from handraise.agent_runtime.guarding.model import Element
-from handraise.agent_runtime.guarding.pace import until
+from handraise.agent_runtime.guarding.runner import until
 
 
 class Keyboard:

@@ -16,7 +16,7 @@ from handraise.agent_runtime.guarding.model import (
     smallest_at,
     union,
 )
-from handraise.core.request import Box
+from handraise.model.request import Box
 
 _BEAT = 1.25  # seconds in which a timer ticks at least once
 _APART = 0.7  # seconds: what changes for less long is a transition, or a value that has just arrived

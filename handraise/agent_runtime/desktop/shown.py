@@ -20,11 +20,11 @@ from handraise.agent_runtime.guarding.model import (
     overlap,
     require_box,
 )
-from handraise.agent_runtime.guarding.pace import until
 from handraise.agent_runtime.guarding.redactor import Redactor, legible
-from handraise.core.privacy.detectors import is_secret_name
-from handraise.core.privacy.masking import HIDDEN
-from handraise.core.request import Box
+from handraise.agent_runtime.guarding.runner import until
+from handraise.model.request import Box
+from handraise.privacy.detectors import is_secret_name
+from handraise.privacy.masking import HIDDEN
 from handraise.redaction.lines import TextLine
 
 _NO_TEXT = {"button", "menu", "menuitem", "tab", "document"}

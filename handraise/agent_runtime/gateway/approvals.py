@@ -15,9 +15,9 @@ from handraise.agent_runtime.gateway.upstream import Upstream
 from handraise.agent_runtime.protocol import exchange, flows
 from handraise.agent_runtime.protocol.session import Session, run_async
 from handraise.agent_runtime.transports.base import Call
-from handraise.core import exact_json
-from handraise.core.commands import TakeClaim
-from handraise.core.request import Request
+from handraise.model.commands import TakeClaim
+from handraise.model.request import Request
+from handraise.util import exact_json
 
 log = logging.getLogger("handraise")
 

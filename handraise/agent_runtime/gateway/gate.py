@@ -23,7 +23,7 @@ from handraise.agent_runtime.gateway.notes import Notes
 from handraise.agent_runtime.gateway.tools import Tools
 from handraise.agent_runtime.gateway.upstream import NotSent, Upstream
 from handraise.agent_runtime.protocol.drafting import request_of
-from handraise.core import exact_json
+from handraise.util import exact_json
 
 HEARTBEAT_SECONDS = 5
 _PARAMS = ("name", "arguments", "_meta", "task", "inputResponses")

@@ -20,8 +20,8 @@ from handraise.agent_runtime.gateway import messages
 from handraise.agent_runtime.gateway.callers import MODERN, Caller, Callers, Line
 from handraise.agent_runtime.gateway.gate import Exchange
 from handraise.agent_runtime.gateway.messages import INVALID_PARAMS, INVALID_REQUEST, Fault, Message, part
-from handraise.core import exact_json
-from handraise.core.proxies import is_loopback
+from handraise.util import exact_json
+from handraise.util.proxies import is_loopback
 
 _SESSION = "mcp-session-id"
 _QUIET_SECONDS = 10  # proxies and clients drop a connection that says nothing

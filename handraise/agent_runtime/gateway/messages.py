@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from handraise.core import exact_json
-from handraise.core.problem import Problem
+from handraise.util import exact_json
+from handraise.util.problem import Problem
 
 Message = dict[str, Any]
 Sink = Callable[[Message], None]

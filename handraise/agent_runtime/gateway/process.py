@@ -11,7 +11,7 @@ from typing import Any
 
 from handraise.agent_runtime.gateway.messages import INTERNAL_ERROR, MOST_BYTES, Message, notification
 from handraise.agent_runtime.gateway.upstream import NotSent, Upstream, secrets_among
-from handraise.core import exact_json
+from handraise.util import exact_json
 
 # Clients give the gateway itself about two seconds to end.
 _PATIENCE_SECONDS = 1

@@ -15,8 +15,8 @@ from handraise.agent_runtime.adapters.arguments import as_a_model_sends
 from handraise.agent_runtime.gateway import messages
 from handraise.agent_runtime.gateway.messages import INTERNAL_ERROR, Fault, Message, part
 from handraise.agent_runtime.gateway.upstream import NotSent, Upstream, secrets_among
-from handraise.core import exact_json
-from handraise.core.proxies import proxied
+from handraise.util import exact_json
+from handraise.util.proxies import proxied
 
 log = logging.getLogger("handraise")
 

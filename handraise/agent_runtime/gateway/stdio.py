@@ -13,7 +13,7 @@ from handraise.agent_runtime.gateway.gate import Exchange, Settings
 from handraise.agent_runtime.gateway.messages import Fault, Message
 from handraise.agent_runtime.gateway.relay import Answering, Connect, Relay
 from handraise.agent_runtime.protocol.session import Session
-from handraise.core import exact_json
+from handraise.util import exact_json
 
 
 async def serve(settings: Settings, session: Session, connect: Connect) -> str | None:

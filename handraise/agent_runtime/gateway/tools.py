@@ -14,9 +14,9 @@ from handraise.agent_runtime.adapters.arguments import as_a_model_sends, bounds_
 from handraise.agent_runtime.gateway import messages
 from handraise.agent_runtime.gateway.messages import Fault, Message, part
 from handraise.agent_runtime.gateway.upstream import Upstream
-from handraise.core import limits
-from handraise.core.privacy.masking import shorten
-from handraise.core.request import Bounds
+from handraise.model.request import Bounds
+from handraise.privacy.masking import shorten
+from handraise.util import limits
 
 # With the protocol's defaults, so that a rule can always read them.
 _HINTS = {"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True}

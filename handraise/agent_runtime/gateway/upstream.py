@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from handraise.agent_runtime.gateway import messages
 from handraise.agent_runtime.gateway.messages import Message, Sink, meta_of, part, with_params
-from handraise.core import exact_json
-from handraise.core.privacy.detectors import is_secret_name
-from handraise.core.privacy.masking import HIDDEN
+from handraise.privacy.detectors import is_secret_name
+from handraise.privacy.masking import HIDDEN
+from handraise.util import exact_json
 
 log = logging.getLogger("handraise")
 

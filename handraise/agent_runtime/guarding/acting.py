@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from handraise.agent_runtime.errors import Revoked
 from handraise.agent_runtime.guarding.action import Action
 from handraise.agent_runtime.guarding.asking import Asker, Question, is_about
+from handraise.agent_runtime.guarding.corrections import Lessons, other_point
 from handraise.agent_runtime.guarding.errors import (
     Aborted,
     ElementNotFound,
@@ -19,13 +20,12 @@ from handraise.agent_runtime.guarding.errors import (
 )
 from handraise.agent_runtime.guarding.gui import OTHER_CONTENT, Shown
 from handraise.agent_runtime.guarding.history import Undo
-from handraise.agent_runtime.guarding.lessons import Lessons, other_point
 from handraise.agent_runtime.guarding.memory import ElementMemory
 from handraise.agent_runtime.guarding.model import Element, Secret, Target
-from handraise.agent_runtime.guarding.pace import until
+from handraise.agent_runtime.guarding.runner import until
 from handraise.agent_runtime.protocol.decision import Decision
-from handraise.core.form import as_text
-from handraise.core.request import Option
+from handraise.model.form import as_text
+from handraise.model.request import Option
 
 ATTEMPTS = range(2, 5)  # three questions; each number names the one that would follow
 MOST_FAILURES = 3

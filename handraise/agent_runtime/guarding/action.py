@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from handraise.agent_runtime.guarding.errors import GuiError
 from handraise.agent_runtime.guarding.model import Element, Target
-from handraise.core.form import as_text
+from handraise.model.form import as_text
 
 Kind = Literal[
     "click", "double_click", "right_click", "type", "press", "scroll", "drag", "select", "upload", "goto"

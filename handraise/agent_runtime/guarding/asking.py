@@ -15,13 +15,13 @@ from handraise.agent_runtime.guarding.gui import Gui, Shown
 from handraise.agent_runtime.guarding.model import Screen, Secret, Undone
 from handraise.agent_runtime.guarding.record import TaskRecord
 from handraise.agent_runtime.guarding.redactor import Redactor
-from handraise.agent_runtime.protocol.attendance import Attendance
+from handraise.agent_runtime.protocol.cancel_on_exit import Attendance
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.drafting import request_of
-from handraise.core.language import Locale, translate
-from handraise.core.privacy.masking import HIDDEN
-from handraise.core.request import Box, whole_box
+from handraise.model.request import Box, whole_box
+from handraise.privacy.masking import HIDDEN
 from handraise.redaction import PreparedScreenshot
+from handraise.util.i18n import Locale, translate
 
 _CARD_TEXT, _RULE_TEXT = 600, 20_000  # characters
 

@@ -6,11 +6,11 @@ from typing import Any, Protocol
 from handraise.agent_runtime.guarding.action import Action
 from handraise.agent_runtime.guarding.history import Undo
 from handraise.agent_runtime.guarding.model import Element, Point, Screen, Secret, Target, Undone, Window
-from handraise.agent_runtime.guarding.pace import Pace
 from handraise.agent_runtime.guarding.redactor import Redactor
-from handraise.core.language import Phrase
-from handraise.core.request import Box
+from handraise.agent_runtime.guarding.runner import Pace
+from handraise.model.request import Box
 from handraise.redaction import PreparedScreenshot
+from handraise.util.i18n import Phrase
 
 OTHER_WINDOW = Phrase("Another window or page came to the front.").sentence
 OTHER_CONTENT = Phrase("The screen changed after the answer.").sentence

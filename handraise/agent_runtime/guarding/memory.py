@@ -13,8 +13,8 @@ from PIL import Image
 from handraise.agent_runtime.guarding import pixels
 from handraise.agent_runtime.guarding.errors import GuiError
 from handraise.agent_runtime.guarding.model import Element, Screen, Window, fold, overlap
-from handraise.core.picture import to_png
-from handraise.core.request import Box
+from handraise.model.images import to_png
+from handraise.model.request import Box
 
 FORMAT = 1
 _TOLERANCE = 16  # far stricter than the check before acting: a miss here only costs a question

@@ -11,8 +11,8 @@ from msgspec.structs import force_setattr, replace
 from PIL.Image import Image
 
 from handraise.agent_runtime.guarding.errors import GuiError
-from handraise.core.privacy.secret_values import is_secret_field
-from handraise.core.request import Box, whole_box
+from handraise.model.request import Box, whole_box
+from handraise.privacy.secret_values import is_secret_field
 
 Point = tuple[int, int]
 

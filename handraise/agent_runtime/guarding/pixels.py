@@ -11,7 +11,7 @@ from PIL import ImageChops
 from PIL.Image import Image
 
 from handraise.agent_runtime.guarding.model import Point, Screen, overlap
-from handraise.core.request import Box
+from handraise.model.request import Box
 
 TOLERANCE = 48  # per colour channel: above a hover tint, below a change of text or state
 _OVER_TOLERANCE = [255 * (level > TOLERANCE) for level in range(256)] * 3

@@ -11,12 +11,12 @@ from typing import Any
 import jinja2
 
 from handraise.agent_runtime.protocol.decision import Decision
-from handraise.core.form import as_text, form_fields
-from handraise.core.language import Locale, translate
-from handraise.core.picture import open_picture
-from handraise.core.privacy.detectors import is_secret_name, mask_personal, mask_secrets
-from handraise.core.request import Box, Request, options_of
+from handraise.model.form import as_text, form_fields
+from handraise.model.images import open_picture
+from handraise.model.request import Box, Request, options_of
+from handraise.privacy.detectors import is_secret_name, mask_personal, mask_secrets
 from handraise.redaction import PreparedScreenshot
+from handraise.util.i18n import Locale, translate
 
 
 def masked(text: str) -> str:

@@ -8,12 +8,12 @@ from PIL.Image import Image
 from handraise.agent_runtime.errors import invalid, refusal
 from handraise.agent_runtime.guarding.model import overlap
 from handraise.agent_runtime.protocol.session import Session
-from handraise.core.privacy.masking import HIDDEN
-from handraise.core.problem import Problem
-from handraise.core.request import Box
+from handraise.model.request import Box
+from handraise.privacy.masking import HIDDEN
 from handraise.redaction import PreparedScreenshot, prepare_screenshot
 from handraise.redaction.finding import find_boxes
 from handraise.redaction.lines import TextLine
+from handraise.util.problem import Problem
 
 
 class Redactor:

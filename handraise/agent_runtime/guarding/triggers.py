@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from handraise.agent_runtime.guarding.acting import ATTEMPTS, Acting, Outcome
 from handraise.agent_runtime.guarding.action import Action
 from handraise.agent_runtime.guarding.asking import Asker, Question, is_about
+from handraise.agent_runtime.guarding.corrections import Lessons, other_point
 from handraise.agent_runtime.guarding.errors import GuiError
-from handraise.agent_runtime.guarding.lessons import Lessons, other_point
 from handraise.agent_runtime.guarding.memory import ElementMemory
 from handraise.agent_runtime.guarding.model import Element, Secret, Target, descendants, fold
 from handraise.agent_runtime.protocol.decision import Decision
-from handraise.core import limits
-from handraise.core.request import Option
+from handraise.model.request import Option
+from handraise.util import limits
 
 _CARRY_ON = "carry_on"
 

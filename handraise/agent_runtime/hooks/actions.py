@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from handraise.agent_runtime.hooks.sensitive import holds_secrets, runs_by_itself
-from handraise.core import exact_json, limits
-from handraise.core.diffs import unified_diff
-from handraise.core.distribution import how_to_add
-from handraise.core.request import LOST_HYPHENS, Request, Risk, attachment_digest
+from handraise.model.request import LOST_HYPHENS, Request, Risk, attachment_digest
+from handraise.util import exact_json, limits
+from handraise.util.diffs import unified_diff
+from handraise.util.distribution import how_to_add
 
 # Beyond this an argument travels as the request's attachment. It leaves room for signals that repeat it.
 _INLINE_BYTES = limits.FIELD_BYTES // 4

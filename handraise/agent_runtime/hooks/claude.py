@@ -7,8 +7,8 @@ from typing import Any
 
 from handraise.agent_runtime.hooks.actions import Denied, Workplace, text_of
 from handraise.agent_runtime.hooks.client import CodingAgent, ToolCall, Verdict, folder_from, search_root
-from handraise.core.diffs import unified_diff
-from handraise.core.request import Request
+from handraise.model.request import Request
+from handraise.util.diffs import unified_diff
 
 
 def _describe(call: ToolCall, place: Workplace) -> Request:

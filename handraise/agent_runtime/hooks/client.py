@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from handraise.agent_runtime.hooks.actions import Workplace
-from handraise.core.request import Request
+from handraise.model.request import Request
 
 
 class ToolCall(Struct, frozen=True):

@@ -8,8 +8,8 @@ from pathlib import Path
 from handraise.agent_runtime.hooks import claude
 from handraise.agent_runtime.hooks.actions import Denied, Workplace, text_of
 from handraise.agent_runtime.hooks.client import CodingAgent, ToolCall, folder_from
-from handraise.core.diffs import unified_diff
-from handraise.core.request import Request
+from handraise.model.request import Request
+from handraise.util.diffs import unified_diff
 
 _HEADER = re.compile(r"\*\*\* (Add|Update|Delete) File: (.+)")
 _MOVE = "*** Move to: "

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from handraise.agent_runtime.hooks.actions import Denied, Workplace
 from handraise.agent_runtime.hooks.client import CodingAgent, ToolCall, folder_from, search_root
-from handraise.core.request import Request
+from handraise.model.request import Request
 
 
 def _describe(call: ToolCall, place: Workplace) -> list[Request]:

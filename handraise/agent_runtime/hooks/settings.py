@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from handraise.agent_runtime.hooks import jsonc
 from handraise.agent_runtime.hooks.client import CodingAgent
-from handraise.core.problem import invalid
+from handraise.util.problem import invalid
 
 OWN_PROFILE = "user"
 

@@ -18,7 +18,7 @@ from handraise.agent_runtime.mcp.human import FILL
 from handraise.agent_runtime.mcp.jobs import Jobs
 from handraise.agent_runtime.mcp.observing import for_model
 from handraise.agent_runtime.mcp.replies import WAIT, Reply, Wait, add_tool
-from handraise.core.language import Phrase
+from handraise.util.i18n import Phrase
 
 Place = Annotated[str | tuple[int, int], Field(description="An id from list_elements, or a point [x, y].")]
 Why = Annotated[str, Field(description="What this step is for, in a sentence. The approver reads it.")]

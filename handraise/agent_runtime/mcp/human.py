@@ -12,7 +12,7 @@ from handraise.agent_runtime.client.tickets import Ticket
 from handraise.agent_runtime.mcp.jobs import Jobs
 from handraise.agent_runtime.mcp.replies import WAIT, Reply, Wait, add_tool, decided, pending
 from handraise.agent_runtime.protocol.drafting import request_of
-from handraise.core.request import Risk
+from handraise.model.request import Risk
 
 FILL = "desktop.fill"
 

@@ -10,10 +10,10 @@ from handraise.agent_runtime.desktop.guard import Guard
 from handraise.agent_runtime.desktop.shown import line_of
 from handraise.agent_runtime.guarding.model import Element, Window, overlap
 from handraise.agent_runtime.mcp.replies import Reply, add_tool
-from handraise.core import exact_json
-from handraise.core.privacy.detectors import is_secret_name, mask_personal, mask_secrets
-from handraise.core.privacy.masking import HIDDEN
-from handraise.core.request import Box
+from handraise.model.request import Box
+from handraise.privacy.detectors import is_secret_name, mask_personal, mask_secrets
+from handraise.privacy.masking import HIDDEN
+from handraise.util import exact_json
 
 
 def for_model(guard: Guard, text: str) -> str:

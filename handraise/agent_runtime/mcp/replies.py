@@ -12,7 +12,7 @@ from pydantic import Field
 
 from handraise.agent_runtime.errors import HandraiseError
 from handraise.agent_runtime.protocol.decision import Decision
-from handraise.core import exact_json
+from handraise.util import exact_json
 
 # The most impatient client known gives a call 5 seconds.
 WAIT = 3.0

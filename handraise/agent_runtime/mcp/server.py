@@ -7,7 +7,7 @@ from mcp.server.mcpserver import MCPServer
 from handraise.agent_runtime.client.blocking import Client
 from handraise.agent_runtime.mcp.human import add_human_tools
 from handraise.agent_runtime.mcp.jobs import Jobs
-from handraise.core.distribution import version
+from handraise.util.distribution import version
 
 if TYPE_CHECKING:
     from handraise.agent_runtime.desktop.guard import Guard

@@ -10,8 +10,8 @@ from functools import partial
 from typing import NamedTuple
 
 from handraise.agent_runtime.transports.base import Call, Reply, Transport, promise
-from handraise.core import exact_json
-from handraise.core.privacy.spelling_out import one_line
+from handraise.privacy.invisible import one_line
+from handraise.util import exact_json
 
 log = logging.getLogger("handraise")
 

@@ -12,11 +12,11 @@ from handraise.agent_runtime.errors import HandraiseError, Refused, Unavailable
 from handraise.agent_runtime.protocol import exchange, models, numbers, task_scope
 from handraise.agent_runtime.protocol.session import Flow, Session, run, run_async
 from handraise.agent_runtime.transports.base import Call
-from handraise.core import exact_json, limits
-from handraise.core.case import YES, Purpose
-from handraise.core.commands import Report, TakeClaim
-from handraise.core.form import as_text
-from handraise.core.view import RequestView
+from handraise.model.case import YES, Purpose
+from handraise.model.commands import Report, TakeClaim
+from handraise.model.form import as_text
+from handraise.model.view import RequestView
+from handraise.util import exact_json, limits
 
 log = logging.getLogger("handraise")
 
@@ -182,7 +182,7 @@ def describe(error: BaseException) -> str:
 def as_detail(text: str, hidden: list[str]) -> str:
     """Text for the record, without the secret answers that it may quote."""
     for secret in hidden:
-        from handraise.core.privacy.masking import HIDDEN  # slow to import, and seldom needed
+        from handraise.privacy.masking import HIDDEN  # slow to import, and seldom needed
 
         text = text.replace(secret, HIDDEN)
     return text[: limits.FEEDBACK_LENGTH].encode(errors="replace").decode()

@@ -14,11 +14,11 @@ from msgspec.structs import replace
 from handraise.agent_runtime.errors import invalid, refusal
 from handraise.agent_runtime.protocol import models, numbers
 from handraise.agent_runtime.protocol.task_scope import inherit
-from handraise.core import exact_json, limits
-from handraise.core.distribution import how_to_add
-from handraise.core.problem import Problem
-from handraise.core.request import RANDOM_KEY, Bounds, Box, OnTimeout, Request, Risk, Trigger, bounds_of
-from handraise.core.validation import check_name, check_request
+from handraise.model.request import RANDOM_KEY, Bounds, Box, OnTimeout, Request, Risk, Trigger, bounds_of
+from handraise.model.validation import check_name, check_request
+from handraise.util import exact_json, limits
+from handraise.util.distribution import how_to_add
+from handraise.util.problem import Problem
 
 
 class Fields(TypedDict, total=False):

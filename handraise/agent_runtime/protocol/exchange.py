@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from handraise.agent_runtime.errors import Unavailable, refusal
 from handraise.agent_runtime.protocol.session import Flow, Session, Wait
 from handraise.agent_runtime.transports.base import Call, Reply, await_reply, await_reply_async
-from handraise.core import exact_json
-from handraise.core.privacy.spelling_out import one_line
+from handraise.privacy.invisible import one_line
+from handraise.util import exact_json
 
 T = TypeVar("T")
 

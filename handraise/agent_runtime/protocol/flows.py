@@ -12,18 +12,18 @@ from msgspec.structs import replace
 
 from handraise.agent_runtime.errors import Paused, Refused
 from handraise.agent_runtime.protocol import drafting, exchange, task_scope
-from handraise.agent_runtime.protocol.attendance import Attendance
+from handraise.agent_runtime.protocol.cancel_on_exit import Attendance
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.questions import Answerer
 from handraise.agent_runtime.protocol.session import Flow, Session, Wait
 from handraise.agent_runtime.transports.base import READ_AGAIN, Call, Reply
-from handraise.core import exact_json
-from handraise.core.case import YES, Purpose, Status
-from handraise.core.commands import Report, TakeClaim
-from handraise.core.envelope import ListQuery, Withdrawal
-from handraise.core.privacy.spelling_out import one_line
-from handraise.core.request import Request
-from handraise.core.view import Page, RequestView
+from handraise.model.case import YES, Purpose, Status
+from handraise.model.commands import Report, TakeClaim
+from handraise.model.request import Request
+from handraise.model.view import Page, RequestView
+from handraise.model.wire import ListQuery, Withdrawal
+from handraise.privacy.invisible import one_line
+from handraise.util import exact_json
 
 log = logging.getLogger("handraise")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from handraise.core.exact_json import encode, is_number, loads, same
+from handraise.util.exact_json import encode, is_number, loads, same
 
 _MARK = "$handraise"
 _FORMAT = 1

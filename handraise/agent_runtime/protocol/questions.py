@@ -10,9 +10,9 @@ from handraise.agent_runtime.protocol import exchange, task_scope
 from handraise.agent_runtime.protocol.decision import as_detail
 from handraise.agent_runtime.protocol.session import Flow, Session, Wait
 from handraise.agent_runtime.transports.base import Call
-from handraise.core import exact_json
-from handraise.core.commands import AgentComment
-from handraise.core.view import RequestView
+from handraise.model.commands import AgentComment
+from handraise.model.view import RequestView
+from handraise.util import exact_json
 
 log = logging.getLogger("handraise")
 

@@ -12,9 +12,9 @@ from handraise.agent_runtime.errors import invalid
 from handraise.agent_runtime.protocol.background import Background
 from handraise.agent_runtime.protocol.status_line import StatusLine
 from handraise.agent_runtime.transports.base import Transport
-from handraise.core.distribution import how_to_add
-from handraise.core.privacy.kinds import checked_kinds
-from handraise.core.problem import Problem
+from handraise.privacy.categories import checked_kinds
+from handraise.util.distribution import how_to_add
+from handraise.util.problem import Problem
 
 T = TypeVar("T")
 

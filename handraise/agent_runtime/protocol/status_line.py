@@ -2,8 +2,8 @@
 
 import sys
 
-from handraise.core.privacy.spelling_out import one_line
-from handraise.core.view import RequestView
+from handraise.model.view import RequestView
+from handraise.privacy.invisible import one_line
 
 # More blocked calls than this is a service, where a line for each would bury its own output.
 _MOST_SHOWN = 5
@@ -19,7 +19,7 @@ class StatusLine:
             return
         if view.id not in self._shown and len(self._shown) >= _MOST_SHOWN:
             return
-        from handraise.core.privacy.detectors import mask_secrets  # its patterns are slow to compile
+        from handraise.privacy.detectors import mask_secrets  # its patterns are slow to compile
 
         title = mask_secrets(view.request.title)
         title = title if len(title) <= 80 else f"{title[:79]}…"

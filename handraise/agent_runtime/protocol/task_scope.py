@@ -6,8 +6,8 @@ from contextvars import ContextVar
 
 from msgspec.structs import replace
 
-from handraise.core.request import Request
-from handraise.core.view import InstructionView
+from handraise.model.request import Request
+from handraise.model.view import InstructionView
 
 RECENT_STEPS = 20
 

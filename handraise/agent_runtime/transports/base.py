@@ -6,9 +6,9 @@ from typing import Protocol
 
 from msgspec import Struct, field
 
-from handraise.core import exact_json
-from handraise.core.envelope import Operation
-from handraise.core.problem import Problem
+from handraise.model.wire import Operation
+from handraise.util import exact_json
+from handraise.util.problem import Problem
 
 
 class Call(Struct, frozen=True):

@@ -20,10 +20,10 @@ from handraise.agent_runtime.transports.base import (
     settled,
 )
 from handraise.agent_runtime.transports.shared_wait import SharedWait
-from handraise.core import exact_json, limits
-from handraise.core.envelope import Operation
-from handraise.core.problem import Problem
-from handraise.core.proxies import proxied
+from handraise.model.wire import Operation
+from handraise.util import exact_json, limits
+from handraise.util.problem import Problem
+from handraise.util.proxies import proxied
 
 if TYPE_CHECKING:
     import asyncio  # slow to import, and a hook's process lives for one call

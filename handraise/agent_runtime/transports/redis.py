@@ -24,10 +24,11 @@ from handraise.agent_runtime.transports.base import (
     settled,
 )
 from handraise.agent_runtime.transports.reply_reader import BLOCK_SECONDS, ReplyReader
-from handraise.core import exact_json, streams
-from handraise.core.envelope import FORMAT, Envelope
-from handraise.core.problem import Problem
-from handraise.store.connection import from_url
+from handraise.model import streams
+from handraise.model.wire import FORMAT, Envelope
+from handraise.store.redis.connection import from_url
+from handraise.util import exact_json
+from handraise.util.problem import Problem
 
 _SILENCE = outage("Redis took the call, but no bot has replied; check that it runs and knows this agent")
 # Worth doing only while the caller waits. A claim taken later would block an action that never ran.

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from handraise.agent_runtime.transports.base import READ_AGAIN, Reply, outage, promise, settled
-from handraise.core import exact_json
-from handraise.core.envelope import Opener
+from handraise.model.wire import Opener
+from handraise.util import exact_json
 
 BLOCK_SECONDS = 5
 _BATCH = 200

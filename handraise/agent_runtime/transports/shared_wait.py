@@ -14,8 +14,8 @@ import httpx
 from msgspec import Struct
 
 from handraise.agent_runtime.transports.base import READ_AGAIN, Call, Reply, outage, promise
-from handraise.core import exact_json, limits
-from handraise.core.shared_wait import MEDIA_TYPE, Additions, WaitLine
+from handraise.model.shared_wait import MEDIA_TYPE, Additions, WaitLine
+from handraise.util import exact_json, limits
 
 _ANSWER_SECONDS = 5.0
 _ARRIVAL_SECONDS = 15.0

@@ -8,25 +8,26 @@ from contextlib import suppress
 from cryptography.fernet import InvalidToken
 from msgspec.structs import asdict, replace
 
-from handraise.bot.desk.access import list_cases, visible_case
-from handraise.bot.desk.commit import SECRET_FIELDS
-from handraise.bot.desk.desk import Desk
+from handraise.bot.commands.access import list_cases, visible_case
+from handraise.bot.commands.commit import SECRET_FIELDS
+from handraise.bot.commands.handler import Desk
 from handraise.bot.directory.setup import Caller
-from handraise.core import exact_json, limits, task_cycle
-from handraise.core.case import Case
-from handraise.core.commands import AgentComment, Cancel, Command, Report, TakeClaim
-from handraise.core.envelope import ListQuery, Withdrawal
-from handraise.core.privacy.masking import shorten
-from handraise.core.problem import Problem
-from handraise.core.task import Task, TaskUpdate
-from handraise.core.validation import check_name, parse_request
-from handraise.core.view import Page, RequestView, TaskView
-from handraise.core.viewing import agent_view, task_view, with_secret_values
-from handraise.store import tasks
-from handraise.store.attachments import is_first_time, read_checkpoint, read_secrets
-from handraise.store.cases import write_events
-from handraise.store.lookup import find_task
-from handraise.store.transaction import Transaction
+from handraise.engine.serializers import agent_view, task_view, with_secret_values
+from handraise.engine.tasks import update as apply_report
+from handraise.model.case import Case
+from handraise.model.commands import AgentComment, Cancel, Command, Report, TakeClaim
+from handraise.model.task import Task, TaskUpdate
+from handraise.model.validation import check_name, parse_request
+from handraise.model.view import Page, RequestView, TaskView
+from handraise.model.wire import ListQuery, Withdrawal
+from handraise.privacy.masking import shorten
+from handraise.store.redis.transaction import Transaction
+from handraise.store.requests import tasks
+from handraise.store.requests.cases import write_events
+from handraise.store.requests.lookup import find_task
+from handraise.store.requests.sidecars import is_first_time, read_checkpoint, read_secrets
+from handraise.util import exact_json, limits
+from handraise.util.problem import Problem
 
 _STEPS_IN_REPLY = 20
 
@@ -106,7 +107,7 @@ def update_task(desk: Desk, agent: str, body: bytes | str, once: str | None = No
         before = tasks.load_task(transaction, agent, update.task)
         if once is not None and not is_first_time(transaction, f"task:{agent}:{once}") and before is not None:
             return before
-        task, step, events = task_cycle.update(before, agent, update, now)
+        task, step, events = apply_report(before, agent, update, now)
         if step is not None:
             tasks.write_step(transaction, task, step)
         tasks.write_task(transaction, task, now)

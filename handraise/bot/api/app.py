@@ -15,9 +15,9 @@ from handraise.bot.api import metrics, platforms, routes
 from handraise.bot.api import people as people
 from handraise.bot.api import requests as requests  # its routes add themselves to the table
 from handraise.bot.api import waits as waits
-from handraise.bot.desk.desk import Desk
+from handraise.bot.commands.handler import Desk
+from handraise.bot.http.admission import Door
 from handraise.bot.http.context import REFUSALS, Context, refuse
-from handraise.bot.http.room import Door
 from handraise.bot.web.mount import mount_web
 from handraise.connectors.base import Prepares
 

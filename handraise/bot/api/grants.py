@@ -5,14 +5,14 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from handraise.bot.api.routes import route
-from handraise.bot.desk import grants
-from handraise.bot.desk.desk import Desk
+from handraise.bot.commands import grants
+from handraise.bot.commands.handler import Desk
 from handraise.bot.http.context import caller_of, context_of, json_response, read_query
-from handraise.core.case import Case
-from handraise.core.commands import Act, Actor
-from handraise.core.problem import Problem
-from handraise.core.view import GrantPage, GrantView, Page
-from handraise.core.viewing import person_view
+from handraise.engine.serializers import person_view
+from handraise.model.case import Case
+from handraise.model.commands import Act, Actor
+from handraise.model.view import GrantPage, GrantView, Page
+from handraise.util.problem import Problem
 
 
 class _Paging(Struct):

@@ -14,17 +14,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from handraise.bot.api import agents
-from handraise.bot.desk.desk import Desk
-from handraise.core import exact_json, limits
-from handraise.core.envelope import FORMAT, Envelope, ListQuery, seal
-from handraise.core.form import form_fields
-from handraise.core.problem import Problem, invalid, too_large
-from handraise.core.request import Request
-from handraise.core.validation import check_name
-from handraise.core.view import RequestView
-from handraise.store.connection import StoreError
+from handraise.bot.commands.handler import Desk
+from handraise.model.form import form_fields
+from handraise.model.request import Request
+from handraise.model.validation import check_name
+from handraise.model.view import RequestView
+from handraise.model.wire import FORMAT, Envelope, ListQuery, seal
+from handraise.store.coordination.lease import Lease
 from handraise.store.intake import Streams
-from handraise.store.lease import Lease
+from handraise.store.redis.connection import StoreError
+from handraise.util import exact_json, limits
+from handraise.util.problem import Problem, invalid, too_large
 
 log = logging.getLogger("handraise.bot")
 

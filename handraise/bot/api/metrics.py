@@ -12,15 +12,16 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from handraise.bot.desk.desk import Desk
+from handraise.bot.commands.handler import Desk
 from handraise.bot.http.context import bearer, context_of
-from handraise.core.case import OPEN
-from handraise.core.problem import Problem
-from handraise.store import cases, outbox
-from handraise.store.measures import BOUNDS, read_levels, read_totals
-from handraise.store.record import read_head, unsealed_count
-from handraise.store.stops import read_stops
+from handraise.model.case import OPEN
+from handraise.store.audit.record import read_head, unsealed_count
+from handraise.store.coordination.stops import read_stops
+from handraise.store.delivery import outbox
+from handraise.store.metrics import BOUNDS, read_levels, read_totals
+from handraise.store.requests import cases
 from handraise.store.store import Store
+from handraise.util.problem import Problem
 
 router = APIRouter()
 

@@ -4,10 +4,10 @@ from fastapi import Request, Response
 from msgspec import Struct
 
 from handraise.bot.api.routes import route
-from handraise.bot.desk.absence import set_away
+from handraise.bot.commands.absence import set_away
 from handraise.bot.http.context import caller_of, context_of, json_response, read_body
-from handraise.core import exact_json
-from handraise.core.view import AbsenceView
+from handraise.model.view import AbsenceView
+from handraise.util import exact_json
 
 _BODY_BYTES = 4096
 

@@ -4,12 +4,12 @@ import asyncio
 
 from fastapi import APIRouter, Request, Response
 
-from handraise.bot.chat.front import ChatFront
-from handraise.bot.desk.desk import Desk
+from handraise.bot.chat.inbound import ChatFront
+from handraise.bot.commands.handler import Desk
 from handraise.bot.http.context import context_of, json_response, read_body
 from handraise.connectors.base import HttpReply, Receives
-from handraise.core.problem import Problem
-from handraise.store.limits import within_limit
+from handraise.store.coordination.rate_limit import within_limit
+from handraise.util.problem import Problem
 
 router = APIRouter()
 

@@ -12,8 +12,8 @@ from msgspec.structs import asdict
 
 from handraise.bot.api import agents
 from handraise.bot.api.routes import route
-from handraise.bot.desk.access import list_cases, visible_case
-from handraise.bot.desk.desk import Desk
+from handraise.bot.commands.access import list_cases, visible_case
+from handraise.bot.commands.handler import Desk
 from handraise.bot.directory.setup import Caller
 from handraise.bot.http.context import (
     agent_of,
@@ -25,16 +25,16 @@ from handraise.bot.http.context import (
     read_query,
 )
 from handraise.bot.http.speed import end_of_wait
-from handraise.core import exact_json, limits
-from handraise.core import request as wire
-from handraise.core.case import Status
-from handraise.core.commands import Act, Actor, Answer, Command, Decide, Report, TakeClaim
-from handraise.core.envelope import ListQuery, Withdrawal
-from handraise.core.problem import Problem, invalid
-from handraise.core.task import TaskUpdate
-from handraise.core.verbs import VERBS, Verb
-from handraise.core.view import Page, RequestView, TaskView
-from handraise.core.viewing import person_view
+from handraise.engine.actions.verbs import VERBS, Verb
+from handraise.engine.serializers import person_view
+from handraise.model import request as wire
+from handraise.model.case import Status
+from handraise.model.commands import Act, Actor, Answer, Command, Decide, Report, TakeClaim
+from handraise.model.task import TaskUpdate
+from handraise.model.view import Page, RequestView, TaskView
+from handraise.model.wire import ListQuery, Withdrawal
+from handraise.util import exact_json, limits
+from handraise.util.problem import Problem, invalid
 
 _SMALL_BODY = 2 * limits.FIELD_BYTES
 

@@ -27,12 +27,12 @@ from handraise.bot.http.context import (
     read_body,
 )
 from handraise.bot.http.waiters import ANY, WAIT_PREFIX
-from handraise.core import exact_json, limits
-from handraise.core.problem import Problem, invalid, too_large
-from handraise.core.shared_wait import MEDIA_TYPE, Additions, Opening, WaitLine
-from handraise.store import hints
-from handraise.store.cases import Stamp, read_stamps
-from handraise.store.connection import StoreError
+from handraise.model.shared_wait import MEDIA_TYPE, Additions, Opening, WaitLine
+from handraise.store.delivery import pubsub
+from handraise.store.redis.connection import StoreError
+from handraise.store.requests.cases import Stamp, read_stamps
+from handraise.util import exact_json, limits
+from handraise.util.problem import Problem, invalid, too_large
 
 _BODY_BYTES = 100 * limits.WAITS_PER_CALL
 _MOST_QUEUED = 20 * limits.WAITS_PER_CALL
@@ -71,7 +71,7 @@ async def add_to_wait(request: Request) -> Response:
     if context.waiters.is_followed(name):
         context.waiters.wake(name, news)
     else:
-        await context.for_agents.quick(partial(hints.relay, context.desk.store, name, news))
+        await context.for_agents.quick(partial(pubsub.relay, context.desk.store, name, news))
     return json_response(additions)
 
 

@@ -1,6 +1,6 @@
 """The record: events are chained in Redis, then sealed into signed files. docs/audit.md has the format."""
 
-from handraise.bot.audit.chain import chain_events
+from handraise.bot.audit.hash_chain import chain_events
 from handraise.bot.audit.reading import recorded_events
 from handraise.bot.audit.sealing import notice_rewind, seal_events
 from handraise.bot.audit.verify import verify_export, verify_store

@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from handraise.bot.audit.chain import read_event
+from handraise.bot.audit.hash_chain import read_event
 from handraise.bot.audit.lines import Entry, Seal, Signed, link, parse
-from handraise.core.event import Event
-from handraise.store.cases import NewerFormat
-from handraise.store.record import FORMAT, START
+from handraise.model.event import Event
+from handraise.store.audit.record import FORMAT, START
+from handraise.store.requests.cases import NewerFormat
 
 _FAULTS_KEPT = 20
 

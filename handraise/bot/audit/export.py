@@ -7,17 +7,17 @@ from datetime import UTC, datetime
 from math import inf
 from typing import TextIO
 
-from handraise.bot.audit.chain import chain_events
 from handraise.bot.audit.checking import Checker, Report
+from handraise.bot.audit.hash_chain import chain_events
 from handraise.bot.audit.lines import parse, public_keys
 from handraise.bot.audit.reading import record_lines
 from handraise.bot.audit.verify import Watch
 from handraise.bot.config.keyring import Keyring
-from handraise.core import exact_json
-from handraise.core.event import Event
-from handraise.core.privacy.masking import one_line, shorten
-from handraise.store.screenshots import Screenshots
+from handraise.model.event import Event
+from handraise.privacy.masking import one_line, shorten
+from handraise.store.blobs.screenshots import Screenshots
 from handraise.store.store import Store
+from handraise.util import exact_json
 
 _FIELDS = ("type", "request", "agent", "by", "via", "revision")
 _DIGESTS = ("args_digest", "screenshot_digest", "config_digest")

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from handraise.bot.audit.checking import Report
-from handraise.core import exact_json
-from handraise.core.event import Event
+from handraise.model.event import Event
+from handraise.util import exact_json
 
 # The events that a stored request is held against. The last of each kind counts.
 KEPT = ("decided", "claimed", "masked", "revoked", "voided", "scanned", "granted", "grant_ended")

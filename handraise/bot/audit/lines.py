@@ -9,7 +9,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from handraise.bot.config.keyring import Keyring
-from handraise.store.record import FORMAT
+from handraise.store.audit.record import FORMAT
 
 PUBLIC_KEY = re.compile(r"ed25519:[0-9a-f]{64}")
 

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Iterator
 
-from handraise.bot.audit.chain import chain_events, read_event
+from handraise.bot.audit.hash_chain import chain_events, read_event
 from handraise.bot.audit.lines import Entry, parse, seal_line, segment_name
 from handraise.bot.config.keyring import Keyring
-from handraise.core.event import Event
-from handraise.store.record import read_head, read_unsealed
+from handraise.model.event import Event
+from handraise.store.audit.record import read_head, read_unsealed
 from handraise.store.store import Store
 
 _PAGE = 2000

@@ -9,19 +9,20 @@ from typing import Literal
 
 from msgspec import DecodeError
 
-from handraise.bot.audit.chain import chain_events
-from handraise.bot.desk.desk import Desk
+from handraise.bot.audit.hash_chain import chain_events
+from handraise.bot.commands.handler import Desk
 from handraise.bot.directory.setup import Setup
-from handraise.core import exact_json
-from handraise.core.case import FORMAT, OWN_AGENT, Case, first_id_at
-from handraise.core.change import event_about
-from handraise.core.privacy.cases import masked
-from handraise.store import archive, erasing, outbox
-from handraise.store.archive import ArchivedCase
-from handraise.store.cases import newest_first, read_cases, read_timeline
-from handraise.store.lease import Lease
-from handraise.store.long_texts import erase_attachments
+from handraise.engine.change import event_about
+from handraise.model.case import FORMAT, OWN_AGENT, Case, first_id_at
+from handraise.privacy.cases import masked
+from handraise.store.coordination.lease import Lease
+from handraise.store.delivery import outbox
+from handraise.store.requests import archive, retention
+from handraise.store.requests.archive import ArchivedCase
+from handraise.store.requests.attachments import erase_attachments
+from handraise.store.requests.cases import newest_first, read_cases, read_timeline
 from handraise.store.store import Store
+from handraise.util import exact_json
 
 _TURN_SECONDS = 30
 _BATCH = 100
@@ -34,13 +35,13 @@ log = logging.getLogger("handraise.retention")
 
 def archive_closed(store: Store, setup: Setup, now: float) -> None:
     cutoff, until = now - setup.config.retention, time.monotonic() + _TURN_SECONDS
-    erasing.trim_replies(store, [*setup.config.agents, OWN_AGENT], setup.config.retention, now)
-    if not any(erasing.older_than(store, what, cutoff, 0, 1) for what in _KINDS):
+    retention.trim_replies(store, [*setup.config.agents, OWN_AGENT], setup.config.retention, now)
+    if not any(retention.older_than(store, what, cutoff, 0, 1) for what in _KINDS):
         return
 
     def move(what: str, names: list[str]) -> int:
         if what == "tasks":
-            return sum(pool.map(partial(erasing.archive_task, store, cutoff), names))
+            return sum(pool.map(partial(retention.archive_task, store, cutoff), names))
         # Each is in the archive before it leaves Redis, and leaves only if it has not changed since.
         copies = list(filter(None, pool.map(partial(_copy_case, store, setup, now), names)))
         # The record has the digest of the arguments as they were, and must vouch for the masked ones too.
@@ -49,7 +50,7 @@ def archive_closed(store: Store, setup: Setup, now: float) -> None:
             for case, copy in copies
             if copy.args != case.args
         ]
-        moved = erasing.erase_unchanged(store, [case for case, _ in copies], events, setup.digest)
+        moved = retention.erase_unchanged(store, [case for case, _ in copies], events, setup.digest)
         if any(case.attachment_bytes for case, _ in copies):
             erase_attachments(store, first_id_at(cutoff))
         return moved
@@ -58,7 +59,7 @@ def archive_closed(store: Store, setup: Setup, now: float) -> None:
     with Lease(store, "retention:lease", 120).kept(wait=2) as held, ThreadPoolExecutor(8, "archive") as pool:
         for what in _KINDS if held else ():
             staying = 0
-            while names := erasing.older_than(store, what, cutoff, staying, _BATCH):
+            while names := retention.older_than(store, what, cutoff, staying, _BATCH):
                 staying += len(names) - move(what, names)
                 if time.monotonic() > until:
                     return
@@ -100,7 +101,7 @@ def expire_screenshots(desk: Desk) -> None:
     """A picture goes once it was last sent, and its last request closed, that long ago."""
     keep, now = desk.setup.config.screenshot_retention, desk.clock()
     if keep is None or not desk.store.transact(
-        lambda each: erasing.is_sweep_due(each, now, min(keep / 10, 3600))
+        lambda each: retention.is_sweep_due(each, now, min(keep / 10, 3600))
     ):
         return
     cutoff = now - keep
@@ -116,5 +117,5 @@ def expire_screenshots(desk: Desk) -> None:
 
 def _still_shown(store: Store, cutoff: float) -> set[str]:
     # Open ones first: a case that closes meanwhile is then seen twice, rather than never.
-    cases = chain(newest_first(store, ["open"], size=_BATCH), erasing.closed_since(store, cutoff))
+    cases = chain(newest_first(store, ["open"], size=_BATCH), retention.closed_since(store, cutoff))
     return {digest for case in cases for digest in case.pictures}

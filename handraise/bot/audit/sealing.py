@@ -9,15 +9,15 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from handraise.bot.audit import rewind
-from handraise.bot.audit.chain import chain_events, extend, read_event
+from handraise.bot.audit import recovery
+from handraise.bot.audit.hash_chain import chain_events, extend, read_event
 from handraise.bot.audit.lines import Entry, Seal, Signed, link, parse, public_keys, seal_line, segment_name
+from handraise.bot.commands.handler import Desk
 from handraise.bot.config.keyring import Keyring
-from handraise.bot.desk.desk import Desk
-from handraise.store import record, witness
-from handraise.store.record import START, Head, Plan, read_head, read_unsealed
+from handraise.store.audit import record, rollback_marker
+from handraise.store.audit.record import START, Head, Plan, read_head, read_unsealed
+from handraise.store.redis.transaction import Transaction
 from handraise.store.store import Store
-from handraise.store.transaction import Transaction
 
 SEAL_SECONDS = 60
 SEGMENT_ENTRIES = 2000
@@ -46,8 +46,8 @@ def seal_events(desk: Desk, *, at_once: bool = False) -> None:
 
 
 def notice_rewind(desk: Desk) -> None:
-    if not witness.advance(desk.store):
-        desk.store.transact(partial(rewind.hold, desk))
+    if not rollback_marker.advance(desk.store):
+        desk.store.transact(partial(recovery.hold, desk))
         seal_events(desk)
 
 
@@ -84,10 +84,10 @@ def _take_up(desk: Desk, number: int, data: bytes) -> None:
     head, mine = read_unsealed(desk.store, 0, len(lines))
     if head.segment + 1 == number and mine[: len(lines)] != lines:
         # Before Redis takes the segment up, so that a kill in between only repeats this.
-        desk.store.transact(partial(rewind.hold, desk))
+        desk.store.transact(partial(recovery.hold, desk))
         entries = (each for each in map(parse, lines) if isinstance(each, Entry))
         if _is_ours(desk, signed.seal, lines):
-            rewind.replay(desk, filter(None, (read_event(each.event) for each in entries)))
+            recovery.replay(desk, filter(None, (read_event(each.event) for each in entries)))
 
     def work(transaction: Transaction) -> bool:
         head = record.load_head(transaction)

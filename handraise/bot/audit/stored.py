@@ -8,13 +8,13 @@ from msgspec import DecodeError
 
 from handraise.bot.audit.checking import Report
 from handraise.bot.audit.ledger import Fact, Ledger
-from handraise.core import exact_json
-from handraise.core.case import Case, Decision
-from handraise.core.privacy.masking import without_secrets
-from handraise.store import archive
-from handraise.store.cases import ids_in_redis
-from handraise.store.lookup import stored_case
+from handraise.model.case import Case, Decision
+from handraise.privacy.masking import without_secrets
+from handraise.store.requests import archive
+from handraise.store.requests.cases import ids_in_redis
+from handraise.store.requests.lookup import stored_case
 from handraise.store.store import Store
+from handraise.util import exact_json
 
 
 def compare_stored(

@@ -8,16 +8,16 @@ from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
 
-from handraise.bot.audit.chain import chain_events, read_event
 from handraise.bot.audit.checking import Checker, Report
+from handraise.bot.audit.hash_chain import chain_events, read_event
 from handraise.bot.audit.ledger import Ledger
 from handraise.bot.audit.lines import Entry, parse, public_keys
 from handraise.bot.audit.reading import record_lines
 from handraise.bot.audit.stored import compare_stored
 from handraise.bot.config.keyring import Keyring
-from handraise.core.event import Event
-from handraise.store import witness
-from handraise.store.screenshots import Screenshots
+from handraise.model.event import Event
+from handraise.store.audit import rollback_marker
+from handraise.store.blobs.screenshots import Screenshots
 from handraise.store.store import Store
 
 # Far longer than any event, yet a wrong file with no line breaks is not read whole.
@@ -49,7 +49,7 @@ def verify_store(
                     ledger.see(entry.seq, event)
 
         compare_stored(store, ledger, report, pictures.is_true, read_on)
-    if witness.is_behind(store):
+    if rollback_marker.is_behind(store):
         report.fault(end + 1, "Redis has gone back in time. Start Handraise, which applies what was sealed")
     return report
 

@@ -2,8 +2,8 @@
 
 from handraise.bot.cards.wording import clock_time
 from handraise.bot.directory.setup import Setup
-from handraise.core.language import Phrase
-from handraise.core.view import AbsenceView
+from handraise.model.view import AbsenceView
+from handraise.util.i18n import Phrase
 
 
 def absence_phrase(absence: AbsenceView, setup: Setup) -> Phrase:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import Connector
-from handraise.core.case import Destination
-from handraise.core.language import Locale, translate
+from handraise.model.case import Destination
+from handraise.util.i18n import Locale, translate
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,19 +7,19 @@ from msgspec.structs import replace
 
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
+from handraise.bot.cards.button_payload import Token
 from handraise.bot.cards.discussion import discussion
 from handraise.bot.cards.drawing import arguments
 from handraise.bot.cards.facts import formats_of, is_whole, size_of
-from handraise.bot.cards.tokens import Token
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Button, Card, Choice, Fact, Form, Input
-from handraise.core.case import Case
-from handraise.core.deciding import decision_phrase
-from handraise.core.eligibility import rules_of, waiting_for
-from handraise.core.privacy.cases import masked
-from handraise.core.privacy.masking import one_line, shorten, without_personal
-from handraise.core.privacy.shown import Line
-from handraise.store.batches import Batch, Listed, Listing
+from handraise.engine.actions.decide import decision_phrase
+from handraise.engine.approvers.eligibility import rules_of, waiting_for
+from handraise.model.case import Case
+from handraise.privacy.cases import masked
+from handraise.privacy.masking import one_line, shorten, without_personal
+from handraise.privacy.shown import Line
+from handraise.store.delivery.batches import Batch, Listed, Listing
 
 MOST_ITEMS = 40
 _LINE_BYTES = 400

@@ -7,17 +7,17 @@ comes back empty was cleared, which is neither untouched nor the default.
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from handraise.core import exact_json
-from handraise.core.case import Case
-from handraise.core.commands import Answer, Verdict
-from handraise.core.form import Field, as_text, edit_fields, form_fields, from_text
-from handraise.core.language import Locale, Phrase, translate
-from handraise.core.privacy.cases import shown_values
-from handraise.core.privacy.masking import HIDDEN, one_line, without_secrets
-from handraise.core.privacy.shown import Style, field_label, prefilled
-from handraise.core.privacy.spelling_out import unspelt, visible
-from handraise.core.problem import invalid_fields
-from handraise.core.request import options_of
+from handraise.model.case import Case
+from handraise.model.commands import Answer, Verdict
+from handraise.model.form import Field, as_text, edit_fields, form_fields, from_text
+from handraise.model.request import options_of
+from handraise.privacy.cases import shown_values
+from handraise.privacy.invisible import unspelt, visible
+from handraise.privacy.masking import HIDDEN, one_line, without_secrets
+from handraise.privacy.shown import Style, field_label, prefilled
+from handraise.util import exact_json
+from handraise.util.i18n import Locale, Phrase, translate
+from handraise.util.problem import invalid_fields
 
 _NO: dict[str, Verdict] = {"return": "return", "reject": "reject", "stop": "reject"}
 

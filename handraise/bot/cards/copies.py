@@ -10,11 +10,11 @@ from handraise.bot.cards.links import personal_link
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import Connector
 from handraise.connectors.card import Card, Picture
-from handraise.core import exact_json
-from handraise.core.case import Case, Destination
-from handraise.core.eligibility import rule_of, rules_of
-from handraise.core.viewing import agent_view
+from handraise.engine.approvers.eligibility import rule_of, rules_of
+from handraise.engine.serializers import agent_view
+from handraise.model.case import Case, Destination
 from handraise.store.store import Store
+from handraise.util import exact_json
 
 _MOST_MENTIONS = 20
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from handraise.bot.cards.audience import Audience
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Passage
-from handraise.core.case import Case, Comment
-from handraise.core.privacy.masking import one_line, shorten, without_personal
+from handraise.model.case import Case, Comment
+from handraise.privacy.masking import one_line, shorten, without_personal
 
 _NEWEST = 3
 

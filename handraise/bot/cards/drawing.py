@@ -4,22 +4,22 @@ from typing import NamedTuple
 
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
+from handraise.bot.cards.button_payload import Control, Token
 from handraise.bot.cards.discussion import discussion
 from handraise.bot.cards.facts import earlier_values, facts_of, fit, formats_of, is_whole, size_of, styles_of
 from handraise.bot.cards.forms import form_of, shown_by_controls
-from handraise.bot.cards.tokens import Control, Token
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Button, Card, Fact, Passage, Tone
-from handraise.core import granting
-from handraise.core.case import Case, Status
-from handraise.core.eligibility import eligible, rules_of
-from handraise.core.notes import notes_of
-from handraise.core.privacy.cases import masked
-from handraise.core.privacy.masking import one_line, shorten, visible, without_personal
-from handraise.core.privacy.shown import Line, form_lines, option_lines
-from handraise.core.request import options_of
-from handraise.core.rule import Rule
-from handraise.core.verbs import VERBS, Verb
+from handraise.engine.actions import grant
+from handraise.engine.actions.verbs import VERBS, Verb
+from handraise.engine.approvers.eligibility import eligible, rules_of
+from handraise.engine.notes import notes_of
+from handraise.engine.rule import Rule
+from handraise.model.case import Case, Status
+from handraise.model.request import options_of
+from handraise.privacy.cases import masked
+from handraise.privacy.masking import one_line, shorten, visible, without_personal
+from handraise.privacy.shown import Line, form_lines, option_lines
 
 _TONES: dict[Status, Tone] = {"approved": "yes", "answered": "yes", "rejected": "no", "returned": "no"}
 # What a glance on a phone can take in. Review has no such limits.
@@ -48,7 +48,7 @@ def draw(real: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
     asks = asks and (audience.person is None or audience.person in eligible(case, setup.router, now))
     waiting: Tone = "danger" if case.request.risk == "critical" else "waiting"
     state = audience.say("Needs your answer") if case.is_open and not case.grace else shorten(banner, 150)
-    offer = granting.offer(real, setup.router) if asks and whole else None
+    offer = grant.offer(real, setup.router) if asks and whole else None
     card = Card(
         request_id=case.id,
         locale=audience.locale,
@@ -204,9 +204,9 @@ def _answers(case: Case, setup: Setup, audience: Audience, whole: bool) -> list[
 
 
 def _grant_button(case: Case, rule: Rule, audience: Audience) -> Button:
-    seconds = granting.usual_length(rule)
-    token = Token("grant", case.id, case.revision, f"{seconds}s_{granting.terms_of(rule)}")
-    return Button(str(token), audience.say("Approve for {length}", length=granting.length_phrase(seconds)))
+    seconds = grant.usual_length(rule)
+    token = Token("grant", case.id, case.revision, f"{seconds}s_{grant.terms_of(rule)}")
+    return Button(str(token), audience.say("Approve for {length}", length=grant.length_phrase(seconds)))
 
 
 def _verbs(case: Case, setup: Setup, audience: Audience, now: float, asks: bool) -> list[Button]:

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from handraise.bot.config.model import Argument
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Fact
-from handraise.core import exact_json
-from handraise.core.case import Case
-from handraise.core.language import Locale, translate
-from handraise.core.privacy.masking import HIDDEN, shorten, without_personal
-from handraise.core.privacy.shown import Line, Style, argument_lines, change_texts, shown_whole, value_text
+from handraise.model.case import Case
+from handraise.privacy.masking import HIDDEN, shorten, without_personal
+from handraise.privacy.shown import Line, Style, argument_lines, change_texts, shown_whole, value_text
+from handraise.util import exact_json
+from handraise.util.i18n import Locale, translate
 
 Formats = Mapping[str, Argument]
 

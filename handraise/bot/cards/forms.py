@@ -5,12 +5,12 @@ from typing import Literal
 
 from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.boxes import Box, boxes_of
+from handraise.bot.cards.button_payload import WHOLE, Token
 from handraise.bot.cards.facts import Formats, styles_of
-from handraise.bot.cards.tokens import WHOLE, Token
 from handraise.connectors.card import Button, Choice, Form, Input
-from handraise.core.case import Case
-from handraise.core.privacy.masking import one_line, shorten, without_personal, without_secrets
-from handraise.core.request import options_of
+from handraise.model.case import Case
+from handraise.model.request import options_of
+from handraise.privacy.masking import one_line, shorten, without_personal, without_secrets
 
 # No platform's input box holds more. A longer value is edited on the request's page.
 _LONGEST_VALUE = 1000

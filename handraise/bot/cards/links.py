@@ -5,7 +5,7 @@ import binascii
 import hmac
 
 from handraise.bot.directory.setup import Setup
-from handraise.store import notes
+from handraise.store.coordination import sessions
 from handraise.store.store import Store
 
 _PURPOSE = "personal links"
@@ -51,9 +51,9 @@ def read_link(store: Store, setup: Setup, token: str) -> tuple[str, str] | None:
 
 def note_addresses(store: Store, setup: Setup) -> dict[str, str]:
     """Links of version 0.1 name no address, so they are held to those in force at the upgrade."""
-    known = notes.find(store, "link-addresses", ["0.1"], dict[str, str])
+    known = sessions.find(store, "link-addresses", ["0.1"], dict[str, str])
     if known is None:
         known = {person: _address(setup, person) for person in setup.config.people}
         # By then each such request has expired, and its link has become history.
-        notes.put(store, "link-addresses", "0.1", known, 2 * setup.config.max_age)
+        sessions.put(store, "link-addresses", "0.1", known, 2 * setup.config.max_age)
     return known

@@ -3,21 +3,22 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from handraise.bot.cards import chain
+from handraise.bot.cards import stages
 from handraise.bot.cards.audience import Audience
-from handraise.bot.desk.learned import outdated_rule
+from handraise.bot.commands.learned import outdated_rule
 from handraise.bot.directory.setup import Setup
-from handraise.core import grant_wording, granting
-from handraise.core.case import Case, Claim, Status, Voided
-from handraise.core.deciding import decision_phrase
-from handraise.core.eligibility import progress, waiting_for
-from handraise.core.language import Phrase
-from handraise.core.privacy.masking import one_line, shorten
-from handraise.core.privacy.shown import value_text
-from handraise.core.request import Risk, Trigger, options_of
-from handraise.core.rule import Rule
-from handraise.core.taking_back import may_have_acted, standing_yes
-from handraise.core.voiding import yes_sayers
+from handraise.engine import grant_wording
+from handraise.engine.actions.decide import decision_phrase
+from handraise.engine.actions.grant import length_phrase, usual_length
+from handraise.engine.actions.revoke import may_have_acted, standing_yes
+from handraise.engine.actions.void import yes_sayers
+from handraise.engine.approvers.eligibility import progress, waiting_for
+from handraise.engine.rule import Rule
+from handraise.model.case import Case, Claim, Status, Voided
+from handraise.model.request import Risk, Trigger, options_of
+from handraise.privacy.masking import one_line, shorten
+from handraise.privacy.shown import value_text
+from handraise.util.i18n import Phrase
 
 RISKS: dict[Risk, Phrase] = {
     "low": Phrase("Low risk"),
@@ -105,7 +106,7 @@ def banner(case: Case, setup: Setup, audience: Audience) -> str:
         )
     if decision is None:
         parts = [
-            *chain.headlines(case, setup.router, audience),
+            *stages.headlines(case, setup.router, audience),
             outdated,
             say("An admin has stopped this agent, so a yes is held back") if case.stopped else "",
             say("Nobody could be reached to decide this") if case.stranded and not audience.is_late else "",
@@ -164,7 +165,7 @@ def grant_lines(case: Case, offer: Rule | None, setup: Setup, audience: Audience
     """What the grant that is on offer under that rule, or was given, covers."""
     say, grant, router = audience.say, case.grant, setup.router
     if offer is not None and offer.grants is not None:
-        length = granting.length_phrase(granting.usual_length(offer))
+        length = length_phrase(usual_length(offer))
         what = grant_wording.covers(case, offer.grants.same, router)
         return [say("“Approve for {length}” also approves {what}.", length=length, what=what)]
     if grant is None:
@@ -173,7 +174,7 @@ def grant_lines(case: Case, offer: Rule | None, setup: Setup, audience: Audience
         return [grant_wording.ending(grant.end, router).text(audience.locale)]
     what = grant_wording.covers(case, grant.same, router)
     if grant.until is None:
-        length = granting.length_phrase(grant.seconds)
+        length = length_phrase(grant.seconds)
         return [say("For {length} from then, it also approves {what}.", length=length, what=what)]
     lines = [say("Until {time}, this also approves {what}.", time=clock_time(grant.until, setup), what=what)]
     return (
@@ -191,7 +192,7 @@ def _result(claim: Claim, audience: Audience, success: str) -> str:
 
 def footer(case: Case, setup: Setup, audience: Audience, now: float, *, whole: bool) -> list[str]:
     say = audience.say
-    lines = [line] if (line := chain.chain_line(case, setup.router, now)) else []
+    lines = [line] if (line := stages.chain_line(case, setup.router, now)) else []
     if case.decision is not None:
         until = (
             [say("Can be undone until {time}", time=clock_time(case.undo_until, setup))]
@@ -212,7 +213,7 @@ def footer(case: Case, setup: Setup, audience: Audience, now: float, *, whole: b
         return [*lines, hint] if audience.interactive else lines
     if people := waiting_for(case, setup.router, now):
         lines.append(say("Can decide: {who}", who=names(people, setup, audience)))
-    lines += chain.stand_ins(case, setup.router, audience, now)
+    lines += stages.stand_ins(case, setup.router, audience, now)
     quorums = progress(case, setup.router, now)
     for rule, counted in quorums if case.request.kind == "approve" else []:
         if rule.needed > 1 or len(quorums) > 1:

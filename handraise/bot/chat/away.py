@@ -5,10 +5,10 @@ import unicodedata
 
 from handraise.bot.cards.absence import absence_phrase
 from handraise.bot.chat.typed import as_length
-from handraise.bot.desk.absence import set_away
-from handraise.bot.desk.desk import Desk
+from handraise.bot.commands.absence import set_away
+from handraise.bot.commands.handler import Desk
 from handraise.bot.directory.setup import Caller
-from handraise.core.language import Phrase
+from handraise.util.i18n import Phrase
 
 _TYPED = re.compile(
     r"(?:i(?:'m|’m| am) )?(?:(?P<back>back|销假|我?回来了)"

@@ -6,17 +6,17 @@ from msgspec.structs import replace
 
 from handraise.bot.cards.audience import Audience, audience_of
 from handraise.bot.cards.batch_card import draw_batch
-from handraise.bot.cards.tokens import Token
-from handraise.bot.desk.desk import Desk
+from handraise.bot.cards.button_payload import Token
+from handraise.bot.commands.handler import Desk
 from handraise.connectors.base import Press, Reply
 from handraise.connectors.card import Card
-from handraise.core.case import Case
-from handraise.core.commands import Actor, Answer, Decide, Verdict
-from handraise.core.deciding import require_eligible
-from handraise.core.language import Phrase
-from handraise.core.problem import Problem, not_found
-from handraise.store.batches import Listed, Listing, read_batch, read_listing, write_listing
-from handraise.store.cases import read_cases
+from handraise.engine.actions.decide import require_eligible
+from handraise.model.case import Case
+from handraise.model.commands import Actor, Answer, Decide, Verdict
+from handraise.store.delivery.batches import Listed, Listing, read_batch, read_listing, write_listing
+from handraise.store.requests.cases import read_cases
+from handraise.util.i18n import Phrase
+from handraise.util.problem import Problem, not_found
 
 VERBS = ("yesall", "noall", "pick", "picked")
 _VERDICTS: dict[str, Verdict] = {"approve": "approve", "reject": "reject", "return": "return"}

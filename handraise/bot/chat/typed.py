@@ -4,13 +4,13 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from handraise.core.case import Case
-from handraise.core.commands import Answer
-from handraise.core.form import form_fields, from_text
-from handraise.core.language import Phrase
-from handraise.core.problem import invalid
-from handraise.core.request import options_of
-from handraise.core.verbs import VERBS
+from handraise.engine.actions.verbs import VERBS
+from handraise.model.case import Case
+from handraise.model.commands import Answer
+from handraise.model.form import form_fields, from_text
+from handraise.model.request import options_of
+from handraise.util.i18n import Phrase
+from handraise.util.problem import invalid
 
 _WORDS = {
     "approve": ("approve", "approved", "同意", "批准", "通过"),

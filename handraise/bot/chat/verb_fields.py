@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 
 from handraise.bot.cards.audience import Audience
-from handraise.bot.cards.tokens import Token
+from handraise.bot.cards.button_payload import Token
 from handraise.connectors.card import Button, Choice, Form, Input
-from handraise.core.case import Case
-from handraise.core.language import Phrase
-from handraise.core.policy import Policy
-from handraise.core.verbs import Verb
+from handraise.engine.actions.verbs import Verb
+from handraise.engine.policy import Policy
+from handraise.model.case import Case
+from handraise.util.i18n import Phrase
 
 # The argument of a verb's token where its form was filled in.
 FILLED = "filled"

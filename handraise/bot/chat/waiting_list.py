@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
+from handraise.bot.cards.button_payload import Token
 from handraise.bot.cards.drawing import draw
-from handraise.bot.cards.tokens import Token
-from handraise.bot.desk.access import all_open, urgency
+from handraise.bot.commands.access import all_open, urgency
 from handraise.bot.directory.setup import Caller, Setup
 from handraise.connectors.card import Button, Card
-from handraise.core.case import Case
-from handraise.core.privacy.masking import one_line, shorten, without_personal, without_secrets
-from handraise.store import notes
+from handraise.model.case import Case
+from handraise.privacy.masking import one_line, shorten, without_personal, without_secrets
+from handraise.store.coordination import sessions
 from handraise.store.store import Store
 
 TURN = "page"  # the verb of a button's token
@@ -39,11 +39,11 @@ def waiting_page(store: Store, setup: Setup, person: str, now: float, page: int)
 
 
 def turn_to(store: Store, connector: str, person: str, page: int) -> None:
-    notes.put(store, "list-page", f"{connector}:{person}", page, _PAGE_KEPT_SECONDS)
+    sessions.put(store, "list-page", f"{connector}:{person}", page, _PAGE_KEPT_SECONDS)
 
 
 def page_turned_to(store: Store, connector: str, person: str) -> int:
-    return notes.find(store, "list-page", [f"{connector}:{person}"], int) or 1
+    return sessions.find(store, "list-page", [f"{connector}:{person}"], int) or 1
 
 
 def as_cards(waiting: Waiting, setup: Setup, audience: Audience, now: float) -> list[Card]:

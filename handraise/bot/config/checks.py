@@ -6,10 +6,10 @@ from handraise.bot.config.faults import Fault, Place
 from handraise.bot.config.model import Config
 from handraise.bot.config.rule_checks import check_addressees, check_rules, check_via, unknown
 from handraise.connectors.base import Connector, Directory, Lists, Tells
-from handraise.core.case import OWN_AGENT
-from handraise.routing.people import NAME, PLATFORMS, Person
-from handraise.routing.staff import Staff, circle_in
-from handraise.store.connection import from_url
+from handraise.model.case import OWN_AGENT
+from handraise.routing.people.merge import Staff, circle_in
+from handraise.routing.people.person import NAME, PLATFORMS, Person
+from handraise.store.redis.connection import from_url
 
 _VIA_NAMES = ("web", "api", "rule", "timeout", "grant")
 

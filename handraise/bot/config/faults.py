@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from handraise.core.spelling import nearest
+from handraise.util.spelling import nearest
 
 Place = Sequence[str | int]
 

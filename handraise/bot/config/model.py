@@ -8,15 +8,15 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, SecretStr
 
 from handraise.bot.config.sign_in import SignInSettings
-from handraise.core.language import Locale
-from handraise.core.privacy.kinds import Kind
-from handraise.core.rule import Duration, Names, Retention, Rule, Settings
-from handraise.routing.learning_settings import LearningSettings
-from handraise.routing.people import Person, Role, Tokens
-from handraise.routing.schedule import Schedule
-from handraise.routing.sources import PeopleSource, Table
-from handraise.store.files import StorageSettings
+from handraise.engine.rule import Duration, Names, Retention, Rule, Settings
+from handraise.privacy.categories import Kind
+from handraise.routing.autonomy.settings import LearningSettings
+from handraise.routing.oncall.schedule import Schedule
+from handraise.routing.people.person import Person, Role, Tokens
+from handraise.routing.people.sources import PeopleSource, Table
+from handraise.store.blobs.files import StorageSettings
 from handraise.store.health import Loss
+from handraise.util.i18n import Locale
 
 # `name:` with nothing after it is a natural way to write an empty section.
 _Empty = BeforeValidator(lambda value: {} if value is None else value)

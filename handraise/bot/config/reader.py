@@ -19,13 +19,13 @@ from handraise.bot.config.checks import cross_check
 from handraise.bot.config.faults import ConfigError, Fault, Place, faults_of
 from handraise.bot.config.keyring import check_stored_root
 from handraise.bot.config.model import Config
-from handraise.bot.config.traps import yaml_traps
 from handraise.bot.config.unset import do_without, is_about_unset
+from handraise.bot.config.yaml_lint import yaml_traps
 from handraise.connectors.base import Connector
 from handraise.connectors.registry import connector_class, connector_types
-from handraise.core.spelling import nearest
-from handraise.routing.roster import Roster
+from handraise.routing.people.roster import Roster
 from handraise.routing.router import Router
+from handraise.util.spelling import nearest
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _MOST_BYTES = 8 * 1024 * 1024

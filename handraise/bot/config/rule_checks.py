@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator, Mapping
 from handraise.bot.config.faults import Fault, Place
 from handraise.bot.config.model import Config
 from handraise.connectors.base import Connector
-from handraise.core.rule import Lookup, Rule, Stage
-from handraise.core.seats import seat
-from handraise.core.spelling import nearest
-from handraise.routing.rewriting import PEOPLE
+from handraise.engine.approvers.quorum import seat
+from handraise.engine.rule import Lookup, Rule, Stage
+from handraise.routing.cel.rewrite import PEOPLE
 from handraise.routing.router import compiled
+from handraise.util.spelling import nearest
 
 _SOMEONE = "person, role or schedule"
 

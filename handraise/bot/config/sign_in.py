@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from pydantic import SecretStr, field_validator
 
-from handraise.core.rule import Duration, Names, Settings
+from handraise.engine.rule import Duration, Names, Settings
 
 
 class OidcSettings(Settings):

@@ -11,16 +11,16 @@ from handraise.bot.cards.audience import audience_of, parcel_id
 from handraise.bot.cards.batch_card import MOST_ITEMS, draw_batch, item_line
 from handraise.bot.cards.copies import fingerprint
 from handraise.bot.cards.facts import size_of
-from handraise.bot.delivery.courier import SMALLEST_ROOM, Courier
-from handraise.bot.delivery.pace import take_turn
+from handraise.bot.delivery.rate_limit import take_turn
+from handraise.bot.delivery.reconciler import SMALLEST_ROOM, Courier
 from handraise.connectors.base import DeliveryError, Nudges, TooLarge
 from handraise.connectors.card import Card
-from handraise.core.case import FORMAT, Case, Destination
-from handraise.core.eligibility import rules_of
-from handraise.core.privacy.detectors import mask_secrets
-from handraise.routing.judgement import CHECK
-from handraise.store import outbox
-from handraise.store.batches import (
+from handraise.engine.approvers.eligibility import rules_of
+from handraise.model.case import FORMAT, Case, Destination
+from handraise.privacy.detectors import mask_secrets
+from handraise.routing.autonomy.evaluate import CHECK
+from handraise.store.delivery import outbox
+from handraise.store.delivery.batches import (
     Batch,
     Listing,
     read_batch,
@@ -29,9 +29,9 @@ from handraise.store.batches import (
     write_listing,
     write_window,
 )
-from handraise.store.cases import read_cases
-from handraise.store.outbox import Delivery
-from handraise.store.transaction import Transaction
+from handraise.store.delivery.outbox import Delivery
+from handraise.store.redis.transaction import Transaction
+from handraise.store.requests.cases import read_cases
 
 _GATHER_SECONDS = 2.0
 # A backlog that would take longer than this to send becomes a summary.

@@ -3,15 +3,15 @@
 import time
 from functools import partial
 
+from handraise.bot.commands.handler import Desk
 from handraise.bot.delivery.batches import Entry, deliver_batches
-from handraise.bot.delivery.courier import Courier
-from handraise.bot.delivery.pace import TooSoon
-from handraise.bot.desk.desk import Desk
-from handraise.store import outbox
-from handraise.store.cases import read_cases
-from handraise.store.hints import announce_work
-from handraise.store.limits import paused_until
-from handraise.store.transaction import Transaction
+from handraise.bot.delivery.rate_limit import TooSoon
+from handraise.bot.delivery.reconciler import Courier
+from handraise.store.coordination.rate_limit import paused_until
+from handraise.store.delivery import outbox
+from handraise.store.delivery.pubsub import announce_work
+from handraise.store.redis.transaction import Transaction
+from handraise.store.requests.cases import read_cases
 
 # A job then gives its worker back, so that a busy group delays no other.
 _TURN_SECONDS = 2.0

@@ -1,8 +1,8 @@
 """How a request stood while it was open, for a connector that reports each change and not only the last."""
 
 from handraise.connectors.base import Status
-from handraise.core.case import Case
-from handraise.store.cases import read_timeline
+from handraise.model.case import Case
+from handraise.store.requests.cases import read_timeline
 from handraise.store.store import Store
 
 

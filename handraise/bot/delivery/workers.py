@@ -8,13 +8,13 @@ from rq import Queue, SimpleWorker
 from rq.exceptions import DequeueTimeout
 from rq.timeouts import TimerDeathPenalty
 
+from handraise.bot.commands.handler import Desk
 from handraise.bot.delivery.drain import drain
-from handraise.bot.desk.desk import Desk
-from handraise.store import outbox
-from handraise.store.connection import StoreError
-from handraise.store.hints import work_or_time
-from handraise.store.limits import paused_until
-from handraise.store.queues import DEQUEUE_SECONDS, open_queue
+from handraise.store.coordination.rate_limit import paused_until
+from handraise.store.delivery import outbox
+from handraise.store.delivery.pubsub import work_or_time
+from handraise.store.delivery.queues import DEQUEUE_SECONDS, open_queue
+from handraise.store.redis.connection import StoreError
 from handraise.store.store import Store
 
 # The work is waiting on a platform, so threads suffice.

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 from handraise.bot.config.reader import Loaded, load_config
 from handraise.bot.directory.setup import Setup
-from handraise.routing.roster import Roster
-from handraise.store.connection import StoreError
+from handraise.routing.people.roster import Roster
+from handraise.store.blobs.files import open_files
 from handraise.store.directory import read_roster, roster_version
-from handraise.store.files import open_files
-from handraise.store.private_redis import private_url
+from handraise.store.redis.connection import StoreError
+from handraise.store.redis.private_server import private_url
 from handraise.store.store import Store
 
 _LOOK_EVERY = 0.25

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
-from handraise.core.proxies import proxied
+from handraise.util.proxies import proxied
 
 _SECONDS = 30
 

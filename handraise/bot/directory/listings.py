@@ -12,14 +12,14 @@ from handraise.bot.config.reader import Loaded
 from handraise.bot.config.rule_checks import expressions
 from handraise.bot.directory.fetching import Unreadable, fetch
 from handraise.connectors.base import Lists, Member
-from handraise.core import exact_json
-from handraise.routing.people import NAME
-from handraise.routing.rewriting import PEOPLE
-from handraise.routing.roster import LIST_LASTS, Roster, Source
+from handraise.routing.cel.rewrite import PEOPLE
+from handraise.routing.people.merge import LEFT, read_people, require_manager_column
+from handraise.routing.people.person import NAME
+from handraise.routing.people.roster import LIST_LASTS, Roster, Source
+from handraise.routing.people.sources import SheetSource, Table
+from handraise.routing.people.table_file import BrokenSheet, Sheet, read_sheet
 from handraise.routing.router import compiled
-from handraise.routing.sheet import BrokenSheet, Sheet, read_sheet
-from handraise.routing.sources import SheetSource, Table
-from handraise.routing.staff import LEFT, read_people, require_manager_column
+from handraise.util import exact_json
 
 _MEGABYTES = 50
 _SETTLE_SECONDS = 1.0

@@ -14,11 +14,12 @@ from handraise.bot.directory.fetching import Unreadable, fetch, is_feed
 from handraise.bot.directory.listings import disputed, read_listing, sources_of, stamp_of, taken
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import DeliveryError, Directory
-from handraise.routing.calendar import BrokenCalendar, Names, read_shifts
-from handraise.routing.roster import LIST_LASTS, Roster, Shift, Source
-from handraise.routing.schedule import Schedule
-from handraise.routing.sheet import BrokenSheet, Sheet
-from handraise.routing.sources import SheetSource, Table
+from handraise.routing.oncall.calendar import BrokenCalendar, Names, read_shifts
+from handraise.routing.oncall.schedule import Schedule
+from handraise.routing.people.roster import LIST_LASTS, Roster, Shift, Source
+from handraise.routing.people.sources import SheetSource, Table
+from handraise.routing.people.table_file import BrokenSheet, Sheet
+from handraise.store.coordination.lease import Lease
 from handraise.store.directory import (
     compare_copies,
     read_account,
@@ -26,7 +27,6 @@ from handraise.store.directory import (
     read_sheet_in_force,
     update_roster,
 )
-from handraise.store.lease import Lease
 from handraise.store.store import Store
 
 _Section = Literal["schedules", "groups", "deactivated", "listings"]
@@ -52,7 +52,7 @@ def read_schedule(setup: Setup, schedule: Schedule, now: float) -> Source:
         data = fetch(folder, place, schedule.headers, _CALENDAR_MEGABYTES)
         shifts = read_shifts(data, schedule, setup.config.timezone, names, now - 86400, now + _AHEAD)
     elif (feed := schedule.pagerduty) is not None:
-        from handraise.connectors.pagerduty.oncalls import fetch_oncalls
+        from handraise.connectors.pagerduty.people import fetch_oncalls
 
         filters = {"schedule_ids[]": feed.schedule, "escalation_policy_ids[]": feed.escalation_policy}
         wanted = {name: value for name, value in filters.items() if value}

@@ -11,10 +11,10 @@ from handraise.bot.config.keyring import Keyring, stored_root
 from handraise.bot.config.model import Config
 from handraise.bot.config.reader import Loaded
 from handraise.connectors.base import Connector
-from handraise.core.language import Locale
-from handraise.core.problem import invalid
-from handraise.core.spelling import nearest
-from handraise.routing.roster import Roster
+from handraise.routing.people.roster import Roster
+from handraise.util.i18n import Locale
+from handraise.util.problem import invalid
+from handraise.util.spelling import nearest
 
 _MOST_HINTS = 2000
 

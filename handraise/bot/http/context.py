@@ -9,14 +9,14 @@ from fastapi import Request, Response
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from handraise.bot.desk.desk import Desk
+from handraise.bot.commands.handler import Desk
 from handraise.bot.directory.setup import Caller
-from handraise.bot.http.room import Room
+from handraise.bot.http.admission import Room
 from handraise.bot.http.speed import Pool
 from handraise.bot.http.waiters import Waiters
-from handraise.core import exact_json
-from handraise.core.problem import Problem, invalid, too_large
-from handraise.store.connection import StoreError
+from handraise.store.redis.connection import StoreError
+from handraise.util import exact_json
+from handraise.util.problem import Problem, invalid, too_large
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import ParamSpec, TypeVar
 
-from handraise.store.convoy import MOST_BYTES, Convoy, WouldBlock
+from handraise.store.redis.pipelining import MOST_BYTES, Convoy, WouldBlock
 from handraise.store.store import Store
 
 P = ParamSpec("P")

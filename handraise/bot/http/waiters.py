@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Protocol
 
-from handraise.store.hints import hear_changes
+from handraise.store.delivery.pubsub import hear_changes
 from handraise.store.store import Store
 
 ANY = "*"

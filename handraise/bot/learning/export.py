@@ -14,17 +14,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 from PIL import Image
 
-from handraise.bot.desk.desk import Desk
-from handraise.core import exact_json
-from handraise.core.case import YES, Case, Screenshot
-from handraise.core.privacy.masking import without_personal, without_secrets
-from handraise.core.problem import invalid
-from handraise.core.request import Box
-from handraise.routing.allowance import DAY
-from handraise.routing.answers import by_people, treatment
-from handraise.routing.labels import labelled
-from handraise.store.lookup import all_cases
-from handraise.store.screenshots import Screenshots
+from handraise.bot.commands.handler import Desk
+from handraise.model.case import YES, Case, Screenshot
+from handraise.model.request import Box
+from handraise.privacy.masking import without_personal, without_secrets
+from handraise.routing.autonomy.answers import by_people, treatment
+from handraise.routing.autonomy.budget import DAY
+from handraise.routing.autonomy.labels import labelled
+from handraise.store.blobs.screenshots import Screenshots
+from handraise.store.requests.lookup import all_cases
+from handraise.util import exact_json
+from handraise.util.problem import invalid
 
 FORMAT = 1
 

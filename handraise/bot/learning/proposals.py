@@ -6,23 +6,23 @@ from functools import partial
 from math import ceil
 from typing import Any
 
-from handraise.bot.desk import learned
-from handraise.bot.desk.alerts import to_admins
-from handraise.bot.desk.desk import Desk
+from handraise.bot.commands import learned
+from handraise.bot.commands.alerts import to_admins
+from handraise.bot.commands.handler import Desk
 from handraise.bot.directory.setup import Setup
 from handraise.bot.learning.rules import answer_text, span_text
-from handraise.core import exact_json, language
-from handraise.core.case import OWN_AGENT, Case
-from handraise.core.commands import Cancel
-from handraise.core.problem import Problem
-from handraise.core.request import Bounds, Request
-from handraise.routing.allowance import DAY
-from handraise.routing.learned import LearnedRule
-from handraise.routing.proposals import Trial, candidate, try_out
+from handraise.model.case import OWN_AGENT, Case
+from handraise.model.commands import Cancel
+from handraise.model.request import Bounds, Request
+from handraise.routing.autonomy.budget import DAY
+from handraise.routing.autonomy.learned import LearnedRule
+from handraise.routing.autonomy.proposals import Trial, candidate, try_out
 from handraise.store import learning
-from handraise.store.cases import read_cases
-from handraise.store.lease import Lease
-from handraise.store.lookup import all_cases
+from handraise.store.coordination.lease import Lease
+from handraise.store.requests.cases import read_cases
+from handraise.store.requests.lookup import all_cases
+from handraise.util import exact_json, i18n
+from handraise.util.problem import Problem
 
 _PER_RUN = 200
 _ANSWER_WITHIN = 7 * DAY
@@ -61,7 +61,7 @@ def _weigh(desk: Desk, setup: Setup, rule_id: str, ids: list[str]) -> None:
 
 
 def _request(setup: Setup, rule: LearnedRule, latest: Case, trial: Trial) -> Request:
-    say = partial(language.translate, setup.config.locale)
+    say = partial(i18n.translate, setup.config.locale)
     args: dict[str, Any] = {say("Agent"): rule.agent, say("Action"): rule.action}
     if rule.sort == "answer":
         title = say("Answer this without asking from now on? {title}", title=rule.title)

@@ -5,24 +5,24 @@ from typing import Any, get_args
 
 from msgspec import Struct
 
-from handraise.bot.desk.access import require_overseer
-from handraise.bot.desk.desk import Desk
-from handraise.bot.desk.learned import end_rule, fits_config, proposed_in
+from handraise.bot.commands.access import require_overseer
+from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.learned import end_rule, fits_config, proposed_in
 from handraise.bot.directory.setup import Caller, Setup
-from handraise.core import limits
-from handraise.core.case import Case
-from handraise.core.form import form_fields
-from handraise.core.language import Locale, translate
-from handraise.core.privacy.masking import one_line, shorten, without_secrets
-from handraise.core.privacy.shown import value_text
-from handraise.core.problem import Problem, invalid
-from handraise.core.request import Request, options_of
-from handraise.routing.judgement import learned_basis
-from handraise.routing.learned import LearnedRule, Span
+from handraise.model.case import Case
+from handraise.model.form import form_fields
+from handraise.model.request import Request, options_of
+from handraise.privacy.masking import one_line, shorten, without_secrets
+from handraise.privacy.shown import value_text
+from handraise.routing.autonomy.evaluate import learned_basis
+from handraise.routing.autonomy.learned import LearnedRule, Span
 from handraise.store.learning import load_rule, read_rules
-from handraise.store.lookup import find_case
+from handraise.store.redis.transaction import Transaction
+from handraise.store.requests.lookup import find_case
 from handraise.store.store import Store
-from handraise.store.transaction import Transaction
+from handraise.util import limits
+from handraise.util.i18n import Locale, translate
+from handraise.util.problem import Problem, invalid
 
 
 class LearnedView(Struct, frozen=True):

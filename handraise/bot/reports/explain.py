@@ -10,13 +10,13 @@ from handraise.bot.directory.roster import is_remote, read_schedule
 from handraise.bot.directory.setup import Setup
 from handraise.bot.reports.forecast import Asked, StageForecast, forecast, stages_ahead
 from handraise.connectors.base import DeliveryError
-from handraise.core.request import Request
-from handraise.core.rule import Rule
-from handraise.core.seats import named
-from handraise.core.stages import default_timeout
-from handraise.core.view import moment
-from handraise.routing.calendar import BrokenCalendar
-from handraise.routing.roster import Roster
+from handraise.engine.approvers.quorum import named
+from handraise.engine.approvers.stages import default_timeout
+from handraise.engine.rule import Rule
+from handraise.model.request import Request
+from handraise.model.view import moment
+from handraise.routing.oncall.calendar import BrokenCalendar
+from handraise.routing.people.roster import Roster
 
 
 class Passed(Struct, frozen=True):

@@ -8,17 +8,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from handraise.bot.directory.setup import Setup
-from handraise.core import lifecycle
-from handraise.core.case import FORMAT, Case, Track
-from handraise.core.request import Request
-from handraise.core.rule import Rule
-from handraise.core.seats import Seats
-from handraise.core.stages import stages_of
-from handraise.core.validation import check_request
-from handraise.routing.allowance import Charge
-from handraise.routing.calibration import Calibration
-from handraise.routing.judgement import Moment, judge
-from handraise.routing.learned import LearnedRule
+from handraise.engine import lifecycle
+from handraise.engine.approvers.quorum import Seats
+from handraise.engine.approvers.stages import stages_of
+from handraise.engine.rule import Rule
+from handraise.model.case import FORMAT, Case, Track
+from handraise.model.request import Request
+from handraise.model.validation import check_request
+from handraise.routing.autonomy.budget import Charge
+from handraise.routing.autonomy.calibration import Calibration
+from handraise.routing.autonomy.evaluate import Moment, judge
+from handraise.routing.autonomy.learned import LearnedRule
 from handraise.routing.router import Router
 
 

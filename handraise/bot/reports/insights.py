@@ -11,20 +11,20 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from handraise.bot.desk.access import require_overseer
+from handraise.bot.commands.access import require_overseer
 from handraise.bot.directory.setup import Caller, Setup
-from handraise.core.case import OWN_AGENT, Case
-from handraise.core.privacy.masking import one_line, shorten, without_personal, without_secrets
-from handraise.core.problem import invalid
-from handraise.core.request import options_of
-from handraise.core.task import Task
-from handraise.routing.answers import by_people, plain_answer, treatment
-from handraise.routing.calibration import RANGES, lower_bound
-from handraise.store import archive
+from handraise.model.case import OWN_AGENT, Case
+from handraise.model.request import options_of
+from handraise.model.task import Task
+from handraise.privacy.masking import one_line, shorten, without_personal, without_secrets
+from handraise.routing.autonomy.answers import by_people, plain_answer, treatment
+from handraise.routing.autonomy.calibration import RANGES, lower_bound
 from handraise.store.learning import load_calibration
-from handraise.store.lookup import all_cases
+from handraise.store.requests import archive
+from handraise.store.requests.lookup import all_cases
+from handraise.store.requests.tasks import written_since
 from handraise.store.store import Store
-from handraise.store.tasks import written_since
+from handraise.util.problem import invalid
 
 MOST_DAYS = 366
 _MOST_FREQUENT = 10

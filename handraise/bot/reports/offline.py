@@ -15,14 +15,14 @@ from handraise.bot.directory.fetching import Unreadable
 from handraise.bot.directory.listings import sources_of, with_files
 from handraise.bot.directory.roster import is_remote, read_schedule
 from handraise.bot.directory.setup import Setup
-from handraise.core.spelling import nearest
-from handraise.routing.calendar import BrokenCalendar
-from handraise.routing.implication import ALWAYS
-from handraise.routing.rewriting import PEOPLE
-from handraise.routing.roster import Roster
+from handraise.routing.cel.implication import ALWAYS
+from handraise.routing.cel.index import shadows
+from handraise.routing.cel.rewrite import PEOPLE
+from handraise.routing.oncall.calendar import BrokenCalendar
+from handraise.routing.people.roster import Roster
+from handraise.routing.people.sources import SheetSource
 from handraise.routing.router import compiled
-from handraise.routing.sieve import shadows
-from handraise.routing.sources import SheetSource
+from handraise.util.spelling import nearest
 
 
 class Offline(NamedTuple):

@@ -13,12 +13,12 @@ from handraise.bot.config.faults import ConfigError, faults_of
 from handraise.bot.directory.setup import Setup
 from handraise.bot.reports.forecast import forecast, stages_ahead
 from handraise.bot.reports.offline import with_calendars
-from handraise.core import exact_json
-from handraise.core.problem import Problem
-from handraise.core.request import Request
-from handraise.core.rule import Names, Settings
-from handraise.core.spelling import nearest
-from handraise.routing.schedule import Moment, in_zone
+from handraise.engine.rule import Names, Settings
+from handraise.model.request import Request
+from handraise.routing.oncall.schedule import Moment, in_zone
+from handraise.util import exact_json
+from handraise.util.problem import Problem
+from handraise.util.spelling import nearest
 
 _DAY = 86400
 

@@ -4,19 +4,19 @@ from decimal import Decimal
 
 from msgspec import Struct, field
 
+from handraise.bot.commands.autonomy import Stored
 from handraise.bot.config.reader import Loaded
-from handraise.bot.desk.autonomy import Stored
 from handraise.bot.directory.listings import with_files
 from handraise.bot.directory.setup import Setup
 from handraise.bot.reports.insights import check_days
-from handraise.core.case import OWN_AGENT, YES, Case
-from handraise.core.problem import Problem
-from handraise.routing.allowance import DAY, Charge
-from handraise.routing.answers import by_grant, by_people, plain_answer, treatment
-from handraise.routing.judgement import CHECK, Moment, judge
+from handraise.model.case import OWN_AGENT, YES, Case
+from handraise.routing.autonomy.answers import by_grant, by_people, plain_answer, treatment
+from handraise.routing.autonomy.budget import DAY, Charge
+from handraise.routing.autonomy.evaluate import CHECK, Moment, judge
 from handraise.store.directory import read_roster
-from handraise.store.lookup import all_cases
+from handraise.store.requests.lookup import all_cases
 from handraise.store.store import Store
+from handraise.util.problem import Problem
 
 _EXAMPLES = 3
 _MOST_LISTED = 100

@@ -12,7 +12,7 @@ import time
 from multiprocessing.connection import Connection, Pipe
 
 from handraise.bot.config.model import Redaction
-from handraise.core.request import Request
+from handraise.model.request import Request
 
 _LONGEST_SCAN = 120
 _IDLE_SECONDS = 600
@@ -74,8 +74,8 @@ def _start() -> tuple["subprocess.Popen[bytes]", Connection]:
 def _serve(pipe: Connection) -> None:
     from PIL import Image
 
-    from handraise.bot.desk.markup import marked_png
-    from handraise.core.picture import cover
+    from handraise.bot.commands.markup import marked_png
+    from handraise.model.images import cover
     from handraise.redaction.screenshot import scan
 
     os.nice(10)  # decisions come first

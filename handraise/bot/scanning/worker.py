@@ -5,13 +5,13 @@ import threading
 from contextlib import closing
 
 from handraise.bot.cards.copies import awaits_scan
-from handraise.bot.desk.desk import Desk
+from handraise.bot.commands.handler import Desk
 from handraise.bot.scanning.scanner import ScanFailed, Scanner
-from handraise.core.case import Case
-from handraise.core.commands import Scanned
-from handraise.store import scans
-from handraise.store.cases import read_cases
-from handraise.store.connection import StoreError
+from handraise.model.case import Case
+from handraise.model.commands import Scanned
+from handraise.store.delivery import scans
+from handraise.store.redis.connection import StoreError
+from handraise.store.requests.cases import read_cases
 
 _SWEEP_SECONDS = 0.2
 _MOST_AT_ONCE = 100

@@ -9,23 +9,23 @@ import httpx
 from rq import Worker
 
 from handraise.bot.cards.wording import clock_time
-from handraise.bot.desk.desk import Desk
+from handraise.bot.commands.handler import Desk
 from handraise.bot.directory.contacts import contact_of
 from handraise.bot.directory.roster import listing_states, refresh_roster
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import Connector, DeliveryError, Diagnoses, Finding, Finds
-from handraise.core.case import OWN_AGENT
-from handraise.core.commands import Cancel
-from handraise.core.language import translate
-from handraise.core.problem import Problem
-from handraise.core.proxies import is_loopback, proxied
-from handraise.core.request import Request
-from handraise.core.rule import Rule, Step
-from handraise.store.connection import StoreError
+from handraise.engine.rule import Rule, Step
+from handraise.model.case import OWN_AGENT
+from handraise.model.commands import Cancel
+from handraise.model.request import Request
+from handraise.store.delivery.queues import open_queue
 from handraise.store.health import weaknesses
-from handraise.store.lookup import find_case, find_deliveries
-from handraise.store.queues import open_queue
+from handraise.store.redis.connection import StoreError
+from handraise.store.requests.lookup import find_case, find_deliveries
 from handraise.store.store import Store
+from handraise.util.i18n import translate
+from handraise.util.problem import Problem
+from handraise.util.proxies import is_loopback, proxied
 
 _WEEK = 7 * 86400
 _GAP_STEP = 300

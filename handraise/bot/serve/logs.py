@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
-from handraise.core.privacy.detectors import mask_secrets
-from handraise.core.privacy.masking import one_line, visible, without_secrets
+from handraise.privacy.detectors import mask_secrets
+from handraise.privacy.masking import one_line, visible, without_secrets
 
 _OWN_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 _IDS = ("request", "seq")

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, NoReturn
 
 # Each part imports only what it needs, so that it starts, and restarts, quickly.
 if TYPE_CHECKING:
+    from handraise.bot.commands.handler import Desk
     from handraise.bot.config.reader import Loaded
-    from handraise.bot.desk.desk import Desk
 
 REDIS = "redis"
 # How many bytes of standard input are the supervisor's pickled Handover. No file, since a disk can be full.
@@ -37,7 +37,7 @@ def run_intake(desk: "Desk", stop: threading.Event) -> None:
 
 def _run_api(desk: "Desk", listener: int) -> None:
     from handraise.bot.api.app import Server
-    from handraise.bot.http.room import raise_file_limit
+    from handraise.bot.http.admission import raise_file_limit
     from handraise.bot.http.speed import collect_garbage_by_the_clock
 
     raise_file_limit()
@@ -47,7 +47,7 @@ def _run_api(desk: "Desk", listener: int) -> None:
 
 
 def _run_timers(desk: "Desk", stop: threading.Event) -> None:
-    from handraise.bot.serve.chores import read_directories, repeat, run_chores
+    from handraise.bot.serve.periodic import read_directories, repeat, run_chores
 
     threading.Thread(target=repeat, args=(desk, read_directories, 2, stop), daemon=True).start()
     chores = threading.Thread(target=run_chores, args=(desk, stop), daemon=True)
@@ -78,7 +78,7 @@ def _run_together(desk: "Desk", stop: threading.Event, names: list[str]) -> None
 
 
 def _run_socket(desk: "Desk", name: str) -> None:
-    from handraise.bot.chat.front import ChatFront
+    from handraise.bot.chat.inbound import ChatFront
     from handraise.connectors.base import Listens
 
     connector, section = desk.setup.connectors[name], desk.setup.config.connectors[name]
@@ -94,7 +94,7 @@ def _run_socket(desk: "Desk", name: str) -> None:
 
 
 def _run_redis(data_dir: Path) -> NoReturn:
-    from handraise.store.private_redis import repair_log, server_command
+    from handraise.store.redis.private_server import repair_log, server_command
 
     repair_log(data_dir)
     # A shell does what `_leave_with_supervisor` does, in a twentieth of the memory.
@@ -115,7 +115,7 @@ def main(part: str, *arguments: str) -> int:
     if part == REDIS:
         _run_redis(Path(arguments[0]))
 
-    from handraise.bot.desk.desk import Desk
+    from handraise.bot.commands.handler import Desk
     from handraise.bot.directory.current import Current
     from handraise.bot.serve.logs import set_up_logging
 

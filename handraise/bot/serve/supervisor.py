@@ -16,16 +16,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from handraise.bot import audit
+from handraise.bot.commands.handler import Desk
 from handraise.bot.config.faults import ConfigError
-from handraise.bot.desk.desk import Desk
 from handraise.bot.directory.current import Current, wait_until_settled
 from handraise.bot.serve import parts
-from handraise.core.problem import Problem
-from handraise.store.cases import raise_format
-from handraise.store.connection import StoreError
+from handraise.store.audit.rollback_marker import mark_restored
 from handraise.store.health import weaknesses
-from handraise.store.private_redis import find_server, holds_a_backup
-from handraise.store.witness import mark_restored
+from handraise.store.redis.connection import StoreError
+from handraise.store.redis.private_server import find_server, holds_a_backup
+from handraise.store.requests.cases import raise_format
+from handraise.util.problem import Problem
 
 PARTS = ("api", "timers", "workers", "sockets")
 _STOP_SECONDS = 25

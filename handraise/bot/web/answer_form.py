@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from handraise.bot.cards.boxes import answer_of, boxes_of
 from handraise.bot.cards.facts import formats_of, styles_of
 from handraise.bot.web.visit import Visit
-from handraise.core.case import Case, Correction
-from handraise.core.commands import Act, Actor, Answer, Decide
-from handraise.core.form import Field
-from handraise.core.language import Phrase
-from handraise.core.privacy.shown import Style
-from handraise.core.problem import Problem, invalid, invalid_fields
-from handraise.core.verbs import VERBS
+from handraise.engine.actions.verbs import VERBS
+from handraise.model.case import Case, Correction
+from handraise.model.commands import Act, Actor, Answer, Decide
+from handraise.model.form import Field
+from handraise.privacy.shown import Style
+from handraise.util.i18n import Phrase
+from handraise.util.problem import Problem, invalid, invalid_fields
 
 _VERDICTS = ("yes", "grant", "return", "reject", "stop")
 _ONE_LINE = 60

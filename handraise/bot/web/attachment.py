@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from handraise.bot.web.visit import Visit
-from handraise.core.case import Case
-from handraise.core.diffs import is_diff
-from handraise.core.privacy.masking import without_secrets
-from handraise.core.privacy.spelling_out import visible
-from handraise.store.long_texts import read_part
+from handraise.model.case import Case
+from handraise.privacy.invisible import visible
+from handraise.privacy.masking import without_secrets
+from handraise.store.requests.attachments import read_part
+from handraise.util.diffs import is_diff
 
 
 class Part(NamedTuple):

@@ -3,11 +3,11 @@
 from fastapi import Response
 
 from handraise.bot.cards.absence import absence_phrase
-from handraise.bot.desk.absence import absence_of, set_away
+from handraise.bot.commands.absence import absence_of, set_away
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render_inside
 from handraise.bot.web.visit import Notice, Visit
-from handraise.core.problem import Problem
+from handraise.util.problem import Problem
 
 pages = Pages()
 

@@ -2,15 +2,15 @@
 
 from fastapi import Response
 
-from handraise.bot.desk.access import MOST_PER_PAGE, may_see
+from handraise.bot.commands.access import MOST_PER_PAGE, may_see
 from handraise.bot.web.answer_form import refusal_text, whole_number
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rows import row_of
 from handraise.bot.web.visit import Notice, Visit, own_path
-from handraise.core.commands import Actor, Answer, Decide, Verdict
-from handraise.core.privacy.masking import shorten
-from handraise.core.problem import Problem, invalid, not_found, too_large
-from handraise.store.lookup import find_case
+from handraise.model.commands import Actor, Answer, Decide, Verdict
+from handraise.privacy.masking import shorten
+from handraise.store.requests.lookup import find_case
+from handraise.util.problem import Problem, invalid, not_found, too_large
 
 pages = Pages()
 

@@ -4,18 +4,18 @@ from typing import NamedTuple
 
 from fastapi import Response
 
-from handraise.bot.desk import grants
+from handraise.bot.commands import grants
 from handraise.bot.web.inbox import PAGE_SIZE
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render_inside
 from handraise.bot.web.rows import row_of
 from handraise.bot.web.visit import Notice, Visit
-from handraise.core import grant_wording
-from handraise.core.case import Case
-from handraise.core.commands import Act, Actor
-from handraise.core.privacy.cases import masked
-from handraise.core.problem import Problem
-from handraise.core.verbs import VERBS
+from handraise.engine import grant_wording
+from handraise.engine.actions.verbs import VERBS
+from handraise.model.case import Case
+from handraise.model.commands import Act, Actor
+from handraise.privacy.cases import masked
+from handraise.util.problem import Problem
 
 pages = Pages()
 

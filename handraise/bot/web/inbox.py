@@ -7,17 +7,17 @@ from typing import NamedTuple
 from fastapi import Response
 
 from handraise.bot.cards.wording import RISKS, last_news
-from handraise.bot.desk.access import may_see, urgency
+from handraise.bot.commands.access import may_see, urgency
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render_inside
 from handraise.bot.web.rows import row_of
 from handraise.bot.web.search.history import History
 from handraise.bot.web.search.words import has_words, words_of
 from handraise.bot.web.visit import Visit
-from handraise.core.case import OWN_AGENT, Case
-from handraise.core.eligibility import waiting_for
-from handraise.core.problem import invalid
-from handraise.store.lookup import find_case
+from handraise.engine.approvers.eligibility import waiting_for
+from handraise.model.case import OWN_AGENT, Case
+from handraise.store.requests.lookup import find_case
+from handraise.util.problem import invalid
 
 pages = Pages()
 

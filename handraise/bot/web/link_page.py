@@ -3,19 +3,19 @@
 from fastapi import Response
 
 from handraise.bot.cards.links import read_link
-from handraise.bot.desk.access import may_see
+from handraise.bot.commands.access import may_see
 from handraise.bot.directory.setup import Caller
 from handraise.bot.web import answer_form
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render
 from handraise.bot.web.request_sheet import screenshot_response, sheet
 from handraise.bot.web.visit import Notice, Visit
-from handraise.core.case import Case
-from handraise.core.commands import Actor
-from handraise.core.deciding import decision_phrase, needs_sign_in
-from handraise.core.language import Phrase
-from handraise.core.problem import Problem, not_found
-from handraise.store.lookup import find_case
+from handraise.engine.actions.decide import decision_phrase, needs_sign_in
+from handraise.model.case import Case
+from handraise.model.commands import Actor
+from handraise.store.requests.lookup import find_case
+from handraise.util.i18n import Phrase
+from handraise.util.problem import Problem, not_found
 
 pages = Pages()
 

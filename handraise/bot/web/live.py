@@ -12,7 +12,7 @@ from handraise.bot.http.context import context_of
 from handraise.bot.http.waiters import ANY
 from handraise.bot.web.pages import HEADERS
 from handraise.bot.web.visit import Visit
-from handraise.store.connection import StoreError
+from handraise.store.redis.connection import StoreError
 
 router = APIRouter(include_in_schema=False)
 

@@ -3,20 +3,9 @@
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from handraise.bot.web import (
-    away_page,
-    bulk,
-    failures,
-    grants,
-    inbox,
-    insights_page,
-    link_page,
-    live,
-    operations,
-    request_page,
-    sign_in,
-    tasks,
-)
+from handraise.bot.web import away_page, bulk, grants, inbox, link_page, live, request_page, tasks
+from handraise.bot.web.admin import failures, insights_page, operations
+from handraise.bot.web.auth import sign_in
 from handraise.bot.web.rendering import STATIC
 from handraise.bot.web.search.history import History
 

@@ -9,13 +9,13 @@ from urllib.parse import parse_qsl, urlsplit
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from handraise.bot.desk.access import require_admin, require_overseer
+from handraise.bot.commands.access import require_admin, require_overseer
 from handraise.bot.http.context import context_of, read_body
 from handraise.bot.web.rendering import render_problem
 from handraise.bot.web.visit import Visit
-from handraise.core import limits
-from handraise.core.problem import Problem, too_large
-from handraise.store.connection import StoreError
+from handraise.store.redis.connection import StoreError
+from handraise.util import limits
+from handraise.util.problem import Problem, too_large
 
 # overseer: an admin or an auditor.
 Access = Literal["anyone", "person", "overseer", "admin"]

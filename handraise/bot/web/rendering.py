@@ -13,10 +13,10 @@ from markupsafe import Markup
 
 from handraise.bot.cards import wording
 from handraise.bot.web.visit import Visit
-from handraise.core.diffs import is_diff
-from handraise.core.privacy.masking import visible, without_secrets
-from handraise.core.problem import Problem
-from handraise.store.stops import read_stops
+from handraise.privacy.masking import visible, without_secrets
+from handraise.store.coordination.stops import read_stops
+from handraise.util.diffs import is_diff
+from handraise.util.problem import Problem
 
 STATIC = Path(__file__).with_name("static")
 

@@ -5,17 +5,17 @@ from functools import partial
 from fastapi import Response
 
 from handraise.bot.cards.facts import facts_of, formats_of
-from handraise.bot.desk.access import may_see, urgency
+from handraise.bot.commands.access import may_see, urgency
 from handraise.bot.learning.rules import learned_behind
 from handraise.bot.web import answer_form
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render_inside
 from handraise.bot.web.request_sheet import screenshot_response, sheet
 from handraise.bot.web.visit import Notice, Visit
-from handraise.core.case import Case
-from handraise.core.commands import Actor
-from handraise.core.problem import Problem, not_found
-from handraise.store.lookup import find_case, find_deliveries, find_timeline
+from handraise.model.case import Case
+from handraise.model.commands import Actor
+from handraise.store.requests.lookup import find_case, find_deliveries, find_timeline
+from handraise.util.problem import Problem, not_found
 
 pages = Pages()
 

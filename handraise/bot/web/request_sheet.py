@@ -9,27 +9,29 @@ from msgspec.structs import replace
 
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
-from handraise.bot.cards.chain import stand_ins
 from handraise.bot.cards.facts import earlier_values, facts_of, formats_of
-from handraise.bot.desk.learned import proposed_in
+from handraise.bot.cards.stages import stand_ins
+from handraise.bot.commands.learned import proposed_in
 from handraise.bot.learning.rules import learned_from
 from handraise.bot.web.answer_form import controls_of, errors_of, refusal_text
 from handraise.bot.web.attachment import part_of
 from handraise.bot.web.visit import Notice, Visit
 from handraise.connectors.card import Fact
-from handraise.core import exact_json, grant_wording, granting
-from handraise.core.case import Case
-from handraise.core.chain import chain_of
-from handraise.core.commands import Actor
-from handraise.core.deciding import has_spent_link
-from handraise.core.diffs import is_diff
-from handraise.core.eligibility import eligible, progress, rules_of, waiting_for
-from handraise.core.lifecycle import verbs_open_to
-from handraise.core.privacy.cases import masked, without_personal_data
-from handraise.core.privacy.spelling_out import one_line, visible
-from handraise.core.problem import Problem
-from handraise.core.request import options_of
-from handraise.store.stops import stop_of
+from handraise.engine import grant_wording
+from handraise.engine.actions import grant
+from handraise.engine.actions.decide import has_spent_link
+from handraise.engine.approvers.eligibility import eligible, progress, rules_of, waiting_for
+from handraise.engine.approvers.progress import chain_of
+from handraise.engine.lifecycle import verbs_open_to
+from handraise.model.case import Case
+from handraise.model.commands import Actor
+from handraise.model.request import options_of
+from handraise.privacy.cases import masked, without_personal_data
+from handraise.privacy.invisible import one_line, visible
+from handraise.store.coordination.stops import stop_of
+from handraise.util import exact_json
+from handraise.util.diffs import is_diff
+from handraise.util.problem import Problem
 
 _COMPACT_JSON = 60
 
@@ -95,13 +97,13 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
 
 
 def _grant_offer(visit: Visit, real: Case, case: Case) -> dict[str, Any] | None:
-    if (rule := granting.offer(real, visit.setup.router)) is None or rule.grants is None:
+    if (rule := grant.offer(real, visit.setup.router)) is None or rule.grants is None:
         return None
     return {
         "covers": grant_wording.covers(case, rule.grants.same, visit.setup.router).text(visit.locale),
-        "lengths": {f"{n}s": granting.length_phrase(n).text(visit.locale) for n in granting.lengths(rule)},
-        "usual": f"{granting.usual_length(rule)}s",
-        "terms": granting.terms_of(rule),
+        "lengths": {f"{n}s": grant.length_phrase(n).text(visit.locale) for n in grant.lengths(rule)},
+        "usual": f"{grant.usual_length(rule)}s",
+        "terms": grant.terms_of(rule),
     }
 
 

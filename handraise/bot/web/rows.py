@@ -8,13 +8,13 @@ from handraise.bot.cards.facts import earlier_values, facts_of, fit, formats_of,
 from handraise.bot.web.request_sheet import banner
 from handraise.bot.web.visit import Visit
 from handraise.connectors.card import Fact
-from handraise.core import exact_json
-from handraise.core.case import Case
-from handraise.core.diffs import first_changes
-from handraise.core.eligibility import progress, waiting_for
-from handraise.core.privacy.cases import masked
-from handraise.core.privacy.masking import one_line, shorten
-from handraise.core.privacy.shown import Line
+from handraise.engine.approvers.eligibility import progress, waiting_for
+from handraise.model.case import Case
+from handraise.privacy.cases import masked
+from handraise.privacy.masking import one_line, shorten
+from handraise.privacy.shown import Line
+from handraise.util import exact_json
+from handraise.util.diffs import first_changes
 
 _ROW_BYTES, _ROW_FACTS, _TITLE_BYTES = 800, 8, 300
 _ROW_DIFF_LINES = 4

@@ -8,10 +8,10 @@ from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render_inside
 from handraise.bot.web.rows import row_of
 from handraise.bot.web.visit import Visit
-from handraise.core.problem import Problem
-from handraise.core.task import Task
-from handraise.store.lookup import find_task
-from handraise.store.tasks import latest_tasks
+from handraise.model.task import Task
+from handraise.store.requests.lookup import find_task
+from handraise.store.requests.tasks import latest_tasks
+from handraise.util.problem import Problem
 
 pages = Pages()
 

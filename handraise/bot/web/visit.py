@@ -10,14 +10,14 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 from msgspec import Struct
 
-from handraise.bot.desk.access import all_open, list_cases, urgency
+from handraise.bot.commands.access import all_open, list_cases, urgency
 from handraise.bot.directory.setup import Caller
 from handraise.bot.http.context import context_of
-from handraise.bot.web import passes
-from handraise.core.case import Case
-from handraise.core.language import Locale, translate
-from handraise.store import notes
-from handraise.store.limits import within_limit
+from handraise.bot.web import sessions
+from handraise.model.case import Case
+from handraise.store.coordination import sessions as expiring
+from handraise.store.coordination.rate_limit import within_limit
+from handraise.util.i18n import Locale, translate
 
 # A path on this site. Browsers read "//host" and "/\host" as another one.
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]{0,2000}")
@@ -49,10 +49,10 @@ class Visit:
         self.base = public.path  # where a proxy serves the bot under a path
         self.secure = public.scheme == "https"
         self.person: str | None = None
-        self.session: passes.Pass | None = None  # may be one that the provider must confirm first
+        self.session: sessions.Pass | None = None  # may be one that the provider must confirm first
 
     def identify(self) -> None:
-        session = self.session = passes.look_up(self.desk, "session", self.cookie("session"))
+        session = self.session = sessions.look_up(self.desk, "session", self.cookie("session"))
         self.person = session.person if session and not session.needs_provider(self.now) else None
 
     @property
@@ -125,14 +125,14 @@ class Visit:
 
     def tell(self, *notices: Notice) -> None:
         """Show these on the page that the redirect leads to."""
-        notes.put(self.desk.store, "notices", self._notices_name, notices, _NOTICE_SECONDS)
+        expiring.put(self.desk.store, "notices", self._notices_name, notices, _NOTICE_SECONDS)
 
     def take_notices(self) -> list[Notice]:
         # Another tab's live refresh must not swallow them.
         if self.person is None or "x-live" in self.request.headers:
             return []
-        found = notes.find(self.desk.store, "notices", [self._notices_name], list[Notice])
-        return found if found and notes.drop(self.desk.store, "notices", [self._notices_name]) else []
+        found = expiring.find(self.desk.store, "notices", [self._notices_name], list[Notice])
+        return found if found and expiring.drop(self.desk.store, "notices", [self._notices_name]) else []
 
     @property
     def _notices_name(self) -> str:

@@ -7,11 +7,11 @@ from typing import Any
 
 import httpx
 
+from handraise.connectors.access_token import AccessToken
 from handraise.connectors.base import DeliveryError
 from handraise.connectors.dingtalk.errors import STALE_TOKEN, DingTalkError
 from handraise.connectors.dingtalk.settings import DingTalkSettings
 from handraise.connectors.rest import http_client
-from handraise.connectors.tokens import AccessToken
 
 TIMEOUT = 10.0
 CLICKS = "/v1.0/card/instances/callback"

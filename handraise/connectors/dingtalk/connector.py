@@ -15,7 +15,7 @@ from handraise.connectors.dingtalk import diagnosis, render
 from handraise.connectors.dingtalk.api import Api
 from handraise.connectors.dingtalk.cards import Cards
 from handraise.connectors.dingtalk.errors import PUBLISH
-from handraise.connectors.dingtalk.events import Events
+from handraise.connectors.dingtalk.inbound import Events
 from handraise.connectors.dingtalk.people import People
 from handraise.connectors.dingtalk.robot import Robot, Space
 from handraise.connectors.dingtalk.settings import DingTalkSettings
@@ -100,7 +100,7 @@ class DingTalkConnector(Connector):
         return True
 
     def listen(self, front: Front) -> None:
-        from handraise.connectors.dingtalk.stream import Stream
+        from handraise.connectors.dingtalk.transport import Stream
 
         Stream(self._api, Events(front, self._robot, self._cards, self._settings.corp_id)).hold()
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from handraise.connectors.card import Card, Input
-from handraise.connectors.dingtalk import markdown as md
+from handraise.connectors.dingtalk import markup as md
 from handraise.connectors.dingtalk.render import PRESSES, Variables
-from handraise.core.language import Phrase, translate
+from handraise.util.i18n import Phrase, translate
 
 NO_FORM = Phrase("DingTalk cannot show this form. Type your answer, or use the request's page.")
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from handraise.connectors.base import Contact, DeliveryError, Member
 from handraise.connectors.dingtalk.api import Api, Json
 from handraise.connectors.dingtalk.errors import NO_SUCH_USER, OUT_OF_RANGE, DingTalkError
-from handraise.connectors.patience import patiently
+from handraise.connectors.retry import patiently
 
 # Each API takes 20 calls a second. The rest is left to other processes.
 _GAP = 1 / 15

@@ -8,8 +8,8 @@ import hashlib
 
 from handraise.connectors.base import TooLarge
 from handraise.connectors.card import Button, Card, Fact
-from handraise.connectors.dingtalk import markdown as md
-from handraise.core.language import translate
+from handraise.connectors.dingtalk import markup as md
+from handraise.util.i18n import translate
 
 Variables = dict[str, str]
 

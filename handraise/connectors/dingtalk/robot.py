@@ -7,7 +7,7 @@ from typing import Self
 from msgspec import Struct
 
 from handraise.connectors.base import Contact, DeliveryError
-from handraise.connectors.dingtalk import markdown as md
+from handraise.connectors.dingtalk import markup as md
 from handraise.connectors.dingtalk.api import Api, Json
 from handraise.connectors.dingtalk.errors import ALREADY_CREATED, PUBLISH, DingTalkError
 from handraise.connectors.dingtalk.render import Variables

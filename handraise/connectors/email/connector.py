@@ -19,9 +19,9 @@ from handraise.connectors.base import (
     Traits,
 )
 from handraise.connectors.card import Card
-from handraise.connectors.email.compose import envelope, fill, one_line
+from handraise.connectors.email.api import Smtp
+from handraise.connectors.email.render import envelope, fill, one_line
 from handraise.connectors.email.settings import EmailSettings, mailbox
-from handraise.connectors.email.smtp import Smtp
 
 _FORMAT = 1
 

@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, FilePath, HttpUrl, SecretStr, field_validator, model_validator
 
 from handraise.connectors.base import ConnectorSettings
-from handraise.core.proxies import is_loopback
-from handraise.core.rule import Settings
+from handraise.engine.rule import Settings
+from handraise.util.proxies import is_loopback
 
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _MAILBOX = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w-]+(?:\.[\w-]+)*")

@@ -10,12 +10,12 @@ from typing import Any
 
 import httpx
 
+from handraise.connectors.access_token import AccessToken
 from handraise.connectors.base import DeliveryError
 from handraise.connectors.feishu.errors import STALE_TOKEN, FeishuError, error_for
 from handraise.connectors.feishu.settings import FeishuSettings
-from handraise.connectors.patience import patiently
 from handraise.connectors.rest import http_client
-from handraise.connectors.tokens import AccessToken
+from handraise.connectors.retry import patiently
 
 TIMEOUT = 10.0
 

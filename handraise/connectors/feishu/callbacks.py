@@ -12,9 +12,9 @@ from cryptography.hazmat.primitives.padding import PKCS7
 from msgspec import Struct
 
 from handraise.connectors.base import HttpReply
-from handraise.connectors.feishu.events import Envelope, Events, read
+from handraise.connectors.feishu.inbound import Envelope, Events, read
 from handraise.connectors.feishu.settings import FeishuSettings
-from handraise.core.problem import Problem
+from handraise.util.problem import Problem
 
 # Long enough for Feishu's second resend of a message, after five minutes.
 MAX_AGE = 600

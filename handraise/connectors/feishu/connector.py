@@ -16,7 +16,6 @@ from handraise.connectors.base import (
 )
 from handraise.connectors.feishu import callbacks, diagnosis, people
 from handraise.connectors.feishu.api import Api
-from handraise.connectors.feishu.elements import Element
 from handraise.connectors.feishu.errors import (
     BAD_IMAGE,
     BAD_MENTION,
@@ -26,7 +25,8 @@ from handraise.connectors.feishu.errors import (
     SUBSCRIBE,
     FeishuError,
 )
-from handraise.connectors.feishu.events import Events
+from handraise.connectors.feishu.inbound import Events
+from handraise.connectors.feishu.markup import Element
 from handraise.connectors.feishu.render import Copy, encode, note, render
 from handraise.connectors.feishu.settings import FeishuSettings
 
@@ -108,7 +108,7 @@ class FeishuConnector(Connector):
         return self._settings.encrypt_key is None
 
     def listen(self, front: Front) -> None:
-        from handraise.connectors.feishu.long_connection import LongConnection
+        from handraise.connectors.feishu.transport import LongConnection
 
         LongConnection(self._api, Events(front, self._tell)).hold()
 

@@ -8,7 +8,7 @@ from handraise.connectors.base import Contact, DeliveryError, Finding
 from handraise.connectors.feishu import people
 from handraise.connectors.feishu.api import Api
 from handraise.connectors.feishu.errors import NO_SCOPE, PUBLISH, SUBSCRIBE, FeishuError
-from handraise.connectors.feishu.events import CLICK
+from handraise.connectors.feishu.inbound import CLICK
 from handraise.connectors.feishu.settings import FeishuSettings
 
 _SCOPES = {

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from handraise.connectors.card import Card, Form, Input
-from handraise.connectors.feishu.elements import Element, folded, label, paragraph, plain, small_print
-from handraise.core.language import translate
+from handraise.connectors.feishu.markup import Element, folded, label, paragraph, plain, small_print
+from handraise.util.i18n import translate
 
 _LONGEST_VALUE = 1000
 # A date picker answers "2026-03-31 +0800". Its name carries this mark, so that only its zone is dropped.

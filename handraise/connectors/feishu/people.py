@@ -8,7 +8,7 @@ from urllib.parse import quote
 from handraise.connectors.base import Contact, DeliveryError, Member
 from handraise.connectors.feishu.api import Api, Json
 from handraise.connectors.feishu.errors import PUBLISH
-from handraise.connectors.patience import patiently
+from handraise.connectors.retry import patiently
 
 STATUS_SCOPE = "contact:user.employee:readonly"
 

@@ -7,9 +7,9 @@ from msgspec import Struct, to_builtins
 
 from handraise.connectors.base import TooLarge
 from handraise.connectors.card import Button, Card, Fact, Passage
-from handraise.connectors.feishu import elements as el
-from handraise.connectors.feishu.elements import Element
+from handraise.connectors.feishu import markup as el
 from handraise.connectors.feishu.form import form_element
+from handraise.connectors.feishu.markup import Element
 
 # Feishu's 30 KB is for the whole request, in which the card is JSON inside JSON.
 _BYTES = 29_500

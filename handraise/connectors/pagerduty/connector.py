@@ -19,7 +19,7 @@ from handraise.connectors.base import (
 )
 from handraise.connectors.card import Card, Fact
 from handraise.connectors.rest import post_json
-from handraise.core import exact_json
+from handraise.util import exact_json
 
 _FORMAT = 1
 _SUMMARY_BYTES = 1024

@@ -19,12 +19,12 @@ from handraise.connectors.base import (
 )
 from handraise.connectors.slack import diagnosis
 from handraise.connectors.slack.api import NO_THREAD, Api, Refused
-from handraise.connectors.slack.layout import card_blocks, mention_blocks, notification
+from handraise.connectors.slack.markup import Block, clip, link, markup, paragraphs, section
 from handraise.connectors.slack.people import People
 from handraise.connectors.slack.pictures import Pictures
+from handraise.connectors.slack.render import card_blocks, mention_blocks, notification
 from handraise.connectors.slack.settings import SlackSettings
-from handraise.connectors.slack.text import Block, clip, link, markup, paragraphs, section
-from handraise.core.problem import Problem
+from handraise.util.problem import Problem
 
 if TYPE_CHECKING:
     from slack_bolt import App
@@ -131,7 +131,7 @@ class SlackConnector(Connector):
         return self._settings.app_token is not None
 
     def listen(self, front: Front) -> None:
-        from handraise.connectors.slack.transports import SocketMode
+        from handraise.connectors.slack.transport import SocketMode
 
         assert self._settings.app_token
         SocketMode(self._app, front, self._api, self._settings.app_token.get_secret_value()).hold(self._stop)
@@ -142,12 +142,12 @@ class SlackConnector(Connector):
 
     def prepare(self) -> None:
         if self._settings.signing_secret is not None:
-            from handraise.connectors.slack import transports  # noqa: F401
+            from handraise.connectors.slack import transport  # noqa: F401
 
             self._app  # noqa: B018
 
     def receive(self, headers: Mapping[str, str], body: bytes, front: Front) -> HttpReply:
-        from handraise.connectors.slack.transports import dispatch, verify
+        from handraise.connectors.slack.transport import dispatch, verify
 
         if self._settings.signing_secret is None:
             raise Problem(404, "not_found", "This connector uses Socket Mode; HTTP needs signing_secret.")

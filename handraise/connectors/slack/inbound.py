@@ -20,10 +20,10 @@ from handraise.connectors.base import DeliveryError, Front, Message, Press, Repl
 from handraise.connectors.card import Card
 from handraise.connectors.slack import views
 from handraise.connectors.slack.api import Api, PictureNotReady
-from handraise.connectors.slack.layout import MESSAGE, VIEW, notification
+from handraise.connectors.slack.markup import Block, clip, paragraphs
 from handraise.connectors.slack.payloads import MISSHAPEN, Click, Command, HomeVisit, Submission, Words
-from handraise.connectors.slack.text import Block, clip, paragraphs
-from handraise.core.language import Phrase
+from handraise.connectors.slack.render import MESSAGE, VIEW, notification
+from handraise.util.i18n import Phrase
 
 log = logging.getLogger(__name__)
 

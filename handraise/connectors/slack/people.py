@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from handraise.connectors.base import Contact, Member
-from handraise.connectors.patience import patiently
+from handraise.connectors.retry import patiently
 from handraise.connectors.slack.api import Api, Refused
 
 User = dict[str, Any]

@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from handraise.connectors.base import TooLarge
 from handraise.connectors.card import Card, Input
-from handraise.connectors.slack.layout import VIEW, Surface, card_blocks
-from handraise.connectors.slack.text import Block, fits, link, markup, paragraphs, plain, section
-from handraise.core.language import Phrase
+from handraise.connectors.slack.markup import Block, fits, link, markup, paragraphs, plain, section
+from handraise.connectors.slack.render import VIEW, Surface, card_blocks
+from handraise.util.i18n import Phrase
 
 _TITLE = "Handraise"
 _CLOSE = Phrase("Close")

@@ -11,7 +11,7 @@ from pydantic import HttpUrl, SecretStr, field_validator
 
 from handraise.connectors.base import Connector, ConnectorSettings, DeliveryError, Parcel, Ref, Traits
 from handraise.connectors.rest import post_json
-from handraise.core import exact_json
+from handraise.util import exact_json
 
 _FORMAT = 1
 _MAKE_ONE = 'make one with: echo "whsec_$(openssl rand -base64 32)"'

@@ -13,11 +13,11 @@ from PIL import Image
 from pydantic import BaseModel, SecretStr
 
 from handraise import AlreadyClaimed, AsyncClient, Client, Invalid, Option, Paused, Refused, Request
-from handraise.bot.desk import stop_switch
-from handraise.core import exact_json
-from handraise.store import keys
+from handraise.bot.commands import stop_switch
+from handraise.store.redis import keys
+from handraise.util import exact_json
 from tests.agents import in_background
-from tests.desk import ADMIN
+from tests.commands import ADMIN
 from tests.fakes.waiting import eventually
 
 

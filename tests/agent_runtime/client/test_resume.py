@@ -13,9 +13,9 @@ from rq.serializers import JSONSerializer
 
 from handraise import Listener, Request
 from handraise.agent_runtime.client import listener as listener_module
-from handraise.core.commands import Act
+from handraise.model.commands import Act
 from tests.agents import ROOT, output
-from tests.desk import actor
+from tests.commands import actor
 from tests.fakes.waiting import eventually
 
 EXAMPLES = ROOT / "examples/sdk"

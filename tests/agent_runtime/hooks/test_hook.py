@@ -12,7 +12,7 @@ import pytest
 from handraise.agent_runtime.hooks.actions import Denied, Workplace
 from handraise.agent_runtime.hooks.client import ToolCall
 from handraise.agent_runtime.hooks.clients import CLIENTS, guarded
-from handraise.core import exact_json
+from handraise.util import exact_json
 from tests.agents import Agents, output, revoke_at_claim
 from tests.fakes.waiting import eventually
 

@@ -96,6 +96,6 @@ def test_each_project_keeps_its_own_token_and_managed_settings_read_each_users(
 
 
 def test_windows_is_refused(settings, monkeypatch):
-    monkeypatch.setattr("handraise.cli.hook.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr("handraise.cli.agent.hook.sys", SimpleNamespace(platform="win32"))
     run = handraise("hook", "install", "claude")
     assert run.code == 2 and "WSL" in run.err and not settings.exists()

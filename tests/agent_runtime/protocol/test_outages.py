@@ -7,7 +7,7 @@ from handraise import Request, Unavailable
 from handraise.agent_runtime.protocol import exchange
 from handraise.agent_runtime.transports.base import Call
 from handraise.bot.api import agents as operations
-from handraise.core.problem import Problem
+from handraise.util.problem import Problem
 from tests.agents import ROOT, Agents, in_background, output
 from tests.fakes.waiting import eventually
 

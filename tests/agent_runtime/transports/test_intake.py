@@ -9,8 +9,9 @@ from handraise import Request
 from handraise.agent_runtime.protocol import exchange
 from handraise.bot.api import intake
 from handraise.bot.audit import recorded_events
-from handraise.core import exact_json, streams
-from handraise.store import keys
+from handraise.model import streams
+from handraise.store.redis import keys
+from handraise.util import exact_json
 from tests.agents import in_background
 from tests.fakes.waiting import eventually
 

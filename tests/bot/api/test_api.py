@@ -6,8 +6,8 @@ from decimal import Decimal
 import pytest
 from PIL import Image
 
-from handraise.core import exact_json
-from handraise.store import keys
+from handraise.store.redis import keys
+from handraise.util import exact_json
 from tests.world import World
 
 ASK = {"action": "refund", "title": "Refund?"}

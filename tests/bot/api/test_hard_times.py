@@ -7,8 +7,9 @@ from pathlib import Path
 import psutil
 
 from handraise.bot.http import context
-from handraise.core import exact_json
-from handraise.store import files, keys
+from handraise.store.blobs import files
+from handraise.store.redis import keys
+from handraise.util import exact_json
 from tests.bot.api.test_api import ASK, picture
 
 

@@ -12,8 +12,8 @@ import pytest
 from benchmarks.speed.wire import Connection
 from handraise import Client
 from handraise.bot.api import waits
-from handraise.core import limits
-from handraise.store import keys
+from handraise.store.redis import keys
+from handraise.util import limits
 from tests.agents import in_background
 from tests.fakes.waiting import eventually
 from tests.world import BASE

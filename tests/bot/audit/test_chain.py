@@ -16,11 +16,11 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from handraise.bot.audit import chain_events, reading, recorded_events, seal_events, sealing, verify_store
 from handraise.bot.audit.lines import public_keys, seal_line, segment_name
+from handraise.bot.commands.handler import Desk
 from handraise.bot.config.keyring import Keyring
-from handraise.bot.desk.desk import Desk
-from handraise.store import keys
-from handraise.store.record import UNSEALED, read_head
-from tests.desk import approved, ask, decide, still_desk
+from handraise.store.audit.record import UNSEALED, read_head
+from handraise.store.redis import keys
+from tests.commands import approved, ask, decide, still_desk
 from tests.fakes.waiting import eventually
 
 OLD, NEW = "old-key-" * 4, "new-key-" * 4
@@ -125,7 +125,7 @@ _SEALER = """
 import os, sys
 from pathlib import Path
 from handraise.bot.audit import seal_events
-from handraise.bot.desk.desk import Desk
+from handraise.bot.commands.handler import Desk
 
 for line in sys.stdin:
     if (child := os.fork()) == 0:

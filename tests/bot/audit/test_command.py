@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from handraise.cli.main import app
-from tests.desk import approved, ask, decide, picture
+from tests.commands import approved, ask, decide, picture
 
 
 @pytest.fixture

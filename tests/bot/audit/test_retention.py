@@ -6,16 +6,18 @@ import pytest
 from handraise.bot.api import agents
 from handraise.bot.audit import notice_rewind, recorded_events, retention, seal_events, verify_store
 from handraise.bot.audit.retention import archive_closed, expire_screenshots
-from handraise.bot.desk.stop_switch import switch
+from handraise.bot.commands.stop_switch import switch
 from handraise.bot.learning.proposals import propose_rules
-from handraise.core import streams
-from handraise.core.commands import Act, Release, Report, TakeClaim
-from handraise.core.problem import Problem
-from handraise.store import archive, keys, lookup, outbox
-from handraise.store.cases import raise_format
-from handraise.store.connection import StoreError
-from handraise.store.lookup import all_cases, find_case, find_deliveries, find_task, find_timeline
-from tests.desk import ADMIN, actor, approved, ask, decide, picture, still_desk
+from handraise.model import streams
+from handraise.model.commands import Act, Release, Report, TakeClaim
+from handraise.store.delivery import outbox
+from handraise.store.redis import keys
+from handraise.store.redis.connection import StoreError
+from handraise.store.requests import archive, lookup
+from handraise.store.requests.cases import raise_format
+from handraise.store.requests.lookup import all_cases, find_case, find_deliveries, find_task, find_timeline
+from handraise.util.problem import Problem
+from tests.commands import ADMIN, actor, approved, ask, decide, picture, still_desk
 from tests.fakes.waiting import eventually
 from tests.fakes.webhook import FakeReceiver
 

@@ -10,12 +10,12 @@ from handraise.bot.audit.export import export_lines
 from handraise.bot.audit.lines import Entry, link, parse, public_keys, seal_line, segment_name
 from handraise.bot.audit.retention import archive_closed
 from handraise.bot.config.keyring import Keyring
-from handraise.core import exact_json
-from handraise.store import keys
-from handraise.store.files import Folder
-from handraise.store.record import HEAD, UNSEALED, Head, read_head
-from handraise.store.screenshots import Screenshots
-from tests.desk import approved, picture
+from handraise.store.audit.record import HEAD, UNSEALED, Head, read_head
+from handraise.store.blobs.files import Folder
+from handraise.store.blobs.screenshots import Screenshots
+from handraise.store.redis import keys
+from handraise.util import exact_json
+from tests.commands import approved, picture
 
 EACH = 5  # asked, routed, step_started, approval, decided
 STRANGER = Keyring(["someone else"])

@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from handraise.agent_runtime.protocol.models import instance_of, schema_of
-from handraise.bot.chat.front import ChatFront
+from handraise.bot.chat.inbound import ChatFront
 from handraise.connectors.base import Press
 from handraise.connectors.dingtalk import form as dingtalk
 from handraise.connectors.feishu import form as feishu

@@ -4,15 +4,15 @@ import pytest
 
 from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.batch_card import item_line
+from handraise.bot.cards.button_payload import read_token
 from handraise.bot.cards.drawing import draw
-from handraise.bot.cards.tokens import read_token
-from handraise.bot.chat.front import ChatFront
+from handraise.bot.chat.inbound import ChatFront
 from handraise.bot.chat.typed import read_typed
-from handraise.cli.overlay_window.content import content_of
+from handraise.cli.people.overlay_window.content import content_of
 from handraise.connectors.base import Message, Press
-from handraise.core import exact_json
-from handraise.core.verbs import VERBS
-from handraise.core.viewing import person_view
+from handraise.engine.actions.verbs import VERBS
+from handraise.engine.serializers import person_view
+from handraise.util import exact_json
 from tests.fakes.waiting import eventually
 
 PHONE = "13812345678"

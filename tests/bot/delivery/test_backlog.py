@@ -3,7 +3,7 @@
 import pytest
 
 from handraise.bot.delivery.drain import drain
-from handraise.core.request import Request
+from handraise.model.request import Request
 from tests.fakes.smtp import FakeSmtp
 
 

@@ -4,8 +4,8 @@ from collections import Counter
 import pytest
 
 from handraise.connectors.base import DeliveryError
-from handraise.core.request import Request
-from handraise.store.cases import read_cases
+from handraise.model.request import Request
+from handraise.store.requests.cases import read_cases
 from tests.fakes.waiting import eventually
 
 

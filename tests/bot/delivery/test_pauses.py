@@ -5,17 +5,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from handraise.bot.delivery import courier
+from handraise.bot.delivery import reconciler
 from handraise.bot.delivery.drain import drain
 from handraise.connectors.slack.connector import SlackConnector
-from handraise.core.commands import Answer, Decide
-from handraise.store import lease
-from tests.desk import actor, ask, still_desk
+from handraise.model.commands import Answer, Decide
+from handraise.store.coordination import lease
+from tests.commands import actor, ask, still_desk
 
 
 @pytest.fixture
 def desk(world, slack, monkeypatch):
-    monkeypatch.setattr(courier, "take_turn", lambda *_, update: None)
+    monkeypatch.setattr(reconciler, "take_turn", lambda *_, update: None)
     return still_desk(world, rules=[world.config["rules"][0] | {"approvals": 2}])
 
 
@@ -55,7 +55,7 @@ def test_an_edit_that_lands_late_is_put_right(desk, slack, monkeypatch):
 
 def test_it_does_not_post_the_card_again(desk, slack, monkeypatch):
     case = ask(desk)
-    pause_before(courier.Courier, "parcel", desk, monkeypatch)
+    pause_before(reconciler.Courier, "parcel", desk, monkeypatch)
     deliver(desk)
     for person in ("mei", "omar"):
         approve(desk, case, person)

@@ -5,15 +5,15 @@ import os
 import pytest
 from aiohttp import web
 
-from handraise.bot.desk.alerts import report_sources
-from handraise.bot.desk.desk import Desk
+from handraise.bot.commands.alerts import report_sources
+from handraise.bot.commands.handler import Desk
 from handraise.bot.directory.roster import listing_states, refresh_roster
-from handraise.core.commands import Answer, Decide
-from handraise.core.problem import Problem
-from handraise.store.cases import newest_first
+from handraise.model.commands import Answer, Decide
 from handraise.store.directory import roster_version
+from handraise.store.requests.cases import newest_first
+from handraise.util.problem import Problem
 from tests.cli.running import handraise
-from tests.desk import actor, ask, still_desk
+from tests.commands import actor, ask, still_desk
 from tests.fakes.dingtalk import FakeDingTalk
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.server import Server

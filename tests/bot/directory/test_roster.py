@@ -7,9 +7,9 @@ from aiohttp import web
 
 from handraise.bot.directory.roster import refresh_roster
 from handraise.store.directory import update_roster
-from tests.desk import still_desk
+from tests.commands import still_desk
 from tests.fakes.server import Server
-from tests.routing.test_calendar import calendar
+from tests.routing.oncall.test_calendar import calendar
 from tests.world import BASE
 
 ALWAYS = "DTSTART:20200101T000000Z\nDURATION:P1D\nRRULE:FREQ=DAILY"

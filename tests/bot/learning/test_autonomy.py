@@ -11,10 +11,10 @@ from zoneinfo import ZoneInfo
 import pytest
 from ruamel.yaml import YAML
 
-from handraise.bot.desk import autonomy
-from handraise.core.commands import Cancel, Tick
-from handraise.routing.answers import treatment
-from handraise.routing.judgement import CHECK
+from handraise.bot.commands import autonomy
+from handraise.model.commands import Cancel, Tick
+from handraise.routing.autonomy.answers import treatment
+from handraise.routing.autonomy.evaluate import CHECK
 
 # Fourteen clean answers show a precision of 0.8.
 CALIBRATED = {"autonomy": "confidence", "precision": 0.8}

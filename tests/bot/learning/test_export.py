@@ -12,8 +12,8 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 from pycocotools.coco import COCO
 
-from handraise.core.picture import to_png
-from handraise.core.problem import Problem
+from handraise.model.images import to_png
+from handraise.util.problem import Problem
 
 LEFT, RIGHT = [10, 10, 96, 32], [120, 10, 96, 32]
 EXAMPLE = Path(__file__).parents[3] / "examples/training/fine_tune.py"

@@ -6,14 +6,14 @@ from functools import partial
 
 import pytest
 
-from handraise.bot.desk.access import OPERATOR
+from handraise.bot.commands.access import OPERATOR
 from handraise.bot.learning.proposals import propose_rules
 from handraise.bot.learning.rules import list_learned, revoke
-from handraise.core.commands import Tick
-from handraise.core.problem import Problem
-from handraise.routing.answers import treatment
+from handraise.model.commands import Tick
+from handraise.routing.autonomy.answers import treatment
+from handraise.util.problem import Problem
 from tests.bot.web.browsing import Visitor
-from tests.desk import ADMIN
+from tests.commands import ADMIN
 from tests.fakes.waiting import eventually
 
 DAY = 86400

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from handraise.bot.desk.access import OPERATOR
+from handraise.bot.commands.access import OPERATOR
 from handraise.bot.reports.insights import insights
-from handraise.core.commands import Act, Actor
-from handraise.core.problem import Problem
+from handraise.model.commands import Act, Actor
+from handraise.util.problem import Problem
 
 DAY = 86400
 ASK = {"name": "ask", "steps": [{"to": ["finance"]}]}

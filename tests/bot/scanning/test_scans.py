@@ -13,13 +13,14 @@ from handraise.bot.audit.lines import public_keys
 from handraise.bot.audit.verify import verify_export, verify_store
 from handraise.bot.config.model import Redaction
 from handraise.bot.scanning import scanner
-from handraise.core import exact_json
-from handraise.core.case import Scan
-from handraise.core.picture import to_png
-from handraise.core.request import Request
-from handraise.store import keys, scans
-from handraise.store.files import Folder
-from handraise.store.screenshots import Screenshots
+from handraise.model.case import Scan
+from handraise.model.images import to_png
+from handraise.model.request import Request
+from handraise.store.blobs.files import Folder
+from handraise.store.blobs.screenshots import Screenshots
+from handraise.store.delivery import scans
+from handraise.store.redis import keys
+from handraise.util import exact_json
 from tests.fakes.smtp import FakeSmtp
 from tests.fakes.waiting import eventually
 from tests.redaction.sheet import Sheet

@@ -6,7 +6,7 @@ def test_an_idle_service_loads_no_library_that_its_config_does_not_need():
     script = """
 import sys
 import handraise.bot.api.app, handraise.bot.api.intake, handraise.bot.delivery.workers
-import handraise.bot.scanning.worker, handraise.bot.serve.chores, handraise.bot.serve.supervisor
+import handraise.bot.scanning.worker, handraise.bot.serve.periodic, handraise.bot.serve.supervisor
 print(sorted({"PIL", "authlib", "httpx", "icalendar", "numpy", "prompt_toolkit"} & set(sys.modules)))
 import cel
 print(cel.evaluate("1 + 1"))

@@ -12,8 +12,8 @@ import trustme
 
 from handraise import Client
 from handraise.bot.audit import verify_store
-from handraise.store import keys
-from handraise.store.connection import connect, from_url
+from handraise.store.redis import keys
+from handraise.store.redis.connection import connect, from_url
 from tests.fakes.waiting import eventually
 from tests.redis_server import RedisServer
 from tests.servers import Replicated, free_ports

@@ -5,7 +5,7 @@ import sys
 
 from handraise.bot.audit import chain_events
 from handraise.bot.serve.logs import JsonFormatter
-from tests.desk import approved
+from tests.commands import approved
 
 _SCRIPT = r"""
 import logging, sys, threading

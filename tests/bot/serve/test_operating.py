@@ -11,10 +11,10 @@ from ruamel.yaml import YAML
 
 from handraise.bot.audit import verify_store
 from handraise.bot.config.reader import load_config
-from handraise.cli.audit import seal
-from handraise.store.stops import ALL, read_stops
+from handraise.cli.admin.audit import seal
+from handraise.store.coordination.stops import ALL, read_stops
 from tests.cli.running import handraise
-from tests.desk import picture
+from tests.commands import picture
 from tests.fakes.waiting import eventually
 from tests.world import World
 

@@ -8,14 +8,14 @@ import psutil
 import pytest
 
 from handraise.bot.audit import chain_events, notice_rewind, verify_store
-from handraise.bot.serve import chores
-from handraise.store import keys
-from handraise.store.connection import StoreError
+from handraise.bot.serve import periodic
+from handraise.store.coordination.stops import read_stops
 from handraise.store.health import info, weaknesses
-from handraise.store.private_redis import repair_log, server_command
-from handraise.store.stops import read_stops
+from handraise.store.redis import keys
+from handraise.store.redis.connection import StoreError
+from handraise.store.redis.private_server import repair_log, server_command
 from tests.cli.running import handraise
-from tests.desk import ask, decide, still_desk
+from tests.commands import ask, decide, still_desk
 from tests.fakes.waiting import eventually
 from tests.fakes.webhook import FakeReceiver
 from tests.redis_server import RedisServer, free_port
@@ -207,7 +207,7 @@ def test_a_torn_commit_in_an_outside_redis_is_absent_for_good_too(world):
             eventually(lambda: is_up(desk.store))
             assert desk.store.redis.zrange(keys.index("open"), 0, 0) == [case.id]
             assert world.case(case).status == "pending"
-            chores.rewrite_log(desk)
+            periodic.rewrite_log(desk)
             eventually(lambda: not info(desk.store, "persistence")["aof_rewrite_in_progress"])
             ask(desk)
             server.kill()

@@ -11,7 +11,7 @@ import httpx
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from handraise.bot.web.sign_in_links import sign_in_link
+from handraise.bot.web.auth.sign_in_links import sign_in_link
 
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 720}
 

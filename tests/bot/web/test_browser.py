@@ -5,7 +5,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from handraise.bot.cards.links import personal_link
-from handraise.bot.desk import stop_switch
+from handraise.bot.commands import stop_switch
 from handraise.bot.directory.setup import Caller
 from tests.bot.web.browsing import DESKTOP, PHONE, chromium, picture, sign_in
 from tests.fakes.waiting import eventually

@@ -2,10 +2,10 @@
 
 import re
 
-from handraise.bot.desk.stop_switch import switch
+from handraise.bot.commands.stop_switch import switch
 from tests.bot.web.browsing import words
 from tests.cli.running import handraise
-from tests.desk import ADMIN
+from tests.commands import ADMIN
 
 
 def cli(world, person, *arguments):

@@ -3,8 +3,8 @@ import re
 import threading
 
 from handraise.bot.web.search import history
-from handraise.store.cases import read_cases
-from handraise.store.lookup import all_cases
+from handraise.store.requests.cases import read_cases
+from handraise.store.requests.lookup import all_cases
 from tests.bot.web.browsing import picture, words
 from tests.fakes.waiting import eventually
 

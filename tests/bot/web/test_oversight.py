@@ -1,9 +1,9 @@
 """The Operations and Insights pages."""
 
-from handraise.bot.desk.access import OPERATOR
+from handraise.bot.commands.access import OPERATOR
 from handraise.bot.directory.roster import refresh_roster
 from handraise.bot.learning.rules import list_learned
-from handraise.store.outbox import Delivery, write_delivery
+from handraise.store.delivery.outbox import Delivery, write_delivery
 from tests.bot.web.browsing import words
 from tests.fakes.waiting import eventually
 

@@ -8,7 +8,7 @@ from schemathesis.checks import not_a_server_error
 
 from handraise.bot.api.app import create_app
 from handraise.bot.cards.links import personal_link
-from handraise.bot.web.sign_in_links import sign_in_link
+from handraise.bot.web.auth.sign_in_links import sign_in_link
 from tests.bot.web.browsing import picture
 
 PEOPLE = {"approver": "mei", "outsider": "otto", "admin": "ada", "auditor": "audra"}

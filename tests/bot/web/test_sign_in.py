@@ -10,10 +10,10 @@ from typer.testing import CliRunner
 
 from handraise.bot.api.app import Server
 from handraise.bot.audit import recorded_events
-from handraise.bot.desk.desk import Desk
-from handraise.bot.web.sign_in_links import sign_in_link
-from handraise.cli.login import login
-from handraise.core.problem import Problem
+from handraise.bot.commands.handler import Desk
+from handraise.bot.web.auth.sign_in_links import sign_in_link
+from handraise.cli.admin.login import login
+from handraise.util.problem import Problem
 from tests.bot.web.browsing import words
 from tests.fakes.waiting import eventually
 from tests.world import BASE

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from handraise.connectors.base import Contact, DeliveryError, TooLarge
 from handraise.connectors.card import Choice, Fact, Input, Passage, Picture
 from handraise.connectors.dingtalk import form as forms
-from handraise.connectors.dingtalk import markdown
-from handraise.connectors.dingtalk.events import Events
+from handraise.connectors.dingtalk import markup
+from handraise.connectors.dingtalk.inbound import Events
 from tests.connectors.dingtalk.conftest import connect
 from tests.connectors.robot_cards import (
     EVERY_INPUT,
@@ -55,7 +55,7 @@ def test_an_agents_text_stays_text(fake, connector):
 
 @given(st.lists(st.text("ab1 é金\t\n#>-+=|*_`~\\[]()<>!&;.", max_size=300), max_size=4))
 def test_any_text_survives_escaping_and_packing(texts):
-    packed = markdown.pack([line for text in texts for line in markdown.lines(text)], 150)
+    packed = markup.pack([line for text in texts for line in markup.lines(text)], 150)
     shown = [rendered(text) for text in packed]
     assert all(len(text.encode()) <= 150 for text in packed)
     assert not any(each.links or each.images or each.tags for each in shown)

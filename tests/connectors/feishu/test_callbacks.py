@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from handraise.connectors.base import DeliveryError, Reply
 from handraise.connectors.card import Fact
 from handraise.connectors.feishu import callbacks
-from handraise.core.problem import Problem
+from handraise.util.problem import Problem
 from tests.connectors.feishu.conftest import connect
 from tests.connectors.robot_cards import (
     EVERY_INPUT,

@@ -20,7 +20,7 @@ def test_the_sdk_is_loaded_only_to_listen():
 def test_listening_loads_the_frames_and_none_of_the_apis():
     script = """
 import sys
-from handraise.connectors.feishu.long_connection import Frame
+from handraise.connectors.feishu.transport import Frame
 assert Frame.FromString(Frame(SeqID=0, LogID=0, service=7, method=0).SerializeToString()).service == 7
 assert not [name for name in sys.modules if name.startswith("lark_oapi.api")]
 """

@@ -11,8 +11,8 @@ from aiohttp import web
 
 from handraise.connectors.base import DeliveryError, Reply
 from handraise.connectors.card import Button, Choice, Fact, Form, Input
-from handraise.connectors.slack import transports
-from handraise.core.problem import Problem
+from handraise.connectors.slack import transport
+from handraise.util.problem import Problem
 from tests.connectors.samples import PICTURE, card, connect, parcel
 from tests.fakes.server import Server
 from tests.fakes.slack.callbacks import encode, signed
@@ -260,7 +260,7 @@ def test_the_signature_matches_a_known_vector(monkeypatch):
     assert headers["x-slack-signature"].endswith(
         "8d2a222b429296cde3eeee8e079a4f3fd24bb437ba481dc65c6c740cd3172048"
     )
-    transports.verify("secret", headers, b"payload=%7B%7D")
+    transport.verify("secret", headers, b"payload=%7B%7D")
 
 
 def test_slacks_check_of_the_request_url_is_answered(slack, front, monkeypatch):
@@ -302,7 +302,7 @@ def test_the_api_loads_bolt_before_the_first_click(slack, tmp_path):
 import sys
 from pathlib import Path
 from handraise.bot.api.app import create_app
-from handraise.bot.desk.desk import Desk
+from handraise.bot.commands.handler import Desk
 bot = Desk.open(Path(sys.argv[1]))
 print("slack_bolt" in sys.modules)
 create_app(bot)

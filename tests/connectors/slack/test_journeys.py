@@ -6,7 +6,7 @@ import pytest
 from slack_bolt import App
 
 from handraise.bot.directory.roster import refresh_roster
-from handraise.store.limits import pause
+from handraise.store.coordination.rate_limit import pause
 from tests.connectors.samples import HOSTILE
 from tests.fakes.waiting import eventually
 from tests.world import BASE

@@ -12,8 +12,8 @@ from handraise.connectors.base import Contact, DeliveryError, TooLarge
 from handraise.connectors.card import Button, Choice, Fact, Form, Input, Passage
 from handraise.connectors.slack import pictures, views
 from handraise.connectors.slack.diagnosis import SCOPES
-from handraise.connectors.slack.layout import MESSAGE, VIEW, card_blocks
-from handraise.connectors.slack.text import pieces
+from handraise.connectors.slack.markup import pieces
+from handraise.connectors.slack.render import MESSAGE, VIEW, card_blocks
 from tests.connectors.samples import HOSTILE, MEI, PAGE, PICTURE, card, closed, connect, parcel
 from tests.fakes.slack import blockkit
 from tests.fakes.slack.fake import MANIFEST

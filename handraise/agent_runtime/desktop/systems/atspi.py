@@ -9,7 +9,7 @@ from jeepney.wrappers import unwrap_msg
 
 from handraise.agent_runtime.desktop.systems.tree import walk
 from handraise.agent_runtime.guarding.model import Element, Window, overlap
-from handraise.core.request import Box
+from handraise.model.request import Box
 
 _ROLES = {
     "push button": "button", "toggle button": "button", "entry": "textbox", "spin button": "textbox",

@@ -6,7 +6,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from handraise.agent_runtime.guarding.model import CONTROLS, Element, overlap
-from handraise.core.request import Box
+from handraise.model.request import Box
 
 Node = TypeVar("Node")
 

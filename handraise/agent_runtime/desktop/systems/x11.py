@@ -15,7 +15,7 @@ from Xlib.error import BadDrawable, BadWindow, DisplayError
 from handraise.agent_runtime.desktop.systems import atspi
 from handraise.agent_runtime.guarding.errors import NoDisplay
 from handraise.agent_runtime.guarding.model import Element, Point, Window, contains
-from handraise.core.request import Box
+from handraise.model.request import Box
 
 _GONE = (BadWindow, BadDrawable)  # a window may close at any moment
 

@@ -13,18 +13,18 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from handraise.bot.audit.chain import chain_events, read_event
+from handraise.bot.audit.hash_chain import chain_events, read_event
 from handraise.bot.audit.lines import Entry, parse, segment_name
 from handraise.bot.directory.setup import Setup
 from handraise.bot.web.search.words import findable, names_have
-from handraise.core import exact_json
-from handraise.core.case import Case
-from handraise.core.eligibility import seers
-from handraise.core.privacy.cases import masked
-from handraise.store.lookup import all_cases, stored_case
-from handraise.store.record import read_head, read_unsealed
-from handraise.store.search_file import Progress, Row, SearchFile
+from handraise.engine.approvers.eligibility import seers
+from handraise.model.case import Case
+from handraise.privacy.cases import masked
+from handraise.store.audit.record import read_head, read_unsealed
+from handraise.store.requests.lookup import all_cases, stored_case
+from handraise.store.requests.search_index import Progress, Row, SearchFile
 from handraise.store.store import Store
+from handraise.util import exact_json
 
 _WAIT_SECONDS = 3.0
 _BATCH = 200

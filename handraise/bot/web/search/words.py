@@ -9,10 +9,10 @@ from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.facts import earlier_values, styles_of
 from handraise.bot.directory.setup import Setup
-from handraise.core.case import Case
-from handraise.core.language import Locale
-from handraise.core.privacy.cases import masked
-from handraise.core.privacy.shown import argument_lines, form_lines, option_lines
+from handraise.model.case import Case
+from handraise.privacy.cases import masked
+from handraise.privacy.shown import argument_lines, form_lines, option_lines
+from handraise.util.i18n import Locale
 
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 

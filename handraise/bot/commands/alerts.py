@@ -1,0 +1,49 @@
+"""What Handraise itself tells or asks the admins."""
+
+from contextlib import suppress
+from weakref import WeakKeyDictionary
+
+from handraise.bot.commands.handler import Desk
+from handraise.bot.directory.roster import all_states
+from handraise.bot.directory.setup import Setup
+from handraise.engine.rule import Rule, Step
+from handraise.model.case import OWN_AGENT
+from handraise.model.request import Request
+from handraise.util import exact_json
+from handraise.util.i18n import translate
+from handraise.util.problem import Problem
+
+_DAY = 86400
+
+_told: WeakKeyDictionary[Desk, set[str]] = WeakKeyDictionary()
+
+
+def to_admins(setup: Setup, name: str, via: list[str] | None = None) -> Rule:
+    """By default in every chat that can reach them, or else by mail."""
+    personal = list(setup.router.personal_connectors)
+    chats = [each for each in personal if each != setup.router.fallback_connector]
+    return Rule(name=name, steps=[Step(to=["admin"], via=chats or personal if via is None else via)])
+
+
+def report_sources(desk: Desk) -> None:
+    """A chore: tell of each source that does not serve as it is, at once and then daily."""
+    setup, now = desk.setup, desk.clock()
+    faults = [
+        (title, each.problems[0], (now - each.failing_since) // _DAY, each.failing_since)
+        for title, each in all_states(setup).items()
+        if each.failing_since and each.problems
+    ]
+    faults += [("people_from", each, now // _DAY, 0) for each in setup.router.staff.clashes[:1]]
+    notices = {f"source-{exact_json.digest(each)[:32]}": each for each in faults}
+    for key in notices.keys() - _told.get(desk, set()):
+        title, problem, *_ = notices[key]
+        notice = Request(
+            "handraise.source",
+            translate(setup.config.locale, "A source of approvers needs attention: {source}", source=title),
+            kind="notify",
+            reasoning=problem,
+            key=key,  # so that several hosts send one
+        )
+        with suppress(Problem):
+            desk.submit(OWN_AGENT, notice, own_rule=to_admins(setup, notice.action))
+    _told[desk] = set(notices)

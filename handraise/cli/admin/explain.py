@@ -1,0 +1,156 @@
+"""handraise explain"""
+
+import codecs
+import sys
+import time
+from pathlib import Path
+from textwrap import shorten
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from handraise.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigOption,
+    JsonOption,
+    console,
+    fail,
+    open_desk,
+    print_json,
+    read_pairs,
+)
+
+if TYPE_CHECKING:
+    from handraise.bot.reports.explain import Explanation
+
+
+def explain(
+    action: Annotated[
+        str | None, typer.Argument(help="The sample request's action.", show_default=False)
+    ] = None,
+    arg: Annotated[
+        list[str] | None, typer.Option(help="NAME=VALUE; JSON where it is JSON, else text.")
+    ] = None,
+    request: Annotated[Path | None, typer.Option(help="A whole request as JSON; - for stdin.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Default: the config's first.")] = None,
+    risk: str | None = None,
+    confidence: float | None = None,
+    requester: str | None = None,
+    at: Annotated[
+        str | None, typer.Option(help="Such as '2026-03-31 23:00', in the config's time zone.")
+    ] = None,
+    replay: Annotated[
+        Path | None, typer.Option(help="Hold history against this draft config instead.")
+    ] = None,
+    days: Annotated[int, typer.Option(min=1, help="How much history to replay.")] = 30,
+    config: ConfigOption = DEFAULT_CONFIG,
+    as_json: JsonOption = False,
+) -> None:
+    """Show which rule and which people a request would get, and why."""
+    if replay is not None:
+        return _replay(config, replay, days, as_json)
+
+    from handraise.bot.commands.handler import Desk
+    from handraise.bot.config.reader import load_config
+    from handraise.bot.directory.setup import Setup
+    from handraise.bot.reports import explain as explaining
+    from handraise.model.request import Request
+    from handraise.routing.oncall.schedule import in_zone, read_moment
+    from handraise.routing.people.roster import Roster
+    from handraise.util import exact_json
+    from handraise.util.spelling import nearest
+
+    fields: dict[str, Any] = {}
+    if request is not None:
+        text = sys.stdin.buffer.read() if str(request) == "-" else request.read_bytes()
+        fields = exact_json.parse(text.removeprefix(codecs.BOM_UTF8), dict[str, Any])
+    given = {"action": action, "risk": risk, "confidence": confidence, "requester": requester}
+    fields = {
+        "title": "A sample",
+        **fields,
+        **{name: value for name, value in given.items() if value is not None},
+    }
+    if "action" not in fields:
+        fail("Name an action, as in: handraise explain refund --arg amount=1200", 2)
+    if arg and isinstance(fields.get("args", {}), dict):
+        fields["args"] = {**fields.get("args", {}), **read_pairs(arg, "--arg")}
+    loaded = load_config(config, needs_secrets=False)
+    setup = Setup(loaded, Roster(), loaded.data_dir) if loaded.unset else Desk.open(config).setup
+    agent = agent or next(iter(setup.config.agents), "agent")
+    if setup.config.agents and agent not in setup.config.agents:
+        fail(f"--agent: unknown agent {agent!r}; {nearest(agent, setup.config.agents)}", 2)
+    try:
+        moment = time.time() if at is None else in_zone(read_moment(at), setup.config.timezone).timestamp()
+    except ValueError as error:
+        fail(f"--at: {error}", 2)
+    sample = exact_json.parse(exact_json.encode(fields), Request)
+    result = explaining.explain(setup.loaded, setup.router.roster, agent, sample, moment)
+    return print_json(result) if as_json else _print(result)
+
+
+def _replay(config: Path, draft: Path, days: int, as_json: bool) -> None:
+    from handraise.bot.config.reader import load_config
+    from handraise.bot.reports.replay import replay
+    from handraise.cli.admin.replay import print_replay
+
+    print_replay(replay(open_desk(config).store, load_config(draft), time.time(), days), as_json)
+
+
+_MOST_PASSED = 5
+_MEANINGS = {
+    "ask": "people are asked",
+    "confidence": "it goes ahead if the agent is sure enough; otherwise people are asked",
+    "notify": "it goes ahead, and the first step is told",
+    "allow": "it goes ahead",
+    "deny": "it is refused",
+}
+
+
+def _span(seconds: float) -> str:
+    unit, size = next(
+        ((u, s) for u, s in (("d", 86400), ("h", 3600), ("m", 60)) if seconds % s == 0), ("s", 1)
+    )
+    return f"{seconds / size:g}{unit}"
+
+
+def _some(names: list[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _print(result: "Explanation") -> None:
+    """On one screen, however many rules and people there are. --json has them all."""
+    out = console()
+    shown = (
+        result.passed
+        if len(result.passed) <= _MOST_PASSED
+        else [each for each in result.passed if each.is_near]
+    )
+    shown = shown[-_MOST_PASSED:]
+    if hidden := len(result.passed) - len(shown):
+        out.print(f"Not {hidden} earlier rules (--json lists them)", style="dim")
+    for each in shown:
+        out.print(f"Not {each.rule}: {shorten(each.when, 70, placeholder=' …')} is false", style="dim")
+    why = f"{shorten(result.when, 200, placeholder=' …')} is true" if result.when else "it has no condition"
+    out.print(f"Rule {result.rule}: {why}", style="bold")
+    out.print(f"Autonomy {result.autonomy}: {_MEANINGS[result.autonomy]}")
+    for position, stage in enumerate(result.stages, 1):
+        if stage.name:
+            out.print(f"Stage {position}, {stage.name}. Approvals needed: {_quorum(stage.approvals)}.")
+        for number, step in enumerate(stage.steps, 1):
+            people = _some(step.people) or "nobody, so it is passed over"
+            when = f"after {_span(step.after)}" if step.after else "at once"
+            via = ", ".join([*step.via, "the web inbox"])
+            out.print(f"  Step {number}, {when}: {_some(step.to)} = {people}; by {via}")
+    if result.autonomy in ("ask", "confidence"):
+        quorum = "" if result.stages[0].name else f"Approvals needed: {_quorum(result.approvals)}. "
+        out.print(f"{quorum}Times out after {_span(result.timeout)}. As of {result.at}.")
+    for note in result.notes:
+        out.print(note, style="yellow")
+
+
+def _quorum(needed: int | dict[str, int]) -> str:
+    return (
+        str(needed)
+        if isinstance(needed, int)
+        else ", ".join(f"{n} from {role}" for role, n in needed.items())
+    )

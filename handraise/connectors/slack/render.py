@@ -1,0 +1,172 @@
+"""A card as Block Kit blocks: what it is, what will be done, why, and then the buttons."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from handraise.connectors.base import Contact, TooLarge
+from handraise.connectors.card import Button, Card, Fact, Passage, Tone
+from handraise.connectors.slack.markup import (
+    SECTION,
+    Block,
+    bold,
+    clip,
+    escape,
+    fits,
+    is_harmless,
+    link,
+    markup,
+    paragraphs,
+    pieces,
+    plain,
+    section,
+    small,
+    small_print,
+)
+
+_BUTTONS_IN_A_ROW = 3  # more would be folded into a menu on a phone
+_SIGNS: dict[Tone, str] = {"waiting": "✋", "danger": "🔴", "yes": "✅", "no": "❌", "quiet": "⚪"}
+_HEADER = 150
+_CELL = 160  # a longer value is hard to read in half the width
+_LINK = 1500
+
+
+@dataclass(frozen=True)
+class Surface:
+    blocks: int
+    size: int
+
+    def holds(self, blocks: Sequence[Block]) -> bool:
+        text = json.dumps(blocks, ensure_ascii=False, separators=(",", ":"))
+        # A message's limit counts characters and a view's counts bytes.
+        size = len(text) if self is MESSAGE else len(text.encode())
+        return len(blocks) <= self.blocks and size <= self.size
+
+
+# Slack documents no size for a message; refusals have been reported from about 11,000 characters.
+MESSAGE = Surface(blocks=50, size=10_000)
+VIEW = Surface(blocks=100, size=240_000)
+
+
+def card_blocks(
+    card: Card,
+    *,
+    surface: Surface = MESSAGE,
+    marker: str,
+    file_id: str | None = None,
+    mentions: Sequence[Contact] = (),
+    controls: Sequence[Block] = (),
+) -> list[Block]:
+    """`marker` comes back with each click, as the start of its block's id."""
+    for dense in (False, True):
+        blocks = [
+            *_heading(card),
+            *_facts(card.facts, dense),
+            *paragraphs(card.warning and f"⚠️ {card.warning}"),
+            *_picture(card, file_id),
+            *_passages(card.passages, dense),
+            *_facts(card.context, dense),
+            *mention_blocks(mentions),
+            *controls,
+            *_buttons(card.buttons, marker),
+            *_footer(card),
+        ]
+        if surface.holds(blocks):
+            return blocks
+    raise TooLarge
+
+
+def notification(text: str) -> str:
+    """The top-level text, which a phone shows on its lock screen."""
+    return escape(clip(text, 300)) or " "
+
+
+def mention_blocks(people: Sequence[Contact]) -> list[Block]:
+    tags = [f"<@{escape(person.account)}>" for person in people if person.account]
+    # Past this many it is a crowd, which the channel's own notification serves.
+    return [section(markup(" ".join(tags[:50])))] if tags else []
+
+
+def _heading(card: Card) -> list[Block]:
+    title = f"{_SIGNS[card.tone]} {card.title}"
+    blocks = [{"type": "header", "text": plain(title)}] if fits(title, _HEADER) else paragraphs(title)
+    return [*blocks, *small_print(card.subtitle), *paragraphs(card.banner)]
+
+
+def _value(fact: Fact) -> str:
+    if fact.before is None:
+        return fact.value
+    gap = "\n" if "\n" in fact.before + fact.value else " "
+    return f"{fact.before}{gap}→ {fact.value}"
+
+
+def _facts(facts: Sequence[Fact], dense: bool) -> list[Block]:
+    if dense:
+        # The indent keeps a line of a value from passing for another argument.
+        return paragraphs("\n".join(f"{f.label}: {_value(f)}".replace("\n", "\n│ ") for f in facts))
+    blocks: list[Block] = []
+    for fact in facts:
+        value = _value(fact)
+        url = fact.link if fact.link and fits(link(fact.link, ""), _LINK) else None
+        if "\n" in value or not fits(value, _CELL) or not fits(fact.label, _CELL):
+            blocks += _labelled(fact.label, value, dense)
+        else:
+            if not blocks or len(blocks[-1].get("fields", ())) in (0, 10):
+                blocks.append({"type": "section", "fields": []})
+            linked = url and is_harmless(value)
+            blocks[-1]["fields"] += [
+                bold(fact.label),
+                markup(link(url, value)) if url and linked else plain(value),
+            ]
+            if linked:
+                continue
+        if url:
+            blocks.append(small(markup(link(url, f"{fact.label} ↗" if is_harmless(fact.label) else "↗"))))
+    return blocks
+
+
+def _passages(passages: Sequence[Passage], dense: bool) -> list[Block]:
+    """Only the first is in full size, which keeps the buttons near the top."""
+    blocks: list[Block] = []
+    for passage in passages:
+        if blocks and not dense and fits(passage.label + passage.text, SECTION):
+            blocks.append(small(bold(passage.label), plain(passage.text)))
+        else:
+            blocks += _labelled(passage.label, passage.text, dense)
+    return blocks
+
+
+def _labelled(label: str, text: str, dense: bool) -> list[Block]:
+    if dense or not fits(label, SECTION):
+        return paragraphs(f"{label}\n{text}")
+    return [*([small(bold(label))] if label else []), *paragraphs(text)]
+
+
+def _picture(card: Card, file_id: str | None) -> list[Block]:
+    if file_id is None:
+        return []
+    alt = card.picture.alt if card.picture else ""
+    return [{"type": "image", "slack_file": {"id": file_id}, "alt_text": clip(alt or card.title, 2000)}]
+
+
+def _buttons(buttons: Sequence[Button], marker: str) -> list[Block]:
+    elements = [
+        {"type": "button", "text": plain(button.label, 75), "action_id": f"press.{n}", "value": button.token}
+        | ({} if button.style == "plain" else {"style": button.style})
+        for n, button in enumerate(buttons)
+    ]
+    return [
+        {
+            "type": "actions",
+            "block_id": f"{marker}.{start}",
+            "elements": elements[start : start + _BUTTONS_IN_A_ROW],
+        }
+        for start in range(0, len(elements), _BUTTONS_IN_A_ROW)
+    ]
+
+
+def _footer(card: Card) -> list[Block]:
+    elements = [plain(part) for part in pieces("\n".join(card.footer), SECTION) if part]
+    if card.url:
+        elements.append(markup(link(card.url, card.url_label or card.url)))
+    return [small(*elements[start : start + 10]) for start in range(0, len(elements), 10)]

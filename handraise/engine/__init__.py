@@ -1,0 +1,1 @@
+"""A request's life cycle. Pure: no I/O, no clock."""

@@ -1,0 +1,1 @@
+"""What people and agents can do to a request."""

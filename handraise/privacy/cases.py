@@ -1,0 +1,69 @@
+"""A case as people may see it. Every field is masked unless it is marked public, so a new one cannot leak."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, get_type_hints
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from handraise.model.case import Case
+from handraise.model.request import bounds_of
+from handraise.privacy.masking import (
+    meanings,
+    shown_names,
+    without_personal,
+    without_secret_texts,
+    without_secrets,
+)
+
+
+def masked(case: Case) -> Case:
+    """The case with each secret hidden. People see no more than this, anywhere."""
+
+    def hide(value: Any, mark: str | None) -> Any:
+        if mark == "arguments":
+            return shown_values(case, value)
+        return without_secret_texts(value) if mark else without_secrets(value)
+
+    shown: Case = _each_private(case, hide)
+    # An argument whose very name holds a secret cannot be named back, so it cannot be edited.
+    bounds = {name: each for name, each in bounds_of(case.request).items() if name in shown.request.args}
+    editable = bounds if isinstance(case.request.editable, dict) else list(bounds)
+    return replace(shown, request=replace(shown.request, editable=editable))
+
+
+def without_personal_data(case: Case) -> Case:
+    """A masked case with its personal data masked too, and without its screenshot, which may show some."""
+    shown: Case = _each_private(case, lambda value, mark: without_personal(value))
+    request = replace(shown.request, requester=without_personal(case.request.requester))
+    return replace(shown, request=request, screenshot=None)
+
+
+def shown_values(case: Case, values: dict[str, Any]) -> dict[str, Any]:
+    called = meanings(case.args | values)
+    return {
+        shown: without_secrets(values[name], "" if name in case.unmasked else called[name])
+        for name, shown in shown_names(values).items()
+    }
+
+
+def _each_private(value: Any, hide: Callable[[Any, str | None], Any], mark: str | None = None) -> Any:
+    if mark is None:
+        if isinstance(value, Struct):
+            fields = ((name, getattr(value, name), mark) for name, mark in _private_fields(type(value)))
+            return replace(
+                value, **{name: _each_private(each, hide, mark) for name, each, mark in fields if each}
+            )
+        if isinstance(value, list) and any(isinstance(each, Struct) for each in value):
+            return [_each_private(each, hide) for each in value]
+        if isinstance(value, dict) and any(isinstance(each, Struct) for each in value.values()):
+            return {name: _each_private(each, hide) for name, each in value.items()}
+    return hide(value, mark)
+
+
+@cache
+def _private_fields(shape: type) -> list[tuple[str, str | None]]:
+    hints = get_type_hints(shape, include_extras=True)
+    marks = {name: getattr(hint, "__metadata__", [None])[0] for name, hint in hints.items()}
+    return [(name, mark) for name, mark in marks.items() if mark != "public"]

@@ -1,0 +1,1 @@
+"""What may go ahead unasked, and what people's answers teach."""

@@ -1,0 +1,1 @@
+"""People and tables, from the config and from elsewhere."""

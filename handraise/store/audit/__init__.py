@@ -1,0 +1,1 @@
+"""The audit record's part in Redis."""

@@ -1,0 +1,1 @@
+"""What all processes share for a while: locks, rate limits, stop switches and sessions."""

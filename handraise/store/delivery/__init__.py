@@ -1,0 +1,1 @@
+"""The cards that are owed, and word of changes."""

@@ -1,0 +1,1 @@
+"""Cases and tasks, and what is kept beside them."""
