@@ -3,7 +3,7 @@ BIN := .venv/bin
 TS := clients/typescript
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-lowest lint catalogue typescript bench bench-pause chaos fuzz validate-deploy dev typescript-types
+.PHONY: demo test test-lowest lint docs catalogue typescript bench bench-pause chaos fuzz validate-deploy dev typescript-types
 
 demo: .venv/.plain  ## Run everything, with an example agent
 	scripts/install-programs.sh demo
@@ -15,7 +15,10 @@ test: dev typescript-types  ## Run the tests
 test-lowest: dev  ## Run the main job on the lowest version of each direct dependency
 	scripts/test-lowest.sh
 
-lint: typescript-types  ## Style, types and the direction of imports
+docs: .venv/.dev  ## Build the manual into dist/manual
+	$(BIN)/mkdocs build
+
+lint: typescript-types docs  ## Style, types and the direction of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from handraise.bot.audit import chain_events, seal_events
 from handraise.bot.audit.retention import archive_closed
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.model import streams
 from handraise.model.commands import Answer, Decide, Report, TakeClaim
 from handraise.model.request import Request
@@ -24,7 +24,7 @@ from tests.world import World
 _ROUND = 1000
 
 
-def fill(desk: Desk, numbers: range) -> None:
+def fill(commands: Commands, numbers: range) -> None:
     for number in numbers:
         request = Request(
             "refund",
@@ -33,39 +33,39 @@ def fill(desk: Desk, numbers: range) -> None:
             reasoning="The parcel was lost, and the carrier has confirmed it.",
             key=f"refund-{number}",
         )
-        case, _ = desk.submit("order-bot", request)
+        case, _ = commands.submit("order-bot", request)
         for command in (
             Decide(actor("mei"), Answer(verdict="approve", revision=1), saw_whole=True),
             TakeClaim(),
             Report(ok=True),
         ):
-            desk.apply(case.id, command)
+            commands.apply(case.id, command)
 
 
-def used(desk: Desk) -> int:
+def used(commands: Commands) -> int:
     """Without the agent's replies, whose length is capped."""
-    replies = desk.store.redis.memory_usage(streams.replies("order-bot"), 0) or 0
-    return desk.store.redis.info("memory")["used_memory"] - replies
+    replies = commands.store.redis.memory_usage(streams.replies("order-bot"), 0) or 0
+    return commands.store.redis.info("memory")["used_memory"] - replies
 
 
 def measure(world: World, count: int) -> dict[str, str]:
     world.write()
-    desk, seconds = Desk.open(world.config_path, clock=world.clock), Counter()
+    commands, seconds = Commands.open(world.config_path, clock=world.clock), Counter()
 
     def timed(name: str, work) -> None:
         started = time.perf_counter()
-        work(desk)
+        work(commands)
         seconds[name] += time.perf_counter() - started
 
-    empty = used(desk)
+    empty = used(commands)
     for first in range(0, count, _ROUND):
-        fill(desk, range(first, min(first + _ROUND, count)))
-        timed("chain", lambda desk: chain_events(desk.store, desk.clock()))
+        fill(commands, range(first, min(first + _ROUND, count)))
+        timed("chain", lambda commands: chain_events(commands.store, commands.clock()))
         timed("seal", partial(seal_events, at_once=True))
-    held, events = used(desk) - empty, read_head(desk.store).seq
+    held, events = used(commands) - empty, read_head(commands.store).seq
     world.clock.offset += 31 * 86400
-    while desk.store.redis.exists(keys.CLOSED):
-        timed("archive", lambda desk: archive_closed(desk.store, desk.setup, desk.clock()))
+    while commands.store.redis.exists(keys.CLOSED):
+        timed("archive", lambda commands: archive_closed(commands.store, commands.setup, commands.clock()))
     rows = {
         "requests": f"{count:,}",
         "events": f"{events:,}",
@@ -74,11 +74,11 @@ def measure(world: World, count: int) -> dict[str, str]:
         "requests archived a second": f"{count / seconds['archive']:,.0f}",
         "bytes in Redis for a closed request": f"{held / count:,.0f}",
     }
-    space = desk.store.redis.info("keyspace")["db0"]
+    space = commands.store.redis.info("keyspace")["db0"]
     rows["keys left in Redis for good"] = str(space["keys"] - space["expires"])
     rows["keys left until they expire"] = f"{space['expires']:,}"
     for folder in ("audit", "archive"):
-        size = sum(path.stat().st_size for path in (desk.setup.data_dir / folder).rglob("*.json*"))
+        size = sum(path.stat().st_size for path in (commands.setup.data_dir / folder).rglob("*.json*"))
         rows[f"bytes in {folder}/ for a request"] = f"{size / count:,.0f}"
     return rows
 

@@ -47,13 +47,14 @@ def measure(world, transport, count):
             before = process.memory_info().rss
             print(file=agent.stdin, flush=True)
             eventually(
-                lambda: world.desk.store.redis.zcard("handraise:index:open") == count, timeout=count / 5 + 60
+                lambda: world.commands.store.redis.zcard("handraise:index:open") == count,
+                timeout=count / 5 + 60,
             )
             seconds = time.monotonic() - started
             time.sleep(3)  # the last replies, and their long polls
             each = (process.memory_info().rss - before) / count / 1000
             sockets = len(process.net_connections())
-            decided = world.desk.store.redis.zrandmember("handraise:index:open", DECIDED)
+            decided = world.commands.store.redis.zrandmember("handraise:index:open", DECIDED)
             for request_id in decided:
                 world.decide(request_id).raise_for_status()
             woken = sum(agent.stdout.readline() == "approved\n" for _ in decided)

@@ -2,7 +2,7 @@
 
     python -m benchmarks.grants [--seconds-per-call 20]
 
-The calls go through the hook's own reading of Claude Code's tools, to a real desk on a clock that is moved.
+The calls go through the hook's own reading of Claude Code's tools, to a real service on a moved clock.
 The person approves everything: first with Approve, then with "Approve for 30 min" wherever it is offered.
 The script is made up, not recorded: ten rounds of look, edit, test and commit, each in other files.
 """
@@ -22,7 +22,7 @@ from handraise.agent_runtime.hooks.pre_tool import _in_session
 from handraise.bot.commands.timers import fire_deadlines
 from handraise.engine.actions import grant
 from tests.cli.running import handraise
-from tests.commands import decide, still_desk
+from tests.commands import decide, still_commands
 from tests.world import BASE, World
 
 
@@ -70,19 +70,19 @@ def play(folder, seconds, *, grants):
     rules = YAML(typ="safe").load(handraise("hook", "policy").out)["rules"]
     ways, asked = Counter(), Counter()
     with closing(World(folder)) as world:
-        desk = still_desk(world, rules=rules, roles=BASE["roles"] | {"approvers": ["mei"]})
+        commands = still_commands(world, rules=rules, roles=BASE["roles"] | {"approvers": ["mei"]})
         for tool, given in calls:
             call = ToolCall(agent.event, "run", str(project), tool, given)
             (request,) = agent.describe(call, Workplace(str(project), None, guarded(None)))
-            case, _ = desk.submit("order-bot", _in_session(request, agent, call, 600))
+            case, _ = commands.submit("order-bot", _in_session(request, agent, call, 600))
             if case.is_open:
                 asked[request.action] += 1
-                is_offered = grants and grant.offer(case, desk.setup.router)
-                case = decide(desk, case, grant="30m" if is_offered else None)
+                is_offered = grants and grant.offer(case, commands.setup.router)
+                case = decide(commands, case, grant="30m" if is_offered else None)
             assert case.status == "approved"
             ways[case.decision.via] += 1
             world.clock.offset += seconds
-            fire_deadlines(desk)
+            fire_deadlines(commands)
     kinds = ", ".join(f"{count} {action}" for action, count in asked.most_common())
     print(
         f"{'with grants' if grants else 'no grants':<12} {len(calls)} calls: {ways['rule']} by a rule,"

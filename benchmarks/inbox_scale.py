@@ -29,7 +29,7 @@ def ask(world):
 
 
 def fill(world, count):
-    request, redis = ask(world), world.desk.store.redis
+    request, redis = ask(world), world.commands.store.redis
     world.decide(request)
     case, timeline = world.case(request), redis.lrange(keys.timeline(request["id"]), 0, -1)
     for start in range(1, count, BATCH):

@@ -39,7 +39,7 @@ def measure(world, jobs, count, log_path, workers):
     eventually(lambda: queue.finished_job_registry.count == count, timeout=count + 60)
     print(f"{count} jobs asked, on one worker, in {time.monotonic() - started:.1f} s")
 
-    open_ids = world.desk.store.redis.zrange("handraise:index:open", 0, -1)
+    open_ids = world.commands.store.redis.zrange("handraise:index:open", 0, -1)
     eventually(lambda: [worker.get_state() for worker in Worker.all(queue=queue)] == ["idle"])
     running = queue.started_job_registry.count
     print(f"paused: {len(open_ids)} open requests, {running} jobs running, {queue.count} queued")
@@ -53,7 +53,8 @@ def measure(world, jobs, count, log_path, workers):
     for listener in listeners:
         listener.start()
     eventually(
-        lambda: not world.desk.store.redis.zcard("handraise:index:unclaimed:order-bot"), timeout=count + 60
+        lambda: not world.commands.store.redis.zcard("handraise:index:unclaimed:order-bot"),
+        timeout=count + 60,
     )
     eventually(lambda: not queue.count and not queue.started_job_registry.count)
     seconds = time.monotonic() - started
@@ -80,7 +81,7 @@ def main():
             url = (
                 world.url if options.transport == "http" else world.redis.url.replace("//", "//order-bot:x@")
             )
-            world.desk.store.redis.execute_command(
+            world.commands.store.redis.execute_command(
                 "ACL", "SETUSER", "order-bot", "on", ">x", "~*", "+@stream"
             )
             os.environ.update(

@@ -27,7 +27,7 @@ REASON = (
 
 
 def fill(world, count, archived):
-    request, store = world.submit(reasoning=REASON), world.desk.store
+    request, store = world.submit(reasoning=REASON), world.commands.store
     world.decide(request)
     case = world.case(request)
 
@@ -64,7 +64,7 @@ def main():
             started = time.perf_counter()
             while "only a part" in mei.read("/", view="closed", q="none"):
                 time.sleep(2)
-            size = (world.desk.setup.data_dir / "search-v1.sqlite").stat().st_size
+            size = (world.commands.setup.data_dir / "search-v1.sqlite").stat().st_size
             print(f"Read once in {time.perf_counter() - started:.0f} s, into {size / 1e6:.0f} MB")
             medians = []
             for name, (query, expected) in searches.items():

@@ -1,4 +1,4 @@
-# One host. See docs/deployment.md.
+# One host. See docs/guides/deployment.md.
 name: handraise
 
 services:

@@ -1,5 +1,5 @@
 # Paste this at https://api.slack.com/apps → Create New App → From a manifest.
-# It uses Socket Mode, which needs no public URL. docs/slack.md shows what to change for HTTP.
+# It uses Socket Mode, which needs no public URL. docs/guides/slack.md shows what to change for HTTP.
 display_information:
   name: Handraise
   description: Approve what your agents want to do

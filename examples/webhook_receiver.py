@@ -1,4 +1,4 @@
-"""Receives Handraise's webhooks and prints each decision. docs/webhooks.md shows the config.
+"""Receives Handraise's webhooks and prints each decision. docs/guides/webhooks.md shows the config.
 
 WEBHOOK_SECRET=whsec_... python examples/webhook_receiver.py [PORT]
 """

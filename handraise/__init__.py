@@ -1,4 +1,4 @@
-"""Human approval for AI and GUI agents. docs/sdk.md describes all that is exported here."""
+"""Human approval for AI and GUI agents. docs/reference/sdk.md describes all that is exported here."""
 
 from handraise.agent_runtime.client.awaited import AsyncClient, AsyncTask
 from handraise.agent_runtime.client.blocking import Client, Task
@@ -6,7 +6,6 @@ from handraise.agent_runtime.client.listener import Listener
 from handraise.agent_runtime.client.tickets import AsyncTicket, Ticket
 from handraise.agent_runtime.errors import (
     AlreadyClaimed,
-    Declined,
     HandraiseError,
     Invalid,
     Paused,
@@ -14,7 +13,7 @@ from handraise.agent_runtime.errors import (
     Revoked,
     Unavailable,
 )
-from handraise.agent_runtime.protocol.decision import Claim, Decision
+from handraise.agent_runtime.protocol.decision import Claim, Decision, Declined
 from handraise.agent_runtime.protocol.questions import Question
 from handraise.model.request import Bounds, Option, Request
 

@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 
 def grant_documented_acl(world, agent="order-bot"):
     """The very line that the docs give."""
-    line = re.search(r"^ACL SETUSER .*", (ROOT / "docs/redis-transport.md").read_text(), re.M)[0]
+    line = re.search(r"^ACL SETUSER .*", (ROOT / "docs/reference/redis-transport.md").read_text(), re.M)[0]
     with world.redis.client() as admin:
         admin.execute_command(*line.replace("order-bot", agent).split())
     return f"redis://{agent}:PASSWORD@127.0.0.1:{world.redis.port}"
@@ -96,14 +96,14 @@ def blocked(monkeypatch):
 
 def revoke_at_claim(world, monkeypatch):
     """Mei takes each yes back at the last moment: after the agent has read it, and before its claim."""
-    apply = world.desk.apply
+    apply = world.commands.apply
 
     def late(request_id, command, **options):
         if isinstance(command, TakeClaim) and world.case(request_id).status == "approved":
             apply(request_id, Act(Actor("mei", "api", signed_in=True), "revoke", {"note": "Wrong order"}))
         return apply(request_id, command, **options)
 
-    monkeypatch.setattr(world.desk, "apply", late)
+    monkeypatch.setattr(world.commands, "apply", late)
 
 
 def output(process, status=0):

@@ -1,4 +1,4 @@
-"""The desk alone, with no threads."""
+"""The command handler alone, with no threads."""
 
 import base64
 import io
@@ -6,7 +6,7 @@ import io
 import pytest
 from PIL import Image
 
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.setup import Caller
 from handraise.model.commands import Actor, Answer, Decide
 from handraise.model.request import Request
@@ -24,27 +24,27 @@ def picture(colour):
     return base64.b64encode(file.getvalue()).decode()
 
 
-def still_desk(world, **keys):
-    """A bot with no threads, so that the test says when each chore runs."""
+def still_commands(world, **keys):
+    """A bot with no threads, so that the test says when each periodic job runs."""
     world.write(**keys)
-    world.desk = Desk.open(world.config_path, clock=world.clock)
-    return world.desk
+    world.commands = Commands.open(world.config_path, clock=world.clock)
+    return world.commands
 
 
-def ask(desk, **fields):
-    return desk.submit("order-bot", Request(**{"action": "refund", "title": "Refund?"} | fields))[0]
+def ask(commands, **fields):
+    return commands.submit("order-bot", Request(**{"action": "refund", "title": "Refund?"} | fields))[0]
 
 
-def decide(desk, case, verdict="approve", **fields):
-    return desk.apply(
+def decide(commands, case, verdict="approve", **fields):
+    return commands.apply(
         case.id, Decide(actor("mei"), Answer(verdict=verdict, revision=1, **fields), saw_whole=True)
     )
 
 
-def approved(desk, **fields):
-    return decide(desk, ask(desk, **fields))
+def approved(commands, **fields):
+    return decide(commands, ask(commands, **fields))
 
 
 @pytest.fixture
-def desk(world):
-    return still_desk(world)
+def commands(world):
+    return still_commands(world)

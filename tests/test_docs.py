@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 import pytest
-import typer
 from ruamel.yaml import YAML
 
 from handraise.bot.config.model import Agent, Argument, Config
@@ -38,14 +37,15 @@ def test_links_lead_somewhere(page):
         assert target.exists() and (not anchor or anchor in anchors(target)), link
 
 
-def test_each_page_is_in_the_readme():
-    readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+def test_each_page_is_in_the_index():
+    index, pages = (ROOT / "docs/README.md").read_text(), ROOT.glob("docs/[tgr]*/*.md")
+    assert [page.name for page in pages if f"({page.parent.name}/{page.name})" not in index] == []
 
 
 def test_each_config_key_and_command_is_documented():
     manual = "".join(
-        (ROOT / "docs" / name).read_text() for name in ("configuration.md", "on-call.md", "routing.md")
+        (ROOT / "docs" / name).read_text()
+        for name in ("reference/configuration.md", "guides/on-call.md", "guides/routing.md")
     )
     keys = [
         key
@@ -53,11 +53,11 @@ def test_each_config_key_and_command_is_documented():
         for key in model.model_fields
     ]
     assert [key for key in keys if not re.search(rf"[`. {{\n]{key}[`.:]", manual)] == []
-    assert [name for name in COMMANDS if f"`{name}" not in (ROOT / "docs/cli.md").read_text()] == []
+    assert [name for name in COMMANDS if f"`{name}" not in (ROOT / "docs/reference/cli.md").read_text()] == []
 
 
 def test_the_sample_configs_load(tmp_path, monkeypatch):
-    samples = [*blocks("docs/configuration.md", "yaml"), *blocks("docs/on-call.md", "yaml")]
+    samples = [*blocks("docs/reference/configuration.md", "yaml"), *blocks("docs/guides/on-call.md", "yaml")]
     for name in re.findall(r"\$\{(\w+)\}", "".join(samples)):
         monkeypatch.setenv(name, {"SLACK_BOT_TOKEN": "xoxb-1", "SLACK_APP_TOKEN": "xapp-1"}.get(name, name))
     base = YAML(typ="safe").load(samples[0])
@@ -71,9 +71,9 @@ def test_the_sample_configs_load(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("choice", "platform"), [(0, "slack"), (1, "feishu")])
 def test_getting_started_leads_to_a_valid_config(choice, platform, tmp_path, monkeypatch, capsys):
-    page = "docs/getting-started.md"
+    page = "docs/tutorial/getting-started.md"
     monkeypatch.chdir(tmp_path)
-    init(config := Path("handraise.yaml"))
+    init.callback(config := Path("handraise.yaml"))
     with open(".env", "a") as env:
         env.write(blocks(page, "dotenv")[choice])
     first, team = blocks(page, "yaml")[choice], blocks(page, "yaml")[-1].replace("slack", platform)
@@ -82,9 +82,9 @@ def test_getting_started_leads_to_a_valid_config(choice, platform, tmp_path, mon
     def checked(text):
         config.write_text(text)
         capsys.readouterr()
-        with pytest.raises(typer.Exit) as ended:
-            check(config)
-        assert ended.value.exit_code == 0
+        with pytest.raises(SystemExit) as ended:
+            check.callback(config, as_json=False)
+        assert ended.value.code == 0
         assert list(load_config(config).connectors) == [platform]
         return capsys.readouterr().out
 
@@ -96,7 +96,7 @@ def test_getting_starteds_program_prints_the_amount(world, monkeypatch, capsys):
     world.start(rules=[{"name": "all", "autonomy": "allow"}])
     monkeypatch.setenv("HANDRAISE_URL", world.url)
     monkeypatch.setenv("HANDRAISE_TOKEN", "order-bot-token")
-    exec(blocks("docs/getting-started.md", "python")[0], {})
+    exec(blocks("docs/tutorial/getting-started.md", "python")[0], {})
     assert capsys.readouterr().out == "Refunding 1200\n"
 
 

@@ -3,11 +3,11 @@
     def test_refund(world):
         world.start(connectors={"slack": fake.settings()}, rules=[...])   # any top-level config keys
         request = world.submit(action="refund", args={"amount": 5})       # the API's view, as a dict
-        world.advance(minutes=15)                                         # moves the clock, runs the chores
+        world.advance(minutes=15)                                         # and runs what is due
         assert world.decide(request, "mei").status_code == 200
 
 `BASE` is the config before a test's own keys. A token is "NAME-token". `world.configure(...)` rewrites
-and reloads the config; `world.desk` is the Desk, `world.url` its address, `world.redis` the RedisServer.
+and reloads the config; `world.commands` writes, `world.url` its address, `world.redis` the RedisServer.
 A socket-mode connector's listener runs in a process of its own, as in production, on the real clock.
 `world.write(...)` then `world.serve()` runs the real `handraise serve` instead of threads.
 """
@@ -24,7 +24,7 @@ import httpx
 from ruamel.yaml import YAML
 
 from handraise.bot.api.app import Server
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.serve import periodic
 from handraise.bot.serve.parts import run_intake, run_workers, socket_connectors
 from handraise.store.delivery import outbox
@@ -67,7 +67,7 @@ class World:
         self._http = httpx.Client(base_url=self.url, timeout=60, trust_env=False, verify=False)
         self._stop = threading.Event()
         self._threads, self._processes, self._server = [], [], None
-        self._desks = []
+        self._handlers = []
 
     def write(self, **keys):
         """A key set to None is left out."""
@@ -77,22 +77,22 @@ class World:
         draft.replace(self.config_path)
 
     def attach(self):
-        """A Desk on this config and store, with nothing running."""
-        self.desk = Desk.open(self.config_path, clock=self.clock)
-        self._desks.append(self.desk)
+        """A Commands on this config and store, with nothing running."""
+        self.commands = Commands.open(self.config_path, clock=self.clock)
+        self._handlers.append(self.commands)
 
     def start(self, **keys):
         self.write(**keys)
         self.attach()
         self._stop = threading.Event()
         listener = socket.create_server(("127.0.0.1", self.port), backlog=4096)
-        self._server = Server(self.desk)
+        self._server = Server(self.commands)
         self._threads = [threading.Thread(target=self._server.run, args=([listener],), daemon=True)]
-        for part in (periodic.run_chores, run_intake, run_workers):
-            self._threads.append(threading.Thread(target=part, args=(self.desk, self._stop), daemon=True))
+        for part in (periodic.run_periodic_jobs, run_intake, run_workers):
+            self._threads.append(threading.Thread(target=part, args=(self.commands, self._stop), daemon=True))
         for thread in self._threads:
             thread.start()
-        for name in socket_connectors(self.desk.setup.loaded):
+        for name in socket_connectors(self.commands.setup.loaded):
             command = [
                 sys.executable,
                 "-m",
@@ -136,22 +136,22 @@ class World:
 
     def configure(self, **keys):
         self.write(**keys)
-        self.desk.current.reload()
-        assert self.desk.current.error is None, self.desk.current.error
+        self.commands.current.reload()
+        assert self.commands.current.error is None, self.commands.current.error
 
     def advance(self, **length):
         self.clock.offset += timedelta(**length).total_seconds()
-        self.run_chores()
+        self.run_periodic_jobs()
 
-    def run_chores(self):
-        for chore, _ in periodic.CHORES:
-            chore(self.desk)
+    def run_periodic_jobs(self):
+        for job, _ in periodic.PERIODIC_JOBS:
+            job(self.commands)
 
     def settle(self):
         """Wait until no card is due."""
-        owed = [outbox.owed_key(name) for name in self.desk.setup.connectors]
+        owed = [outbox.owed_key(name) for name in self.commands.setup.connectors]
         eventually(
-            lambda: not any(self.desk.store.redis.zcount(key, "-inf", self.clock() + 0.9) for key in owed)
+            lambda: not any(self.commands.store.redis.zcount(key, "-inf", self.clock() + 0.9) for key in owed)
         )
 
     def call(self, method, path, who="order-bot", body=None, **options):
@@ -188,10 +188,12 @@ class World:
         return eventually(found)
 
     def case(self, request):
-        return find_case(self.desk.store, _id(request))
+        return find_case(self.commands.store, _id(request))
 
     def events(self, request, type=None):
-        return [each for each in find_timeline(self.desk.store, _id(request)) if type in (None, each.type)]
+        return [
+            each for each in find_timeline(self.commands.store, _id(request)) if type in (None, each.type)
+        ]
 
     def stop(self):
         """Stop the bot and keep its data, so that `start()` is a restart."""
@@ -210,9 +212,9 @@ class World:
         self.stop()
         self._http.close()
         # Left open, a session's sockets pass 1,024, above which python-xlib's select() fails.
-        for desk in self._desks:
-            desk.current.close()
-            desk.store.redis.close()
+        for commands in self._handlers:
+            commands.current.close()
+            commands.store.redis.close()
         self.redis.kill()
 
 

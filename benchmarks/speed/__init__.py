@@ -1,1 +1,4 @@
-"""Handraise beside its closest peer, with fsync on every write. docs/performance.md has the figures."""
+"""Handraise beside its closest peer, with fsync on every write.
+
+docs/reference/performance.md has the figures.
+"""

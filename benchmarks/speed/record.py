@@ -45,11 +45,11 @@ class _Unsynced:
         (self._root / name).write_bytes(data)
 
 
-def _fill(desk, count):
-    audit_stream.fill(desk, range(1))
-    seal_events(desk, at_once=True)
-    (case,), files = all_cases(desk.store), _Unsynced(desk.setup.data_dir)
-    timeline = find_timeline(desk.store, case.id)
+def _fill(commands, count):
+    audit_stream.fill(commands, range(1))
+    seal_events(commands, at_once=True)
+    (case,), files = all_cases(commands.store), _Unsynced(commands.setup.data_dir)
+    timeline = find_timeline(commands.store, case.id)
 
     def copy(ages, transaction):
         events = []
@@ -61,11 +61,11 @@ def _fill(desk, count):
                 write_case(transaction, None, twin)
             else:
                 archive.put_case(files, archive.ArchivedCase(FORMAT, twin, own, {}))
-        extend(transaction, record.load_head(transaction), events, desk.clock())
+        extend(transaction, record.load_head(transaction), events, commands.clock())
 
     for oldest in range(count - 1, 0, -_ROUND):
-        desk.store.transact(partial(copy, range(oldest, max(oldest - _ROUND, 0), -1)))
-        seal_events(desk, at_once=True)
+        commands.store.transact(partial(copy, range(oldest, max(oldest - _ROUND, 0), -1)))
+        seal_events(commands, at_once=True)
 
 
 def _run(world, *arguments):
@@ -82,10 +82,10 @@ def _at(count):
         try:
             world.write()
             world.attach()
-            _fill(world.desk, count)
+            _fill(world.commands, count)
             report, live = _run(world, "verify", "--json")
             assert json.loads(report)["requests"] == count
-            key = public_keys(world.desk.setup.keyring)[0]
+            key = public_keys(world.commands.setup.keyring)[0]
             return {
                 "verify": live,
                 "export, JSON Lines": _run(world, "export", "record.jsonl")[1],

@@ -1,4 +1,4 @@
-# A start for the image, Compose and systemd. docs/configuration.md explains each key.
+# A start for the image, Compose and systemd. docs/reference/configuration.md explains each key.
 public_url: ${PUBLIC_URL:-http://127.0.0.1:8420}
 data_dir: /var/lib/handraise
 redis: ${REDIS_URL}    # delete this line to have `serve` run a Redis of its own

@@ -1,5 +1,5 @@
 # A change reaches running pods within about a minute, with no restart.
-# The Secret `handraise` holds the variables; docs/deployment.md shows how to make it.
+# The Secret `handraise` holds the variables; docs/guides/deployment.md shows how to make it.
 apiVersion: v1
 kind: ConfigMap
 metadata:

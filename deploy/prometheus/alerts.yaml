@@ -59,4 +59,4 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A stop switch is on. If no admin set it, Redis went back in time; see Restore in docs/operations.md.
+          summary: A stop switch is on. If no admin set it, Redis went back in time; see Restore in docs/guides/operations.md.

@@ -1,10 +1,7 @@
 """What the SDK raises."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from handraise.agent_runtime.protocol.decision import Decision
+from typing import Any
 
 
 class HandraiseError(Exception):
@@ -60,18 +57,6 @@ class Paused(HandraiseError):
 
     def __str__(self) -> str:
         return f"Nobody has answered yet, and the request is still open: {self.ticket.url}"
-
-
-class Declined(HandraiseError):
-    """A gated function did not run, because its request closed without a yes."""
-
-    def __init__(self, decision: "Decision", reason: str | None = None) -> None:
-        super().__init__(decision)
-        self.decision = decision
-        self._reason = reason
-
-    def __str__(self) -> str:
-        return self._reason or self.decision.summary
 
 
 def refusal(problem: Mapping[str, Any]) -> Refused:

@@ -1,4 +1,4 @@
-"""The path under which docs/redaction.md shows redaction to agents."""
+"""The path under which docs/guides/redaction.md shows redaction to agents."""
 
 from handraise.redaction import PreparedScreenshot, prepare_screenshot
 

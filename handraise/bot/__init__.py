@@ -1,1 +1,1 @@
-"""The service: the desk, the API, the web inbox, timers and delivery."""
+"""The service: the command handler, the API, the web inbox, timers and delivery."""

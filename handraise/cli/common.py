@@ -1,43 +1,72 @@
-"""What the commands that are written with Typer share, beside all of `plain`."""
+"""What every command shares. Rich is imported late, since handraise-client does without it."""
 
+import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any, NoReturn
 
-import typer
-from rich.console import Console
-
-from handraise.cli.plain import DEFAULT_CONFIG, fail, print_json, read_pairs
+import click
 
 if TYPE_CHECKING:
-    from handraise.bot.commands.handler import Desk
+    from rich.console import Console
 
-__all__ = [
-    "DEFAULT_CONFIG",
-    "ConfigOption",
-    "JsonOption",
-    "console",
-    "fail",
-    "open_desk",
-    "print_json",
-    "read_pairs",
-]
+    from handraise.bot.commands.handler import Commands
 
-ConfigOption = Annotated[
-    Path, typer.Option("--config", "-c", envvar="HANDRAISE_CONFIG", help="The config file.")
-]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+DEFAULT_CONFIG = Path("handraise.yaml")
+config_option = click.option(
+    "--config",
+    "-c",
+    type=Path,
+    metavar="FILE",
+    default=DEFAULT_CONFIG,
+    envvar="HANDRAISE_CONFIG",
+    help="The config file.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def console(*, stderr: bool = False) -> Console:
-    """Reads no markup. Pass an agent's text through core.masking.visible first, for escape codes."""
+def fail(message: str, code: int = 1) -> NoReturn:
+    click.secho(message, fg="red", err=True)
+    sys.exit(code)
+
+
+def print_json(value: object) -> None:
+    import msgspec
+
+    from handraise.util import exact_json
+
+    click.echo(msgspec.json.format(exact_json.dumps(value), indent=2))
+
+
+def read_pairs(pairs: Sequence[str], flag: str, *, as_text: bool = False) -> dict[str, Any]:
+    """NAME=VALUE options. A value is JSON where it can be read so, and otherwise text."""
+    from handraise.util import exact_json
+    from handraise.util.problem import Problem
+
+    values: dict[str, Any] = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not name or not equals:
+            fail(f"{flag} takes NAME=VALUE, such as amount=1200; got {pair!r}.", 2)
+        try:
+            values[name] = text if as_text else exact_json.parse(text, object)
+        except Problem:
+            values[name] = text
+    return values
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """Reads no markup. Pass an agent's text through privacy.masking.visible first, for escape codes."""
+    from rich.console import Console
+
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
-def open_desk(config: Path) -> "Desk":
+def open_commands(config: Path) -> "Commands":
     """For commands that work on the store itself. `main` turns its errors into messages."""
-    from handraise.bot.commands.handler import Desk
+    from handraise.bot.commands.handler import Commands
     from handraise.store.requests.cases import check_format
 
-    desk = Desk.open(config)
-    check_format(desk.store)
-    return desk
+    commands = Commands.open(config)
+    check_format(commands.store)
+    return commands

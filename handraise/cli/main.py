@@ -1,13 +1,12 @@
 """The `handraise` command. Each command is imported only when it is asked for."""
 
 import sys
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
 import click
 
-from handraise.cli.plain import fail
+from handraise.cli.common import fail
 from handraise.util import distribution
 
 # Command -> "module", or "module:attribute" where the function or group has another name.
@@ -51,46 +50,24 @@ IN_CLIENT = dict.fromkeys(
 }
 
 
-class _Handover(click.Command):
-    """Passes its arguments on untouched."""
-
-    def __init__(self, name: str, help: str | None, run: Callable[[list[str]], object]) -> None:
-        super().__init__(name, help=help)
-        self._run = run
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.args = args
-        return args
-
-    def invoke(self, ctx: click.Context) -> None:
-        self._run(ctx.args)
-
-
-def _from_typer(name: str, command: Any) -> click.Command:
-    import typer
-
-    group = typer.Typer(add_completion=False, rich_markup_mode=None)
-    if isinstance(command, typer.Typer):
-        group.add_typer(command, name=name)
-    else:
-        group.command(name)(command)
-    group.callback()(lambda: None)  # or Typer would make its only command the root
-    built: Any = typer.main.get_command(group)
-    return _Handover(name, built.commands[name].help, lambda args: built.main([name, *args], "handraise"))
+def _missing(name: str, help: str, advice: str) -> click.Command:
+    """Takes any arguments, and says what to install."""
+    settings = {"ignore_unknown_options": True, "allow_extra_args": True}
+    return click.Command(name, settings, lambda: fail(advice, 2), help=help, add_help_option=False)
 
 
 def _load(name: str) -> click.Command:
     if name not in IN_CLIENT and not distribution.HAS_SERVICE:
-        return _Handover(name, "(needs the service)", lambda _: fail(distribution.NEEDS_SERVICE, 2))
+        return _missing(name, "(needs the service)", distribution.NEEDS_SERVICE)
     module, _, attribute = COMMANDS[name].partition(":")
     try:
-        command = getattr(import_module(f"handraise.cli.{module}"), attribute or name)
+        command: click.Command = getattr(import_module(f"handraise.cli.{module}"), attribute or name)
     except ModuleNotFoundError as error:
         if not (extra := IN_CLIENT.get(name)):
             raise
         advice = f"{error.name} is not installed. {distribution.how_to_add(extra)}"
-        return _Handover(name, f"(needs the {extra} extra)", lambda _: fail(advice, 2))
-    return command if isinstance(command, click.Command) else _from_typer(name, command)
+        return _missing(name, f"(needs the {extra} extra)", advice)
+    return command
 
 
 class _Commands(click.Group):

@@ -1,4 +1,4 @@
-"""What a connector is. docs/connectors.md explains how to write one."""
+"""What a connector is. docs/reference/connectors.md explains how to write one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence

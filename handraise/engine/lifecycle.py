@@ -6,21 +6,21 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from handraise.engine import tasks
-from handraise.engine.actions import cancel, claim, comment, decide, judge, revoke
+from handraise.engine.actions import cancel, checks, claim, comment, decide, judge, revoke
 from handraise.engine.actions.grant import end, follow
 from handraise.engine.actions.verbs import VERBS, Verb, name_on_record
 from handraise.engine.approvers import escalation, stages
 from handraise.engine.approvers.eligibility import rules_of
-from handraise.engine.approvers.quorum import Seats, named
+from handraise.engine.approvers.quorum import Quorum, named
 from handraise.engine.change import Change
 from handraise.engine.policy import Policy
 from handraise.engine.rule import Rule
 from handraise.model import commands as c
 from handraise.model.case import Case, Decision, Destination, GrantEnd, Scan, Status, Track
 from handraise.model.event import EventType
+from handraise.model.kinds import kind_of
 from handraise.model.request import OnTimeout
 from handraise.model.task import Task
-from handraise.model.validation import own_answer
 from handraise.util.problem import Problem
 
 
@@ -48,7 +48,7 @@ def begin(
     if ruling.autonomy == "deny":
         feedback = ruling.basis or f"The rule {rule.name!r} forbids this."
         change.close(Decision(status="rejected", via="rule", at=now, feedback=feedback), [rule])
-    elif request.kind == "notify":
+    elif not kind_of(request).asks:
         _go_ahead(change, rule, Decision(status="noted", via="rule", at=now), tell=ruling.autonomy != "allow")
     elif ruling.autonomy == "ask":
         timeout = min(request.timeout or stages.default_timeout(case, rule, policy), policy.max_age)
@@ -61,13 +61,13 @@ def begin(
         change.set(asked=[grant.by], tracks=[Track(rule.name, reached=grant.step)])
         yes = Decision(status="approved", via="grant", at=now, by=[grant.by], grant=ruling.granted_on.id)
         change.close(yes, [rule])
-    elif request.kind == "approve":
+    elif kind_of(request).permits:
         _go_ahead(
             change, rule, Decision(status="approved", via="rule", at=now), tell=ruling.autonomy == "notify"
         )
     else:
-        choice, values = own_answer(request, ruling.answer, "suggested")
-        decision = Decision(status="answered", via="rule", at=now, choice=choice, values=values)
+        answer = kind_of(request).own_answer(request, ruling.answer, "suggested")
+        decision = Decision(status="answered", via="rule", at=now, **answer)
         _go_ahead(change, rule, decision, tell=ruling.autonomy == "notify")
     return change
 
@@ -75,7 +75,7 @@ def begin(
 def _go_ahead(change: Change, rule: Rule, decision: Decision, *, tell: bool) -> None:
     if tell:
         track, first = stages.standing(change.case, Track(rule.name), rule, change.policy)
-        step, seats = first.ladder[0], Seats(change.case, track, first, change.policy, change.now)
+        step, seats = first.ladder[0], Quorum(change.case, track, first, change.policy, change.now)
         holders = named(change.case, first, step.to, change.policy, change.now)
         people = list(dict.fromkeys([*holders, *filter(None, map(seats.asked_for, holders))]))
         for destination in escalation.destinations_of(step, people, change.policy):
@@ -133,7 +133,7 @@ def verbs_open_to(actor: c.Actor, case: Case, policy: Policy, now: float) -> lis
 
 def _apply(change: Change, command: c.Command) -> None:
     if actor := c.actor_of(command):
-        decide.require_sign_in(change, actor)
+        checks.require_sign_in(change, actor)
     match command:
         case c.Decide():
             decide.decide(change, command)
@@ -216,18 +216,19 @@ def _time_out(change: Change) -> None:
         tracks = [replace(track, remind_at=None) for track in change.case.tracks]
         change.set(status="paused", timeout_at=None, tracks=tracks)
         return
-    choice, values = (
-        (None, None) if request.default is None else own_answer(request, request.default, "default")
+    answer = (
+        {} if request.default is None else kind_of(request).own_answer(request, request.default, "default")
     )
-    status = _AFTER_TIMEOUT[request.on_timeout]
-    change.close(Decision(status=status, via="timeout", at=change.now, choice=choice, values=values), [])
+    change.close(
+        Decision(status=_AFTER_TIMEOUT[request.on_timeout], via="timeout", at=change.now, **answer), []
+    )
 
 
 def _overrule(change: Change, command: c.Overrule) -> None:
     actor = command.actor
     if actor.person not in change.policy.people(["admin"], change.now):
         raise Problem(403, "forbidden", "Only an admin may do this.")
-    decide.require_open(change.case, change.policy)
+    checks.require_open(change.case, change.policy)
     decision = Decision(
         status="rejected", via=actor.via, at=change.now, by=[actor.person], feedback=command.feedback
     )
@@ -235,7 +236,7 @@ def _overrule(change: Change, command: c.Overrule) -> None:
 
 
 def _review(change: Change, command: c.Review) -> None:
-    decide.require_approver(change, command.actor)
+    checks.require_approver(change, command.actor)
     if command.copy:
         private = Destination(
             command.actor.via, person=command.actor.person, people=[command.actor.person], occasion="review"

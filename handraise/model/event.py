@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 
-# docs/audit.md explains each.
+# docs/guides/audit.md explains each.
 EventType = Literal[
     "asked", "routed", "step_started", "step_skipped", "escalated", "reminded", "timed_out", "resumed",
     "stage_passed", "also_asked", "handed_over", "away", "back", "shrink_accepted",

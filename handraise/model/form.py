@@ -122,7 +122,7 @@ def check_bounds(name: str, *numbers: Decimal | None) -> None:
 
 
 def _matches(pattern: str, text: str) -> bool:
-    # Pydantic's engine runs in linear time, so an agent's pattern cannot stall the bot.
+    # Pydantic's engine runs in linear time, so an agent's pattern cannot stall the service.
     from pydantic_core import SchemaError, SchemaValidator, core_schema
 
     try:

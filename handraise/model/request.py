@@ -62,7 +62,7 @@ class Bounds(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
 
 
 class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """One question. docs/sdk.md explains each field."""
+    """One question. docs/reference/sdk.md explains each field."""
 
     action: str
     title: str

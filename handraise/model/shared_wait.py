@@ -1,4 +1,7 @@
-"""A shared wait, as it travels: one HTTP answer that tells of many requests. docs/api.md has the format."""
+"""A shared wait, as it travels: one HTTP answer that tells of many requests.
+
+docs/reference/api.md has the format.
+"""
 
 from msgspec import UNSET, Raw, Struct, UnsetType
 

@@ -1,11 +1,10 @@
-"""Whether a request makes sense. The SDK checks before it sends, and the bot checks again."""
-
-from typing import Any
+"""Whether a request makes sense. The SDK checks before it sends, and the service checks again."""
 
 from msgspec import Raw, Struct
 from msgspec.structs import astuple, replace
 
-from handraise.model.form import check_bounds, checked_values, form_fields
+from handraise.model.form import check_bounds
+from handraise.model.kinds import KINDS, kind_of
 from handraise.model.request import Request, attachment_digest, bounds_of, options_of
 from handraise.util import exact_json, limits
 from handraise.util.problem import Problem, invalid, too_large
@@ -87,57 +86,26 @@ def _check_numbers(request: Request) -> None:
 
 
 def _check_kind(request: Request) -> None:
-    for name, kind in (("options", "choose"), ("form", "input")):
-        if bool(getattr(request, name)) != (request.kind == kind):
-            raise invalid(f"A request of kind {kind!r} needs {name}, and no other kind takes it.")
-    if request.editable and request.kind != "approve":
-        raise invalid("Only a request of kind 'approve' takes editable.")
-    if request.undo_for is not None and request.kind not in ("notify", "approve"):
-        raise invalid("Only a request of kind 'notify' or 'approve' takes undo_for.")
-    if len(request.editable) > limits.FORM_FIELDS:
-        raise invalid(f"At most {limits.FORM_FIELDS} arguments may be editable.")
-    for name in bounds_of(request):
-        if name not in request.args:
-            raise invalid(f"editable names {name!r}, which is not in args ({', '.join(request.args)}).")
-    options = options_of(request)
-    if len({each.id for each in options}) < len(options):
-        raise invalid("Two options have the same id. Give each its own: {id, label}.")
-    if not all(each.id and each.label.strip() for each in options):
-        raise invalid("Each option needs an id and a label.")
-    if request.kind == "input":
-        form_fields(request.form)
-    if request.suggested is not None and request.kind in ("choose", "input"):
-        own_answer(request, request.suggested, "suggested")
+    kind = kind_of(request)
+    for name in dict.fromkeys(name for each in KINDS.values() for name in each.takes):
+        if getattr(request, name) and name not in kind.takes:
+            others = " or ".join(repr(each.name) for each in KINDS.values() if name in each.takes)
+            raise invalid(f"Only a request of kind {others} takes {name}.")
+    kind.check(request)
+    if request.suggested is not None:
+        kind.own_answer(request, request.suggested, "suggested")
 
 
 def _check_timeout(request: Request) -> None:
     if request.on_timeout != "default":
         if request.default is not None:
             raise invalid("default is used only with on_timeout='default'. Set that too.")
-    elif request.kind not in ("choose", "input"):
+    elif not kind_of(request).takes_answer:
         raise invalid("on_timeout='default' is only for choose and input: silence never approves.")
     elif request.default is None:
         raise invalid("on_timeout='default' needs default=, the option or values to fall back on.")
     else:
-        own_answer(request, request.default, "default")
-
-
-def own_answer(request: Request, answer: Any, name: str) -> tuple[str | None, dict[str, Any] | None]:
-    """An answer that no person gave (`suggested`, `default`), checked, as (choice, values)."""
-    if request.kind == "choose":
-        ids = [each.id for each in options_of(request)]
-        if answer not in ids:
-            raise invalid(f"{name} is {answer!r}, which is none of the options ({', '.join(ids)}).")
-        return answer, None
-    if not isinstance(answer, dict):
-        raise invalid(f"{name} must map the form's fields to values.")
-    fields = form_fields(request.form)
-    if any(field.secret and field.name in answer for field in fields):
-        raise invalid(f"{name} holds a secret field, which would be stored. Leave that field out.")
-    try:
-        return None, checked_values([field for field in fields if not field.secret], answer)
-    except Problem as problem:
-        raise invalid(f"{name} does not fit the form. {problem}") from None
+        kind_of(request).own_answer(request, request.default, "default")
 
 
 def difference(first: Request, second: Request) -> str | None:

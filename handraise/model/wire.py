@@ -1,4 +1,7 @@
-"""A call and its reply as they travel straight through Redis. docs/redis-transport.md has the format."""
+"""A call and its reply as they travel straight through Redis.
+
+docs/reference/redis-transport.md has the format.
+"""
 
 from typing import TYPE_CHECKING, Literal
 

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from handraise.model.form import Field, as_text, form_fields
+from handraise.model.kinds import kind_of
 from handraise.model.request import Request, options_of
 from handraise.privacy.invisible import visible
 from handraise.privacy.masking import one_line
@@ -88,14 +89,14 @@ def option_lines(request: Request) -> list[Line]:
 def form_lines(request: Request, styles: Mapping[str, Style]) -> dict[str, Line]:
     """By name: what each field of a form is called, and what it holds or offers at first."""
     lines = {}
-    for field in form_fields(request.form) if request.kind == "input" else []:
+    for field in form_fields(request.form) if kind_of(request).has_form else []:
         offered = field.choices or [prefilled(request, field)]
         lines[field.name] = Line(field_label(field, styles), one_line(" | ".join(map(as_text, offered))))
     return lines
 
 
 def prefilled(request: Request, field: Field) -> Any:
-    suggested = (request.kind == "input" and request.suggested) or {}
+    suggested = (kind_of(request).has_form and request.suggested) or {}
     return None if field.secret else suggested.get(field.name, field.default)
 
 

@@ -14,14 +14,14 @@ from handraise.model.case import Case
 from handraise.model.request import LOST_HYPHENS, Request
 from handraise.routing.cel.condition import Condition, Facts, Unjudgeable, sent
 from handraise.routing.cel.implication import ALWAYS
-from handraise.routing.cel.index import Sieve
+from handraise.routing.cel.index import RuleIndex
 from handraise.routing.cel.rewrite import PEOPLE
 from handraise.routing.oncall.schedule import Schedule
-from handraise.routing.people.merge import Staff, staff_of
+from handraise.routing.people.merge import MergedPeople, staff_of
 from handraise.routing.people.person import Person
 from handraise.routing.people.roster import CALENDAR_LASTS, LIST_LASTS, Roster, Source
-from handraise.routing.people.sources import SheetSource, Table
-from handraise.routing.people.table_file import Sheet, cell_list
+from handraise.routing.people.sources import Table, TableFileSource
+from handraise.routing.people.table_file import TableFile, cell_list
 from handraise.util.i18n import Phrase
 from handraise.util.problem import Problem
 
@@ -36,7 +36,7 @@ class Router:
     persons: Mapping[str, Person]  # these and `roles` are the config's own; `staff` has everyone
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
     schedules: Mapping[str, Schedule] = field(default_factory=dict)
-    people_from: Sequence[SheetSource] = ()
+    people_from: Sequence[TableFileSource] = ()
     tables: Mapping[str, Table] = field(default_factory=dict)
     roster: Roster = field(default_factory=Roster)
     timezone: ZoneInfo = field(default_factory=lambda: ZoneInfo("UTC"))
@@ -47,7 +47,7 @@ class Router:
     agent_webhooks: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @cached_property
-    def staff(self) -> Staff:
+    def staff(self) -> MergedPeople:
         sheets = {
             each.title: sheet for each in self.people_from if (sheet := self.roster.sheet(each.source_id))
         }
@@ -67,8 +67,8 @@ class Router:
         return [None if rule.when is None else compiled(rule.when) for rule in self.rules]
 
     @cached_property
-    def _sieve(self) -> Sieve:
-        return Sieve([each.shape if each else ALWAYS for each in self._conditions])
+    def _rule_index(self) -> RuleIndex:
+        return RuleIndex([each.shape if each else ALWAYS for each in self._conditions])
 
     @cached_property
     def _deactivated(self) -> frozenset[str]:
@@ -77,7 +77,7 @@ class Router:
 
     def candidates(self, action: str) -> list[int]:
         """The positions of the rules that this action could meet."""
-        return self._sieve.candidates({"action": action})
+        return self._rule_index.candidates({"action": action})
 
     def spelled(self, request: Request) -> str:
         """Its action as the rules spell it, where its agent has turned each - into _."""
@@ -95,7 +95,7 @@ class Router:
         return sorted(lost, key=lambda each: (-len(each), each))
 
     def match(self, agent: str, request: Request, args: Mapping[str, Any], at: float) -> Rule:
-        numbers = self._sieve.candidates(sent(agent, request, args))
+        numbers = self._rule_index.candidates(sent(agent, request, args))
         candidates = [(self.rules[n], self._conditions[n]) for n in numbers]
         now, conditions = datetime.fromtimestamp(at, self.timezone), [each for _, each in candidates if each]
         facts = Facts(agent, request, args, now, self._row, conditions)
@@ -143,7 +143,7 @@ class Router:
             )
             raise Problem(422, "rule_error", detail, rule=rule.name) from None
 
-    def require_read(self, sources: Sequence[SheetSource]) -> None:
+    def require_read(self, sources: Sequence[TableFileSource]) -> None:
         """Just after a start or a reload, the fault is not the request's."""
         for each in sources:
             if each.source_id not in self.roster.listings:
@@ -163,7 +163,7 @@ class Router:
             raise Unjudgeable(f"the table {table} has {near!r} and not {key!r}; write both with their zeros")
         return row
 
-    def _sheet(self, source: SheetSource) -> Sheet:
+    def _sheet(self, source: TableFileSource) -> TableFile:
         if (sheet := self.roster.sheet(source.source_id)) is None:
             raise Unjudgeable(f"{source.title} cannot be read; `handraise sources` says why")
         return sheet

@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 from msgspec.structs import replace
 
 from handraise.routing.people.roster import Roster
-from handraise.routing.people.table_file import Sheet
+from handraise.routing.people.table_file import TableFile
 from handraise.store.redis.transaction import Transaction
 from handraise.store.store import Store
 from handraise.util import exact_json
@@ -20,7 +20,7 @@ _COPY_SECONDS = 90  # longer than a read of every source takes
 _FOUND_SECONDS = 30 * 86400
 _MISSING_SECONDS = 600
 
-_known: WeakValueDictionary[str, Sheet] = WeakValueDictionary()
+_known: WeakValueDictionary[str, TableFile] = WeakValueDictionary()
 
 
 def roster_version(store: Store) -> str:
@@ -46,11 +46,11 @@ def _digests(roster: Roster) -> set[str]:
     return {each.sheet for each in roster.listings.values() if each.sheet}
 
 
-def read_sheet_in_force(store: Store, digest: str) -> Sheet | None:
-    return store.load(_SHEET.format(digest), Sheet)
+def read_sheet_in_force(store: Store, digest: str) -> TableFile | None:
+    return store.load(_SHEET.format(digest), TableFile)
 
 
-def update_roster(store: Store, update: Callable[[Roster], Roster], sheet: Sheet | None = None) -> None:
+def update_roster(store: Store, update: Callable[[Roster], Roster], sheet: TableFile | None = None) -> None:
     """`sheet` is the one that the update may start to name."""
 
     def work(transaction: Transaction) -> None:

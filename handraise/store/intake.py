@@ -1,4 +1,4 @@
-"""The streams of agents that go straight into Redis. docs/redis-transport.md has the format."""
+"""The streams of agents that go straight into Redis. docs/reference/redis-transport.md has the format."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, cast

@@ -2,13 +2,13 @@
 
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from handraise.store.blobs.files import Files
+from handraise.store.blobs.files import Files, StoredFile
 from handraise.store.blobs.screenshots import Screenshots
 from handraise.store.redis.connection import StoreError, connect
-from handraise.store.redis.pipelining import in_convoy, leave_convoy, let_convoys_carry, weigh
+from handraise.store.redis.pipelining import PipelinedRedis, is_pipelined, leave_pipeline, weigh
 from handraise.store.redis.transaction import COMMIT, COMMIT_WHEN_FULL, Transaction
 from handraise.util import exact_json
 from handraise.util.problem import Problem
@@ -24,21 +24,40 @@ class Unconfirmed(Problem, StoreError):
     """To a caller it is a refusal, and to work in the background an outage of Redis."""
 
 
-class Store:
-    def __init__(self, url: str, files: Files, *, replicas: int = 0) -> None:
-        self.url, self.replicas, self._files = url, replicas, files
-        self.redis = connect(url)  # for this package alone
-        let_convoys_carry(self.redis)
-        self._scripts = {each: self.redis.register_script(each) for each in (COMMIT, COMMIT_WHEN_FULL)}
+class _OffTheLoop:
+    """Files are slow, so pipelined work that comes to one starts again in a thread."""
 
-    @property
-    def files(self) -> Files:
-        leave_convoy()
+    def __init__(self, files: Files) -> None:
+        self._files = files
+
+    def _slow(self) -> Files:
+        leave_pipeline()
         return self._files
 
-    @property
-    def screenshots(self) -> Screenshots:
-        return Screenshots(self.files)
+    def put(self, name: str, data: bytes) -> None:
+        self._slow().put(name, data)
+
+    def get(self, name: str) -> bytes | None:
+        return self._slow().get(name)
+
+    def modified(self, name: str) -> float | None:
+        return self._slow().modified(name)
+
+    def delete(self, name: str) -> None:
+        self._slow().delete(name)
+
+    def under(self, folder: str, after: str = "") -> Iterator[StoredFile]:
+        return self._slow().under(folder, after)
+
+
+class Store:
+    def __init__(self, url: str, files: Files, *, replicas: int = 0) -> None:
+        self.url, self.replicas = url, replicas
+        self.files: Files = _OffTheLoop(files)
+        self.screenshots = Screenshots(self.files)
+        self._plain = connect(url)  # owns the connections
+        self.redis = PipelinedRedis(connection_pool=self._plain.connection_pool)  # for this package alone
+        self._scripts = {each: self.redis.register_script(each) for each in (COMMIT, COMMIT_WHEN_FULL)}
 
     def ping(self) -> bool:
         return bool(self.redis.ping())
@@ -67,7 +86,7 @@ class Store:
             result = work(transaction)
             if not (transaction.writes or transaction.additions) or self._commit(transaction):
                 return result
-            if not in_convoy():
+            if not is_pipelined():
                 time.sleep(random.uniform(0, min(attempt, 20) / 1000))
         raise Problem(503, "busy", "Too many writers want the same record. Try again.")
 

@@ -1,4 +1,4 @@
-"""Test an agent against scripted answers, with no server. docs/testing.md shows how."""
+"""Test an agent against scripted answers, with no server. docs/guides/testing.md shows how."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

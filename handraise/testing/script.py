@@ -28,6 +28,7 @@ from handraise.engine.rule import Lookup, Rule, Step
 from handraise.engine.serializers import agent_view, task_view, with_secret_values
 from handraise.model import commands
 from handraise.model.case import FORMAT, Case, Purpose
+from handraise.model.kinds import kind_of
 from handraise.model.request import Request, as_stored, can_be_rejoined
 from handraise.model.task import Task, TaskStep, TaskUpdate
 from handraise.model.validation import require_same
@@ -185,7 +186,7 @@ class Script:
             raise not_found()
         self.requests.append(asked)
         task = self._task(request.task) if request.task else None
-        move = "later" if request.kind == "notify" or (task and task.stopped_by) else self._next_move(asked)
+        move = "later" if not kind_of(request).asks or (task and task.stopped_by) else self._next_move(asked)
         case = Case(
             format=FORMAT,
             id=request_id,

@@ -44,7 +44,7 @@ def parse(data: bytes | str, shape: type[T]) -> T:
     try:
         return decode(data, shape)
     except msgspec.ValidationError as error:
-        raise invalid(f"{error}. The fields are listed in docs/api.md.") from None
+        raise invalid(f"{error}. The fields are listed in docs/reference/api.md.") from None
     except (ValueError, ArithmeticError, msgspec.DecodeError) as error:
         raise Problem(400, "malformed", f"The body is not JSON ({error}). Send one UTF-8 object.") from None
     except RecursionError:

@@ -1,4 +1,4 @@
-"""The stated limits. docs/api.md lists them."""
+"""The stated limits. docs/reference/api.md lists them."""
 
 SCREENSHOT_BYTES = 10 * 1024 * 1024
 SCREENSHOT_PIXELS = 40_000_000

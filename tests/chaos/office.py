@@ -44,8 +44,8 @@ class Office:
                 await stack.enter_async_context(AsyncClient(url, "order-bot-token", **options))
                 for url in (*self._api_urls, *[redis_url] * len(self._api_urls))
             ]
-            for chore in (self._people.travel(random.Random(self._seed)), self._watch_the_gateway()):
-                stack.callback(asyncio.create_task(chore).cancel)
+            for job in (self._people.travel(random.Random(self._seed)), self._watch_the_gateway()):
+                stack.callback(asyncio.create_task(job).cancel)
             queue = iter(orders)
             await asyncio.gather(*(self._lane(queue) for _ in range(AT_ONCE)))
 

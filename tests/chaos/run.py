@@ -94,7 +94,7 @@ def run(world, orders, seed, plan=LONG, say=lambda line: None):
 
 
 def _is_settled(world):
-    return not any(outbox.backlog(world.desk.store, name) for name in ("slack", "feishu"))
+    return not any(outbox.backlog(world.commands.store, name) for name in ("slack", "feishu"))
 
 
 def check(world, orders, configs, slack, feishu):

@@ -46,7 +46,7 @@ def a_time_out_approves(patch):
 
 @breaks("ineligible", SINGLE)
 def anyone_may_decide(patch):
-    patch.setattr(quorum.Seats, "holders_in", lambda *_: ["otto", "audra"])
+    patch.setattr(quorum.Quorum, "holders_in", lambda *_: ["otto", "audra"])
 
 
 @breaks("decided twice", SINGLE)
@@ -109,13 +109,13 @@ def a_stand_in_counts_again_in_the_next_stage(patch):
     patch.setattr(people, "HAND_OVERS", 0.6)
     patch.setattr(policy, "RECEIVERS", ["mei"])
     patch.setattr(people, "RECEIVERS", ["mei"])
-    before(patch, quorum.Seats, "holders_in", lambda self, _: self._spent.clear())
+    before(patch, quorum.Quorum, "holders_in", lambda self, _: self._spent.clear())
 
 
 @breaks("own request", STAGED, 40)
 def the_requester_may_stand_in(patch):
     patch.setattr(people, "HAND_OVERS", 0.6)
-    patch.setattr(quorum.Seats, "may_stand_in", lambda self, person: person not in self._spent)
+    patch.setattr(quorum.Quorum, "may_stand_in", lambda self, person: person not in self._spent)
 
 
 @breaks("revoked and claimed", SINGLE)

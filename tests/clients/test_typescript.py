@@ -62,7 +62,7 @@ def test_it_brings_no_other_package(project):
 
 def test_the_manuals_program_runs_with_the_edit(world, agent):
     world.start()
-    program = re.search(r"```ts\n(.*?)```", (ROOT / "docs/typescript.md").read_text(), re.DOTALL)[1]
+    program = re.search(r"```ts\n(.*?)```", (ROOT / "docs/reference/typescript.md").read_text(), re.DOTALL)[1]
     process = agent(f"const refund = (args) => console.log(JSON.stringify(args));\n{program}")
     (request,) = world.open_requests()
     world.decide(request, args={"amount": 600})

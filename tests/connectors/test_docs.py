@@ -16,7 +16,9 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 def example(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)[1]
+    return re.search(
+        rf"```{language}\n(.*?)```", next(DOCS.glob(f"*/{page}")).read_text(encoding="utf-8"), re.DOTALL
+    )[1]
 
 
 def test_a_third_party_connector_registers_through_the_entry_point(world, tmp_path, monkeypatch):

@@ -93,14 +93,14 @@ def live_through(world):
     world.advance(days=31)
     eventually(
         lambda: (
-            archive_closed(world.desk.store, world.desk.setup, world.desk.clock())
-            or not world.desk.store.redis.exists(keys.CLOSED, keys.TASKS)
+            archive_closed(world.commands.store, world.commands.setup, world.commands.clock())
+            or not world.commands.store.redis.exists(keys.CLOSED, keys.TASKS)
         )
     )
 
     ids["paused"] = ask("paused", timeout=60, checkpoint={"step": 3})
     world.advance(minutes=2)
-    seal_events(world.desk, at_once=True)
+    seal_events(world.commands, at_once=True)
     accepted(world.call("POST", "/v1/tasks", body={"task": "new", "goal": "Ship it", "step": "Opened it"}))
     ids["pending"] = ask("pending", task="new", screenshot=picture("navy"))
     ids["choice"] = ask("choice", kind="choose", options=["Save", "Save as"])
@@ -138,21 +138,21 @@ def make(target, world, receiver):
     ids = live_through(world)
     views = {name: world.read(id) for name, id in ids.items()}
     world.stop()
-    chain_events(world.desk.store, world.desk.clock())
-    raise_format(world.desk.store)
-    head = read_head(world.desk.store)
-    world.desk.record("seal_asked", via="cli")  # one event that is not chained yet
+    chain_events(world.commands.store, world.commands.clock())
+    raise_format(world.commands.store)
+    head = read_head(world.commands.store)
+    world.commands.record("seal_asked", via="cli")  # one event that is not chained yet
     facts = {
         "at": world.clock(),
         "config": CONFIG,
-        "key": public_keys(world.desk.setup.keyring)[0],
+        "key": public_keys(world.commands.setup.keyring)[0],
         "head": f"{head.seq}:{head.hash}",
         "requests": {name: {"id": view["id"], "status": view["status"]} for name, view in views.items()},
     }
-    shutil.copytree(world.desk.setup.data_dir, target / "files")
+    shutil.copytree(world.commands.setup.data_dir, target / "files")
     (target / "facts.json").write_text(json.dumps(facts, indent=2) + "\n")
     (target / "redis.jsonl").write_text(
-        "".join(json.dumps(each) + "\n" for each in dump(world.desk.store.redis))
+        "".join(json.dumps(each) + "\n" for each in dump(world.commands.store.redis))
     )
 
 

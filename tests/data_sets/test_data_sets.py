@@ -36,8 +36,8 @@ def facts(request, world):
 
 
 def test_it_opens_and_carries_on(world, facts):
-    requests, desk = facts["requests"], world.desk
-    assert [{"id": case.id, "status": case.status} for case in all_cases(desk.store)] == list(
+    requests, commands = facts["requests"], world.commands
+    assert [{"id": case.id, "status": case.status} for case in all_cases(commands.store)] == list(
         requests.values()
     )
     for each in requests.values():
@@ -46,9 +46,9 @@ def test_it_opens_and_carries_on(world, facts):
 
     archived = world.read(requests["archived"])
     assert (archived["args"], archived["claims"]["act"]["ok"]) == ({"amount": Decimal("12.5")}, True)
-    assert find_deliveries(desk.store, archived["id"])["webhook:"].sent_at
-    assert find_task(desk.store, "order-bot", "old")[0].id == "old"
-    assert find_task(desk.store, "order-bot", "new")[1][0].text == "Opened it"
+    assert find_deliveries(commands.store, archived["id"])["webhook:"].sent_at
+    assert find_task(commands.store, "order-bot", "old")[0].id == "old"
+    assert find_task(commands.store, "order-bot", "new")[1][0].text == "Opened it"
     for name in ("archived", "pending"):
         assert world.call("GET", f"/v1/requests/{requests[name]['id']}/screenshot").content[1:4] == b"PNG"
 
@@ -63,11 +63,11 @@ def test_it_opens_and_carries_on(world, facts):
     world.advance(minutes=61)
     assert world.decide(requests["pending"], "lena").status_code == 200
 
-    seal_events(desk, at_once=True)
-    report = verify_store(desk.store, desk.setup.keyring, expect=facts["head"])
+    seal_events(commands, at_once=True)
+    report = verify_store(commands.store, commands.setup.keyring, expect=facts["head"])
     decided = requests.keys() - {"second stage", "handed over", "discussed"}
     assert (report.faults, report.requests, report.screenshots) == ([], len(decided), 2)
-    assert public_keys(desk.setup.keyring) == [facts["key"]]
+    assert public_keys(commands.setup.keyring) == [facts["key"]]
 
 
 @pytest.mark.parametrize("facts", VERSIONS[1:], indirect=True)
@@ -91,7 +91,7 @@ def test_stages_grants_absences_and_second_thoughts_carry_on(world, facts):
 
     assert claim("revoked").json()["code"] == "revoked"
     assert [comment["text"] for comment in world.read(requests["discussed"])["comments"]] == ["哪个订单？"]
-    assert "DROP TABLE carts" in read_part(world.desk.store, world.case(requests["discussed"]), 1)[0]
+    assert "DROP TABLE carts" in read_part(world.commands.store, world.case(requests["discussed"]), 1)[0]
 
     assert claim("in grace").status_code == 409
     world.advance(minutes=6)

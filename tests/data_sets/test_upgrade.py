@@ -206,7 +206,7 @@ def test_cards_links_sessions_budgets_and_blocked_calls_carry_on(world, platform
     assert ask("budget", args={"amount": 60.5}, key="once")["id"] == used["id"]
     assert world.call("POST", f"/v1/requests/{used['id']}/claim").status_code == 409
     assert [ask("budget", args={"amount": each})["status"] for each in (40, 39.5)] == ["pending", "approved"]
-    report = verify_store(world.desk.store, world.desk.setup.keyring)
+    report = verify_store(world.commands.store, world.commands.setup.keyring)
     assert (report.faults, report.rewinds) == ([], 0)
 
 

@@ -18,12 +18,12 @@ from handraise.privacy.detectors import mask_personal, mask_secrets
 from handraise.privacy.masking import one_line, without_personal, without_secrets
 from handraise.routing.cel.condition import Condition, Facts, Unjudgeable, cel, sent
 from handraise.routing.cel.implication import implies
-from handraise.routing.cel.index import Sieve
+from handraise.routing.cel.index import RuleIndex
 from handraise.routing.oncall.calendar import BrokenCalendar, Names, read_shifts
 from handraise.routing.oncall.schedule import Schedule
 from handraise.routing.people.merge import staff_of
 from handraise.routing.people.person import Person
-from handraise.routing.people.table_file import BrokenSheet, read_sheet
+from handraise.routing.people.table_file import BrokenTableFile, read_sheet
 from handraise.util import exact_json
 from handraise.util.problem import Problem
 
@@ -80,7 +80,7 @@ def conditions(data):
     variables, value = sent("bot", REQUEST, ARGS), None
     with suppress(Unjudgeable):
         value = facts.satisfy(condition)
-    assert value is False or Sieve([condition.shape]).candidates(variables), "it would be passed over"
+    assert value is False or RuleIndex([condition.shape]).candidates(variables), "it would be passed over"
     if value is not None and not condition.rewritten.tables and "get" not in source:
         plain = value
         with suppress(Exception):
@@ -201,7 +201,7 @@ def calendars(data):
 def tables(data):
     try:
         sheet = read_sheet(text_of(data, 4000).encode(), ["id", "email"])
-    except BrokenSheet:
+    except BrokenTableFile:
         return False
     assert len(sheet.index) == len(sheet.rows) == len(sheet.numbers)
     for record in sheet.records():

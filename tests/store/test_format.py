@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("each_server")
 def test_a_command_leaves_an_earlier_format_and_a_service_raises_it(world, earlier):
     world.write()
     world.attach()
-    store = world.desk.store
+    store = world.commands.store
     if earlier:
         store.redis.set(keys.FORMAT, earlier)
     check_format(store)

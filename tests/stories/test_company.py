@@ -35,8 +35,8 @@ def slack(world):
         config |= {"agents": world.config["agents"], "people": people, "roles": None}
         world.start(**config, connectors={"slack": fake.settings("http")})
         for _ in range(2):
-            refresh_roster(world.desk.store, world.desk.setup, world.clock())
-            world.desk.current.reload()
+            refresh_roster(world.commands.store, world.commands.setup, world.clock())
+            world.commands.current.reload()
         yield fake
         world.stop()
 
@@ -104,4 +104,4 @@ def test_absence_from_the_web_the_api_and_the_cli(world, slack):
         omar.submit("/away", until="3d")
         assert "Nico is asked instead" in omar.read("/away")
     slack.type("U_omar", "销假")
-    eventually(lambda: not world.desk.setup.router.is_away("omar", world.clock()))
+    eventually(lambda: not world.commands.setup.router.is_away("omar", world.clock()))

@@ -80,11 +80,11 @@ def test_an_attachment_is_a_file_within_a_quota_and_goes_with_its_case(world):
     assert world.call("POST", "/v1/requests", "other-bot", body).status_code == 201
     redis = world.redis.client()
     assert sum(map(redis.memory_usage, redis.scan_iter())) < len(text) / 4
-    assert read_part(world.desk.store, world.case(approved), 1)[0].startswith("a line")
+    assert read_part(world.commands.store, world.case(approved), 1)[0].startswith("a line")
 
     for _ in range(2):  # the other agent's expires first
         world.advance(days=400)
-    assert list(world.desk.store.files.under("attachments")) == []
+    assert list(world.commands.store.files.under("attachments")) == []
     with closing(Visitor(world, "mei")) as visitor:
         assert "has been erased" in visitor.read(f"/requests/{approved['id']}")
     world.submit(**body)

@@ -21,14 +21,14 @@ def service(world, monkeypatch):
 
 
 def words_after(start):
-    pages = ["README.md", "README.zh-CN.md", "docs/security.md"]
+    pages = ["README.md", "README.zh-CN.md", "docs/reference/security.md"]
     (line,) = {next(each for each in blocks(page, "sh") if each.startswith(start)) for page in pages}
     return shlex.split(line.removeprefix(start))
 
 
 def test_the_gate(world, capsys):
     names = {}
-    running = in_background(exec, blocks("docs/security.md", "python")[0], names)
+    running = in_background(exec, blocks("docs/reference/security.md", "python")[0], names)
     (request,) = world.open_requests()
     world.decide(request, args={"amount": 600})
     running.result(60)

@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
 import type { Decision } from "./decision.js";
-import { Declined, invalid, Paused, Revoked } from "./errors.js";
+import { Declined } from "./decision.js";
+import { invalid, Revoked } from "./errors.js";
 import { withdrawOnExit } from "./exit.js";
 import { encode } from "./json.js";
 import { Session, type Settings } from "./session.js";
-import { Ticket } from "./ticket.js";
+import { Paused, Ticket } from "./ticket.js";
 import type { Abortable, Args, Fields, Option, Request, View } from "./types.js";
 
 const STOPPED_WAITING = "The agent stopped waiting.";

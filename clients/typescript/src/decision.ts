@@ -1,6 +1,6 @@
 // How a request closed, and the one right to act on that.
 import { randomUUID } from "node:crypto";
-import { invalid } from "./errors.js";
+import { HandraiseError, invalid } from "./errors.js";
 import { asDetail } from "./json.js";
 import type { Session } from "./session.js";
 import type { Args, Purpose, Status, View } from "./types.js";
@@ -102,4 +102,11 @@ function withoutSecrets(text: string, view: View): string {
     .filter(([name, value]) => form?.properties?.[name]?.writeOnly && value !== "")
     .map(([, value]) => String(value));
   return asDetail(secrets.reduce((each, secret) => each.replaceAll(secret, "••••"), text));
+}
+
+/** A gated function did not run. */
+export class Declined extends HandraiseError {
+  constructor(readonly decision: No) {
+    super(decision.summary);
+  }
 }

@@ -1,12 +1,10 @@
-import type { No } from "./decision.js";
-import type { Ticket } from "./ticket.js";
 import type { Problem } from "./types.js";
 
 export class HandraiseError extends Error {
   override name = this.constructor.name;
 }
 
-/** The service refused the call. `code` is one of those in docs/api.md. */
+/** The service refused the call. `code` is one of those in docs/reference/api.md. */
 export class Refused extends HandraiseError {
   readonly status: number;
   readonly code: string;
@@ -34,20 +32,6 @@ export class Unavailable extends HandraiseError {
     readonly key?: string,
   ) {
     super(key ? `${message} The request may be open: ask with the key "${key}" to rejoin it.` : message);
-  }
-}
-
-/** Nobody answered in time. The request can still be answered: `ticket.wait()` goes on waiting. */
-export class Paused extends HandraiseError {
-  constructor(readonly ticket: Ticket) {
-    super(`Nobody answered in time. The request is paused, and can still be answered: ${ticket.url}`);
-  }
-}
-
-/** A gated function did not run. */
-export class Declined extends HandraiseError {
-  constructor(readonly decision: No) {
-    super(decision.summary);
   }
 }
 

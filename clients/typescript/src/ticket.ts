@@ -1,4 +1,5 @@
 import { type Decision, decisionOf } from "./decision.js";
+import { HandraiseError } from "./errors.js";
 import { Answerer } from "./questions.js";
 import type { Session } from "./session.js";
 import type { Abortable, Args, OnQuestion, Status, View } from "./types.js";
@@ -72,5 +73,12 @@ export class Ticket<A extends Args = Args> {
       this.#view = await this.#session.call<View>(`/${this.id}`, { key: this.key });
     }
     return this.#view.decision && decisionOf<A>(this.#session, this.#view, this.#view.decision);
+  }
+}
+
+/** Nobody answered in time. The request can still be answered: `ticket.wait()` goes on waiting. */
+export class Paused extends HandraiseError {
+  constructor(readonly ticket: Ticket) {
+    super(`Nobody answered in time. The request is paused, and can still be answered: ${ticket.url}`);
   }
 }

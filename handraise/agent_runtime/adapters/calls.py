@@ -33,7 +33,9 @@ class ToolCall(Struct, frozen=True):
 
 def check_fields(fields: Mapping[str, Any]) -> None:
     if unknown := fields.keys() - _SETTABLE:
-        raise TypeError(f"An adapter takes no field {min(unknown)!r}. docs/adapters/README.md lists them.")
+        raise TypeError(
+            f"An adapter takes no field {min(unknown)!r}. docs/guides/adapters/README.md lists them."
+        )
 
 
 def request_for(call: ToolCall, key: str, for_all: Mapping[str, Any], for_tool: Mapping[str, Any]) -> Request:

@@ -27,9 +27,9 @@ from handraise.agent_runtime.adapters.pauses import Stop
 from handraise.agent_runtime.adapters.streaming import Ended
 from handraise.agent_runtime.client.base import BaseClient
 from handraise.agent_runtime.client.tickets import Ticket
-from handraise.agent_runtime.errors import Declined, HandraiseError, Refused, invalid
+from handraise.agent_runtime.errors import HandraiseError, Refused, invalid
 from handraise.agent_runtime.protocol import numbers
-from handraise.agent_runtime.protocol.decision import describe
+from handraise.agent_runtime.protocol.decision import Declined, describe
 from handraise.agent_runtime.protocol.session import Flow
 from handraise.model.request import Bounds
 

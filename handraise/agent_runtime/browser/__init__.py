@@ -1,1 +1,1 @@
-"""Guards a Playwright page. Only guard.py and pace.py know whether its API is the sync or the async one."""
+"""Guards a Playwright page. Only guard.py and runner.py know whether its API is the sync or the async one."""

@@ -7,7 +7,7 @@ from functools import reduce
 
 from PIL import Image
 
-from handraise.agent_runtime.browser.dom import Line, Picture, Reading, Sight
+from handraise.agent_runtime.browser.dom import Line, Picture, Reading, Visibility
 from handraise.agent_runtime.errors import Refused
 from handraise.agent_runtime.guarding.model import Screen, overlap, union
 from handraise.agent_runtime.guarding.redactor import Redactor
@@ -87,7 +87,7 @@ def _in_pictures(screen: PageScreen, pictures: list[Picture], redactor: Redactor
     return [(x + left, y + top, w, h) for x, y, w, h in shot.covered] if shot.scanned else parts
 
 
-def _in_sight(boxes: Iterable[Box], sight: Sight) -> list[Box]:
+def _in_sight(boxes: Iterable[Box], sight: Visibility) -> list[Box]:
     return _without([part for box in boxes if (part := overlap(box, sight.clip))], sight.behind)
 
 

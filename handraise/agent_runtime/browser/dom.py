@@ -11,7 +11,7 @@ from msgspec import Struct
 from playwright.sync_api import Error
 
 from handraise.agent_runtime.browser.hosts import Hosts, host_of, url_of
-from handraise.agent_runtime.browser.runner import PagePace
+from handraise.agent_runtime.browser.runner import PageRunner
 from handraise.agent_runtime.guarding.model import Element, overlap
 from handraise.model.request import Box
 from handraise.privacy.secret_values import is_secret_field
@@ -60,7 +60,7 @@ class Block(Struct):
     quiet: bool  # not for people's eyes, such as a hidden field
 
 
-class Sight(Struct):
+class Visibility(Struct):
     """How much of something is in sight: what is inside `clip`, and behind none of the others."""
 
     clip: Box
@@ -75,7 +75,7 @@ class Line(Struct):
     centres: tuple[float, ...]
     whole: Box | None  # what to cover, where the places of its characters are unknown
     block: int | None  # for a line around the target, which block it is part of
-    sight: Sight
+    sight: Visibility
     naming: tuple[str, ...] = ()  # for a field that holds text, all that it is called
 
 
@@ -83,7 +83,7 @@ class Picture(Struct):
     """Something that the DOM cannot read."""
 
     box: Box
-    sight: Sight
+    sight: Visibility
     backdrop: bool = False  # text that can be read lies over it
     watched: bool = False
     foreign: bool = False
@@ -91,7 +91,7 @@ class Picture(Struct):
 
 class _Frame(Struct):
     box: Box
-    sight: Sight
+    sight: Visibility
     zone: Zone
     around: bool
     shift: tuple[float, float]
@@ -128,8 +128,8 @@ class FrameReading:
 
 
 class Dom:
-    def __init__(self, pace: PagePace, hosts: Hosts) -> None:
-        self._pace, self._hosts, self._do = pace, hosts, pace.finish
+    def __init__(self, runner: PageRunner, hosts: Hosts) -> None:
+        self._runner, self._hosts, self._do = runner, hosts, runner.finish
         self._libraries: dict[Any, Any] = {}
 
     def call(self, frame: Any, function: str, *arguments: Any) -> Any:
@@ -153,7 +153,7 @@ class Dom:
 
     def at(self, point: tuple[float, float]) -> tuple[Any, Any]:
         """The topmost element there and its frame. The element is None outside the page."""
-        frame, (x, y) = self._pace.page.main_frame, point
+        frame, (x, y) = self._runner.page.main_frame, point
         while (hit := self.handle(frame, "at", x, y).as_element()) and (
             inner := self._do(hit.content_frame())
         ):
@@ -170,7 +170,7 @@ class Dom:
         return x + left, y + top
 
     def focused(self) -> tuple[Any, Any]:
-        frame = self._pace.page.main_frame
+        frame = self._runner.page.main_frame
         while (hit := self.handle(frame, "focused").as_element()) and (
             inner := self._do(hit.content_frame())
         ):
@@ -179,8 +179,8 @@ class Dom:
 
     def read(self, focus: Focus, *, geometry: bool) -> tuple[Reading, dict[Any, FrameReading]]:
         """The whole page, and each frame's part of it. Without `geometry` there are no lines."""
-        main, parts = self._pace.page.main_frame, dict[Any, FrameReading]()
-        whole = _Frame(_EVERYWHERE, Sight(_EVERYWHERE, []), "page", False, (0, 0))
+        main, parts = self._runner.page.main_frame, dict[Any, FrameReading]()
+        whole = _Frame(_EVERYWHERE, Visibility(_EVERYWHERE, []), "page", False, (0, 0))
         return self._read(main, whole, focus, geometry, parts), parts
 
     def _read(

@@ -1,35 +1,46 @@
 """Joins a Playwright page to a client."""
 
 import inspect
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from decimal import Decimal
+from functools import wraps
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from msgspec.structs import replace
 
 from handraise.agent_runtime.browser.gui import PageGui
-from handraise.agent_runtime.browser.runner import AwaitedPace, PagePace, awaited
+from handraise.agent_runtime.browser.runner import AsyncPageRunner, PageRunner, awaited
 from handraise.agent_runtime.client.awaited import AsyncClient, AsyncTask
 from handraise.agent_runtime.client.blocking import Client
-from handraise.agent_runtime.guarding.acting import Acting, Outcome
+from handraise.agent_runtime.guarding.acting import Outcome
 from handraise.agent_runtime.guarding.action import Action
-from handraise.agent_runtime.guarding.asking import Asker
 from handraise.agent_runtime.guarding.errors import GuiError
+from handraise.agent_runtime.guarding.guard import BaseGuard
 from handraise.agent_runtime.guarding.memory import ElementMemory
 from handraise.agent_runtime.guarding.model import Element, Target
-from handraise.agent_runtime.guarding.triggers import Triggers
 from handraise.model.request import Box
 from handraise.util.i18n import Locale
 
+T = TypeVar("T")
 Files = str | Path | Sequence[str | Path]
 
 _MOST_UPLOAD_BYTES = 50 * 1000 * 1000  # Playwright's limit for content that is handed to it
 
 
-class Guard:
-    """For Playwright's sync API. `allow` names the hosts that the page's context may open; None is all."""
+class Guard(BaseGuard):
+    """Asks before it acts on a page of Playwright's sync API.
+
+    Args:
+        page: The page. Its whole context is held to `allow`.
+        client: Carries the questions.
+        allow: The hosts that may be opened. None is all.
+        memory: Remembers the elements that people have identified.
+        mask: Boxes to cover in every screenshot.
+        locale: The language of the guard's own words.
+        patience: Seconds to wait for an element to appear.
+    """
 
     def __init__(
         self,
@@ -43,18 +54,11 @@ class Guard:
         patience: float = 5,
         _is_async: bool = False,  # inside an AsyncGuard
     ) -> None:
-        self.client, self.memory = client, memory
         _require_twins(page, client, is_async=_is_async)
-        self._pace = AwaitedPace(page) if _is_async else PagePace(page)
-        self._gui = PageGui(self._pace, allow, patience)
-        self._asker = asker = Asker(self._gui, client, mask, locale)
-        acting = Acting(asker, memory)
-        self._triggers = triggers = Triggers(asker, acting, memory)
-        self.task, self.step, self.undo = asker.task, asker.step, asker.undo
-        self.screenshot, self.act, self.identify = asker.screenshot, acting.act, triggers.identify
-        self.check_screen, self.verify, self.branch = triggers.check_screen, triggers.verify, triggers.branch
+        self._runner = AsyncPageRunner(page) if _is_async else PageRunner(page)
+        self._gui = PageGui(self._runner, allow, patience)
+        super().__init__(self._gui, client, memory, mask, locale)
         self.blocked = self._gui.fence.blocked
-        self.close = self._gui.fence.take_down
         if not _is_async:
             self._gui.fence.put_up()
 
@@ -67,39 +71,29 @@ class Guard:
     @property
     def page(self) -> Any:
         """Set it to go on in another page of the same context, such as a pop-up."""
-        return self._pace.page
+        return self._runner.page
 
     @page.setter
     def page(self, page: Any) -> None:
         if page.context != self.page.context:
             raise GuiError("That page is of another browser context. Give it a guard of its own.")
-        self._pace.page = page
+        self._runner.page = page
 
-    @property
-    def waiting(self) -> Any:
-        """The ticket of the open question, if there is one."""
-        return self._asker.waiting
+    def close(self) -> None:
+        """Lift the allow-list."""
+        self._gui.fence.take_down()
 
     def element(self, target: Target, *, label: str | None = None, score: float | None = None) -> Element:
         """The target as an `Element`. For `identify` and `pick`, give your model's own label and score."""
         found = self._gui.resolve(target)
         return replace(found, label=found.label if label is None else label, score=score)
 
-    def click(self, action: str, title: str, target: Target, **options: Any) -> Outcome:
-        return self.act(action, title, Action("click", target), **options)
-
-    def type(
-        self, action: str, title: str, value: str | int | Decimal, into: Target = None, **options: Any
-    ) -> Outcome:
-        """With editable=["value"], what is typed is the value after a person's edit."""
-        return self.act(action, title, Action("type", into, text=value), **options)
-
     def fill(
         self, action: str, title: str, into: Target, value: str | int | Decimal | None = None, **options: Any
     ) -> Outcome:
         """Without a `value`, a person gives it, as for a CAPTCHA. With one, this is `type`."""
         if value is None:
-            return self._triggers.fill(action, title, into, **options)
+            return super().fill(action, title, into, **options)
         return self.type(action, title, value, into, **options)
 
     def select(self, action: str, title: str, target: Target, option: str, **options: Any) -> Outcome:
@@ -112,18 +106,29 @@ class Guard:
 
     def upload(self, action: str, title: str, target: Target, files: Files, **options: Any) -> Outcome:
         """The files are read once, before the question, so what was shown is what is sent."""
-        content = self._pace.compute(lambda: _read([files] if isinstance(files, str | Path) else files))
+        content = self._runner.compute(lambda: _read([files] if isinstance(files, str | Path) else files))
         return self.act(action, title, Action("upload", target, files=content), **options)
 
     def goto(self, action: str, title: str, url: str, **options: Any) -> Outcome:
+        """Open `url` on a yes."""
         return self.act(action, title, Action("goto", text=url), **options)
 
     def pick(self, action: str, title: str, candidates: Any, **fields: Any) -> Outcome:
         """Ambiguity: which of these? `candidates` is a list of targets, or a locator that fits several."""
         candidates = self.page.locator(candidates) if isinstance(candidates, str) else candidates
         if hasattr(candidates, "all"):
-            candidates = self._pace.finish(candidates.all())
-        return self._triggers.pick(action, title, candidates, **fields)
+            candidates = self._runner.finish(candidates.all())
+        return super().pick(action, title, candidates, **fields)
+
+
+def _twin(method: Callable[..., T]) -> Callable[..., Coroutine[Any, Any, T]]:
+    """A method of `AsyncGuard`, with the signature and the docstring of `Guard`'s."""
+
+    @wraps(method)
+    async def run(self: "AsyncGuard", /, *args: Any, **kwargs: Any) -> T:
+        return await awaited(method)(self._guard, *args, **kwargs)
+
+    return run
 
 
 class AsyncGuard:
@@ -135,14 +140,25 @@ class AsyncGuard:
     def __init__(self, page: Any, client: AsyncClient, **options: Any) -> None:
         self._guard = guard = Guard(page, client, _is_async=True, **options)
         self.client, self.memory, self.blocked = client, guard.memory, guard.blocked
-        self.click, self.type, self.fill = awaited(guard.click), awaited(guard.type), awaited(guard.fill)
-        self.select, self.press = awaited(guard.select), awaited(guard.press)
-        self.upload, self.goto, self.act = awaited(guard.upload), awaited(guard.goto), awaited(guard.act)
-        self.identify, self.pick = awaited(guard.identify), awaited(guard.pick)
-        self.check_screen, self.verify = awaited(guard.check_screen), awaited(guard.verify)
-        self.branch, self.element = awaited(guard.branch), awaited(guard.element)
-        self.step, self.undo = awaited(guard.step), awaited(guard.undo)
-        self.screenshot, self.close = awaited(guard.screenshot), awaited(guard.close)
+
+    click = _twin(Guard.click)
+    type = _twin(Guard.type)
+    fill = _twin(Guard.fill)
+    select = _twin(Guard.select)
+    press = _twin(Guard.press)
+    upload = _twin(Guard.upload)
+    goto = _twin(Guard.goto)
+    act = _twin(Guard.act)
+    identify = _twin(Guard.identify)
+    pick = _twin(Guard.pick)
+    check_screen = _twin(Guard.check_screen)
+    verify = _twin(Guard.verify)
+    branch = _twin(Guard.branch)
+    element = _twin(Guard.element)
+    step = _twin(Guard.step)
+    undo = _twin(Guard.undo)
+    screenshot = _twin(Guard.screenshot)
+    close = _twin(Guard.close)
 
     async def __aenter__(self) -> Self:
         await awaited(self._guard._gui.fence.put_up)()
@@ -165,6 +181,7 @@ class AsyncGuard:
 
     @asynccontextmanager
     async def task(self, id: str, **options: Any) -> AsyncIterator[AsyncTask]:
+        """As `Guard.task`, for `async with`."""
         await self.__aenter__()
         stack = ExitStack()
         task = await awaited(stack.enter_context)(self._guard.task(id, **options))

@@ -10,9 +10,9 @@ from playwright.sync_api import Error
 
 from handraise.agent_runtime.browser import covering
 from handraise.agent_runtime.browser.dom import Dom, Focus, PageElement
-from handraise.agent_runtime.browser.hosts import Fence, Hosts, host_of, url_of
-from handraise.agent_runtime.browser.input import Hands
-from handraise.agent_runtime.browser.runner import PagePace
+from handraise.agent_runtime.browser.hosts import HostFilter, Hosts, host_of, url_of
+from handraise.agent_runtime.browser.input import InputDriver
+from handraise.agent_runtime.browser.runner import PageRunner
 from handraise.agent_runtime.browser.shown import PageShown
 from handraise.agent_runtime.browser.targets import Targets, reason
 from handraise.agent_runtime.guarding.action import Action
@@ -20,7 +20,7 @@ from handraise.agent_runtime.guarding.errors import ElementNotFound, GuiError, S
 from handraise.agent_runtime.guarding.history import History, Undo
 from handraise.agent_runtime.guarding.model import Element, Point, Screen, Secret, Target, Undone, fold
 from handraise.agent_runtime.guarding.redactor import Redactor
-from handraise.agent_runtime.guarding.runner import Pace, until
+from handraise.agent_runtime.guarding.runner import Runner, until
 from handraise.model.form import as_text
 from handraise.model.request import Box
 from handraise.redaction import PreparedScreenshot
@@ -29,14 +29,14 @@ T = TypeVar("T")
 
 
 class PageGui:
-    def __init__(self, pace: PagePace, allow: Sequence[str] | None, patience: float) -> None:
-        self.pace: Pace = pace
-        self._pace, self._hosts = pace, Hosts(allow)
-        self._dom = Dom(pace, self._hosts)
-        self._targets = Targets(self._dom, pace, self._hosts, patience)
-        self._tools = pace, self._hosts, self._dom, self._targets
-        self._hands, self._history = Hands(pace, self._targets), History()
-        self.fence = Fence(self._hosts, pace)
+    def __init__(self, runner: PageRunner, allow: Sequence[str] | None, patience: float) -> None:
+        self.runner: Runner = runner
+        self._runner, self._hosts = runner, Hosts(allow)
+        self._dom = Dom(runner, self._hosts)
+        self._targets = Targets(self._dom, runner, self._hosts, patience)
+        self._tools = runner, self._hosts, self._dom, self._targets
+        self._driver, self._history = InputDriver(runner, self._targets), History()
+        self.fence = HostFilter(self._hosts, runner)
 
     @property
     def patience(self) -> float:
@@ -97,12 +97,12 @@ class PageGui:
 
     def perform(self, gesture: Action, shown: PageShown, undo: Undo | None) -> str:
         element = next((each for each in shown.targets if isinstance(each, PageElement)), None)
-        url = shown.destination or url_of(element.frame if element else self._pace.page.main_frame)
+        url = shown.destination or url_of(element.frame if element else self._runner.page.main_frame)
         summary, earlier = gesture.summary(element, host_of(url) or "the page"), len(self.fence.blocked)
-        own = undo and (lambda: self._pace.finish(undo()))
+        own = undo and (lambda: self._runner.finish(undo()))
         try:
-            with self._undismissed(element.frame if element else self._pace.page.main_frame):
-                self._history.do(summary, lambda: self._hands.make(gesture, element, shown), own)
+            with self._undismissed(element.frame if element else self._runner.page.main_frame):
+                self._history.do(summary, lambda: self._driver.make(gesture, element, shown), own)
         except ScreenChanged:
             self._history.forget_last()
             raise
@@ -120,7 +120,7 @@ class PageGui:
             yield
         finally:
             with suppress(Error):  # it has led to another page
-                question = self._pace.finish(watch.evaluate("(stop) => stop()"))
+                question = self._runner.finish(watch.evaluate("(stop) => stop()"))
         if question is not None:
             raise GuiError(
                 f"The page asked {question[:200]!r}, and that was dismissed."
@@ -139,7 +139,9 @@ class PageGui:
     def redact(
         self, screen: covering.PageScreen, mask: Sequence[Box], secrets: Sequence[Secret], redactor: Redactor
     ) -> PreparedScreenshot:
-        return self._pace.compute(lambda: covering.redact(screen, mask, [e.text for e in secrets], redactor))
+        return self._runner.compute(
+            lambda: covering.redact(screen, mask, [e.text for e in secrets], redactor)
+        )
 
     def _steadily(self, look: Callable[[], T]) -> T:
         """A page that is loading takes its document away under a reading, which is then made again."""
@@ -152,11 +154,11 @@ class PageGui:
                 return [look()]
             except Error as error:
                 failure = reason(error)
-                if self._pace.page.is_closed():
+                if self._runner.page.is_closed():
                     raise GuiError("The page is closed.") from None
                 return []
 
-        if not (found := until(attempt, self.patience, self._pace.sleep)):
+        if not (found := until(attempt, self.patience, self._runner.sleep)):
             raise GuiError(f"The page cannot be read. {failure}")
         return found[0]
 
@@ -188,13 +190,13 @@ class PageGui:
                 failure = error
                 return None
 
-        if (element := until(attempt, self.patience, self._pace.sleep)) is None:
+        if (element := until(attempt, self.patience, self._runner.sleep)) is None:
             raise failure
         return element
 
     def _destination(self, url: str) -> str:
         """As the browser reads it, so that the URL that is shown is the one that is opened."""
-        whole: str | None = self._dom.call(self._pace.page.main_frame, "absolute", url)
+        whole: str | None = self._dom.call(self._runner.page.main_frame, "absolute", url)
         if not (whole and whole.startswith(("http:", "https:", "file:"))):
             raise GuiError(
                 f"{url[:100]!r} is no address of a page. Write it like https://example.com/orders."

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import Error
 
-from handraise.agent_runtime.browser.runner import PagePace
+from handraise.agent_runtime.browser.runner import PageRunner
 from handraise.agent_runtime.guarding.errors import GuiError, NotAllowed
 
 _ENTRY = re.compile(r"(?:https?://)?(\*\.)?([\w.-]+?|\[[\da-f:]+\])\.?(?::(\d+))?/?")
@@ -55,15 +55,15 @@ def _entry(name: str) -> tuple[bool, str, int | None]:
     raise GuiError(f"allow has {name!r}. Write hosts like example.com, *.example.com or localhost:8000.")
 
 
-class Fence:
+class HostFilter:
     """Stops every page, frame and pop-up of one context from loading a document from another host.
 
     Playwright's own routes miss each redirect, and a page's session misses the pop-ups that it opens. The
     browser's session sees both.
     """
 
-    def __init__(self, hosts: Hosts, pace: PagePace) -> None:
-        self._hosts, self._pace, self._do, self._context = hosts, pace, pace.finish, pace.page.context
+    def __init__(self, hosts: Hosts, runner: PageRunner) -> None:
+        self._hosts, self._runner, self._do, self._context = hosts, runner, runner.finish, runner.page.context
         self._session: Any = None
         self.blocked: list[str] = []
 
@@ -75,12 +75,12 @@ class Fence:
             raise GuiError(
                 "allow needs Chromium, Chrome or Edge: no other browser lets a redirect be stopped."
             )
-        self._id = self._ask(self._pace.page, "Target.getTargetInfo")["targetInfo"]["browserContextId"]
+        self._id = self._ask(self._runner.page, "Target.getTargetInfo")["targetInfo"]["browserContextId"]
         session = self._do(browser.new_browser_cdp_session())
-        session.on("Fetch.requestPaused", self._pace.handler(lambda paused: self._judge(session, paused)))
+        session.on("Fetch.requestPaused", self._runner.handler(lambda paused: self._judge(session, paused)))
         self._do(session.send("Fetch.enable", {"patterns": [{"resourceType": "Document"}]}))
         self._session = session
-        self._context.once("close", self._pace.handler(lambda _: self.take_down()))
+        self._context.once("close", self._runner.handler(lambda _: self.take_down()))
 
     def take_down(self) -> None:
         session, self._session = self._session, None

@@ -8,7 +8,7 @@ from typing import Any
 from playwright.sync_api import Error
 
 from handraise.agent_runtime.browser.dom import PageElement
-from handraise.agent_runtime.browser.runner import PagePace
+from handraise.agent_runtime.browser.runner import PageRunner
 from handraise.agent_runtime.browser.shown import PageShown
 from handraise.agent_runtime.browser.targets import Targets, reason
 from handraise.agent_runtime.guarding.action import Action
@@ -19,12 +19,12 @@ from handraise.agent_runtime.guarding.model import Undone
 from handraise.model.form import as_text
 
 
-class Hands:
-    def __init__(self, pace: PagePace, targets: Targets) -> None:
-        self._pace, self._targets, self._do = pace, targets, pace.finish
+class InputDriver:
+    def __init__(self, runner: PageRunner, targets: Targets) -> None:
+        self._runner, self._targets, self._do = runner, targets, runner.finish
 
     def make(self, gesture: Action, element: PageElement | None, shown: PageShown) -> WayBack:
-        page, text = self._pace.page, as_text(gesture.text)
+        page, text = self._runner.page, as_text(gesture.text)
         if gesture.kind == "goto":
             earlier = page.url
             self._do(page.goto(text))
@@ -84,8 +84,8 @@ class Hands:
                 if element.value
                 else self._restoring(element, lambda: element.handle.set_input_files([]))
             )
-        choosing = self._pace.page.expect_file_chooser(timeout=max(1, self._targets.patience * 1000))
-        with self._pace.enter(choosing) as chooser:
+        choosing = self._runner.page.expect_file_chooser(timeout=max(1, self._targets.patience * 1000))
+        with self._runner.enter(choosing) as chooser:
             self._click(gesture, element, shown)
         self._do(self._do(chooser.value).set_files(files))
         return None

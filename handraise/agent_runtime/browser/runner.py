@@ -13,7 +13,7 @@ from typing import Any, ParamSpec, TypeVar
 from greenlet import getcurrent, greenlet
 
 from handraise.agent_runtime.guarding.errors import GuiError
-from handraise.agent_runtime.guarding.runner import Pace
+from handraise.agent_runtime.guarding.runner import Runner
 from handraise.agent_runtime.protocol.decision import Decision
 
 P = ParamSpec("P")
@@ -22,7 +22,7 @@ T = TypeVar("T")
 _CLOSED = "The page was closed before the answer came, so the request was withdrawn."
 
 
-class PagePace(Pace):
+class PageRunner(Runner):
     """The sync API handles events, the allow-list's too, only during a call. So waiting is made of calls."""
 
     def __init__(self, page: Any) -> None:
@@ -52,7 +52,7 @@ class PagePace(Pace):
         return answer.result()
 
 
-class AwaitedPace(PagePace):
+class AsyncPageRunner(PageRunner):
     """For plain code that `awaited` runs: whatever it must wait for is handed to the event loop."""
 
     def finish(self, call: Any) -> Any:
@@ -95,7 +95,7 @@ class AwaitedPace(PagePace):
 
 
 def awaited(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
-    """Makes a coroutine function of one that waits only through an `AwaitedPace`. It needs no thread."""
+    """Makes a coroutine function of one that waits only through an `AsyncPageRunner`. It needs no thread."""
 
     @wraps(function)
     async def run(*args: P.args, **kwargs: P.kwargs) -> T:

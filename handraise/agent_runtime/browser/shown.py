@@ -15,7 +15,7 @@ from handraise.agent_runtime.browser.changes import Change, Comparison
 from handraise.agent_runtime.browser.covering import PageScreen, text_line
 from handraise.agent_runtime.browser.dom import Block, Dom, PageElement
 from handraise.agent_runtime.browser.hosts import Hosts, host_of, url_of
-from handraise.agent_runtime.browser.runner import PagePace
+from handraise.agent_runtime.browser.runner import PageRunner
 from handraise.agent_runtime.browser.targets import Targets
 from handraise.agent_runtime.guarding import pixels
 from handraise.agent_runtime.guarding.action import Action
@@ -32,13 +32,13 @@ from handraise.privacy.masking import HIDDEN
 class PageShown:
     def __init__(
         self,
-        tools: tuple[PagePace, Hosts, Dom, Targets],
+        tools: tuple[PageRunner, Hosts, Dom, Targets],
         targets: Sequence[PageElement] = (),
         watch: Sequence[Target] | None = None,
         ignore: Sequence[Target] = (),
     ) -> None:
-        self._pace, self._hosts, self._dom, self._finder = tools
-        self._page, self._anchors, self._watch, self._ignore = self._pace.page, list(targets), watch, ignore
+        self._runner, self._hosts, self._dom, self._finder = tools
+        self._page, self._anchors, self._watch, self._ignore = self._runner.page, list(targets), watch, ignore
         self.targets: list[Element] = list(targets)
         self.highlight: list[Box] = []
         self.destination = ""  # of a goto
@@ -125,7 +125,7 @@ class PageShown:
             return why is None
 
         # A second look, however slow the first: only two can show that something keeps moving.
-        return None if holds() or until(holds, CALM, self._pace.sleep) else why
+        return None if holds() or until(holds, CALM, self._runner.sleep) else why
 
     def arm(self, target: PageElement) -> Any:
         """Makes the click itself look once more. Calling the handle says whether it found a change."""
@@ -211,8 +211,8 @@ class PageShown:
         return re.sub(r"(?<=://)[^/?#]*@", "", url, count=1) if self._hosts.allows(url) else host_of(url)
 
     def _image(self) -> Image.Image:
-        png = self._pace.finish(self._page.screenshot(scale="css"))
-        return self._pace.compute(lambda: _decoded(png))
+        png = self._runner.finish(self._page.screenshot(scale="css"))
+        return self._runner.compute(lambda: _decoded(png))
 
 
 def _decoded(png: bytes) -> Image.Image:

@@ -8,7 +8,7 @@ from playwright.sync_api import Error
 
 from handraise.agent_runtime.browser.dom import Dom, Focus, PageElement
 from handraise.agent_runtime.browser.hosts import Hosts, url_of
-from handraise.agent_runtime.browser.runner import PagePace
+from handraise.agent_runtime.browser.runner import PageRunner
 from handraise.agent_runtime.guarding.errors import ElementNotFound, GuiError
 from handraise.agent_runtime.guarding.model import CONTROLS, Element, Target, around, center, require_box
 from handraise.model.request import Box, whole_box
@@ -20,8 +20,8 @@ def reason(error: Error) -> str:
 
 
 class Targets:
-    def __init__(self, dom: Dom, pace: PagePace, hosts: Hosts, patience: float) -> None:
-        self._dom, self._pace, self._hosts, self._do = dom, pace, hosts, pace.finish
+    def __init__(self, dom: Dom, runner: PageRunner, hosts: Hosts, patience: float) -> None:
+        self._dom, self._runner, self._hosts, self._do = dom, runner, hosts, runner.finish
         self.patience = patience
 
     def resolve(self, target: Target, *, scroll: bool = False) -> PageElement:
@@ -36,7 +36,7 @@ class Targets:
             return element if element.role in CONTROLS else replace(element, box=near)
         if isinstance(target, tuple | list | dict):
             return replace(self._at(center(box := require_box(target))), box=box)
-        locator = self._pace.page.locator(target) if isinstance(target, str) else target
+        locator = self._runner.page.locator(target) if isinstance(target, str) else target
         if not hasattr(locator, "evaluate"):
             raise GuiError(f"{target!r} is no target. Give a locator, a selector, a point or a box.")
         try:
@@ -46,7 +46,7 @@ class Targets:
             raise ElementNotFound(
                 f"{_name(locator)} is not one element of the page. {reason(error)}"
             ) from None
-        if frame and frame.page != self._pace.page:
+        if frame and frame.page != self._runner.page:
             raise GuiError(f"{_name(locator)} is on another page. Set guard.page to that page first.")
         return self.of(frame, handle, scroll=scroll, locator=None if locator is handle else locator)
 
@@ -107,7 +107,7 @@ class Targets:
             elif isinstance(each, Element | tuple | list | dict):
                 boxes.append(each.box if isinstance(each, Element) else require_box(each))
             else:
-                locator = self._pace.page.locator(each) if isinstance(each, str) else each
+                locator = self._runner.page.locator(each) if isinstance(each, str) else each
                 handles += self._do(locator.element_handles()) if _is_locator(locator) else [each]
         return [(self._do(each.owner_frame()), each) for each in handles], boxes
 

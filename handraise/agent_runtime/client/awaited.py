@@ -1,4 +1,4 @@
-"""The asyncio client. Each method does what its namesake in client.py does."""
+"""The asyncio client. Each method does what its namesake in blocking.py does."""
 
 from collections.abc import Sequence
 from typing import Any, Self, Unpack
@@ -22,17 +22,21 @@ class AsyncTask(BaseTask):
         await run_async(self._end(error))
 
     async def step(self, text: str) -> None:
+        """As `Task.step`."""
         await run_async(self._step(text))
 
     async def instructions(self) -> str:
+        """As `Task.instructions`."""
         return await run_async(self._instructions())
 
     async def stopped_by(self) -> str | None:
+        """As `Task.stopped_by`."""
         return await run_async(self._stopped_by())
 
 
 class AsyncClient(BaseClient):
     async def approve(self, action: str, title: str, **fields: Unpack[Fields]) -> Decision:
+        """As `Client.approve`."""
         return await self._decide(request_of(action, title, fields))
 
     async def choose(
@@ -42,27 +46,35 @@ class AsyncClient(BaseClient):
         options: Sequence[str | Option | dict[str, Any]],
         **fields: Unpack[Fields],
     ) -> Decision:
+        """As `Client.choose`."""
         return await self._decide(request_of(action, title, fields, kind="choose", options=options))
 
     async def ask(self, action: str, title: str, form: Any, **fields: Unpack[Fields]) -> Decision:
+        """As `Client.ask`."""
         return await self._decide(request_of(action, title, fields, kind="input", form=form))
 
     async def notify(self, action: str, title: str, **fields: Unpack[Fields]) -> None:
+        """As `Client.notify`."""
         await run_async(flows.notify(self._session, request_of(action, title, fields, kind="notify")))
 
     async def submit(self, request: Request) -> AsyncTicket:
+        """As `Client.submit`."""
         return AsyncTicket(await run_async(flows.submit(self._session, request)))
 
     async def ticket(self, id: str, form: Any = None) -> AsyncTicket:
+        """As `Client.ticket`."""
         return AsyncTicket(await run_async(flows.find(self._session, id, form)))
 
     async def unclaimed(self, action: str | None = None, *, task: str | None = None) -> list[Decision]:
+        """As `Client.unclaimed`."""
         return await run_async(flows.unclaimed(self._session, action, task))
 
     def task(self, id: str, *, goal: str | None = None, requester: str | None = None) -> AsyncTask:
+        """As `Client.task`."""
         return AsyncTask(self._session, id, goal, requester)
 
     async def close(self) -> None:
+        """As `Client.close`."""
         await self._session.close_async()
 
     async def __aenter__(self) -> Self:

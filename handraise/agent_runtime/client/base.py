@@ -24,7 +24,18 @@ class BaseClient:
         redact_keep: Sequence[str] = (),
         quiet: bool = False,
     ) -> None:
-        """Connects on first use. `url` and `token` default to HANDRAISE_URL and HANDRAISE_TOKEN."""
+        """Connects on first use.
+
+        Args:
+            url: The service, or its Redis. Default: HANDRAISE_URL.
+            token: The agent's token. Default: HANDRAISE_TOKEN.
+            agent: The agent's name, for a Redis URL.
+            patience: Seconds for which a call is tried again while the service does not answer.
+            redact: Insist on, or skip, the redaction of screenshots. By default it runs if OCR is installed.
+            redact_patterns: Regular expressions for more text to cover.
+            redact_keep: Kinds of personal data to leave in sight.
+            quiet: Print no line about a call that waits.
+        """
         self._session = Session(
             *locate(url, token, agent),
             patience=patience,

@@ -14,6 +14,8 @@ from handraise.model.request import Option, Request
 
 
 class Task(BaseTask):
+    """One run of an agent."""
+
     def __enter__(self) -> Self:
         run(self._start())
         return self
@@ -35,8 +37,24 @@ class Task(BaseTask):
 
 
 class Client(BaseClient):
+    """Asks people, and blocks for the answer."""
+
     def approve(self, action: str, title: str, **fields: Unpack[Fields]) -> Decision:
-        """Ask for a yes, and block until the request closes."""
+        """Ask for a yes, and block until the request closes.
+
+        Args:
+            action: The name that rules match, such as "refund".
+            title: The question, in a line.
+            **fields: More of a `Request`, such as `args`, `editable`, `reasoning`, `key` and `timeout`.
+
+        Returns:
+            The decision, which is true only for a yes.
+
+        Raises:
+            Paused: Nobody answered in time, and the request is still open.
+            Invalid: The request is malformed, or cannot be routed.
+            Unavailable: The service did not answer within `patience`.
+        """
         return self._decide(request_of(action, title, fields))
 
     def choose(
@@ -46,7 +64,7 @@ class Client(BaseClient):
         options: Sequence[str | Option | dict[str, Any]],
         **fields: Unpack[Fields],
     ) -> Decision:
-        """Ask for one of `options`. Its id comes back as `choice`."""
+        """Ask for one of `options`. Its id comes back as `choice`. The rest is as in `approve`."""
         return self._decide(request_of(action, title, fields, kind="choose", options=options))
 
     def ask(self, action: str, title: str, form: Any, **fields: Unpack[Fields]) -> Decision:
@@ -54,22 +72,26 @@ class Client(BaseClient):
         return self._decide(request_of(action, title, fields, kind="input", form=form))
 
     def notify(self, action: str, title: str, **fields: Unpack[Fields]) -> None:
-        """Tell people. It is sent from the background, so a refusal by the bot is logged, not raised."""
+        """Tell people. It is sent from the background, so a refusal is logged, not raised."""
         run(flows.notify(self._session, request_of(action, title, fields, kind="notify")))
 
     def submit(self, request: Request) -> Ticket:
-        """Ask without waiting for the answer."""
+        """Send `request` without waiting for the answer."""
         return Ticket(run(flows.submit(self._session, request)))
 
     def ticket(self, id: str, form: Any = None) -> Ticket:
-        """Find a request again. With its Pydantic `form`, `values` is an instance."""
+        """Find the request `id` again. With its Pydantic `form`, `values` is an instance."""
         return Ticket(run(flows.find(self._session, id, form)))
 
     def unclaimed(self, action: str | None = None, *, task: str | None = None) -> list[Decision]:
-        """The yeses, and the closed requests with a checkpoint, that nobody has claimed. Oldest first."""
+        """The yeses, and the closed requests with a checkpoint, that nobody has claimed.
+
+        Oldest first. `action` and `task` narrow the list.
+        """
         return run(flows.unclaimed(self._session, action, task))
 
     def task(self, id: str, *, goal: str | None = None, requester: str | None = None) -> Task:
+        """Group the requests of a `with` block as the run `id`. They inherit `goal` and `requester`."""
         return Task(self._session, id, goal, requester)
 
     def close(self) -> None:

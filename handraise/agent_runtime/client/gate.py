@@ -11,9 +11,9 @@ from typing import Any
 
 import msgspec
 
-from handraise.agent_runtime.errors import Declined, Revoked, invalid
+from handraise.agent_runtime.errors import Revoked, invalid
 from handraise.agent_runtime.protocol import flows, numbers
-from handraise.agent_runtime.protocol.decision import Decision
+from handraise.agent_runtime.protocol.decision import Decision, Declined
 from handraise.agent_runtime.protocol.drafting import Fields, request_of
 from handraise.agent_runtime.protocol.session import Flow, Session, run, run_async
 from handraise.util import exact_json
@@ -69,7 +69,7 @@ class _Gate:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError(f"{name} is a generator, which would run after its claim ended. Return a list.")
         if unknown := fields.keys() - Fields.__annotations__.keys() - {"action", "title"}:
-            raise TypeError(f"gate() has no field {min(unknown)!r}. docs/sdk.md lists them.")
+            raise TypeError(f"gate() has no field {min(unknown)!r}. docs/reference/sdk.md lists them.")
         self._session = session
         self._signature = inspect.signature(function)
         summary = (inspect.getdoc(named) or "").partition("\n")[0]

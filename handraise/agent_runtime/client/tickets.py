@@ -15,15 +15,19 @@ class Ticket(BaseTicket):
         return run(self._handle.poll())
 
     def cancel(self, reason: str | None = None) -> None:
+        """Withdraw the request. Its cards show `reason`."""
         run(self._handle.cancel(reason))
 
 
 class AsyncTicket(BaseTicket):
     async def wait(self, timeout: float | None = None) -> Decision:
+        """As `Ticket.wait`."""
         return await run_async(self._handle.wait(timeout))
 
     async def poll(self) -> Decision | None:
+        """As `Ticket.poll`."""
         return await run_async(self._handle.poll())
 
     async def cancel(self, reason: str | None = None) -> None:
+        """As `Ticket.cancel`."""
         await run_async(self._handle.cancel(reason))

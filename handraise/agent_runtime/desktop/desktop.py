@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from handraise.agent_runtime.desktop.input import Hands
+from handraise.agent_runtime.desktop.input import InputDriver
 from handraise.agent_runtime.desktop.keyboard import Keyboard
-from handraise.agent_runtime.desktop.screen import Sight
+from handraise.agent_runtime.desktop.screen import ScreenReader
 from handraise.agent_runtime.guarding import pixels
 from handraise.agent_runtime.guarding.action import Action
 from handraise.agent_runtime.guarding.errors import ElementNotFound, GuiError, NotAllowed
@@ -14,7 +14,7 @@ from handraise.agent_runtime.guarding.model import Element, Point, Screen, State
 from handraise.model.form import as_text
 
 
-class Desktop(Sight):
+class Desktop(ScreenReader):
     """One screen, its mouse and its keyboard. Nothing here asks anyone; `Guard` does.
 
     `allow` names the applications that may be seen and acted on, or is ["*"]. `monitor` counts from 1,
@@ -26,14 +26,14 @@ class Desktop(Sight):
         self, allow: Sequence[str], *, monitor: int = 0, patience: float = 5, ocr: bool | None = None
     ) -> None:
         super().__init__(allow, monitor=monitor, patience=patience, ocr=ocr)
-        self._hands = Hands()
-        self._keyboard = Keyboard(self, self._hands, self._system.modifier)
+        self._driver = InputDriver()
+        self._keyboard = Keyboard(self, self._driver, self._system.modifier)
         self._history = History()
 
     @property
     def state(self) -> State:
         with self._lock:
-            return State(self.foreground(), self._point(self._hands.pointer()), self._history.last_action)
+            return State(self.foreground(), self._point(self._driver.pointer()), self._history.last_action)
 
     @property
     def undoable(self) -> str | None:
@@ -41,7 +41,7 @@ class Desktop(Sight):
         return self._history.undoable
 
     def clipboard(self) -> str:
-        return self._hands.clipboard()
+        return self._driver.clipboard()
 
     def click(self, target: Target, *, undo: Undo | None = None) -> State:
         return self.perform(Action("click", target), undo=undo)
@@ -73,7 +73,7 @@ class Desktop(Sight):
         if action.kind in ("select", "upload", "goto"):
             raise GuiError(f"{action.kind} is an action of handraise.browser. On a desktop, click and type.")
         if action.kind == "press":
-            self._hands.chord(action.keys)
+            self._driver.chord(action.keys)
         if action.to is not None:
             self._allowed(self.window_at(self.locate(action.to).center))
         if action.target is None:
@@ -113,24 +113,24 @@ class Desktop(Sight):
                 self._focus(element.center, window)
             if action.kind == "type":
                 return self._type(action, element, window)
-            self._hands.press(action.keys)
+            self._driver.press(action.keys)
             return None
         assert element is not None
         point = self._native(element.center)
         if action.kind == "scroll":
             before = self.settle()
-            self._hands.scroll(point, action.down)
+            self._driver.scroll(point, action.down)
             return lambda: self._scroll_back(before, element.center, action.down, window)
         if action.to is not None:
-            self._hands.drag(point, self._native(self.locate(action.to).center))
+            self._driver.drag(point, self._native(self.locate(action.to).center))
         else:
             button = "right" if action.kind == "right_click" else "left"
-            self._hands.click(point, button, clicks=2 if action.kind == "double_click" else 1)
+            self._driver.click(point, button, clicks=2 if action.kind == "double_click" else 1)
         return None
 
     def _focus(self, point: Point, window: Window) -> None:
         self._require_at(point, window)
-        self._hands.click(self._native(point))
+        self._driver.click(self._native(point))
         # The click may have opened something else, which the keys would then go to.
         if self._allowed(self.settle().window).id != window.id:
             raise GuiError(f"Another window than {window.title!r} has the focus, so no key was sent.")
@@ -172,10 +172,10 @@ class Desktop(Sight):
         # Notch by notch, since the scroll may have ended early at the end of the page.
         for notches in range(abs(down) + 1):
             if notches:
-                self._hands.scroll(self._native(point), -1 if down > 0 else 1)
+                self._driver.scroll(self._native(point), -1 if down > 0 else 1)
             if pixels.alignment(before, self.settle(), _without_scroll_bar(window, before.scale)):
                 return Undone(True, "The view is back where it was.")
-        self._hands.scroll(self._native(point), down)
+        self._driver.scroll(self._native(point), down)
         return Undone(
             False, "Scrolling back did not bring up the earlier view, so the scroll was made again."
         )

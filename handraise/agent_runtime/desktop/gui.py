@@ -12,14 +12,14 @@ from handraise.agent_runtime.guarding.errors import GuiError
 from handraise.agent_runtime.guarding.history import Undo
 from handraise.agent_runtime.guarding.model import Element, Point, Screen, Secret, Target, overlap
 from handraise.agent_runtime.guarding.redactor import Redactor
-from handraise.agent_runtime.guarding.runner import Pace
+from handraise.agent_runtime.guarding.runner import Runner
 from handraise.model.request import Box
 from handraise.redaction import PreparedScreenshot
 
 
 class DesktopGui:
     def __init__(self, desktop: Desktop) -> None:
-        self._desktop, self.pace = desktop, Pace()
+        self._desktop, self.runner = desktop, Runner()
         self.settle, self.resolve = desktop.settle, desktop.resolve
         self.undo_last_action = desktop.undo_last_action
 
@@ -50,7 +50,7 @@ class DesktopGui:
 
     def arguments(self, gesture: Action) -> dict[str, Any]:
         if gesture.kind == "press":
-            return {"keys": "+".join(self._desktop._hands.chord(gesture.keys))}
+            return {"keys": "+".join(self._desktop._driver.chord(gesture.keys))}
         if isinstance(gesture.to, Element):
             return {"to": gesture.to.label or str(gesture.to.center)}
         return {"down": gesture.down} if gesture.kind == "scroll" else {}

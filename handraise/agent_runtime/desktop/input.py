@@ -14,7 +14,7 @@ _ALIASES = {"control": "ctrl", "cmd": "command", "super": "win", "meta": "win", 
 _CLICK_GAP = 0.03  # seconds; Chromium sees no double click in two presses of the same millisecond
 
 
-class Hands:
+class InputDriver:
     def __init__(self) -> None:
         # Unused here, and it exits the process where tkinter is missing.
         sys.modules.setdefault("mouseinfo", None)  # type: ignore[arg-type]

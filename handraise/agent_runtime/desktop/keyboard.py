@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from uuid import uuid4
 
-from handraise.agent_runtime.desktop.input import Hands
-from handraise.agent_runtime.desktop.screen import Sight
+from handraise.agent_runtime.desktop.input import InputDriver
+from handraise.agent_runtime.desktop.screen import ScreenReader
 from handraise.agent_runtime.guarding import pixels
 from handraise.agent_runtime.guarding.errors import GuiError
 from handraise.agent_runtime.guarding.model import Element
@@ -16,8 +16,8 @@ from handraise.agent_runtime.guarding.runner import until
 
 
 class Keyboard:
-    def __init__(self, sight: Sight, hands: Hands, modifier: str) -> None:
-        self._sight, self._hands, self._modifier = sight, hands, modifier
+    def __init__(self, sight: ScreenReader, driver: InputDriver, modifier: str) -> None:
+        self._sight, self._driver, self._modifier = sight, driver, modifier
 
     def focused_field(self) -> Element | None:
         field = self._sight.focused()
@@ -31,20 +31,22 @@ class Keyboard:
         with self._borrowed_clipboard(marker):
             self._command("a")
             self._command("c")
-            copied = until(lambda: self._hands.clipboard() not in (marker, ""), min(2, self._sight.patience))
-            return self._hands.clipboard() if copied else None
+            copied = until(lambda: self._driver.clipboard() not in (marker, ""), min(2, self._sight.patience))
+            return self._driver.clipboard() if copied else None
 
     def write(self, text: str, *, replace: bool, paste: bool) -> None:
         if replace:
             self._command("a")
-            self._hands.press("backspace")
+            self._driver.press("backspace")
         if not text:
             self._sight.settle()
         elif paste:
             self._paste(text, replace)
         else:
             for character in text:
-                self._hands.press("space" if character == " " else "shift+" * character.isupper() + character)
+                self._driver.press(
+                    "space" if character == " " else "shift+" * character.isupper() + character
+                )
             self._sight.settle()
 
     def _paste(self, text: str, emptied: bool) -> None:
@@ -70,15 +72,15 @@ class Keyboard:
             self._sight.settle()
 
     def _command(self, key: str) -> None:
-        self._hands.press(f"{self._modifier}+{key}")
+        self._driver.press(f"{self._modifier}+{key}")
 
     @contextmanager
     def _borrowed_clipboard(self, text: str) -> Iterator[None]:
-        held = self._hands.clipboard()
+        held = self._driver.clipboard()
         try:
-            self._hands.copy(text)
-            if not until(lambda: self._hands.clipboard() == text, self._sight.patience):
+            self._driver.copy(text)
+            if not until(lambda: self._driver.clipboard() == text, self._sight.patience):
                 raise GuiError("The clipboard did not take the text. Another program may be holding it.")
             yield
         finally:
-            self._hands.copy(held)
+            self._driver.copy(held)

@@ -38,7 +38,7 @@ from handraise.util.distribution import how_to_add
 _REMEMBERED_IDS = 20_000
 
 
-class Sight:
+class ScreenReader:
     def __init__(self, allow: Sequence[str], *, monitor: int, patience: float, ocr: bool | None) -> None:
         self.allow = [allow] if isinstance(allow, str) else list(allow)
         self.patience = patience

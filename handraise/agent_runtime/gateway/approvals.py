@@ -71,7 +71,7 @@ class Approvals:
     def __init__(self, session: Session) -> None:
         self.session = session
         self._parked: dict[Approval, asyncio.TimerHandle] = {}
-        self._chores: set[asyncio.Task[None]] = set()
+        self._periodic_jobs: set[asyncio.Task[None]] = set()
 
     def park(self, approval: Approval) -> None:
         later = asyncio.get_running_loop().call_later
@@ -98,9 +98,9 @@ class Approvals:
         """Give up all that is parked, and wait until Handraise knows."""
         for approval in list(self._parked):
             self.give_up(approval, "has gone")
-        if self._chores:
-            await asyncio.wait(self._chores, timeout=_CLOSING_SECONDS)
+        if self._periodic_jobs:
+            await asyncio.wait(self._periodic_jobs, timeout=_CLOSING_SECONDS)
 
-    def _start(self, chore: Coroutine[Any, Any, None]) -> None:
-        self._chores.add(task := asyncio.create_task(chore))
-        task.add_done_callback(self._chores.discard)
+    def _start(self, job: Coroutine[Any, Any, None]) -> None:
+        self._periodic_jobs.add(task := asyncio.create_task(job))
+        task.add_done_callback(self._periodic_jobs.discard)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from handraise.agent_runtime.errors import Revoked
 from handraise.agent_runtime.guarding.action import Action
 from handraise.agent_runtime.guarding.asking import Asker, Question, is_about
-from handraise.agent_runtime.guarding.corrections import Lessons, other_point
+from handraise.agent_runtime.guarding.corrections import Corrections, other_point
 from handraise.agent_runtime.guarding.errors import (
     Aborted,
     ElementNotFound,
@@ -49,11 +49,10 @@ class Outcome:
 class Acting:
     def __init__(self, asker: Asker, memory: ElementMemory | None) -> None:
         self._asker, self._gui, self._say, self._memory = asker, asker.gui, asker.say, memory
-        self._pace = asker.pace
+        self._runner = asker.runner
         self._failures: Counter[str] = Counter()
 
     def act(self, action: str, title: str, gesture: Action, **options: Any) -> Outcome:
-        """Do `gesture` on a yes, unless the screen has changed since the question; then ask again."""
         if set(options.get("editable") or ()) - ({"value"} if gesture.kind == "type" else set()):
             raise GuiError("Only a typed value can be editable: no other edit would change what is done.")
         aim = gesture.target.label if isinstance(gesture.target, Element) else gesture.target
@@ -99,7 +98,7 @@ class Acting:
             decision = self._asker.ask(
                 question,
                 shown,
-                args=(self._pace.finish(args()) if callable(args) else args or {}) | own,
+                args=(self._runner.finish(args()) if callable(args) else args or {}) | own,
                 before={} if earlier is None else {"value": self._asker.without_secrets(earlier)},
                 suggested=label or None,  # the label that a yes confirms
                 signals={"gesture": gesture.kind, "role": role, "asked_again": question is not first},
@@ -109,7 +108,7 @@ class Acting:
             pointed = (point := other_point(decision, element)) and self._gui.pointed(point)
             if element:
                 sought = getattr(gesture.target, "label", "") or label
-                Lessons(self._memory, shown, sought).keep_correction(decision, element, pointed)
+                Corrections(self._memory, shown, sought).keep_correction(decision, element, pointed)
             if pointed and decision.status != "rejected":
                 # Another element is another action, which the rules have not seen yet.
                 gesture = replace(gesture, target=pointed)
@@ -135,7 +134,7 @@ class Acting:
     ) -> Outcome:
         element = gesture.target if isinstance(gesture.target, Element) else None
         try:
-            with self._pace.enter(yes.claim()) as claim:
+            with self._runner.enter(yes.claim()) as claim:
                 if (
                     change := shown.change(gesture, seen=yes._was_seen)
                     if is_about(yes, shown)
@@ -158,9 +157,11 @@ class Acting:
 
     def _require_effect(self, expect: Expect) -> None:
         if isinstance(expect, str):
-            if not until(lambda: self._gui.shows(expect), self._gui.patience, self._pace.sleep):
+            if not until(lambda: self._gui.shows(expect), self._gui.patience, self._runner.sleep):
                 raise GuiError(f"The action was made, but {expect!r} did not appear.")
-        elif expect and not until(lambda: self._pace.finish(expect()), self._gui.patience, self._pace.sleep):
+        elif expect and not until(
+            lambda: self._runner.finish(expect()), self._gui.patience, self._runner.sleep
+        ):
             raise GuiError("The action was made, but what was expected did not happen.")
 
     def _count_failure(self, identity: str, action: str, title: str, outcome: Outcome) -> Outcome:

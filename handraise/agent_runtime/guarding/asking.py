@@ -15,7 +15,7 @@ from handraise.agent_runtime.guarding.gui import Gui, Shown
 from handraise.agent_runtime.guarding.model import Screen, Secret, Undone
 from handraise.agent_runtime.guarding.record import TaskRecord
 from handraise.agent_runtime.guarding.redactor import Redactor
-from handraise.agent_runtime.protocol.cancel_on_exit import Attendance
+from handraise.agent_runtime.protocol.cancel_on_exit import CancelOnExit
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.drafting import request_of
 from handraise.model.request import Box, whole_box
@@ -41,7 +41,7 @@ class Asker:
             locale,
         )
         self.say = partial(translate, locale)
-        self.pace, self.redactor = gui.pace, Redactor(client._session)
+        self.runner, self.redactor = gui.runner, Redactor(client._session)
         self.waiting: Any = None  # the ticket of the open question
         self.secrets: list[Secret] = []
         self.record: TaskRecord | None = None
@@ -51,11 +51,12 @@ class Asker:
     def task(
         self, id: str, *, goal: str = "", requester: str | None = None, record: str | Path | None = None
     ) -> Iterator[Any]:
-        """`client.task`, with each guarded action as a step. `record` is the HTML file to write."""
         self.record = TaskRecord(record, id, goal or "", self._locale) if record else None
         error = None
         try:
-            with self.pace.enter(self._client.task(id, goal=goal or None, requester=requester)) as self._task:
+            with self.runner.enter(
+                self._client.task(id, goal=goal or None, requester=requester)
+            ) as self._task:
                 yield self._task
         except BaseException as raised:
             error = raised
@@ -66,9 +67,8 @@ class Asker:
             self._task = self.record = None
 
     def step(self, text: str) -> None:
-        """Put a step of your own on record, with the screen as it is now."""
         if self._task:
-            self.pace.finish(self._task.step(text))
+            self.runner.finish(self._task.step(text))
         if self.record:
             self.record.step(text, self.screenshot())
 
@@ -77,16 +77,14 @@ class Asker:
         if self.record:
             self.record.result(done, detail)
         if self._task and done:
-            self.pace.finish(self._task.step(detail))
+            self.runner.finish(self._task.step(detail))
 
     def undo(self) -> Undone:
-        """Take back the last action, on record."""
         undone = self.gui.undo_last_action()
         self.step(f"{self.say('Undo')}: {undone.detail}")
         return undone
 
     def screenshot(self, screen: Screen | None = None, mask: Sequence[Box] = ()) -> PreparedScreenshot:
-        """The screen as it may leave this machine, redacted as the client is set to."""
         return self.gui.redact(screen or self.gui.settle(), [*self._mask, *mask], self.secrets, self.redactor)
 
     def without_secrets(self, text: str) -> str:
@@ -117,12 +115,12 @@ class Asker:
         # A key can rejoin a request from an earlier run, whose person saw another capture.
         stamp = shown.screen.at.isoformat() if merged.get("key") else None
         request = request_of(action, title, merged, screenshot=shot, checkpoint=stamp)
-        ticket = self.waiting = self.pace.finish(self._client.submit(request))
+        ticket = self.waiting = self.runner.finish(self._client.submit(request))
         try:
-            with Attendance(self._client._session, ticket.id):
+            with CancelOnExit(self._client._session, ticket.id):
                 if self.record:
                     self.record.question(replace(request, screenshot=None), shot)
-                decision = self.pace.decision(ticket)
+                decision = self.runner.decision(ticket)
         finally:
             self.waiting = None
         if self.record:

@@ -10,7 +10,7 @@ from handraise.agent_runtime.protocol.decision import Decision
 
 
 @dataclass(frozen=True)
-class Lessons:
+class Corrections:
     """About the element that the agent sought by this name, on this screen."""
 
     memory: ElementMemory | None

@@ -7,7 +7,7 @@ from handraise.agent_runtime.guarding.action import Action
 from handraise.agent_runtime.guarding.history import Undo
 from handraise.agent_runtime.guarding.model import Element, Point, Screen, Secret, Target, Undone, Window
 from handraise.agent_runtime.guarding.redactor import Redactor
-from handraise.agent_runtime.guarding.runner import Pace
+from handraise.agent_runtime.guarding.runner import Runner
 from handraise.model.request import Box
 from handraise.redaction import PreparedScreenshot
 from handraise.util.i18n import Phrase
@@ -51,7 +51,7 @@ class Shown(Protocol):
 
 
 class Gui(Protocol):
-    pace: Pace
+    runner: Runner
 
     @property
     def patience(self) -> float: ...

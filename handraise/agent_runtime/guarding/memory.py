@@ -15,6 +15,7 @@ from handraise.agent_runtime.guarding.errors import GuiError
 from handraise.agent_runtime.guarding.model import Element, Screen, Window, fold, overlap
 from handraise.model.images import to_png
 from handraise.model.request import Box
+from handraise.util.files import write_whole
 
 FORMAT = 1
 _TOLERANCE = 16  # far stricter than the check before acting: a miss here only costs a question
@@ -50,9 +51,7 @@ class ElementMemory:
         place, png, fits = _place(window), to_png(screen.crop(box)), fold(label) == fold(sought)
         look = Look(FORMAT, place, sought, fits, label, _facts(element), png, by, time.time())
         path = self.folder / f"{_prefix(place, sought)}-{hashlib.sha256(png).hexdigest()[:16]}.json"
-        draft = path.with_suffix(f".{time.time_ns()}.tmp")
-        draft.write_bytes(msgspec.json.encode(look))
-        draft.replace(path)
+        write_whole(path, msgspec.json.encode(look))
 
     def recognise(self, screen: Screen, window: Window, element: Element, sought: str) -> Look | None:
         """The latest answer about an element that looked exactly like this one, in this kind of window."""

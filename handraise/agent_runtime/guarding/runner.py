@@ -21,7 +21,7 @@ def until(condition: Callable[[], T], seconds: float, sleep: Callable[[float], N
     return result
 
 
-class Pace:
+class Runner:
     """For blocking code."""
 
     def finish(self, call: Any) -> Any:

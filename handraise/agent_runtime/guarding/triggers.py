@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from handraise.agent_runtime.guarding.acting import ATTEMPTS, Acting, Outcome
 from handraise.agent_runtime.guarding.action import Action
 from handraise.agent_runtime.guarding.asking import Asker, Question, is_about
-from handraise.agent_runtime.guarding.corrections import Lessons, other_point
+from handraise.agent_runtime.guarding.corrections import Corrections, other_point
 from handraise.agent_runtime.guarding.errors import GuiError
 from handraise.agent_runtime.guarding.memory import ElementMemory
 from handraise.agent_runtime.guarding.model import Element, Secret, Target, descendants, fold
@@ -28,10 +28,9 @@ class Triggers:
     def identify(
         self, action: str, title: str, guess: Element, *, threshold: float = 0.85, **fields: Any
     ) -> Outcome:
-        """Low confidence: is `guess` what its label says? `element` is the right one. Nothing is clicked."""
         shown = self._gui.look([guess])
-        element, lessons = shown.targets[0], Lessons(self._memory, shown, guess.label)
-        if (known := self._recall(lessons, element)) is not None:
+        element, corrections = shown.targets[0], Corrections(self._memory, shown, guess.label)
+        if (known := self._recall(corrections, element)) is not None:
             return known
         if guess.score is not None and guess.score >= threshold:
             return Outcome("done", "The agent is sure enough.", element=guess)
@@ -50,9 +49,9 @@ class Triggers:
         renamed = fold(label) != fold(guess.label)
         right = self._gui.pointed(point) if point else element if decision and not renamed else None
         if point:
-            lessons.keep_correction(decision, element, right)
+            corrections.keep_correction(decision, element, right)
         elif right or renamed:
-            lessons.keep(decision, element, label)
+            corrections.keep(decision, element, label)
         if right and not decision.task_stopped and is_about(decision, shown):
             return Outcome("done", decision.summary, decision, _named(right, guess.label))
         return Outcome("declined", decision.summary, decision, _named(element, label))
@@ -60,7 +59,6 @@ class Triggers:
     def pick(
         self, action: str, title: str, candidates: Sequence[Target], *, label: str = "", **fields: Any
     ) -> Outcome:
-        """Ambiguity: which of these? With `label`, the name of what is sought, the answer is remembered."""
         if not candidates:
             raise GuiError("There is no candidate to pick from. Check that the right window is in front.")
         shown = self._gui.look(candidates)
@@ -69,8 +67,8 @@ class Triggers:
             replace(each, box=seen.box) if isinstance(each, Element) else seen
             for each, seen in zip(candidates, shown.targets, strict=True)
         ]
-        lessons = Lessons(self._memory, shown, label)
-        looks = [lessons.recognise(each) for each in shown.targets]
+        corrections = Corrections(self._memory, shown, label)
+        looks = [corrections.recognise(each) for each in shown.targets]
         fitting = [each for each, look in zip(candidates, looks, strict=True) if look and look.fits]
         if all(looks) and len(fitting) == 1:
             return self._recognised(fitting[0], label)
@@ -93,14 +91,13 @@ class Triggers:
             return Outcome("declined", decision.summary, decision)
         chosen = self._gui.pointed(point) if point else options[decision.choice or ""]
         for each in shown.targets:
-            lessons.keep(decision, each, "")
-        lessons.keep(decision, chosen if point else shown.targets[candidates.index(chosen)], label)
+            corrections.keep(decision, each, "")
+        corrections.keep(decision, chosen if point else shown.targets[candidates.index(chosen)], label)
         return Outcome("done", decision.summary, decision, chosen)
 
     def check_screen(
         self, action: str, title: str, *, keywords: Sequence[str] = (), dialogs: bool = True, **fields: Any
     ) -> Outcome:
-        """An exception: a dialog, keyword or foreign window. True if there is none, or it is dealt with."""
         question = first = Question(action, title, fields)
         for attempt in ATTEMPTS:
             shown = self._gui.look()
@@ -137,12 +134,10 @@ class Triggers:
     def verify(
         self, action: str, title: str, values: Mapping[str, Any], *, on: Sequence[Target] = (), **fields: Any
     ) -> Decision:
-        """Data to verify: are these values, read at `on`, right? `args` has them as corrected."""
         question, shown = Question(action, title, fields), self._gui.look(on)
         return self._ask(question, shown, args=dict(values), editable=list(values), trigger="verification")
 
     def fill(self, action: str, title: str, into: Target, *, secret: bool = False, **fields: Any) -> Outcome:
-        """Data to type: a person gives the text, such as a CAPTCHA's, and it goes into the field."""
         watch, ignore = fields.pop("watch", None), fields.pop("ignore", ())
         question = first = Question(action, title, fields)
         for attempt in ATTEMPTS:
@@ -172,12 +167,11 @@ class Triggers:
         on: Sequence[Target] = (),
         **fields: Any,
     ) -> Decision:
-        """A branch in the process: which way? `on` are the places that raise the question."""
         question, shown = Question(action, title, fields), self._gui.look(on)
         return self._ask(question, shown, kind="choose", options=list(options), trigger="branch")
 
-    def _recall(self, lessons: Lessons, element: Element) -> Outcome | None:
-        look, sought, shown = lessons.recognise(element), lessons.sought, lessons.shown
+    def _recall(self, corrections: Corrections, element: Element) -> Outcome | None:
+        look, sought, shown = corrections.recognise(element), corrections.sought, corrections.shown
         if not (self._memory and look and shown.window):
             return None
         if look.fits:
@@ -185,7 +179,7 @@ class Triggers:
         places = self._memory.search(shown.screen, shown.window, sought)
         if len(places) == 1:
             other = self._gui.resolve(places[0])
-            if (right := lessons.recognise(other)) and right.fits:
+            if (right := corrections.recognise(other)) and right.fits:
                 return self._recognised(_named(other, sought), sought)
         if look.label and not places:
             detail = f"A person said that this is {look.label!r}."

@@ -1,1 +1,1 @@
-"""The pre-tool hooks of coding agents. docs/hooks.md describes them."""
+"""The pre-tool hooks of coding agents. docs/guides/hooks.md describes them."""

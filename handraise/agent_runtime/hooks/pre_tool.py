@@ -143,9 +143,9 @@ def _all_approved(session: Session, requests: list[Request], connection: Connect
         asked = [run(flows.submit_attended(session, each, attended)) for each in requests]
         waiting = [handle.view.id for handle, _ in asked if handle.view.decision is None]
         attended.enter_context(withdrawn_if_killed(waiting, connection))
-        for handle, attendance in asked:
+        for handle, on_exit in asked:
             decision = run(handle.wait(None))
-            attendance.end()
+            on_exit.end()
             if not decision:
                 raise Denied("\n".join(filter(None, [decision.summary, decision.instructions])))
             decisions.append(decision)

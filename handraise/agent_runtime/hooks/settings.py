@@ -6,12 +6,12 @@ import os
 import re
 import shlex
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from handraise.agent_runtime.hooks import jsonc
 from handraise.agent_runtime.hooks.client import CodingAgent
+from handraise.util.files import text_of, write_whole
 from handraise.util.problem import invalid
 
 OWN_PROFILE = "user"
@@ -91,7 +91,7 @@ def uninstall(agent: CodingAgent, path: Path) -> None:
 
 
 def _text_of(path: Path) -> str:
-    text = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
+    text = text_of(path.read_bytes()) if path.exists() else ""
     return text if text.strip() else "{}\n"
 
 
@@ -132,7 +132,5 @@ def _save(path: Path, hooks: dict[str, Any]) -> None:
 
 def _replace(path: Path, text: str, mode: int) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-        draft.write(text.encode())
-    os.chmod(draft.name, mode)
-    os.replace(draft.name, path)
+    write_whole(path, text.encode(), mode)
+    path.chmod(mode)

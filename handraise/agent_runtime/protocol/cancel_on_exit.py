@@ -22,15 +22,15 @@ log = logging.getLogger("handraise")
 
 _ENDINGS = [each for each in signal.Signals if each.name[3:] in ("TERM", "HUP", "INT", "QUIT", "BREAK")]
 _REASON = exact_json.encode(Withdrawal("The agent stopped waiting."))
-_attended: set["Attendance"] = set()
+_attended: set["CancelOnExit"] = set()
 
 
-class Attendance:
+class CancelOnExit:
     """If an exception leaves this block, or the process ends inside it, the request is withdrawn."""
 
     def __init__(self, session: Session, request: str | Call) -> None:
         self._session = session
-        self.request = request  # its id; until the bot has given one, the call that submits it
+        self.request = request  # its id; until the service has given one, the call that submits it
 
     def __enter__(self) -> Self:
         catch_endings()

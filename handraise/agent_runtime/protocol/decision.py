@@ -186,3 +186,15 @@ def as_detail(text: str, hidden: list[str]) -> str:
 
         text = text.replace(secret, HIDDEN)
     return text[: limits.FEEDBACK_LENGTH].encode(errors="replace").decode()
+
+
+class Declined(HandraiseError):
+    """A gated function did not run, because its request closed without a yes."""
+
+    def __init__(self, decision: Decision, reason: str | None = None) -> None:
+        super().__init__(decision)
+        self.decision = decision
+        self._reason = reason
+
+    def __str__(self) -> str:
+        return self._reason or self.decision.summary

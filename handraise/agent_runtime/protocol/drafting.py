@@ -1,4 +1,4 @@
-"""From what the caller wrote to the body that is sent, refusing early whatever the bot would refuse."""
+"""From what the caller wrote to the body that is sent, refusing early whatever the service would refuse."""
 
 import base64
 import dataclasses
@@ -22,7 +22,7 @@ from handraise.util.problem import Problem
 
 
 class Fields(TypedDict, total=False):
-    """The keyword arguments of approve, choose, ask and notify. docs/sdk.md explains each."""
+    """The keyword arguments of approve, choose, ask and notify. docs/reference/sdk.md explains each."""
 
     args: dict[str, Any]
     editable: Sequence[str] | Mapping[str, Bounds | dict[str, Any]]
@@ -67,7 +67,7 @@ def require_name(field: str, name: str) -> None:
 
 
 def wire_form(request: Request) -> Request:
-    """The request as the bot will read it, without its screenshot."""
+    """The request as the service will read it, without its screenshot."""
     request = inherit(request)
     if request.on_question and not callable(request.on_question):
         raise invalid("on_question must be a function that takes the question and returns the answer.")

@@ -1,13 +1,12 @@
 """One call and its reply, through outages."""
 
 import logging
-import random
 import time
 from typing import Any, TypeVar
 
 from handraise.agent_runtime.errors import Unavailable, refusal
 from handraise.agent_runtime.protocol.session import Flow, Session, Wait
-from handraise.agent_runtime.transports.base import Call, Reply, await_reply, await_reply_async
+from handraise.agent_runtime.transports.base import Call, Reply, await_reply, await_reply_async, retry_delay
 from handraise.privacy.invisible import one_line
 from handraise.util import exact_json
 
@@ -20,7 +19,7 @@ GRACE_SECONDS = 1
 
 
 def send(session: Session, call: Call, seconds: float | None = None, key: str | None = None) -> Flow[bytes]:
-    """Repeat `call` until the bot replies, for `seconds` of outage at most."""
+    """Repeat `call` until the service replies, for `seconds` of outage at most."""
     left = session.patience if seconds is None else seconds
     allowed, failures = float(FIRST_ATTEMPT_SECONDS), 0
     while True:
@@ -68,7 +67,7 @@ def back_off(session: Session, reply: Reply, failures: int, longest: float) -> F
     if not session.in_outage:
         session.in_outage = True
         log.warning("Handraise at %s is not answering (%s). Trying again.", session.address, _cause(reply))
-    seconds = min(longest, 0.1 * 2 ** min(failures, 5) * random.uniform(0.5, 1))
+    seconds = min(longest, retry_delay(failures))
     yield Wait(time.sleep, _sleep, (seconds,))
     return seconds
 

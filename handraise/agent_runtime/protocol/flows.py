@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from handraise.agent_runtime.errors import Paused, Refused
 from handraise.agent_runtime.protocol import drafting, exchange, task_scope
-from handraise.agent_runtime.protocol.cancel_on_exit import Attendance
+from handraise.agent_runtime.protocol.cancel_on_exit import CancelOnExit
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.questions import Answerer
 from handraise.agent_runtime.protocol.session import Flow, Session, Wait
@@ -29,7 +29,7 @@ log = logging.getLogger("handraise")
 
 
 class Handle:
-    """One request that the bot has accepted, as last seen."""
+    """One request that the service has accepted, as last seen."""
 
     def __init__(
         self, session: Session, view: RequestView, args: dict[str, Any] | None = None, form: Any = None
@@ -182,13 +182,15 @@ def submit(session: Session, request: Request) -> Flow[Handle]:
     return (yield from _send(session, request, *(yield from _draft(session, request))))
 
 
-def submit_attended(session: Session, request: Request, stack: ExitStack) -> Flow[tuple[Handle, Attendance]]:
+def submit_attended(
+    session: Session, request: Request, stack: ExitStack
+) -> Flow[tuple[Handle, CancelOnExit]]:
     """For a caller that waits by itself, and that gives up on an outage after the session's patience."""
     call, _ = yield from _draft(session, request)
-    attendance = stack.enter_context(Attendance(session, call))
+    on_exit = stack.enter_context(CancelOnExit(session, call))
     handle = yield from _send(session, replace(request, timeout=None), call, None)
-    attendance.request = handle.view.id
-    return handle, attendance
+    on_exit.request = handle.view.id
+    return handle, on_exit
 
 
 def _send(session: Session, request: Request, call: Call, key: str | None) -> Flow[Handle]:
@@ -218,10 +220,10 @@ def _may_end_abruptly() -> bool:
 
 def decide(session: Session, request: Request, ticket: Callable[[Handle], BaseTicket]) -> Flow[Decision]:
     call, key = yield from _draft(session, request)
-    attendance = Attendance(session, call)
-    with attendance if request.key is None and request.checkpoint is None else nullcontext():
+    on_exit = CancelOnExit(session, call)
+    with on_exit if request.key is None and request.checkpoint is None else nullcontext():
         handle = yield from _send(session, request, call, key)
-        attendance.request = handle.view.id
+        on_exit.request = handle.view.id
         del call  # a blocked call keeps no screenshot
         yield from handle.block()
     if handle.view.decision is None:

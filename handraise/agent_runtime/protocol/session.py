@@ -94,16 +94,16 @@ class Session:
         self._connect = connect
         self._lock = threading.Lock()
         # By process id: RQ forks, and a child can use neither its parent's sockets nor its threads.
-        self._couriers: dict[int, Background] = {}
+        self._reconcilers: dict[int, Background] = {}
 
     @property
     def background(self) -> Background:
         process = os.getpid()
-        if process not in self._couriers:
+        if process not in self._reconcilers:
             with self._lock:
-                if process not in self._couriers:
-                    self._couriers[process] = Background(self._connect())
-        return self._couriers[process]
+                if process not in self._reconcilers:
+                    self._reconcilers[process] = Background(self._connect())
+        return self._reconcilers[process]
 
     @property
     def transport(self) -> Transport:
@@ -116,20 +116,20 @@ class Session:
         return earlier
 
     def close(self) -> None:
-        if background := self._couriers.pop(os.getpid(), None):
+        if background := self._reconcilers.pop(os.getpid(), None):
             background.close()
             background.transport.close()
 
     async def close_async(self) -> None:
         import asyncio
 
-        if background := self._couriers.get(os.getpid()):
+        if background := self._reconcilers.get(os.getpid()):
             await background.transport.close_async()
             await asyncio.to_thread(self.close)
 
 
 def locate(url: str | None, token: str | None, agent: str | None) -> tuple[str, Callable[[], Transport]]:
-    """The bot's address as it may be printed, and how to connect to it."""
+    """The service's address as it may be printed, and how to connect to it."""
     url = (url or os.environ.get("HANDRAISE_URL") or DEFAULT_URL).strip()
     try:
         parts = urlsplit(url)

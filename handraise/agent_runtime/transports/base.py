@@ -1,5 +1,6 @@
-"""What carries a call to the bot. A transport moves bytes; it neither retries nor raises."""
+"""What carries a call to the service. A transport moves bytes; it neither retries nor raises."""
 
+import random
 import secrets
 from concurrent.futures import Future
 from typing import Protocol
@@ -93,3 +94,8 @@ class Transport(Protocol):
     def close(self) -> None: ...
 
     async def close_async(self) -> None: ...
+
+
+def retry_delay(failures: int) -> float:
+    """Seconds until the next attempt. Jittered, so that the agents of one outage do not return at once."""
+    return float(0.1 * 2 ** min(failures, 5) * random.uniform(0.5, 1))

@@ -76,7 +76,7 @@ class HttpTransport:
         self._client = _Client(transport=proxied(httpx.HTTPTransport, verify=self._tls, limits=pool))
         self._loops: dict[asyncio.AbstractEventLoop, _LoopState] = {}
         self._has_answered = False
-        # A burst of thousands queues here, where it costs nothing, rather than timing out at the bot.
+        # A burst of thousands queues here, where it costs nothing, rather than timing out at the service.
         self._commands = threading.Semaphore(_COMMANDS_AT_ONCE)
         self._last_outage: tuple[float, Reply] | None = None
         self._waits = SharedWait(self)
@@ -170,7 +170,7 @@ class HttpTransport:
             self._has_answered = True
             return Reply(status, response.content)
         said = f"HTTP {status} {response.reason_phrase}"
-        # While the bot restarts, some proxies answer 404 or show a maintenance page.
+        # While the service restarts, some proxies answer 404 or show a maintenance page.
         is_away = self._has_answered and (status < 400 or status == HTTPStatus.NOT_FOUND)
         if is_away or status >= 500 or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS):
             return outage(said)

@@ -152,7 +152,8 @@ class RedisTransport:
             return problem_reply(Problem(401, "unauthenticated", detail))
         if isinstance(error, NoPermissionError):
             detail = (
-                f"This Redis user lacks the ACL of the agent {self._agent!r}. See docs/redis-transport.md."
+                f"This Redis user lacks the ACL of the agent {self._agent!r}."
+                " See docs/reference/redis-transport.md."
             )
             return problem_reply(Problem(403, "forbidden", detail))
         return outage(error)

@@ -61,7 +61,7 @@ class ReplyReader:
             return future
 
     def is_queued(self, reply_id: str, seconds: float) -> bool:
-        """Whether the bot is still busy answering calls that were sent before this one."""
+        """Whether the service is still busy answering calls that were sent before this one."""
         expected, (number, at) = self._expected.get(reply_id), self._last_answered
         return expected is not None and 0 < number < expected.number and time.monotonic() - at < seconds
 

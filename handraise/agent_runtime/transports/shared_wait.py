@@ -13,7 +13,7 @@ from typing import Protocol
 import httpx
 from msgspec import Struct
 
-from handraise.agent_runtime.transports.base import READ_AGAIN, Call, Reply, outage, promise
+from handraise.agent_runtime.transports.base import READ_AGAIN, Call, Reply, outage, promise, retry_delay
 from handraise.model.shared_wait import MEDIA_TYPE, Additions, WaitLine
 from handraise.util import exact_json, limits
 
@@ -107,7 +107,7 @@ class SharedWait:
                 failures = 0
                 continue
             with self._state:
-                pause = 0.1 * 2 ** min(failures, 5) * random.uniform(0.5, 1)
+                pause = retry_delay(failures)
                 self._state.wait_for(lambda: self._is_closed or not self.is_usable, pause)
             failures += 1
 
@@ -163,7 +163,7 @@ class SharedWait:
             if self._service.add_to_wait(connection.name, body).status != 200:
                 return
             with self._state:
-                # Between two bots it travels as a hint, which can be missed.
+                # Between two services it travels as a hint, which can be missed.
                 if not self._state.wait_for(
                     lambda: connection.has_addition or connection.has_ended, _ARRIVAL_SECONDS
                 ):

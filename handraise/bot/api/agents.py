@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 
 from handraise.bot.commands.access import list_cases, visible_case
 from handraise.bot.commands.commit import SECRET_FIELDS
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.setup import Caller
 from handraise.engine.serializers import agent_view, task_view, with_secret_values
 from handraise.engine.tasks import update as apply_report
@@ -32,75 +32,76 @@ from handraise.util.problem import Problem
 _STEPS_IN_REPLY = 20
 
 
-def submit(desk: Desk, agent: str, body: bytes | str) -> tuple[RequestView, bool]:
+def submit(commands: Commands, agent: str, body: bytes | str) -> tuple[RequestView, bool]:
     """The view, and whether the request is new."""
     try:
-        case, created = desk.submit(agent, parse_request(body))
+        case, created = commands.submit(agent, parse_request(body))
     except Problem as problem:
         if problem.status < 500:
-            desk.record(
+            commands.record(
                 "refused", agent=agent, command="Submit", reason=problem.code, text=shorten(str(problem), 500)
             )
         raise
-    return _own_view(desk, case), created
+    return _own_view(commands, case), created
 
 
-def read(desk: Desk, agent: str, request_id: str) -> RequestView:
+def read(commands: Commands, agent: str, request_id: str) -> RequestView:
     """With the checkpoint and, for 10 minutes, the secret fields in `decision.values`."""
     return _own_view(
-        desk, visible_case(desk.store, desk.setup, Caller("agent", agent), request_id, desk.clock())
+        commands,
+        visible_case(commands.store, commands.setup, Caller("agent", agent), request_id, commands.clock()),
     )
 
 
-def page(desk: Desk, agent: str, query: ListQuery) -> Page:
-    setup, now = desk.setup, desk.clock()
-    cases, after = list_cases(desk.store, setup, Caller("agent", agent), now, **asdict(query))
+def page(commands: Commands, agent: str, query: ListQuery) -> Page:
+    setup, now = commands.setup, commands.clock()
+    cases, after = list_cases(commands.store, setup, Caller("agent", agent), now, **asdict(query))
     return Page([agent_view(case, setup, now) for case in cases], after)
 
 
-def cancel(desk: Desk, agent: str, request_id: str, body: bytes | str) -> RequestView:
+def cancel(commands: Commands, agent: str, request_id: str, body: bytes | str) -> RequestView:
     reason = exact_json.parse(body or "{}", Withdrawal).reason
-    return _apply(desk, agent, request_id, Cancel(reason and reason[: limits.FEEDBACK_LENGTH]))
+    return _apply(commands, agent, request_id, Cancel(reason and reason[: limits.FEEDBACK_LENGTH]))
 
 
-def claim(desk: Desk, agent: str, request_id: str, body: bytes | str) -> RequestView:
-    return _apply(desk, agent, request_id, exact_json.parse(body or "{}", TakeClaim))
+def claim(commands: Commands, agent: str, request_id: str, body: bytes | str) -> RequestView:
+    return _apply(commands, agent, request_id, exact_json.parse(body or "{}", TakeClaim))
 
 
-def report(desk: Desk, agent: str, request_id: str, body: bytes | str) -> RequestView:
-    return _apply(desk, agent, request_id, exact_json.parse(body, Report))
+def report(commands: Commands, agent: str, request_id: str, body: bytes | str) -> RequestView:
+    return _apply(commands, agent, request_id, exact_json.parse(body, Report))
 
 
-def comment(desk: Desk, agent: str, request_id: str, body: bytes | str) -> RequestView:
-    return _apply(desk, agent, request_id, exact_json.parse(body, AgentComment))
+def comment(commands: Commands, agent: str, request_id: str, body: bytes | str) -> RequestView:
+    return _apply(commands, agent, request_id, exact_json.parse(body, AgentComment))
 
 
-def _apply(desk: Desk, agent: str, request_id: str, command: Command) -> RequestView:
+def _apply(commands: Commands, agent: str, request_id: str, command: Command) -> RequestView:
     try:
-        visible_case(desk.store, desk.setup, Caller("agent", agent), request_id, desk.clock())
+        visible_case(commands.store, commands.setup, Caller("agent", agent), request_id, commands.clock())
     except Problem as problem:
         name = type(command).__name__
-        desk.record("refused", agent=agent, command=name, reason=problem.code, target=request_id[:64])
+        commands.record("refused", agent=agent, command=name, reason=problem.code, target=request_id[:64])
         raise
-    return agent_view(desk.apply(request_id, command), desk.setup, desk.clock())
+    return agent_view(commands.apply(request_id, command), commands.setup, commands.clock())
 
 
-def _own_view(desk: Desk, case: Case) -> RequestView:
-    view = agent_view(case, desk.setup, desk.clock())
-    if view.decision and view.decision.withheld_fields and (sealed := read_secrets(desk.store, case.id)):
+def _own_view(commands: Commands, case: Case) -> RequestView:
+    view = agent_view(case, commands.setup, commands.clock())
+    if view.decision and view.decision.withheld_fields and (sealed := read_secrets(commands.store, case.id)):
         with suppress(InvalidToken):  # Past its 10 minutes, the fields stay withheld.
-            cipher = desk.setup.keyring.cipher(SECRET_FIELDS)
-            opened = cipher.decrypt_at_time(sealed, limits.SECRET_SECONDS, int(desk.clock()))
+            cipher = commands.setup.keyring.cipher(SECRET_FIELDS)
+            opened = cipher.decrypt_at_time(sealed, limits.SECRET_SECONDS, int(commands.clock()))
             view = with_secret_values(view, exact_json.loads(opened))
-    return replace(view, checkpoint=read_checkpoint(desk.store, case))
+    return replace(view, checkpoint=read_checkpoint(commands.store, case))
 
 
-def update_task(desk: Desk, agent: str, body: bytes | str, once: str | None = None) -> TaskView:
+def update_task(commands: Commands, agent: str, body: bytes | str, once: str | None = None) -> TaskView:
     """A second call with the same `once` is a retry whose first reply was lost, and adds nothing."""
     check_name("Idempotency-Key", once)
     update = exact_json.parse(body, TaskUpdate)
     check_name("task", update.task)
-    setup, now = desk.setup, desk.clock()
+    setup, now = commands.setup, commands.clock()
     update = replace(update, requester=setup.requester_of(agent, update.requester))
 
     def work(transaction: Transaction) -> Task:
@@ -116,12 +117,12 @@ def update_task(desk: Desk, agent: str, body: bytes | str, once: str | None = No
         write_events(transaction, events, setup.digest)
         return task
 
-    task = desk.store.transact(work)
-    return task_view(task, tasks.read_steps(desk.store, agent, task.id, _STEPS_IN_REPLY))
+    task = commands.store.transact(work)
+    return task_view(task, tasks.read_steps(commands.store, agent, task.id, _STEPS_IN_REPLY))
 
 
-def read_task(desk: Desk, agent: str, task_id: str) -> TaskView:
-    found = find_task(desk.store, agent, task_id)
+def read_task(commands: Commands, agent: str, task_id: str) -> TaskView:
+    found = find_task(commands.store, agent, task_id)
     if found is None:
         raise Problem(404, "not_found", "This agent has no such task.")
     return task_view(*found)

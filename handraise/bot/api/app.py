@@ -15,16 +15,16 @@ from handraise.bot.api import metrics, platforms, routes
 from handraise.bot.api import people as people
 from handraise.bot.api import requests as requests  # its routes add themselves to the table
 from handraise.bot.api import waits as waits
-from handraise.bot.commands.handler import Desk
-from handraise.bot.http.admission import Door
+from handraise.bot.commands.handler import Commands
+from handraise.bot.http.admission import Acceptor
 from handraise.bot.http.context import REFUSALS, Context, refuse
 from handraise.bot.web.mount import mount_web
 from handraise.connectors.base import Prepares
 
 
-def create_app(desk: Desk) -> FastAPI:
-    context = Context(desk)
-    for connector in desk.setup.connectors.values():
+def create_app(commands: Commands) -> FastAPI:
+    context = Context(commands)
+    for connector in commands.setup.connectors.values():
         if isinstance(connector, Prepares):
             connector.prepare()
 
@@ -57,8 +57,8 @@ def create_app(desk: Desk) -> FastAPI:
 
 
 class Server(uvicorn.Server):
-    def __init__(self, desk: Desk) -> None:
-        app = create_app(desk)
+    def __init__(self, commands: Commands) -> None:
+        app = create_app(commands)
         self._context: Context = app.state.context
         config = uvicorn.Config(
             app,
@@ -77,11 +77,13 @@ class Server(uvicorn.Server):
         kind: Callable[..., asyncio.Protocol] = self.config.http_protocol_class
         protocol = partial(kind, self.config, self.server_state, self.lifespan.state)
         connections = self.server_state.connections
-        self._doors = [Door(each, self._context.room, protocol, connections) for each in sockets or []]
+        self._acceptors = [
+            Acceptor(each, self._context.room, protocol, connections) for each in sockets or []
+        ]
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        for door in self._doors:
-            door.close()
-        # Waits end at once, and their clients ask another bot, or this one when it is back.
+        for acceptor in self._acceptors:
+            acceptor.close()
+        # Waits end at once, and their clients ask another service, or this one when it is back.
         self._context.waiters.drain()
         await super().shutdown(sockets)

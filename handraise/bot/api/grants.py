@@ -6,7 +6,7 @@ from msgspec.structs import asdict, replace
 
 from handraise.bot.api.routes import route
 from handraise.bot.commands import grants
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.http.context import caller_of, context_of, json_response, read_query
 from handraise.engine.serializers import person_view
 from handraise.model.case import Case
@@ -24,21 +24,21 @@ class _GrantFilters(_Paging):
     ended: bool = False
 
 
-def _view(desk: Desk, case: Case) -> GrantView:
-    view = person_view(case, desk.setup, desk.clock()).grant
+def _view(commands: Commands, case: Case) -> GrantView:
+    view = person_view(case, commands.setup, commands.clock()).grant
     assert view is not None
-    return replace(view, uses=grants.use_count(desk.store, case))
+    return replace(view, uses=grants.use_count(commands.store, case))
 
 
 @route("GET", "/grants", GrantPage, query=_GrantFilters)
 async def list_grants(request: Request) -> Response:
     """Those in force, newest first: one's own, or all for admins and auditors. With `ended`, those too."""
     context, caller = context_of(request), caller_of(request)
-    desk, query = context.desk, asdict(read_query(request, _GrantFilters))
+    commands, query = context.commands, asdict(read_query(request, _GrantFilters))
 
     def work() -> GrantPage:
-        cases, after = grants.list_grants(desk.store, desk.setup, caller, desk.clock(), **query)
-        return GrantPage([_view(desk, case) for case in cases], after)
+        cases, after = grants.list_grants(commands.store, commands.setup, caller, commands.clock(), **query)
+        return GrantPage([_view(commands, case) for case in cases], after)
 
     return json_response(await context.for_people(work))
 
@@ -47,12 +47,14 @@ async def list_grants(request: Request) -> Response:
 async def grant_uses(request: Request) -> Response:
     """The requests that it approved, newest first."""
     context, caller = context_of(request), caller_of(request)
-    desk, query = context.desk, read_query(request, _Paging)
+    commands, query = context.commands, read_query(request, _Paging)
 
     def work() -> Page:
-        origin = grants.visible_grant(desk.store, desk.setup, caller, request.path_params["id"], desk.clock())
-        cases, after = grants.uses_of(desk.store, origin, query.cursor, query.limit)
-        return Page([person_view(case, desk.setup, desk.clock()) for case in cases], after)
+        origin = grants.visible_grant(
+            commands.store, commands.setup, caller, request.path_params["id"], commands.clock()
+        )
+        cases, after = grants.uses_of(commands.store, origin, query.cursor, query.limit)
+        return Page([person_view(case, commands.setup, commands.clock()) for case in cases], after)
 
     return json_response(await context.for_people(work))
 
@@ -61,16 +63,18 @@ async def grant_uses(request: Request) -> Response:
 async def delete_grant(request: Request) -> Response:
     """End it. What it has approved stays approved."""
     context, caller = context_of(request), caller_of(request)
-    desk, grant_id = context.desk, request.path_params["id"]
+    commands, grant_id = context.commands, request.path_params["id"]
 
     def work() -> GrantView:
         try:
-            grants.visible_grant(desk.store, desk.setup, caller, grant_id, desk.clock())
+            grants.visible_grant(commands.store, commands.setup, caller, grant_id, commands.clock())
         except Problem as problem:
             agent = None if caller.person else caller.name
             detail = {"command": "EndGrant", "reason": problem.code, "target": grant_id[:64]}
-            desk.record("refused", caller.person, "api", agent, **detail)
+            commands.record("refused", caller.person, "api", agent, **detail)
             raise
-        return _view(desk, desk.apply(grant_id, Act(Actor(caller.name, "api", signed_in=True), "end-grant")))
+        return _view(
+            commands, commands.apply(grant_id, Act(Actor(caller.name, "api", signed_in=True), "end-grant"))
+        )
 
     return json_response(await context.for_people(work))

@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from handraise.bot.api import agents
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.model.form import form_fields
 from handraise.model.request import Request
 from handraise.model.validation import check_name
@@ -35,8 +35,8 @@ _BLOCK_SECONDS = 0.25
 _REPAIR_SECONDS = 1
 
 
-def serve_intake(desk: Desk, stop: threading.Event) -> None:
-    intake = _Intake(desk)
+def serve_intake(commands: Commands, stop: threading.Event) -> None:
+    intake = _Intake(commands)
     failing = False
     while not stop.is_set():
         try:
@@ -52,16 +52,16 @@ def serve_intake(desk: Desk, stop: threading.Event) -> None:
 
 
 class _Intake:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
-        self._streams = Streams(desk.store)
+    def __init__(self, commands: Commands) -> None:
+        self._commands = commands
+        self._streams = Streams(commands.store)
         self._leases: dict[str, Lease] = {}
-        self._elsewhere: dict[str, float] = {}  # agents that another bot serves -> when to look again
+        self._elsewhere: dict[str, float] = {}  # agents that another service serves -> when to look again
         self._repair_at = 0.0
 
     def serve_round(self) -> bool:
         """Give each agent that has calls one turn. False if there was no stream to wait on."""
-        names, now = list(self._desk.setup.config.agents), time.monotonic()
+        names, now = list(self._commands.setup.config.agents), time.monotonic()
         if now >= self._repair_at:
             self._repair_at = now + _REPAIR_SECONDS
             self._repair(names)
@@ -69,7 +69,7 @@ class _Intake:
         if not watched:
             return False
         for agent in self._streams.wait_for_calls(watched, _BLOCK_SECONDS):
-            if self._leases.setdefault(agent, Lease(self._desk.store, f"intake-lease:{agent}", 4)).take():
+            if self._leases.setdefault(agent, Lease(self._commands.store, f"intake-lease:{agent}", 4)).take():
                 self._serve_turn(agent)
             else:
                 self._elsewhere[agent] = time.monotonic() + _BLOCK_SECONDS
@@ -84,7 +84,7 @@ class _Intake:
     def _repair(self, names: list[str]) -> None:
         for agent, dropped in self._streams.repair(names, MOST_QUEUED).items():
             log.warning("%s flooded its intake stream; its %d oldest calls were dropped.", agent, dropped)
-            self._desk.record("refused", agent=agent, command="Intake", reason="flooded", count=dropped)
+            self._commands.record("refused", agent=agent, command="Intake", reason="flooded", count=dropped)
 
     def _serve_turn(self, agent: str) -> None:
         started, served, replies = time.monotonic(), [], []
@@ -96,13 +96,15 @@ class _Intake:
                 break
         self._streams.answer(agent, served, replies)
         if unreadable := len(served) - len(replies):
-            self._desk.record("refused", agent=agent, command="Intake", reason="malformed", count=unreadable)
+            self._commands.record(
+                "refused", agent=agent, command="Intake", reason="malformed", count=unreadable
+            )
 
     def _reply(self, agent: str, call: bytes, body: bytes, age: float) -> dict[str, Any]:
         try:
             envelope = exact_json.parse(call, Envelope)
             _check(envelope, body, age)
-            if self._desk.setup.has_lost_its_person(agent):
+            if self._commands.setup.has_lost_its_person(agent):
                 raise Problem(401, "unauthorized", "The person whom this agent is tied to has left.")
             status, answer = self._carry_out(agent, envelope, body)
             return {"status": status, **_payload(answer, envelope.seal_to)}
@@ -112,31 +114,31 @@ class _Intake:
             raise  # the entry stays, and is served once Redis is back
         except Exception:
             log.exception("The intake failed on a call of %s.", agent)
-            problem = Problem(500, "internal", "The bot failed on this call. Its log says why.")
+            problem = Problem(500, "internal", "The service failed on this call. Its log says why.")
         return {"status": problem.status, "body": exact_json.encode(problem.document())}
 
     def _carry_out(self, agent: str, envelope: Envelope, body: bytes) -> tuple[int, object]:
-        desk, target = self._desk, envelope.target
+        commands, target = self._commands, envelope.target
         match envelope.op:
             case "submit":
-                view, created = agents.submit(desk, agent, _keyed(body, envelope.id))
+                view, created = agents.submit(commands, agent, _keyed(body, envelope.id))
                 return 201 if created else 200, view
             case "read":
-                return 200, agents.read(desk, agent, target)
+                return 200, agents.read(commands, agent, target)
             case "list":
-                return 200, agents.page(desk, agent, exact_json.parse(body or b"{}", ListQuery))
+                return 200, agents.page(commands, agent, exact_json.parse(body or b"{}", ListQuery))
             case "cancel":
-                return 200, agents.cancel(desk, agent, target, body)
+                return 200, agents.cancel(commands, agent, target, body)
             case "claim":
-                return 200, agents.claim(desk, agent, target, body)
+                return 200, agents.claim(commands, agent, target, body)
             case "result":
-                return 200, agents.report(desk, agent, target, body)
+                return 200, agents.report(commands, agent, target, body)
             case "comment":
-                return 200, agents.comment(desk, agent, target, body)
+                return 200, agents.comment(commands, agent, target, body)
             case "read_task":
-                return 200, agents.read_task(desk, agent, target)
+                return 200, agents.read_task(commands, agent, target)
             case "update_task":
-                return 200, agents.update_task(desk, agent, body, envelope.once or envelope.id)
+                return 200, agents.update_task(commands, agent, body, envelope.once or envelope.id)
 
 
 class _Named(Struct):
@@ -156,10 +158,10 @@ def _reply_id(call: bytes) -> str | None:
 def _check(envelope: Envelope, body: bytes, age: float) -> None:
     if envelope.format != FORMAT:
         raise invalid(
-            f"This call has format {envelope.format}, and the bot reads {FORMAT}. Upgrade the older."
+            f"This call has format {envelope.format}, and the service reads {FORMAT}. Upgrade the older."
         )
     if len(body) > limits.BODY_BYTES:
-        raise too_large("This is larger than any request may be. docs/api.md lists the limits.")
+        raise too_large("This is larger than any request may be. docs/reference/api.md lists the limits.")
     check_name("target", envelope.target or None)
     check_name("once", envelope.once)
     if envelope.seal_to is not None and len(envelope.seal_to) != 32:

@@ -12,7 +12,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.http.context import bearer, context_of
 from handraise.model.case import OPEN
 from handraise.store.audit.record import read_head, unsealed_count
@@ -32,25 +32,25 @@ _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 async def metrics(request: Request) -> Response:
     """For Prometheus. It takes the config's `metrics_token`, unless the config has `metrics_open: true`."""
     context, given = context_of(request), bearer(request).encode()
-    config = context.desk.setup.config
+    config = context.commands.setup.config
     tokens = [each.get_secret_value().encode() for each in config.metrics_token]
     if not config.metrics_open and not any(hmac.compare_digest(given, token) for token in tokens):
         detail = "Set metrics_token in the config, and send it as `Authorization: Bearer TOKEN`."
         raise Problem(401, "unauthorized", detail)
     registry = CollectorRegistry()
-    registry.register(_FromRedis(context.desk))
+    registry.register(_FromRedis(context.commands))
     text = await context.for_agents(generate_latest, registry)
     return Response(text, headers={"Cache-Control": "no-store"}, media_type=_CONTENT_TYPE)
 
 
 class _FromRedis(Collector):
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, commands: Commands) -> None:
+        self._commands = commands
 
     def collect(self) -> Iterable[Metric]:
-        desk = self._desk
-        store, now, connectors = desk.store, desk.clock(), list(desk.setup.connectors)
-        stale = desk.current.error is not None
+        commands = self._commands
+        store, now, connectors = commands.store, commands.clock(), list(commands.setup.connectors)
+        stale = commands.current.error is not None
         return [
             *_queue(store, now),
             *_levels(store, connectors, now),

@@ -33,4 +33,4 @@ async def _set(request: Request, until: str | None) -> Response:
     context, caller, name = context_of(request), caller_of(request), request.path_params["name"]
     if name == "me" and caller.person is not None:
         name = caller.person
-    return json_response(await context.for_people(set_away, context.desk, caller, "api", name, until))
+    return json_response(await context.for_people(set_away, context.commands, caller, "api", name, until))

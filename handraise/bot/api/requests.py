@@ -13,7 +13,7 @@ from msgspec.structs import asdict
 from handraise.bot.api import agents
 from handraise.bot.api.routes import route
 from handraise.bot.commands.access import list_cases, visible_case
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.setup import Caller
 from handraise.bot.http.context import (
     agent_of,
@@ -60,7 +60,7 @@ async def submit(request: Request) -> Response:
     context, agent = context_of(request), await agent_of(request)
     async with context.turn(agent, request):
         body = await read_body(request, limits.BODY_BYTES)
-        work = partial(agents.submit, context.desk, agent, body)
+        work = partial(agents.submit, context.commands, agent, body)
         has_picture = b'"screenshot"' in body
         view, created = await (
             context.for_pictures(work) if has_picture else context.for_agents.quick(work, body)
@@ -102,11 +102,11 @@ for _verb in VERBS.values():
 
 async def _as_person(request: Request, name: str, read: Callable[[Actor, bytes], Command]) -> Response:
     context, caller, request_id = context_of(request), caller_of(request), request.path_params["id"]
-    desk, body = context.desk, await read_body(request, _SMALL_BODY)
+    commands, body = context.commands, await read_body(request, _SMALL_BODY)
 
     def work() -> RequestView:
         if caller.person is None:
-            desk.record(
+            commands.record(
                 "refused",
                 agent=caller.name,
                 via="api",
@@ -115,8 +115,8 @@ async def _as_person(request: Request, name: str, read: Callable[[Actor, bytes],
                 target=request_id[:64],
             )
             raise Problem(403, "forbidden", "An agent's token cannot decide. A person must, with their own.")
-        case = desk.apply(request_id, read(Actor(caller.person, "api", signed_in=True), body))
-        return person_view(case, desk.setup, desk.clock())
+        case = commands.apply(request_id, read(Actor(caller.person, "api", signed_in=True), body))
+        return person_view(case, commands.setup, commands.clock())
 
     return json_response(await context.for_people.quick(work, body))
 
@@ -131,7 +131,7 @@ async def read(request: Request) -> Response:
         raise invalid(f"wait may be 0 to {limits.WAIT_SECONDS} seconds. Call again to wait longer.")
     seen = query.seen or ("pending" if after is None else None)
     pool = context.for_agents if caller.kind == "agent" else context.for_people
-    look = partial(_read, context.desk, caller, request_id)
+    look = partial(_read, context.commands, caller, request_id)
     until = end_of_wait(wait)
     # Watch first, then read, so that no change falls in between.
     with context.waiters.watch(request_id) as changed:
@@ -161,11 +161,13 @@ def _no_room() -> Response:
     return response
 
 
-def _read(desk: Desk, caller: Caller, request_id: str) -> RequestView:
+def _read(commands: Commands, caller: Caller, request_id: str) -> RequestView:
     if caller.kind == "agent":
-        return agents.read(desk, caller.name, request_id)
+        return agents.read(commands, caller.name, request_id)
     return person_view(
-        visible_case(desk.store, desk.setup, caller, request_id, desk.clock()), desk.setup, desk.clock()
+        visible_case(commands.store, commands.setup, caller, request_id, commands.clock()),
+        commands.setup,
+        commands.clock(),
     )
 
 
@@ -173,14 +175,18 @@ def _read(desk: Desk, caller: Caller, request_id: str) -> RequestView:
 async def page(request: Request) -> Response:
     """Newest first. `mine`: waiting for this person. `unclaimed`: its agent has yet to act on it."""
     context, caller = context_of(request), caller_of(request)
-    desk, filters = context.desk, asdict(read_query(request, _Filters))
+    commands, filters = context.commands, asdict(read_query(request, _Filters))
     mine = filters.pop("mine")
     if caller.kind == "agent":
-        return json_response(await context.for_agents(agents.page, desk, caller.name, ListQuery(**filters)))
+        return json_response(
+            await context.for_agents(agents.page, commands, caller.name, ListQuery(**filters))
+        )
 
     def work() -> Page:
-        cases, after = list_cases(desk.store, desk.setup, caller, desk.clock(), mine=mine, **filters)
-        return Page([person_view(case, desk.setup, desk.clock()) for case in cases], after)
+        cases, after = list_cases(
+            commands.store, commands.setup, caller, commands.clock(), mine=mine, **filters
+        )
+        return Page([person_view(case, commands.setup, commands.clock()) for case in cases], after)
 
     return json_response(await context.for_people(work))
 
@@ -194,10 +200,14 @@ async def screenshot(request: Request) -> Response:
 
     def work() -> bytes:
         picture = visible_case(
-            context.desk.store, context.desk.setup, caller, request.path_params["id"], context.desk.clock()
+            context.commands.store,
+            context.commands.setup,
+            caller,
+            request.path_params["id"],
+            context.commands.clock(),
         ).screenshot
         png = (
-            context.desk.store.screenshots.get(picture.marked if marked else picture.digest)
+            context.commands.store.screenshots.get(picture.marked if marked else picture.digest)
             if picture
             else None
         )
@@ -212,10 +222,10 @@ async def screenshot(request: Request) -> Response:
     )
 
 
-async def _own(request: Request, operation: Callable[[Desk, str, str, bytes], RequestView]) -> Response:
+async def _own(request: Request, operation: Callable[[Commands, str, str, bytes], RequestView]) -> Response:
     context, agent = context_of(request), await agent_of(request)
     body = await read_body(request, _SMALL_BODY)
-    work = partial(operation, context.desk, agent, request.path_params["id"], body)
+    work = partial(operation, context.commands, agent, request.path_params["id"], body)
     return json_response(await context.for_agents.quick(work, body))
 
 
@@ -242,7 +252,7 @@ async def update_task(request: Request) -> Response:
     """Start a task, add a step to it, or end it."""
     context, agent = context_of(request), await agent_of(request)
     body, once = await read_body(request, _SMALL_BODY), request.headers.get("idempotency-key")
-    return json_response(await context.for_agents(agents.update_task, context.desk, agent, body, once))
+    return json_response(await context.for_agents(agents.update_task, context.commands, agent, body, once))
 
 
 @route("GET", "/tasks/{id:path}", TaskView)
@@ -250,5 +260,5 @@ async def read_task(request: Request) -> Response:
     """A task, with its steps and standing instructions."""
     context, agent = context_of(request), await agent_of(request)
     return json_response(
-        await context.for_agents(agents.read_task, context.desk, agent, request.path_params["id"])
+        await context.for_agents(agents.read_task, context.commands, agent, request.path_params["id"])
     )

@@ -54,7 +54,7 @@ async def open_wait(request: Request) -> Response:
     """A line for each of these requests, and of those added later, once its version is another."""
     context, agent = context_of(request), await agent_of(request)
     _check(opening := exact_json.parse(await read_body(request, _BODY_BYTES), Opening))
-    await context.for_agents.quick(context.desk.store.ping)
+    await context.for_agents.quick(context.commands.store.ping)
     if context.waiters.draining:
         raise Problem(503, "draining", "This process is stopping. Use another.")
     return _SharedWait(context, agent, bearer(request), opening)
@@ -71,7 +71,7 @@ async def add_to_wait(request: Request) -> Response:
     if context.waiters.is_followed(name):
         context.waiters.wake(name, news)
     else:
-        await context.for_agents.quick(partial(pubsub.relay, context.desk.store, name, news))
+        await context.for_agents.quick(partial(pubsub.relay, context.commands.store, name, news))
     return json_response(additions)
 
 
@@ -135,7 +135,7 @@ class _SharedWait(StreamingResponse):
 
     async def _lines(self) -> AsyncIterator[bytes]:
         context, caller = self._context, Caller("agent", self._agent)
-        while not context.waiters.draining and context.desk.setup.caller(self._token) == caller:
+        while not context.waiters.draining and context.commands.setup.caller(self._token) == caller:
             if self._unsent:
                 lines, self._unsent = self._unsent, []
                 yield b"".join(exact_json.encode(each) + b"\n" for each in lines)
@@ -168,7 +168,7 @@ class _SharedWait(StreamingResponse):
         return taken
 
     async def _look_at(self, ids: list[str]) -> None:
-        stamps = await self._context.for_agents.quick(partial(read_stamps, self._context.desk.store, ids))
+        stamps = await self._context.for_agents.quick(partial(read_stamps, self._context.commands.store, ids))
         for request_id, stamp in zip(ids, stamps, strict=True):
             # Any other version, since a restore can bring back an earlier one.
             if stamp is None or (stamp.agent, stamp.version) != (self._agent, self._versions.get(request_id)):
@@ -177,7 +177,7 @@ class _SharedWait(StreamingResponse):
     async def _read(self, request_id: str) -> None:
         if request_id not in self._versions:
             return
-        work = partial(agents.read, self._context.desk, self._agent, request_id)
+        work = partial(agents.read, self._context.commands, self._agent, request_id)
         try:
             self._report(request_id, 200, exact_json.encode(await self._context.for_agents.quick(work)))
             return
@@ -185,7 +185,9 @@ class _SharedWait(StreamingResponse):
             problem = as_problem(error)
         except Exception:  # one case that cannot be read must not hold up the others
             log.exception("A request could not be read", extra={"request": request_id})
-            problem = Problem(503, "unavailable", "This request could not be read. The bot's log says why.")
+            problem = Problem(
+                503, "unavailable", "This request could not be read. The service's log says why."
+            )
         self._report(request_id, problem.status, exact_json.encode(problem.document()))
 
     def _report(self, request_id: str, status: int, body: bytes | str) -> None:

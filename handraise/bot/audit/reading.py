@@ -1,4 +1,4 @@
-"""Reads the whole record in order, a segment at a time, while the bots go on adding to it."""
+"""Reads the whole record in order, a segment at a time, while the services go on adding to it."""
 
 import time
 from collections.abc import Iterator

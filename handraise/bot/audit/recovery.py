@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from handraise.bot.commands.commit import write_change
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.commands.opening import task_of
 from handraise.engine import tasks
 from handraise.engine.actions import grant, revoke, void
@@ -30,11 +30,11 @@ _VOIDED = "Handraise was restored from a backup, which lost part of this decisio
 log = logging.getLogger("handraise.audit")
 
 
-def hold(desk: Desk, transaction: Transaction) -> None:
+def hold(commands: Commands, transaction: Transaction) -> None:
     """Turn the stop switch on: in the lost time any approval may have been used, and any budget spent."""
     transaction.makes_room = True
-    rollback_marker.catch_up(desk.store, transaction)
-    now, current = desk.clock(), stops.load_stops(transaction)
+    rollback_marker.catch_up(commands.store, transaction)
+    now, current = commands.clock(), stops.load_stops(transaction)
     if stops.ALL in current and current[stops.ALL].by == OWN_AGENT:
         return
     stops.write_stops(transaction, current | {stops.ALL: stops.Stop(OWN_AGENT, now)})
@@ -42,22 +42,22 @@ def hold(desk: Desk, transaction: Transaction) -> None:
         Event(type="redis_rewound", at=now),
         Event(type="stop_set", at=now, agent=stops.ALL, via="rule"),
     ]
-    write_events(transaction, events, desk.setup.digest)
+    write_events(transaction, events, commands.setup.digest)
     log.error(
         "Redis has lost data that it had, so the stop switch is on for all agents. Check what they did"
         " meanwhile, then run `handraise audit restored --checked`."
     )
 
 
-def replay(desk: Desk, events: Iterable[Event]) -> None:
+def replay(commands: Commands, events: Iterable[Event]) -> None:
     """Bring Redis into line with sealed events. One that it reflects already changes nothing."""
     for event in events:
         if event.type in _EFFECTS and event.request is not None:
-            desk.store.transact(partial(_replay_on_case, desk, event.request, event))
+            commands.store.transact(partial(_replay_on_case, commands, event.request, event))
         elif event.type in ("stop_set", "stop_lifted") and event.agent != stops.ALL:
-            desk.store.transact(partial(_replay_stop, event))
+            commands.store.transact(partial(_replay_stop, event))
         elif event.type == "rule_revoked":
-            desk.store.transact(partial(learning.forget_rule, rule_id=event.detail["learned"]))
+            commands.store.transact(partial(learning.forget_rule, rule_id=event.detail["learned"]))
 
 
 def _replay_stop(event: Event, transaction: Transaction) -> None:
@@ -66,15 +66,17 @@ def _replay_stop(event: Event, transaction: Transaction) -> None:
     stops.write_stops(transaction, others | mine)
 
 
-def _replay_on_case(desk: Desk, request_id: str, event: Event, transaction: Transaction) -> None:
+def _replay_on_case(commands: Commands, request_id: str, event: Event, transaction: Transaction) -> None:
     if (before := load_case(transaction, request_id)) is None:
         return
-    setup, task = desk.setup, task_of(transaction, before)
+    setup, task = commands.setup, task_of(transaction, before)
     change = Change(before, setup.router, event.at, task=task)
     _EFFECTS[event.type](change, event)
     if change.case != before or change.task != task:
         # All else is on record already.
-        change.events = [replace(each, at=desk.clock()) for each in change.events if each.type == "voided"]
+        change.events = [
+            replace(each, at=commands.clock()) for each in change.events if each.type == "voided"
+        ]
         change.set(version=before.version + 1)  # so that a change to its task alone is written too
         restore_to_timeline(transaction, request_id, event)
         write_change(transaction, setup, before, task, change)

@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import DecodeError
 
 from handraise.bot.audit.hash_chain import chain_events
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.setup import Setup
 from handraise.engine.change import event_about
 from handraise.model.case import FORMAT, OWN_AGENT, Case, first_id_at
@@ -97,22 +97,22 @@ def _is_in_use(store: Store, setup: Setup, now: float, case: Case) -> bool:
     )
 
 
-def expire_screenshots(desk: Desk) -> None:
+def expire_screenshots(commands: Commands) -> None:
     """A picture goes once it was last sent, and its last request closed, that long ago."""
-    keep, now = desk.setup.config.screenshot_retention, desk.clock()
-    if keep is None or not desk.store.transact(
+    keep, now = commands.setup.config.screenshot_retention, commands.clock()
+    if keep is None or not commands.store.transact(
         lambda each: retention.is_sweep_due(each, now, min(keep / 10, 3600))
     ):
         return
     cutoff = now - keep
-    shown = _still_shown(desk.store, cutoff)
-    expired = (digest for digest in desk.store.screenshots.sent_before(cutoff) if digest not in shown)
+    shown = _still_shown(commands.store, cutoff)
+    expired = (digest for digest in commands.store.screenshots.sent_before(cutoff) if digest not in shown)
     while digests := list(islice(expired, _BATCH)):
         # In the chain first, so that `audit verify` can tell this from someone deleting evidence.
-        desk.record("screenshots_expired", digests=digests)
-        chain_events(desk.store, desk.clock())
+        commands.record("screenshots_expired", digests=digests)
+        chain_events(commands.store, commands.clock())
         for digest in digests:
-            desk.store.screenshots.delete_unless_sent_since(digest, cutoff)
+            commands.store.screenshots.delete_unless_sent_since(digest, cutoff)
 
 
 def _still_shown(store: Store, cutoff: float) -> set[str]:

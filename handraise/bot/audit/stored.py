@@ -47,7 +47,7 @@ def compare_stored(
     for request_id in chain(ledger.requests(), (each for each in stored if not ledger.is_decided(each))):
         if faults(request_id):
             doubtful.add(request_id, 0)
-    # The bots have gone on meanwhile, so a request may only be ahead of what was read.
+    # The services have gone on meanwhile, so a request may only be ahead of what was read.
     read_on()
     for request_id, _ in doubtful:
         for seq, problem in faults(request_id):

@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
-from handraise.bot.cards.button_payload import Token
+from handraise.bot.cards.button_payload import ButtonPayload
 from handraise.bot.cards.discussion import discussion
 from handraise.bot.cards.drawing import arguments
 from handraise.bot.cards.facts import formats_of, is_whole, size_of
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Button, Card, Choice, Fact, Form, Input
-from handraise.engine.actions.decide import decision_phrase
+from handraise.engine.actions.checks import decision_phrase
 from handraise.engine.approvers.eligibility import rules_of, waiting_for
 from handraise.model.case import Case
 from handraise.privacy.cases import masked
@@ -140,7 +140,7 @@ def _with_items(
         return card, listing
 
     def token(verb: str) -> str:
-        return str(Token(verb, listing.id, 0))
+        return str(ButtonPayload(verb, listing.id, 0))
 
     shown = sum(each.whole for each in listed.values())
     wants_reason = any(rule.require_reason for case in cases for rule in rules_of(case, setup.router))

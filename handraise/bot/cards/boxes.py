@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from handraise.model.case import Case
 from handraise.model.commands import Answer, Verdict
-from handraise.model.form import Field, as_text, edit_fields, form_fields, from_text
+from handraise.model.form import Field, as_text, from_text
+from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.privacy.cases import shown_values
 from handraise.privacy.invisible import unspelt, visible
@@ -41,13 +42,13 @@ class Box(NamedTuple):
 def boxes_of(case: Case) -> list[Box]:
     """`case` is the real one, since an untouched box stands for the real value."""
     request, boxes = case.request, []
-    fields = form_fields(request.form) if request.kind == "input" else edit_fields(request, case.args)
+    fields = kind_of(request).fields(request, case.args)
     for number, field in enumerate(fields):
         value = prefilled(request, field)
         choices = (True, False) if field.type == "boolean" else field.choices
         if choices:
             initial = next((str(n) for n, each in enumerate(choices) if exact_json.same(each, value)), "")
-        elif request.kind == "input":
+        elif kind_of(request).has_form:
             initial = visible(without_secrets(as_text(value)))
         else:
             ((shown_name, shown),) = shown_values(case, {field.name: value}).items()
@@ -79,7 +80,7 @@ def _picked(values: Sequence[Any], text: str) -> Any:
 
 
 def answer_of(case: Case, revision: int, inputs: Mapping[str, str]) -> Answer:
-    kind, boxes = case.request.kind, boxes_of(case)
+    kind, boxes = kind_of(case.request), boxes_of(case)
     fields = {box.field.name: box for box in boxes}
     touched = {
         name: value
@@ -100,13 +101,13 @@ def answer_of(case: Case, revision: int, inputs: Mapping[str, str]) -> Answer:
         wanted += [option.label] if option in options and chosen == "return" else []
         feedback = "\n".join(filter(None, [feedback, ", ".join(wanted)])) or None
         return Answer(_NO[chosen], revision, feedback=feedback, for_task=for_task, stop_task=chosen == "stop")
-    if kind == "approve":
+    if kind.permits:
         if chosen != "yes" and not touched:
             raise invalid_fields({"verdict": Phrase("Choose whether to approve, send back or reject.")})
         return Answer(
             "approve", revision, args=_edits(fields, touched) or None, feedback=feedback, for_task=for_task
         )
-    if kind == "choose":
+    if kind.has_options:
         if option not in options:
             raise invalid_fields({"choice": Phrase("This is required.")})
         return Answer("answer", revision, choice=option.id, feedback=feedback, for_task=for_task)

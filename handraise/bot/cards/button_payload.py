@@ -12,7 +12,7 @@ Control = Literal["approve", "grant", "reject", "choose", "submit", "respond", "
 WHOLE = "whole"
 
 
-class Token(NamedTuple):
+class ButtonPayload(NamedTuple):
     verb: str
     target: str
     revision: int
@@ -22,6 +22,6 @@ class Token(NamedTuple):
         return ":".join(map(str, self))
 
 
-def read_token(text: str) -> Token | None:
+def read_token(text: str) -> ButtonPayload | None:
     found = _SHAPE.fullmatch(text)
-    return Token(found[1], found[2], int(found[3]), found[4]) if found else None
+    return ButtonPayload(found[1], found[2], int(found[3]), found[4]) if found else None

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
-from handraise.bot.cards.button_payload import Control, Token
+from handraise.bot.cards.button_payload import ButtonPayload, Control
 from handraise.bot.cards.discussion import discussion
 from handraise.bot.cards.facts import earlier_values, facts_of, fit, formats_of, is_whole, size_of, styles_of
 from handraise.bot.cards.forms import form_of, shown_by_controls
@@ -16,10 +16,12 @@ from handraise.engine.approvers.eligibility import eligible, rules_of
 from handraise.engine.notes import notes_of
 from handraise.engine.rule import Rule
 from handraise.model.case import Case, Status
+from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.privacy.cases import masked
 from handraise.privacy.masking import one_line, shorten, visible, without_personal
 from handraise.privacy.shown import Line, form_lines, option_lines
+from handraise.util.durations import duration
 
 _TONES: dict[Status, Tone] = {"approved": "yes", "answered": "yes", "rejected": "no", "returned": "no"}
 # What a glance on a phone can take in. Review has no such limits.
@@ -177,36 +179,36 @@ def _background(case: Case, setup: Setup, audience: Audience, room: int) -> tupl
 
 def _answers(case: Case, setup: Setup, audience: Audience, whole: bool) -> list[Button]:
     def token(verb: Control, argument: str = "") -> str:
-        return str(Token(verb, case.id, case.revision, argument))
+        return str(ButtonPayload(verb, case.id, case.revision, argument))
 
-    say, kind, buttons = audience.say, case.request.kind, []
+    say, kind, buttons = audience.say, kind_of(case.request), []
     options = options_of(case.request)
     if not whole:
         if not audience.review:
             buttons.append(Button(token("review"), say("Review"), "primary"))
-    elif kind == "approve":
+    elif kind.permits:
         buttons.append(Button(token("approve"), say("Approve"), "primary"))
-    elif kind == "input":
+    elif kind.has_form:
         buttons.append(Button(token("respond"), say("Respond…"), "primary", opens_form=True))
     elif len(options) <= _OPTION_BUTTONS:
         for index, option in enumerate(options):
             label = shorten(f"{index + 1}. {_for(audience, one_line(option.label))}", _BUTTON_BYTES)
             verb: Control = "respond" if option.needs_text else "choose"
             buttons.append(Button(token(verb, str(index)), label, opens_form=option.needs_text))
-    no = say("None of these") if kind == "choose" else say("Reject")
+    no = say("None of these") if kind.has_options else say("Reject")
     if any(rule.require_reason for rule in rules_of(case, setup.router)):
         buttons.append(Button(token("respond", "reject"), no, "danger", opens_form=True))
     else:
         buttons.append(Button(token("reject"), no, "danger"))
-    if not (whole and kind == "input"):
+    if not (whole and kind.has_form):
         buttons.append(Button(token("respond"), say("Respond…"), opens_form=True))
     return buttons
 
 
 def _grant_button(case: Case, rule: Rule, audience: Audience) -> Button:
     seconds = grant.usual_length(rule)
-    token = Token("grant", case.id, case.revision, f"{seconds}s_{grant.terms_of(rule)}")
-    return Button(str(token), audience.say("Approve for {length}", length=grant.length_phrase(seconds)))
+    token = ButtonPayload("grant", case.id, case.revision, f"{seconds}s_{grant.terms_of(rule)}")
+    return Button(str(token), audience.say("Approve for {length}", length=duration(seconds)))
 
 
 def _verbs(case: Case, setup: Setup, audience: Audience, now: float, asks: bool) -> list[Button]:
@@ -217,7 +219,7 @@ def _verbs(case: Case, setup: Setup, audience: Audience, now: float, asks: bool)
 
     return [
         Button(
-            str(Token(verb.name, case.id, case.revision)),
+            str(ButtonPayload(verb.name, case.id, case.revision)),
             verb.button.text(audience.locale),
             "danger" if verb.is_drastic else "plain",
         )

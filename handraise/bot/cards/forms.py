@@ -5,10 +5,11 @@ from typing import Literal
 
 from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.boxes import Box, boxes_of
-from handraise.bot.cards.button_payload import WHOLE, Token
+from handraise.bot.cards.button_payload import WHOLE, ButtonPayload
 from handraise.bot.cards.facts import Formats, styles_of
 from handraise.connectors.card import Button, Choice, Form, Input
 from handraise.model.case import Case
+from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.privacy.masking import one_line, shorten, without_personal, without_secrets
 
@@ -19,18 +20,18 @@ _LABEL_BYTES = 70
 
 def form_of(case: Case, formats: Formats, audience: Audience, *, whole: bool) -> Form:
     """For the real case. Without `whole`, it offers only ways to say no."""
-    kind, say = case.request.kind, audience.say
+    kind, say = kind_of(case.request), audience.say
     inputs = _own_inputs(case, formats, audience) if whole else []
     verdicts = [Choice("return", say("Send back")), Choice("reject", say("Reject"))]
     if whole:
-        verdicts.insert(0, Choice("yes", say("Approve") if kind == "approve" else say("Answer")))
+        verdicts.insert(0, Choice("yes", say("Approve") if kind.permits else say("Answer")))
     if case.request.task is not None:
         verdicts.append(Choice("stop", say("Reject and stop the task")))
     verdicts.append(
         Choice("comment", say("Ask the agent") if case.request.on_question else say("Ask colleagues"))
     )
     # A note alone might be an objection, so on an approval nothing is preselected outside Review.
-    preselected = "return" if not whole else "yes" if kind != "approve" or audience.review else ""
+    preselected = "return" if not whole else "yes" if not kind.permits or audience.review else ""
     inputs += [
         Input("feedback", say("Note"), "multiline", hint=say("The agent reads this.")),
         Input("verdict", say("Decision"), "select", preselected, choices=verdicts),
@@ -39,14 +40,14 @@ def form_of(case: Case, formats: Formats, audience: Audience, *, whole: bool) ->
         lasting = Choice("for_task", say("Keep this note for the rest of the task"))
         inputs.append(Input("scope", say("This task"), "checks", choices=[lasting]))
     submit = Button(
-        str(Token("submit", case.id, case.revision, WHOLE if whole else "")), say("Submit"), "primary"
+        str(ButtonPayload("submit", case.id, case.revision, WHOLE if whole else "")), say("Submit"), "primary"
     )
     title = say("Review") if audience.review else say("Respond")
-    return Form(title, inputs, submit, leads=kind == "input" and whole)
+    return Form(title, inputs, submit, leads=kind.has_form and whole)
 
 
 def _own_inputs(case: Case, formats: Formats, audience: Audience) -> list[Input]:
-    if case.request.kind == "choose":
+    if kind_of(case.request).has_options:
         labels = [f"{number}. {each.label}" for number, each in enumerate(options_of(case.request), 1)]
         return [Input("choice", audience.say("Option"), "select", choices=_choices(labels, audience))]
     styles = styles_of(formats, audience.locale)
@@ -69,7 +70,7 @@ def shown_by_controls(case: Case, formats: Formats, audience: Audience) -> set[s
     styles = styles_of(formats, audience.locale)
     return {
         box.field.name
-        for box in (boxes_of(case) if case.request.kind == "input" else [])
+        for box in (boxes_of(case) if kind_of(case.request).has_form else [])
         if len(box.initial) <= _LONGEST_VALUE
         and (audience.person or without_personal(box.initial) == box.initial)
         and all(

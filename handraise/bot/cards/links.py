@@ -5,8 +5,6 @@ import binascii
 import hmac
 
 from handraise.bot.directory.setup import Setup
-from handraise.store.coordination import sessions
-from handraise.store.store import Store
 
 _PURPOSE = "personal links"
 
@@ -31,7 +29,7 @@ def personal_link(setup: Setup, request_id: str, person: str) -> str:
     return f"{setup.public_url}/a/{base64.urlsafe_b64encode(signature + claim).decode().rstrip('=')}"
 
 
-def read_link(store: Store, setup: Setup, token: str) -> tuple[str, str] | None:
+def read_link(setup: Setup, token: str) -> tuple[str, str] | None:
     """(request id, person), if Handraise made this token for the address that they have now."""
     try:
         data = base64.urlsafe_b64decode(token + "==")
@@ -39,21 +37,6 @@ def read_link(store: Store, setup: Setup, token: str) -> tuple[str, str] | None:
         request_id, person = claim.decode().split(" ", 1)
     except (binascii.Error, ValueError):
         return None
-
-    def signs(text: bytes) -> bool:
-        return any(hmac.compare_digest(signature, each) for each in _signatures(setup, text))
-
-    if signs(_with_address(setup, claim, person)):
-        return request_id, person
-    is_good = signs(claim) and note_addresses(store, setup).get(person) == _address(setup, person)
-    return (request_id, person) if is_good else None
-
-
-def note_addresses(store: Store, setup: Setup) -> dict[str, str]:
-    """Links of version 0.1 name no address, so they are held to those in force at the upgrade."""
-    known = sessions.find(store, "link-addresses", ["0.1"], dict[str, str])
-    if known is None:
-        known = {person: _address(setup, person) for person in setup.config.people}
-        # By then each such request has expired, and its link has become history.
-        sessions.put(store, "link-addresses", "0.1", known, 2 * setup.config.max_age)
-    return known
+    # A link in a mail of format 1 names no address.
+    expected = [*_signatures(setup, _with_address(setup, claim, person)), *_signatures(setup, claim)]
+    return (request_id, person) if any(hmac.compare_digest(signature, each) for each in expected) else None

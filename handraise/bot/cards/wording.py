@@ -8,16 +8,18 @@ from handraise.bot.cards.audience import Audience
 from handraise.bot.commands.learned import outdated_rule
 from handraise.bot.directory.setup import Setup
 from handraise.engine import grant_wording
-from handraise.engine.actions.decide import decision_phrase
-from handraise.engine.actions.grant import length_phrase, usual_length
+from handraise.engine.actions.checks import decision_phrase
+from handraise.engine.actions.grant import usual_length
 from handraise.engine.actions.revoke import may_have_acted, standing_yes
 from handraise.engine.actions.void import yes_sayers
 from handraise.engine.approvers.eligibility import progress, waiting_for
 from handraise.engine.rule import Rule
 from handraise.model.case import Case, Claim, Status, Voided
+from handraise.model.kinds import kind_of
 from handraise.model.request import Risk, Trigger, options_of
 from handraise.privacy.masking import one_line, shorten
 from handraise.privacy.shown import value_text
+from handraise.util.durations import duration
 from handraise.util.i18n import Phrase
 
 RISKS: dict[Risk, Phrase] = {
@@ -165,7 +167,7 @@ def grant_lines(case: Case, offer: Rule | None, setup: Setup, audience: Audience
     """What the grant that is on offer under that rule, or was given, covers."""
     say, grant, router = audience.say, case.grant, setup.router
     if offer is not None and offer.grants is not None:
-        length = length_phrase(usual_length(offer))
+        length = duration(usual_length(offer))
         what = grant_wording.covers(case, offer.grants.same, router)
         return [say("“Approve for {length}” also approves {what}.", length=length, what=what)]
     if grant is None:
@@ -174,7 +176,7 @@ def grant_lines(case: Case, offer: Rule | None, setup: Setup, audience: Audience
         return [grant_wording.ending(grant.end, router).text(audience.locale)]
     what = grant_wording.covers(case, grant.same, router)
     if grant.until is None:
-        length = length_phrase(grant.seconds)
+        length = duration(grant.seconds)
         return [say("For {length} from then, it also approves {what}.", length=length, what=what)]
     lines = [say("Until {time}, this also approves {what}.", time=clock_time(grant.until, setup), what=what)]
     return (
@@ -215,7 +217,7 @@ def footer(case: Case, setup: Setup, audience: Audience, now: float, *, whole: b
         lines.append(say("Can decide: {who}", who=names(people, setup, audience)))
     lines += stages.stand_ins(case, setup.router, audience, now)
     quorums = progress(case, setup.router, now)
-    for rule, counted in quorums if case.request.kind == "approve" else []:
+    for rule, counted in quorums if kind_of(case.request).permits else []:
         if rule.needed > 1 or len(quorums) > 1:
             line = say("Approvals: {count} of {needed}", count=len(counted), needed=rule.needed)
             roles = (
@@ -236,6 +238,6 @@ def footer(case: Case, setup: Setup, audience: Audience, now: float, *, whole: b
 def _typed_hint(case: Case, audience: Audience, whole: bool) -> str:
     if not whole:
         return audience.say("Or tell the bot: review {code}, or reject {code} and why", code=case.code)
-    if case.request.kind == "approve":
+    if kind_of(case.request).permits:
         return audience.say("Or tell the bot: approve {code}, or reject {code} and why", code=case.code)
     return audience.say("Or tell the bot: answer {code} and your answer", code=case.code)

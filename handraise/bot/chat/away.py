@@ -6,7 +6,7 @@ import unicodedata
 from handraise.bot.cards.absence import absence_phrase
 from handraise.bot.chat.typed import as_length
 from handraise.bot.commands.absence import set_away
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.setup import Caller
 from handraise.util.i18n import Phrase
 
@@ -25,8 +25,10 @@ def _read(text: str) -> re.Match[str] | None:
     return _TYPED.fullmatch(unicodedata.normalize("NFKC", text).strip())
 
 
-def answer(desk: Desk, connector: str, person: str, text: str) -> Phrase:
+def answer(commands: Commands, connector: str, person: str, text: str) -> Phrase:
     found = _read(text)
     until = found and found["until"]
     until = until and as_length(until)
-    return absence_phrase(set_away(desk, Caller("person", person), connector, person, until), desk.setup)
+    return absence_phrase(
+        set_away(commands, Caller("person", person), connector, person, until), commands.setup
+    )

@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from handraise.bot.cards.audience import Audience, audience_of
 from handraise.bot.cards.batch_card import draw_batch
-from handraise.bot.cards.button_payload import Token
-from handraise.bot.commands.handler import Desk
+from handraise.bot.cards.button_payload import ButtonPayload
+from handraise.bot.commands.handler import Commands
 from handraise.connectors.base import Press, Reply
 from handraise.connectors.card import Card
-from handraise.engine.actions.decide import require_eligible
+from handraise.engine.actions.checks import require_eligible
 from handraise.model.case import Case
 from handraise.model.commands import Actor, Answer, Decide, Verdict
 from handraise.store.delivery.batches import Listed, Listing, read_batch, read_listing, write_listing
@@ -22,12 +22,14 @@ VERBS = ("yesall", "noall", "pick", "picked")
 _VERDICTS: dict[str, Verdict] = {"approve": "approve", "reject": "reject", "return": "return"}
 
 
-def press(desk: Desk, via: str, pressed: Press, token: Token, person: str, audience: Audience) -> Reply:
-    listing = read_listing(desk.store, token.target)
+def press(
+    commands: Commands, via: str, pressed: Press, token: ButtonPayload, person: str, audience: Audience
+) -> Reply:
+    listing = read_listing(commands.store, token.target)
     if listing is None:
         raise not_found()
     if token.verb == "pick":
-        return _picker(desk, via, listing, person)
+        return _picker(commands, via, listing, person)
     items, feedback = list(listing.items.values()), None
     verdict: Verdict = "reject"
     if token.verb == "yesall":
@@ -46,18 +48,18 @@ def press(desk: Desk, via: str, pressed: Press, token: Token, person: str, audie
     command = Decide(
         Actor(person, via, signed_in=True), Answer(verdict, 0, feedback=feedback), saw_whole=False
     )
-    reply = _decide_each(desk, items, command, pressed.event_id, audience)
-    return replace(reply, card=_redraw(desk, via, listing)[0]) if reply.ok else reply
+    reply = _decide_each(commands, items, command, pressed.event_id, audience)
+    return replace(reply, card=_redraw(commands, via, listing)[0]) if reply.ok else reply
 
 
 def _decide_each(
-    desk: Desk, items: Sequence[Listed], command: Decide, event_id: str, audience: Audience
+    commands: Commands, items: Sequence[Listed], command: Decide, event_id: str, audience: Audience
 ) -> Reply:
     refusals = []
     for item in items:
         one = replace(command, answer=replace(command.answer, revision=item.revision), saw_whole=item.whole)
         try:
-            desk.apply(item.id, one, event_id=f"{command.actor.via}:{event_id}:{item.id}")
+            commands.apply(item.id, one, event_id=f"{command.actor.via}:{event_id}:{item.id}")
         except Problem as problem:
             refusals.append(problem)
     if not refusals:
@@ -73,23 +75,23 @@ def _decide_each(
     return Reply(ok=False, text=text.text(audience.locale))
 
 
-def _picker(desk: Desk, via: str, listing: Listing, person: str) -> Reply:
-    card, cases = _redraw(desk, via, listing)
+def _picker(commands: Commands, via: str, listing: Listing, person: str) -> Reply:
+    card, cases = _redraw(commands, via, listing)
     case = next((case for case in cases if case.is_open), cases[0])
-    require_eligible(case, person, desk.setup.router, desk.clock())
-    if not desk.setup.connectors[via].traits.dialogs:
+    require_eligible(case, person, commands.setup.router, commands.clock())
+    if not commands.setup.connectors[via].traits.dialogs:
         return Reply(ok=True, card=card)
     form = card.form and replace(card.form, leads=True)
     return Reply(ok=True, dialog=replace(card, buttons=[], mention=[], form=form))
 
 
-def _redraw(desk: Desk, via: str, listing: Listing) -> tuple[Card, list[Case]]:
-    batch, setup = read_batch(desk.store, listing.batch), desk.setup
-    cases = read_cases(desk.store, batch.items) if batch else []
+def _redraw(commands: Commands, via: str, listing: Listing) -> tuple[Card, list[Case]]:
+    batch, setup = read_batch(commands.store, listing.batch), commands.setup
+    cases = read_cases(commands.store, batch.items) if batch else []
     destination = cases[0].destination(batch.destination) if batch and cases else None
     if batch is None or destination is None:
         raise not_found()
     audience = audience_of(setup, setup.connectors[via], replace(destination, occasion="ask"), batch.room)
-    card, shown = draw_batch(batch, cases, setup, audience, desk.clock())
-    desk.store.transact(lambda transaction: write_listing(transaction, shown, setup.config.max_age))
+    card, shown = draw_batch(batch, cases, setup, audience, commands.clock())
+    commands.store.transact(lambda transaction: write_listing(transaction, shown, setup.config.max_age))
     return card, cases

@@ -8,14 +8,14 @@ from msgspec.structs import replace
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience, parcel_id
 from handraise.bot.cards.boxes import answer_of, boxes_of
-from handraise.bot.cards.button_payload import WHOLE, Token, read_token
+from handraise.bot.cards.button_payload import WHOLE, ButtonPayload, read_token
 from handraise.bot.cards.copies import copy_for, with_picture
 from handraise.bot.cards.drawing import draw
 from handraise.bot.cards.facts import formats_of
 from handraise.bot.cards.forms import form_of
 from handraise.bot.chat import away, batch_presses, verb_fields, waiting_list
 from handraise.bot.chat.typed import Typed, page_asked_for, read_typed, typed_answer
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.contacts import person_of
 from handraise.connectors.base import Connector, Message, Press, Reply
 from handraise.connectors.card import Card
@@ -25,6 +25,7 @@ from handraise.engine.change import event_about
 from handraise.engine.lifecycle import verbs_open_to
 from handraise.model.case import Case, Destination
 from handraise.model.commands import Act, Actor, Answer, Decide, Review
+from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.privacy.cases import masked
 from handraise.privacy.masking import one_line, without_personal
@@ -41,13 +42,13 @@ log = logging.getLogger("handraise.front")
 class ChatFront:
     """Implements `connectors.base.Front`."""
 
-    def __init__(self, desk: Desk, connector_name: str) -> None:
-        self._desk = desk
+    def __init__(self, commands: Commands, connector_name: str) -> None:
+        self._commands = commands
         self._name = connector_name
 
     @property
     def _connector(self) -> Connector:
-        return self._desk.setup.connectors[self._name]
+        return self._commands.setup.connectors[self._name]
 
     def press(self, press: Press) -> Reply:
         return self._safely(press.account, lambda person: self._press(press, person))
@@ -57,7 +58,9 @@ class ChatFront:
 
     def waiting(self, account: str) -> tuple[str, list[Card]]:
         try:
-            return self._waiting(account, person_of(self._desk.store, self._desk.setup, self._name, account))
+            return self._waiting(
+                account, person_of(self._commands.store, self._commands.setup, self._name, account)
+            )
         except StoreError:
             return self._audience(None).say("Handraise cannot reach its store. Try again in a moment."), []
 
@@ -66,7 +69,7 @@ class ChatFront:
 
     def _audience(self, person: str | None, *, review: bool = False) -> Audience:
         traits = self._connector.traits
-        locale = self._desk.setup.locale(self._name, person)
+        locale = self._commands.setup.locale(self._name, person)
         return Audience(
             locale=locale, room=traits.review_room if review else traits.room, person=person, review=review
         )
@@ -74,7 +77,7 @@ class ChatFront:
     def _safely(self, account: str, handle: Callable[[str | None], Reply]) -> Reply:
         person = None
         try:
-            person = person_of(self._desk.store, self._desk.setup, self._name, account)
+            person = person_of(self._commands.store, self._commands.setup, self._name, account)
             return handle(person)
         except Problem as problem:
             text = problem.detail.text(self._audience(person).locale)
@@ -94,15 +97,15 @@ class ChatFront:
             )
 
     def _stranger(self, account: str, case: Case | None) -> Problem:
-        desk, setup, now = self._desk, self._desk.setup, self._desk.clock()
+        commands, setup, now = self._commands, self._commands.setup, self._commands.clock()
         who = "—"
         if case is None:
-            desk.record("refused", via=self._name, account=account, reason="unknown_account")
+            commands.record("refused", via=self._name, account=account, reason="unknown_account")
         else:
             event = event_about(
                 case, "refused", now, via=self._name, account=account, reason="unknown_account"
             )
-            desk.record_event(event)
+            commands.record_event(event)
             who = wording.names(eligible(case, setup.router, now), setup, self._audience(None))
         detail = Phrase(
             "You cannot decide this. These people can: {who}."
@@ -117,13 +120,15 @@ class ChatFront:
         if token is None:
             raise not_found()
         if token.verb == waiting_list.TURN and person is not None:
-            waiting_list.turn_to(self._desk.store, self._name, person, token.revision)
+            waiting_list.turn_to(self._commands.store, self._name, person, token.revision)
             return Reply(ok=True)
         if token.verb in batch_presses.VERBS:
             if person is None:
                 raise self._stranger(press.account, None)
-            return batch_presses.press(self._desk, self._name, press, token, person, self._audience(person))
-        case = find_case(self._desk.store, token.target)
+            return batch_presses.press(
+                self._commands, self._name, press, token, person, self._audience(person)
+            )
+        case = find_case(self._commands.store, token.target)
         if case is None:
             raise not_found()
         if person is None:
@@ -153,9 +158,11 @@ class ChatFront:
         return Reply(ok=True, text=text, card=self._pressed_card(case, press))
 
     def _ask_for_fields(self, case: Case, verb: Verb, person: str) -> Reply:
-        setup, now, audience = self._desk.setup, self._desk.clock(), self._audience(person)
+        setup, now, audience = self._commands.setup, self._commands.clock(), self._audience(person)
         if verb not in verbs_open_to(self._actor(person), case, setup.router, now):
-            self._desk.apply(case.id, Act(self._actor(person), verb.name))  # refused, on record and with why
+            self._commands.apply(
+                case.id, Act(self._actor(person), verb.name)
+            )  # refused, on record and with why
         if not self._connector.traits.dialogs:
             return Reply(
                 ok=True, text=verb_fields.how_to_type(verb, case, person, setup.router, audience, now)
@@ -164,22 +171,24 @@ class ChatFront:
         return Reply(ok=True, dialog=replace(draw(case, setup, audience, now).card, buttons=[], form=form))
 
     def _may_decide(self, case: Case, person: str) -> bool:
-        return case.is_open and person in eligible(case, self._desk.setup.router, self._desk.clock())
+        return case.is_open and person in eligible(case, self._commands.setup.router, self._commands.clock())
 
     def _field_errors(self, case: Case, person: str, problem: Problem) -> Reply:
         audience, names = self._audience(person), {box.field.name: box.name for box in boxes_of(case)}
         errors = {names.get(name, name): each.text(audience.locale) for name, each in problem.errors.items()}
-        formats = formats_of(self._desk.setup, case)
+        formats = formats_of(self._commands.setup, case)
         labels = {each.name: each.label for each in form_of(case, formats, audience, whole=True).inputs}
         labels["grant"] = audience.say("Grant")
         text = "\n".join(f"{labels.get(name, name)}: {error}" for name, error in errors.items())
         return Reply(ok=False, text=text, errors=errors)
 
-    def _act(self, case: Case, token: Token, press: Press, person: str, event_id: str) -> Case:
+    def _act(self, case: Case, token: ButtonPayload, press: Press, person: str, event_id: str) -> Case:
         options = options_of(case.request)
         if token.verb in VERBS:
             values = verb_fields.filled_values(VERBS[token.verb], press.inputs)
-            return self._desk.apply(case.id, Act(self._actor(person), token.verb, values), event_id=event_id)
+            return self._commands.apply(
+                case.id, Act(self._actor(person), token.verb, values), event_id=event_id
+            )
         terms = None
         match token.verb:
             case "grant":
@@ -195,9 +204,11 @@ class ChatFront:
                 raise not_found()
         # Only a card that shows the whole request has a button that says yes.
         whole = token.verb != "submit" or token.argument == WHOLE
-        return self._desk.apply(case.id, Decide(self._actor(person), answer, whole, terms), event_id=event_id)
+        return self._commands.apply(
+            case.id, Decide(self._actor(person), answer, whole, terms), event_id=event_id
+        )
 
-    def _form_answer(self, case: Case, token: Token, press: Press, person: str) -> Answer:
+    def _form_answer(self, case: Case, token: ButtonPayload, press: Press, person: str) -> Answer:
         allowed = self._may_decide(case, person)
         # Someone who cannot decide is told that, on record, and not that their form is incomplete.
         return answer_of(case, token.revision, press.inputs) if allowed else Answer("return", -1)
@@ -206,11 +217,11 @@ class ChatFront:
         destination = self._pressed_copy(case, press)
         if destination is None:
             return None
-        delivery = read_deliveries(self._desk.store, case.id).get(destination.key)
+        delivery = read_deliveries(self._commands.store, case.id).get(destination.key)
         return copy_for(
-            self._desk.store,
-            self._desk.setup,
-            self._desk.clock(),
+            self._commands.store,
+            self._commands.setup,
+            self._commands.clock(),
             case,
             self._connector,
             destination,
@@ -223,20 +234,20 @@ class ChatFront:
             return next((each for each in here if parcel_id(case.id, each.key) == press.parcel_id), None)
         return next((each for each in here if each.address and each.address == press.address), None)
 
-    def _review(self, case: Case, person: str, event_id: str, token: Token | None = None) -> Reply:
+    def _review(self, case: Case, person: str, event_id: str, token: ButtonPayload | None = None) -> Reply:
         dialog = token is not None and self._connector.traits.dialogs
-        audience, setup = self._audience(person, review=True), self._desk.setup
-        card, whole = draw(case, setup, audience, self._desk.clock())
+        audience, setup = self._audience(person, review=True), self._commands.setup
+        card, whole = draw(case, setup, audience, self._commands.clock())
         review = Review(self._actor(person), copy=not dialog, whole_revision=case.revision if whole else None)
-        self._desk.apply(case.id, review, event_id=event_id)
+        self._commands.apply(case.id, review, event_id=event_id)
         if token is None or not dialog:
             return Reply(
                 ok=True, text=audience.say("The whole request is on its way to you in a private message.")
             )
-        card = with_picture(self._desk.store, self._desk.setup, case, card, audience)
+        card = with_picture(self._commands.store, self._commands.setup, case, card, audience)
         form = card.form
         if form is not None and token.verb == "respond":
-            first = "" if case.request.kind == "approve" else "yes"
+            first = "" if kind_of(case.request).permits else "yes"
             values = {"verdict": "reject" if token.argument == "reject" else first}
             values["choice"] = token.argument if token.argument.isdecimal() else ""
             inputs = [replace(each, value=values.get(each.name, each.value)) for each in form.inputs]
@@ -250,7 +261,7 @@ class ChatFront:
             return VERBS[verb].news(case).text(audience.locale)
         if case.is_open and not case.grace:
             return audience.say("Your approval is counted. It needs someone else's too.")
-        case, setup = masked(case), self._desk.setup
+        case, setup = masked(case), self._commands.setup
         lines = [wording.banner(case, setup, audience), *wording.grant_lines(case, None, setup, audience)[:1]]
         text: str = without_personal("\n".join(lines))
         return text
@@ -262,19 +273,21 @@ class ChatFront:
         if message.overheard and self._discussed_in(message.thread) is None:
             return Reply(ok=True)
         if person is not None and away.is_about_absence(message.text):
-            told = away.answer(self._desk, self._name, person, message.text)
+            told = away.answer(self._commands, self._name, person, message.text)
             return Reply(ok=True, text=told.text(self._audience(person).locale))
         if typed is None:
             text = self._list(message.account, person, page_asked_for(message.text))
             if message.address is not None:
                 text += "\n" + self._audience(person).say("This group's id is {id}", id=message.address)
             return Reply(ok=True, text=text)
-        request_id, revision = read_code(self._desk.store, typed.code) or ("", 0)
-        case = find_case(self._desk.store, request_id) if request_id else None
+        request_id, revision = read_code(self._commands.store, typed.code) or ("", 0)
+        case = find_case(self._commands.store, request_id) if request_id else None
         if person is None:
             raise self._stranger(message.account, case)
         if case is None:
-            self._desk.record("refused", by=person, via=self._name, reason="unknown_code", code=typed.code)
+            self._commands.record(
+                "refused", by=person, via=self._name, reason="unknown_code", code=typed.code
+            )
             raise invalid(
                 Phrase("No request has the code {code}. Check it against the card.", code=typed.code)
             )
@@ -282,13 +295,13 @@ class ChatFront:
 
     def _discussed_in(self, thread: str | None) -> Case | None:
         """A revised proposal is posted in the thread of the first."""
-        request_id, case = thread and request_in_thread(self._desk.store, self._name, thread), None
-        while request_id and (case := find_case(self._desk.store, request_id)):
+        request_id, case = thread and request_in_thread(self._commands.store, self._name, thread), None
+        while request_id and (case := find_case(self._commands.store, request_id)):
             request_id = case.replaced_by
         return case
 
     def _comment(self, case: Case, message: Message, person: str | None) -> Reply:
-        router, now = self._desk.setup.router, self._desk.clock()
+        router, now = self._commands.setup.router, self._commands.clock()
         # People who only talk among themselves under a card are not told off for it.
         is_welcome = person and case.is_open and message.text and may_see(case, person, router, now)
         if message.overheard and not is_welcome:
@@ -296,13 +309,13 @@ class ChatFront:
         if person is None:
             raise self._stranger(message.account, case)
         command = Act(self._actor(person), "comment", {"text": message.text})
-        case = self._desk.apply(case.id, command, event_id=f"{self._name}:{message.event_id}")
+        case = self._commands.apply(case.id, command, event_id=f"{self._name}:{message.event_id}")
         return Reply(ok=True, text=self._confirmation(case, "comment", person))
 
     def _offer_both_meanings(self, case: Case, typed: Typed, person: str) -> Reply:
         """From here, "approve K7Q2 thanks" and "approve K7Q2 but make it 15000" look alike."""
-        now = self._desk.clock()
-        self._desk.record_event(event_about(case, "refused", now, person, self._name, reason="ambiguous"))
+        now = self._commands.clock()
+        self._commands.record_event(event_about(case, "refused", now, person, self._name, reason="ambiguous"))
         say, typing = self._audience(person).say, {"code": typed.code, "words": one_line(typed.rest)}
         lines = [
             say("Nothing is decided yet: your words could be a remark or a condition. Type one of these."),
@@ -316,14 +329,16 @@ class ChatFront:
             return self._review(case, person, event_id)
         if typed.verb in VERBS:
             values = verb_fields.typed_values(VERBS[typed.verb], typed.rest)
-            case = self._desk.apply(case.id, Act(self._actor(person), typed.verb, values), event_id=event_id)
+            case = self._commands.apply(
+                case.id, Act(self._actor(person), typed.verb, values), event_id=event_id
+            )
             return Reply(ok=True, text=self._confirmation(case, typed.verb, person))
         answer = typed_answer(case, revision, typed)
         if typed.verb == "approve" and answer.verdict == "return":
             if revision == case.revision and self._may_decide(case, person):
                 return self._offer_both_meanings(case, typed, person)
-            answer = Answer("return", -1)  # The desk refuses this, and says why.
-        deliveries = read_deliveries(self._desk.store, case.id)
+            answer = Answer("return", -1)  # The command handler refuses this, and says why.
+        deliveries = read_deliveries(self._commands.store, case.id)
         whole = any(
             deliveries[each.key].whole_revision == revision and deliveries[each.key].error is None
             for each in case.destinations
@@ -331,7 +346,7 @@ class ChatFront:
         )
         audience = self._audience(person)
         try:
-            case = self._desk.apply(
+            case = self._commands.apply(
                 case.id, Decide(self._actor(person), answer, saw_whole=whole), event_id=event_id
             )
         except Problem as problem:
@@ -348,7 +363,7 @@ class ChatFront:
     def _waiting(self, account: str, person: str | None) -> tuple[str, list[Card]]:
         if person is None:
             return self._heading(account, None, 0), []
-        store, setup, now = self._desk.store, self._desk.setup, self._desk.clock()
+        store, setup, now = self._commands.store, self._commands.setup, self._commands.clock()
         page = waiting_list.page_turned_to(store, self._name, person)
         waiting = waiting_list.waiting_page(store, setup, person, now, page)
         cards = waiting_list.as_cards(waiting, setup, self._audience(person), now)
@@ -357,8 +372,8 @@ class ChatFront:
     def _list(self, account: str, person: str | None, page: int) -> str:
         if person is None:
             return self._heading(account, None, 0)
-        setup = self._desk.setup
-        waiting = waiting_list.waiting_page(self._desk.store, setup, person, self._desk.clock(), page)
+        setup = self._commands.setup
+        waiting = waiting_list.waiting_page(self._commands.store, setup, person, self._commands.clock(), page)
         lines = waiting_list.as_lines(waiting, setup, self._audience(person))
         return "\n".join([self._heading(account, person, waiting.total), *lines])
 

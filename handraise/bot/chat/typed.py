@@ -8,6 +8,7 @@ from handraise.engine.actions.verbs import VERBS
 from handraise.model.case import Case
 from handraise.model.commands import Answer
 from handraise.model.form import form_fields, from_text
+from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.util.i18n import Phrase
 from handraise.util.problem import invalid
@@ -66,19 +67,19 @@ def as_length(text: str) -> str:
 
 
 def typed_answer(case: Case, revision: int, typed: Typed) -> Answer:
-    kind = case.request.kind
+    kind = kind_of(case.request)
     if typed.verb == "reject":
         return Answer("reject", revision, feedback=typed.rest or None)
     if typed.verb == "grant":
         return Answer("approve", revision, grant=as_length(typed.rest))
-    if kind == "approve" and typed.verb == "approve" and (noted := _NOTE.fullmatch(typed.rest)):
+    if kind.permits and typed.verb == "approve" and (noted := _NOTE.fullmatch(typed.rest)):
         return Answer("approve", revision, feedback=noted[1])
     # "approve K7Q2 but make it 15000" must not approve the old amount.
-    if typed.verb == "return" or (kind == "approve" and typed.verb == "approve" and typed.rest):
+    if typed.verb == "return" or (kind.permits and typed.verb == "approve" and typed.rest):
         return Answer("return", revision, feedback=typed.rest or None)
-    if kind == "approve" and typed.verb == "approve":
+    if kind.permits and typed.verb == "approve":
         return Answer("approve", revision)
-    if kind == "choose" and typed.verb == "answer" and typed.rest:
+    if kind.has_options and typed.verb == "answer" and typed.rest:
         options = options_of(case.request)
         by_label = [each.id for each in options if each.label.casefold() == typed.rest.casefold()]
         number, _, note = typed.rest.partition(" ")
@@ -92,13 +93,13 @@ def typed_answer(case: Case, revision: int, typed: Typed) -> Answer:
                 choice=(by_label or by_number)[0],
                 feedback=None if by_label else note or None,
             )
-    if kind == "input" and typed.verb == "answer" and typed.rest:
+    if kind.has_form and typed.verb == "answer" and typed.rest:
         fields = form_fields(case.request.form)
         # A secret typed into a chat would stay there.
         if len(fields) == 1 and not fields[0].secret:
             return Answer("answer", revision, values={fields[0].name: from_text(fields[0], typed.rest)})
-    if kind == "approve":
+    if kind.permits:
         raise invalid(Phrase("Type approve {code}, or reject {code} and why.", code=typed.code))
-    if kind == "choose":
+    if kind.has_options:
         raise invalid(Phrase("Type answer {code} and the number of an option.", code=typed.code))
     raise invalid(Phrase("Answer this one in the form on its card, or on its page."))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from handraise.bot.cards.audience import Audience
-from handraise.bot.cards.button_payload import Token
+from handraise.bot.cards.button_payload import ButtonPayload
 from handraise.connectors.card import Button, Choice, Form, Input
 from handraise.engine.actions.verbs import Verb
 from handraise.engine.policy import Policy
@@ -32,7 +32,10 @@ def form_for(verb: Verb, case: Case, person: str, policy: Policy, audience: Audi
             inputs.append(Input(field.name, label, "select", first, choices=choices))
     title = verb.button.text(audience.locale)
     return Form(
-        title, inputs, Button(str(Token(verb.name, case.id, case.revision, FILLED)), title), leads=True
+        title,
+        inputs,
+        Button(str(ButtonPayload(verb.name, case.id, case.revision, FILLED)), title),
+        leads=True,
     )
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
-from handraise.bot.cards.button_payload import Token
+from handraise.bot.cards.button_payload import ButtonPayload
 from handraise.bot.cards.drawing import draw
 from handraise.bot.commands.access import all_open, urgency
 from handraise.bot.directory.setup import Caller, Setup
@@ -68,7 +68,7 @@ def _pager(waiting: Waiting, setup: Setup, audience: Audience) -> Card:
         subtitle=say("Most urgent first"),
         summary=title,
         buttons=[
-            Button(str(Token(TURN, "list", page)), label)
+            Button(str(ButtonPayload(TURN, "list", page)), label)
             for page, label in turns.items()
             if 0 < page <= waiting.pages
         ],

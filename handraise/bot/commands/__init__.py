@@ -1,1 +1,1 @@
-"""The one write path: every change to a case goes through the desk."""
+"""The one write path: every change to a case goes through the command handler."""

@@ -2,7 +2,7 @@
 
 from datetime import date, datetime, timedelta
 
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.setup import Caller, Setup
 from handraise.engine.rule import seconds_in
 from handraise.model.event import Event
@@ -17,12 +17,12 @@ from handraise.util.i18n import Phrase
 from handraise.util.problem import Problem, invalid_fields
 
 
-def set_away(desk: Desk, caller: Caller, via: str, name: str, until: str | None) -> AbsenceView:
+def set_away(commands: Commands, caller: Caller, via: str, name: str, until: str | None) -> AbsenceView:
     """With `until` None, they are back. Open requests follow within seconds, through `timers.recheck`."""
-    setup, now = desk.setup, desk.clock()
+    setup, now = commands.setup, commands.clock()
     person = setup.router.person_named(name)
     if person is None or person != caller.person:
-        desk.admit_admin(caller, via, "Away")
+        commands.admit_admin(caller, via, "Away")
     if person is None:
         raise Problem(404, "not_found", Phrase("There is no such person."))
     end = None if until is None else _end(setup, until, now)
@@ -37,9 +37,9 @@ def set_away(desk: Desk, caller: Caller, via: str, name: str, until: str | None)
             event = Event(type="away" if end else "back", at=now, by=caller.person, via=via, detail=detail)
             write_events(transaction, [event], setup.digest)
 
-    desk.store.transact(work)
-    desk.current.look_at_roster()
-    return absence_of(desk.store, setup, person, now)
+    commands.store.transact(work)
+    commands.current.look_at_roster()
+    return absence_of(commands.store, setup, person, now)
 
 
 def absence_of(store: Store, setup: Setup, person: str, now: float) -> AbsenceView:

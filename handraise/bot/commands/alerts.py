@@ -3,7 +3,7 @@
 from contextlib import suppress
 from weakref import WeakKeyDictionary
 
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.roster import all_states
 from handraise.bot.directory.setup import Setup
 from handraise.engine.rule import Rule, Step
@@ -15,7 +15,7 @@ from handraise.util.problem import Problem
 
 _DAY = 86400
 
-_told: WeakKeyDictionary[Desk, set[str]] = WeakKeyDictionary()
+_told: WeakKeyDictionary[Commands, set[str]] = WeakKeyDictionary()
 
 
 def to_admins(setup: Setup, name: str, via: list[str] | None = None) -> Rule:
@@ -25,9 +25,9 @@ def to_admins(setup: Setup, name: str, via: list[str] | None = None) -> Rule:
     return Rule(name=name, steps=[Step(to=["admin"], via=chats or personal if via is None else via)])
 
 
-def report_sources(desk: Desk) -> None:
-    """A chore: tell of each source that does not serve as it is, at once and then daily."""
-    setup, now = desk.setup, desk.clock()
+def report_sources(commands: Commands) -> None:
+    """A periodic job: tell of each source that does not serve as it is, at once and then daily."""
+    setup, now = commands.setup, commands.clock()
     faults = [
         (title, each.problems[0], (now - each.failing_since) // _DAY, each.failing_since)
         for title, each in all_states(setup).items()
@@ -35,7 +35,7 @@ def report_sources(desk: Desk) -> None:
     ]
     faults += [("people_from", each, now // _DAY, 0) for each in setup.router.staff.clashes[:1]]
     notices = {f"source-{exact_json.digest(each)[:32]}": each for each in faults}
-    for key in notices.keys() - _told.get(desk, set()):
+    for key in notices.keys() - _told.get(commands, set()):
         title, problem, *_ = notices[key]
         notice = Request(
             "handraise.source",
@@ -45,5 +45,5 @@ def report_sources(desk: Desk) -> None:
             key=key,  # so that several hosts send one
         )
         with suppress(Problem):
-            desk.submit(OWN_AGENT, notice, own_rule=to_admins(setup, notice.action))
-    _told[desk] = set(notices)
+            commands.submit(OWN_AGENT, notice, own_rule=to_admins(setup, notice.action))
+    _told[commands] = set(notices)

@@ -1,4 +1,4 @@
-"""The one desk. Every change to a case, from wherever it comes, goes through `submit` or `apply`."""
+"""Every change to a case, from wherever it comes, goes through `submit` or `apply`."""
 
 import time
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from handraise.bot.commands.commit import write_change
 from handraise.bot.directory.current import Current
 from handraise.bot.directory.setup import Caller, Setup
 from handraise.engine import lifecycle
-from handraise.engine.actions.decide import require_open
+from handraise.engine.actions.checks import require_open
 from handraise.engine.actions.verbs import name_on_record
 from handraise.engine.change import Change
 from handraise.engine.rule import Rule
@@ -30,7 +30,7 @@ from handraise.util.i18n import Phrase
 from handraise.util.problem import Problem, not_found
 
 
-class Desk:
+class Commands:
     """It holds no case of its own, so any number can run. Code that only reads takes `store` and `setup`."""
 
     def __init__(self, current: Current, clock: Callable[[], float]) -> None:
@@ -101,12 +101,12 @@ class Desk:
         self, transaction: Transaction, setup: Setup, before: Case, command: Command, change: Change
     ) -> list[tuple[Case, Change]]:
         """The other cases that change in the same commit."""
-        commands: list[tuple[Case, Command]] = [*grants.contradicted(transaction, setup, before, change.case)]
+        owed: list[tuple[Case, Command]] = [*grants.contradicted(transaction, setup, before, change.case)]
         for each in command.together if isinstance(command, TakeClaim) and not change.refusal else ():
             if (other := load_case(transaction, each)) is None or other.agent != before.agent:
                 raise not_found()
-            commands += [(other, command)] if other.id != before.id else []
-        unique = {case.id: (case, each) for case, each in commands}.values()
+            owed += [(other, command)] if other.id != before.id else []
+        unique = {case.id: (case, each) for case, each in owed}.values()
         return [(case, self._advance(transaction, setup, case, each)) for case, each in unique]
 
     def admit_admin(self, caller: Caller, via: str, command: str) -> None:

@@ -13,11 +13,13 @@ from handraise.engine.lifecycle import Ruling
 from handraise.engine.rule import Rule
 from handraise.model.case import FORMAT, Case, Screenshot, first_id_at
 from handraise.model.commands import Replace
+from handraise.model.kinds import kind_of
 from handraise.model.request import Request, as_stored
 from handraise.model.task import Task
 from handraise.model.validation import check_request, require_same
 from handraise.store.blobs.screenshots import Drafts
 from handraise.store.coordination.stops import is_stopped
+from handraise.store.redis.pipelining import leave_pipeline
 from handraise.store.redis.transaction import Transaction
 from handraise.store.requests import cases, sidecars
 from handraise.store.requests.attachments import count_attachment, held_bytes, put_attachment
@@ -34,6 +36,8 @@ def open_case(
     requester = setup.requester_of(agent, request.requester)
     request = replace(request, requester=requester, action=setup.router.spelled(request))
     styles = setup.config.actions.get(request.action, {})
+    if request.screenshot is not None:
+        leave_pipeline()
     pictures = None if request.screenshot is None else Drafts(store.files)
     draft = Case(
         format=FORMAT,
@@ -147,7 +151,7 @@ def _check_max_open(store: Store, setup: Setup, agent: str) -> None:
 
 
 def _ruling(transaction: Transaction, setup: Setup, case: Case, rule: Rule, task: Task | None) -> Ruling:
-    if rule.autonomy != "deny" and case.request.kind != "notify":
+    if rule.autonomy != "deny" and kind_of(case.request).asks:
         if is_stopped(transaction, case.agent):
             return Ruling("ask", "The stop switch is on.")
         if task is not None and (task.ask_all or task.stopped_by):

@@ -3,25 +3,25 @@
 from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.setup import Setup
 from handraise.engine import lifecycle
 from handraise.model.commands import Recheck
 from handraise.store.requests.cases import newest_first
 
 # What the last two passes saw. Another process may be a moment behind, so each change gets two.
-_seen: WeakKeyDictionary[Desk, tuple[object, object]] = WeakKeyDictionary()
+_seen: WeakKeyDictionary[Commands, tuple[object, object]] = WeakKeyDictionary()
 
 
-def outdated(desk: Desk) -> Iterator[str]:
+def outdated(commands: Commands) -> Iterator[str]:
     """The ids of the open cases, and those with a grant, that a `Recheck` would change."""
-    setup, now = desk.setup, desk.clock()
-    state, (last, before_last) = _state(setup, now), _seen.get(desk, (None, None))
+    setup, now = commands.setup, commands.clock()
+    state, (last, before_last) = _state(setup, now), _seen.get(commands, (None, None))
     if not state == last == before_last:
-        for case in newest_first(desk.store, ["open", "grants-live"], size=200):
+        for case in newest_first(commands.store, ["open", "grants-live"], size=200):
             if lifecycle.advance(case, Recheck(), setup.router, now).case != case:
                 yield case.id
-        _seen[desk] = state, last
+        _seen[commands] = state, last
 
 
 def _state(setup: Setup, now: float) -> object:

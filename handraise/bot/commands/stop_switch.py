@@ -1,6 +1,6 @@
 """The admins' stop switch, for one agent or for all."""
 
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.setup import Caller
 from handraise.model.commands import Actor, Overrule, Tick
 from handraise.model.event import Event
@@ -12,10 +12,10 @@ from handraise.util.i18n import Phrase
 from handraise.util.problem import Problem, invalid
 
 
-def switch(desk: Desk, caller: Caller, via: str, agent: str, *, on: bool) -> None:
+def switch(commands: Commands, caller: Caller, via: str, agent: str, *, on: bool) -> None:
     """Once it is off, the timers release what was withheld."""
-    desk.admit_admin(caller, via, "Stop")
-    now, digest, by = desk.clock(), desk.setup.digest, caller.name
+    commands.admit_admin(caller, via, "Stop")
+    now, digest, by = commands.clock(), commands.setup.digest, caller.name
 
     def work(transaction: Transaction) -> None:
         current = load_stops(transaction)
@@ -26,28 +26,28 @@ def switch(desk: Desk, caller: Caller, via: str, agent: str, *, on: bool) -> Non
             event = Event(type="stop_set" if on else "stop_lifted", at=now, agent=agent, by=by, via=via)
             write_events(transaction, [event], digest)
 
-    _end_grants(desk)  # first too, in case whoever set the switch died before this
-    desk.store.transact(work)
-    _end_grants(desk)
+    _end_grants(commands)  # first too, in case whoever set the switch died before this
+    commands.store.transact(work)
+    _end_grants(commands)
 
 
-def _end_grants(desk: Desk) -> None:
+def _end_grants(commands: Commands) -> None:
     """Of the agents that are stopped. None is used meanwhile, but none may outlast the stop."""
-    stops = read_stops(desk.store)
-    for case in newest_first(desk.store, ["grants-live"]) if stops else ():
+    stops = read_stops(commands.store)
+    for case in newest_first(commands.store, ["grants-live"]) if stops else ():
         if stops.keys() & {ALL, case.agent}:
-            desk.apply(case.id, Tick())
+            commands.apply(case.id, Tick())
 
 
-def reject_all(desk: Desk, caller: Caller, via: str, agent: str, feedback: str) -> int:
+def reject_all(commands: Commands, caller: Caller, via: str, agent: str, feedback: str) -> int:
     """All that one agent has open, each as a decision of its own. Returns how many."""
-    desk.admit_admin(caller, via, "Overrule")
+    commands.admit_admin(caller, via, "Overrule")
     if len(feedback) > limits.FEEDBACK_LENGTH:
         raise invalid(Phrase("Enter at most {limit} characters.", limit=limits.FEEDBACK_LENGTH))
     command, done = Overrule(Actor(caller.name, via, signed_in=True), feedback.strip() or None), 0
-    for case in newest_first(desk.store, [f"agent-open:{agent}"]):
+    for case in newest_first(commands.store, [f"agent-open:{agent}"]):
         try:
-            desk.apply(case.id, command)
+            commands.apply(case.id, command)
             done += 1
         except Problem as problem:
             if problem.code != "closed":  # Someone was quicker.

@@ -7,7 +7,7 @@ from handraise.bot.config.model import Config
 from handraise.bot.config.rule_checks import check_addressees, check_rules, check_via, unknown
 from handraise.connectors.base import Connector, Directory, Lists, Tells
 from handraise.model.case import OWN_AGENT
-from handraise.routing.people.merge import Staff, circle_in
+from handraise.routing.people.merge import MergedPeople, circle_in
 from handraise.routing.people.person import NAME, PLATFORMS, Person
 from handraise.store.redis.connection import from_url
 
@@ -27,11 +27,11 @@ def cross_check(config: Config, connectors: Mapping[str, Connector]) -> Iterator
     yield from check_rules(config, connectors)
     # People from elsewhere change while it runs, and the service must start without them.
     if not config.people_from:
-        staff = Staff(config.people, config.roles, {}, (), {}, config.schedules)
+        staff = MergedPeople(config.people, config.roles, {}, (), {}, config.schedules)
         yield from check_everyone(config, staff)
 
 
-def check_everyone(config: Config, staff: Staff) -> Iterator[Fault]:
+def check_everyone(config: Config, staff: MergedPeople) -> Iterator[Fault]:
     """Each person who is named exists. `config` has all that `staff` has."""
     people = config.people
     for name, members in config.roles.items():

@@ -1,4 +1,4 @@
-"""The shape of handraise.yaml. docs/configuration.md explains each key."""
+"""The shape of handraise.yaml. docs/reference/configuration.md explains each key."""
 
 import re
 from pathlib import Path

@@ -20,11 +20,12 @@ from handraise.bot.config.faults import ConfigError, Fault, Place, faults_of
 from handraise.bot.config.keyring import check_stored_root
 from handraise.bot.config.model import Config
 from handraise.bot.config.unset import do_without, is_about_unset
-from handraise.bot.config.yaml_lint import yaml_traps
+from handraise.bot.config.yaml_lint import lint_yaml
 from handraise.connectors.base import Connector
 from handraise.connectors.registry import connector_class, connector_types
 from handraise.routing.people.roster import Roster
 from handraise.routing.router import Router
+from handraise.util.files import TEXT_ENCODING
 from handraise.util.spelling import nearest
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
@@ -82,7 +83,7 @@ def load_config(
         if data is None and path.stat().st_size > _MOST_BYTES:
             raise ConfigError(f"{path}: a config may be 8 MB; is this the right file?")
         data = path.read_bytes() if data is None else data
-        for line, message in yaml_traps(data):
+        for line, message in lint_yaml(data):
             raise ConfigError(f"{path}:{line}: {message}")
         tree = YAML().load(data)
     except OSError as error:
@@ -127,7 +128,7 @@ def load_config(
 
 def _dotenv(path: Path) -> Mapping[str, str | None]:
     try:
-        return dotenv_values(path, interpolate=False, encoding="utf-8-sig")
+        return dotenv_values(path, interpolate=False, encoding=TEXT_ENCODING)
     except (UnicodeError, OSError) as error:
         raise ConfigError(
             f"{path}: this cannot be read ({type(error).__name__}). Save it as UTF-8."

@@ -1,18 +1,18 @@
 """What YAML would silently drop from a value, so that a rule would say something else than was written."""
 
-import codecs
 import re
 from collections.abc import Iterator
 
 from ruamel.yaml import YAML
 from ruamel.yaml.events import AliasEvent, ScalarEvent
+from ruamel.yaml.reader import Reader
 
 _CONDITIONS = ("when", "from")
 _TEXT_OR_COMMENT = re.compile(r"""  "(?:\\.|[^"\\])*"  |  '(?:\\.|[^'\\])*'  |  (//.*)  """, re.VERBOSE)
 _QUOTE = "put the whole value in single quotes"
 
 
-def yaml_traps(data: bytes) -> Iterator[tuple[int, str]]:
+def lint_yaml(data: bytes) -> Iterator[tuple[int, str]]:
     """The line and the message of each. No message repeats the value, which may be a password."""
     key = None
     for event in YAML().parse(data):
@@ -32,7 +32,7 @@ def yaml_traps(data: bytes) -> Iterator[tuple[int, str]]:
 def _swallows_a_line(event: ScalarEvent, data: bytes) -> bool:
     if event.start_mark.line == event.end_mark.line:
         return False
-    text = data.decode("utf-16" if data.startswith((codecs.BOM_LE, codecs.BOM_BE)) else "utf-8")
+    text = data.decode(Reader(data).encoding or "utf-8")
     written = "\n".join(text.splitlines()[event.start_mark.line : event.end_mark.line + 1])
     # The round-trip parser marks each fold with a bell.
     comments = _TEXT_OR_COMMENT.findall(event.value.replace("\a", ""))

@@ -12,11 +12,12 @@ from handraise.bot.cards.batch_card import MOST_ITEMS, draw_batch, item_line
 from handraise.bot.cards.copies import fingerprint
 from handraise.bot.cards.facts import size_of
 from handraise.bot.delivery.rate_limit import take_turn
-from handraise.bot.delivery.reconciler import SMALLEST_ROOM, Courier
+from handraise.bot.delivery.reconciler import SMALLEST_ROOM, Reconciler
 from handraise.connectors.base import DeliveryError, Nudges, TooLarge
 from handraise.connectors.card import Card
 from handraise.engine.approvers.eligibility import rules_of
 from handraise.model.case import FORMAT, Case, Destination
+from handraise.model.kinds import kind_of
 from handraise.privacy.detectors import mask_secrets
 from handraise.routing.autonomy.evaluate import CHECK
 from handraise.store.delivery import outbox
@@ -45,20 +46,20 @@ class Entry(NamedTuple):
     delivery: Delivery
 
 
-def deliver_batches(courier: Courier, entries: list[Entry]) -> list[Entry]:
+def deliver_batches(reconciler: Reconciler, entries: list[Entry]) -> list[Entry]:
     """Deals with the entries that share a card, and returns those that need one of their own."""
     by_batch: defaultdict[str | None, list[Entry]] = defaultdict(list)
-    for entry in _form_batches(courier, entries):
+    for entry in _form_batches(reconciler, entries):
         by_batch[entry.delivery.batch].append(entry)
     singles = by_batch.pop(None, [])
     for batch_id, members in by_batch.items():
-        batch = read_batch(courier.desk.store, batch_id or "")
-        singles += members if batch is None else _reconcile(courier, batch, members)
+        batch = read_batch(reconciler.commands.store, batch_id or "")
+        singles += members if batch is None else _reconcile(reconciler, batch, members)
     return singles
 
 
-def _form_batches(courier: Courier, entries: list[Entry]) -> list[Entry]:
-    traits, router = courier.connector.traits, courier.desk.setup.router
+def _form_batches(reconciler: Reconciler, entries: list[Entry]) -> list[Entry]:
+    traits, router = reconciler.connector.traits, reconciler.commands.setup.router
     similar: defaultdict[tuple[object, ...], list[Entry]] = defaultdict(list)
     foldable, rest = [], []
     for entry in entries:
@@ -74,7 +75,7 @@ def _form_batches(courier: Courier, entries: list[Entry]) -> list[Entry]:
             traits.interactive
             and case.is_open
             and destination.occasion == "ask"
-            and case.request.kind == "approve"
+            and kind_of(case.request).permits
             # A batch has no room for pictures, and the picture may be the question.
             and case.screenshot is None
             # A random check that "approve all" sweeps up would prove nothing.
@@ -87,20 +88,23 @@ def _form_batches(courier: Courier, entries: list[Entry]) -> list[Entry]:
         else:
             foldable.append(entry)
     chunks = [
-        chunk for group in similar.values() if _is_ripe(courier, group) for chunk in _chunks(courier, group)
+        chunk
+        for group in similar.values()
+        if _is_ripe(reconciler, group)
+        for chunk in _chunks(reconciler, group)
     ]
     if len(foldable) + len(chunks) > traits.per_destination * _BACKLOG_SECONDS + traits.burst:
         return rest + _open(
-            courier, foldable + [entry for chunk in chunks for entry in chunk], is_summary=True
+            reconciler, foldable + [entry for chunk in chunks for entry in chunk], is_summary=True
         )
     for chunk in chunks:
-        rest += chunk if len(chunk) == 1 else _open(courier, chunk, is_summary=False)
+        rest += chunk if len(chunk) == 1 else _open(reconciler, chunk, is_summary=False)
     return rest + foldable
 
 
-def _is_ripe(courier: Courier, group: list[Entry]) -> bool:
+def _is_ripe(reconciler: Reconciler, group: list[Entry]) -> bool:
     """Otherwise the group is put off until its window ends, to gather more."""
-    store, now, key = courier.desk.store, courier.desk.clock(), group[0].destination.key
+    store, now, key = reconciler.commands.store, reconciler.commands.clock(), group[0].destination.key
     ends = min(entry.case.created_at for entry in group) + _GATHER_SECONDS
     gathering = window_end(store, key)
     if min(entry.case.created_at for entry in group) <= gathering:
@@ -117,16 +121,16 @@ def _is_ripe(courier: Courier, group: list[Entry]) -> bool:
     return False
 
 
-def _chunks(courier: Courier, group: list[Entry]) -> Iterator[list[Entry]]:
-    setup = courier.desk.setup
-    audience = audience_of(setup, courier.connector, group[0].destination)
+def _chunks(reconciler: Reconciler, group: list[Entry]) -> Iterator[list[Entry]]:
+    setup = reconciler.commands.setup
+    audience = audience_of(setup, reconciler.connector, group[0].destination)
     chunk: list[Entry] = []
     size = 0
     for entry in sorted(group, key=lambda each: each.case.id):
         try:
             cost = size_of([item_line(entry.case, MOST_ITEMS, setup, audience)[0]])
         except Exception as error:
-            courier.as_failure(error, entry.case)
+            reconciler.as_failure(error, entry.case)
             yield [entry]
             continue
         if chunk and (len(chunk) == MOST_ITEMS or size + cost > audience.room):
@@ -138,13 +142,13 @@ def _chunks(courier: Courier, group: list[Entry]) -> Iterator[list[Entry]]:
         yield chunk
 
 
-def _lifetime(courier: Courier) -> int:
-    config = courier.desk.setup.config
+def _lifetime(reconciler: Reconciler) -> int:
+    config = reconciler.commands.setup.config
     return int(config.max_age + config.retention)
 
 
-def _open(courier: Courier, entries: list[Entry], *, is_summary: bool) -> list[Entry]:
-    now, key = courier.desk.clock(), entries[0].destination.key
+def _open(reconciler: Reconciler, entries: list[Entry], *, is_summary: bool) -> list[Entry]:
+    now, key = reconciler.commands.clock(), entries[0].destination.key
     items = sorted(entry.case.id for entry in entries)
     batch = Batch(
         format=FORMAT, id=f"batch_{secrets.token_hex(8)}", destination=key, items=items, is_summary=is_summary
@@ -154,40 +158,40 @@ def _open(courier: Courier, entries: list[Entry], *, is_summary: bool) -> list[E
     ]
 
     def work(transaction: Transaction) -> None:
-        write_batch(transaction, batch, _lifetime(courier))
+        write_batch(transaction, batch, _lifetime(reconciler))
         for case, _, delivery in joined:
             outbox.write_delivery(transaction, case.id, key, delivery, now)
 
-    courier.desk.store.transact(work)
+    reconciler.commands.store.transact(work)
     return joined
 
 
-def _save(courier: Courier, batch: Batch, listing: Listing | None = None) -> Batch:
+def _save(reconciler: Reconciler, batch: Batch, listing: Listing | None = None) -> Batch:
     def work(transaction: Transaction) -> None:
         write_batch(transaction, batch)
         if listing is not None:
-            write_listing(transaction, listing, courier.desk.setup.config.max_age)
+            write_listing(transaction, listing, reconciler.commands.setup.config.max_age)
 
-    courier.desk.store.transact(work)
+    reconciler.commands.store.transact(work)
     return batch
 
 
-def _reconcile(courier: Courier, batch: Batch, entries: list[Entry]) -> list[Entry]:
+def _reconcile(reconciler: Reconciler, batch: Batch, entries: list[Entry]) -> list[Entry]:
     """Returns the entries that are owed a card of their own: a Review, or all if the batch is no good."""
-    desk, destination = courier.desk, entries[0].destination
+    commands, destination = reconciler.commands, entries[0].destination
     ids = [entry.case.id for entry in entries]
-    if courier.waits_for_hold(ids, destination):
+    if reconciler.waits_for_hold(ids, destination):
         return []
     try:
-        batch, card, listing = _show(courier, batch, replace(destination, occasion="ask"))
-        _nudge(courier, batch, card, entries)
+        batch, card, listing = _show(reconciler, batch, replace(destination, occasion="ask"))
+        _nudge(reconciler, batch, card, entries)
     except Exception as error:
-        failure = courier.as_failure(error, entries[0].case)
+        failure = reconciler.as_failure(error, entries[0].case)
         # A summary shows no request's text, so the platform would refuse each card just as it did that.
         is_about_content = failure is not error or not (failure.retryable or batch.is_summary)
         if is_about_content and batch.ref is None:
-            return _break_up(courier, batch, entries, failure)
-        courier.fail([entry.case for entry in entries], destination, failure)
+            return _break_up(reconciler, batch, entries, failure)
+        reconciler.fail([entry.case for entry in entries], destination, failure)
         return []
     whole = {each.id: each.revision for each in listing.items.values() if each.whole}
     reviews = []
@@ -197,57 +201,59 @@ def _reconcile(courier: Courier, batch: Batch, entries: list[Entry]) -> list[Ent
             reviews.append(entry)
             continue
         delivery = replace(
-            old, sent_at=old.sent_at or desk.clock(), whole_revision=whole.get(case.id), nudges=own.nudges
+            old, sent_at=old.sent_at or commands.clock(), whole_revision=whole.get(case.id), nudges=own.nudges
         )
         events = (
             []
             if old.sent_at
-            else [courier.event(case, "delivered", own, batch=batch.id, whole=case.id in whole)]
+            else [reconciler.event(case, "delivered", own, batch=batch.id, whole=case.id in whole)]
         )
-        courier.finish(case, own, delivery, events)
+        reconciler.finish(case, own, delivery, events)
     return reviews
 
 
-def _break_up(courier: Courier, batch: Batch, entries: list[Entry], failure: DeliveryError) -> list[Entry]:
+def _break_up(
+    reconciler: Reconciler, batch: Batch, entries: list[Entry], failure: DeliveryError
+) -> list[Entry]:
     """One request may be the cause, so each gets its own card. Once tried, none joins a batch again."""
     singles = [entry._replace(delivery=replace(entry.delivery, batch=None)) for entry in entries]
     detail = {"batch": batch.id, "error": mask_secrets(str(failure))[:1000], "for_good": False}
     for case, destination, delivery in singles:
-        courier.save(
-            case, destination, delivery, [courier.event(case, "delivery_failed", destination, **detail)]
+        reconciler.save(
+            case, destination, delivery, [reconciler.event(case, "delivery_failed", destination, **detail)]
         )
     return singles
 
 
-def _show(courier: Courier, batch: Batch, destination: Destination) -> tuple[Batch, Card, Listing]:
-    desk, connector = courier.desk, courier.connector
-    cases = read_cases(desk.store, batch.items)
+def _show(reconciler: Reconciler, batch: Batch, destination: Destination) -> tuple[Batch, Card, Listing]:
+    commands, connector = reconciler.commands, reconciler.connector
+    cases = read_cases(commands.store, batch.items)
     while True:
-        audience = audience_of(desk.setup, connector, destination, batch.room)
-        card, listing = draw_batch(batch, cases, desk.setup, audience, desk.clock())
+        audience = audience_of(commands.setup, connector, destination, batch.room)
+        card, listing = draw_batch(batch, cases, commands.setup, audience, commands.clock())
         if batch.ref is not None and fingerprint(card) == batch.shown:
             return batch, card, listing
-        take_turn(desk.store, connector, destination.key, update=batch.ref is not None)
-        parcel = courier.parcel(parcel_id(batch.id, destination.key), card, destination, batch.tried_at)
-        batch = _save(courier, replace(batch, tried_at=batch.tried_at or desk.clock()), listing)
+        take_turn(commands.store, connector, destination.key, update=batch.ref is not None)
+        parcel = reconciler.parcel(parcel_id(batch.id, destination.key), card, destination, batch.tried_at)
+        batch = _save(reconciler, replace(batch, tried_at=batch.tried_at or commands.clock()), listing)
         try:
-            ref = courier.put(batch.ref, parcel)
+            ref = reconciler.put(batch.ref, parcel)
         except TooLarge:
             if audience.room <= SMALLEST_ROOM:
                 raise
-            batch = _save(courier, replace(batch, room=audience.room * 2 // 3))
+            batch = _save(reconciler, replace(batch, room=audience.room * 2 // 3))
         else:
-            return _save(courier, replace(batch, ref=ref, shown=fingerprint(card))), card, listing
+            return _save(reconciler, replace(batch, ref=ref, shown=fingerprint(card))), card, listing
 
 
-def _nudge(courier: Courier, batch: Batch, card: Card, entries: list[Entry]) -> None:
+def _nudge(reconciler: Reconciler, batch: Batch, card: Card, entries: list[Entry]) -> None:
     """One nudge speaks for the whole card."""
     owed = [
         each.destination
         for each in entries
         if each.case.is_open and each.delivery.nudges < each.destination.nudges
     ]
-    now, connector = courier.desk.clock(), courier.connector
+    now, connector = reconciler.commands.clock(), reconciler.connector
     if (
         not owed
         or batch.ref is None
@@ -255,8 +261,10 @@ def _nudge(courier: Courier, batch: Batch, card: Card, entries: list[Entry]) -> 
         or not isinstance(connector, Nudges)
     ):
         return
-    take_turn(courier.desk.store, connector, batch.destination, update=False)
-    text = audience_of(courier.desk.setup, connector, owed[0]).say("Still waiting: {title}", title=card.title)
-    parcel = courier.parcel(parcel_id(batch.id, f"{batch.nudged_at}"), card, owed[0])
+    take_turn(reconciler.commands.store, connector, batch.destination, update=False)
+    text = audience_of(reconciler.commands.setup, connector, owed[0]).say(
+        "Still waiting: {title}", title=card.title
+    )
+    parcel = reconciler.parcel(parcel_id(batch.id, f"{batch.nudged_at}"), card, owed[0])
     connector.nudge(batch.ref, parcel, text, urgent=any(each.urgent for each in owed))
-    _save(courier, replace(batch, nudged_at=now))
+    _save(reconciler, replace(batch, nudged_at=now))

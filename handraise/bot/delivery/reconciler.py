@@ -9,7 +9,7 @@ from handraise.bot.cards.audience import audience_of, parcel_id
 from handraise.bot.cards.copies import awaits_scan, copy_for, fingerprint
 from handraise.bot.cards.drawing import Drawn
 from handraise.bot.cards.wording import voided_message
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.delivery.rate_limit import TooSoon, take_turn
 from handraise.bot.delivery.statuses import statuses_of
 from handraise.bot.directory.contacts import contact_of
@@ -46,11 +46,11 @@ _LONGEST_WAIT_FOR_SCAN = 30
 log = logging.getLogger("handraise.delivery")
 
 
-class Courier:
+class Reconciler:
     """Works for one connector, at the destination that it has the lease on."""
 
-    def __init__(self, desk: Desk, connector: Connector, lease: Lease) -> None:
-        self.desk = desk
+    def __init__(self, commands: Commands, connector: Connector, lease: Lease) -> None:
+        self.commands = commands
         self.connector = connector
         self.lease = lease
 
@@ -72,8 +72,8 @@ class Courier:
 
     def _waits_for_scan(self, case: Case, destination: Destination, delivery: Delivery) -> bool:
         """Asks for the scan that its picture needs. A card that can gain the picture later goes at once."""
-        store, traits, now = self.desk.store, self.connector.traits, self.desk.clock()
-        if not traits.pictures or not awaits_scan(case, self.desk.setup):
+        store, traits, now = self.commands.store, self.connector.traits, self.commands.clock()
+        if not traits.pictures or not awaits_scan(case, self.commands.setup):
             return False
         waited = now - scans.want(store, case.id, now)
         if traits.edits or delivery.ref is not None or not 0 <= waited < _LONGEST_WAIT_FOR_SCAN:
@@ -88,15 +88,15 @@ class Courier:
         card, whole = self._copy(case, destination, room)
         if delivery.ref is not None and fingerprint(card) == delivery.shown:
             return delivery
-        take_turn(self.desk.store, self.connector, destination.key, update=delivery.ref is not None)
-        statuses = statuses_of(self.desk.store, case) if self.connector.traits.wants_data else []
+        take_turn(self.commands.store, self.connector, destination.key, update=delivery.ref is not None)
+        statuses = statuses_of(self.commands.store, case) if self.connector.traits.wants_data else []
         while True:
             parcel = self.parcel(parcel_id(case.id, destination.key), card, destination, delivery.tried_at)
             # Noted first: after a crash the next try must know that this one may have got through, and a
             # typed answer may come before the platform's reply does.
             attempt = replace(
                 delivery,
-                tried_at=delivery.tried_at or self.desk.clock(),
+                tried_at=delivery.tried_at or self.commands.clock(),
                 whole_revision=case.revision if whole else None,
                 room=room,
             )
@@ -107,7 +107,7 @@ class Courier:
                 ref = self.put(delivery.ref, replace(parcel, thread=thread, statuses=statuses))
                 break
             except TooLarge:
-                room = audience_of(self.desk.setup, self.connector, destination, room).room * 2 // 3
+                room = audience_of(self.commands.setup, self.connector, destination, room).room * 2 // 3
                 delivery = replace(delivery, whole_revision=attempt.whole_revision)
                 if room < SMALLEST_ROOM:
                     raise
@@ -119,7 +119,7 @@ class Courier:
             attempt,
             ref=ref,
             shown=fingerprint(card),
-            sent_at=delivery.sent_at or self.desk.clock(),
+            sent_at=delivery.sent_at or self.commands.clock(),
         )
         if delivery.nudges < destination.nudges:
             self.save(case, destination, delivery, events)
@@ -132,9 +132,9 @@ class Courier:
         if delivery.nudges >= destination.nudges or delivery.ref is None:
             return delivery
         if case.is_open and isinstance(self.connector, Nudges):
-            take_turn(self.desk.store, self.connector, destination.key, update=False)
+            take_turn(self.commands.store, self.connector, destination.key, update=False)
             card = self._copy(case, destination, delivery.room).card
-            say = audience_of(self.desk.setup, self.connector, destination).say
+            say = audience_of(self.commands.setup, self.connector, destination).say
             text = (
                 say("Urgent: {title}", title=card.title)
                 if destination.urgent
@@ -155,28 +155,28 @@ class Courier:
     def _tell_voided(
         self, case: Case, destination: Destination, delivery: Delivery, events: list[Event]
     ) -> Delivery:
-        setup, person = self.desk.setup, destination.person or ""
+        setup, person = self.commands.setup, destination.person or ""
         if delivery.nudges < destination.nudges and isinstance(self.connector, Tells):
-            take_turn(self.desk.store, self.connector, destination.key, update=False)
+            take_turn(self.commands.store, self.connector, destination.key, update=False)
             audience = audience_of(setup, self.connector, destination)
             card = self._copy(case, destination, None).card
             voided = next(each for each in reversed(case.voided) if each.person == person != each.by)
             self.connector.tell(
-                contact_of(self.desk.store, setup, self.connector, person),
+                contact_of(self.commands.store, setup, self.connector, person),
                 audience.say("Your approval no longer counts: {title}", title=card.title),
                 voided_message(voided, case, setup, audience),
                 card.url,
             )
             events.append(self.event(case, "delivered", destination))
-        return replace(delivery, nudges=destination.nudges, sent_at=delivery.sent_at or self.desk.clock())
+        return replace(delivery, nudges=destination.nudges, sent_at=delivery.sent_at or self.commands.clock())
 
     def put(self, ref: Ref | None, parcel: Parcel) -> Ref:
         """Posts the card, or changes the one that is there."""
-        self.desk.store.transact(self.desk.store.confirm)
+        self.commands.store.transact(self.commands.store.confirm)
         if self.lease.may_have_lapsed:
             raise TooSoon(0)
         ref = self.connector.send(parcel) if ref is None else self.connector.update(ref, parcel)
-        outbox.note_reached(self.desk.store, self.connector.name, self.desk.clock())
+        outbox.note_reached(self.commands.store, self.connector.name, self.commands.clock())
         return ref
 
     def as_failure(self, error: Exception, case: Case) -> DeliveryError:
@@ -190,18 +190,22 @@ class Courier:
 
     def waits_for_hold(self, ids: Sequence[str], destination: Destination) -> bool:
         """Puts these off while the platform is still applying its answer to a click."""
-        if hold := outbox.held_for(self.desk.store, ids, self.connector.name):
-            until = self.desk.clock() + hold
-            self.desk.store.transact(lambda each: outbox.put_off(each, ids, destination.key, until))
+        if hold := outbox.held_for(self.commands.store, ids, self.connector.name):
+            until = self.commands.clock() + hold
+            self.commands.store.transact(lambda each: outbox.put_off(each, ids, destination.key, until))
         return bool(hold)
 
     def _copy(self, case: Case, destination: Destination, room: int | None) -> Drawn:
-        desk = self.desk
-        return copy_for(desk.store, desk.setup, desk.clock(), case, self.connector, destination, room)
+        commands = self.commands
+        return copy_for(
+            commands.store, commands.setup, commands.clock(), case, self.connector, destination, room
+        )
 
     def _thread(self, case: Case, destination: Destination) -> Ref | None:
         revised = case.request.revises
-        return outbox.deliveries_at(self.desk.store, [revised], destination.key)[0].ref if revised else None
+        return (
+            outbox.deliveries_at(self.commands.store, [revised], destination.key)[0].ref if revised else None
+        )
 
     def parcel(self, id: str, card: Card, destination: Destination, tried_at: float | None = None) -> Parcel:
         recipient = None if destination.person is None else self._recipient(destination.person, card)
@@ -217,26 +221,32 @@ class Courier:
 
     def _recipient(self, person: str, card: Card) -> Contact:
         # The card that a person had before they were removed must still end true.
-        if person not in self.desk.setup.config.people and not card.buttons:
+        if person not in self.commands.setup.config.people and not card.buttons:
             return Contact(person, person)
-        return contact_of(self.desk.store, self.desk.setup, self.connector, person)
+        return contact_of(self.commands.store, self.commands.setup, self.connector, person)
 
     def _mention(self, person: str) -> Contact | None:
         try:
-            return contact_of(self.desk.store, self.desk.setup, self.connector, person)
+            return contact_of(self.commands.store, self.commands.setup, self.connector, person)
         except DeliveryError as error:
             log.warning("%s was not found on %s: %s", person, self.connector.name, error)
             return None
 
     def event(self, case: Case, type: EventType, destination: Destination, /, **detail: object) -> Event:
         return event_about(
-            case, type, self.desk.clock(), None, self.connector.name, destination=destination.key, **detail
+            case,
+            type,
+            self.commands.clock(),
+            None,
+            self.connector.name,
+            destination=destination.key,
+            **detail,
         )
 
     def save(
         self, case: Case, destination: Destination, delivery: Delivery, events: Sequence[Event] = ()
     ) -> None:
-        self.desk.store.transact(
+        self.commands.store.transact(
             lambda transaction: self._write(transaction, case, destination, delivery, events)
         )
 
@@ -250,22 +260,22 @@ class Courier:
     ) -> Case | None:
         current = guard_case(transaction, case.id)
         if current is not None:
-            outbox.write_delivery(transaction, case.id, destination.key, delivery, self.desk.clock())
-            write_events(transaction, events, self.desk.setup.digest)
+            outbox.write_delivery(transaction, case.id, destination.key, delivery, self.commands.clock())
+            write_events(transaction, events, self.commands.setup.digest)
             if case.is_open and delivery.ref and any(each.type == "delivered" for each in events):
                 self._note_thread(transaction, case, delivery.ref)
         return current
 
     def _note_thread(self, transaction: Transaction, case: Case, ref: Ref) -> None:
         if isinstance(self.connector, Threads) and (thread := self.connector.thread_of(ref)):
-            seconds = self.desk.setup.router.max_age
+            seconds = self.commands.setup.router.max_age
             outbox.note_thread(transaction, self.connector.name, thread, case.id, seconds)
 
     def finish(
         self, case: Case, destination: Destination, delivery: Delivery, events: Sequence[Event] = ()
     ) -> None:
         if destination.failed and case.is_open:
-            self.desk.apply(case.id, Delivered(destination.key))
+            self.commands.apply(case.id, Delivered(destination.key))
         done = replace(delivery, failures=0, failing_since=None, error=None, given_up=False)
 
         def work(transaction: Transaction) -> None:
@@ -274,13 +284,13 @@ class Courier:
             if current is None or current.version == case.version:
                 outbox.settle(transaction, case.id, destination.key)
 
-        self.desk.store.transact(work)
+        self.commands.store.transact(work)
 
     def fail(self, cases: Sequence[Case], destination: Destination, error: DeliveryError) -> None:
-        now, message = self.desk.clock(), mask_secrets(str(error))[:1000]
+        now, message = self.commands.clock(), mask_secrets(str(error))[:1000]
         if error.retry_after:
-            pause(self.desk.store, self.connector.name, now, error.retry_after)
-        stored = outbox.deliveries_at(self.desk.store, [case.id for case in cases], destination.key)
+            pause(self.commands.store, self.connector.name, now, error.retry_after)
+        stored = outbox.deliveries_at(self.commands.store, [case.id for case in cases], destination.key)
         for case, old in zip(cases, stored, strict=True):
             since = now if old.failing_since is None or old.given_up else old.failing_since
             for_good = not error.retryable or now - since > self.connector.traits.give_up_after
@@ -290,7 +300,7 @@ class Courier:
             log.warning("Delivery to %s failed: %s", destination.key, message, extra={"request": case.id})
             # First, so that a crash in between still leaves the entry to be tried again.
             if for_good and old.sent_at is None:
-                self.desk.apply(case.id, Undelivered(destination.key, message))
+                self.commands.apply(case.id, Undelivered(destination.key, message))
             news = old.error != message or for_good != old.given_up
             self._note_failure(case, destination, delivery, error.retry_after, news)
 
@@ -311,23 +321,25 @@ class Courier:
                 outbox.settle(transaction, case.id, destination.key)
                 outbox.stop_watching(transaction, case.id, destination.key)
             else:
-                outbox.put_off(transaction, [case.id], destination.key, self.desk.clock() + delay)
+                outbox.put_off(transaction, [case.id], destination.key, self.commands.clock() + delay)
 
-        self.desk.store.transact(work)
+        self.commands.store.transact(work)
 
 
-def retry(desk: Desk, caller: Caller, via: str, request_id: str, destination_key: str) -> bool:
+def retry(commands: Commands, caller: Caller, via: str, request_id: str, destination_key: str) -> bool:
     """Owe a failed copy again, now."""
-    desk.admit_admin(caller, via, "Retry")
+    commands.admit_admin(caller, via, "Retry")
 
     def work(transaction: Transaction) -> bool:
         case = guard_case(transaction, request_id)
         destination = case.destination(destination_key) if case else None
         if case is None or destination is None:
             return False
-        outbox.owe(transaction, case.id, destination, desk.clock())
-        event = event_about(case, "retried", desk.clock(), caller.person, via, destination=destination_key)
-        write_events(transaction, [event], desk.setup.digest)
+        outbox.owe(transaction, case.id, destination, commands.clock())
+        event = event_about(
+            case, "retried", commands.clock(), caller.person, via, destination=destination_key
+        )
+        write_events(transaction, [event], commands.setup.digest)
         return True
 
-    return desk.store.transact(work)
+    return commands.store.transact(work)

@@ -8,7 +8,7 @@ from rq import Queue, SimpleWorker
 from rq.exceptions import DequeueTimeout
 from rq.timeouts import TimerDeathPenalty
 
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.delivery.drain import drain
 from handraise.store.coordination.rate_limit import paused_until
 from handraise.store.delivery import outbox
@@ -28,26 +28,26 @@ log = logging.getLogger("handraise.delivery")
 
 def drain_job(connector: str, destination: str) -> None:
     """Queued jobs name this function, so it stays where it is."""
-    drain(_here.desk, connector, destination)
+    drain(_here.commands, connector, destination)
 
 
-def run_workers(desk: Desk, stop: threading.Event) -> None:
+def run_workers(commands: Commands, stop: threading.Event) -> None:
     """Deliver until `stop` is set, then finish the calls in flight."""
     logging.getLogger("rq.worker").setLevel(logging.WARNING)
     queues: dict[str, Queue] = {}
     locks: list[threading.Lock] = []
     while not stop.is_set():
         try:
-            for _ in work_or_time(desk.store, _SWEEP_SECONDS):
+            for _ in work_or_time(commands.store, _SWEEP_SECONDS):
                 if stop.is_set():
                     break
-                for name in desk.setup.connectors:
+                for name in commands.setup.connectors:
                     if name not in queues:
-                        queues[name] = open_queue(desk.store, name)
+                        queues[name] = open_queue(commands.store, name)
                         locks += [
-                            _start_worker(desk, queues[name], stop) for _ in range(_WORKERS_PER_CONNECTOR)
+                            _start_worker(commands, queues[name], stop) for _ in range(_WORKERS_PER_CONNECTOR)
                         ]
-                    _dispatch(desk.store, name, queues[name], desk.clock())
+                    _dispatch(commands.store, name, queues[name], commands.clock())
         except StoreError as error:
             log.warning("Delivery waits for Redis: %s", error)
             stop.wait(0.5)
@@ -56,11 +56,11 @@ def run_workers(desk: Desk, stop: threading.Event) -> None:
             lock.release()
 
 
-def _start_worker(desk: Desk, queue: Queue, stop: threading.Event) -> threading.Lock:
+def _start_worker(commands: Commands, queue: Queue, stop: threading.Event) -> threading.Lock:
     busy = threading.Lock()
 
     def run() -> None:
-        _here.desk = desk
+        _here.commands = commands
         while not stop.is_set():
             try:
                 _work(queue, stop, busy)

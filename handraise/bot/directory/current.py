@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from handraise.bot.config.reader import Loaded, load_config
 from handraise.bot.directory.setup import Setup
 from handraise.routing.people.roster import Roster
-from handraise.store.blobs.files import open_files
+from handraise.store.blobs import open_files
 from handraise.store.directory import read_roster, roster_version
 from handraise.store.redis.connection import StoreError
 from handraise.store.redis.private_server import private_url

@@ -16,8 +16,8 @@ from handraise.routing.cel.rewrite import PEOPLE
 from handraise.routing.people.merge import LEFT, read_people, require_manager_column
 from handraise.routing.people.person import NAME
 from handraise.routing.people.roster import LIST_LASTS, Roster, Source
-from handraise.routing.people.sources import SheetSource, Table
-from handraise.routing.people.table_file import BrokenSheet, Sheet, read_sheet
+from handraise.routing.people.sources import Table, TableFileSource
+from handraise.routing.people.table_file import BrokenTableFile, TableFile, read_sheet
 from handraise.routing.router import compiled
 from handraise.util import exact_json
 
@@ -27,11 +27,11 @@ _SETTLE_SECONDS = 1.0
 _SHRINK_SHARE, _SHRINK_ROWS = 0.2, 3
 
 
-def sources_of(loaded: Loaded) -> list[SheetSource]:
+def sources_of(loaded: Loaded) -> list[TableFileSource]:
     return [*loaded.config.people_from, *loaded.config.tables.values()]
 
 
-def read_listing(loaded: Loaded, source: SheetSource) -> Sheet:
+def read_listing(loaded: Loaded, source: TableFileSource) -> TableFile:
     """Raises BrokenSheet, Unreadable or DeliveryError."""
     if source.group is not None:
         name, _, group = source.group.partition(":")
@@ -52,7 +52,7 @@ def _asks_managers(loaded: Loaded) -> bool:
     return any((PEOPLE, "manager") in compiled(each).rewritten.columns for each in sources)
 
 
-def _sheet_of(connector: str, members: Iterable[Member]) -> Sheet:
+def _sheet_of(connector: str, members: Iterable[Member]) -> TableFile:
     """The account is the id, since people can change their own name and email there."""
     rows = [
         [
@@ -62,10 +62,10 @@ def _sheet_of(connector: str, members: Iterable[Member]) -> Sheet:
         ]
         for each in members
     ]
-    return Sheet(["id", "name", "email", "mobile", "manager", connector, LEFT], "id", sorted(rows))
+    return TableFile(["id", "name", "email", "mobile", "manager", connector, LEFT], "id", sorted(rows))
 
 
-def stamp_of(loaded: Loaded, source: SheetSource) -> str | None:
+def stamp_of(loaded: Loaded, source: TableFileSource) -> str | None:
     """Equal for equal copies of a file that are read alike. None while it may still be being written."""
     how = exact_json.digest([source.encoding, source.columns])[:4] if source.columns or source.file else ""
     if source.file is None:
@@ -85,7 +85,7 @@ def _digest_of(path: Path, *status: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
-def taken(last: Source, sheet: Sheet, now: float, *, may_shrink: bool) -> Source:
+def taken(last: Source, sheet: TableFile, now: float, *, may_shrink: bool) -> Source:
     """The source once this copy is read: serving it, or holding it back."""
     rows = len(sheet.rows)
     if has_shrunk(last.rows, rows) and not may_shrink and now - last.read_at < LIST_LASTS:
@@ -102,7 +102,7 @@ def has_shrunk(before: int, rows: int) -> bool:
     return lost > 0 and (not rows or (lost >= _SHRINK_ROWS and lost > _SHRINK_SHARE * before))
 
 
-def disputed(source: SheetSource, last: Source, common: Sheet, now: float) -> Source:
+def disputed(source: TableFileSource, last: Source, common: TableFile, now: float) -> Source:
     """While the hosts' copies differ, only what they have in common with the last agreed one serves."""
     since, is_table = last.failing_since or now, isinstance(source, Table)
     effect = (
@@ -124,6 +124,6 @@ def with_files(loaded: Loaded, roster: Roster, now: float) -> tuple[Roster, list
             try:
                 sheets[source.source_id] = read_listing(loaded, source)
                 listings[source.source_id] = Source(now, now, sheet=source.source_id)
-            except (BrokenSheet, Unreadable) as error:
+            except (BrokenTableFile, Unreadable) as error:
                 errors.append(f"{source.file}: {error}")
     return replace(roster, listings=listings, sheets=sheets), errors

@@ -17,8 +17,8 @@ from handraise.connectors.base import DeliveryError, Directory
 from handraise.routing.oncall.calendar import BrokenCalendar, Names, read_shifts
 from handraise.routing.oncall.schedule import Schedule
 from handraise.routing.people.roster import LIST_LASTS, Roster, Shift, Source
-from handraise.routing.people.sources import SheetSource, Table
-from handraise.routing.people.table_file import BrokenSheet, Sheet
+from handraise.routing.people.sources import Table, TableFileSource
+from handraise.routing.people.table_file import BrokenTableFile, TableFile
 from handraise.store.coordination.lease import Lease
 from handraise.store.directory import (
     compare_copies,
@@ -106,7 +106,7 @@ class _Pass:
     def __init__(self, store: Store, setup: Setup, now: float, force: bool) -> None:
         self.store, self.setup, self.now, self.force = store, setup, now, force
         self.old = read_roster(store, whole=False)
-        self._sheet: Sheet | None = None
+        self._sheet: TableFile | None = None
 
     def refresh(
         self,
@@ -130,7 +130,7 @@ class _Pass:
             return last
         try:
             source = read()
-        except (BrokenCalendar, BrokenSheet, Unreadable, DeliveryError) as error:
+        except (BrokenCalendar, BrokenTableFile, Unreadable, DeliveryError) as error:
             since = last.failing_since or self.now
             source = replace(last, tried_at=self.now, problems=[str(error)], failing_since=since)
             if self.now - last.read_at >= LIST_LASTS:
@@ -149,7 +149,7 @@ class _Pass:
         update_roster(self.store, put, self._sheet)
         return source
 
-    def refresh_listing(self, source: SheetSource, *, may_shrink: bool = False) -> Source:
+    def refresh_listing(self, source: TableFileSource, *, may_shrink: bool = False) -> Source:
         known, loaded = self.old.listings.get(source.source_id), self.setup.loaded
         last, own = known or Source(), stamp_of(loaded, source)
         if own is None and known is not None and not self.force:

@@ -23,7 +23,7 @@ def raise_file_limit() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, _MOST_FILES) if most > 0 else 24576, most))
 
 
-class Room:
+class Capacity:
     """How many connections there may be, and how many of them may wait."""
 
     def __init__(self) -> None:
@@ -55,7 +55,7 @@ class Room:
             self._waiting -= 1
 
 
-class Door:
+class Acceptor:
     """Accepts a connection only when there is room, and makes room by closing idle ones.
 
     The others queue in the kernel. The event loop's own server would accept them and hang up.
@@ -64,7 +64,7 @@ class Door:
     def __init__(
         self,
         listener: socket.socket,
-        room: Room,
+        room: Capacity,
         protocol: Callable[[], asyncio.Protocol],
         connections: Collection[Any],  # uvicorn's, which are open
     ) -> None:

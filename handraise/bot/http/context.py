@@ -9,9 +9,9 @@ from fastapi import Request, Response
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.setup import Caller
-from handraise.bot.http.admission import Room
+from handraise.bot.http.admission import Capacity
 from handraise.bot.http.speed import Pool
 from handraise.bot.http.waiters import Waiters
 from handraise.store.redis.connection import StoreError
@@ -31,14 +31,14 @@ log = logging.getLogger("handraise.api")
 class Context:
     """One per process, at `app.state.context`."""
 
-    def __init__(self, desk: Desk) -> None:
-        self.desk = desk
-        self.waiters = Waiters(desk.store)
-        self.room = Room()
+    def __init__(self, commands: Commands) -> None:
+        self.commands = commands
+        self.waiters = Waiters(commands.store)
+        self.room = Capacity()
         # Apart, so that neither a flood from agents nor a large picture keeps a person's click waiting.
-        self.for_agents = Pool(desk.store, "agents", 8)
-        self.for_pictures = Pool(desk.store, "pictures", 2)
-        self.for_people = Pool(desk.store, "people", 16)
+        self.for_agents = Pool(commands.store, "agents", 8)
+        self.for_pictures = Pool(commands.store, "pictures", 2)
+        self.for_people = Pool(commands.store, "people", 16)
         self._turns: dict[tuple[str, bool], asyncio.Semaphore] = {}
 
     def turn(self, agent: str, request: Request) -> asyncio.Semaphore:
@@ -66,7 +66,7 @@ def bearer(request: Request) -> str:
 
 
 def caller_of(request: Request) -> Caller:
-    caller = context_of(request).desk.setup.caller(bearer(request))
+    caller = context_of(request).commands.setup.caller(bearer(request))
     if caller is None:
         raise Problem(
             401,
@@ -82,7 +82,7 @@ async def agent_of(request: Request) -> str:
     if caller.kind != "agent":
         route = request.url.path[:100]
         await context.for_people(
-            context.desk.record, "refused", caller.name, "api", reason="person_token", route=route
+            context.commands.record, "refused", caller.name, "api", reason="person_token", route=route
         )
         raise Problem(403, "forbidden", "This route takes an agent's token.")
     return caller.name
@@ -114,7 +114,9 @@ def read_query(request: Request, shape: type[T]) -> T:
 
 
 def _too_large(most: int) -> Problem:
-    return too_large(f"The body of this request may be {most:,} bytes. See the limits in docs/api.md.")
+    return too_large(
+        f"The body of this request may be {most:,} bytes. See the limits in docs/reference/api.md."
+    )
 
 
 def json_response(value: object, status: int = 200) -> Response:
@@ -138,7 +140,7 @@ def as_problem(error: Exception) -> Problem:
         if isinstance(error, StoreError)
         else "The file store is full or unreachable"
     )
-    return Problem(503, "unavailable", f"{cause}. Try again; the bot's log has the cause.")
+    return Problem(503, "unavailable", f"{cause}. Try again; the service's log has the cause.")
 
 
 async def refuse(request: Request, error: Exception) -> Response:

@@ -1,4 +1,4 @@
-"""The ways in which the API trades plainness for speed. docs/performance.md says what each buys."""
+"""The ways in which the API trades plainness for speed. docs/reference/performance.md says what each buys."""
 
 import asyncio
 import gc
@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import ParamSpec, TypeVar
 
-from handraise.store.redis.pipelining import MOST_BYTES, Convoy, WouldBlock
+from handraise.store.redis.pipelining import MOST_BYTES, Pipeliner, WouldBlock
 from handraise.store.store import Store
 
 P = ParamSpec("P")
@@ -27,7 +27,7 @@ class Pool:
     def __init__(self, store: Store, name: str, threads: int) -> None:
         self._store = store
         self._executor = ThreadPoolExecutor(threads, name)
-        self._convoy = Convoy(store.url)
+        self._pipeliner = Pipeliner(store.url)
 
     async def __call__(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await asyncio.get_running_loop().run_in_executor(
@@ -39,13 +39,13 @@ class Pool:
         # Waiting for a replica takes a connection for each commit.
         if len(body) <= MOST_BYTES and not self._store.replicas:
             try:
-                return await self._convoy.run(work)
+                return await self._pipeliner.run(work)
             except WouldBlock:
                 pass
         return await self(work)
 
     async def close(self) -> None:
-        await self._convoy.close()
+        await self._pipeliner.close()
         self._executor.shutdown(wait=False, cancel_futures=True)
 
 

@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from PIL import Image
 
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.model.case import YES, Case, Screenshot
 from handraise.model.request import Box
 from handraise.privacy.masking import without_personal, without_secrets
@@ -30,7 +30,7 @@ FORMAT = 1
 
 
 class Item(Struct, frozen=True, kw_only=True):
-    """One line of items.jsonl. docs/learning.md explains each field."""
+    """One line of items.jsonl. docs/guides/learning.md explains each field."""
 
     format: int = FORMAT
     request: str
@@ -60,7 +60,7 @@ class Exported(Struct, frozen=True):
 
 
 def export(
-    desk: Desk,
+    commands: Commands,
     folder: Path,
     *,
     days: int | None = None,
@@ -73,7 +73,7 @@ def export(
         raise invalid(f"{folder} is not an empty folder. Name a new one, so that nothing is overwritten.")
     left_out: Counter[str] = Counter()
     by_place: dict[object, Item] = {}
-    for case in all_cases(desk.store, None if days is None else desk.clock() - days * DAY):
+    for case in all_cases(commands.store, None if days is None else commands.clock() - days * DAY):
         wanted = agent in (None, case.agent) and action in (None, case.request.action)
         if not wanted or (item := _item(case)) is None:
             continue
@@ -85,7 +85,7 @@ def export(
             _merge(by_place, (item.image, item.box), item)
     # Screens differ by a clock or an order number while the element is the same, so compare its pixels.
     by_look: dict[object, Item] = {}
-    for look, item in _looks(desk.store.screenshots, by_place.values()):
+    for look, item in _looks(commands.store.screenshots, by_place.values()):
         if look is None:
             left_out["screenshot_gone"] += item.copies
         else:
@@ -95,11 +95,11 @@ def export(
     images = {item.image for item in items}
     (folder / "images").mkdir(parents=True, exist_ok=True)
     for image in images:
-        (folder / image).write_bytes(desk.store.screenshots.get(Path(image).stem) or b"")
+        (folder / image).write_bytes(commands.store.screenshots.get(Path(image).stem) or b"")
     (folder / "items.jsonl").write_bytes(b"".join(exact_json.encode(item) + b"\n" for item in items))
     # In ASCII, since pycocotools opens the file in the system's encoding.
     (folder / "coco.json").write_text(json.dumps(_coco(items)))
-    desk.record("exported", via="cli", items=len(items), unscanned=unscanned)
+    commands.record("exported", via="cli", items=len(items), unscanned=unscanned)
     return Exported(len(items), sum(item.label is not None for item in items), len(images), dict(+left_out))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from handraise.bot.commands import learned
 from handraise.bot.commands.alerts import to_admins
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.setup import Setup
 from handraise.bot.learning.rules import answer_text, span_text
 from handraise.model.case import OWN_AGENT, Case
@@ -29,31 +29,31 @@ _ANSWER_WITHIN = 7 * DAY
 _MOST_CAP = 100_000
 
 
-def propose_rules(desk: Desk) -> None:
-    """A chore: weigh each situation that has a new answer."""
-    for rule_id in learning.unweighed(desk.store, _PER_RUN):
-        with Lease(desk.store, f"weighing:{rule_id}").kept() as held:
+def propose_rules(commands: Commands) -> None:
+    """A periodic job: weigh each situation that has a new answer."""
+    for rule_id in learning.unweighed(commands.store, _PER_RUN):
+        with Lease(commands.store, f"weighing:{rule_id}").kept() as held:
             if held:
-                _weigh(desk, desk.setup, rule_id, learning.take_evidence(desk.store, rule_id))
+                _weigh(commands, commands.setup, rule_id, learning.take_evidence(commands.store, rule_id))
 
 
-def _weigh(desk: Desk, setup: Setup, rule_id: str, ids: list[str]) -> None:
-    settings, timezone, now = setup.config.learning, setup.config.timezone, desk.clock()
-    known = learning.load_rule(desk.store.reading(), rule_id, now)
+def _weigh(commands: Commands, setup: Setup, rule_id: str, ids: list[str]) -> None:
+    settings, timezone, now = setup.config.learning, setup.config.timezone, commands.clock()
+    known = learning.load_rule(commands.store.reading(), rule_id, now)
     if known is not None and known.status != "proposed":
         return
     since = now - learned.EVIDENCE_SECONDS
-    answered = [case for case in read_cases(desk.store, ids) if case.created_at >= since]
+    answered = [case for case in read_cases(commands.store, ids) if case.created_at >= since]
     if not answered or (rule := setup.router.rule(answered[0].rule)) is None:
         return
     found = candidate(rule_id, answered, rule, settings, timezone)
     if known is not None:
         if found is None:
             with suppress(Problem):  # An admin was quicker.
-                desk.apply(known.proposal, Cancel("People have since answered otherwise."))
+                commands.apply(known.proposal, Cancel("People have since answered otherwise."))
     elif found is not None and settings.propose and setup.router.people(["admin"], now):
-        trial = try_out(found, all_cases(desk.store, since), rule, settings, timezone)
-        desk.submit(
+        trial = try_out(found, all_cases(commands.store, since), rule, settings, timezone)
+        commands.submit(
             OWN_AGENT,
             _request(setup, found, answered[0], trial),
             own_rule=to_admins(setup, learned.PROPOSAL_ACTION, settings.via),

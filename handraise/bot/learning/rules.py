@@ -6,7 +6,7 @@ from typing import Any, get_args
 from msgspec import Struct
 
 from handraise.bot.commands.access import require_overseer
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.commands.learned import end_rule, fits_config, proposed_in
 from handraise.bot.directory.setup import Caller, Setup
 from handraise.model.case import Case
@@ -66,14 +66,14 @@ def learned_behind(store: Store, setup: Setup, case: Case, now: float, locale: L
     )
 
 
-def revoke(desk: Desk, caller: Caller, via: str, rule_id: str, reason: str = "") -> LearnedView:
-    desk.admit_admin(caller, via, "Revoke")
-    setup, by, reason = desk.setup, caller.person, without_secrets(reason.strip())
+def revoke(commands: Commands, caller: Caller, via: str, rule_id: str, reason: str = "") -> LearnedView:
+    commands.admit_admin(caller, via, "Revoke")
+    setup, by, reason = commands.setup, caller.person, without_secrets(reason.strip())
     if len(reason) > limits.FEEDBACK_LENGTH:
         raise invalid(f"A reason may have {limits.FEEDBACK_LENGTH} characters. Shorten it.")
 
     def work(transaction: Transaction) -> LearnedRule:
-        now = desk.clock()
+        now = commands.clock()
         learned = load_rule(transaction, rule_id, now)
         if learned is None:
             raise Problem(404, "not_found", "There is no such learned rule; see `handraise learned list`.")
@@ -85,7 +85,7 @@ def revoke(desk: Desk, caller: Caller, via: str, rule_id: str, reason: str = "")
             else learned
         )
 
-    return _view(desk.store, desk.store.transact(work), setup)
+    return _view(commands.store, commands.store.transact(work), setup)
 
 
 def span_text(span: Span, locale: Locale) -> str:

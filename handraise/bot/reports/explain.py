@@ -13,6 +13,7 @@ from handraise.connectors.base import DeliveryError
 from handraise.engine.approvers.quorum import named
 from handraise.engine.approvers.stages import default_timeout
 from handraise.engine.rule import Rule
+from handraise.model.kinds import kind_of
 from handraise.model.request import Request
 from handraise.model.view import moment
 from handraise.routing.oncall.calendar import BrokenCalendar
@@ -96,10 +97,6 @@ def _conditions(rule: Rule, request: Request) -> list[str]:
             if threshold is None
             else f"At {request.risk} risk the threshold is {threshold}; history must bear it out too."
         )
-    if (
-        rule.autonomy in ("allow", "notify")
-        and request.kind in ("choose", "input")
-        and request.suggested is None
-    ):
+    if rule.autonomy in ("allow", "notify") and kind_of(request).takes_answer and request.suggested is None:
         notes.append("It has no `suggested` answer to go ahead with, so people are asked.")
     return notes

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from handraise.bot.directory.setup import Setup
 from handraise.engine import lifecycle
-from handraise.engine.approvers.quorum import Seats
+from handraise.engine.approvers.quorum import Quorum
 from handraise.engine.approvers.stages import stages_of
 from handraise.engine.rule import Rule
 from handraise.model.case import FORMAT, Case, Track
@@ -80,10 +80,10 @@ def stages_ahead(router: Router, case: Case, rule: Rule) -> Iterator[StageForeca
         stage, steps, after = rule.at(name), [], 0.0
         track = Track(rule.name, reached=len(stage.ladder), stage=name, passed=passed)
         for index, step in enumerate(stage.ladder):
-            people = Seats(case, track, stage, router, case.created_at + after).of_use_in([step])
+            people = Quorum(case, track, stage, router, case.created_at + after).of_use_in([step])
             steps.append(Asked(after, step.written, people, step.via))
             after += (stage.wait_after(index, 0) or 0) if people else 0
         yield (ahead := StageForecast(name, stage.approvals, steps))
         if len(ahead.first) <= stage.needed:
-            seats = Seats(case, track, stage, router, case.created_at)
+            seats = Quorum(case, track, stage, router, case.created_at)
             passed = passed | {name: {each: seats.seat_for(each) or each for each in ahead.first}}

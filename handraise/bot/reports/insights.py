@@ -14,6 +14,7 @@ from msgspec import Struct
 from handraise.bot.commands.access import require_overseer
 from handraise.bot.directory.setup import Caller, Setup
 from handraise.model.case import OWN_AGENT, Case
+from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.model.task import Task
 from handraise.privacy.masking import one_line, shorten, without_personal, without_secrets
@@ -177,7 +178,7 @@ def _seen(case: Case) -> _Seen:
         answer=labels.get(decision.choice or "", "approved with changes" if edited else case.status),
         is_option=decision.choice in labels,
         answered_at=decision.at,
-        approved=plain_answer(case) is True if request.kind == "approve" else None,
+        approved=plain_answer(case) is True if kind_of(request).permits else None,
         clicks=tuple((person, clicks.get(person, decision.at)) for person in decision.by),
     )
 

@@ -20,7 +20,7 @@ from handraise.routing.cel.index import shadows
 from handraise.routing.cel.rewrite import PEOPLE
 from handraise.routing.oncall.calendar import BrokenCalendar
 from handraise.routing.people.roster import Roster
-from handraise.routing.people.sources import SheetSource
+from handraise.routing.people.sources import TableFileSource
 from handraise.routing.router import compiled
 from handraise.util.spelling import nearest
 
@@ -49,7 +49,7 @@ def _with_stand_ins(loaded: Loaded, people: Sequence[Path], tables: Mapping[str,
     sources, known = list(config.people_from), dict(config.tables)
     if people:
         sources = [each for each in sources if each.file] + [
-            SheetSource(file=str(p.resolve())) for p in people
+            TableFileSource(file=str(p.resolve())) for p in people
         ]
     for name, file in tables.items():
         if name not in known:

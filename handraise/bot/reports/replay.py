@@ -10,6 +10,7 @@ from handraise.bot.directory.listings import with_files
 from handraise.bot.directory.setup import Setup
 from handraise.bot.reports.insights import check_days
 from handraise.model.case import OWN_AGENT, YES, Case
+from handraise.model.kinds import kind_of
 from handraise.routing.autonomy.answers import by_grant, by_people, plain_answer, treatment
 from handraise.routing.autonomy.budget import DAY, Charge
 from handraise.routing.autonomy.evaluate import CHECK, Moment, judge
@@ -98,4 +99,4 @@ def _under(setup: Setup, knowledge: _Rehearsal, case: Case) -> tuple[str | None,
         return problem.members.get("rule"), "refuse", None
     moment = Moment(case.created_at, setup.config.timezone, picked=case.basis == CHECK)
     ruling = judge(case.agent, request, rule, knowledge, moment)
-    return rule.name, ruling.autonomy, True if request.kind == "approve" else ruling.answer
+    return rule.name, ruling.autonomy, True if kind_of(request).permits else ruling.answer

@@ -9,7 +9,7 @@ import httpx
 from rq import Worker
 
 from handraise.bot.cards.wording import clock_time
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.contacts import contact_of
 from handraise.bot.directory.roster import listing_states, refresh_roster
 from handraise.bot.directory.setup import Setup
@@ -32,26 +32,30 @@ _GAP_STEP = 300
 _MOST_GAPS = 5
 
 
-def examine(desk: Desk) -> Iterator[Finding]:
+def examine(commands: Commands) -> Iterator[Finding]:
     try:
-        found = weaknesses(desk.store, desk.setup.config.redis_accept_loss)
+        found = weaknesses(commands.store, commands.setup.config.redis_accept_loss)
     except StoreError as error:
-        fix = "Check `redis:` in the config." if desk.setup.config.redis else "Start `handraise serve` first."
+        fix = (
+            "Check `redis:` in the config."
+            if commands.setup.config.redis
+            else "Start `handraise serve` first."
+        )
         yield Finding(False, "Redis", f"It does not answer ({error}). {fix}")
         return
-    accepted = ", ".join(desk.setup.config.redis_accept_loss)
+    accepted = ", ".join(commands.setup.config.redis_accept_loss)
     fine = f"answers; the config accepts loss by {accepted}" if accepted else "keeps every write"
     yield from [Finding(each.weight == "unknown", "Redis", each.text) for each in found] or [
         Finding(True, "Redis", fine)
     ]
     if any(each.weight == "unfit" for each in found):
         return
-    refresh_roster(desk.store, desk.setup, desk.clock(), force=True)
-    desk.current.reload()
-    yield _public_url(desk.setup)
-    for connector in desk.setup.connectors.values():
-        yield from _connector(desk, connector)
-    yield from _rosters(desk.setup, desk.clock())
+    refresh_roster(commands.store, commands.setup, commands.clock(), force=True)
+    commands.current.reload()
+    yield _public_url(commands.setup)
+    for connector in commands.setup.connectors.values():
+        yield from _connector(commands, connector)
+    yield from _rosters(commands.setup, commands.clock())
 
 
 def _public_url(setup: Setup) -> Finding:
@@ -92,27 +96,27 @@ def _ever_asked(setup: Setup, now: float, names: list[str]) -> list[str]:
     )
 
 
-def _connector(desk: Desk, connector: Connector) -> Iterator[Finding]:
+def _connector(commands: Commands, connector: Connector) -> Iterator[Finding]:
     name, traits = connector.name, connector.traits
-    used = _steps_via(desk.setup, name)
+    used = _steps_via(commands.setup, name)
     steps = (
-        [step for rule in desk.setup.config.rules for step in rule.every_step if step.via]
+        [step for rule in commands.setup.config.rules for step in rule.every_step if step.via]
         if traits.fallback
         else [step for step, _ in used]
     )
     contacts = []
     for person in (
-        _ever_asked(desk.setup, desk.clock(), [each for step in steps for each in step.names])
+        _ever_asked(commands.setup, commands.clock(), [each for step in steps for each in step.names])
         if traits.personal
         else []
     ):
         try:
-            contact = contact_of(desk.store, desk.setup, connector, person, again=True)
+            contact = contact_of(commands.store, commands.setup, connector, person, again=True)
         except DeliveryError as error:
             yield Finding(False, f"{name}: {person}", str(error))
             continue
         if contact.account is None and isinstance(connector, Finds):
-            fix = f"They can message the bot to learn their id; put it under people.{person}.{name}."
+            fix = f"They can message the service to learn their id; put it under people.{person}.{name}."
             yield Finding(False, f"{name}: {person}", f"No account was found by email or mobile. {fix}")
         else:
             contacts.append(contact)
@@ -123,7 +127,7 @@ def _connector(desk: Desk, connector: Connector) -> Iterator[Finding]:
         except DeliveryError as error:
             findings = [Finding(False, "check", str(error))]
         yield from (Finding(each.ok, f"{name}: {each.subject}", each.detail) for each in findings)
-    if not Worker.count(queue=open_queue(desk.store, name)):
+    if not Worker.count(queue=open_queue(commands.store, name)):
         yield Finding(
             False, f"{name}: workers", "None is running, so no card goes out. Start `handraise serve`."
         )
@@ -176,13 +180,13 @@ def _gaps(setup: Setup, name: str, now: float) -> list[tuple[float, float]]:
     return gaps
 
 
-def send_test_cards(desk: Desk, seconds: float) -> Iterator[Finding]:
+def send_test_cards(commands: Commands, seconds: float) -> Iterator[Finding]:
     """Posts a real card on each connector, all at once, and waits for each to be answered."""
     waiting: dict[str, str] = {}
-    for name, connector in desk.setup.connectors.items():
+    for name, connector in commands.setup.connectors.items():
         default = [(Step(to=["admin"]), name)] if not connector.traits.needs_address else []
-        for step, via in (_steps_via(desk.setup, name) or default)[:1]:
-            title = translate(desk.setup.locale(name), "Test card from handraise doctor: please approve")
+        for step, via in (_steps_via(commands.setup, name) or default)[:1]:
+            title = translate(commands.setup.locale(name), "Test card from handraise doctor: please approve")
             request = Request(
                 "doctor",
                 title,
@@ -192,25 +196,25 @@ def send_test_cards(desk: Desk, seconds: float) -> Iterator[Finding]:
                 on_timeout="expire",
             )
             rule = Rule(name="doctor", steps=[Step(to=[*step.names] or ["admin"], via=[via])])
-            waiting[name] = desk.submit(OWN_AGENT, request, own_rule=rule)[0].id
-    until = desk.clock() + seconds
+            waiting[name] = commands.submit(OWN_AGENT, request, own_rule=rule)[0].id
+    until = commands.clock() + seconds
     try:
         while waiting:
             for name, request_id in list(waiting.items()):
                 if finding := _test_result(
-                    desk.store, desk.setup.connectors[name], request_id, desk.clock() > until
+                    commands.store, commands.setup.connectors[name], request_id, commands.clock() > until
                 ):
-                    _withdraw(desk, waiting.pop(name))
+                    _withdraw(commands, waiting.pop(name))
                     yield finding
             time.sleep(0.2)
     finally:
         for request_id in waiting.values():
-            _withdraw(desk, request_id)
+            _withdraw(commands, request_id)
 
 
-def _withdraw(desk: Desk, request_id: str) -> None:
+def _withdraw(commands: Commands, request_id: str) -> None:
     with suppress(Problem):
-        desk.apply(request_id, Cancel("the test is over"))
+        commands.apply(request_id, Cancel("the test is over"))
 
 
 def _test_result(store: Store, connector: Connector, request_id: str, time_is_up: bool) -> Finding | None:

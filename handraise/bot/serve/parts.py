@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 # Each part imports only what it needs, so that it starts, and restarts, quickly.
 if TYPE_CHECKING:
-    from handraise.bot.commands.handler import Desk
+    from handraise.bot.commands.handler import Commands
     from handraise.bot.config.reader import Loaded
 
 REDIS = "redis"
@@ -29,46 +29,46 @@ def socket_connectors(loaded: "Loaded") -> list[str]:
     ]
 
 
-def run_intake(desk: "Desk", stop: threading.Event) -> None:
+def run_intake(commands: "Commands", stop: threading.Event) -> None:
     from handraise.bot.api.intake import serve_intake
 
-    serve_intake(desk, stop)
+    serve_intake(commands, stop)
 
 
-def _run_api(desk: "Desk", listener: int) -> None:
+def _run_api(commands: "Commands", listener: int) -> None:
     from handraise.bot.api.app import Server
     from handraise.bot.http.admission import raise_file_limit
     from handraise.bot.http.speed import collect_garbage_by_the_clock
 
     raise_file_limit()
-    server = Server(desk)
+    server = Server(commands)
     collect_garbage_by_the_clock()
     server.run([socket.socket(fileno=listener)])
 
 
-def _run_timers(desk: "Desk", stop: threading.Event) -> None:
-    from handraise.bot.serve.periodic import read_directories, repeat, run_chores
+def _run_timers(commands: "Commands", stop: threading.Event) -> None:
+    from handraise.bot.serve.periodic import read_directories, repeat, run_periodic_jobs
 
-    threading.Thread(target=repeat, args=(desk, read_directories, 2, stop), daemon=True).start()
-    chores = threading.Thread(target=run_chores, args=(desk, stop), daemon=True)
-    chores.start()
-    run_intake(desk, stop)
-    chores.join(10)
+    threading.Thread(target=repeat, args=(commands, read_directories, 2, stop), daemon=True).start()
+    periodic_jobs = threading.Thread(target=run_periodic_jobs, args=(commands, stop), daemon=True)
+    periodic_jobs.start()
+    run_intake(commands, stop)
+    periodic_jobs.join(10)
 
 
-def run_workers(desk: "Desk", stop: threading.Event) -> None:
+def run_workers(commands: "Commands", stop: threading.Event) -> None:
     from handraise.bot.delivery import workers
     from handraise.bot.scanning.worker import run_scans
 
-    threading.Thread(target=run_scans, args=(desk, stop), name="scans", daemon=True).start()
-    workers.run_workers(desk, stop)
+    threading.Thread(target=run_scans, args=(commands, stop), name="scans", daemon=True).start()
+    workers.run_workers(commands, stop)
 
 
-def _run_together(desk: "Desk", stop: threading.Event, names: list[str]) -> None:
+def _run_together(commands: "Commands", stop: threading.Event, names: list[str]) -> None:
     """If one fails, the process ends, so that the supervisor starts it again."""
     runners = {"timers": _run_timers, "workers": run_workers}
     with ThreadPoolExecutor(len(names), "part") as pool:
-        running = [pool.submit(runners[name], desk, stop) for name in names]
+        running = [pool.submit(runners[name], commands, stop) for name in names]
         # A signal that reaches another thread is handled only once this one wakes.
         while not wait(running, 0.2, FIRST_COMPLETED).done:
             pass
@@ -77,20 +77,20 @@ def _run_together(desk: "Desk", stop: threading.Event, names: list[str]) -> None
         each.result()
 
 
-def _run_socket(desk: "Desk", name: str) -> None:
+def _run_socket(commands: "Commands", name: str) -> None:
     from handraise.bot.chat.inbound import ChatFront
     from handraise.connectors.base import Listens
 
-    connector, section = desk.setup.connectors[name], desk.setup.config.connectors[name]
+    connector, section = commands.setup.connectors[name], commands.setup.config.connectors[name]
 
     def leave_when_settings_change() -> None:
-        while desk.setup.config.connectors.get(name) == section:
+        while commands.setup.config.connectors.get(name) == section:
             threading.Event().wait(1)
         os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=leave_when_settings_change, daemon=True).start()
     if isinstance(connector, Listens):
-        connector.listen(ChatFront(desk, name))
+        connector.listen(ChatFront(commands, name))
 
 
 def _run_redis(data_dir: Path) -> NoReturn:
@@ -115,21 +115,21 @@ def main(part: str, *arguments: str) -> int:
     if part == REDIS:
         _run_redis(Path(arguments[0]))
 
-    from handraise.bot.commands.handler import Desk
+    from handraise.bot.commands.handler import Commands
     from handraise.bot.directory.current import Current
     from handraise.bot.serve.logs import set_up_logging
 
     set_up_logging()
     current = Current(Path(arguments[0]), pickle.loads(handover) if handover else None)
-    desk, stop = Desk(current, time.time), threading.Event()
-    signal.signal(signal.SIGHUP, lambda *_: threading.Thread(target=desk.current.reload).start())
+    commands, stop = Commands(current, time.time), threading.Event()
+    signal.signal(signal.SIGHUP, lambda *_: threading.Thread(target=commands.current.reload).start())
     if part == "api":
-        _run_api(desk, int(arguments[1]))
+        _run_api(commands, int(arguments[1]))
     elif part.startswith("socket:"):
-        _run_socket(desk, part.removeprefix("socket:"))
+        _run_socket(commands, part.removeprefix("socket:"))
     else:
         signal.signal(signal.SIGTERM, lambda *_: stop.set())
-        _run_together(desk, stop, part.split("+"))
+        _run_together(commands, stop, part.split("+"))
     return 0
 
 

@@ -1,4 +1,4 @@
-"""The bot's recurring work, each piece in a thread of its own so that a slow one delays no other."""
+"""The service's recurring work, each piece in a thread of its own so that a slow one delays no other."""
 
 import logging
 import threading
@@ -8,10 +8,9 @@ from weakref import WeakKeyDictionary
 
 from handraise.bot import audit
 from handraise.bot.audit import retention
-from handraise.bot.cards.links import note_addresses
 from handraise.bot.commands import timers
 from handraise.bot.commands.alerts import report_sources
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.roster import refresh_roster
 from handraise.bot.learning.proposals import propose_rules
 from handraise.store.delivery import outbox
@@ -19,47 +18,42 @@ from handraise.store.health import rewrite_log_once
 from handraise.store.redis.connection import StoreError
 from handraise.util.problem import Problem
 
-Chore = Callable[[Desk], None]
+PeriodicJob = Callable[[Commands], None]
 
-_last_time: WeakKeyDictionary[Desk, float] = WeakKeyDictionary()
+_last_time: WeakKeyDictionary[Commands, float] = WeakKeyDictionary()
 
-log = logging.getLogger("handraise.chores")
-
-
-def _chain_events(desk: Desk) -> None:
-    audit.chain_events(desk.store, desk.clock())
+log = logging.getLogger("handraise.periodic")
 
 
-def _archive_closed(desk: Desk) -> None:
-    retention.archive_closed(desk.store, desk.setup, desk.clock())
+def _chain_events(commands: Commands) -> None:
+    audit.chain_events(commands.store, commands.clock())
 
 
-def _note_addresses(desk: Desk) -> None:
-    if any(each.traits.personal_links for each in desk.setup.connectors.values()):
-        note_addresses(desk.store, desk.setup)
+def _archive_closed(commands: Commands) -> None:
+    retention.archive_closed(commands.store, commands.setup, commands.clock())
 
 
-def rewrite_log(desk: Desk) -> None:
-    if desk.setup.config.redis is not None:  # the private one is repaired before it starts
-        rewrite_log_once(desk.store)
+def rewrite_log(commands: Commands) -> None:
+    if commands.setup.config.redis is not None:  # the private one is repaired before it starts
+        rewrite_log_once(commands.store)
 
 
-def _follow_clock(desk: Desk) -> None:
-    before, now = _last_time.get(desk, desk.opened_at), desk.clock()
+def _follow_clock(commands: Commands) -> None:
+    before, now = _last_time.get(commands, commands.opened_at), commands.clock()
     if now < before - 2:
         log.warning("The clock went back by %.0f s", before - now)
-        outbox.bring_forward(desk.store, desk.setup.connectors, now, before - now)
-    _last_time[desk] = now
+        outbox.bring_forward(commands.store, commands.setup.connectors, now, before - now)
+    _last_time[commands] = now
 
 
-def read_directories(desk: Desk) -> None:
-    refresh_roster(desk.store, desk.setup, desk.clock())
+def read_directories(commands: Commands) -> None:
+    refresh_roster(commands.store, commands.setup, commands.clock())
 
 
 # Each with the seconds between runs. Each must be safe to run in several processes at once.
-CHORES: list[tuple[Chore, float]] = [
-    (audit.notice_rewind, 0.5),
-    (Desk.note_config, 1),
+PERIODIC_JOBS: list[tuple[PeriodicJob, float]] = [
+    (audit.notice_rollback, 0.5),
+    (Commands.note_config, 1),
     (_follow_clock, 0.5),
     (timers.fire_deadlines, 0.1),
     (timers.fall_back, 1),
@@ -67,7 +61,6 @@ CHORES: list[tuple[Chore, float]] = [
     (timers.release_withheld, 0.5),
     (report_sources, 1),
     (propose_rules, 5),
-    (_note_addresses, 60),
     (rewrite_log, 1),
     (_chain_events, 0.5),
     (audit.seal_events, 5),
@@ -76,24 +69,24 @@ CHORES: list[tuple[Chore, float]] = [
 ]
 
 
-def repeat(desk: Desk, chore: Chore, seconds: float, stop: threading.Event) -> None:
+def repeat(commands: Commands, job: PeriodicJob, seconds: float, stop: threading.Event) -> None:
     while not stop.is_set():
         try:
-            chore(desk)
+            job(commands)
         except (StoreError, OSError, Problem) as error:
             if not stop.is_set():
-                log.warning("%s waits for the store: %s", chore.__name__, error)
+                log.warning("%s waits for the store: %s", job.__name__, error)
             stop.wait(0.5)
         except Exception:
-            log.exception("%s failed", chore.__name__)
+            log.exception("%s failed", job.__name__)
             stop.wait(1)
         stop.wait(seconds)
 
 
-def run_chores(desk: Desk, stop: threading.Event) -> None:
+def run_periodic_jobs(commands: Commands, stop: threading.Event) -> None:
     threads = [
-        threading.Thread(target=repeat, args=(desk, chore, seconds, stop), name=chore.__name__, daemon=True)
-        for chore, seconds in CHORES
+        threading.Thread(target=repeat, args=(commands, job, seconds, stop), name=job.__name__, daemon=True)
+        for job, seconds in PERIODIC_JOBS
     ]
     for thread in threads:
         thread.start()
@@ -102,5 +95,5 @@ def run_chores(desk: Desk, stop: threading.Event) -> None:
         thread.join(10)
     # So that a restore is noticed even if it undoes only the last moment.
     with suppress(StoreError, OSError, Problem):
-        _chain_events(desk)
-        audit.notice_rewind(desk)
+        _chain_events(commands)
+        audit.notice_rollback(commands)

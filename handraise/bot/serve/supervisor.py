@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from handraise.bot import audit
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.config.faults import ConfigError
 from handraise.bot.directory.current import Current, wait_until_settled
 from handraise.bot.serve import parts
@@ -100,7 +100,7 @@ class _PrivateRedis(_Child):
 class Supervisor:
     def __init__(self, config_path: Path, host: str, port: int, only: Collection[str] = PARTS) -> None:
         wait_until_settled(config_path)
-        self.desk = Desk.open(config_path)
+        self.commands = Commands.open(config_path)
         self.stop = threading.Event()
         self._only = only
         self._path = str(config_path.absolute())  # not resolved: an update may point a link elsewhere
@@ -115,7 +115,7 @@ class Supervisor:
         with self._listener() as listener, self._redis() as redis:
             try:
                 self._admit_redis()
-                raise_format(self.desk.store)
+                raise_format(self.commands.store)
                 self._catch_up()
                 url = self._publish_url(listener) if listener else None
                 self._tend(listener, redis)
@@ -131,7 +131,7 @@ class Supervisor:
                     child.finish()
 
     def _hang_up(self) -> None:
-        threading.Thread(target=self.desk.current.reload, daemon=True).start()
+        threading.Thread(target=self.commands.current.reload, daemon=True).start()
         for child in list(self._children.values()):
             # Before it has a handler, the signal would end it; and it is about to read the file anyway.
             if time.monotonic() - child.started > 1:
@@ -160,24 +160,24 @@ class Supervisor:
             self._host, f"[{self._host}]" if ":" in self._host else self._host
         )
         url = f"http://{host}:{listener.getsockname()[1]}"
-        if self.desk.setup.config.public_url is None:
-            self.desk.setup.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
-            (self.desk.setup.data_dir / "url").write_text(url)
+        if self.commands.setup.config.public_url is None:
+            self.commands.setup.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
+            (self.commands.setup.data_dir / "url").write_text(url)
             wait_until_settled(Path(self._path))
-            self.desk.current.reload()
+            self.commands.current.reload()
         return url
 
     @contextmanager
     def _redis(self) -> Iterator[_PrivateRedis | None]:
         """The private Redis, unless the config names one."""
-        if self.desk.setup.config.redis is not None:
+        if self.commands.setup.config.redis is not None:
             yield None
             return
         find_server()
-        data_dir = self.desk.setup.data_dir
+        data_dir = self.commands.setup.data_dir
         data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
         if holds_a_backup(data_dir):
-            mark_restored(self.desk.store.files)
+            mark_restored(self.commands.store.files)
         with (data_dir / "redis.lock").open("w") as lock:
             # The child holds the lock too, so no second Redis opens these files until the first has gone.
             redis = _PrivateRedis([parts.REDIS, str(data_dir)], (lock.fileno(),))
@@ -194,17 +194,17 @@ class Supervisor:
             redis.keep_running()
             with suppress(StoreError):
                 # A Redis that has just lost its supervisor answers for a moment longer.
-                if (redis.process or time.monotonic() - started > 2) and self.desk.store.ping():
+                if (redis.process or time.monotonic() - started > 2) and self.commands.store.ping():
                     return
             time.sleep(0.02)
         raise ConfigError(
-            f"Redis did not start. Its log is {self.desk.setup.data_dir / 'redis' / 'redis.log'}"
+            f"Redis did not start. Its log is {self.commands.setup.data_dir / 'redis' / 'redis.log'}"
         )
 
     def _admit_redis(self) -> None:
-        if (config := self.desk.setup.config).redis is None:
+        if (config := self.commands.setup.config).redis is None:
             return
-        found = weaknesses(self.desk.store, config.redis_accept_loss)
+        found = weaknesses(self.commands.store, config.redis_accept_loss)
         if fatal := [each.text for each in found if each.weight in ("unfit", "fatal")]:
             raise ConfigError("\n".join(fatal))
         for each in found:
@@ -213,8 +213,8 @@ class Supervisor:
     def _catch_up(self) -> None:
         """After a restore, before any agent can claim and any deadline can fire."""
         try:
-            audit.notice_rewind(self.desk)
-            audit.seal_events(self.desk)
+            audit.notice_rollback(self.commands)
+            audit.seal_events(self.commands)
         except (OSError, Problem) as error:
             log.warning("The record could not be compared with Redis, and is tried again: %s", error)
 
@@ -224,11 +224,11 @@ class Supervisor:
         wanted = {shared: _Child([shared, self._path])} if shared else {}
         if listener is not None:
             wanted["api"] = _Child(["api", self._path, str(listener.fileno())], (listener.fileno(),))
-        for name in parts.socket_connectors(self.desk.setup.loaded) if "sockets" in self._only else []:
+        for name in parts.socket_connectors(self.commands.setup.loaded) if "sockets" in self._only else []:
             wanted[f"socket:{name}"] = _Child([f"socket:{name}", self._path])
         for name in self._children.keys() - wanted.keys():
             self._children[name].signal(signal.SIGTERM)
             self._children.pop(name).finish()
         self._children = wanted | self._children
         for child in filter(None, (redis, *self._children.values())):
-            child.keep_running(self.desk.current)
+            child.keep_running(self.commands.current)

@@ -79,12 +79,12 @@ def submit(visit: Visit, case: Case, actor: Actor) -> Case:
             each.name: f"{verdict}.{each.name}" if verb.needs_form else "feedback" for each in verb.fields
         }
         values = {name: visit.form.get(box, "").replace("\r\n", "\n") for name, box in boxes.items()}
-        return visit.desk.apply(case.id, Act(actor, verdict, values))
+        return visit.commands.apply(case.id, Act(actor, verdict, values))
     revision = whole_number(visit.form.get("revision", ""))
     if verdict not in _VERDICTS or revision is None:
         raise invalid(visit.say("Press one of the buttons to answer."))
     terms = visit.form.get("terms", "")
-    return visit.desk.apply(case.id, Decide(actor, _answer(visit, case, revision), True, terms))
+    return visit.commands.apply(case.id, Decide(actor, _answer(visit, case, revision), True, terms))
 
 
 def news_of(visit: Visit, case: Case, verdict: str) -> str:
@@ -100,7 +100,7 @@ def whole_number(text: str) -> int | None:
 
 def _answer(visit: Visit, case: Case, revision: int) -> Answer:
     if revision != case.revision or not case.is_open:
-        # The inputs belong to something else. The desk refuses this, records it, and says who was first.
+        # The inputs belong to something else. This is refused and recorded, and she is told who was first.
         return Answer("reject", 0)
     form, grant = visit.form, None
     if form["verdict"] == "grant":

@@ -23,6 +23,6 @@ def part_of(visit: Visit, case: Case) -> Part | None:
         return None
     name = next((name for name, value in case.request.args.items() if value == case.request.attachment), "")
     asked = visit.query.get("part", "")[:9]
-    text, number, total = read_part(visit.desk.store, case, int(asked) if asked.isdecimal() else 1)
+    text, number, total = read_part(visit.commands.store, case, int(asked) if asked.isdecimal() else 1)
     shown = visible(without_secrets(text.removesuffix("\n"), name))
     return Part(visible(without_secrets(name)), shown, is_diff(f"@@\n{text}"), number, total)

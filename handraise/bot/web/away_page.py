@@ -18,7 +18,7 @@ def away_page(visit: Visit) -> Response:
 
 
 def _show(visit: Visit, problem: Problem | None = None) -> Response:
-    store, setup, me = visit.desk.store, visit.setup, visit.caller.name
+    store, setup, me = visit.commands.store, visit.setup, visit.caller.name
     others = [each for each in setup.router.away_now(visit.now) if each != me] if visit.sees_all else []
     mine, *theirs = (absence_of(store, setup, each, visit.now) for each in (me, *others))
     refusal = problem and problem.errors.get("until", problem.detail).text(visit.locale)
@@ -39,7 +39,9 @@ def set_absence(visit: Visit) -> Response:
     form = visit.form
     until = None if "back_now" in form else form.get("until", "")
     try:
-        set_away(visit.desk, visit.caller, "web", form.get("person", "").strip() or visit.caller.name, until)
+        set_away(
+            visit.commands, visit.caller, "web", form.get("person", "").strip() or visit.caller.name, until
+        )
     except Problem as problem:
         return _show(visit, problem)
     return visit.redirect("/away")

@@ -48,7 +48,7 @@ def decide_several(visit: Visit) -> Response:
 def _decide_one(visit: Visit, pick: str, verdict: Verdict) -> Notice | None:
     """Nothing where the verdict took effect, and otherwise what came of it."""
     request_id, _, revision = pick.partition(":")
-    case = find_case(visit.desk.store, request_id)
+    case = find_case(visit.commands.store, request_id)
     if case is None or not may_see(visit.setup, visit.caller, case, visit.now):
         visit.record_refusal("Decide", "not_found", target=request_id[:64])
         return Notice("no", not_found().detail.text(visit.locale))
@@ -59,7 +59,7 @@ def _decide_one(visit: Visit, pick: str, verdict: Verdict) -> Notice | None:
         return Notice("no", f"{title} — {row.obstacle}", link)
     answer = Answer(verdict, whole_number(revision) or 0, feedback=visit.form.get("feedback"))
     try:
-        case = visit.desk.apply(
+        case = visit.commands.apply(
             case.id, Decide(Actor(visit.caller.name, "web", signed_in=True), answer, saw_whole=True)
         )
     except Problem as problem:

@@ -35,7 +35,7 @@ def _shown(visit: Visit, real: Case) -> Shown:
         case,
         grant_wording.covers(case, case.grant.same, router).text(visit.locale),
         grant_wording.ending(end, router).text(visit.locale) if end else "",
-        grants.use_count(visit.desk.store, case),
+        grants.use_count(visit.commands.store, case),
     )
 
 
@@ -43,7 +43,7 @@ def _shown(visit: Visit, real: Case) -> Shown:
 def grant_list(visit: Visit) -> Response:
     ended = "ended" in visit.query
     cases, cursor = grants.list_grants(
-        visit.desk.store,
+        visit.commands.store,
         visit.setup,
         visit.caller,
         visit.now,
@@ -57,7 +57,7 @@ def grant_list(visit: Visit) -> Response:
 
 @pages.get("/grants/{id}", "person")
 def grant_page(visit: Visit) -> Response:
-    store, grant_id = visit.desk.store, visit.request.path_params["id"]
+    store, grant_id = visit.commands.store, visit.request.path_params["id"]
     origin = grants.visible_grant(store, visit.setup, visit.caller, grant_id, visit.now)
     uses, cursor = grants.uses_of(store, origin, visit.query.get("cursor"), PAGE_SIZE)
     rows = [row_of(visit, case) for case in uses]
@@ -67,9 +67,11 @@ def grant_page(visit: Visit) -> Response:
 @pages.post("/grants/{id}", "person")
 def end_grant(visit: Visit) -> Response:
     grant_id, verb = visit.request.path_params["id"], VERBS["end-grant"]
-    origin = grants.visible_grant(visit.desk.store, visit.setup, visit.caller, grant_id, visit.now)
+    origin = grants.visible_grant(visit.commands.store, visit.setup, visit.caller, grant_id, visit.now)
     try:
-        case = visit.desk.apply(origin.id, Act(Actor(visit.caller.name, "web", signed_in=True), verb.name))
+        case = visit.commands.apply(
+            origin.id, Act(Actor(visit.caller.name, "web", signed_in=True), verb.name)
+        )
         visit.tell(Notice("yes", verb.news(case).text(visit.locale)))
     except Problem as problem:
         visit.tell(Notice("no", problem.detail.text(visit.locale)))

@@ -120,5 +120,5 @@ def _page_of(keys: list[str], query: Query, read: Callable[[list[str]], list[Cas
 
 
 def _visible(visit: Visit, ids: list[str] | set[str]) -> list[Case]:
-    cases = filter(None, (find_case(visit.desk.store, each) for each in ids))
+    cases = filter(None, (find_case(visit.commands.store, each) for each in ids))
     return [case for case in cases if may_see(visit.setup, visit.caller, case, visit.now)]

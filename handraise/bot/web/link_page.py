@@ -10,7 +10,7 @@ from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render
 from handraise.bot.web.request_sheet import screenshot_response, sheet
 from handraise.bot.web.visit import Notice, Visit
-from handraise.engine.actions.decide import decision_phrase, needs_sign_in
+from handraise.engine.actions.checks import decision_phrase, needs_sign_in
 from handraise.model.case import Case
 from handraise.model.commands import Actor
 from handraise.store.requests.lookup import find_case
@@ -21,11 +21,8 @@ pages = Pages()
 
 
 def _open(visit: Visit) -> tuple[Case, str]:
-    request_id, person = read_link(visit.desk.store, visit.setup, visit.request.path_params["token"]) or (
-        "",
-        "",
-    )
-    case = find_case(visit.desk.store, request_id) if person else None
+    request_id, person = read_link(visit.setup, visit.request.path_params["token"]) or ("", "")
+    case = find_case(visit.commands.store, request_id) if person else None
     if case is None or not may_see(visit.setup, Caller("person", person), case, visit.now):
         visit.record_refusal("Link", "bad_link")
         detail = visit.say("This link is incomplete or no longer valid. Sign in to see your requests.")

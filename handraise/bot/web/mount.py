@@ -11,7 +11,7 @@ from handraise.bot.web.search.history import History
 
 
 def mount_web(app: FastAPI) -> None:
-    app.state.history = History(app.state.context.desk.store)
+    app.state.history = History(app.state.context.commands.store)
     for module in (
         inbox,
         bulk,

@@ -72,7 +72,7 @@ def render_inside(visit: Visit, template: str, status: int = 200, /, **values: A
     """A page within the signed-in frame."""
     frame = {
         "count": f"{len(visit.waiting):,}" if visit.waiting else "",
-        "stops": read_stops(visit.desk.store),
+        "stops": read_stops(visit.commands.store),
         "notices": visit.take_notices(),
     }
     return render(visit, template, status, **frame | values)

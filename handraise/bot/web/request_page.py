@@ -23,7 +23,7 @@ _MOST_EVENTS = 200
 
 
 def _visible(visit: Visit) -> Case:
-    case = find_case(visit.desk.store, visit.request.path_params["id"])
+    case = find_case(visit.commands.store, visit.request.path_params["id"])
     if case is None:
         raise not_found()
     if not may_see(visit.setup, visit.caller, case, visit.now):
@@ -42,7 +42,7 @@ def _show(visit: Visit, problem: Problem | None = None) -> Response:
     # A typo is on record, as every refusal is, but it is no part of the story.
     events = [
         each
-        for each in find_timeline(visit.desk.store, case.id)
+        for each in find_timeline(visit.commands.store, case.id)
         if not (each.type == "refused" and each.by and each.detail.get("reason") == "invalid")
     ]
     others = [each for each in visit.waiting if each.id != case.id]
@@ -54,11 +54,11 @@ def _show(visit: Visit, problem: Problem | None = None) -> Response:
         **sheet(visit, case, Actor(visit.caller.name, "web", signed_in=True), problem),
         path=f"/requests/{case.id}",
         next_id=(later or others)[0].id if others else None,
-        learned_by=learned_behind(visit.desk.store, visit.setup, case, visit.now, visit.locale),
+        learned_by=learned_behind(visit.commands.store, visit.setup, case, visit.now, visit.locale),
         edits=partial(_edit_text, visit, case),
         events=events[-_MOST_EVENTS:],
         earlier_events=max(len(events) - _MOST_EVENTS, 0),
-        deliveries=find_deliveries(visit.desk.store, case.id),
+        deliveries=find_deliveries(visit.commands.store, case.id),
     )
 
 

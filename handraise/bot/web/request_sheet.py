@@ -19,18 +19,20 @@ from handraise.bot.web.visit import Notice, Visit
 from handraise.connectors.card import Fact
 from handraise.engine import grant_wording
 from handraise.engine.actions import grant
-from handraise.engine.actions.decide import has_spent_link
+from handraise.engine.actions.checks import has_spent_link
 from handraise.engine.approvers.eligibility import eligible, progress, rules_of, waiting_for
 from handraise.engine.approvers.progress import chain_of
 from handraise.engine.lifecycle import verbs_open_to
 from handraise.model.case import Case
 from handraise.model.commands import Actor
+from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.privacy.cases import masked, without_personal_data
 from handraise.privacy.invisible import one_line, visible
 from handraise.store.coordination.stops import stop_of
 from handraise.util import exact_json
 from handraise.util.diffs import is_diff
+from handraise.util.durations import duration
 from handraise.util.problem import Problem
 
 _COMPACT_JSON = 60
@@ -75,7 +77,8 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
         "options": options_of(request),
         "controls": controls_of(visit, real),
         "waiting": waiting,
-        "quorums": progress(real, router, now) if case.is_open and request.kind == "approve" else [],
+        "kind": kind_of(request),
+        "quorums": progress(real, router, now) if case.is_open and kind_of(request).permits else [],
         "can_decide": case.is_open and not case.grace and is_eligible and not has_spent_link(real, actor),
         "counted": not case.grace and any(each.person == person for each in case.approvals),
         "verbs": [each for each in verbs_open_to(actor, real, router, now) if each.name != "comment"],
@@ -87,8 +90,8 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
         "needs_reason": any(rule.require_reason for rule in rules_of(real, router)),
         "typed": typed,
         "is_proposal": proposed is not None,
-        "learned": learned_from(visit.desk.store, visit.setup, real, now),
-        "stop": stop_of(visit.desk.store, (proposed or real).agent),
+        "learned": learned_from(visit.commands.store, visit.setup, real, now),
+        "stop": stop_of(visit.commands.store, (proposed or real).agent),
         "errors": errors_of(visit, real, problem) if problem else {},
     }
     if problem is not None:
@@ -101,7 +104,7 @@ def _grant_offer(visit: Visit, real: Case, case: Case) -> dict[str, Any] | None:
         return None
     return {
         "covers": grant_wording.covers(case, rule.grants.same, visit.setup.router).text(visit.locale),
-        "lengths": {f"{n}s": grant.length_phrase(n).text(visit.locale) for n in grant.lengths(rule)},
+        "lengths": {f"{n}s": duration(n).text(visit.locale) for n in grant.lengths(rule)},
         "usual": f"{grant.usual_length(rule)}s",
         "terms": grant.terms_of(rule),
     }
@@ -137,7 +140,7 @@ def _indented(value: Any) -> Any:
 
 def screenshot_response(visit: Visit, case: Case) -> Response:
     picture = case.screenshot
-    png = picture and visit.desk.store.screenshots.get(
+    png = picture and visit.commands.store.screenshots.get(
         picture.digest if "original" in visit.query else picture.marked
     )
     if png is None:

@@ -10,6 +10,7 @@ from handraise.bot.web.visit import Visit
 from handraise.connectors.card import Fact
 from handraise.engine.approvers.eligibility import progress, waiting_for
 from handraise.model.case import Case
+from handraise.model.kinds import kind_of
 from handraise.privacy.cases import masked
 from handraise.privacy.masking import one_line, shorten
 from handraise.privacy.shown import Line
@@ -55,7 +56,7 @@ def row_of(visit: Visit, real: Case) -> Row:
     title = shorten(one_line(request.title), _TITLE_BYTES)
     if request.risk == "critical":
         obstacle = say("Critical: open it to decide")
-    elif request.kind != "approve":
+    elif not kind_of(request).permits:
         obstacle = say("Open it to answer")
     elif case.screenshot is not None:
         obstacle = say("Has a screenshot: open it to decide")
@@ -65,7 +66,7 @@ def row_of(visit: Visit, real: Case) -> Row:
         obstacle = ""
     waiting = waiting_for(real, visit.setup.router, visit.now)
     quorums = (
-        progress(real, visit.setup.router, visit.now) if real.is_open and request.kind == "approve" else []
+        progress(real, visit.setup.router, visit.now) if real.is_open and kind_of(request).permits else []
     )
     needed = max((rule.needed for rule, _ in quorums), default=1)
     return Row(case, title, facts, banner(visit, case, visit.caller.name), waiting, needed, obstacle)

@@ -23,7 +23,7 @@ _MOST_READ = 500
 def task_list(visit: Visit) -> Response:
     start = end = whole_number(visit.query.get("start", "")) or 0
     most = PAGE_SIZE if visit.sees_all else _MOST_READ
-    latest = latest_tasks(visit.desk.store, start, most + 1)
+    latest = latest_tasks(visit.commands.store, start, most + 1)
     tasks: list[Task] = []
     for task in latest[:most]:
         if len(tasks) == PAGE_SIZE:
@@ -39,8 +39,8 @@ def task_list(visit: Visit) -> Response:
 @pages.get("/task", "person")
 def task_page(visit: Visit) -> Response:
     """The id is in the query, since an agent may name a task anything, even ".."."""
-    desk, agent, task_id = visit.desk, visit.query.get("agent", ""), visit.query.get("id", "")
-    task, steps = find_task(desk.store, agent, task_id) or (None, [])
+    commands, agent, task_id = visit.commands, visit.query.get("agent", ""), visit.query.get("id", "")
+    task, steps = find_task(commands.store, agent, task_id) or (None, [])
     cases, cursor = visit.cases(agent=agent, task=task_id, cursor=visit.query.get("cursor"), limit=PAGE_SIZE)
     if task is None or not (cases or visit.sees_all):
         raise Problem(404, "not_found", visit.say("There is no such task, or it is not yours to see."))

@@ -38,9 +38,9 @@ def own_path(path: str | None) -> str:
 class Visit:
     def __init__(self, request: Request, fields: list[tuple[str, str]] | None = None) -> None:
         self.request = request
-        self.desk = context_of(request).desk
-        self.setup = self.desk.setup
-        self.now = self.desk.clock()
+        self.commands = context_of(request).commands
+        self.setup = self.commands.setup
+        self.now = self.commands.clock()
         self.path: str = request.scope["path"]
         self.query = request.query_params
         self.fields = fields or []
@@ -49,10 +49,10 @@ class Visit:
         self.base = public.path  # where a proxy serves the bot under a path
         self.secure = public.scheme == "https"
         self.person: str | None = None
-        self.session: sessions.Pass | None = None  # may be one that the provider must confirm first
+        self.session: sessions.WebSession | None = None  # may be one that the provider must confirm first
 
     def identify(self) -> None:
-        session = self.session = sessions.look_up(self.desk, "session", self.cookie("session"))
+        session = self.session = sessions.look_up(self.commands, "session", self.cookie("session"))
         self.person = session.person if session and not session.needs_provider(self.now) else None
 
     @property
@@ -61,10 +61,10 @@ class Visit:
         return Caller("person", self.person)
 
     def cases(self, **filters: Any) -> tuple[list[Case], str | None]:
-        return list_cases(self.desk.store, self.setup, self.caller, self.now, **filters)
+        return list_cases(self.commands.store, self.setup, self.caller, self.now, **filters)
 
     def all_open(self, **filters: Any) -> list[Case]:
-        return all_open(self.desk.store, self.setup, self.caller, self.now, **filters)
+        return all_open(self.commands.store, self.setup, self.caller, self.now, **filters)
 
     @cached_property
     def waiting(self) -> list[Case]:
@@ -125,14 +125,14 @@ class Visit:
 
     def tell(self, *notices: Notice) -> None:
         """Show these on the page that the redirect leads to."""
-        expiring.put(self.desk.store, "notices", self._notices_name, notices, _NOTICE_SECONDS)
+        expiring.put(self.commands.store, "notices", self._notices_name, notices, _NOTICE_SECONDS)
 
     def take_notices(self) -> list[Notice]:
         # Another tab's live refresh must not swallow them.
         if self.person is None or "x-live" in self.request.headers:
             return []
-        found = expiring.find(self.desk.store, "notices", [self._notices_name], list[Notice])
-        return found if found and expiring.drop(self.desk.store, "notices", [self._notices_name]) else []
+        found = expiring.find(self.commands.store, "notices", [self._notices_name], list[Notice])
+        return found if found and expiring.drop(self.commands.store, "notices", [self._notices_name]) else []
 
     @property
     def _notices_name(self) -> str:
@@ -144,11 +144,11 @@ class Visit:
 
     def within_limit(self, name: str, most: int, seconds: int) -> bool:
         """Count one, across all bot processes."""
-        return within_limit(self.desk.store, name, most, seconds, self.now)
+        return within_limit(self.commands.store, name, most, seconds, self.now)
 
     def record_refusal(self, command: str, reason: str, **detail: str) -> None:
         # Anyone can cause one, so a flood must not fill the record.
         if self.within_limit(f"refusals:{self.person or ''}", _REFUSALS_RECORDED_PER_MINUTE, 60):
-            self.desk.record(
+            self.commands.record(
                 "refused", self.person, "web", command=command, reason=reason, address=self.address, **detail
             )

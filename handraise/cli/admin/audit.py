@@ -1,61 +1,66 @@
 """handraise audit"""
 
+import io
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from enum import StrEnum
 from math import inf
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import TYPE_CHECKING, TextIO
 
-import typer
+import click
 
 from handraise.cli.common import (
-    DEFAULT_CONFIG,
-    ConfigOption,
-    JsonOption,
+    config_option,
     console,
     fail,
-    open_desk,
+    json_option,
+    open_commands,
     print_json,
 )
+from handraise.util.files import replacing, text_of
 
 if TYPE_CHECKING:
     from handraise.bot.audit.checking import Report
     from handraise.bot.audit.verify import Watch
-    from handraise.bot.commands.handler import Desk
+    from handraise.bot.commands.handler import Commands
     from handraise.store.blobs.screenshots import Screenshots
 
-audit = typer.Typer(help="Verify and export the record.", no_args_is_help=True, rich_markup_mode=None)
+
+@click.group()
+def audit() -> None:
+    """Verify and export the record."""
+
 
 _DAY_FORMATS = ["%Y-%m-%d", "%Y/%m/%d", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S%z"]
 
 
-class Format(StrEnum):
-    jsonl = "jsonl"
-    csv = "csv"
-
-
 @audit.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path), required=False)
+@click.option(
+    "--key", multiple=True, metavar="KEY", help="A public key from `audit key`, or a file that holds it."
+)
+@click.option(
+    "--screenshots",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The folder exported with the file.",
+)
+@click.option("--expect", help="A head noted earlier, which the record must still hold.")
+@config_option
+@json_option
 def verify(
-    file: Annotated[
-        Path | None, typer.Argument(exists=True, dir_okay=False, help="An export. Default: the live store.")
-    ] = None,
-    key: Annotated[
-        list[str] | None,
-        typer.Option(metavar="KEY", help="A public key from `audit key`, or a file that holds it."),
-    ] = None,
-    screenshots: Annotated[
-        Path | None, typer.Option(exists=True, file_okay=False, help="The folder exported with the file.")
-    ] = None,
-    expect: Annotated[
-        str | None, typer.Option(help="A head noted earlier, which the record must still hold.")
-    ] = None,
-    config: ConfigOption = DEFAULT_CONFIG,
-    json: JsonOption = False,
+    file: Path | None,
+    key: tuple[str, ...],
+    screenshots: Path | None,
+    expect: str | None,
+    config: Path,
+    as_json: bool,
 ) -> None:
-    """Check the chain, the seals and the screenshots. Exits 1 and names the first bad entry if any fails."""
+    """Check the chain, the seals and the screenshots. Exits 1 and names the first bad entry if any fails.
+
+    FILE is an export. Without one, the live store is checked.
+    """
     import re
     from dataclasses import asdict
 
@@ -68,9 +73,11 @@ def verify(
             "--expect takes a head as `audit verify` prints it: the entry's number, a colon and its hash.", 2
         )
     if file is None:
-        desk = open_desk(config)
-        with _progress("Verifying", _entries(desk), lambda line: 1) as watch:
-            report = verify_store(desk.store, desk.setup.keyring, keys=keys, expect=expect, watch=watch)
+        commands = open_commands(config)
+        with _progress("Verifying", _entries(commands), lambda line: 1) as watch:
+            report = verify_store(
+                commands.store, commands.setup.keyring, keys=keys, expect=expect, watch=watch
+            )
     else:
         if not keys:
             fail("Give the public key with --key. Its owner prints it with `handraise audit key`.", 2)
@@ -82,49 +89,59 @@ def verify(
             fail(
                 f"{file} holds no entry or seal. Give a file that `handraise audit export` wrote, as it was."
             )
-    if json:
+    if as_json:
         print_json({"ok": report.ok, **asdict(report)})
     else:
         console().print(
             _summary(report) if report.ok else _faults(report), style=None if report.ok else "red"
         )
-    raise typer.Exit(0 if report.ok else 1)
+    sys.exit(0 if report.ok else 1)
 
 
 @audit.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path), required=False)
+@click.option(
+    "--format",
+    type=click.Choice(["jsonl", "csv"], case_sensitive=False),
+    help="Default: csv for a .csv file, else jsonl.",
+)
+@click.option(
+    "--screenshots",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Copy the screenshots into this folder.",
+)
+@click.option("--since", type=click.DateTime(_DAY_FORMATS), metavar="DATE", help="CSV only: from this time.")
+@click.option(
+    "--until", type=click.DateTime(_DAY_FORMATS), metavar="DATE", help="CSV only: before this time."
+)
+@config_option
 def export(
-    file: Annotated[Path | None, typer.Argument(dir_okay=False, help="Default: standard output.")] = None,
-    format: Annotated[
-        Format | None, typer.Option(case_sensitive=False, help="Default: csv for a .csv file, else jsonl.")
-    ] = None,
-    screenshots: Annotated[
-        Path | None, typer.Option(file_okay=False, help="Copy the screenshots into this folder.")
-    ] = None,
-    since: Annotated[
-        datetime | None, typer.Option(formats=_DAY_FORMATS, metavar="DATE", help="CSV only: from this time.")
-    ] = None,
-    until: Annotated[
-        datetime | None,
-        typer.Option(formats=_DAY_FORMATS, metavar="DATE", help="CSV only: before this time."),
-    ] = None,
-    config: ConfigOption = DEFAULT_CONFIG,
+    file: Path | None,
+    format: str | None,
+    screenshots: Path | None,
+    since: datetime | None,
+    until: datetime | None,
+    config: Path,
 ) -> None:
-    """Write the record as JSON Lines, which can be verified offline, or as CSV for a spreadsheet."""
+    """Write the record as JSON Lines, which can be verified offline, or as CSV for a spreadsheet.
+
+    Without FILE, it goes to standard output.
+    """
     from handraise.bot.audit.export import export_csv, export_lines
 
-    as_csv = format is Format.csv or (format is None and file is not None and file.suffix.lower() == ".csv")
+    as_csv = format == "csv" or (format is None and file is not None and file.suffix.lower() == ".csv")
     if (since or until) and not as_csv:
         fail("Only the whole record can be verified. For a period, add --format csv.", 2)
-    desk, pictures = open_desk(config), _folder(screenshots)
-    zone = desk.setup.config.timezone
+    commands, pictures = open_commands(config), _folder(screenshots)
+    zone = commands.setup.config.timezone
     start, end = (each and each.replace(tzinfo=each.tzinfo or zone).timestamp() for each in (since, until))
     if screenshots is not None:
         screenshots.mkdir(parents=True, exist_ok=True)
-    with _output(file) as out, _progress("Exporting", _entries(desk), lambda line: 1) as watch:
+    with _output(file) as out, _progress("Exporting", _entries(commands), lambda line: 1) as watch:
         if as_csv:
             report = export_csv(
-                desk.store,
-                desk.setup.keyring,
+                commands.store,
+                commands.setup.keyring,
                 out,
                 since=start or -inf,
                 until=end or inf,
@@ -132,7 +149,9 @@ def export(
                 watch=watch,
             )
         else:
-            report = export_lines(desk.store, desk.setup.keyring, out, screenshots=pictures, watch=watch)
+            report = export_lines(
+                commands.store, commands.setup.keyring, out, screenshots=pictures, watch=watch
+            )
     if not report.ok:
         fail(f"The record was written as it stands.\n{_faults(report)}")
     if file is not None:
@@ -142,61 +161,61 @@ def export(
 
 
 @audit.command()
-def key(config: ConfigOption = DEFAULT_CONFIG, json: JsonOption = False) -> None:
+@config_option
+@json_option
+def key(config: Path, as_json: bool) -> None:
     """Print the public key that verifies an export."""
     from handraise.bot.audit.lines import public_keys
-    from handraise.bot.commands.handler import Desk
+    from handraise.bot.commands.handler import Commands
 
-    current, *former = public_keys(Desk.open(config).setup.keyring)
-    if json:
+    current, *former = public_keys(Commands.open(config).setup.keyring)
+    if as_json:
         print_json({"key": current, "former": former})
     else:
-        typer.echo(current)
+        click.echo(current)
 
 
 @audit.command()
-def seal(config: ConfigOption = DEFAULT_CONFIG) -> None:
+@config_option
+def seal(config: Path) -> None:
     """Seal all events now, with the current key. Run it before you retire an old key."""
     from handraise.bot.audit import seal_events
     from handraise.store.audit.record import read_head
 
-    desk = open_desk(config)
+    commands = open_commands(config)
     # So that there is a new seal, which vouches for the former keys, even when nothing has happened.
-    desk.record("seal_asked", via="cli")
-    seal_events(desk, at_once=True)
-    typer.echo(f"Sealed up to segment {read_head(desk.store).segment:,}.")
+    commands.record("seal_asked", via="cli")
+    seal_events(commands, at_once=True)
+    click.echo(f"Sealed up to segment {read_head(commands.store).segment:,}.")
 
 
 @audit.command()
-def restored(
-    checked: Annotated[
-        bool, typer.Option("--checked", help="You have checked what agents did meanwhile: let them go on.")
-    ] = False,
-    config: ConfigOption = DEFAULT_CONFIG,
-) -> None:
+@click.option("--checked", is_flag=True, help="You have checked what agents did meanwhile: let them go on.")
+@config_option
+def restored(checked: bool, config: Path) -> None:
     """Say that Redis was restored from a backup, so that agents wait until an admin has checked."""
-    from handraise.bot.audit import notice_rewind
+    from handraise.bot.audit import notice_rollback
     from handraise.bot.commands.access import OPERATOR
-    from handraise.bot.commands.handler import Desk
+    from handraise.bot.commands.handler import Commands
     from handraise.bot.commands.stop_switch import switch
     from handraise.store.audit.rollback_marker import mark_restored
     from handraise.store.coordination.stops import ALL
 
     if checked:
-        desk = open_desk(config)
-        notice_rewind(desk)
-        switch(desk, OPERATOR, "cli", ALL, on=False)
-        typer.echo("The stop switch for all agents is off.")
+        commands = open_commands(config)
+        notice_rollback(commands)
+        switch(commands, OPERATOR, "cli", ALL, on=False)
+        click.echo("The stop switch for all agents is off.")
     else:
-        mark_restored(Desk.open(config).store.files)
-        typer.echo("Noted. Start Handraise: agents are stopped until `handraise audit restored --checked`.")
+        mark_restored(Commands.open(config).store.files)
+        click.echo("Noted. Start Handraise: agents are stopped until `handraise audit restored --checked`.")
 
 
 def _keys_in(given: str) -> list[str]:
     from handraise.bot.audit.lines import PUBLIC_KEY
 
     is_file = len(given) < 250 and Path(given).is_file()
-    text = Path(given).read_text("utf-8-sig", errors="replace") if is_file else given
+    text = text_of(Path(given).read_bytes(), "replace") if is_file else given
     if not (keys := PUBLIC_KEY.findall(text.lower())):
         fail(
             "--key takes what `handraise audit key` prints (ed25519: and 64 digits), or a file with that.", 2
@@ -211,10 +230,10 @@ def _folder(path: Path | None) -> "Screenshots | None":
     return Screenshots(Folder(path)) if path else None
 
 
-def _entries(desk: "Desk") -> int:
+def _entries(commands: "Commands") -> int:
     from handraise.store.audit.record import read_head
 
-    head = read_head(desk.store)
+    head = read_head(commands.store)
     return head.seq + head.segment + 1
 
 
@@ -238,13 +257,10 @@ def _replacing(path: Path | None) -> Iterator[TextIO]:
         return
     if not path.parent.is_dir():
         fail(f"There is no folder {path.parent}. Make it, or write elsewhere.", 2)
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        with draft.open("w", encoding="utf-8", newline="") as out:
-            yield out
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        text = io.TextIOWrapper(file, "utf-8", newline="")
+        yield text
+        text.detach()
 
 
 @contextmanager

@@ -1,13 +1,18 @@
 """handraise check"""
 
+import sys
 import time
+from pathlib import Path
 
-import typer
+import click
 
-from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, console, print_json
+from handraise.cli.common import config_option, console, json_option, print_json
 
 
-def check(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
+@click.command()
+@config_option
+@json_option
+def check(config: Path, as_json: bool) -> None:
     """Check the config and the files that it names, without secrets or the network."""
     from handraise.bot.config.faults import ConfigError
     from handraise.bot.reports.offline import open_offline, policy_faults, with_calendars
@@ -46,4 +51,4 @@ def check(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) ->
         )
         for note in notes:
             console().print(note, style="yellow")
-    raise typer.Exit(bool(errors))
+    sys.exit(bool(errors))

@@ -11,15 +11,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from handraise.cli.common import console, fail
 from handraise.util.i18n import translate
 
 if TYPE_CHECKING:
-    from handraise.bot.commands.handler import Desk
+    from handraise.bot.commands.handler import Commands
 
 # Connector -> its settings' variables, then those of the group and of your own id there.
 _PLATFORMS = {
@@ -37,12 +37,12 @@ _PLATFORMS = {
 _START_SECONDS = 120
 
 
-def demo(
-    port: Annotated[int, typer.Option(help="0 takes any free one.")] = 0,
-    locale: Annotated[str, typer.Option(help="en or zh-CN.")] = "en",
-) -> None:
+@click.command()
+@click.option("--port", type=int, default=0, help="0 takes any free one.")
+@click.option("--locale", default="en", show_default=True, help="en or zh-CN.")
+def demo(port: int, locale: str) -> None:
     """Run everything, and an example agent that asks about a refund. Needs no account."""
-    from handraise.bot.commands.handler import Desk
+    from handraise.bot.commands.handler import Commands
     from handraise.bot.web.auth.sign_in_links import sign_in_link
     from handraise.cli.admin.demo_agent import run_agent
     from handraise.store.redis.private_server import find_server
@@ -53,24 +53,26 @@ def demo(
     with tempfile.TemporaryDirectory(prefix="handraise-demo-") as folder:
         path = Path(folder) / "handraise.yaml"
         path.write_bytes(exact_json.encode(_config(token, locale)))
-        desk = Desk.open(path)
-        with _serving(desk, path, port):
+        commands = Commands.open(path)
+        with _serving(commands, path, port):
 
             def announce(request_id: str) -> None:
                 console().print(
                     "\nThe agent is blocked. Open this link, and approve, change or reject the refund:\n"
                 )
-                console().print(f"  {sign_in_link(desk, 'you', f'/requests/{request_id}')}\n", style="bold")
-                for name in desk.setup.connectors:
+                console().print(
+                    f"  {sign_in_link(commands, 'you', f'/requests/{request_id}')}\n", style="bold"
+                )
+                for name in commands.setup.connectors:
                     console().print(f"The same card is on its way to {name}.")
                 console().print("A link works once. Press Enter here for a new one.")
-                threading.Thread(target=_print_links, args=(desk,), daemon=True).start()
+                threading.Thread(target=_print_links, args=(commands,), daemon=True).start()
 
-            run_agent(desk.setup.public_url, token, announce)
-            _linger(desk)
+            run_agent(commands.setup.public_url, token, announce)
+            _linger(commands)
 
 
-def _print_links(desk: "Desk") -> None:
+def _print_links(commands: "Commands") -> None:
     """One for each Enter. `handraise login` would need the demo's config, which is in a temporary folder."""
     from handraise.bot.web.auth.sign_in_links import sign_in_link
 
@@ -78,7 +80,7 @@ def _print_links(desk: "Desk") -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTIN])
     with suppress(OSError):
         while os.read(0, 1000):
-            console().print(f"  {sign_in_link(desk, 'you')}\n", style="bold")
+            console().print(f"  {sign_in_link(commands, 'you')}\n", style="bold")
 
 
 def _config(token: str, locale: str) -> dict[str, Any]:
@@ -120,7 +122,7 @@ def _config(token: str, locale: str) -> dict[str, Any]:
 
 
 @contextmanager
-def _serving(desk: "Desk", path: Path, port: int) -> Iterator[None]:
+def _serving(commands: "Commands", path: Path, port: int) -> Iterator[None]:
     # So that a `kill` stops the service too, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     command = [sys.executable, "-m", "handraise", "serve", "--config", str(path), "--port", str(port)]
@@ -128,18 +130,21 @@ def _serving(desk: "Desk", path: Path, port: int) -> Iterator[None]:
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=log)
         try:
             until = time.monotonic() + _START_SECONDS
-            while not (desk.setup.data_dir / "url").exists() or not (desk.setup.data_dir / "url").read_text():
+            while (
+                not (commands.setup.data_dir / "url").exists()
+                or not (commands.setup.data_dir / "url").read_text()
+            ):
                 if process.poll() is not None or time.monotonic() > until:
                     fail(f"Handraise did not start:\n{Path(log.name).read_text()}")
                 time.sleep(0.05)
-            desk.current.reload()
+            commands.current.reload()
             yield
         finally:
             process.terminate()
             process.wait()
 
 
-def _linger(desk: "Desk") -> None:
+def _linger(commands: "Commands") -> None:
     """Long enough for the page and the cards to show the result."""
     from handraise.store.delivery import outbox
 
@@ -152,6 +157,6 @@ def _linger(desk: "Desk") -> None:
     time.sleep(2)
     until = time.monotonic() + 10
     while time.monotonic() < until and any(
-        outbox.backlog(desk.store, name) for name in desk.setup.connectors
+        outbox.backlog(commands.store, name) for name in commands.setup.connectors
     ):
         time.sleep(0.2)

@@ -1,56 +1,65 @@
 """handraise explain"""
 
-import codecs
 import sys
 import time
 from pathlib import Path
 from textwrap import shorten
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from handraise.cli.common import (
-    DEFAULT_CONFIG,
-    ConfigOption,
-    JsonOption,
+    config_option,
     console,
     fail,
-    open_desk,
+    json_option,
+    open_commands,
     print_json,
     read_pairs,
 )
+from handraise.util.durations import duration
+from handraise.util.files import text_of
 
 if TYPE_CHECKING:
     from handraise.bot.reports.explain import Explanation
 
 
+@click.command()
+@click.argument("action", required=False)
+@click.option("--arg", multiple=True, help="NAME=VALUE; JSON where it is JSON, else text.")
+@click.option("--request", type=click.Path(path_type=Path), help="A whole request as JSON; - for stdin.")
+@click.option("--agent", help="Default: the config's first.")
+@click.option("--risk")
+@click.option("--confidence", type=float)
+@click.option("--requester")
+@click.option("--at", help="Such as '2026-03-31 23:00', in the config's time zone.")
+@click.option(
+    "--replay", type=click.Path(path_type=Path), help="Hold history against this draft config instead."
+)
+@click.option(
+    "--days", type=click.IntRange(min=1), default=30, show_default=True, help="How much history to replay."
+)
+@config_option
+@json_option
 def explain(
-    action: Annotated[
-        str | None, typer.Argument(help="The sample request's action.", show_default=False)
-    ] = None,
-    arg: Annotated[
-        list[str] | None, typer.Option(help="NAME=VALUE; JSON where it is JSON, else text.")
-    ] = None,
-    request: Annotated[Path | None, typer.Option(help="A whole request as JSON; - for stdin.")] = None,
-    agent: Annotated[str | None, typer.Option(help="Default: the config's first.")] = None,
-    risk: str | None = None,
-    confidence: float | None = None,
-    requester: str | None = None,
-    at: Annotated[
-        str | None, typer.Option(help="Such as '2026-03-31 23:00', in the config's time zone.")
-    ] = None,
-    replay: Annotated[
-        Path | None, typer.Option(help="Hold history against this draft config instead.")
-    ] = None,
-    days: Annotated[int, typer.Option(min=1, help="How much history to replay.")] = 30,
-    config: ConfigOption = DEFAULT_CONFIG,
-    as_json: JsonOption = False,
+    action: str | None,
+    arg: tuple[str, ...],
+    request: Path | None,
+    agent: str | None,
+    risk: str | None,
+    confidence: float | None,
+    requester: str | None,
+    at: str | None,
+    replay: Path | None,
+    days: int,
+    config: Path,
+    as_json: bool,
 ) -> None:
-    """Show which rule and which people a request would get, and why."""
+    """Show which rule and which people a request with this ACTION would get, and why."""
     if replay is not None:
         return _replay(config, replay, days, as_json)
 
-    from handraise.bot.commands.handler import Desk
+    from handraise.bot.commands.handler import Commands
     from handraise.bot.config.reader import load_config
     from handraise.bot.directory.setup import Setup
     from handraise.bot.reports import explain as explaining
@@ -63,7 +72,7 @@ def explain(
     fields: dict[str, Any] = {}
     if request is not None:
         text = sys.stdin.buffer.read() if str(request) == "-" else request.read_bytes()
-        fields = exact_json.parse(text.removeprefix(codecs.BOM_UTF8), dict[str, Any])
+        fields = exact_json.parse(text_of(text, "replace"), dict[str, Any])
     given = {"action": action, "risk": risk, "confidence": confidence, "requester": requester}
     fields = {
         "title": "A sample",
@@ -75,7 +84,7 @@ def explain(
     if arg and isinstance(fields.get("args", {}), dict):
         fields["args"] = {**fields.get("args", {}), **read_pairs(arg, "--arg")}
     loaded = load_config(config, needs_secrets=False)
-    setup = Setup(loaded, Roster(), loaded.data_dir) if loaded.unset else Desk.open(config).setup
+    setup = Setup(loaded, Roster(), loaded.data_dir) if loaded.unset else Commands.open(config).setup
     agent = agent or next(iter(setup.config.agents), "agent")
     if setup.config.agents and agent not in setup.config.agents:
         fail(f"--agent: unknown agent {agent!r}; {nearest(agent, setup.config.agents)}", 2)
@@ -93,7 +102,7 @@ def _replay(config: Path, draft: Path, days: int, as_json: bool) -> None:
     from handraise.bot.reports.replay import replay
     from handraise.cli.admin.replay import print_replay
 
-    print_replay(replay(open_desk(config).store, load_config(draft), time.time(), days), as_json)
+    print_replay(replay(open_commands(config).store, load_config(draft), time.time(), days), as_json)
 
 
 _MOST_PASSED = 5
@@ -104,13 +113,6 @@ _MEANINGS = {
     "allow": "it goes ahead",
     "deny": "it is refused",
 }
-
-
-def _span(seconds: float) -> str:
-    unit, size = next(
-        ((u, s) for u, s in (("d", 86400), ("h", 3600), ("m", 60)) if seconds % s == 0), ("s", 1)
-    )
-    return f"{seconds / size:g}{unit}"
 
 
 def _some(names: list[str], most: int = 8) -> str:
@@ -138,12 +140,12 @@ def _print(result: "Explanation") -> None:
             out.print(f"Stage {position}, {stage.name}. Approvals needed: {_quorum(stage.approvals)}.")
         for number, step in enumerate(stage.steps, 1):
             people = _some(step.people) or "nobody, so it is passed over"
-            when = f"after {_span(step.after)}" if step.after else "at once"
+            when = f"after {duration(step.after)}" if step.after else "at once"
             via = ", ".join([*step.via, "the web inbox"])
             out.print(f"  Step {number}, {when}: {_some(step.to)} = {people}; by {via}")
     if result.autonomy in ("ask", "confidence"):
         quorum = "" if result.stages[0].name else f"Approvals needed: {_quorum(result.approvals)}. "
-        out.print(f"{quorum}Times out after {_span(result.timeout)}. As of {result.at}.")
+        out.print(f"{quorum}Times out after {duration(result.timeout)}. As of {result.at}.")
     for note in result.notes:
         out.print(note, style="yellow")
 

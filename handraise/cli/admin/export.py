@@ -1,11 +1,10 @@
 """handraise export"""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, console, open_desk, print_json
+from handraise.cli.common import config_option, console, json_option, open_commands, print_json
 
 _REASONS = {
     "unscanned": "not scanned for personal data (--unscanned includes them)",
@@ -15,25 +14,33 @@ _REASONS = {
 }
 
 
+@click.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+@config_option
+@click.option("--days", type=click.IntRange(min=1, max=36500), help="Only the last days.")
+@click.option("--agent", help="Only this agent's requests.")
+@click.option("--action", help="Only this action.")
+@click.option("--unscanned", is_flag=True, help="Include screenshots not scanned for personal data.")
+@click.option("--automatic", is_flag=True, help="Include what rules decided, marked and without a label.")
+@json_option
 def export(
-    folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
-    config: ConfigOption = DEFAULT_CONFIG,
-    days: Annotated[int | None, typer.Option(min=1, max=36500, help="Only the last days.")] = None,
-    agent: Annotated[str | None, typer.Option(help="Only this agent's requests.")] = None,
-    action: Annotated[str | None, typer.Option(help="Only this action.")] = None,
-    unscanned: Annotated[
-        bool, typer.Option("--unscanned", help="Include screenshots not scanned for personal data.")
-    ] = False,
-    automatic: Annotated[
-        bool, typer.Option("--automatic", help="Include what rules decided, marked and without a label.")
-    ] = False,
-    as_json: JsonOption = False,
+    folder: Path,
+    config: Path,
+    days: int | None,
+    agent: str | None,
+    action: str | None,
+    unscanned: bool,
+    automatic: bool,
+    as_json: bool,
 ) -> None:
-    """Write people's answers about elements as training data: JSON Lines and COCO."""
+    """Write people's answers about elements as training data: JSON Lines and COCO.
+
+    FOLDER is new or empty.
+    """
     from handraise.bot.learning import export as training
 
     done = training.export(
-        open_desk(config),
+        open_commands(config),
         folder,
         days=days,
         agent=agent,

@@ -2,11 +2,17 @@
 
 import secrets
 from importlib.resources import files
+from pathlib import Path
 
-from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, console, fail
+import click
+
+from handraise.cli.common import DEFAULT_CONFIG, config_option, console, fail
+from handraise.util.files import TEXT_ENCODING
 
 
-def init(config: ConfigOption = DEFAULT_CONFIG) -> None:
+@click.command()
+@config_option
+def init(config: Path) -> None:
     """Write a starter config, with fresh tokens in .env beside it."""
     from dotenv import dotenv_values, set_key
 
@@ -16,7 +22,7 @@ def init(config: ConfigOption = DEFAULT_CONFIG) -> None:
     env = config.parent / ".env"
     env.touch(mode=0o600)
     for name in ("AGENT_TOKEN", "MY_TOKEN", "METRICS_TOKEN"):
-        if not dotenv_values(env, encoding="utf-8-sig").get(name):
+        if not dotenv_values(env, encoding=TEXT_ENCODING).get(name):
             set_key(env, name, f"hr_{secrets.token_hex(24)}", quote_mode="never")
     config.write_bytes(files(__package__).joinpath("starter.yaml").read_bytes())
     option = "" if config == DEFAULT_CONFIG else f" --config {config}"

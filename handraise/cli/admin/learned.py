@@ -1,29 +1,34 @@
 """handraise learned"""
 
 from datetime import datetime
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
-from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, console, open_desk, print_json
+from handraise.cli.common import config_option, console, json_option, open_commands, print_json
 from handraise.privacy.masking import one_line
 
-learned = typer.Typer(help="List and revoke learned rules.", no_args_is_help=True, rich_markup_mode=None)
+
+@click.group()
+def learned() -> None:
+    """List and revoke learned rules."""
 
 
 @learned.command("list")
-def list_rules(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
+@config_option
+@json_option
+def list_rules(config: Path, as_json: bool) -> None:
     """List the rules that are proposed, in force, or lately ended."""
     from handraise.bot.commands.access import OPERATOR
     from handraise.bot.learning.rules import list_learned
 
-    desk = open_desk(config)
-    rules, out = list_learned(desk.store, desk.setup, OPERATOR, desk.clock()), console()
+    commands = open_commands(config)
+    rules, out = list_learned(commands.store, commands.setup, OPERATOR, commands.clock()), console()
     if as_json:
         print_json(rules)
         return
     for each in rules:
-        until = datetime.fromtimestamp(each.until, desk.setup.config.timezone)
+        until = datetime.fromtimestamp(each.until, commands.setup.config.timezone)
         notes = [
             f"until {until:%Y-%m-%d %H:%M %Z}" if each.status == "active" else "",
             f"({', '.join(each.by)})" if each.by else "",
@@ -39,17 +44,19 @@ def list_rules(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = Fals
 
 
 @learned.command()
-def revoke(
-    rule_id: Annotated[str, typer.Argument(metavar="ID", help="As `handraise learned list` shows it.")],
-    reason: Annotated[str, typer.Option(help="Why, for the list and the record.")] = "",
-    config: ConfigOption = DEFAULT_CONFIG,
-    as_json: JsonOption = False,
-) -> None:
-    """End a learned rule now, so that people are asked again."""
+@click.argument("rule_id", metavar="ID")
+@click.option("--reason", default="", help="Why, for the list and the record.")
+@config_option
+@json_option
+def revoke(rule_id: str, reason: str, config: Path, as_json: bool) -> None:
+    """End a learned rule now, so that people are asked again.
+
+    ID is as `handraise learned list` shows it.
+    """
     from handraise.bot.commands.access import OPERATOR
     from handraise.bot.learning import rules
 
-    ended = rules.revoke(open_desk(config), OPERATOR, "cli", rule_id.strip().lower(), reason)
+    ended = rules.revoke(open_commands(config), OPERATOR, "cli", rule_id.strip().lower(), reason)
     if as_json:
         print_json(ended)
     else:

@@ -1,24 +1,27 @@
 """`handraise login`."""
 
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
-from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, console, open_desk, print_json
+from handraise.cli.common import config_option, console, json_option, open_commands, print_json
 
 
-def login(
-    person: Annotated[str, typer.Argument(help="A name under `people` in the config.")],
-    config: ConfigOption = DEFAULT_CONFIG,
-    as_json: JsonOption = False,
-) -> None:
-    """Print a link that signs a person in to the web inbox, once."""
+@click.command()
+@click.argument("person")
+@config_option
+@json_option
+def login(person: str, config: Path, as_json: bool) -> None:
+    """Print a link that signs a person in to the web inbox, once.
+
+    PERSON is a name under `people` in the config.
+    """
     from handraise.bot.web.auth.sign_in_links import sign_in_link
 
-    desk = open_desk(config)
-    url, lifetime = sign_in_link(desk, person), desk.setup.config.sign_in.link_lifetime
+    commands = open_commands(config)
+    url, lifetime = sign_in_link(commands, person), commands.setup.config.sign_in.link_lifetime
     if as_json:
         print_json({"person": person, "url": url, "expires_in": lifetime})
         return
     console(stderr=True).print(f"This link signs {person} in. It works once, for {lifetime / 60:g} minutes.")
-    typer.echo(url)
+    click.echo(url)

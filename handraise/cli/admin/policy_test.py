@@ -1,32 +1,39 @@
 """handraise test"""
 
+import sys
 import time
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from handraise.cli.common import (
-    DEFAULT_CONFIG,
-    ConfigOption,
-    JsonOption,
+    config_option,
     console,
     fail,
+    json_option,
     print_json,
     read_pairs,
 )
 
 
+@click.command()
+@click.argument("cases", type=click.Path(path_type=Path))
+@click.option(
+    "--people",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="A CSV file in place of the people that are on the network.",
+)
+@click.option("--table", multiple=True, help="NAME=FILE, in place of that table.")
+@config_option
+@json_option
 def run_cases(
-    cases: Annotated[Path, typer.Argument(help="A YAML list of requests, each with what to expect.")],
-    people: Annotated[
-        list[Path] | None, typer.Option(help="A CSV file in place of the people that are on the network.")
-    ] = None,
-    table: Annotated[list[str] | None, typer.Option(help="NAME=FILE, in place of that table.")] = None,
-    config: ConfigOption = DEFAULT_CONFIG,
-    as_json: JsonOption = False,
+    cases: Path, people: tuple[Path, ...], table: tuple[str, ...], config: Path, as_json: bool
 ) -> None:
-    """Hold the rules against sample requests, without secrets, Redis or the network."""
+    """Hold the rules against sample requests, without secrets, Redis or the network.
+
+    CASES is a YAML list of requests, each with what to expect.
+    """
     from handraise.bot.config.faults import ConfigError
     from handraise.bot.reports.offline import open_offline
     from handraise.bot.reports.policy_tests import read_samples, run_samples
@@ -42,7 +49,7 @@ def run_cases(
         fail(visible(str(error)), 2)
     if as_json:
         print_json(verdicts)
-        raise typer.Exit(bool(verdicts.failures))
+        sys.exit(bool(verdicts.failures))
     out, failed = console(), len(verdicts.failures)
     for failure in verdicts.failures:
         out.print(f"FAIL {visible(failure.case)}", style="red")
@@ -52,4 +59,4 @@ def run_cases(
     if verdicts.unreached:
         out.print(f"No case reached: {', '.join(verdicts.unreached)}", style="yellow")
     out.print(f"{verdicts.cases - failed} passed, {failed} failed", style="red" if failed else "green")
-    raise typer.Exit(bool(failed))
+    sys.exit(bool(failed))

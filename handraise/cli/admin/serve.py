@@ -1,21 +1,18 @@
 """handraise serve"""
 
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
-from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, console, fail
+from handraise.cli.common import config_option, console, fail
 
 
-def serve(
-    config: ConfigOption = DEFAULT_CONFIG,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: int = 8420,
-    only: Annotated[
-        list[str] | None,
-        typer.Option(help="Run only these parts: api, timers, workers, sockets.", show_default=False),
-    ] = None,
-) -> None:
+@click.command()
+@config_option
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=int, default=8420, show_default=True)
+@click.option("--only", multiple=True, help="Run only these parts: api, timers, workers, sockets.")
+def serve(config: Path, host: str, port: int, only: tuple[str, ...]) -> None:
     """Run Redis, the API, the timers, the workers and the chat sockets."""
     from handraise.bot.serve.logs import set_up_logging
     from handraise.bot.serve.supervisor import PARTS, Supervisor

@@ -1,27 +1,31 @@
 """handraise stats"""
 
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from handraise.cli.admin.tables import print_table
-from handraise.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, console, open_desk, print_json
+from handraise.cli.common import config_option, console, json_option, open_commands, print_json
+from handraise.util.durations import duration
 
 if TYPE_CHECKING:
     from handraise.bot.reports.insights import Insights, Period
 
 
-def stats(
-    config: ConfigOption = DEFAULT_CONFIG,
-    days: Annotated[int, typer.Option(help="Today and the days before it, up to 366.")] = 30,
-    as_json: JsonOption = False,
-) -> None:
+@click.command()
+@config_option
+@click.option(
+    "--days", type=int, default=30, show_default=True, help="Today and the days before it, up to 366."
+)
+@json_option
+def stats(config: Path, days: int, as_json: bool) -> None:
     """Show how often agents ask, how fast people answer, and whether they still read."""
     from handraise.bot.commands.access import OPERATOR
     from handraise.bot.reports.insights import insights
 
-    desk = open_desk(config)
-    found = insights(desk.store, desk.setup, OPERATOR, desk.clock(), days)
+    commands = open_commands(config)
+    found = insights(commands.store, commands.setup, OPERATOR, commands.clock(), days)
     if as_json:
         print_json(found)
     elif found.total.requests or found.total.tasks:
@@ -35,10 +39,7 @@ def _percent(share: float | None, places: int = 0) -> str | None:
 
 
 def _duration(seconds: float | None) -> str | None:
-    if seconds is None:
-        return None
-    unit, size = ("h", 3600) if seconds >= 7200 else ("min", 60) if seconds >= 120 else ("s", 1)
-    return f"{seconds / size:.0f} {unit}"
+    return None if seconds is None else str(duration(seconds, exact=False))
 
 
 def _row(name: object, period: "Period") -> list[object]:

@@ -10,7 +10,7 @@ from typing import Any, get_args
 import click
 
 from handraise import Client, Decision, Paused, Refused, Unavailable
-from handraise.cli.plain import config_option, fail, json_option, print_json, read_pairs
+from handraise.cli.common import config_option, fail, json_option, print_json, read_pairs
 from handraise.model.request import Risk
 from handraise.privacy.invisible import visible
 from handraise.util import distribution, exact_json
@@ -127,11 +127,11 @@ def _client(config: Path, agent: str | None) -> Client:
         fail(
             "--agent reads the config, which only the service can. Set HANDRAISE_TOKEN instead.", BAD_REQUEST
         )
-    from handraise.bot.commands.handler import Desk
+    from handraise.bot.commands.handler import Commands
     from handraise.bot.config.faults import ConfigError
 
     try:
-        setup = Desk.open(config).setup
+        setup = Commands.open(config).setup
     except ConfigError as error:
         fail(visible(str(error)), BAD_REQUEST)
     tokens = {name: each.token[0] for name, each in setup.config.agents.items() if each.token}

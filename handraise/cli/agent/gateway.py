@@ -19,7 +19,7 @@ from handraise.agent_runtime.gateway.gate import Settings
 from handraise.agent_runtime.gateway.process import Process
 from handraise.agent_runtime.gateway.relay import Connect
 from handraise.agent_runtime.protocol.session import Session
-from handraise.cli.plain import fail
+from handraise.cli.common import fail
 from handraise.util.distribution import how_to_add
 
 USAGE = 2

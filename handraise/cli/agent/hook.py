@@ -14,7 +14,7 @@ from handraise.agent_runtime.hooks import pre_tool, settings
 from handraise.agent_runtime.hooks.client import CodingAgent
 from handraise.agent_runtime.hooks.clients import CLIENTS
 from handraise.agent_runtime.protocol.session import DEFAULT_URL
-from handraise.cli.plain import fail
+from handraise.cli.common import fail
 from handraise.util.distribution import how_to_add
 
 _SECONDS = 570

@@ -4,38 +4,54 @@ import re
 import secrets
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import get_args
 
-import typer
+import click
 
 from handraise.cli.common import fail
 from handraise.util.distribution import how_to_add
 from handraise.util.i18n import Locale
 
 
+@click.command()
+@click.option("--desktop", is_flag=True, help="Also offer the screen, mouse and keyboard.")
+@click.option(
+    "--allow",
+    multiple=True,
+    metavar="APP",
+    help="An application that may be seen and used. Repeat it, or give '*'.",
+)
+@click.option("--monitor", type=int, default=0, help="From 1; 0 is all of them in one picture.")
+@click.option(
+    "--redact/--no-redact",
+    default=None,
+    help="Insist on, or skip, redaction. By default it runs if OCR is installed.",
+)
+@click.option("--pattern", multiple=True, metavar="REGEX", help="More text to redact. Repeat it for several.")
+@click.option("--keep", multiple=True, metavar="KIND", help="A kind not to redact. Repeat it for several.")
+@click.option(
+    "--memory", type=click.Path(path_type=Path), help="A folder that remembers identified elements."
+)
+@click.option("--records", type=click.Path(path_type=Path), help="A folder for each session's HTML record.")
+@click.option("--requester", help="The person whom the agent acts for.")
+@click.option(
+    "--locale",
+    type=click.Choice(get_args(Locale)),
+    default="en",
+    show_default=True,
+    help="The language of the server's own questions.",
+)
 def mcp(
-    desktop: Annotated[
-        bool, typer.Option("--desktop", help="Also offer the screen, mouse and keyboard.")
-    ] = False,
-    allow: Annotated[
-        list[str] | None,
-        typer.Option(metavar="APP", help="An application that may be seen and used. Repeat it, or give '*'."),
-    ] = None,
-    monitor: Annotated[int, typer.Option(help="From 1; 0 is all of them in one picture.")] = 0,
-    redact: Annotated[
-        bool | None,
-        typer.Option(help="Insist on, or skip, redaction. By default it runs if OCR is installed."),
-    ] = None,
-    pattern: Annotated[
-        list[str] | None, typer.Option(metavar="REGEX", help="More text to redact. Repeat it for several.")
-    ] = None,
-    keep: Annotated[
-        list[str] | None, typer.Option(metavar="KIND", help="A kind not to redact. Repeat it for several.")
-    ] = None,
-    memory: Annotated[Path | None, typer.Option(help="A folder that remembers identified elements.")] = None,
-    records: Annotated[Path | None, typer.Option(help="A folder for each session's HTML record.")] = None,
-    requester: Annotated[str | None, typer.Option(help="The person whom the agent acts for.")] = None,
-    locale: Annotated[Locale, typer.Option(help="The language of the server's own questions.")] = "en",
+    desktop: bool,
+    allow: tuple[str, ...],
+    monitor: int,
+    redact: bool | None,
+    pattern: tuple[str, ...],
+    keep: tuple[str, ...],
+    memory: Path | None,
+    records: Path | None,
+    requester: str | None,
+    locale: Locale,
 ) -> None:
     """Serve MCP over stdio, as the agent that HANDRAISE_URL and HANDRAISE_TOKEN name."""
     from handraise import Client, HandraiseError

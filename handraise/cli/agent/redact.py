@@ -1,33 +1,39 @@
 """`handraise redact`: screenshots on disk, redacted as the SDK does before it sends one."""
 
-import os
+import sys
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from handraise.cli.common import JsonOption, console, fail, print_json
+from handraise.cli.common import console, fail, json_option, print_json
 from handraise.privacy.categories import KINDS
+from handraise.util.files import write_whole
 from handraise.util.problem import Problem, invalid
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp")
 
 
+@click.command()
+@click.argument("source", type=click.Path(path_type=Path), metavar="IN")
+@click.argument("target", type=click.Path(path_type=Path), metavar="OUT")
+@click.option(
+    "--pattern", multiple=True, help="A regular expression for more text to cover. Repeat for several."
+)
+@click.option(
+    "--keep",
+    multiple=True,
+    metavar="KIND",
+    help=f"Leave a kind in sight: {', '.join(KINDS)}. Repeat for several.",
+)
+@json_option
 def redact(
-    source: Annotated[Path, typer.Argument(metavar="IN", help="An image, or a folder of images.")],
-    target: Annotated[Path, typer.Argument(metavar="OUT", help="A .png file, or a folder.")],
-    pattern: Annotated[
-        list[str] | None,
-        typer.Option(help="A regular expression for more text to cover. Repeat for several."),
-    ] = None,
-    keep: Annotated[
-        list[str] | None,
-        typer.Option(metavar="KIND", help=f"Leave a kind in sight: {', '.join(KINDS)}. Repeat for several."),
-    ] = None,
-    as_json: JsonOption = False,
+    source: Path, target: Path, pattern: tuple[str, ...], keep: tuple[str, ...], as_json: bool
 ) -> None:
-    """Cover personal data and secrets in screenshots."""
+    """Cover personal data and secrets in screenshots.
+
+    IN is an image or a folder of images, and OUT a .png file or a folder.
+    """
     from PIL import Image
     from rich.progress import MofNCompleteColumn, Progress
 
@@ -35,7 +41,7 @@ def redact(
     from handraise.redaction import prepare_screenshot
 
     stderr = console(stderr=True)
-    patterns = pattern or []
+    patterns = list(pattern)
     try:
         jobs, others = _plan(source, target)
         # A bad pattern or a missing extra is said once, not for each file.
@@ -49,7 +55,8 @@ def redact(
         for path, output in progress.track(jobs.items(), description="Redacting"):
             try:
                 prepared = prepare_screenshot(path, redact=True, patterns=patterns, keep=keep or [])
-                _write(output, prepared.png)
+                output.parent.mkdir(parents=True, exist_ok=True)
+                write_whole(output, prepared.png)
             except (Problem, OSError) as error:
                 stderr.print(visible(f"{path}: {error}"), style="red")
                 results.append({"input": str(path), "error": str(error)})
@@ -60,11 +67,11 @@ def redact(
     if as_json:
         print_json(results)
     else:
-        typer.echo(visible(f"Redacted {len(jobs) - failed} of {len(jobs)} into {target}."))
+        click.echo(visible(f"Redacted {len(jobs) - failed} of {len(jobs)} into {target}."))
     if others:
         stderr.print(f"Files left out because they are not PNG, JPEG, WebP, GIF or BMP: {others}.")
     if failed:
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def _plan(source: Path, target: Path) -> tuple[dict[Path, Path], int]:
@@ -123,14 +130,3 @@ def _identity(path: Path) -> tuple[int, int]:
     """The same for two names of one file: links, or another letter case on macOS and Windows."""
     status = path.stat()
     return status.st_dev, status.st_ino
-
-
-def _write(path: Path, png: bytes) -> None:
-    """Whole or not at all, even if the run is interrupted."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".handraise-{os.getpid()}.part")
-    try:
-        partial.write_bytes(png)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

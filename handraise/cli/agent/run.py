@@ -15,7 +15,7 @@ import click
 
 from handraise import Decision, Refused
 from handraise.cli.agent.ask import BAD_REQUEST, NO, a_yes, question_options, read_arguments
-from handraise.cli.plain import fail
+from handraise.cli.common import fail
 from handraise.privacy.invisible import visible
 
 CANNOT_START = 126

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
+from handraise.cli.common import print_json
 from handraise.cli.people.requests import Service, service_options
-from handraise.cli.plain import print_json
 
 _person_option = click.option("--person", default="me", help="Someone else; for admins.")
 

@@ -1,9 +1,9 @@
 """`handraise overlay`"""
 
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Literal, get_args
 
-import typer
+import click
 
 from handraise.cli.common import fail
 from handraise.util.i18n import Locale
@@ -11,17 +11,28 @@ from handraise.util.i18n import Locale
 Corner = Literal["bottom-right", "bottom-left", "top-right", "top-left"]
 
 
-def overlay(
-    token: Annotated[
-        str,
-        typer.Option(
-            envvar="HANDRAISE_PERSON_TOKEN", prompt="Your token", hide_input=True, help="A person's token."
-        ),
-    ],
-    url: Annotated[str, typer.Option(envvar="HANDRAISE_URL", help="The server.")] = "http://127.0.0.1:8420",
-    corner: Annotated[Corner, typer.Option(help="Where the window stands.")] = "bottom-right",
-    locale: Annotated[Locale, typer.Option(help="The language of the buttons.")] = "en",
-) -> None:
+@click.command()
+@click.option(
+    "--token", envvar="HANDRAISE_PERSON_TOKEN", prompt="Your token", hide_input=True, help="A person's token."
+)
+@click.option(
+    "--url", default="http://127.0.0.1:8420", show_default=True, envvar="HANDRAISE_URL", help="The server."
+)
+@click.option(
+    "--corner",
+    type=click.Choice(get_args(Corner)),
+    default="bottom-right",
+    show_default=True,
+    help="Where the window stands.",
+)
+@click.option(
+    "--locale",
+    type=click.Choice(get_args(Locale)),
+    default="en",
+    show_default=True,
+    help="The language of the buttons.",
+)
+def overlay(token: str, url: str, corner: Corner, locale: Locale) -> None:
     """Show your waiting requests in a corner of the screen, without taking the focus."""
     from handraise.cli.people.api import Api, ApiError
 
@@ -43,6 +54,6 @@ def overlay(
         fail(str(error))
     except TclError as error:
         fail(f"The overlay needs a screen: {error}.")
-    typer.echo("The window appears when a request waits for you. Ctrl-C quits.", err=True)
+    click.echo("The window appears when a request waits for you. Ctrl-C quits.", err=True)
     with suppress(KeyboardInterrupt):
         window.run()

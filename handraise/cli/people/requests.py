@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from handraise.cli.plain import config_option, fail, json_option, print_json, read_pairs
+from handraise.cli.common import config_option, fail, json_option, print_json, read_pairs
 from handraise.util import distribution
 
 if TYPE_CHECKING:
-    from handraise.bot.commands.handler import Desk
+    from handraise.bot.commands.handler import Commands
     from handraise.cli.people.api import Api
     from handraise.engine.actions.verbs import Verb
     from handraise.model.view import Page, RequestView
@@ -42,20 +42,20 @@ class Service(NamedTuple):
         if not (token.isascii() and token.isprintable()):
             fail("A token is plain ASCII. Copy it again from the config or .env.", 2)
         if url is None and distribution.HAS_SERVICE:
-            from handraise.bot.commands.handler import Desk
+            from handraise.bot.commands.handler import Commands
 
-            url = Desk.open(self.config).setup.public_url
+            url = Commands.open(self.config).setup.public_url
         try:
             yield Api(url or DEFAULT_URL, token)
         except ApiError as error:
             fail(str(error))
 
-    def desk(self) -> "Desk":
+    def commands(self) -> "Commands":
         if not distribution.HAS_SERVICE:
             fail("Set HANDRAISE_TOKEN. Without it this reads the store, which only the service can.", 2)
-        from handraise.cli.common import open_desk
+        from handraise.cli.common import open_commands
 
-        return open_desk(self.config)
+        return open_commands(self.config)
 
 
 @click.command("list")
@@ -77,14 +77,20 @@ def list_requests(
     elif mine:
         fail("--mine needs your token: set HANDRAISE_TOKEN.", 2)
     else:
-        desk = Service(**where).desk()
+        commands = Service(**where).commands()
         from handraise.bot.commands.access import OPERATOR, list_cases
         from handraise.engine.serializers import person_view
 
         cases, after = list_cases(
-            desk.store, desk.setup, OPERATOR, desk.clock(), status=wanted, limit=limit, cursor=cursor
+            commands.store,
+            commands.setup,
+            OPERATOR,
+            commands.clock(),
+            status=wanted,
+            limit=limit,
+            cursor=cursor,
         )
-        page = Page([person_view(case, desk.setup, desk.clock()) for case in cases], after)
+        page = Page([person_view(case, commands.setup, commands.clock()) for case in cases], after)
     if as_json:
         return print_json(page)
     print_page(page, "No requests." if wanted is None else f"No {wanted} requests.")
@@ -114,12 +120,14 @@ def show(request_id: str, as_json: bool, **where: Any) -> None:
         with Service(**where).api() as api:
             view = api.read(request_id)
     else:
-        desk = Service(**where).desk()
+        commands = Service(**where).commands()
         from handraise.bot.commands.access import OPERATOR, visible_case
         from handraise.engine.serializers import person_view
 
         view = person_view(
-            visible_case(desk.store, desk.setup, OPERATOR, request_id, desk.clock()), desk.setup, desk.clock()
+            visible_case(commands.store, commands.setup, OPERATOR, request_id, commands.clock()),
+            commands.setup,
+            commands.clock(),
         )
     return print_json(view) if as_json else _print(view)
 

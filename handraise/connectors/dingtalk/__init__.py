@@ -1,1 +1,1 @@
-"""DingTalk. docs/dingtalk.md has the set-up."""
+"""DingTalk. docs/guides/dingtalk.md has the set-up."""

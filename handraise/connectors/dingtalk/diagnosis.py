@@ -1,16 +1,16 @@
 """What `handraise doctor` can learn about a DingTalk app without posting anything."""
 
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from handraise.connectors.base import Contact, DeliveryError, Finding
+from handraise.connectors.diagnosis import NOT_CHECKED, run_check
 from handraise.connectors.dingtalk.api import Api
 from handraise.connectors.dingtalk.errors import NO_PERMISSION, PUBLISH, DingTalkError
 from handraise.connectors.dingtalk.people import People
 from handraise.connectors.dingtalk.settings import DingTalkSettings
 
-_NOT_CHECKED = "Not checked; `handraise doctor --send` tries it."
 _MONTHLY_CALLS, _MONTHLY_MESSAGES, _CALLS_PER_CARD = 5000, 3000, 4
 _ASK = "The robot tells their id to whoever writes to it."
 
@@ -22,26 +22,20 @@ def diagnose(
     addresses: Sequence[str],
     contacts: Sequence[Contact],
 ) -> list[Finding]:
-    credentials = _try("credentials", api.token.get)
+    credentials = run_check("credentials", api.token.get)
     if not credentials.ok:
         return [credentials]
     return [
         credentials,
-        _try("Stream", api.stream_ticket),
-        _try("card template", partial(_create_undelivered, api, settings.card_template, "msgTitle")),
-        _try("form template", partial(_create_undelivered, api, settings.form_template, "question_title")),
+        run_check("Stream", api.stream_ticket),
+        run_check("card template", partial(_create_undelivered, api, settings.card_template, "msgTitle")),
+        run_check(
+            "form template", partial(_create_undelivered, api, settings.form_template, "question_title")
+        ),
         _quota(len(contacts)),
         *map(_group, addresses),
         *(_person(people, contact) for contact in contacts),
     ]
-
-
-def _try(subject: str, call: Callable[[], object]) -> Finding:
-    try:
-        call()
-    except DeliveryError as error:
-        return Finding(False, subject, str(error))
-    return Finding(True, subject)
 
 
 def _create_undelivered(api: Api, template: str, title: str) -> None:
@@ -68,7 +62,7 @@ def _quota(people: int) -> Finding:
 def _group(address: str) -> Finding:
     # DingTalk says whether the robot is in a group only when something is posted there.
     if address.startswith("cid"):
-        return Finding(True, f"group {address}", _NOT_CHECKED)
+        return Finding(True, f"group {address}", NOT_CHECKED)
     return Finding(
         False, f"group {address}", "A group's id starts with cid. @-mention the robot there to get it."
     )

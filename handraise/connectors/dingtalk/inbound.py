@@ -1,8 +1,6 @@
 """Turns DingTalk's clicks and messages into calls on the bot."""
 
 import logging
-import threading
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -10,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from handraise.connectors.background import reply_later
 from handraise.connectors.base import DeliveryError, Front, Message, Press, TooLarge
 from handraise.connectors.card import Card
 from handraise.connectors.dingtalk import form, render
@@ -97,13 +96,13 @@ class Events:
             return {}
         if not reply.ok:
             # DingTalk has no toast.
-            _afterwards(partial(self._tell, account, reply.text or "\n".join(reply.errors.values())))
+            reply_later(partial(self._tell, account, reply.text or "\n".join(reply.errors.values())))
         card = reply.card
         if card is None or (card.is_open and not reply.ok):
             return {}
         if card.is_open and button.startswith(OPENS_FORM):
             space = Space(click.space_id, is_group=True) if track.in_group else Space(account)
-            _afterwards(partial(self._open_form, space, track, card, account))
+            reply_later(partial(self._open_form, space, track, card, account))
             return {}
         return _answer(track, card)
 
@@ -122,7 +121,7 @@ class Events:
             )
         )
         if is_member and not reply.replayed:
-            _afterwards(partial(self._tell, account, reply.text))
+            reply_later(partial(self._tell, account, reply.text))
 
     def _is_emptied(self, data: Json, corp_id: object, user_id: object) -> bool:
         """Past the month's Stream messages, DingTalk sends each with an error code and no content."""
@@ -177,15 +176,3 @@ def _answer(track: Track, card: Card) -> Json:
             values = render.answer_variables(card)
         return {"cardUpdateOptions": {"updateCardDataByKey": True}, "cardData": {"cardParamMap": values}}
     return {}
-
-
-def _afterwards(send: Callable[[], None]) -> None:
-    """DingTalk wants its answer in 2 s, and a send can take longer."""
-
-    def run() -> None:
-        try:
-            send()
-        except DeliveryError as error:
-            log.warning("Could not answer in DingTalk: %s", error)
-
-    threading.Thread(target=run, daemon=True).start()

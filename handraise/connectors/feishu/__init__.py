@@ -1,1 +1,1 @@
-"""Feishu and Lark. docs/feishu.md has the set-up."""
+"""Feishu and Lark. docs/guides/feishu.md has the set-up."""

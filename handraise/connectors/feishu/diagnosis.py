@@ -5,6 +5,7 @@ from functools import partial
 from urllib.parse import quote
 
 from handraise.connectors.base import Contact, DeliveryError, Finding
+from handraise.connectors.diagnosis import run_check
 from handraise.connectors.feishu import people
 from handraise.connectors.feishu.api import Api
 from handraise.connectors.feishu.errors import NO_SCOPE, PUBLISH, SUBSCRIBE, FeishuError
@@ -56,13 +57,11 @@ def diagnose(
 
 def _run(subject: str, check: Check, *, optional: bool = False) -> Finding:
     """An `optional` check needs a scope that cards do not, so lacking it is no fault."""
-    try:
-        fault = check()
-    except DeliveryError as error:
-        if optional and isinstance(error, FeishuError) and error.code in NO_SCOPE:
-            return Finding(True, subject, f"Not checked; `handraise doctor --send` tries it. {error}")
-        fault = str(error)
-    return Finding(fault is None, subject, fault or "")
+    return run_check(
+        subject,
+        lambda: (not (fault := check()), fault or ""),
+        excused=lambda error: optional and isinstance(error, FeishuError) and error.code in NO_SCOPE,
+    )
 
 
 def _socket(api: Api) -> None:

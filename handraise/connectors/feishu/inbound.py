@@ -1,7 +1,6 @@
 """Turns Feishu's clicks and messages into calls on the bot, whichever way they arrived."""
 
 import logging
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -9,7 +8,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from handraise.connectors.base import DeliveryError, Front, Message, Press, TooLarge
+from handraise.connectors.background import reply_later
+from handraise.connectors.base import Front, Message, Press, TooLarge
 from handraise.connectors.feishu.form import inputs_from
 from handraise.connectors.feishu.render import Copy, render
 from handraise.util.problem import Problem
@@ -159,15 +159,8 @@ class Events:
             )
         )
         if reply.text and not reply.replayed:
-            # Feishu wants its acknowledgement in 3 s, and a send can take longer.
-            threading.Thread(target=self._answer, args=(account, reply.text), daemon=True).start()
+            reply_later(self._tell, account, reply.text)
         return Handled(replayed=reply.replayed)
-
-    def _answer(self, account: str, text: str) -> None:
-        try:
-            self._tell(account, text)
-        except DeliveryError as error:
-            log.warning("Could not answer %s in Feishu: %s", account, error)
 
 
 def _words(posted: _Posted) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from handraise.connectors.base import Contact, DeliveryError, Finding
+from handraise.connectors.diagnosis import run_check
 from handraise.connectors.slack.api import APP_TOKEN_FIX, FIXES, Api
 
 _NO_DUPLICATES = "preventing a second card after a crash"
@@ -41,13 +42,7 @@ def diagnose(
         checks.append(("app_token", partial(_app_token, api, token.get_secret_value())))
     checks += [(f"channel {address}", partial(_channel, api, address)) for address in addresses]
     checks += [(contact.person, partial(_person, api, find, contact)) for contact in contacts]
-    for subject, check in checks:
-        try:
-            ok, detail = check()
-        except DeliveryError as error:
-            ok, detail = False, str(error)
-        findings.append(Finding(ok, subject, detail))
-    return findings
+    return findings + [run_check(subject, check) for subject, check in checks]
 
 
 def _scopes(granted: str) -> Finding:

@@ -6,7 +6,6 @@ Slack runs afterwards in a thread of its own.
 
 import logging
 import re
-import threading
 from collections.abc import Callable
 from html import unescape
 from typing import Any
@@ -16,6 +15,7 @@ from msgspec import Struct
 from slack_bolt import App, BoltRequest, BoltResponse
 from slack_bolt.authorization import AuthorizeResult
 
+from handraise.connectors.background import reply_later
 from handraise.connectors.base import DeliveryError, Front, Message, Press, Reply
 from handraise.connectors.card import Card
 from handraise.connectors.slack import views
@@ -86,11 +86,11 @@ class Inbound:
         if reply.replayed:
             return _replayed(request)
         if reply.dialog:
-            _later(self._open, click, origin, reply.dialog)
+            reply_later(self._open, click, origin, reply.dialog)
         elif click.view and (click.view.type == "modal" or not reply.ok):
-            _later(self._notify_in_view, click, origin, reply)
+            reply_later(self._notify_in_view, click, origin, reply)
         else:
-            _later(self._follow_up, click.user.id, origin, reply.text)
+            reply_later(self._follow_up, click.user.id, origin, reply.text)
         return _ack()
 
     def submitted(self, request: BoltRequest) -> BoltResponse:
@@ -111,25 +111,25 @@ class Inbound:
             # On top of the form, so that going back finds what was typed.
             shown = views.notice(_said(reply), view.private_metadata)
             return _ack({"response_action": "push", "view": shown})
-        _later(self._follow_up, account, origin, reply.text)
+        reply_later(self._follow_up, account, origin, reply.text)
         return _ack({"response_action": "clear"})
 
     def commanded(self, request: BoltRequest) -> BoltResponse:
         # The answer goes to the response_url, where a replay of this callback cannot read it.
         command = msgspec.convert(request.body, Command)
         if not (text := _as_typed(command.text)):
-            _later(self._list, command.user_id, command.response_url, False)
+            reply_later(self._list, command.user_id, command.response_url, False)
             return _ack()
         reply = self._front.message(Message(account=command.user_id, event_id=command.trigger_id, text=text))
         if reply.replayed:
             return _replayed(request)
-        _later(self._follow_up, command.user_id, Origin(response_url=command.response_url), reply.text)
+        reply_later(self._follow_up, command.user_id, Origin(response_url=command.response_url), reply.text)
         return _ack()
 
     def visited(self, request: BoltRequest) -> BoltResponse:
         visit = msgspec.convert(request.body["event"], HomeVisit)
         if visit.tab == "home":
-            _later(self._publish_home, visit.user)
+            reply_later(self._publish_home, visit.user)
         return _ack()
 
     def typed(self, request: BoltRequest) -> BoltResponse:
@@ -161,7 +161,7 @@ class Inbound:
         if reply.replayed:
             return _replayed(request)
         if reply.text:
-            _later(self._answer_words, words, reply.text)
+            reply_later(self._answer_words, words, reply.text)
         return _ack()
 
     def _press(
@@ -277,16 +277,6 @@ def _short(text: str) -> list[Block]:
 
 def _said(reply: Reply) -> list[Block]:
     return _short(reply.text or "\n".join(reply.errors.values()) or "✓")
-
-
-def _later(call: Callable[..., None], *arguments: Any) -> None:
-    def run() -> None:
-        try:
-            call(*arguments)
-        except DeliveryError as error:
-            log.warning("A private answer did not reach Slack: %s", error)
-
-    threading.Thread(target=run, name="slack-answer", daemon=True).start()
 
 
 def _ack(body: dict[str, Any] | None = None) -> BoltResponse:

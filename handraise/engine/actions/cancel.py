@@ -2,10 +2,11 @@
 
 from msgspec.structs import replace
 
-from handraise.engine.actions.decide import require_open
+from handraise.engine.actions.checks import require_open
 from handraise.engine.change import Change
 from handraise.model.case import YES, Decision, Obsolete
 from handraise.model.commands import Cancel, Replace
+from handraise.model.kinds import kind_of
 from handraise.model.request import can_be_rejoined
 from handraise.util.problem import Problem
 
@@ -37,7 +38,7 @@ def give_way(change: Change, command: Replace) -> None:
     case = change.case
     claim = case.claims.get("act")
     came_to_nothing = case.undo is not None or (claim and claim.result and not claim.result.ok)
-    if claim is not None and case.request.kind == "approve" and not came_to_nothing:
+    if claim is not None and kind_of(case.request).permits and not came_to_nothing:
         detail = (
             f"revises names {case.id}, which was already claimed and so cannot be replaced."
             " Report that it failed, or leave revises out to ask for a second action."

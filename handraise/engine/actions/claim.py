@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from handraise.engine.actions.decide import require_eligible
+from handraise.engine.actions.checks import require_eligible
 from handraise.engine.change import Change
 from handraise.model.case import YES, Claim, Result, Undo
 from handraise.model.commands import Actor, Report, TakeClaim

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from handraise.engine.actions.decide import require_open
+from handraise.engine.actions.checks import require_open
 from handraise.engine.approvers.eligibility import may_see
 from handraise.engine.change import Change
 from handraise.model.case import Case, Comment

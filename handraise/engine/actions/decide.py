@@ -1,23 +1,27 @@
-"""A person's answer: may they give it, does it fit, and does it close the case?"""
+"""A person's answer: does it fit, and does it close the case?"""
 
 from contextlib import suppress
-from functools import reduce
 from typing import Any
 
 from msgspec.structs import replace
 
 from handraise.engine import tasks
 from handraise.engine.actions import grant, judge, void
+from handraise.engine.actions.checks import (
+    has_spent_link,
+    require_approver,
+    require_sign_in,
+)
 from handraise.engine.approvers import escalation
-from handraise.engine.approvers.eligibility import eligible, on_behalf_of, quorums, rule_of, rules_of
-from handraise.engine.approvers.quorum import Seats
+from handraise.engine.approvers.eligibility import eligible, on_behalf_of, quorums, rules_of
+from handraise.engine.approvers.quorum import Quorum
 from handraise.engine.approvers.stages import require_routable
 from handraise.engine.change import Change
 from handraise.engine.notes import add_note, with_notes
-from handraise.engine.policy import Policy
 from handraise.model.case import YES, Approval, Case, Decision, Grace, Status
 from handraise.model.commands import Actor, Answer, Decide
 from handraise.model.form import checked_values, edit_fields, fault, form_fields, normal
+from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.privacy.cases import shown_values
 from handraise.privacy.detectors import mask_secrets
@@ -25,94 +29,6 @@ from handraise.privacy.masking import HIDDEN, meanings, without_secrets
 from handraise.util import exact_json, limits
 from handraise.util.i18n import Phrase
 from handraise.util.problem import Problem, invalid, invalid_fields, too_large
-
-
-def _deciders(decision: Decision, policy: Policy) -> Phrase | str:
-    name = policy.display_name
-    people = [
-        Phrase("{who} (for {other})", who=name(each), other=name(decision.on_behalf_of[each]))
-        if each in decision.on_behalf_of
-        else name(each)
-        for each in decision.by
-    ]
-    return reduce(
-        lambda first, second: Phrase("{first}, {second}", first=first, second=second), people or [""]
-    )
-
-
-def decision_phrase(decision: Decision, policy: Policy) -> Phrase:
-    who = _deciders(decision, policy)
-    if decision.revocation is not None:
-        return Phrase("Approval taken back by {who}", who=policy.display_name(decision.revocation.by))
-    if decision.withdrawn is not None:
-        return {
-            "replaced": Phrase("Withdrawn: the agent replaced it with a new request"),
-            "task_ended": Phrase("Withdrawn: its task has ended"),
-        }[decision.withdrawn]
-    if decision.status == "cancelled":
-        return Phrase("Task stopped by {who}", who=who) if who else Phrase("Withdrawn by the agent")
-    if decision.grant is not None:
-        return Phrase("Approved under a grant of {who}", who=who)
-    if who:
-        return {
-            "approved": Phrase("Approved by {who}", who=who),
-            "rejected": Phrase("Rejected by {who}", who=who),
-            "answered": Phrase("Answered by {who}", who=who),
-            "returned": Phrase("Sent back by {who}", who=who),
-        }[decision.status]
-    return {
-        "approved": Phrase("Went ahead under a rule"),
-        "answered": Phrase("Answered by a rule"),
-        "rejected": Phrase("Refused by a rule"),
-        "skipped": Phrase("Skipped: nobody answered in time"),
-        "expired": Phrase("Expired: nobody answered in time"),
-        "noted": Phrase("For your information"),
-    }[decision.status]
-
-
-def require_open(case: Case, policy: Policy) -> None:
-    if case.decision is not None:
-        detail = Phrase("This is already closed. {outcome}.", outcome=decision_phrase(case.decision, policy))
-        raise Problem(409, "closed", detail, request_status=case.status, by=case.decision.by)
-
-
-def require_eligible(case: Case, person: str, policy: Policy, now: float) -> None:
-    people = eligible(case, policy, now)
-    if person in people:
-        return
-    who = ", ".join(map(policy.display_name, people))
-    if not people:
-        detail = Phrase("Nobody can decide this at the moment. Ask an admin to check its rule.")
-    elif any(person in filled for track in case.tracks for filled in track.passed.values()):
-        detail = Phrase("You approved an earlier stage. It is now up to {who}.", who=who)
-    elif person == case.request.requester:
-        detail = Phrase("The agent acts for you, so someone else must decide: {who}.", who=who)
-    else:
-        detail = Phrase("You cannot decide this. These people can: {who}.", who=who)
-    raise Problem(403, "not_eligible", detail, eligible=people)
-
-
-def needs_sign_in(case: Case, policy: Policy) -> bool:
-    rules = [rule_of(case, case.rule, policy), *rules_of(case, policy)]
-    return case.request.risk == "critical" or any(rule and rule.require_sign_in for rule in rules)
-
-
-def has_spent_link(case: Case, actor: Actor) -> bool:
-    """A mail can be forwarded, so its link gives one answer to a revision."""
-    taken_back = (
-        each.person for each in case.voided if (each.by, each.revision) == (each.person, case.revision)
-    )
-    return not actor.signed_in and actor.person in (*void.yes_sayers(case), *taken_back)
-
-
-def require_sign_in(change: Change, actor: Actor) -> None:
-    if not actor.signed_in and needs_sign_in(change.case, change.policy):
-        raise Problem(403, "sign_in", Phrase("This request needs a real sign-in; a link is not enough."))
-
-
-def require_approver(change: Change, actor: Actor) -> None:
-    require_open(change.case, change.policy)
-    require_eligible(change.case, actor.person, change.policy, change.now)
 
 
 def decide(change: Change, command: Decide) -> None:
@@ -157,11 +73,12 @@ def _check_answer(change: Change, command: Decide, feedback: str | None) -> None
     exact_json.check_plain([answer.args, answer.values], "The answer")
     if len(exact_json.encode(answer)) > limits.FIELD_BYTES:
         raise too_large("An answer may be 256 KB. Shorten it.")
-    yes = "approve" if case.request.kind == "approve" else "answer"
+    kind = kind_of(case.request)
+    yes = kind.yes
     if answer.verdict not in (yes, "reject", "return"):
         raise invalid(f"A request of kind {case.request.kind!r} takes the verdict {yes!r}, reject or return.")
-    for name, kind in (("args", "approve"), ("choice", "choose"), ("values", "input")):
-        if getattr(answer, name) and (case.request.kind != kind or answer.verdict != yes):
+    for name in ("args", "choice", "values"):
+        if getattr(answer, name) and (name != kind.answer_field or answer.verdict != yes):
             raise invalid(f"{name} does not go with this verdict on this kind of request. Leave it out.")
     if answer.grant is not None and answer.verdict != "approve":
         raise invalid("grant goes with the verdict approve. Leave it out.")
@@ -263,7 +180,7 @@ def _answer(change: Change, command: Decide, feedback: str | None) -> None:
         detail = Phrase("Its rule has changed, and other people are now asked.")
         change.refuse(Problem(403, "not_eligible", detail), command.actor, "Decide")
         return
-    if request.kind == "choose":
+    if kind_of(request).has_options:
         options = options_of(request)
         option = next((each for each in options if each.id == answer.choice), None)
         if option is None:
@@ -328,7 +245,7 @@ def _count(change: Change, actor: Actor, feedback: str | None) -> bool:
     return bool(found)
 
 
-def _close_approved(change: Change, command: Decide, found: list[Seats]) -> None:
+def _close_approved(change: Change, command: Decide, found: list[Quorum]) -> None:
     filled: dict[str, str] = {}
     for seats in found:
         earlier = (each for stage, each in seats.track.passed.items() if stage != seats.track.stage)
@@ -386,7 +303,7 @@ def _route_again(change: Change, *, edited: bool) -> None:
         change.set(tracks=[replace(each, passed={}) for each in kept])
     escalation.follow_config(change)
     is_new = all(track.rule != rule.name for track in change.case.tracks)
-    takes_one_answer = case.request.kind != "approve"
+    takes_one_answer = not kind_of(case.request).permits
     if rule.asks and (edited or is_new or (takes_one_answer and rule.stages)):
         require_routable(change.case, rule, change.policy, change.now)
     if rule.asks and is_new:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from handraise.engine.actions.decide import require_approver
+from handraise.engine.actions.checks import require_approver
 from handraise.engine.approvers import escalation
 from handraise.engine.approvers.eligibility import quorums
 from handraise.engine.change import Change

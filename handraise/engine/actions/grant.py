@@ -6,15 +6,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from handraise.engine.approvers.eligibility import governing, is_admin
-from handraise.engine.approvers.quorum import Seats
+from handraise.engine.approvers.quorum import Quorum
 from handraise.engine.approvers.stages import stages_of, standing
 from handraise.engine.change import Change
 from handraise.engine.policy import Policy
 from handraise.engine.rule import Rule, seconds_in
 from handraise.model.case import Case, Grant, GrantEnd, Track
 from handraise.model.commands import Actor, Decide
+from handraise.model.kinds import kind_of
 from handraise.model.task import Task
 from handraise.util import exact_json
+from handraise.util.durations import duration
 from handraise.util.i18n import Phrase
 from handraise.util.problem import Problem, invalid_fields
 
@@ -37,7 +39,7 @@ def same_values(case: Case, paths: list[str]) -> dict[str, Any]:
 def scope_of(case: Case, rule: Rule) -> str | None:
     """Equal for the requests that one grant covers. None where no grant can."""
     request = case.request
-    if rule.grants is None or request.kind != "approve" or request.risk == "critical":
+    if rule.grants is None or not kind_of(request).permits or request.risk == "critical":
         return None
     values = same_values(case, rule.grants.same)
     if values.keys() != set(rule.grants.same):
@@ -58,7 +60,7 @@ def decides_alone(case: Case, rule: Rule, grant: Grant, policy: Policy, now: flo
     if (first := _first_stage(case, rule, policy)) is None:
         return False
     anew = replace(case, approvals=[], hand_overs=[])
-    seats = Seats(anew, replace(first[0], reached=grant.step), first[1], policy, now)
+    seats = Quorum(anew, replace(first[0], reached=grant.step), first[1], policy, now)
     holder = seats.seat_for(policy.person_named(grant.by) or grant.by)
     return holder is not None and seats.helps(holder)
 
@@ -87,14 +89,6 @@ def usual_length(rule: Rule) -> int:
     return min(_USUAL_SECONDS, lengths(rule)[-1])
 
 
-def length_phrase(seconds: float) -> Phrase:
-    if seconds % 3600 == 0:
-        return Phrase("{count} h", count=int(seconds // 3600))
-    if seconds % 60 == 0:
-        return Phrase("{count} min", count=int(seconds // 60))
-    return Phrase("{count} s", count=format(seconds, "g"))
-
-
 def give(change: Change, before: Case, command: Decide) -> None:
     """Follows the yes that it comes with. A refusal undoes that too."""
     case, actor, policy = change.case, command.actor, change.policy
@@ -118,7 +112,7 @@ def give(change: Change, before: Case, command: Decide) -> None:
         raise Problem(409, "stale", detail, revision=case.revision)
     seconds = seconds_in(command.answer.grant or "")
     if not seconds or seconds > rule.grants.max:
-        most = length_phrase(rule.grants.max)
+        most = duration(rule.grants.max)
         raise _refusal(Phrase("Give a length such as 15m, of at most {most}.", most=most))
     grant = Grant(actor.person, actor.via, seconds, scope, rule.grants.same, case.tracks[0].reached)
     if not decides_alone(case, rule, grant, policy, change.now):

@@ -8,6 +8,7 @@ from handraise.engine.approvers.stages import has_next_stage
 from handraise.engine.policy import Policy
 from handraise.engine.rule import Rule
 from handraise.model.case import Case, Grant
+from handraise.model.kinds import kind_of
 from handraise.util.i18n import Phrase
 from handraise.util.problem import Problem
 
@@ -47,7 +48,7 @@ def objection(
     found = quorums(case, policy, now)
     if not found or any(has_next_stage(case, each.track, each.rule, policy) for each in found):
         return short
-    if case.request.kind == "approve":
+    if kind_of(case.request).permits:
         return None if all(each.is_met for each in found) else short
     people = {policy.person_named(each) or each for each in by}
     return None if any(people.intersection(each.eligible) for each in found) else short

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from handraise.engine.actions import void
-from handraise.engine.actions.decide import require_open
+from handraise.engine.actions.checks import require_open
 from handraise.engine.approvers import escalation
 from handraise.engine.approvers.eligibility import is_admin
 from handraise.engine.change import Change

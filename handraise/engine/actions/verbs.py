@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from handraise.engine import tasks
 from handraise.engine.actions import claim, comment, delegate, grant, revoke
-from handraise.engine.actions.decide import has_spent_link, require_approver, require_open
+from handraise.engine.actions.checks import has_spent_link, require_approver, require_open
 from handraise.engine.approvers import escalation
 from handraise.engine.approvers.eligibility import (
     can_escalate,

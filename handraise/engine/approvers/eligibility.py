@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from handraise.engine.approvers.quorum import Seats
+from handraise.engine.approvers.quorum import Quorum
 from handraise.engine.approvers.stages import standing
 from handraise.engine.policy import Policy
 from handraise.engine.rule import Rule
@@ -35,8 +35,8 @@ def rules_of(case: Case, policy: Policy) -> list[Rule]:
     return [rule for _, rule in governing(case, policy)]
 
 
-def quorums(case: Case, policy: Policy, now: float) -> list[Seats]:
-    return [Seats(case, track, rule, policy, now) for track, rule in governing(case, policy)]
+def quorums(case: Case, policy: Policy, now: float) -> list[Quorum]:
+    return [Quorum(case, track, rule, policy, now) for track, rule in governing(case, policy)]
 
 
 def eligible(case: Case, policy: Policy, now: float) -> list[str]:
@@ -77,14 +77,14 @@ def waiting_for(case: Case, policy: Policy, now: float) -> list[str]:
     return list(dict.fromkeys(person for seats in unmet for person in seats.of_use(seats.holders)))
 
 
-def on_behalf_of(found: list[Seats], person: str) -> str | None:
+def on_behalf_of(found: list[Quorum], person: str) -> str | None:
     """In whose place this person would answer, unless it is their own."""
     by_need = sorted(found, key=lambda seats: seats.is_met)
     holder = next(filter(None, (seats.seat_for(person) for seats in by_need)), None)
     return None if holder == person else holder
 
 
-def has_later_people(seats: Seats) -> bool:
+def has_later_people(seats: Quorum) -> bool:
     return bool(seats.of_use_in(seats.rule.ladder[seats.track.step + 1 :]))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from handraise.engine.approvers.eligibility import governing, has_later_people, quorums
-from handraise.engine.approvers.quorum import Seats
+from handraise.engine.approvers.quorum import Quorum
 from handraise.engine.approvers.stages import has_next_stage, standing
 from handraise.engine.change import Change
 from handraise.engine.policy import Policy
@@ -32,8 +32,8 @@ def start(change: Change, rule: Rule) -> None:
     enter(change, *standing(change.case, Track(rule.name), rule, change.policy), 0, 0)
 
 
-def _seats(change: Change, track: Track, rule: Rule) -> Seats:
-    return Seats(change.case, track, rule, change.policy, change.now)
+def _seats(change: Change, track: Track, rule: Rule) -> Quorum:
+    return Quorum(change.case, track, rule, change.policy, change.now)
 
 
 def enter(change: Change, track: Track, rule: Rule, index: int, round: int) -> None:
@@ -95,7 +95,7 @@ def _pass_the_end(change: Change, track: Track, rule: Rule, index: int, round: i
         strand(change)
 
 
-def _is_stuck(change: Change, seats: Seats) -> bool:
+def _is_stuck(change: Change, seats: Quorum) -> bool:
     nobody_left = not (seats.is_met or seats.of_use_in(seats.rule.ladder))
     return nobody_left or (_all_failed(change, seats.track) and not has_later_people(seats))
 
@@ -135,7 +135,7 @@ def move_on(change: Change, track: Track, rule: Rule, reason: str, by: str | Non
     enter(change, track, rule, index, round)
 
 
-def pass_stages(change: Change, found: list[Seats]) -> bool:
+def pass_stages(change: Change, found: list[Quorum]) -> bool:
     """Move each track whose quorum is met to its next stage. True once all are met at their last."""
     met = [seats for seats in found if seats.is_met]
     going_on = [each for each in met if has_next_stage(change.case, each.track, each.rule, change.policy)]

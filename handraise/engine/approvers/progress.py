@@ -4,12 +4,13 @@ from handraise.engine.approvers.eligibility import quorums
 from handraise.engine.approvers.stages import stages_of
 from handraise.engine.policy import Policy
 from handraise.model.case import YES, Case
+from handraise.model.kinds import kind_of
 from handraise.model.view import StageView
 
 
 def chain_of(case: Case, policy: Policy, now: float) -> list[StageView]:
     """Empty where no rule of the case has stages. A closed case shows what happened, whatever the config."""
-    if case.request.kind == "notify" or not any(track.stage for track in case.tracks):
+    if not kind_of(case.request).asks or not any(track.stage for track in case.tracks):
         return []
     return _open(case, policy, now) if case.is_open else _closed(case)
 

@@ -11,6 +11,7 @@ from functools import cached_property
 from handraise.engine.policy import Policy
 from handraise.engine.rule import Lookup, Rule, Step
 from handraise.model.case import Case, Track
+from handraise.model.kinds import kind_of
 from handraise.util.problem import Problem
 
 
@@ -41,7 +42,7 @@ def seat(people: Sequence[str], seats: Sequence[Collection[str]]) -> set[str]:
     return {person for person in people if place(person, set())}
 
 
-class Seats:
+class Quorum:
     def __init__(self, case: Case, track: Track, rule: Rule, policy: Policy, now: float) -> None:
         """`rule` is at the track's stage."""
         self.track, self.rule = track, rule
@@ -147,7 +148,7 @@ class Seats:
         )
 
     def helps(self, holder: str) -> bool:
-        if not self._roles or self.is_met or self._case.request.kind != "approve":
+        if not self._roles or self.is_met or not kind_of(self._case.request).permits:
             return True
         return len(self._seated([*self._filled, holder])) > len(self.counted)
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from handraise.engine.policy import Policy
 from handraise.engine.rule import Lookup, Rule, Stage
 from handraise.model.case import Case, Track
+from handraise.model.kinds import kind_of
 from handraise.util.i18n import Phrase
 from handraise.util.problem import Problem
 
@@ -51,7 +52,7 @@ def require_routable(case: Case, rule: Rule, policy: Policy, now: float) -> None
             rule=repr(rule.name),
         )
         raise Problem(422, "rule_error", detail, rule=rule.name)
-    if len(stages) > 1 and case.request.kind in ("choose", "input"):
+    if len(stages) > 1 and kind_of(case.request).takes_answer:
         detail = Phrase(
             "The rule {rule} has stages, and one answer would skip them. Ask for an approval instead.",
             rule=repr(rule.name),

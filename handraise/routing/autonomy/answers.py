@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from handraise.model.case import YES, Case
+from handraise.model.kinds import kind_of
 from handraise.util import exact_json
 
 _ANSWERS = ("approved", "answered", "rejected", "returned")
@@ -36,7 +37,7 @@ def plain_answer(case: Case) -> Any:
         return None
     if case.editors or is_corrected(case):
         return None
-    return {"choose": decision.choice, "input": decision.values}.get(case.request.kind, True)
+    return kind_of(case.request).given(decision)
 
 
 def is_corrected(case: Case) -> bool:
@@ -47,7 +48,7 @@ def is_corrected(case: Case) -> bool:
 def agreed(case: Case) -> bool | None:
     """Whether people took what the agent proposed, unchanged. None if either side said nothing."""
     request = case.request
-    proposed = True if request.kind == "approve" else request.suggested
+    proposed = kind_of(request).proposed(request)
     if proposed is None or not by_people(case):
         return None
     return exact_json.same(plain_answer(case), proposed)

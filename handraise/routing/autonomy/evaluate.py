@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from handraise.engine.lifecycle import Ruling
 from handraise.engine.rule import Rule
+from handraise.model.kinds import kind_of
 from handraise.model.request import Request
 from handraise.routing.autonomy.budget import EXACT, Charge, budget_charge
 from handraise.routing.autonomy.calibration import Calibration, reaches
@@ -40,7 +41,7 @@ def judge(agent: str, request: Request, rule: Rule, knowledge: Knowledge, moment
     """The ruling. Where it goes ahead, its budget and cap are used up in `knowledge`."""
     if rule.autonomy == "deny":
         return Ruling("deny")
-    if request.kind == "notify":
+    if not kind_of(request).asks:
         return Ruling("allow" if rule.autonomy == "allow" else "notify")
     ruling = _by_rule(agent, request, rule, knowledge, moment)
     if ruling.autonomy != "ask":
@@ -70,8 +71,8 @@ def band(confidence: float, threshold: float) -> Literal["allow", "notify", "ask
 def _by_rule(agent: str, request: Request, rule: Rule, knowledge: Knowledge, moment: Moment) -> Ruling:
     if rule.autonomy == "ask":
         return Ruling("ask")
-    answer = None if request.kind == "approve" else request.suggested
-    if request.kind != "approve" and answer is None:
+    answer = None if kind_of(request).permits else request.suggested
+    if not kind_of(request).permits and answer is None:
         return Ruling("ask", "The agent suggested no answer.")
     if rule.autonomy != "confidence":
         return Ruling(rule.autonomy, answer=answer)

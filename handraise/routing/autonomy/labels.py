@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from handraise.model.case import Case
+from handraise.model.kinds import kind_of
 from handraise.model.request import Box, options_of
 from handraise.routing.autonomy.answers import by_people
 
@@ -22,7 +23,7 @@ def labelled(case: Case) -> Labelled | None:
         return None
     highlight = next(iter(request.highlight), None)
     corrected = decision.correction.label if decision.correction else None
-    if request.kind == "choose":
+    if kind_of(request).has_options:
         options = {each.id: each for each in options_of(request)}
         guess, chosen = options.get(request.suggested or ""), options.get(decision.choice or "")
         guess_box = (guess.box or highlight) if guess else None
@@ -31,7 +32,7 @@ def labelled(case: Case) -> Labelled | None:
             return None
         picked = chosen.label if chosen and by_people(case) and not chosen.needs_text else None
         return Labelled(box, guess.label if guess else None, guess_box, corrected or picked)
-    if request.kind != "approve" or highlight is None:
+    if not kind_of(request).permits or highlight is None:
         return None
     predicted = request.suggested if isinstance(request.suggested, str) else None
     if predicted is None and not corrected:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from handraise.engine.rule import Rule
 from handraise.model.form import form_fields
+from handraise.model.kinds import kind_of
 from handraise.model.request import Request, Risk, options_of
 from handraise.routing.autonomy.budget import DAY, Charge, period
 from handraise.routing.autonomy.settings import LearningSettings
@@ -77,24 +78,24 @@ def situations(agent: str, request: Request, rule: Rule, settings: LearningSetti
     """The ids under which a rule may be learned for this request. A changed config rule gives new ids."""
     if (
         request.risk == "critical"
-        or request.kind == "notify"
+        or not kind_of(request).asks
         or request.trigger in _ABOUT_THE_MOMENT
         or request.action in settings.never
         or rule.autonomy == "deny"
         or rule.needed > 1
         or rule.stages
         or rule.require_sign_in
-        or (request.kind == "input" and any(field.secret for field in form_fields(request.form)))
+        or (kind_of(request).has_form and any(field.secret for field in form_fields(request.form)))
     ):
         return {}
     scope = [agent, request.action, request.risk, rule.digest]
     options = sorted((each.id, each.label, each.needs_text) for each in options_of(request))
     question = [request.kind, request.title, request.args, request.before, options, request.form]
-    if request.kind == "approve":
+    if kind_of(request).permits:
         # An approval holds only where, and for whom, it was given.
         question += [request.context, request.suggested, request.requester]
     found: dict[Sort, str] = {"answer": _id([*scope, question])}
-    if request.kind == "approve" and rule.autonomy == "ask":
+    if kind_of(request).permits and rule.autonomy == "ask":
         found["tier"] = _id(scope)
     return found
 

@@ -1,4 +1,4 @@
-"""The `learning:` section of the config. docs/learning.md explains each key."""
+"""The `learning:` section of the config. docs/guides/learning.md explains each key."""
 
 from typing import Annotated
 

@@ -116,7 +116,7 @@ class _Column:
         return beyond & ~equal if relation.endswith("=") else beyond | equal
 
 
-class Sieve:
+class RuleIndex:
     def __init__(self, shapes: Sequence[Shape]) -> None:
         self._owners: list[int] = []  # the condition of each way
         columns: defaultdict[tuple[_Question, tuple[_Question, ...]], _Column] = defaultdict(_Column)
@@ -152,14 +152,14 @@ def _understood(way: Sequence[_Check | None]) -> Iterator[_Check]:
 
 def shadows(shapes: Sequence[Shape]) -> dict[int, int]:
     """For each condition that is never the first to hold, an earlier one that holds whenever it does."""
-    sieve, found = Sieve(shapes), {}
+    rule_index, found = RuleIndex(shapes), {}
     for number, shape in enumerate(shapes):
         actions = [
             values[0]
             for (path, relation, _), values in _understood(_ways(shape)[0])
             if path == ("action",) and relation in ("in", "startsWith")
         ]
-        others = sieve.candidates({"action": actions[0]}) if actions else range(number)
+        others = rule_index.candidates({"action": actions[0]}) if actions else range(number)
         first = next((each for each in others if each < number and implies(shape, shapes[each])), None)
         if first is not None:
             found[number] = first

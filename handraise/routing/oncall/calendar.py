@@ -14,6 +14,7 @@ from handraise.routing.oncall.repeats import check_repeats
 from handraise.routing.oncall.schedule import Schedule
 from handraise.routing.people.person import Person, folded
 from handraise.routing.people.roster import Shift
+from handraise.util.files import text_of
 from handraise.util.spelling import nearest
 
 _PARSING = threading.Lock()
@@ -92,7 +93,7 @@ def _parse(data: bytes) -> Any:
     from icalendar.timezone import tzp
 
     # Lines are folded by bytes, so a fold may lie inside a character.
-    text = re.sub(rb"\r?\n[ \t]", b"", data).decode("utf-8-sig")
+    text = text_of(re.sub(rb"\r?\n[ \t]", b"", data))
     with _PARSING:
         # The library keeps the first zone of each name for ever, and Outlook gives many zones one name.
         tzp.use_zoneinfo()

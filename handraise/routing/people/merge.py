@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, get_args
 
 from handraise.routing.people.person import EMAIL, NAME, PLATFORMS, Person, folded
-from handraise.routing.people.table_file import BrokenSheet, Sheet, cell_list, read_sheet
+from handraise.routing.people.table_file import BrokenTableFile, TableFile, cell_list, read_sheet
 from handraise.util.i18n import Locale
 
 LEFT = " left"  # a column that no CSV header can give: a directory says that they have left
@@ -27,12 +27,12 @@ class _Entry(NamedTuple):
     place: str = "the config"
 
 
-class Staff:
+class MergedPeople:
     def __init__(
         self,
         people: Mapping[str, Person],
         roles: Mapping[str, Sequence[str]],
-        sheets: Mapping[str, Sheet],
+        sheets: Mapping[str, TableFile],
         connectors: Collection[str],
         found: Mapping[tuple[str, str], str],
         schedules: Collection[str],
@@ -193,15 +193,15 @@ class Staff:
         return roles
 
 
-_last: list[tuple[tuple[object, ...], Staff]] = []
+_last: list[tuple[tuple[object, ...], MergedPeople]] = []
 
 
-def staff_of(*arguments: Any) -> Staff:
+def staff_of(*arguments: Any) -> MergedPeople:
     """Merging 10,000 people takes a moment, and most changes to the roster do not concern them."""
     for known, staff in _last[:]:
         if known == arguments:
             return staff
-    _last[:] = [(arguments, staff := Staff(*arguments))]
+    _last[:] = [(arguments, staff := MergedPeople(*arguments))]
     return staff
 
 
@@ -252,49 +252,53 @@ def circle_in(managers: Mapping[str, str | None]) -> list[str]:
 
 def read_people(
     data: bytes, encoding: str, connectors: Collection[str], headings: Mapping[str, str] = {}
-) -> Sheet:
+) -> TableFile:
     """Raises BrokenSheet for whatever could make one person two, or two people one."""
     sheet = read_sheet(data, ["id", "email"], encoding, headings)
     rows = dict(zip(sheet.numbers, sheet.records(), strict=True))
     first: dict[tuple[str, str], int] = {}
     for number, row in rows.items():
         if not (NAME.fullmatch(row[sheet.key]) or _EMAIL_AS_ID.fullmatch(row[sheet.key])):
-            raise BrokenSheet(
+            raise BrokenTableFile(
                 f"row {number}: {row[sheet.key][:80]!r} is no id; use up to 64 letters, digits and . @ + - _"
             )
         if row.get("email") and not re.fullmatch(EMAIL, row["email"]):
-            raise BrokenSheet(f"row {number}: {row['email'][:80]!r} is not one email address")
+            raise BrokenTableFile(f"row {number}: {row['email'][:80]!r} is not one email address")
         if row.get("mobile") and not re.fullmatch(r"[+＋]?[\d\s()（）‐-―－-]+", row["mobile"]):
-            raise BrokenSheet(f"row {number}: {row['mobile'][:80]!r} is no mobile; format the column as text")
+            raise BrokenTableFile(
+                f"row {number}: {row['mobile'][:80]!r} is no mobile; format the column as text"
+            )
         if row.get("locale") and row["locale"] not in get_args(Locale):
-            raise BrokenSheet(f"row {number}: the locale must be {' or '.join(get_args(Locale))}")
+            raise BrokenTableFile(f"row {number}: the locale must be {' or '.join(get_args(Locale))}")
         for column in dict.fromkeys(("email", "mobile", *connectors, *PLATFORMS)):
             value = _digits(row.get(column, "")) if column == "mobile" else folded(row.get(column, ""))
             if value and (other := first.setdefault((column, value), number)) != number:
-                raise BrokenSheet(f"rows {other} and {number} have the same {column}; one person counts once")
+                raise BrokenTableFile(
+                    f"rows {other} and {number} have the same {column}; one person counts once"
+                )
     _check_managers(sheet, rows)
     return sheet
 
 
-def _check_managers(sheet: Sheet, rows: Mapping[int, Mapping[str, str]]) -> None:
+def _check_managers(sheet: TableFile, rows: Mapping[int, Mapping[str, str]]) -> None:
     columns = ("name", "email", sheet.key)
     row_of = {folded(row[each]): number for each in columns for number, row in rows.items() if row.get(each)}
     for number, row in rows.items():
         for name in (row.get("manager", ""), row.get("deputy", "")):
             if name and folded(name) not in row_of and (near := sheet.apart_from_zeros(name)):
-                raise BrokenSheet(
+                raise BrokenTableFile(
                     f"row {number} names {name!r}, and row {row_of[near]} is {near!r}; format both as text"
                 )
     bosses = {number: row_of.get(folded(row.get("manager", ""))) for number, row in rows.items()}
     if circle := circle_in({str(number): str(boss) for number, boss in bosses.items() if boss}):
         names = " > ".join(rows[int(number)][sheet.key] for number in [*circle, circle[0]])
-        raise BrokenSheet(f"rows {', '.join(circle)}: managers go in a circle ({names}); correct one")
+        raise BrokenTableFile(f"rows {', '.join(circle)}: managers go in a circle ({names}); correct one")
 
 
-def require_manager_column(sheet: Sheet) -> None:
+def require_manager_column(sheet: TableFile) -> None:
     """For rules that ask managers. Under another heading, each of these people would seem to have none."""
     for column in () if "manager" in sheet.columns else filter(_MANAGER_HEADING.search, sheet.columns):
-        raise BrokenSheet(
+        raise BrokenTableFile(
             f"the rules ask managers, and no column is `manager`; if {column!r} is that,"
             f" give this source `columns: {{manager: {column}}}`"
         )

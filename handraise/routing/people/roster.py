@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from handraise.routing.people.table_file import Sheet
+from handraise.routing.people.table_file import TableFile
 
 
 class Shift(Struct, frozen=True):
@@ -36,10 +36,10 @@ class Roster(Struct, frozen=True):
     deactivated: dict[str, Source] = {}  # by connector
     listings: dict[str, Source] = {}  # `people_from` and `tables`, by the digest of their settings
     # These two are stored apart: one is large, and the other is written by people.
-    sheets: dict[str, Sheet] = {}  # by digest
+    sheets: dict[str, TableFile] = {}  # by digest
     away: dict[str, float] = {}  # person -> until
 
-    def sheet(self, source_id: str) -> Sheet | None:
+    def sheet(self, source_id: str) -> TableFile | None:
         return self.sheets.get(self.listings.get(source_id, Source()).sheet)
 
 

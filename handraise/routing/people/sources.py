@@ -17,7 +17,7 @@ def _known_encoding(name: str) -> str:
         raise ValueError(f"unknown encoding {name!r}; try gbk, cp1252 or utf-16") from None
 
 
-class SheetSource(Settings):
+class TableFileSource(Settings):
     file: str | None = None
     url: SecretStr | None = None
     group: str | None = None  # "connector:group", for people
@@ -51,7 +51,7 @@ class SheetSource(Settings):
         return hashlib.sha256(f"{self.place} {getattr(self, 'key', '')}".encode()).hexdigest()[:16]
 
 
-class Table(SheetSource):
+class Table(TableFileSource):
     key: str = "id"  # the column by which a row is looked up
 
     @model_validator(mode="after")
@@ -67,4 +67,4 @@ def _written_out(value: Any) -> Any:
     return {"url" if "://" in value else "group" if ":" in value else "file": value}
 
 
-PeopleSource = Annotated[SheetSource, BeforeValidator(_written_out)]
+PeopleSource = Annotated[TableFileSource, BeforeValidator(_written_out)]

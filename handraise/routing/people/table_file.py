@@ -27,11 +27,11 @@ _MANGLED = re.compile(r"\d[.,]\d+E\+\d+|\d+\.0", re.IGNORECASE)
 Row = tuple[int, list[str]]  # its number, and its cells
 
 
-class BrokenSheet(Exception):
+class BrokenTableFile(Exception):
     """The message names the row, the cause and the fix."""
 
 
-class Sheet(Struct, frozen=True, dict=True, weakref=True):
+class TableFile(Struct, frozen=True, dict=True, weakref=True):
     columns: list[str]
     key: str
     rows: list[list[str]]
@@ -60,14 +60,14 @@ class Sheet(Struct, frozen=True, dict=True, weakref=True):
         bare = key.strip().lstrip("0")
         return (bare if bare in self.index else self._padded.get(bare)) if key.strip().isdigit() else None
 
-    def shared_with(self, other: "Sheet") -> "Sheet":
+    def shared_with(self, other: "TableFile") -> "TableFile":
         """Only the rows that the other has too, with the same cells."""
         kept = [
             n
             for n, row in enumerate(self.rows)
             if self.row(key := row[self.columns.index(self.key)]) == other.row(key)
         ]
-        return Sheet(
+        return TableFile(
             self.columns,
             self.key,
             [self.rows[n] for n in kept],
@@ -90,7 +90,7 @@ def cell_list(cell: str) -> list[str]:
 
 def read_sheet(
     data: bytes, keys: Sequence[str], encoding: str = "utf-8", headings: Mapping[str, str] = {}
-) -> Sheet:
+) -> TableFile:
     """Its key is the first of `keys` that it has. `headings` are by column, where they differ."""
     renamed = {column_name(heading): column_name(name) for name, heading in headings.items()}
 
@@ -103,7 +103,7 @@ def read_sheet(
     start, columns, key = _header(top, keys, name_of)
     for name, heading in headings.items():
         if column_name(heading) not in map(column_name, top[start - 1][1]):
-            raise BrokenSheet(
+            raise BrokenTableFile(
                 f"`columns` gives {name} the heading {heading!r}; {nearest(heading, top[start - 1][1])}"
             )
     named = [index for index, name in enumerate(columns) if name]
@@ -114,7 +114,7 @@ def read_sheet(
         if not any(cells) or cells == ["```"]:
             continue
         if any(cells[len(columns) :]):
-            raise BrokenSheet(
+            raise BrokenTableFile(
                 f"row {number} has more cells than the header; quote a cell that holds the separator"
             )
         cells += [""] * (len(columns) - len(cells))
@@ -122,20 +122,20 @@ def read_sheet(
             continue  # the header again, as where two exports were joined
         _check_key(cells[position], key, number, numbers)
         rows.append([cells[index] for index in named])
-    return Sheet([columns[index] for index in named], key, rows, list(numbers.values()))
+    return TableFile([columns[index] for index in named], key, rows, list(numbers.values()))
 
 
 def _check_key(value: str, key: str, number: int, numbers: dict[str, int]) -> None:
     if not value:
-        raise BrokenSheet(f"row {number} has no {key}; fill it in, or delete the row")
+        raise BrokenTableFile(f"row {number} has no {key}; fill it in, or delete the row")
     if _MANGLED.fullmatch(value):
-        raise BrokenSheet(
+        raise BrokenTableFile(
             f"row {number}: the {key} {value!r} was saved as a number; format the column as text"
         )
     if (first := numbers.setdefault(value.casefold(), number)) != number:
-        raise BrokenSheet(f"rows {first} and {number} have the same {key}, {value!r}; keep one")
+        raise BrokenTableFile(f"rows {first} and {number} have the same {key}, {value!r}; keep one")
     if len(numbers) > MOST_ROWS:
-        raise BrokenSheet(f"a table may have {MOST_ROWS:,} rows")
+        raise BrokenTableFile(f"a table may have {MOST_ROWS:,} rows")
 
 
 def _workbook_rows(data: bytes) -> Iterator[Row]:
@@ -149,7 +149,7 @@ def _workbook_rows(data: bytes) -> Iterator[Row]:
             .to_python(skip_empty_area=False)
         )
     except CalamineError as error:
-        raise BrokenSheet(
+        raise BrokenTableFile(
             f"this is no workbook that can be read ({error}); save it as .xlsx or CSV UTF-8"
         ) from None
     for number, cells in enumerate(rows, 1):
@@ -164,7 +164,7 @@ def _csv_rows(
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except UnicodeError:
-        raise BrokenSheet(
+        raise BrokenTableFile(
             f"this is not {encoding} text; save it as .xlsx or CSV UTF-8, or give its `encoding`: utf-16 for"
             " Excel's Unicode Text, cp1252 for a CSV from Western Windows, gbk for one from Chinese Windows"
         ) from None
@@ -183,7 +183,7 @@ def _csv_rows(
         for number, cells in enumerate(reader, 1):
             yield number, [_cell(each) for each in cells]
     except csv.Error as error:
-        raise BrokenSheet(f"row {number + 1} cannot be read ({error}); check its quotes") from None
+        raise BrokenTableFile(f"row {number + 1} cannot be read ({error}); check its quotes") from None
 
 
 def _cell(text: str) -> str:
@@ -201,11 +201,15 @@ def _header(
     for number, columns in seen:
         if key := next((each for each in keys if each in columns), None):
             for name in (name for name in columns if name and columns.count(name) > 1):
-                raise BrokenSheet(f"row {number}: two columns are named {name!r}; rename one")
+                raise BrokenTableFile(f"row {number}: two columns are named {name!r}; rename one")
             return number, columns, key
     if not seen:
-        raise BrokenSheet(f"no header row has the column {keys[0]!r}; the file is empty")
+        raise BrokenTableFile(f"no header row has the column {keys[0]!r}; the file is empty")
     if any("\0" in cell for _, cells in top for cell in cells):
-        raise BrokenSheet("this has zero bytes between its letters; give its `encoding`, such as utf-16-le")
+        raise BrokenTableFile(
+            "this has zero bytes between its letters; give its `encoding`, such as utf-16-le"
+        )
     hint = nearest(keys[0], filter(None, seen[0][1]))
-    raise BrokenSheet(f"no header row has the column {keys[0]!r}; {hint} Or name its heading under `columns`")
+    raise BrokenTableFile(
+        f"no header row has the column {keys[0]!r}; {hint} Or name its heading under `columns`"
+    )

@@ -1,7 +1,6 @@
 """Where screenshots and the archive are kept: a folder, or an S3-compatible bucket."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Annotated, Literal, NamedTuple, Protocol, Self
 from pydantic import Field, SecretStr, model_validator
 
 from handraise.engine.rule import Settings
+from handraise.util.files import write_whole
 
 
 class StorageSettings(Settings):
@@ -60,16 +60,7 @@ class Folder:
     def put(self, name: str, data: bytes) -> None:
         path = self._root / name
         _make_folder(path.parent)
-        descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(descriptor)
-            os.replace(draft, path)
-        except OSError:
-            os.unlink(draft)
-            raise
+        write_whole(path, data, 0o600)
         _sync(path.parent)
 
     def get(self, name: str) -> bytes | None:
@@ -115,11 +106,3 @@ def _sync(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def open_files(settings: StorageSettings | None, data_dir: Path) -> Files:
-    if settings is None:
-        return Folder(data_dir)
-    from handraise.store.blobs.bucket import Bucket
-
-    return Bucket(settings)

@@ -24,7 +24,7 @@ def announce(transaction: Transaction, request_id: str, view: str | None) -> Non
 
 
 def relay(store: Store, name: str, news: str) -> None:
-    """To the bot that holds the shared wait of this name."""
+    """To the service that holds the shared wait of this name."""
     store.redis.publish(keys.CHANGED, f"{name} {news}")
 
 

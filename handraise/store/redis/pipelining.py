@@ -55,11 +55,11 @@ class _Runner(greenlet):
         return self.parent.switch(value)
 
 
-def in_convoy() -> bool:
+def is_pipelined() -> bool:
     return isinstance(getcurrent(), _Runner)
 
 
-def leave_convoy() -> None:
+def leave_pipeline() -> None:
     """Comes before anything slow."""
     runner = getcurrent()
     if isinstance(runner, _Runner) and not runner.has_written:
@@ -69,25 +69,22 @@ def leave_convoy() -> None:
 def weigh(stored: AnyText) -> AnyText:
     """Comes before the decoding of a value that may be large."""
     if len(stored) > MOST_BYTES:
-        leave_convoy()
+        leave_pipeline()
     return stored
 
 
-def let_convoys_carry(client: redis.Redis) -> None:
-    """From now on, a command that is given inside a convoy travels with it."""
-    alone: Callable[..., Any] = client.execute_command
+class PipelinedRedis(redis.Redis):
+    """Inside `Pipeliner.run`, its commands share a round trip. Elsewhere it is a plain client."""
 
-    def execute_command(*args: Any, **options: Any) -> Any:
+    def execute_command(self, *args: Any, **options: Any) -> Any:
         runner = getcurrent()
         if isinstance(runner, _Runner):
             runner.has_written |= args[0] not in _READS
             return runner.back(_Wait(runner.carry(_Command(args, options))))
-        return alone(*args, **options)
-
-    client.execute_command = execute_command  # type: ignore[method-assign]
+        return super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
 
 
-class Convoy:
+class Pipeliner:
     def __init__(self, url: str) -> None:
         self._client = connect_async(url)
         self._connection = self._client.connection_pool.make_connection()

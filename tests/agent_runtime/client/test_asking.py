@@ -189,13 +189,13 @@ def test_a_wrong_credential_is_refused_at_once(agents):
 def test_a_warning_is_logged_once_and_a_withheld_yes_arrives_after_the_stop(world, client, caplog):
     call = in_background(client.approve, "refund", "Refund?")
     [request] = world.open_requests()
-    stop_switch.switch(world.desk, ADMIN, "web", "order-bot", on=True)
+    stop_switch.switch(world.commands, ADMIN, "web", "order-bot", on=True)
     world.decide(request)
     eventually(lambda: "An admin has stopped this agent" in caplog.text)
     assert not call.done()
 
-    stop_switch.switch(world.desk, ADMIN, "web", "order-bot", on=False)
-    world.run_chores()
+    stop_switch.switch(world.commands, ADMIN, "web", "order-bot", on=False)
+    world.run_periodic_jobs()
     assert call.result(30)
     assert caplog.text.count("An admin has stopped") == 1
 
@@ -334,6 +334,6 @@ def test_a_notice_is_noted_and_a_checkpoint_is_kept_out_of_views(world, client):
     [request] = world.open_requests()
     world.decide(request)
     assert call.result(30).checkpoint == {"page": "private"}
-    assert "private" not in exact_json.dumps(world.read(request, "mei")) + world.desk.store.redis.get(
+    assert "private" not in exact_json.dumps(world.read(request, "mei")) + world.commands.store.redis.get(
         keys.case(request["id"])
     )

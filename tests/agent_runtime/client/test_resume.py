@@ -160,7 +160,7 @@ def test_a_retried_job_never_runs_an_approved_action_twice(world, agents, queue)
 def test_the_undo_example_runs_its_handler_once(world, agents):
     process = agents.python(EXAMPLES / "undo.py")
     [notice] = eventually(lambda: world.call("GET", "/v1/requests").json()["items"])
-    world.desk.apply(notice["id"], Act(actor("mei", "web"), "undo"))
+    world.commands.apply(notice["id"], Act(actor("mei", "web"), "undo"))
     assert output(process) == "Archived T-204\nRestored T-204, as mei asked\n"
 
     later = Listener(agents.client())

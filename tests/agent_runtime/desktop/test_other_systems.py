@@ -110,7 +110,7 @@ def test_an_electron_application_is_asked_for_its_tree(mac):
 
 
 def test_a_double_click_on_macos_counts_its_clicks(mac):
-    input.Hands().click((5, 7), clicks=2)
+    input.InputDriver().click((5, 7), clicks=2)
     assert mac.posted == [(kind, (5, 7), count) for count in (1, 2) for kind in ("down", "up")]
 
 

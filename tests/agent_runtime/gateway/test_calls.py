@@ -193,7 +193,7 @@ def test_a_repeated_call_joins_its_request_and_what_is_left_is_withdrawn(service
         service.decide(approved)
         (server,) = psutil.Process(wire.process.pid).children()
     assert service.read(still_open)["status"] == "cancelled" and not server.is_running()
-    assert outcome(service, approved) == (False, "not run, since the agent has gone")
+    assert outcome(service, approved) == (False, "Not run. The agent has gone.")
     assert not (tmp_path / "other").exists()
 
 

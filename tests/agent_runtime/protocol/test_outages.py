@@ -20,7 +20,7 @@ def _is_closed(port):
 def test_a_blocked_process_rides_out_the_death_of_the_bot_and_of_redis(durable_world, transport):
     world = durable_world
     world.write()
-    desk = world.serve()
+    commands = world.serve()
     agents = Agents(world, transport)
     if transport == "redis":  # this Redis has no file in which to keep an ACL
         agents.url = agents.url.replace("order-bot:PASSWORD@", "")
@@ -33,7 +33,7 @@ with decision.claim():
     try:
         agent = agents.python("-c", code, cwd=ROOT)
         [request] = world.open_requests()
-        desk.kill()
+        commands.kill()
         world.redis.kill()
         assert "is not answering" in agent.stderr.readline()
         world.redis.start()
@@ -60,7 +60,7 @@ def test_no_reply_raises_unavailable_with_the_key_that_rejoins(world, agents, cl
 
 def test_an_outage_past_the_time_out_is_never_a_decision(world, client, blocked):
     now = world.clock()
-    world.desk.clock = lambda: now  # so the time-out passes only for the agent
+    world.commands.clock = lambda: now  # so the time-out passes only for the agent
     world.submit(key="k", timeout=0.1)
     call = in_background(client.approve, "refund", "Refund?", key="k")
     eventually(lambda: blocked)

@@ -48,7 +48,7 @@ def reply_to(raw, id):
 def refusals(world):
     return [
         event.detail["reason"]
-        for event in recorded_events(world.desk.store, world.desk.setup.keyring)
+        for event in recorded_events(world.commands.store, world.commands.setup.keyring)
         if event.type == "refused"
     ]
 
@@ -141,7 +141,7 @@ def test_a_call_that_was_trimmed_away_is_sent_again(world, raw, client, monkeypa
     monkeypatch.setattr(exchange, "FIRST_ATTEMPT_SECONDS", 1)
     world.stop()
     call = in_background(client.submit, Request(**REFUND))
-    eventually(lambda: world.desk.store.redis.xlen(INTAKE))
+    eventually(lambda: world.commands.store.redis.xlen(INTAKE))
     raw.xadd(INTAKE, {"trim": 1}, maxlen=0, approximate=False)
     world.start()
     assert [call.result(30).id] == [each["id"] for each in world.open_requests()]
@@ -152,7 +152,7 @@ def test_a_flood_is_cut_and_does_not_starve_another_agent(world, raw, monkeypatc
     world.stop()
     for n in range(150):
         raw.xadd(INTAKE, entry(f"f{n}", "submit", REFUND))
-    world.desk.store.redis.xadd(streams.intake("other-bot"), entry("polite", "submit", REFUND))
+    world.commands.store.redis.xadd(streams.intake("other-bot"), entry("polite", "submit", REFUND))
     world.start()
 
     flood, [polite] = world.open_requests(100), world.open_requests(agent="other-bot")
@@ -168,8 +168,8 @@ def test_what_a_killed_bot_left_is_served_again_without_a_second_effect(world, r
     reply_to(raw, "t")
     world.stop()
     # As after a kill between the commits and the replies: the entries and the lease are still there.
-    world.desk.store.redis.delete(REPLIES)
-    world.desk.store.redis.set("handraise:intake-lease:order-bot", "dead", px=500)
+    world.commands.store.redis.delete(REPLIES)
+    world.commands.store.redis.set("handraise:intake-lease:order-bot", "dead", px=500)
     for call in calls:
         raw.xadd(INTAKE, call)
     world.start()
@@ -180,7 +180,7 @@ def test_what_a_killed_bot_left_is_served_again_without_a_second_effect(world, r
 
 def test_several_bots_keep_an_agents_calls_in_order(world, raw):
     stop = threading.Event()
-    others = [in_background(intake.serve_intake, world.desk, stop) for _ in range(2)]
+    others = [in_background(intake.serve_intake, world.commands, stop) for _ in range(2)]
     for n in range(60):
         raw.xadd(INTAKE, entry(f"c{n}", "update_task", {"task": "t", "step": str(n)}))
     reply_to(raw, "c59")
@@ -200,12 +200,12 @@ def test_a_waiter_whose_answer_was_trimmed_reads_the_stored_one(world, client):
     eventually(lambda: reader._watchers)
     # Holding its lock stalls the reader, as a paused process would be.
     with reader._lock:
-        world.desk.store.redis.xadd(REPLIES, {"view": '{"id": "other", "version": 1}'})
+        world.commands.store.redis.xadd(REPLIES, {"view": '{"id": "other", "version": 1}'})
         eventually(
-            lambda: reader._position.decode() == world.desk.store.redis.xrevrange(REPLIES, count=1)[0][0]
+            lambda: reader._position.decode() == world.commands.store.redis.xrevrange(REPLIES, count=1)[0][0]
         )
         world.decide(ticket)
-        flood = world.desk.store.redis.pipeline()
+        flood = world.commands.store.redis.pipeline()
         for _ in range(streams.REPLIES_LENGTH):
             flood.xadd(
                 REPLIES, {"reply": "another process's"}, maxlen=streams.REPLIES_LENGTH, approximate=False

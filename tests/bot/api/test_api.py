@@ -144,11 +144,11 @@ def test_pages_cover_every_request_once(world):
     ids=lambda value: str(value)[:30],
 )
 def test_bad_input_is_refused_with_its_cause_and_changes_nothing(world, body, status, words):
-    before = world.desk.store.redis.zcard(keys.index("all"))
+    before = world.commands.store.redis.zcard(keys.index("all"))
     response = world.call("POST", "/v1/requests", body=body)
     assert (response.status_code, response.headers["content-type"]) == (status, "application/problem+json")
     assert words in response.json()["detail"]
-    assert world.desk.store.redis.zcard(keys.index("all")) == before
+    assert world.commands.store.redis.zcard(keys.index("all")) == before
 
 
 def test_a_mask_is_applied_before_anything_is_stored(world):
@@ -195,8 +195,8 @@ def test_a_secret_field_reaches_only_the_agent_and_only_for_ten_minutes(world):
     answer = world.decide(request, verdict="answer", values={"code": "zebra-493817", "note": "hi"})
     assert answer.json()["decision"]["values"] == {"note": "hi"}
     assert world.read(request)["decision"]["values"] == {"code": "zebra-493817", "note": "hi"}
-    world.desk.store.redis.config_set("rdbcompression", "no")
-    world.desk.store.redis.save()
+    world.commands.store.redis.config_set("rdbcompression", "no")
+    world.commands.store.redis.save()
     assert b"zebra-493817" not in (world.folder / "redis-server" / "dump.rdb").read_bytes()
     world.advance(minutes=11)
     assert world.read(request)["decision"]["withheld_fields"] == ["code"]

@@ -32,7 +32,7 @@ def test_a_full_disk_is_a_503_and_passes(world, monkeypatch):
         patch.setattr(files.os, "fsync", lambda _: Path("/dev/full").write_bytes(b"x"))
         refusal = world.call("POST", "/v1/requests", body=ASK | {"screenshot": picture(), "key": "k"})
     assert refusal.status_code == 503 and "full" in refusal.json()["detail"]
-    assert not [path for path in world.desk.setup.data_dir.rglob("screenshots/**/*") if path.is_file()]
+    assert not [path for path in world.commands.setup.data_dir.rglob("screenshots/**/*") if path.is_file()]
     assert (
         world.call("POST", "/v1/requests", body=ASK | {"screenshot": picture(), "key": "k"}).status_code
         == 201

@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[3]
 
 def scrape(world):
     world.configure(metrics_open=True)
-    chain_events(world.desk.store, world.desk.clock())
+    chain_events(world.commands.store, world.commands.clock())
     response = world.call("GET", "/metrics", None)
     assert response.status_code == 200, response.text
     samples = (each for family in text_string_to_metric_families(response.text) for each in family.samples)
@@ -75,4 +75,4 @@ def test_the_docs_list_each_metric_and_the_alerts_use_no_other(world):
     served = set(re.findall(r"# TYPE (\w+)", world.start(metrics_open=True).call("GET", "/metrics").text))
     alerts = (ROOT / "deploy/prometheus/alerts.yaml").read_text().replace("_bucket", "")
     assert set(re.findall(r"handraise_\w+", alerts)) <= served
-    assert set(re.findall(r"`(handraise_\w+)", (ROOT / "docs/operations.md").read_text())) == served
+    assert set(re.findall(r"`(handraise_\w+)", (ROOT / "docs/guides/operations.md").read_text())) == served

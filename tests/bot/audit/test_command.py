@@ -11,7 +11,7 @@ from tests.commands import approved, ask, decide, picture
 
 
 @pytest.fixture
-def audit(world, desk, monkeypatch):
+def audit(world, commands, monkeypatch):
     monkeypatch.chdir(world.folder)
 
     def run(*arguments, status=0):
@@ -22,8 +22,8 @@ def audit(world, desk, monkeypatch):
     return run
 
 
-def test_an_auditor_verifies_an_export_with_only_the_public_key(world, desk, audit):
-    approved(desk, screenshot=picture("red"))
+def test_an_auditor_verifies_an_export_with_only_the_public_key(world, commands, audit):
+    approved(commands, screenshot=picture("red"))
     assert "segment 1" in audit("seal")
     live = json.loads(audit("verify", "--json"))
     assert (live["ok"], live["entries"], live["sealed"], live["requests"]) == (True, 6, 6, 1)
@@ -32,7 +32,7 @@ def test_an_auditor_verifies_an_export_with_only_the_public_key(world, desk, aud
 
     world.redis.kill()
     world.config_path.unlink()
-    (desk.setup.data_dir / "secret.key").unlink()
+    (commands.setup.data_dir / "secret.key").unlink()
     offline = ["verify", "record.jsonl", "--key", "key.txt", "--screenshots", "pictures"]
     assert "1 match" in audit(*offline, "--expect", live["head"])
     path = world.folder / "record.jsonl"
@@ -40,19 +40,19 @@ def test_an_auditor_verifies_an_export_with_only_the_public_key(world, desk, aud
     assert "The first bad entry is 5." in audit(*offline, status=1)
 
 
-def test_a_damaged_record_is_exported_with_a_warning(world, desk, audit):
-    approved(desk)
+def test_a_damaged_record_is_exported_with_a_warning(world, commands, audit):
+    approved(commands)
     audit("seal")
-    segment = next(desk.setup.data_dir.rglob("*.jsonl"))
+    segment = next(commands.setup.data_dir.rglob("*.jsonl"))
     segment.write_text(segment.read_text().replace("Refund?", "Other?"))
     assert "The first bad entry is 1." in audit("export", "record.jsonl", status=1)
     assert "Other?" in (world.folder / "record.jsonl").read_text()
 
 
-def test_csv_is_safe_in_a_spreadsheet(world, desk, audit):
-    decide(desk, ask(desk, title='=HYPERLINK("x") 退款,\r\n=1'), "reject", feedback="@SUM(A1)")
+def test_csv_is_safe_in_a_spreadsheet(world, commands, audit):
+    decide(commands, ask(commands, title='=HYPERLINK("x") 退款,\r\n=1'), "reject", feedback="@SUM(A1)")
     for name in ("=1+1", "+1", "-1", "@a", "\t=1", " =1", "＝1"):
-        desk.record("refused", by=name, text="x " * 30_000)
+        commands.record("refused", by=name, text="x " * 30_000)
     audit("export", "record.CSV")
     data = (world.folder / "record.CSV").read_bytes()
     rows = list(csv.DictReader(data.decode("utf-8-sig").splitlines()))
@@ -64,11 +64,11 @@ def test_csv_is_safe_in_a_spreadsheet(world, desk, audit):
     assert not [cell for cell in cells if cell.strip().startswith(tuple("=+-@")) or len(cell) > 32_767]
 
 
-def test_a_period_is_in_the_configs_time_zone(world, desk, audit):
+def test_a_period_is_in_the_configs_time_zone(world, commands, audit):
     world.write(timezone="Asia/Shanghai")
     for hour in (15, 16, 39, 40):
-        desk.clock = lambda hour=hour: 1767225600 + hour * 3600  # hours into 2026, UTC
-        desk.record("noted", hour=hour)
+        commands.clock = lambda hour=hour: 1767225600 + hour * 3600  # hours into 2026, UTC
+        commands.record("noted", hour=hour)
     command = ["audit", "export", "--format", "csv", "--since", "2026-01-02", "--until", "2026/1/3"]
     printed = subprocess.check_output([sys.executable, "-m", "handraise", *command], encoding="utf-8-sig")
     assert [row["detail"] for row in csv.DictReader(printed.splitlines())] == ['{"hour":16}', '{"hour":39}']

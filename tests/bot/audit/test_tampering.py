@@ -22,22 +22,24 @@ STRANGER = Keyring(["someone else"])
 
 
 @pytest.fixture
-def cases(desk):
+def cases(commands):
     """Three segments of one request each, and a fourth request that is chained but not sealed."""
     made = []
     for colour in ("red", "green", "blue", "white"):
-        seal_events(desk, at_once=True)
-        made.append(approved(desk, args={"amount": 5}, screenshot=picture(colour), highlight=[(8, 8, 9, 9)]))
-    report = verify_store(desk.store, desk.setup.keyring)
+        seal_events(commands, at_once=True)
+        made.append(
+            approved(commands, args={"amount": 5}, screenshot=picture(colour), highlight=[(8, 8, 9, 9)])
+        )
+    report = verify_store(commands.store, commands.setup.keyring)
     assert report.ok, report.faults
     assert (report.entries, report.sealed, report.segments) == (4 * EACH, 3 * EACH, 3)
     assert (report.screenshots, report.requests) == (4, 4)
     return made
 
 
-def exported(desk, path, **options):
+def exported(commands, path, **options):
     with path.open("w", encoding="utf-8") as out:
-        export_lines(desk.store, desk.setup.keyring, out, **options)
+        export_lines(commands.store, commands.setup.keyring, out, **options)
     return path
 
 
@@ -86,21 +88,21 @@ CHANGES = {
 }
 
 
-def test_each_change_is_caught_at_its_entry(desk, cases, tmp_path):
-    name, key = segment_name(2), public_keys(desk.setup.keyring)
-    original, honest = desk.store.files.get(name), exported(desk, tmp_path / "honest").read_bytes()
+def test_each_change_is_caught_at_its_entry(commands, cases, tmp_path):
+    name, key = segment_name(2), public_keys(commands.setup.keyring)
+    original, honest = commands.store.files.get(name), exported(commands, tmp_path / "honest").read_bytes()
     for what, (change, entry) in CHANGES.items():
         changed = b"".join(line + b"\n" for line in change(original.splitlines()))
-        desk.store.files.put(name, changed) if changed else desk.store.files.delete(name)
+        commands.store.files.put(name, changed) if changed else commands.store.files.delete(name)
         (tmp_path / "changed").write_bytes(honest.replace(original, changed))
-        assert first_bad(verify_store(desk.store, desk.setup.keyring)) == entry, what
+        assert first_bad(verify_store(commands.store, commands.setup.keyring)) == entry, what
         assert first_bad(verify_export(tmp_path / "changed", key)) == entry, what
         # Exporting a damaged store does not launder it.
-        assert first_bad(verify_export(exported(desk, tmp_path / "again"), key)) == entry, what
+        assert first_bad(verify_export(exported(commands, tmp_path / "again"), key)) == entry, what
 
 
-def test_an_export_cut_off_anywhere_is_caught(desk, cases, tmp_path):
-    path, key = exported(desk, tmp_path / "record.jsonl"), public_keys(desk.setup.keyring)
+def test_an_export_cut_off_anywhere_is_caught(commands, cases, tmp_path):
+    path, key = exported(commands, tmp_path / "record.jsonl"), public_keys(commands.setup.keyring)
     lines = path.read_bytes().splitlines(keepends=True)
     assert verify_export(path, key).ok
     for kept in range(len(lines)):
@@ -112,50 +114,50 @@ def test_an_export_cut_off_anywhere_is_caught(desk, cases, tmp_path):
             assert not verify_export(path, key).ok
 
 
-def test_an_export_needs_the_right_key_but_not_the_same_line_endings(desk, cases, tmp_path):
-    path = exported(desk, tmp_path / "record.jsonl")
+def test_an_export_needs_the_right_key_but_not_the_same_line_endings(commands, cases, tmp_path):
+    path = exported(commands, tmp_path / "record.jsonl")
     assert first_bad(verify_export(path, public_keys(STRANGER))) == 1
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
-    assert verify_export(path, public_keys(desk.setup.keyring)).ok
+    assert verify_export(path, public_keys(commands.setup.keyring)).ok
 
 
-def test_the_last_segment_and_all_after_it_cannot_be_dropped(desk, cases):
-    desk.store.files.delete(segment_name(3))
-    desk.store.redis.delete(UNSEALED)
-    assert first_bad(verify_store(desk.store, desk.setup.keyring)) == 2 * EACH + 1
+def test_the_last_segment_and_all_after_it_cannot_be_dropped(commands, cases):
+    commands.store.files.delete(segment_name(3))
+    commands.store.redis.delete(UNSEALED)
+    assert first_bad(verify_store(commands.store, commands.setup.keyring)) == 2 * EACH + 1
 
 
-def test_rolling_back_both_stores_shows_only_against_a_noted_head(desk, cases):
-    noted = verify_store(desk.store, desk.setup.keyring).head
-    later = approved(desk)
-    assert verify_store(desk.store, desk.setup.keyring, expect=noted).ok
-    desk.store.redis.delete(*(keys.case(each.id) for each in [*cases[2:], later]))
-    seal = parse(desk.store.files.get(segment_name(2)).splitlines()[-1]).seal
-    desk.store.files.delete(segment_name(3))
-    desk.store.redis.delete(UNSEALED)
-    desk.store.redis.set(HEAD, exact_json.dumps(Head(seq=seal.seq, hash=seal.hash, segment=2)))
-    assert verify_store(desk.store, desk.setup.keyring).ok
-    assert first_bad(verify_store(desk.store, desk.setup.keyring, expect=noted)) == 4 * EACH
+def test_rolling_back_both_stores_shows_only_against_a_noted_head(commands, cases):
+    noted = verify_store(commands.store, commands.setup.keyring).head
+    later = approved(commands)
+    assert verify_store(commands.store, commands.setup.keyring, expect=noted).ok
+    commands.store.redis.delete(*(keys.case(each.id) for each in [*cases[2:], later]))
+    seal = parse(commands.store.files.get(segment_name(2)).splitlines()[-1]).seal
+    commands.store.files.delete(segment_name(3))
+    commands.store.redis.delete(UNSEALED)
+    commands.store.redis.set(HEAD, exact_json.dumps(Head(seq=seal.seq, hash=seal.hash, segment=2)))
+    assert verify_store(commands.store, commands.setup.keyring).ok
+    assert first_bad(verify_store(commands.store, commands.setup.keyring, expect=noted)) == 4 * EACH
 
 
-def test_an_emptied_redis_is_not_an_empty_record(desk, cases):
-    desk.store.redis.flushall()
-    assert "archive goes on" in verify_store(desk.store, desk.setup.keyring).faults[0].problem
+def test_an_emptied_redis_is_not_an_empty_record(commands, cases):
+    commands.store.redis.flushall()
+    assert "archive goes on" in verify_store(commands.store, commands.setup.keyring).faults[0].problem
 
 
-def test_an_edit_in_redis_is_caught_and_survives_sealing_as_evidence(desk, cases):
-    desk.store.redis.lset(UNSEALED, 3, edit(desk.store.redis.lindex(UNSEALED, 3).encode()))
-    assert first_bad(verify_store(desk.store, desk.setup.keyring)) == 3 * EACH + 4
-    seal_events(desk, at_once=True)
-    assert read_head(desk.store).segment == 4
-    assert first_bad(verify_store(desk.store, desk.setup.keyring)) == 3 * EACH + 4
+def test_an_edit_in_redis_is_caught_and_survives_sealing_as_evidence(commands, cases):
+    commands.store.redis.lset(UNSEALED, 3, edit(commands.store.redis.lindex(UNSEALED, 3).encode()))
+    assert first_bad(verify_store(commands.store, commands.setup.keyring)) == 3 * EACH + 4
+    seal_events(commands, at_once=True)
+    assert read_head(commands.store).segment == 4
+    assert first_bad(verify_store(commands.store, commands.setup.keyring)) == 3 * EACH + 4
 
 
-def test_junk_in_the_stream_is_named_and_holds_nothing_up(desk, cases):
-    desk.store.redis.xadd(keys.EVENTS, {"other": "field"})
-    approved(desk)
-    chain_events(desk.store, desk.clock())
-    report = verify_store(desk.store, desk.setup.keyring)
+def test_junk_in_the_stream_is_named_and_holds_nothing_up(commands, cases):
+    commands.store.redis.xadd(keys.EVENTS, {"other": "field"})
+    approved(commands)
+    chain_events(commands.store, commands.clock())
+    report = verify_store(commands.store, commands.setup.keyring)
     assert [fault.entry for fault in report.faults] == [4 * EACH + 1]
     assert report.entries == 5 * EACH + 1
 
@@ -165,32 +167,32 @@ def png_path(root, digest):
 
 
 @pytest.mark.parametrize("swap", [True, False])
-def test_a_swapped_or_deleted_screenshot_is_caught(desk, cases, tmp_path, swap):
-    copies, key = Screenshots(Folder(tmp_path / "copies")), public_keys(desk.setup.keyring)
-    path = exported(desk, tmp_path / "record.jsonl", screenshots=copies)
+def test_a_swapped_or_deleted_screenshot_is_caught(commands, cases, tmp_path, swap):
+    copies, key = Screenshots(Folder(tmp_path / "copies")), public_keys(commands.setup.keyring)
+    path = exported(commands, tmp_path / "record.jsonl", screenshots=copies)
     assert verify_export(path, key, screenshots=copies).screenshots == 4
-    for root in (desk.setup.data_dir, tmp_path / "copies"):
+    for root in (commands.setup.data_dir, tmp_path / "copies"):
         victim, other = (png_path(root, case.screenshot.marked) for case in cases[1:3])
         victim.write_bytes(other.read_bytes()) if swap else victim.unlink()
-    assert first_bad(verify_store(desk.store, desk.setup.keyring)) == EACH + 1
+    assert first_bad(verify_store(commands.store, commands.setup.keyring)) == EACH + 1
     assert first_bad(verify_export(path, key, screenshots=copies)) == EACH + 1
-    assert desk.store.screenshots.get(cases[1].screenshot.marked) is None
+    assert commands.store.screenshots.get(cases[1].screenshot.marked) is None
 
 
-def test_a_swapped_unmarked_screenshot_is_caught(desk, cases):
-    png_path(desk.setup.data_dir, cases[0].screenshot.digest).write_bytes(b"another")
-    assert first_bad(verify_store(desk.store, desk.setup.keyring)) == EACH
+def test_a_swapped_unmarked_screenshot_is_caught(commands, cases):
+    png_path(commands.setup.data_dir, cases[0].screenshot.digest).write_bytes(b"another")
+    assert first_bad(verify_store(commands.store, commands.setup.keyring)) == EACH
 
 
-def test_a_stored_request_must_agree_with_the_record(world, desk, cases):
+def test_a_stored_request_must_agree_with_the_record(world, commands, cases):
     swapped = replace(cases[2], screenshot=cases[0].screenshot)
-    desk.store.redis.set(keys.case(swapped.id), exact_json.dumps(swapped))
+    commands.store.redis.set(keys.case(swapped.id), exact_json.dumps(swapped))
     world.clock.offset += 31 * 86400
-    archive_closed(desk.store, desk.setup, desk.clock())
-    path = next(desk.setup.data_dir.rglob(f"{cases[0].id}.json"))
+    archive_closed(commands.store, commands.setup, commands.clock())
+    path = next(commands.setup.data_dir.rglob(f"{cases[0].id}.json"))
     archived = json.loads(path.read_text())
     archived["case"]["args"]["amount"] = 5000
     path.write_text(json.dumps(archived))
-    first, second = verify_store(desk.store, desk.setup.keyring).faults
+    first, second = verify_store(commands.store, commands.setup.keyring).faults
     assert (first.entry, second.entry) == (EACH, 3 * EACH)
     assert first.problem.endswith("arguments") and second.problem.endswith("screenshot")

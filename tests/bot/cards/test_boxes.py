@@ -20,7 +20,7 @@ TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 def send(request, world, slack):
     """Submits these boxes with a yes, and says whether that was taken."""
     world.start()
-    front = ChatFront(world.desk, "slack")
+    front = ChatFront(world.commands, "slack")
 
     def in_chat(asked, **boxes):
         token, inputs = f"submit:{asked['id']}:1:whole", boxes | {"verdict": "yes"}

@@ -20,7 +20,10 @@ PHONE = "13812345678"
 
 def card_of(world, request, locale="en", room=6000, **audience):
     return draw(
-        world.case(request), world.desk.setup, Audience(locale=locale, room=room, **audience), world.clock()
+        world.case(request),
+        world.commands.setup,
+        Audience(locale=locale, room=room, **audience),
+        world.clock(),
     ).card
 
 
@@ -139,7 +142,7 @@ def test_each_verb_fits_a_button_token_and_an_endless_one_does_not():
 
 def test_a_typed_answer_falls_under_the_same_checks(world, slack):
     world.start()
-    front, numbers = ChatFront(world.desk, "slack"), iter(range(100))
+    front, numbers = ChatFront(world.commands, "slack"), iter(range(100))
 
     def ask(**fields):
         request = world.submit(title=(title := f"Request {next(numbers)}."), **fields)
@@ -180,7 +183,7 @@ def test_the_code_of_an_earlier_revision_approves_nothing(world, slack):
     request = world.submit(args={"amount": 5}, editable=["amount"])
     old = world.case(request).code
     world.decide(request, "mei", args={"amount": 5000})
-    reply = ChatFront(world.desk, "slack").message(
+    reply = ChatFront(world.commands, "slack").message(
         Message(account="U_OMAR", event_id="1", text=f"approve {old}")
     )
     assert "changed after you saw it" in reply.text and world.case(request).is_open
@@ -196,7 +199,7 @@ def test_every_surface_asks_one_rule_whether_it_showed_the_whole(world):
         ({"title": "ls " + "x" * 290, "args": {"a": "y" * 3000}}, (False, False, False)),
     ):
         request = world.submit(**fields)
-        case, setup = world.case(request), world.desk.setup
+        case, setup = world.case(request), world.commands.setup
         assert (
             "Approve" in labels(card_of(world, request)),
             item_line(case, 1, setup, group)[1],
@@ -214,7 +217,7 @@ def test_the_list_in_chat_has_the_inboxs_order_and_pages(world, slack):
     world.submit(title="Critical", risk="critical")
     for number in range(11):
         world.submit(title=f"Plain {number}.")
-    front = ChatFront(world.desk, "slack")
+    front = ChatFront(world.commands, "slack")
     first, second = (
         front.message(Message(account="U_MEI", event_id=text, text=text)).text for text in ("hi", "list 2")
     )

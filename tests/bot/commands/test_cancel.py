@@ -6,7 +6,7 @@ from handraise.bot.api import agents
 from handraise.model.commands import Report, TakeClaim
 from handraise.util import exact_json
 from handraise.util.problem import Problem
-from tests.commands import approved, ask, decide, still_desk
+from tests.commands import approved, ask, decide, still_commands
 from tests.fakes.waiting import eventually
 
 
@@ -21,33 +21,33 @@ def test_a_replaced_request_is_withdrawn_and_its_card_says_so(world, slack):
 
 
 def test_of_a_request_and_its_revisions_only_the_last_can_be_claimed(world):
-    desk = still_desk(world)
-    first = approved(desk, args={"amount": 1200})
-    second, third = (approved(desk, args={"amount": n}, revises=first.id) for n in (600, 300))
+    commands = still_commands(world)
+    first = approved(commands, args={"amount": 1200})
+    second, third = (approved(commands, args={"amount": n}, revises=first.id) for n in (600, 300))
     for old in (first, second):
         with pytest.raises(Problem, match="was replaced by"):
-            desk.apply(old.id, TakeClaim())
-    assert desk.store.redis.zrange("handraise:index:unclaimed:order-bot", 0, -1) == [third.id]
-    assert desk.apply(third.id, TakeClaim()).claims
+            commands.apply(old.id, TakeClaim())
+    assert commands.store.redis.zrange("handraise:index:unclaimed:order-bot", 0, -1) == [third.id]
+    assert commands.apply(third.id, TakeClaim()).claims
 
 
 def test_what_was_claimed_is_replaced_only_if_it_failed(world):
-    desk = still_desk(world)
-    first = desk.apply(approved(desk).id, TakeClaim())
+    commands = still_commands(world)
+    first = commands.apply(approved(commands).id, TakeClaim())
     with pytest.raises(Problem, match="already claimed"):
-        ask(desk, revises=first.id)
-    desk.apply(first.id, Report(ok=False))
-    assert ask(desk, revises=first.id).is_open
+        ask(commands, revises=first.id)
+    commands.apply(first.id, Report(ok=False))
+    assert ask(commands, revises=first.id).is_open
 
 
 def test_a_refused_or_repeated_revision_withdraws_nothing(world):
-    desk = still_desk(world, rules=[{"name": "r", "when": "args.n > 0", "steps": [{"to": ["mei"]}]}])
-    first = ask(desk, args={"n": 1})
+    commands = still_commands(world, rules=[{"name": "r", "when": "args.n > 0", "steps": [{"to": ["mei"]}]}])
+    first = ask(commands, args={"n": 1})
     with pytest.raises(Problem, match="cannot judge"):
-        ask(desk, revises=first.id)
+        ask(commands, revises=first.id)
     assert world.case(first).is_open
-    second, again = (ask(desk, args={"n": 2}, revises=first.id, key="k") for _ in range(2))
-    assert again.id == second.id and decide(desk, second).status == "approved"
+    second, again = (ask(commands, args={"n": 2}, revises=first.id, key="k") for _ in range(2))
+    assert again.id == second.id and decide(commands, second).status == "approved"
 
 
 @pytest.mark.parametrize(
@@ -60,10 +60,10 @@ def test_a_refused_or_repeated_revision_withdraws_nothing(world):
     ],
 )
 def test_an_ended_task_leaves_open_only_what_a_later_process_can_take_up(world, ending, fields, status):
-    desk = still_desk(world)
-    case = ask(desk, task="t", **fields)
-    agents.update_task(desk, "order-bot", exact_json.dumps({"task": "t", "status": ending}))
-    later = ask(desk, task="t")
+    commands = still_commands(world)
+    case = ask(commands, task="t", **fields)
+    agents.update_task(commands, "order-bot", exact_json.dumps({"task": "t", "status": ending}))
+    later = ask(commands, task="t")
     world.advance(seconds=1)
     assert world.case(case).status == status
-    assert decide(desk, later).status == "approved"
+    assert decide(commands, later).status == "approved"

@@ -2,18 +2,18 @@
 
 from handraise.bot.audit import seal_events
 from handraise.model.commands import Act, AgentComment
-from tests.bot.audit.test_recovery import back_up, chores, problems
+from tests.bot.audit.test_recovery import back_up, periodic_jobs, problems
 from tests.bot.commands.test_revoke import attempt, seen
 from tests.commands import actor, ask, decide
 
 
-def say(desk, case, person, text):
-    return attempt(desk, case, Act(actor(person), "comment", {"text": text}))
+def say(commands, case, person, text):
+    return attempt(commands, case, Act(actor(person), "comment", {"text": text}))
 
 
-def test_repeats_count_once_and_the_agent_cannot_crowd_people_out(world, desk):
-    case = ask(desk)
-    assert [say(desk, case, each, "Why?") for each in ("mei", "mei", "otto")] == ["pending"] * 2 + [
+def test_repeats_count_once_and_the_agent_cannot_crowd_people_out(world, commands):
+    case = ask(commands)
+    assert [say(commands, case, each, "Why?") for each in ("mei", "mei", "otto")] == ["pending"] * 2 + [
         "not_found"
     ]
     for command in (
@@ -22,28 +22,28 @@ def test_repeats_count_once_and_the_agent_cannot_crowd_people_out(world, desk):
         AgentComment("So", 2),
         AgentComment("So", 0),
     ):
-        assert attempt(desk, case, command) == "invalid"
+        assert attempt(commands, case, command) == "invalid"
     for text in ("Because", "Another process says"):
-        desk.apply(case.id, AgentComment(text, answers=1))
+        commands.apply(case.id, AgentComment(text, answers=1))
     assert [each.text for each in seen(world, case).comments] == ["Why?", "Because"]
-    assert [attempt(desk, case, AgentComment(str(n))) for n in range(50)][-2:] == ["pending", "full"]
-    assert say(desk, case, "omar", "Enough") == "pending"
-    decide(desk, case)
-    assert say(desk, case, "mei", "Late") == attempt(desk, case, AgentComment("Late")) == "closed"
+    assert [attempt(commands, case, AgentComment(str(n))) for n in range(50)][-2:] == ["pending", "full"]
+    assert say(commands, case, "omar", "Enough") == "pending"
+    decide(commands, case)
+    assert say(commands, case, "mei", "Late") == attempt(commands, case, AgentComment("Late")) == "closed"
 
 
-def test_comments_outlive_a_restore_and_are_archived_without_secrets(world, desk):
-    case, token = ask(desk), "ghp_" + "a1B2c3D4e5" * 3 + "a1B2c3"
-    say(desk, case, "mei", "Why?")
-    chores(desk)
-    restore = back_up(desk)
-    desk.apply(case.id, AgentComment(f"See {token}", answers=1))
-    seal_events(desk, at_once=True)
-    chores(desk)
+def test_comments_outlive_a_restore_and_are_archived_without_secrets(world, commands):
+    case, token = ask(commands), "ghp_" + "a1B2c3D4e5" * 3 + "a1B2c3"
+    say(commands, case, "mei", "Why?")
+    periodic_jobs(commands)
+    restore = back_up(commands)
+    commands.apply(case.id, AgentComment(f"See {token}", answers=1))
+    seal_events(commands, at_once=True)
+    periodic_jobs(commands)
     restore()
-    chores(desk)
-    decide(desk, case, "reject")
+    periodic_jobs(commands)
+    decide(commands, case, "reject")
     world.advance(days=400)
-    assert not desk.store.redis.exists(f"handraise:case:{case.id}") and problems(desk) == []
+    assert not commands.store.redis.exists(f"handraise:case:{case.id}") and problems(commands) == []
     assert [each.text[:4] for each in world.case(case).comments] == ["Why?", "See "]
-    assert not any(token.encode() in each.read_bytes() for each in desk.setup.data_dir.rglob("*.json*"))
+    assert not any(token.encode() in each.read_bytes() for each in commands.setup.data_dir.rglob("*.json*"))

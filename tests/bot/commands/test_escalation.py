@@ -77,14 +77,14 @@ def test_when_nobody_can_be_reached_the_admins_and_the_agent_are_told(world, sla
     assert not slack.expect_card("U_ADA", "Nobody could be reached").buttons
     assert "Nobody" in world.read(request)["warning"]
     ((_, destination, delivery),) = eventually(
-        lambda: [each for each in outbox.failures(world.desk.store) if each[2].given_up]
+        lambda: [each for each in outbox.failures(world.commands.store) if each[2].given_up]
     )
     assert destination == "slack:C0GONE" and "channel_not_found" in delivery.error
 
     slack.add_group("C0GONE", ["U_MEI"])
-    assert retry(world.desk, ADMIN, "web", request["id"], destination)
+    assert retry(world.commands, ADMIN, "web", request["id"], destination)
     slack.expect_card("C0GONE")
-    eventually(lambda: not outbox.failures(world.desk.store))
+    eventually(lambda: not outbox.failures(world.commands.store))
 
 
 def test_the_owner_is_told_at_time_out(world, slack):
@@ -204,10 +204,10 @@ def test_the_card_of_someone_who_was_removed_still_closes(world, slack):
 def test_after_its_own_outage_the_bot_tries_the_card_before_it_gives_up_on_it(world, slack):
     world.write(rules=rules(GROUP | {"wait": "1h"}, LENA))
     world.attach()
-    case, _ = world.desk.submit("order-bot", Request("refund", "Refund?"))
+    case, _ = world.commands.submit("order-bot", Request("refund", "Refund?"))
     world.clock.offset += 90
     world.attach()
-    world.run_chores()
+    world.run_periodic_jobs()
     assert kinds(world, case, "unreachable", "escalated") == []
     world.advance(seconds=20)
     assert kinds(world, case, "unreachable", "escalated") == ["unreachable", "escalated"]

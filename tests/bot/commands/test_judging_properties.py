@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from handraise.bot.commands import timers
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.commands.stop_switch import switch
 from handraise.bot.config.model import Config
 from handraise.bot.config.reader import Loaded
@@ -43,7 +43,7 @@ def machine_for(store, folder, seen):
             members = {"finance": {"mei", "omar"}, "risk": {"lena", "omar"}, "support": {"sam"}}
             self.company = Company(members, {"mei": "nico"}, stages, "support")
             self.grace, self.now, self.books, self.read, self.grants = grace, 1e9, {}, Counter(), {}
-            self.desk = Desk(SimpleNamespace(store=store), lambda: self.now)
+            self.commands = Commands(SimpleNamespace(store=store), lambda: self.now)
             self.reload()
             for _ in range(2):
                 self.ask()
@@ -69,7 +69,7 @@ def machine_for(store, folder, seen):
                 away=dict.fromkeys(company.away, 2e9),
                 deactivated={"chat": Source(people=sorted(company.left))},
             )
-            self.desk.current.setup = Setup(
+            self.commands.current.setup = Setup(
                 Loaded(folder / "handraise.yaml", b"", {}, config, {}), roster, folder
             )
 
@@ -78,15 +78,15 @@ def machine_for(store, folder, seen):
 
         def apply(self, case, command):
             with suppress(Problem):
-                self.desk.apply(case.id, command)
+                self.commands.apply(case.id, command)
 
         def person(self, case, who):
-            waiting = waiting_for(case, self.desk.setup.router, self.now) or ["mei"]
+            waiting = waiting_for(case, self.commands.setup.router, self.now) or ["mei"]
             return waiting[who % len(waiting)] if isinstance(who, int) else who
 
         @rule()
         def ask(self):
-            self.books[ask(self.desk).id] = Books()
+            self.books[ask(self.commands).id] = Books()
 
         @rule(
             number=requests,
@@ -118,13 +118,13 @@ def machine_for(store, folder, seen):
         @rule(seconds=st.sampled_from([11, 11, 400]))
         def wait(self, seconds):
             self.now += seconds
-            for chore in (timers.fire_deadlines, timers.release_withheld):
-                chore(self.desk)
+            for job in (timers.fire_deadlines, timers.release_withheld):
+                job(self.commands)
 
         @rule()
         def stop(self):
             self.company.stopped ^= True
-            switch(self.desk, ADMIN, "api", "*", on=self.company.stopped)
+            switch(self.commands, ADMIN, "api", "*", on=self.company.stopped)
             for grant in self.grants.values():
                 grant.has_ended = True
             self.wait(0)
@@ -184,9 +184,9 @@ def machine_for(store, folder, seen):
     return Office
 
 
-def test_no_agent_may_act_on_a_yes_that_should_not_count(desk, tmp_path):
+def test_no_agent_may_act_on_a_yes_that_should_not_count(commands, tmp_path):
     seen = Counter()
-    office = machine_for(desk.store, tmp_path, seen)
+    office = machine_for(commands.store, tmp_path, seen)
     run_state_machine_as_test(
         office, settings=settings(max_examples=400, stateful_step_count=30, phases=[Phase.generate])
     )

@@ -169,14 +169,14 @@ def test_a_time_out_can_make_the_rest_of_its_task_ask(world):
 def test_the_stop_switch_asks_withholds_and_refuses_claims_until_lifted(world):
     world.start(rules=TIERS)
     earlier = world.submit(args={"amount": 5})
-    stop_switch.switch(world.desk, ADMIN, "web", "order-bot", on=True)
+    stop_switch.switch(world.commands, ADMIN, "web", "order-bot", on=True)
     assert claim(world, earlier).json()["code"] == "stopped"
     assert world.submit("other-bot", args={"amount": 5})["status"] == "approved"
     request = world.submit(args={"amount": 5})
     assert status(world.decide(request, "ada")) == "approved"
     assert (world.read(request)["status"], world.read(request)["decision"]) == ("pending", None)
     assert claim(world, request).json()["code"] == "stopped"
-    stop_switch.switch(world.desk, ADMIN, "web", "order-bot", on=False)
+    stop_switch.switch(world.commands, ADMIN, "web", "order-bot", on=False)
     eventually(lambda: world.read(request)["status"] == "approved")
     assert claim(world, request).status_code == 200
 
@@ -212,4 +212,4 @@ def test_stopping_a_task_leaves_no_timer_spinning(world):
     world.start()
     notice = world.submit(kind="notify", task="t", undo_for=3600)
     world.decide(world.submit(task="t"), verdict="reject", stop_task=True)
-    eventually(lambda: world.desk.store.redis.zscore(keys.DEADLINES, notice["id"]) > world.clock())
+    eventually(lambda: world.commands.store.redis.zscore(keys.DEADLINES, notice["id"]) > world.clock())

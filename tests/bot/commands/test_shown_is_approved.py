@@ -9,7 +9,7 @@ from tests.fakes.waiting import eventually
 
 def type_approval(world, request):
     message = Message(account="U_MEI", event_id=request["id"], text=f"approve {world.case(request).code}")
-    return ChatFront(world.desk, "slack").message(message)
+    return ChatFront(world.commands, "slack").message(message)
 
 
 def test_a_note_alone_approves_nothing(world, slack):

@@ -1,4 +1,4 @@
-"""Stages, lookups, deputies and hand-overs, at the desk."""
+"""Stages, lookups, deputies and hand-overs, at the command handler."""
 
 import pytest
 
@@ -12,7 +12,7 @@ from handraise.engine.approvers.eligibility import waiting_for
 from handraise.engine.serializers import person_view
 from handraise.model.commands import Act, Answer, Decide, Undelivered
 from handraise.util.problem import Problem
-from tests.commands import ADMIN, actor, ask, still_desk
+from tests.commands import ADMIN, actor, ask, still_commands
 from tests.fakes.feishu import FakeFeishu
 from tests.world import BASE
 
@@ -34,8 +34,10 @@ class Company:
         self.world = world
 
     def open(self, *rules, amount=5000, requester="lena", **keys):
-        self.desk = still_desk(self.world, **{"people": PEOPLE, "rules": list(rules) or [STAGED]} | keys)
-        self.id = ask(self.desk, args={"amount": amount}, editable=["amount"], requester=requester).id
+        self.commands = still_commands(
+            self.world, **{"people": PEOPLE, "rules": list(rules) or [STAGED]} | keys
+        )
+        self.id = ask(self.commands, args={"amount": amount}, editable=["amount"], requester=requester).id
         return self
 
     @property
@@ -44,15 +46,15 @@ class Company:
 
     @property
     def view(self):
-        return person_view(self.case, self.desk.setup, self.desk.clock())
+        return person_view(self.case, self.commands.setup, self.commands.clock())
 
     @property
     def waiting(self):
-        return waiting_for(self.case, self.desk.setup.router, self.desk.clock())
+        return waiting_for(self.case, self.commands.setup.router, self.commands.clock())
 
     def _try(self, command):
         try:
-            return self.desk.apply(self.id, command).status
+            return self.commands.apply(self.id, command).status
         except Problem as problem:
             return problem.code
 
@@ -63,8 +65,8 @@ class Company:
         return self._try(Act(actor(person), "hand-over", {"to": to, **values}))
 
     def away(self, person, until="3d"):
-        set_away(self.desk, Caller("person", person), "api", person, until)
-        self.world.run_chores()
+        set_away(self.commands, Caller("person", person), "api", person, until)
+        self.world.run_periodic_jobs()
 
 
 @pytest.fixture
@@ -111,14 +113,14 @@ def test_a_stage_with_nobody_is_never_passed(company, world):
     company.open(roles=BASE["roles"] | {"finance": ["otto", "lena"]})
     assert company.click("otto") == "pending" and company.case.stranded
     world.configure(roles=BASE["roles"])
-    world.run_chores()
+    world.run_periodic_jobs()
     assert not company.case.stranded and {"mei", "omar"} <= set(company.case.asked)
 
 
 def test_admins_are_told_when_no_card_of_a_later_stage_arrives(company, slack):
     stages = [{"name": name, "steps": [{"to": name, "via": "slack"}]} for name in ("otto", "mei")]
     company.open({"name": "r", "stages": stages}).click("otto")
-    company.desk.apply(company.id, Undelivered("slack:@mei", "gone"))
+    company.commands.apply(company.id, Undelivered("slack:@mei", "gone"))
     assert company.case.destination("slack:@ada").occasion == "stranded"
 
 
@@ -137,7 +139,7 @@ def test_admins_are_told_when_no_card_of_a_later_stage_arrives(company, slack):
 )
 def test_what_cannot_be_routed_is_refused(world, rule, fields, message):
     with pytest.raises(Problem, match=message):
-        ask(still_desk(world, people=PEOPLE, rules=[rule]), **fields)
+        ask(still_commands(world, people=PEOPLE, rules=[rule]), **fields)
 
 
 def test_a_reload_passes_no_stage(company, world):
@@ -147,7 +149,7 @@ def test_a_reload_passes_no_stage(company, world):
     )
     assert company.click("mei") == "not_eligible" and company.waiting == ["audra"]
     world.configure(rules=[STAGED | {"stages": [MANAGER]}])
-    world.run_chores()
+    world.run_periodic_jobs()
     assert company.case.is_open and company.click("otto") == "approved"
 
 
@@ -155,9 +157,9 @@ def test_the_manager_is_whoever_it_is_at_the_click(company, world):
     company.open()
     world.configure(people=PEOPLE | {"lena": {"manager": "NICO@example.com"}})
     assert company.click("otto") == "not_eligible"
-    world.run_chores()
+    world.run_periodic_jobs()
     assert list_cases(
-        company.desk.store, company.desk.setup, Caller("person", "nico"), world.clock(), mine=True
+        company.commands.store, company.commands.setup, Caller("person", "nico"), world.clock(), mine=True
     )[0]
     assert company.click("nico") == "pending"
 
@@ -185,13 +187,13 @@ def test_a_tied_agent_acts_for_its_person_whatever_it_says(company, said):
 )
 def test_an_agent_cannot_pick_its_approver(world, expression):
     with pytest.raises(ConfigError, match="among"):
-        still_desk(world, rules=[{"name": "r", "steps": [{"to": [{"from": expression}]}]}])
+        still_commands(world, rules=[{"name": "r", "steps": [{"to": [{"from": expression}]}]}])
 
 
 def test_among_limits_what_a_lookup_gives(world):
     rules = [{"name": "r", "steps": [{"to": [{"from": "args.to", "among": "finance"}]}, {"to": "ada"}]}]
-    desk = still_desk(world, rules=rules)
-    assert [ask(desk, args={"to": to}).asked for to in (["MEI", "otto"], "otto")] == [["mei"], ["ada"]]
+    commands = still_commands(world, rules=rules)
+    assert [ask(commands, args={"to": to}).asked for to in (["MEI", "otto"], "otto")] == [["mei"], ["ada"]]
 
 
 def test_the_deputy_is_asked_about_what_is_open_and_the_decision_says_for_whom(company, world):
@@ -233,14 +235,14 @@ def test_a_deputy_is_never_the_requester_and_passes_nothing_on(company):
 
 
 def test_only_that_person_or_an_admin_sets_an_absence(company):
-    desk = company.open().desk
+    commands = company.open().commands
     for caller in (Caller("person", "nico"), Caller("agent", "otto")):
         with pytest.raises(Problem, match="Only an admin"):
-            set_away(desk, caller, "api", "otto", "3d")
+            set_away(commands, caller, "api", "otto", "3d")
     for until in ("", "3", "2020-01-01", "03/04/2030", "9999d"):
         with pytest.raises(Problem, match="last day away"):
-            set_away(desk, ADMIN, "api", "otto", until)
-    assert set_away(desk, ADMIN, "api", "Otto@example.com", "3d").deputy == "nico"
+            set_away(commands, ADMIN, "api", "otto", until)
+    assert set_away(commands, ADMIN, "api", "Otto@example.com", "3d").deputy == "nico"
 
 
 def test_a_hand_over_moves_one_seat(company, world):
@@ -282,7 +284,7 @@ def test_without_dialogs_the_button_says_what_to_type(company):
     people = PEOPLE | {"otto": PEOPLE["otto"] | {"feishu": "ou_otto", "locale": "zh-CN"}}
     with FakeFeishu() as feishu:
         company.open(people=people, connectors={"feishu": feishu.settings("http")})
-        front, code = ChatFront(company.desk, "feishu"), company.case.code
+        front, code = ChatFront(company.commands, "feishu"), company.case.code
         hint = front.press(Press(account="ou_otto", event_id="1", token=f"hand-over:{company.id}:1:")).text
         assert f"转交 {code}" in hint and "audra, nico" in hint
         assert front.message(

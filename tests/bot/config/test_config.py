@@ -160,5 +160,5 @@ def test_a_changed_file_is_picked_up_and_a_bad_one_keeps_the_old(world):
     world.write(rules=[{"name": "second", "steps": [{"to": ["risk"]}]}])
     eventually(lambda: world.submit()["rule"] == "second")
     world.write(rules=[{"name": "third", "steps": [{"to": ["rsk"]}]}])
-    eventually(lambda: world.desk.setup and "did you mean 'risk'" in (world.desk.current.error or ""))
+    eventually(lambda: world.commands.setup and "did you mean 'risk'" in (world.commands.current.error or ""))
     assert world.submit()["rule"] == "second"

@@ -18,16 +18,16 @@ def backlog(world):
     with FakeSmtp("none") as smtp:
         world.write(connectors={"email": smtp.settings()}, rules=rules)
         world.attach()
-        yield {each: world.desk.submit("order-bot", Request(each, "Go?"))[0].id for each in people}, smtp
+        yield {each: world.commands.submit("order-bot", Request(each, "Go?"))[0].id for each in people}, smtp
 
 
 def send_after(world, seconds, person):
     world.advance(seconds=seconds)
-    drain(world.desk, "email", f"email:@{person}")
+    drain(world.commands, "email", f"email:@{person}")
 
 
 def unreachable(world, requests):
-    world.run_chores()
+    world.run_periodic_jobs()
     return [person for person, request in requests.items() if world.events(request, "unreachable")]
 
 

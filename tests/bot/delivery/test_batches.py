@@ -27,11 +27,11 @@ def batching(world, slack):
 
 def submit(world, number, agent="order-bot", **fields):
     fields = {"args": {"order": number, "amount": 20}} | fields
-    return world.desk.submit(agent, Request("refund", f"Refund order {number}?", **fields))[0].id
+    return world.commands.submit(agent, Request("refund", f"Refund order {number}?", **fields))[0].id
 
 
 def statuses(world, ids):
-    return [each.status for each in read_cases(world.desk.store, ids)]
+    return [each.status for each in read_cases(world.commands.store, ids)]
 
 
 def test_200_requests_in_5_seconds_make_at_most_10_cards_and_each_gets_its_own_answer(batching, slack):
@@ -102,7 +102,7 @@ def test_a_backlog_past_the_rate_limit_becomes_a_digest(world, slack):
 
 @pytest.mark.parametrize("error", [KeyError("a bug"), DeliveryError("it is filtered", retryable=False)])
 def test_one_bad_request_holds_up_neither_its_batch_nor_the_chat(batching, slack, monkeypatch, error):
-    connector = batching.desk.setup.connectors["slack"]
+    connector = batching.commands.setup.connectors["slack"]
     send = connector.send
 
     def choosy(parcel):

@@ -18,11 +18,11 @@ def test_half_of_a_save_never_takes_force(world, monkeypatch):
     monkeypatch.setattr(current, "_SETTLE_SECONDS", 60)
     world.config_path.write_text(half)
     time.sleep(0.8)  # three looks
-    assert world.desk.setup.config.rules[0].name == "default"
+    assert world.commands.setup.config.rules[0].name == "default"
     monkeypatch.undo()
     world.config_path.write_text(half + "  approvals: 2\n")
-    eventually(lambda: world.desk.setup.config.rules[0].name == "new")
-    assert world.desk.setup.config.rules[0].approvals == 2
+    eventually(lambda: world.commands.setup.config.rules[0].name == "new")
+    assert world.commands.setup.config.rules[0].approvals == 2
 
 
 def test_a_reload_that_failed_is_tried_again(world, monkeypatch):
@@ -34,8 +34,8 @@ def test_a_reload_that_failed_is_tried_again(world, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(current, "load_config", no_descriptors)
         world.write(people={name: each for name, each in BASE["people"].items() if name != "otto"})
-        eventually(lambda: world.desk.current.error)
-    eventually(lambda: world.desk.setup.caller("otto-token") is None and not world.desk.current.error)
+        eventually(lambda: world.commands.current.error)
+    eventually(lambda: world.commands.setup.caller("otto-token") is None and not world.commands.current.error)
 
 
 def test_with_redis_stalled_the_api_answers_and_the_config_is_reloaded(world):
@@ -43,7 +43,7 @@ def test_with_redis_stalled_the_api_answers_and_the_config_is_reloaded(world):
     world.redis.process.send_signal(signal.SIGSTOP)
     try:
         world.write(metrics_token="new")
-        eventually(lambda: world.desk.setup.config.metrics_token, 9)
+        eventually(lambda: world.commands.setup.config.metrics_token, 9)
         # Each call to Redis would now take 10 s.
         assert world.call("GET", "/v1/requests", "nobody", timeout=5).status_code == 401
         assert world.call("GET", "/healthz", timeout=5).status_code == 200

@@ -7,7 +7,7 @@ from aiohttp import web
 
 from handraise.bot.directory.roster import refresh_roster
 from handraise.store.directory import update_roster
-from tests.commands import still_desk
+from tests.commands import still_commands
 from tests.fakes.server import Server
 from tests.routing.oncall.test_calendar import calendar
 from tests.world import BASE
@@ -57,13 +57,13 @@ def feeds():
 
 def asked(world, **later):
     world.clock.offset += sum(later.values())
-    refresh_roster(world.desk.store, world.desk.setup, world.desk.clock())
-    world.desk.current.reload()
+    refresh_roster(world.commands.store, world.commands.setup, world.commands.clock())
+    world.commands.current.reload()
     return world.submit()["waiting_for"]
 
 
 def problems(world):
-    roster = world.desk.setup.router.roster
+    roster = world.commands.setup.router.roster
     return " ".join(
         each for source in (roster.schedules | roster.groups).values() for each in source.problems
     )
@@ -107,23 +107,23 @@ def test_a_leaver_who_was_found_by_email_stays_out_once_the_found_id_has_expired
     assert asked(world) == ["mei", "omar"]
     slack.deactivate("U_OMAR")
     for _ in range(2):
-        world.desk.store.redis.delete(*world.desk.store.redis.keys("handraise:account*"))
+        world.commands.store.redis.delete(*world.commands.store.redis.keys("handraise:account*"))
         assert asked(world, seconds=301) == ["mei"]
     slack.add_user("U_REHIRED", email="omar@example.com")
-    world.desk.store.redis.delete(*world.desk.store.redis.keys("handraise:account*"))
+    world.commands.store.redis.delete(*world.commands.store.redis.keys("handraise:account*"))
     assert asked(world, seconds=301) == ["mei", "omar"]
 
 
 def test_a_leaver_is_known_before_a_group_gives_them_a_role(world, slack, monkeypatch):
     slack.add_user_group("S0FIN", ["U_MEI", "U_OTTO"])
     slack.deactivate("U_OTTO")
-    desk, seen = still_desk(world, roles={"finance": ["slack:S0FIN"]}), set()
+    commands, seen = still_commands(world, roles={"finance": ["slack:S0FIN"]}), set()
 
     def update_and_look(*arguments):
         update_roster(*arguments)
-        desk.current.reload()
-        seen.update(desk.setup.router.people(["finance"], desk.clock()))
+        commands.current.reload()
+        seen.update(commands.setup.router.people(["finance"], commands.clock()))
 
     monkeypatch.setattr("handraise.bot.directory.roster.update_roster", update_and_look)
-    refresh_roster(desk.store, desk.setup, desk.clock())
+    refresh_roster(commands.store, commands.setup, commands.clock())
     assert seen == {"mei"}

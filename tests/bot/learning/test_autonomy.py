@@ -1,4 +1,4 @@
-"""Budgets, the bands of confidence, and calibration, through the desk."""
+"""Budgets, the bands of confidence, and calibration, through the command handler."""
 
 import random
 import re
@@ -74,7 +74,9 @@ def test_only_what_goes_ahead_unasked_is_spent(office):
 def test_a_budget_starts_again_at_the_configs_midnight(office):
     office.world.write(timezone="Asia/Shanghai")
     office.rule(autonomy="allow", budget={"limit": 1})
-    office.wait(datetime(2031, 3, 1, 7, tzinfo=ZoneInfo("Asia/Shanghai")).timestamp() - office.desk.clock())
+    office.wait(
+        datetime(2031, 3, 1, 7, tzinfo=ZoneInfo("Asia/Shanghai")).timestamp() - office.commands.clock()
+    )
     assert office.ask().status == "approved"
     office.wait(16.5 * 3600)  # past midnight in UTC only
     assert office.ask().is_open
@@ -117,10 +119,10 @@ def test_only_peoples_answers_are_evidence_and_a_change_is_a_failure(office):
     office.rule(autonomy="allow")
     office.ask(confidence=1)
     office.rule(**CALIBRATED)
-    office.desk.apply(office.ask(confidence=1).id, Cancel())
+    office.commands.apply(office.ask(confidence=1).id, Cancel())
     silent = office.ask(confidence=1, timeout=1, on_timeout="skip")
     office.wait(2)
-    office.desk.apply(silent.id, Tick())
+    office.commands.apply(silent.id, Tick())
     assert "0 of 0" in office.ask(confidence=1).basis
     choice = {"confidence": 1, "kind": "choose", "options": ["a", "b"], "suggested": "a"}
     office.answer(office.ask(confidence=1))
@@ -164,7 +166,7 @@ def test_two_undos_end_autonomy(office):
 def test_withdrawing_a_check_does_not_dodge_it(office):
     office.rule(**CALIBRATED, learning=ALWAYS)
     earn(office)
-    office.desk.apply(office.ask(confidence=1).id, Cancel())
+    office.commands.apply(office.ask(confidence=1).id, Cancel())
     office.rule(**CALIBRATED, learning=NEVER)
     again = office.ask(confidence=1)
     assert again.basis == CHECK
@@ -175,7 +177,7 @@ def test_withdrawing_a_check_does_not_dodge_it(office):
 def test_a_damaged_record_asks_and_the_answer_still_lands(office):
     office.rule(**CALIBRATED, learning=NEVER)
     earn(office)
-    office.desk.store.redis.set("handraise:calibration:order-bot:refund", "{")
+    office.commands.store.redis.set("handraise:calibration:order-bot:refund", "{")
     case = office.ask(confidence=1)
     assert "cannot be read" in case.basis
     assert office.answer(case).status == "approved"
@@ -184,7 +186,7 @@ def test_a_damaged_record_asks_and_the_answer_still_lands(office):
 @pytest.mark.parametrize("page", ["autonomy.md", "learning.md"])
 def test_the_configs_in_the_docs_load(office, page):
     blocks = re.findall(
-        r"```yaml\n(.*?)```", (Path(__file__).parents[3] / "docs" / page).read_text("utf-8"), re.S
+        r"```yaml\n(.*?)```", (Path(__file__).parents[3] / "docs/guides" / page).read_text("utf-8"), re.S
     )
     assert blocks
     for block in blocks:

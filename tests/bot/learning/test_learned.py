@@ -36,23 +36,25 @@ def learn(office, **answer):
     teach(office)
     (proposal,) = office.proposals()
     office.answer(proposal, person="ada", **answer)
-    return list_learned(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock())[0]
+    return list_learned(office.commands.store, office.commands.setup, OPERATOR, office.commands.clock())[0]
 
 
 def test_an_admin_approves_a_proposal_in_chat_and_the_question_stops(world, slack):
     world.start()
     for number in range(5):
         world.decide(world.submit(**BUSY, task=f"t{number}"), verdict="answer", choice="重试")
-    propose_rules(world.desk)
+    propose_rules(world.commands)
     card = slack.expect_card(to="U_ADA", containing="系统繁忙")
     assert "decided 5 as people did and 0 otherwise" in card.text
     assert world.submit(**BUSY, task="early")["status"] == "pending"
-    (rule,) = list_learned(world.desk.store, world.desk.setup, OPERATOR, world.desk.clock())
+    (rule,) = list_learned(world.commands.store, world.commands.setup, OPERATOR, world.commands.clock())
     assert world.decide(rule.proposal, "mei").status_code in (403, 404)
     card.click("U_ADA", "Approve")
     eventually(
         lambda: (
-            list_learned(world.desk.store, world.desk.setup, OPERATOR, world.desk.clock())[0].status
+            list_learned(world.commands.store, world.commands.setup, OPERATOR, world.commands.clock())[
+                0
+            ].status
             == "active"
         )
     )
@@ -136,14 +138,14 @@ def test_a_proposal_is_made_once_and_withdrawn_if_people_change_their_minds(offi
     assert office.proposals() == [proposal]
     teach(office, ["取消"])
     assert office.proposals() == []
-    assert list_learned(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock()) == []
+    assert list_learned(office.commands.store, office.commands.setup, OPERATOR, office.commands.clock()) == []
 
 
 def test_neither_silence_nor_a_no_learns_anything(office):
     teach(office)
     (proposal,) = office.proposals()
     office.wait(8 * DAY)
-    assert office.desk.apply(proposal.id, Tick()).status == "expired"
+    assert office.commands.apply(proposal.id, Tick()).status == "expired"
     assert learn(office, verdict="reject").status == "declined"
     teach(office)
     assert office.proposals() == []
@@ -155,7 +157,9 @@ def test_a_rule_expires_and_does_not_outlive_a_change_to_its_config_rule(office)
     office.rule(steps=[{"to": ["risk"]}])
     assert office.ask(**BUSY).is_open
     assert (
-        list_learned(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock())[0].status
+        list_learned(office.commands.store, office.commands.setup, OPERATOR, office.commands.clock())[
+            0
+        ].status
         == "suspended"
     )
     office.rule(autonomy="deny")
@@ -165,7 +169,7 @@ def test_a_rule_expires_and_does_not_outlive_a_change_to_its_config_rule(office)
     assert not office.ask(**BUSY).is_open
     office.wait(2 * DAY)
     assert office.ask(**BUSY).is_open
-    assert list_learned(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock()) == []
+    assert list_learned(office.commands.store, office.commands.setup, OPERATOR, office.commands.clock()) == []
 
 
 def test_the_commands_list_and_revoke(office):
@@ -176,7 +180,7 @@ def test_the_commands_list_and_revoke(office):
     assert office.ask(**BUSY).is_open
     assert json.loads(office.command("learned", "list", "--json"))[0]["status"] == "revoked"
     with pytest.raises(Problem, match="no such learned rule"):
-        revoke(office.desk, ADMIN, "web", "lr_0")
+        revoke(office.commands, ADMIN, "web", "lr_0")
 
 
 def refund(office, amount, **args):
@@ -185,7 +189,7 @@ def refund(office, amount, **args):
 
 
 def test_a_clean_history_moves_an_action_down_a_tier_within_what_was_approved(office):
-    office.wait(DAY - office.desk.clock() % DAY)
+    office.wait(DAY - office.commands.clock() % DAY)
     office.rule(learning={"clean_approvals": 8})
     for amount in range(10, 90, 10):
         assert office.proposals() == []
@@ -202,12 +206,14 @@ def test_a_clean_history_moves_an_action_down_a_tier_within_what_was_approved(of
     assert refund(office, 25).is_open
     assert [
         (each.status, each.by)
-        for each in list_learned(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock())
+        for each in list_learned(
+            office.commands.store, office.commands.setup, OPERATOR, office.commands.clock()
+        )
     ] == [("revoked", ["mei"])]
 
 
 def test_a_no_to_what_a_tier_rule_covers_ends_it(office):
-    office.wait(DAY - office.desk.clock() % DAY)
+    office.wait(DAY - office.commands.clock() % DAY)
     office.rule(learning={"clean_approvals": 5})
     for amount in range(1, 6):
         office.answer(refund(office, amount))
@@ -216,7 +222,9 @@ def test_a_no_to_what_a_tier_rule_covers_ends_it(office):
     assert not refund(office, 2).is_open
     office.answer(refund(office, 3), "reject")
     assert (
-        list_learned(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock())[0].status
+        list_learned(office.commands.store, office.commands.setup, OPERATOR, office.commands.clock())[
+            0
+        ].status
         == "revoked"
     )
 
@@ -232,7 +240,7 @@ def test_all_that_is_kept_expires(office):
     office.answer(office.ask(confidence=1))
     learn(office)
     office.ask(**BUSY, task="a")
-    redis = office.desk.store.redis
+    redis = office.commands.store.redis
     for family in ("learned", "evidence", "used", "calibration"):
         keys = redis.keys(f"handraise:{family}:*")
         assert keys
@@ -243,8 +251,10 @@ def test_the_page_of_a_proposal_says_what_became_of_its_rule(world):
     world.start()
     for number in range(5):
         world.decide(world.submit(**BUSY, task=f"t{number}"), verdict="answer", choice="重试")
-    propose_rules(world.desk)
-    (rule,) = eventually(lambda: list_learned(world.desk.store, world.desk.setup, OPERATOR, world.clock()))
+    propose_rules(world.commands)
+    (rule,) = eventually(
+        lambda: list_learned(world.commands.store, world.commands.setup, OPERATOR, world.clock())
+    )
     with closing(Visitor(world, "ada")) as ada:
         page = partial(ada.read, f"/requests/{rule.proposal}")
         assert "not proposed again for 30 days" in page()

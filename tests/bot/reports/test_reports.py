@@ -14,7 +14,7 @@ ASK = {"name": "ask", "steps": [{"to": ["finance"]}]}
 
 
 def test_the_trend_shows_fewer_questions_per_task(office):
-    office.wait(DAY - office.desk.clock() % DAY)
+    office.wait(DAY - office.commands.clock() % DAY)
     for task, seconds in (("a", 10), ("a", 30), ("b", 200)):
         case = office.ask(task=task)
         office.wait(seconds)
@@ -26,7 +26,7 @@ def test_the_trend_shows_fewer_questions_per_task(office):
     office.ask(task="d")
     for task, status in {"c": "succeeded", "d": "succeeded", "e": "succeeded", "f": "failed"}.items():
         office.task(task, status=status)
-    found = insights(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock(), 3)
+    found = insights(office.commands.store, office.commands.setup, OPERATOR, office.commands.clock(), 3)
     rows = [(p.requests, p.questions, p.tasks, p.questions_per_task, p.unattended_share) for p in found.trend]
     assert rows == [(0, 0, 0, None, None), (3, 3, 2, 1.5, 0), (2, 1, 4, 0.25, 0.5)]
     assert (found.total.median_seconds, found.total.p90_seconds) == pytest.approx((30, 200), abs=9)
@@ -35,10 +35,13 @@ def test_the_trend_shows_fewer_questions_per_task(office):
         ("ship", 1, None),
     ]
     assert (
-        insights(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock(), 1).total.requests == 2
+        insights(
+            office.commands.store, office.commands.setup, OPERATOR, office.commands.clock(), 1
+        ).total.requests
+        == 2
     )
     with pytest.raises(Problem, match="from 1 to 366"):
-        insights(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock(), 0)
+        insights(office.commands.store, office.commands.setup, OPERATOR, office.commands.clock(), 0)
 
 
 def test_a_rubber_stamp_is_fast_and_uniform_even_on_a_backlog(office):
@@ -53,7 +56,7 @@ def test_a_rubber_stamp_is_fast_and_uniform_even_on_a_backlog(office):
     assert [
         (each.rule, each.answers)
         for each in insights(
-            office.desk.store, office.desk.setup, OPERATOR, office.desk.clock(), 2
+            office.commands.store, office.commands.setup, OPERATOR, office.commands.clock(), 2
         ).rubber_stamps
     ] == [("stamped", 20)]
 
@@ -70,14 +73,14 @@ def test_stats_prints_calibration_and_keeps_an_agents_text_as_text(office):
 
 
 def test_a_replay_shows_what_a_draft_would_have_done_and_changes_nothing(office, tmp_path):
-    office.wait(DAY - office.desk.clock() % DAY)
+    office.wait(DAY - office.commands.clock() % DAY)
     answers = [(10, "approve"), (20, "reject"), (40, "approve"), (900, "approve"), ("x", "reject")]
     cases = [office.answer(office.ask(args={"amount": amount}), verdict) for amount, verdict in answers]
     small = {"name": "small", "when": "args.amount <= 50", "autonomy": "allow"}
     rules = [small | {"budget": {"of": "amount", "limit": 50}}, {"name": "big", "autonomy": "deny"}]
     draft = tmp_path / "next.yaml"
     draft.write_text(json.dumps(office.world.config | {"rules": rules}))
-    keys = set(office.desk.store.redis.keys())
+    keys = set(office.commands.store.redis.keys())
     report = json.loads(office.command("explain", "--replay", draft, "--json"))
     assert (report["asked"], report["would_ask"], report["blocked"]) == (5, 1, 1)
     assert report["overruled_ids"] == [cases[1].id]
@@ -85,7 +88,7 @@ def test_a_replay_shows_what_a_draft_would_have_done_and_changes_nothing(office,
     assert changes == {"allow": 2, "ask": 1, "deny": 1, "refuse": 1}
     assert cases[1].id in office.command("explain", "--replay", draft)
     assert "the same" in office.command("explain", "--replay", office.world.config_path)
-    assert set(office.desk.store.redis.keys()) - keys <= {"handraise:format"}
+    assert set(office.commands.store.redis.keys()) - keys <= {"handraise:format"}
 
 
 def test_insights_count_only_what_people_were_asked_and_each_question_by_itself(office):
@@ -95,9 +98,9 @@ def test_insights_count_only_what_people_were_asked_and_each_question_by_itself(
     office.ask(task="stopped")
     office.rule(autonomy="notify")
     done = office.ask(task="undone", undo_for=600)
-    office.desk.apply(done.id, Act(Actor("mei", "web", signed_in=True), "undo"))
+    office.commands.apply(done.id, Act(Actor("mei", "web", signed_in=True), "undo"))
     office.task("undone", status="succeeded")
-    found = insights(office.desk.store, office.desk.setup, OPERATOR, office.desk.clock(), 2)
+    found = insights(office.commands.store, office.commands.setup, OPERATOR, office.commands.clock(), 2)
     assert (found.total.questions, found.total.unattended_share) == (4, 0)
     assert [(each.title, each.count) for each in found.frequent][:2] == [
         ("Refund order #?", 2),

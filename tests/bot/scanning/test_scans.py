@@ -67,7 +67,7 @@ def test_the_card_goes_first_and_gains_the_covered_picture(world, slack, smtp, s
     assert [each.detail.get("picture") for each in world.events(request, "delivered")] == [None, digest]
     assert len(slack.files) == 1
 
-    store, keyring = world.desk.store, world.desk.setup.keyring
+    store, keyring = world.commands.store, world.commands.setup.keyring
     world.decide(request)
     assert verify_store(store, keyring).screenshots == 2
     copies, record = Screenshots(Folder(tmp_path / "copies")), tmp_path / "record.jsonl"
@@ -80,7 +80,7 @@ def test_the_card_goes_first_and_gains_the_covered_picture(world, slack, smtp, s
     store.redis.set(keys.case(case.id), exact_json.dumps(replace(case, scan=Scan(case.screenshot.marked))))
     assert "another scanned screenshot" in verify_store(store, keyring).faults[0].problem
     store.redis.set(keys.case(case.id), exact_json.dumps(case))
-    next(world.desk.setup.data_dir.rglob(f"{digest}.png")).write_bytes(to_png(SHEET.image))
+    next(world.commands.setup.data_dir.rglob(f"{digest}.png")).write_bytes(to_png(SHEET.image))
     assert "swapped" in verify_store(store, keyring).faults[0].problem
     world.advance(days=2)
     assert store.screenshots.unchecked(digest) is None and verify_store(store, keyring).ok
@@ -114,7 +114,7 @@ def test_the_agents_own_scan_or_a_rule_sends_it_as_it_is(world, slack, stalled, 
     world.submit(screenshot=SCREENSHOT, scanned=by_agent)
     card = slack.expect_card("C0FIN")
     assert card.has_picture and ("not scanned" in card.text) != by_agent
-    assert not world.desk.store.redis.exists("handraise:scans")
+    assert not world.commands.store.redis.exists("handraise:scans")
 
 
 def test_a_killed_scanner_starts_again_and_an_idle_one_leaves(monkeypatch):

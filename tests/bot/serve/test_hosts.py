@@ -113,7 +113,7 @@ def test_a_fail_over_under_load_loses_nothing_acknowledged(world, replicated):
         assert [each.result() for each in workers] == [None, None]
     assert all(world.case(each) for each in asked)
     assert {world.case(each).status for each in decided} == {"approved"}
-    report = verify_store(world.desk.store, world.desk.setup.keyring)
+    report = verify_store(world.commands.store, world.commands.setup.keyring)
     assert (report.faults, report.requests_absent) == ([], 0)
 
 
@@ -213,4 +213,4 @@ def test_a_rolling_restart_drops_no_waiter(world):
     finally:
         world.stop()
         balancer.close()
-    assert verify_store(world.desk.store, world.desk.setup.keyring).requests == 20
+    assert verify_store(world.commands.store, world.commands.setup.keyring).requests == 20

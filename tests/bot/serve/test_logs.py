@@ -56,10 +56,10 @@ def test_a_wrong_level_is_named():
     assert "use one of debug, info" in logged(HANDRAISE_LOG_LEVEL="loud")
 
 
-def test_the_main_events_are_logged_without_what_was_typed(desk, caplog):
+def test_the_main_events_are_logged_without_what_was_typed(commands, caplog):
     caplog.set_level("INFO", "handraise")
-    case = approved(desk, title="Refund Jane Roe?")
-    chain_events(desk.store, desk.clock())
+    case = approved(commands, title="Refund Jane Roe?")
+    chain_events(commands.store, commands.clock())
     lines = [json.loads(JsonFormatter().format(each)) for each in caplog.records]
     assert [each["message"] for each in lines] == ["asked", "decided"]
     assert {each["request"] for each in lines} == {case.id}

@@ -1,4 +1,4 @@
-"""The procedures in docs/operations.md, and the configs in deploy/."""
+"""The procedures in docs/guides/operations.md, and the configs in deploy/."""
 
 import os
 import re
@@ -23,7 +23,7 @@ ROOT = Path(__file__).parents[3]
 
 def follow(heading, folder):
     """Runs the first commands under this heading, as they are printed."""
-    section = (ROOT / "docs/operations.md").read_text().partition(f"# {heading}\n")[2]
+    section = (ROOT / "docs/guides/operations.md").read_text().partition(f"# {heading}\n")[2]
     subprocess.run(
         ["sh", "-ec", re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1]],
         cwd=folder,
@@ -44,10 +44,10 @@ def test_backup_while_serving_then_restore(short_world):
     world = short_world
     world.write(redis=None, retention="1s")
     world.serve("--only", "api,timers")
-    world.desk.store.redis.config_set("repl-diskless-sync-delay", 0)
+    world.commands.store.redis.config_set("repl-diskless-sync-delay", 0)
     archived = world.submit(screenshot=picture("red"))
     assert world.decide(archived).status_code == 200
-    eventually(lambda: list(world.desk.setup.data_dir.rglob("req_*.json")), 60)
+    eventually(lambda: list(world.commands.setup.data_dir.rglob("req_*.json")), 60)
     seal(world.config_path)
     waiting = world.submit(key="waiting", checkpoint={"step": 3}, screenshot=picture("blue"))
     follow("Backup", world.folder)
@@ -58,12 +58,12 @@ def test_backup_while_serving_then_restore(short_world):
     world.serve("--only", "api,timers")
     assert world.case(later) is None
     assert world.read(archived)["status"] == "approved"
-    assert list(read_stops(world.desk.store)) == [ALL]
+    assert list(read_stops(world.commands.store)) == [ALL]
     assert handraise("audit", "restored", "--checked", "--config", world.config_path).code == 0
     assert world.submit(key="waiting")["id"] == waiting["id"]
     assert world.decide(waiting).status_code == 200
     assert world.read(waiting)["checkpoint"] == {"step": 3}
-    report = verify_store(world.desk.store, world.desk.setup.keyring)
+    report = verify_store(world.commands.store, world.commands.setup.keyring)
     assert (report.faults, report.segments, report.screenshots, report.requests) == ([], 1, 2, 2)
 
 
@@ -84,14 +84,14 @@ def test_the_generated_key_is_rotated_to_a_configured_one(world):
     request = world.start().submit(kind="input", form=form)
     assert world.decide(request, verdict="answer", values={"digits": "739184"}).status_code == 200
     seal(world.config_path)
-    old, new = (world.desk.setup.data_dir / "secret.key").read_text().strip(), "new-key-" * 4
+    old, new = (world.commands.setup.data_dir / "secret.key").read_text().strip(), "new-key-" * 4
     for secret_key in ([old, new], [new, old]):
         world.configure(secret_key=secret_key)
         assert world.read(request)["decision"]["values"] == {"digits": "739184"}
     seal(world.config_path)
     world.configure(secret_key=new)
     assert world.read(request)["decision"]["withheld_fields"] == ["digits"]
-    assert verify_store(world.desk.store, world.desk.setup.keyring).faults == []
+    assert verify_store(world.commands.store, world.commands.setup.keyring).faults == []
 
 
 def test_the_example_configs_load_with_the_generated_secrets(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 import psutil
 import pytest
 
-from handraise.bot.audit import chain_events, notice_rewind, verify_store
+from handraise.bot.audit import chain_events, notice_rollback, verify_store
 from handraise.bot.serve import periodic
 from handraise.store.coordination.stops import read_stops
 from handraise.store.health import info, weaknesses
@@ -15,7 +15,7 @@ from handraise.store.redis import keys
 from handraise.store.redis.connection import StoreError
 from handraise.store.redis.private_server import repair_log, server_command
 from tests.cli.running import handraise
-from tests.commands import ask, decide, still_desk
+from tests.commands import ask, decide, still_commands
 from tests.fakes.waiting import eventually
 from tests.fakes.webhook import FakeReceiver
 from tests.redis_server import RedisServer, free_port
@@ -30,7 +30,7 @@ def outside(world, *options, durable=True, refuses=()):
     server = RedisServer(world.folder / "outside", durable=durable, options=options)
     try:
         server.client().execute_command("ACL", "SETUSER", "default", *refuses)
-        still_desk(world, redis=server.url, redis_accept_loss=None)
+        still_commands(world, redis=server.url, redis_accept_loss=None)
         yield server
     finally:
         world.stop()
@@ -62,9 +62,9 @@ def test_an_outside_redis_is_judged_by_what_it_will_say(world, options, refuses,
     with outside(
         world, *(each.format(port=free_port()) for each in options), durable=durable, refuses=refuses
     ):
-        found = weaknesses(world.desk.store)
+        found = weaknesses(world.commands.store)
         assert [each.weight for each in found] == weights and words in str(found)
-        left = weaknesses(world.desk.store, ["eviction", "restart"])
+        left = weaknesses(world.commands.store, ["eviction", "restart"])
         assert [each.weight for each in left] == [each for each in weights if each == "unfit"]
 
 
@@ -98,13 +98,13 @@ def test_all_of_it_works_where_info_and_config_are_refused(world):
 
 
 @contextmanager
-def private(desk):
-    repair_log(desk.setup.data_dir)
-    server = subprocess.Popen(server_command(desk.setup.data_dir))
+def private(commands):
+    repair_log(commands.setup.data_dir)
+    server = subprocess.Popen(server_command(commands.setup.data_dir))
 
     def answers():
         assert server.poll() is None, "Redis did not start"
-        return is_up(desk.store)
+        return is_up(commands.store)
 
     try:
         eventually(answers)
@@ -137,79 +137,79 @@ def test_a_restart_after_a_rewrite_of_the_log_loses_nothing(world):
     world.write(redis=None)
     world.serve("--only", "api,timers")
     request = world.submit()
-    rewrite(world.desk.store)
+    rewrite(world.commands.store)
     world.stop()
     world.serve("--only", "api")
-    assert world.read(request)["status"] == "pending" and read_stops(world.desk.store) == {}
-    assert not list(world.desk.setup.data_dir.glob("redis/*.torn-*"))
+    assert world.read(request)["status"] == "pending" and read_stops(world.commands.store) == {}
+    assert not list(world.commands.setup.data_dir.glob("redis/*.torn-*"))
 
 
 def test_a_store_that_has_lost_its_snapshot_is_noticed(world):
-    desk = still_desk(world, redis=None)
+    commands = still_commands(world, redis=None)
 
     def work():
-        case = ask(desk)
-        chain_events(desk.store, desk.clock())
-        notice_rewind(desk)
+        case = ask(commands)
+        chain_events(commands.store, commands.clock())
+        notice_rollback(commands)
         return case
 
-    with private(desk):
+    with private(commands):
         first = work()
-        rewrite(desk.store)
+        rewrite(commands.store)
         work()
-        assert read_stops(desk.store) == {}
-    (base,) = desk.setup.data_dir.glob("redis/appendonlydir/*.base.rdb")
+        assert read_stops(commands.store) == {}
+    (base,) = commands.setup.data_dir.glob("redis/appendonlydir/*.base.rdb")
     snapshot = base.read_bytes()
     base.write_bytes(b"")
-    with private(desk):
-        notice_rewind(desk)
-        assert list(read_stops(desk.store)) == ["*"] and world.case(first) is None
+    with private(commands):
+        notice_rollback(commands)
+        assert list(read_stops(commands.store)) == ["*"] and world.case(first) is None
     base.write_bytes(snapshot)  # as the changelog says to
-    with private(desk):
+    with private(commands):
         assert world.case(first).status == "pending"
-        assert verify_store(desk.store, desk.setup.keyring).faults == []
+        assert verify_store(commands.store, commands.setup.keyring).faults == []
 
 
 @pytest.mark.parametrize("ending", [b"", bytes(4096)], ids=["cut", "zero-filled"])
 def test_a_torn_commit_is_absent_for_good(world, ending):
-    desk = still_desk(world, redis=None)
-    with private(desk):
-        ask(desk)
-        rewrite(desk.store)
-        decide(desk, case := ask(desk))
-    torn = tear(desk.setup.data_dir / "redis", ending)
+    commands = still_commands(world, redis=None)
+    with private(commands):
+        ask(commands)
+        rewrite(commands.store)
+        decide(commands, case := ask(commands))
+    torn = tear(commands.setup.data_dir / "redis", ending)
     for _ in range(2):
-        with private(desk):
+        with private(commands):
             assert world.case(case).status == "pending"
-            ask(desk)
-            assert verify_store(desk.store, desk.setup.keyring).faults == []
-    assert [each.read_bytes() for each in desk.setup.data_dir.glob("redis/*.torn-*")] == [torn]
+            ask(commands)
+            assert verify_store(commands.store, commands.setup.keyring).faults == []
+    assert [each.read_bytes() for each in commands.setup.data_dir.glob("redis/*.torn-*")] == [torn]
 
 
 def test_damage_before_later_commits_is_not_cut_away(world):
-    desk = still_desk(world, redis=None)
-    with private(desk):
-        decide(desk, ask(desk))
-    (log,) = desk.setup.data_dir.glob("redis/appendonlydir/*.incr.aof")
+    commands = still_commands(world, redis=None)
+    with private(commands):
+        decide(commands, ask(commands))
+    (log,) = commands.setup.data_dir.glob("redis/appendonlydir/*.incr.aof")
     log.write_bytes(damaged := log.read_bytes().replace(b"$4\r\nXADD", bytes(8), 1))
-    repair_log(desk.setup.data_dir)
+    repair_log(commands.setup.data_dir)
     assert log.read_bytes() == damaged
 
 
 def test_a_torn_commit_in_an_outside_redis_is_absent_for_good_too(world):
     with outside(world) as server:
-        desk = world.desk
-        decide(desk, case := ask(desk))
+        commands = world.commands
+        decide(commands, case := ask(commands))
         server.kill()
         tear(world.folder / "outside", b"")
         for _ in range(2):
             server.start()
-            eventually(lambda: is_up(desk.store))
-            assert desk.store.redis.zrange(keys.index("open"), 0, 0) == [case.id]
+            eventually(lambda: is_up(commands.store))
+            assert commands.store.redis.zrange(keys.index("open"), 0, 0) == [case.id]
             assert world.case(case).status == "pending"
-            periodic.rewrite_log(desk)
-            eventually(lambda: not info(desk.store, "persistence")["aof_rewrite_in_progress"])
-            ask(desk)
+            periodic.rewrite_log(commands)
+            eventually(lambda: not info(commands.store, "persistence")["aof_rewrite_in_progress"])
+            ask(commands)
             server.kill()
 
 

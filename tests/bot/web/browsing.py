@@ -28,7 +28,7 @@ def chromium():
 
 
 def sign_in(page, world, person, path="/"):
-    page.goto(sign_in_link(world.desk, person, path))
+    page.goto(sign_in_link(world.commands, person, path))
     page.get_by_role("button").first.click()
     page.wait_for_url(world.url + path)
     return page
@@ -39,7 +39,7 @@ class Visitor(httpx.Client):
         super().__init__(base_url=world.url, timeout=60, trust_env=False, verify=False, **options)
         self.csrf = ""
         if person:
-            assert self.post(sign_in_link(world.desk, person)).status_code == 303
+            assert self.post(sign_in_link(world.commands, person)).status_code == 303
             self.csrf = re.search(r'name="csrf" value="(\w+)"', self.get("/").text)[1]
 
     def submit(self, path, **fields):

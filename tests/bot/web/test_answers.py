@@ -108,7 +108,7 @@ def test_a_note_for_the_task_then_stopping_it(world, visitor):
     mei = visitor("mei")
     mei.answer(first, feedback="Never refund postage", scope="for_task")
     mei.answer(second, "stop")
-    world.run_chores()
+    world.run_periodic_jobs()
     assert world.case(third).status == "cancelled"
     page = mei.read("/task", agent="order-bot", id="../orders 1")
     for text in ("Clear the queue", "mei: Never refund postage", "mei stopped the task", "Approved by mei"):

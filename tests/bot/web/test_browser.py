@@ -291,7 +291,7 @@ def test_markup_in_every_field_stays_text(world, new_page):
     ]
     for url, names in {
         approval["url"]: on_request,
-        personal_link(world.desk.setup, approval["id"], "mei"): on_request,
+        personal_link(world.commands.setup, approval["id"], "mei"): on_request,
         choice["url"]: ["label", "option"],
         form["url"]: ["name", "hint", "enum", "field", "suggested"],
         withdrawn["url"]: ["reason"],
@@ -345,9 +345,9 @@ def test_axe_finds_nothing_and_nothing_overflows(world, smtp, new_page, size, op
         assert_accessible(page, url if "://" in url else world.url + url)
 
     check("/sign-in")
-    check(personal_link(world.desk.setup, full["id"], "mei"))
+    check(personal_link(world.commands.setup, full["id"], "mei"))
     sign_in(page, world, "mei")
-    stop_switch.switch(world.desk, Caller("person", "mei"), "web", "order-bot", on=True)
+    stop_switch.switch(world.commands, Caller("person", "mei"), "web", "order-bot", on=True)
     world.decide(world.submit())
     lists = (
         "/",

@@ -14,7 +14,7 @@ def cli(world, person, *arguments):
 
 def test_approvals_are_taken_back_from_their_page_from_operations_and_by_command(world, visitor):
     world.start()
-    switch(world.desk, ADMIN, "web", "*", on=True)
+    switch(world.commands, ADMIN, "web", "*", on=True)
     on_page, on_operations, by_command = requests = [world.submit() for _ in range(3)]
     for each in requests:
         world.decide(each, "mei")

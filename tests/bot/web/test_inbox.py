@@ -139,7 +139,7 @@ def test_search_finds_what_is_shown_in_every_view_and_the_archive(world, visitor
     old = world.submit(title="old", args={"order": 8812, "amount": 1200, "token": TOKEN})
     world.decide(old, "omar", "reject")
     world.advance(hours=2)
-    assert not read_cases(world.desk.store, [old["id"]])
+    assert not read_cases(world.commands.store, [old["id"]])
     mei, otto = visitor("mei"), visitor("otto")
 
     def found(query, view="closed", client=mei):
@@ -161,7 +161,7 @@ def test_search_finds_what_is_shown_in_every_view_and_the_archive(world, visitor
     world.advance(hours=2)
     assert found("bank down") == ["new"]
     world.configure(people=people | {"omar": people["omar"] | {"name": "Omar Nasser"}})
-    (world.desk.setup.data_dir / "search-v1.sqlite").unlink()
+    (world.commands.setup.data_dir / "search-v1.sqlite").unlink()
     assert found("nasser") == ["old"]
 
 

@@ -38,7 +38,7 @@ def test_who_is_on_call_and_what_is_wrong_with_the_config(world, visitor, tmp_pa
     world.start(schedules={"night": rotation, "weekend": {"ical": str(tmp_path / "missing.ics")}})
     audra = visitor("audra")
     assert "night lena weekend Nobody" in audra.read("/operations")
-    refresh_roster(world.desk.store, world.desk.setup, world.desk.clock())
+    refresh_roster(world.commands.store, world.commands.setup, world.commands.clock())
     eventually(lambda: "weekend: missing.ics" in audra.read("/operations"))
     world.write(rules=[{"name": "typo", "steps": [{"to": ["finanse"]}]}])
     eventually(lambda: "did you mean 'finance'" in audra.read("/operations"))
@@ -53,9 +53,9 @@ def test_insights_draws_the_figures_and_revokes_a_learned_rule(world, visitor):
     for _ in range(2):
         request = world.submit(kind="choose", title="Busy?", options=options, risk="low", task="t")
         world.decide(request, verdict="answer", choice="opt_1")
-    world.run_chores()
+    world.run_periodic_jobs()
     (rule,) = eventually(
-        lambda: list_learned(world.desk.store, world.desk.setup, OPERATOR, world.desk.clock())
+        lambda: list_learned(world.commands.store, world.commands.setup, OPERATOR, world.commands.clock())
     )
     assert "rule_digest" not in ada.read(f"/requests/{rule.proposal}")
     assert "Approved by ada" in words(ada.answer({"id": rule.proposal}))
@@ -107,7 +107,7 @@ def test_every_failure_is_counted_and_can_be_retried_or_dismissed(world, smtp, v
             failed = Delivery(error="gone")
             write_delivery(transaction, request["id"], f"old:{number}", failed, world.clock() + 1)
 
-    world.desk.store.transact(fail_elsewhere)
+    world.commands.store.transact(fail_elsewhere)
     page = ada.read("/operations", start=100)
     assert "2 failing" in page and "101–122 of 122" in page and "No failures" not in page
     smtp.unknown.clear()

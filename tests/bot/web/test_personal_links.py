@@ -38,7 +38,7 @@ def test_no_button_works_without_the_tick(world, smtp, visitor):
 def test_a_link_is_judged_at_the_click(world, smtp, visitor):
     request = world.start().submit()
     link, client = smtp.expect_card("mei@example.com").link, visitor()
-    for broken in (link[:-6], link + "AAAA", personal_link(world.desk.setup, request["id"], "otto")):
+    for broken in (link[:-6], link + "AAAA", personal_link(world.commands.setup, request["id"], "otto")):
         assert client.get(broken).status_code == client.post(broken, data=YES).status_code == 404
     world.configure(roles={"finance": ["omar"]})
     assert client.post(link, data=YES).status_code == 403
@@ -72,15 +72,15 @@ def test_an_edit_cannot_carry_a_link_into_a_rule_that_demands_a_sign_in(world, s
 
 def test_a_link_dies_with_its_address_even_if_the_first_release_made_it(world, smtp, visitor):
     request = world.start().submit()
-    world.run_chores()
+    world.run_periodic_jobs()
     claim = f"{request['id']} mei".encode()
-    signature = hmac.digest(world.desk.setup.keyring.derive("personal links")[0], claim, "sha256")
+    signature = hmac.digest(world.commands.setup.keyring.derive("personal links")[0], claim, "sha256")
     released = f"/a/{base64.urlsafe_b64encode(signature + claim).decode().rstrip('=')}"
     links, client = (smtp.expect_card("mei@example.com").link, released), visitor()
     assert [client.get(link).status_code for link in links] == [200, 200]
     world.configure(people=BASE["people"] | {"mei": {"email": "mei@new.example.com"}})
     assert [client.post(link, data=YES).status_code for link in links] == [404, 404]
-    assert client.post(personal_link(world.desk.setup, request["id"], "mei"), data=YES).status_code == 303
+    assert client.post(personal_link(world.commands.setup, request["id"], "mei"), data=YES).status_code == 303
 
 
 def test_a_link_gives_one_answer_to_a_revision(world, smtp, visitor):

@@ -52,6 +52,7 @@ ROUTES = {
     "POST /v1/requests/{id}/undo": ({}, api(403, 403, 409, 409, 409)),
     "POST /v1/requests/{id}/revoke": ({}, api(403, 403, 403, 403, 403) | {"admin token": 409}),
     "POST /v1/requests/{id}/hand-over": ({"to": "omar"}, api(403, 403, 409, 403, 403)),
+    "POST /v1/requests/{id}/remove-instruction": ({}, api(403, 403, 409, 409, 409)),
     "POST /v1/requests/{id}/end-grant": ({}, api(403, 403, 409, 409, 409)),
     "POST /v1/requests/{id}/comments": ({"text": "Why?"}, api(200, 404, 200, 404, 200)),
     "GET /v1/grants": (None, api(403, 403, 200, 200, 200)),
@@ -122,7 +123,7 @@ LISTS = {
 def test_the_table_names_every_route(world):
     world.write()
     world.attach()
-    app = create_app(world.desk)
+    app = create_app(world.commands)
     routes = iter_route_contexts(app.routes)
     assert set(ROUTES) == {
         f"{method} {route.path}"
@@ -139,9 +140,9 @@ def call(world, client, route, caller, request):
     if caller == "link holder":
         is_sign_in = path.startswith("/sign-in/link")
         url = (
-            sign_in_link(world.desk, "mei")
+            sign_in_link(world.commands, "mei")
             if is_sign_in
-            else personal_link(world.desk.setup, request["id"], "mei")
+            else personal_link(world.commands.setup, request["id"], "mei")
         )
         link = url.rpartition("/")[2]
     names = {"{id}": request["id"], "{id:path}": "job", "{connector}": "slack", "{token}": link}

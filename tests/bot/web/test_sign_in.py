@@ -4,13 +4,12 @@ import threading
 from urllib.parse import urlsplit
 
 import pytest
+from click.testing import CliRunner
 from joserfc.jwk import RSAKey
-from typer import Typer
-from typer.testing import CliRunner
 
 from handraise.bot.api.app import Server
 from handraise.bot.audit import recorded_events
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.web.auth.sign_in_links import sign_in_link
 from handraise.cli.admin.login import login
 from handraise.util.problem import Problem
@@ -24,7 +23,11 @@ def is_in(client):
 
 
 def recorded(world, type):
-    return [each for each in recorded_events(world.desk.store, world.desk.setup.keyring) if each.type == type]
+    return [
+        each
+        for each in recorded_events(world.commands.store, world.commands.setup.keyring)
+        if each.type == type
+    ]
 
 
 def reasons(world):
@@ -33,7 +36,7 @@ def reasons(world):
 
 def test_a_link_survives_prefetching_and_then_works_once(world, visitor):
     world.start()
-    link, scanner, mei = sign_in_link(world.desk, "mei", "/?view=open"), visitor(), visitor()
+    link, scanner, mei = sign_in_link(world.commands, "mei", "/?view=open"), visitor(), visitor()
     assert [scanner.request(method, link).status_code for method in ("HEAD", "GET", "GET")] == [200] * 3
     assert not is_in(scanner)
     assert mei.post(link).headers["location"] == "/?view=open"
@@ -45,19 +48,18 @@ def test_a_link_survives_prefetching_and_then_works_once(world, visitor):
 
 def test_login_prints_a_link_and_suggests_a_name(world, visitor):
     world.start()
-    app, mei = Typer(), visitor()
-    app.command()(login)
-    printed = CliRunner().invoke(app, ["mei", "--json", "--config", str(world.config_path)]).stdout
+    mei = visitor()
+    printed = CliRunner().invoke(login, ["mei", "--json", "--config", str(world.config_path)]).stdout
     mei.post(json.loads(printed)["url"])
     assert is_in(mei)
     with pytest.raises(Problem, match="did you mean 'omar'"):
-        sign_in_link(world.desk, "omra")
+        sign_in_link(world.commands, "omra")
 
 
 def test_links_and_sessions_expire_and_redis_holds_no_token(world, visitor):
     world.start(sign_in={"session_lifetime": "1h"})
-    link, mei = sign_in_link(world.desk, "omar"), visitor("mei")
-    stored = " ".join(world.desk.store.redis.keys())
+    link, mei = sign_in_link(world.commands, "omar"), visitor("mei")
+    stored = " ".join(world.commands.store.redis.keys())
     assert link.rpartition("/")[2] not in stored and mei.cookies["handraise-session"] not in stored
     world.advance(minutes=16)
     assert visitor().post(link).status_code == 410
@@ -81,7 +83,7 @@ def test_signing_out_ends_the_session_for_a_copied_cookie_too(world, visitor):
 )
 def test_removing_a_person_ends_their_access_at_once(world, visitor, change):
     request = world.start().submit()
-    mei, link = visitor("mei"), sign_in_link(world.desk, "mei")
+    mei, link = visitor("mei"), sign_in_link(world.commands, "mei")
     people = {name: each for name, each in BASE["people"].items() if name != "mei"} | change
     world.configure(people=people, roles={"finance": ["omar", *change]})
     assert mei.answer(request).url.path == "/sign-in"
@@ -94,7 +96,7 @@ def test_removing_a_person_ends_their_access_at_once(world, visitor, change):
 def test_a_session_holds_at_another_bot(world, visitor):
     request = world.start().submit()
     mei, listener = visitor("mei"), socket.create_server(("127.0.0.1", 0))
-    other = Server(Desk.open(world.config_path))
+    other = Server(Commands.open(world.config_path))
     mei.base_url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     thread = threading.Thread(target=other.run, args=([listener],))
     thread.start()
@@ -107,7 +109,7 @@ def test_a_session_holds_at_another_bot(world, visitor):
 
 def test_behind_https_the_cookie_is_secure_and_urls_keep_the_proxy_path(world, visitor):
     world.start(public_url="https://example.com/approvals")
-    response = visitor().post(urlsplit(sign_in_link(world.desk, "mei")).path.removeprefix("/approvals"))
+    response = visitor().post(urlsplit(sign_in_link(world.commands, "mei")).path.removeprefix("/approvals"))
     cookie, *attributes = response.headers["set-cookie"].split("; ")
     assert cookie.startswith("__Host-") and {"Secure", "HttpOnly", "SameSite=lax", "Path=/"} <= set(
         attributes
@@ -129,7 +131,9 @@ def test_a_form_from_elsewhere_decides_nothing(world, visitor):
     ]:
         assert mei.post(path, data=form | {"csrf": token}, headers=headers).status_code == 403
     assert (
-        visitor().post(sign_in_link(world.desk, "mei"), headers={"Sec-Fetch-Site": "cross-site"}).status_code
+        visitor()
+        .post(sign_in_link(world.commands, "mei"), headers={"Sec-Fetch-Site": "cross-site"})
+        .status_code
         == 403
     )
     assert world.case(request).is_open
@@ -222,7 +226,7 @@ def test_an_oidc_callback_counts_only_in_the_browser_that_began_it(world, provid
 
 def test_a_scanner_that_submits_a_mailed_link_gets_no_session_and_spends_nothing(world, smtp, visitor):
     world.start()
-    link, scanner, mei = sign_in_link(world.desk, "mei", via="email"), visitor(), visitor()
+    link, scanner, mei = sign_in_link(world.commands, "mei", via="email"), visitor(), visitor()
     assert scanner.post(link).status_code == 422
     assert not is_in(scanner)
     assert 'name="confirm"' in mei.get(link).text

@@ -28,7 +28,7 @@ def test_it_names_each_fault_and_passes_once_they_are_mended(world):
             schedules={"night": {"ical": "night.ics"}},
             rules=[{"name": "r", "steps": [{"to": ["finance", "night"], "via": ["slack:C0FIN"]}]}],
         )
-        eventually(lambda: world.desk.store.redis.scard("rq:workers") == 8)
+        eventually(lambda: world.commands.store.redis.scard("rq:workers") == 8)
         found = "\n".join(failures(world))
         for words in (
             "appendonly yes",
@@ -58,7 +58,7 @@ def test_send_waits_for_a_click_and_names_the_console_step_when_none_comes(world
             connectors={"slack": slack.settings("http"), "feishu": feishu.settings("http")},
             rules=[{"name": "r", "steps": [{"to": ["mei"], "via": ["slack:C0FIN", "feishu:oc_fin"]}]}],
         )
-        findings = pool.submit(list, doctor.send_test_cards(world.desk, 600))
+        findings = pool.submit(list, doctor.send_test_cards(world.commands, 600))
         ignored = feishu.expect_card("oc_fin", "Test card")
         slack.expect_card("C0FIN", "Test card").click("U_MEI", "Approve")
         world.settle()

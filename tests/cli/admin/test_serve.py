@@ -52,7 +52,7 @@ def test_a_deadline_fires_once_with_two_bots_and_across_a_restart(durable_world)
     requests = [world.submit() for _ in range(20)]
     eventually(lambda: all(world.events(each, "escalated") for each in requests))
     last = world.submit()
-    for process in [*bots, *(part for desk in bots for part in family(desk))]:
+    for process in [*bots, *(part for commands in bots for part in family(commands))]:
         process.kill()
     world.serve("--only", "api,timers", port=free_port())
     eventually(lambda: world.events(last, "escalated"))

@@ -24,7 +24,7 @@ def test_actionlint_passes_the_documented_workflow_and_the_steps(tmp_path):
     (workflows := tmp_path / ".github/workflows").mkdir(parents=True)
     (tmp_path / ".git").mkdir()
     shutil.copytree(FOLDER, tmp_path / "action")
-    documented = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/run.md").read_text(), re.DOTALL)[1]
+    documented = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/guides/run.md").read_text(), re.DOTALL)[1]
     (workflows / "documented.yml").write_text(
         re.sub(r"\S+/clients/github-action@\S+", "./action", documented)
     )

@@ -1,19 +1,15 @@
 import json
 
 import pytest
-import typer
+from click.testing import CliRunner
 from PIL import Image
-from typer.testing import CliRunner
 
 from handraise.cli.agent.redact import redact
 from tests.redaction.sheet import Sheet
 
-app = typer.Typer()
-app.command()(redact)
-
 
 def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)))
+    return CliRunner().invoke(redact, list(map(str, arguments)))
 
 
 def files(folder):

@@ -89,9 +89,9 @@ def test_an_idle_bot_watches_for_leavers_and_spends_none_of_its_quota(office):
     office.fake.wait_for_socket()
     office.world.settle()
     before, looked = office.fake.quota, office.fake.calls.count("profile")
-    desk = office.world.desk
+    commands = office.world.commands
     for _ in range(3):
-        refresh_roster(desk.store, desk.setup, desk.clock(), force=True)
+        refresh_roster(commands.store, commands.setup, commands.clock(), force=True)
     assert office.fake.calls.count("profile") > looked and office.fake.quota == before
 
 

@@ -302,8 +302,8 @@ def test_the_api_loads_bolt_before_the_first_click(slack, tmp_path):
 import sys
 from pathlib import Path
 from handraise.bot.api.app import create_app
-from handraise.bot.commands.handler import Desk
-bot = Desk.open(Path(sys.argv[1]))
+from handraise.bot.commands.handler import Commands
+bot = Commands.open(Path(sys.argv[1]))
 print("slack_bolt" in sys.modules)
 create_app(bot)
 print("slack_bolt" in sys.modules)

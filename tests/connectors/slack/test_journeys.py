@@ -220,7 +220,7 @@ def test_typed_answers_and_the_lists(world, slack, start):
 def test_a_closed_card_can_be_undone(world, slack, start):
     start(rule={"autonomy": "notify"})
     refresh_roster(
-        world.desk.store, world.desk.setup, world.desk.clock(), force=True
+        world.commands.store, world.commands.setup, world.commands.clock(), force=True
     )  # nobody is mentioned, so only this finds the accounts
     request = world.submit(kind="notify", undo_for=600)
     card = slack.expect_card()
@@ -270,8 +270,8 @@ def test_a_user_group_fills_a_role_and_a_deactivated_member_loses_it(world, slac
     slack.deactivate("U_LENA")
     people = BASE["people"] | {"lena": {"slack": "U_LENA"}}
     start(people=people, roles=BASE["roles"] | {"finance": ["slack:S0FIN"]})
-    refresh_roster(world.desk.store, world.desk.setup, world.desk.clock(), force=True)
-    eventually(lambda: world.desk.setup.router.roster.groups)
+    refresh_roster(world.commands.store, world.commands.setup, world.commands.clock(), force=True)
+    eventually(lambda: world.commands.setup.router.roster.groups)
     request = world.submit()
     card = slack.expect_card()
     for account in ("U_MEI", "U_LENA", "U_OTTO"):
@@ -282,10 +282,10 @@ def test_a_user_group_fills_a_role_and_a_deactivated_member_loses_it(world, slac
 def test_some_of_a_batch_are_picked_in_a_modal(world, slack, start):
     start(rule={"batch": True})
     # Held back, so that all twelve share one card however slow the machine is.
-    pause(world.desk.store, "slack", world.clock(), 600)
+    pause(world.commands.store, "slack", world.clock(), 600)
     requests = [world.submit(args={"order": n}) for n in range(12)]
     world.advance(seconds=5)
-    pause(world.desk.store, "slack", world.clock(), 0)
+    pause(world.commands.store, "slack", world.clock(), 0)
     card = slack.expect_card(containing="12 requests")
     second = f"2. {world.case(requests[1]).code}"
     assert card.respond("U_MEI", {"Requests": [second], "Decision": "Reject"}, "Pick…") == {}
@@ -360,7 +360,7 @@ def test_words_after_approve_decide_nothing_and_both_meanings_are_offered(world,
     request = world.submit()
     slack.expect_card()
     code = world.case(request).code
-    refresh_roster(world.desk.store, world.desk.setup, world.desk.clock(), force=True)
+    refresh_roster(world.commands.store, world.commands.setup, world.commands.clock(), force=True)
     slack.type("U_LENA", f"approve {code} thanks")
     slack.type("U_MEI", f"approve {code} thanks")
     (offer,) = told(slack, "U_MEI", "Nothing is decided")

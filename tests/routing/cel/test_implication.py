@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from handraise.model.request import Request
 from handraise.routing.cel.condition import Facts, Unjudgeable
 from handraise.routing.cel.implication import implies
-from handraise.routing.cel.index import Sieve, shadows
+from handraise.routing.cel.index import RuleIndex, shadows
 from handraise.routing.router import compiled
 
 TESTS = [
@@ -42,10 +42,13 @@ def judged(source, action, n):
 @settings(max_examples=200)
 @given(conditions, conditions)
 def test_what_is_told_without_a_request_holds_for_every_request(one, other):
-    sieve, follows = Sieve([compiled(one).shape]), implies(compiled(one).shape, compiled(other).shape)
+    rule_index, follows = (
+        RuleIndex([compiled(one).shape]),
+        implies(compiled(one).shape, compiled(other).shape),
+    )
     for action, n in product(["a", "ab", "b", "c"], [1, 5, 9, "5"]):
         result = judged(one, action, n)
-        assert sieve.candidates({"action": action}) or result is False
+        assert rule_index.candidates({"action": action}) or result is False
         assert not (follows and result and judged(other, action, n) is False)
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from handraise.engine.rule import Rule
 from handraise.model.request import Request
-from handraise.routing.cel.index import Sieve
+from handraise.routing.cel.index import RuleIndex
 from handraise.routing.router import Router, compiled
 from handraise.util.problem import Problem
 
@@ -97,9 +97,9 @@ def test_it_matches_and_refuses_as_judging_every_rule_does(sources, asked):
     rules = [Rule(name=f"r{number}", when=each, autonomy="deny") for number, each in enumerate(sources)]
     # A refusal hides the rules after it, so each gets its turn at the head.
     for start in range(len(rules)):
-        sieved, plain = (Router(rules=rules[start:], persons={}) for _ in range(2))
+        indexed, plain = (Router(rules=rules[start:], persons={}) for _ in range(2))
         vars(plain)["_sieve"] = Everything(len(rules) - start)
-        assert [outcome(sieved, each) for each in asked] == [outcome(plain, each) for each in asked]
+        assert [outcome(indexed, each) for each in asked] == [outcome(plain, each) for each in asked]
 
 
 @pytest.mark.parametrize(
@@ -118,12 +118,12 @@ def test_it_matches_and_refuses_as_judging_every_rule_does(sources, asked):
     ],
 )
 def test_which_are_judged(source, judged):
-    sieve = Sieve([compiled(source.format(n=n)).shape for n in range(10)])
+    rule_index = RuleIndex([compiled(source.format(n=n)).shape for n in range(10)])
     variables = {"agent": "bot", "action": "a7", "requester": None, "args": {"n": 7, "shop": "s7"}}
-    assert sieve.candidates(variables) == list(judged)
+    assert rule_index.candidates(variables) == list(judged)
 
 
 def test_many_alternatives_do_not_multiply():
     source = " && ".join(f"(args.a{n} == 1 || args.a{n} == 2)" for n in range(30))
-    sieve = Sieve([compiled(source).shape])
-    assert [sieve.candidates({"args": {"a0": value}}) for value in (2, 3)] == [[0], []]
+    rule_index = RuleIndex([compiled(source).shape])
+    assert [rule_index.candidates({"args": {"a0": value}}) for value in (2, 3)] == [[0], []]

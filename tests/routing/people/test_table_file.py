@@ -3,9 +3,9 @@ import io
 import openpyxl
 import pytest
 
-from handraise.routing.people.merge import Staff, read_people
+from handraise.routing.people.merge import MergedPeople, read_people
 from handraise.routing.people.person import Person
-from handraise.routing.people.table_file import BrokenSheet, read_sheet
+from handraise.routing.people.table_file import BrokenTableFile, read_sheet
 
 CLEAN = "id,cost_center,owner\n0042,Süd,lena\n7,,omar\n"
 
@@ -58,13 +58,13 @@ def test_a_table_as_people_save_it(text):
     ],
 )
 def test_what_is_ambiguous_names_the_row_and_the_cause(text, message):
-    with pytest.raises(BrokenSheet, match=message):
+    with pytest.raises(BrokenTableFile, match=message):
         read_people(text if isinstance(text, bytes) else text.encode(), "utf-8", [])
 
 
 def staff(*texts, found=None, roles=None, **people):
     sheets = {f"{n}.csv": read_people(each.encode(), "utf-8", []) for n, each in enumerate(texts, 1)}
-    return Staff(
+    return MergedPeople(
         {key: Person(**each) for key, each in people.items()}, roles or {}, sheets, [], found or {}, []
     )
 
@@ -131,5 +131,5 @@ def test_a_workbook_loads_with_its_own_headings():
     sheet = read_people(file.getvalue(), "utf-8", [], {"id": "工号", "email": "邮箱", "manager": "上级"})
     assert sheet.row("007") == {"id": "007", "email": "b@x.org", "manager": "1001", "mobile": None}
     assert (sheet.row("1001")["mobile"], sheet.numbers) == ("13800138000", [4, 5])
-    with pytest.raises(BrokenSheet, match="gives manager the heading '主管'"):
+    with pytest.raises(BrokenTableFile, match="gives manager the heading '主管'"):
         read_people(file.getvalue(), "utf-8", [], {"id": "工号", "manager": "主管"})

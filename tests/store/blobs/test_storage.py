@@ -6,10 +6,11 @@ import pytest
 
 from handraise.bot.audit import seal_events, verify_store
 from handraise.bot.audit.retention import archive_closed, expire_screenshots
-from handraise.bot.commands.handler import Desk
-from handraise.store.blobs.files import StorageSettings, open_files
+from handraise.bot.commands.handler import Commands
+from handraise.store.blobs import open_files
+from handraise.store.blobs.files import StorageSettings
 from handraise.store.requests.lookup import all_cases, find_case
-from tests.commands import approved, picture, still_desk
+from tests.commands import approved, picture, still_commands
 from tests.redis_server import free_port
 from tests.servers import SeaweedFS
 
@@ -61,9 +62,9 @@ def test_two_hosts_share_screenshots_the_archive_and_the_record(world, seaweed):
         "secret_key": SECRET,
         "screenshot_retention": "40d",
     }
-    first = still_desk(world, data_dir="first", **shared)
+    first = still_commands(world, data_dir="first", **shared)
     (world.folder / "second.yaml").write_text(world.config_path.read_text().replace("first", "second"))
-    second = Desk.open(world.folder / "second.yaml", clock=world.clock)
+    second = Commands.open(world.folder / "second.yaml", clock=world.clock)
     case = approved(first, screenshot=picture("red"))
     assert second.store.screenshots.get(case.screenshot.marked).startswith(b"\x89PNG")
     world.clock.offset += 31 * 86400

@@ -4,7 +4,7 @@ import pytest
 import redis
 
 from handraise.store.blobs.files import Folder
-from handraise.store.redis.pipelining import MOST_BYTES, Convoy, WouldBlock
+from handraise.store.redis.pipelining import MOST_BYTES, Pipeliner, WouldBlock
 from handraise.store.store import Store
 
 pytestmark = pytest.mark.usefixtures("each_server")
@@ -22,16 +22,16 @@ def client(store):
 
 @pytest.fixture
 def run(world):
-    """Runs pieces together, each time in the same convoy, and gives what each returned or raised."""
-    convoy = Convoy(world.redis.url)
+    """Runs pieces together, each time in the same pipeliner, and gives what each returned or raised."""
+    pipeliner = Pipeliner(world.redis.url)
 
     async def together(works):
         await asyncio.sleep(0.01)  # a running loop would have noticed a closed socket by now
-        return await asyncio.gather(*map(convoy.run, works), return_exceptions=True)
+        return await asyncio.gather(*map(pipeliner.run, works), return_exceptions=True)
 
     with asyncio.Runner() as loop:
         yield lambda *works: loop.run(together(works))
-        loop.run(convoy.close())
+        loop.run(pipeliner.close())
 
 
 def test_each_piece_gets_its_own_reply_or_error(client, run):

@@ -31,7 +31,7 @@ def connector_of(destination: str) -> str:
 
 
 def describe(visit: Visit, failed: list[tuple[str, str]]) -> list[Failure]:
-    store, found = visit.desk.store, []
+    store, found = visit.commands.store, []
     titles = {case.id: case.request.title for case in read_cases(store, [each for each, _ in failed])}
     for request_id, destination in failed:
         (delivery,) = deliveries_at(store, [request_id], destination)
@@ -42,7 +42,7 @@ def describe(visit: Visit, failed: list[tuple[str, str]]) -> list[Failure]:
 
 def _chosen(visit: Visit) -> list[tuple[str, str]]:
     if "all" in visit.form:
-        return failures.all_failed(visit.desk.store)
+        return failures.all_failed(visit.commands.store)
     return [(visit.form.get("request", ""), visit.form.get("destination", ""))]
 
 
@@ -51,7 +51,7 @@ def retry_deliveries(visit: Visit) -> Response:
     chosen = _chosen(visit)
     gone = {where for _, where in chosen if connector_of(where) not in visit.setup.connectors}
     tried = sum(
-        retry(visit.desk, visit.caller, "web", each, where) for each, where in chosen if where not in gone
+        retry(visit.commands, visit.caller, "web", each, where) for each, where in chosen if where not in gone
     )
     notices = (
         [Notice("yes", visit.say("Deliveries being tried again: {count}", count=tried))] if tried else []
@@ -68,7 +68,7 @@ def retry_deliveries(visit: Visit) -> Response:
 @pages.post("/operations/dismiss", "admin")
 def dismiss_deliveries(visit: Visit) -> Response:
     """One that is still being tried stays, since its next failure would bring it back."""
-    listed = set(failures.all_failed(visit.desk.store))
+    listed = set(failures.all_failed(visit.commands.store))
     over = [
         each for each in describe(visit, [each for each in _chosen(visit) if each in listed]) if each.is_over
     ]
@@ -87,6 +87,6 @@ def dismiss_deliveries(visit: Visit) -> Response:
             )
             write_events(transaction, [event], visit.setup.digest)
 
-    visit.desk.store.transact(work)
+    visit.commands.store.transact(work)
     visit.tell(Notice("yes", visit.say("Failures dismissed: {count}", count=len(over))))
     return visit.redirect(own_path(visit.form.get("back", "/operations")))

@@ -9,6 +9,7 @@ from handraise.bot.web.answer_form import whole_number
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render_inside
 from handraise.bot.web.visit import Notice, Visit
+from handraise.util import durations
 
 pages = Pages()
 
@@ -28,16 +29,10 @@ def _share(value: float | None) -> str:
 @pages.get("/insights", "overseer")
 def insights_page(visit: Visit) -> Response:
     def duration(seconds: float | None) -> str:
-        if seconds is None:
-            return "—"
-        if seconds < 120:
-            return visit.say("{count} s", count=_brief(seconds))
-        if seconds < 7200:
-            return visit.say("{count} min", count=_brief(seconds / 60))
-        return visit.say("{count} h", count=_brief(seconds / 3600))
+        return "—" if seconds is None else durations.duration(seconds, exact=False).text(visit.locale)
 
     found = insights(
-        visit.desk.store,
+        visit.commands.store,
         visit.setup,
         visit.caller,
         visit.now,
@@ -58,7 +53,7 @@ def insights_page(visit: Visit) -> Response:
         "insights.html",
         found=found,
         charts=charts,
-        rules=list_learned(visit.desk.store, visit.setup, visit.caller, visit.now, visit.locale),
+        rules=list_learned(visit.commands.store, visit.setup, visit.caller, visit.now, visit.locale),
         number=_number,
         share=_share,
         duration=duration,
@@ -67,6 +62,6 @@ def insights_page(visit: Visit) -> Response:
 
 @pages.post("/insights/revoke", "admin")
 def revoke_rule(visit: Visit) -> Response:
-    revoke(visit.desk, visit.caller, "web", visit.form.get("rule", ""), visit.form.get("reason", ""))
+    revoke(visit.commands, visit.caller, "web", visit.form.get("rule", ""), visit.form.get("reason", ""))
     visit.tell(Notice("yes", visit.say("The rule is revoked. People will be asked again.")))
     return visit.redirect("/insights")

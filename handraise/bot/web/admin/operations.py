@@ -38,7 +38,7 @@ class Health(NamedTuple):
 
 @pages.get("/operations", "overseer")
 def operations(visit: Visit) -> Response:
-    store, setup = visit.desk.store, visit.setup
+    store, setup = visit.commands.store, visit.setup
     failed, stops = all_failed(store), read_stops(store)
     failing = Counter(failures.connector_of(where) for _, where in failed)
     last_start = max(len(failed) - 1, 0) // failures.PAGE_SIZE * failures.PAGE_SIZE
@@ -69,7 +69,7 @@ def operations(visit: Visit) -> Response:
 
 
 def _agent(visit: Visit, name: str) -> str:
-    if name not in (ALL, *visit.setup.config.agents, *read_stops(visit.desk.store)):
+    if name not in (ALL, *visit.setup.config.agents, *read_stops(visit.commands.store)):
         raise invalid(visit.say("There is no such agent."))
     return name
 
@@ -79,7 +79,7 @@ def switch_stop(visit: Visit) -> Response:
     agent, state = _agent(visit, visit.form.get("agent", "")), visit.form.get("state")
     if state not in ("on", "off"):
         raise invalid(visit.say("There is no such agent."))
-    stop_switch.switch(visit.desk, visit.caller, "web", agent, on=state == "on")
+    stop_switch.switch(visit.commands, visit.caller, "web", agent, on=state == "on")
     return visit.redirect("/operations")
 
 
@@ -87,7 +87,7 @@ def switch_stop(visit: Visit) -> Response:
 def revoke_held(visit: Visit) -> Response:
     command = Act(Actor(visit.caller.name, "web", signed_in=True), "revoke")
     try:
-        case = visit.desk.apply(visit.form.get("request", ""), command)
+        case = visit.commands.apply(visit.form.get("request", ""), command)
         visit.tell(Notice("yes", revoke.outcome(case).text(visit.locale)))
     except Problem as problem:
         visit.tell(Notice("no", problem.detail.text(visit.locale)))
@@ -98,14 +98,14 @@ def revoke_held(visit: Visit) -> Response:
 def ask_before_lifting(visit: Visit) -> Response:
     """Lifting lets every held approval go at once, so it takes a look and a second press."""
     agent = _agent(visit, visit.query.get("agent", ""))
-    stops = read_stops(visit.desk.store)
+    stops = read_stops(visit.commands.store)
     if agent not in stops:
         return visit.redirect("/operations")
 
     def is_released(case: Case) -> bool:
         return {ALL, case.agent} & stops.keys() == {agent}
 
-    held = list(filter(is_released, newest_first(visit.desk.store, ["withheld"])))
+    held = list(filter(is_released, newest_first(visit.commands.store, ["withheld"])))
     lapsed = sum(each.valid_until is not None and each.valid_until < visit.now for each in held)
     rows = [row_of(visit, case) for case in held[:_MOST_HELD]]
     return render_inside(visit, "lift.html", agent=agent, total=len(held), lapsed=lapsed, rows=rows)
@@ -115,13 +115,13 @@ def ask_before_lifting(visit: Visit) -> Response:
 def ask_before_rejecting(visit: Visit) -> Response:
     agent = _agent(visit, visit.query.get("agent", ""))
     cases, _ = visit.cases(status="open", agent=agent, limit=_MOST_HELD)
-    total, rows = count(visit.desk.store, f"agent-open:{agent}"), [row_of(visit, case) for case in cases]
+    total, rows = count(visit.commands.store, f"agent-open:{agent}"), [row_of(visit, case) for case in cases]
     return render_inside(visit, "reject_all.html", agent=agent, total=total, rows=rows)
 
 
 @pages.post("/operations/reject", "admin")
 def reject_all(visit: Visit) -> Response:
     agent = _agent(visit, visit.form.get("agent", ""))
-    done = stop_switch.reject_all(visit.desk, visit.caller, "web", agent, visit.form.get("feedback", ""))
+    done = stop_switch.reject_all(visit.commands, visit.caller, "web", agent, visit.form.get("feedback", ""))
     visit.tell(Notice("yes", visit.say("You rejected {count}.", count=done)))
     return visit.redirect("/operations")

@@ -75,7 +75,7 @@ def _send_if_known(visit: Visit, via: str, next_path: str) -> None:
     elif not visit.within_limit(f"links:{person}", _LINKS_PER_PERSON, _WINDOW_SECONDS):
         visit.record_refusal("SignIn", "too_many_links", person=person)
     else:
-        send_link(visit.desk, person, via, next_path)
+        send_link(visit.commands, person, via, next_path)
 
 
 def _by_email(setup: Setup, email: str) -> str | None:
@@ -92,7 +92,7 @@ def _by_mobile(setup: Setup, mobile: str) -> str | None:
 @pages.get("/sign-in/link/{token}", "anyone")
 def link_page(visit: Visit) -> Response:
     """Uses nothing up, since chat apps and mail scanners fetch links."""
-    link = sessions.look_up(visit.desk, "sign-in-link", visit.request.path_params["token"])
+    link = sessions.look_up(visit.commands, "sign-in-link", visit.request.path_params["token"])
     if link is None:
         if visit.person:
             return visit.redirect("/")
@@ -100,7 +100,7 @@ def link_page(visit: Visit) -> Response:
     return _link_form(visit, link)
 
 
-def _link_form(visit: Visit, link: sessions.Pass, status: int = 200) -> Response:
+def _link_form(visit: Visit, link: sessions.WebSession, status: int = 200) -> Response:
     visit.locale = visit.locale_for(link.person)
     mailed = _was_mailed(visit, link)
     return render(
@@ -108,7 +108,7 @@ def _link_form(visit: Visit, link: sessions.Pass, status: int = 200) -> Response
     )
 
 
-def _was_mailed(visit: Visit, link: sessions.Pass) -> bool:
+def _was_mailed(visit: Visit, link: sessions.WebSession) -> bool:
     connector = visit.setup.connectors.get(link.via)
     return connector is not None and connector.traits.fallback
 
@@ -116,11 +116,11 @@ def _was_mailed(visit: Visit, link: sessions.Pass) -> bool:
 @pages.post("/sign-in/link/{token}", "anyone")
 def use_link(visit: Visit) -> Response:
     token = visit.request.path_params["token"]
-    link = sessions.look_up(visit.desk, "sign-in-link", token)
+    link = sessions.look_up(visit.commands, "sign-in-link", token)
     # Some mail scanners press buttons, and with a session one could go on to press Approve.
     if link is not None and _was_mailed(visit, link) and visit.form.get("confirm") != "yes":
         return _link_form(visit, link, 422)
-    if link is None or not sessions.revoke(visit.desk, "sign-in-link", token):
+    if link is None or not sessions.revoke(visit.commands, "sign-in-link", token):
         _refuse(visit, _spent(visit))
     return _admit(visit, link.person, link.via, link.next_path)
 
@@ -139,7 +139,7 @@ def leave_for_provider(visit: Visit) -> Response:
     except oidc.ProviderError as error:
         _provider_failed(visit, error, next_path)
     response = RedirectResponse(url, 303)
-    sealed = visit.desk.setup.keyring.cipher(_OIDC_CIPHER).encrypt_at_time(
+    sealed = visit.commands.setup.keyring.cipher(_OIDC_CIPHER).encrypt_at_time(
         exact_json.encode(attempt), int(visit.now)
     )
     visit.set_cookie(response, "attempt", sealed.decode(), _ATTEMPT_COOKIE_SECONDS)
@@ -172,7 +172,7 @@ def return_from_provider(visit: Visit) -> Response:
         detail = visit.say("{account} has no access here. Ask an admin to add you.", account=account)
         _refuse(visit, Problem(403, "unknown_person", detail, next=next_path), account=account)
     if visit.session and (visit.session.person, visit.session.via) == (person, "oidc"):
-        sessions.confirm(visit.desk, visit.cookie("session"), visit.session)
+        sessions.confirm(visit.commands, visit.cookie("session"), visit.session)
         response = visit.redirect(own_path(next_path))
     else:
         response = _admit(visit, person, "oidc", next_path)
@@ -191,7 +191,7 @@ def _by_account(setup: Setup, settings: OidcSettings, account: str) -> str | Non
 def _end_oidc_session(visit: Visit) -> None:
     """The provider no longer vouches for it, so it must not send the browser there again by itself."""
     if visit.session and visit.session.via == "oidc":
-        sessions.revoke(visit.desk, "session", visit.cookie("session"))
+        sessions.revoke(visit.commands, "session", visit.cookie("session"))
         visit.person = None
 
 
@@ -208,7 +208,7 @@ def _callback(visit: Visit) -> str:
 
 def _attempt(visit: Visit) -> tuple[oidc.Attempt | None, bool]:
     """The one that this browser began, and whether this callback ends it in time."""
-    cipher, sealed = visit.desk.setup.keyring.cipher(_OIDC_CIPHER), visit.cookie("attempt").encode()
+    cipher, sealed = visit.commands.setup.keyring.cipher(_OIDC_CIPHER), visit.cookie("attempt").encode()
     try:
         attempt = exact_json.decode(cipher.decrypt(sealed), oidc.Attempt)
     except InvalidToken:
@@ -238,19 +238,19 @@ def _refuse(visit: Visit, problem: Problem, **detail: str) -> NoReturn:
 
 def _admit(visit: Visit, person: str, via: str, next_path: str) -> Response:
     lifetime = visit.setup.config.sign_in.session_lifetime
-    sessions.revoke(visit.desk, "session", visit.cookie("session"))
-    visit.desk.record("signed_in", person, via, address=visit.address)
+    sessions.revoke(visit.commands, "session", visit.cookie("session"))
+    visit.commands.record("signed_in", person, via, address=visit.address)
     response = visit.redirect(own_path(next_path))
     visit.set_cookie(
-        response, "session", sessions.issue(visit.desk, "session", person, via, lifetime), lifetime
+        response, "session", sessions.issue(visit.commands, "session", person, via, lifetime), lifetime
     )
     return response
 
 
 @pages.post("/sign-out", "person")
 def sign_out(visit: Visit) -> Response:
-    sessions.revoke(visit.desk, "session", visit.cookie("session"))
-    visit.desk.record("signed_out", visit.person, "web")
+    sessions.revoke(visit.commands, "session", visit.cookie("session"))
+    visit.commands.record("signed_out", visit.person, "web")
     response = visit.redirect("/sign-in")
     visit.set_cookie(response, "session", "", 0)
     return response

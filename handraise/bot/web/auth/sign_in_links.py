@@ -2,7 +2,7 @@
 
 import logging
 
-from handraise.bot.commands.handler import Desk
+from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.contacts import contact_of
 from handraise.bot.directory.setup import Setup
 from handraise.bot.web import sessions
@@ -14,16 +14,18 @@ from handraise.util.spelling import nearest
 log = logging.getLogger("handraise.web")
 
 
-def sign_in_link(desk: Desk, person: str, next_path: str = "/", *, via: str = "cli") -> str:
+def sign_in_link(commands: Commands, person: str, next_path: str = "/", *, via: str = "cli") -> str:
     """A URL that signs this person in once, then leads to `next_path`."""
-    setup = desk.setup
+    setup = commands.setup
     person = by_name(setup, person) or person
     if person not in setup.config.people:
         raise invalid(f"{person!r} is not among the config's people; {nearest(person, setup.config.people)}")
     if not setup.router.is_active(person):
         raise invalid(f"{person}'s chat account is deactivated, so they cannot sign in.")
-    token = sessions.issue(desk, "sign-in-link", person, via, setup.config.sign_in.link_lifetime, next_path)
-    desk.record("sign_in_link", via=via, person=person)
+    token = sessions.issue(
+        commands, "sign-in-link", person, via, setup.config.sign_in.link_lifetime, next_path
+    )
+    commands.record("sign_in_link", via=via, person=person)
     return f"{setup.public_url}/sign-in/link/{token}"
 
 
@@ -42,8 +44,8 @@ def link_carriers(setup: Setup) -> list[str]:
     return [name for name in settings.links_via if name in able]
 
 
-def send_link(desk: Desk, person: str, via: str, next_path: str) -> None:
-    setup = desk.setup
+def send_link(commands: Commands, person: str, via: str, next_path: str) -> None:
+    setup = commands.setup
     connector, locale = setup.connectors[via], setup.locale(via, person)
     text = translate(
         locale,
@@ -51,10 +53,10 @@ def send_link(desk: Desk, person: str, via: str, next_path: str) -> None:
         minutes=round(setup.config.sign_in.link_lifetime / 60),
     )
     try:
-        contact = contact_of(desk.store, desk.setup, connector, person)
+        contact = contact_of(commands.store, commands.setup, connector, person)
         assert isinstance(connector, Tells)
-        url = sign_in_link(desk, person, next_path, via=via)
+        url = sign_in_link(commands, person, next_path, via=via)
         connector.tell(contact, translate(locale, "Sign in to Handraise"), text, url)
     except DeliveryError as error:
         log.warning("A sign-in link for %s was not sent by %s: %s", person, via, error)
-        desk.record("sign_in_link_failed", via=via, person=person, error=str(error))
+        commands.record("sign_in_link_failed", via=via, person=person, error=str(error))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from PIL.Image import Image
 
 from handraise.model.commands import Answer
+from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.model.view import RequestView
 from handraise.privacy.masking import one_line, shorten
@@ -41,14 +42,14 @@ def content_of(view: RequestView, locale: Locale) -> Content:
         for number, each in enumerate(options, 1)
         if not each.needs_text
     ]
-    if request.kind == "approve":
+    if kind_of(request).permits:
         yes = [(translate(locale, "Approve"), Answer("approve", view.revision))]
     notes = [request.reasoning, *map(_text, argument_lines(request.context, {}, {}).values())]
     return Content(
         title,
         [_text(each) for each in lines],
         [shorten(one_line(note), 150) for note in notes if note][:3],
-        is_whole or request.kind == "input",  # A form is never answered here, so nothing of it is cut.
+        is_whole or kind_of(request).has_form,  # A form is never answered here, so nothing of it is cut.
         yes if is_whole else [],
     )
 
