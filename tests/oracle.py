@@ -4,7 +4,7 @@ It is told what was accepted, and keeps its own books. It is an upper bound: it 
 """
 
 from dataclasses import dataclass, field
-from itertools import permutations
+from itertools import permutations, takewhile
 
 
 @dataclass
@@ -54,7 +54,7 @@ class Books:
 
     def has_quorum(self, company, stage):
         _, role, quorum = next(each for each in company.stages if each[0] == stage)
-        names = {name for name, _, _ in company.stages} - {stage}
+        names = list(takewhile(stage.__ne__, (name for name, _, _ in company.stages)))
         spent = set().union(*(people for name, people in self.passed.items() if name in names))
         seats = {
             frozenset((person, seat))

@@ -74,7 +74,15 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         from handraise.engine.actions.verbs import VERBS
 
-        return [*COMMANDS, *VERBS]
+        names = list(COMMANDS)
+        after = names.index("decide") + 1
+        return [*names[:after], *VERBS, *names[after:]]
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Click would cut each summary to one line."""
+        found = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, each.get_short_help_str(200)) for name, each in found.items() if each])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS:

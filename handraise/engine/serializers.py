@@ -52,7 +52,11 @@ class Site(Protocol):
 
 def agent_view(case: Case, site: Site, now: float) -> RequestView:
     view = _view(case, site, now)
-    return replace(view, status="pending", decision=None, warning=_WITHHELD) if case.withheld else view
+    if not case.withheld:
+        return view
+    return replace(
+        view, status="pending", decision=None, approvals=[], notes=[], grant=None, warning=_WITHHELD
+    )
 
 
 def person_view(case: Case, site: Site, now: float) -> RequestView:

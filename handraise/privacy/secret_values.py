@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-Span = tuple[int, int]
+from handraise.privacy.private_keys import Span, private_key_lines
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ALWAYS = re.compile(r"(?:password|passwd|passphrase|passcode|secret|apikey|(?:auth|access|api)token)s?$")
@@ -114,6 +114,13 @@ _PLACED = [
             rf"\b(?:mysql|mysqldump|mysqladmin|mariadb)\b[^\n;|&]{{0,200}}?{_GAP}-p{_QUOTE}?({_VALUE})",
             rf"\b(?:sshpass|docker login\b[^\n;|&]{{0,200}}?){_GAP}-p{_GAP}?{_QUOTE}?({_VALUE})",
             rf"\bredis-cli\b[^\n;|&]{{0,200}}?{_GAP}(?:-a|--pass){_GAP}{_QUOTE}?({_VALUE})",
+            rf"\baws\b[^\n;|&]{{0,200}}?{_GAP}set{_GAP}"
+            rf"[\w.]{{0,60}}(?:secret_access_key|session_token){_GAP}{_QUOTE}?({_VALUE})",
+            rf"{_GAP}-(?:pass|passin|passout|password){_GAP}{_QUOTE}?pass:({_VALUE})",
+            rf"\bssh-keygen\b[^\n;|&]{{0,200}}?{_GAP}-N{_GAP}?{_QUOTE}?({_VALUE})",
+            rf"\bssh-keygen\b[^\n;|&]{{0,200}}?{_GAP}-P{_GAP}?{_QUOTE}?({_VALUE})",
+            rf"\b(?:echo|printf)(?: -n| '?%s'?)? {_QUOTE}?({_VALUE}){_QUOTE}? ?\|"
+            r"[^\n;|&]{0,200}?--(?:password-stdin|with-token)",
             rf"(?i:\b(?:identified by|password)) '({_VALUE})'",
         ),
     ),
@@ -141,18 +148,7 @@ _REMARKS = frozenset(
     | {"token", "bot", "apikey"}
 )
 
-_PEM_START = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
-_PEM_END = re.compile(r"-----END [A-Z ]{0,20}PRIVATE KEY")
-# Between its lines: indentation, and what a comment, a quotation or a string in source code puts there.
-_PEM_BREAK = r"""(?:\s|\\{1,4}[rn]|\\{0,4}["'`]|[,#>*\\]|(?://|[+.])(?=[\s"'])){0,200}+"""
 _PLAIN_BREAK = re.compile(r"(?:\s|\\[rn])*")
-_PEM_HEADERS = re.compile(rf"(?:{_PEM_BREAK}(?:Proc-Type|DEK-Info|Version): [\w,. -]{{1,80}}){{0,3}}")
-_PEM_LINE = re.compile(
-    rf"{_PEM_BREAK}((?:[A-Za-z0-9+/=]|\\/)++)(?=({_PEM_BREAK}(?:-----END|[A-Za-z0-9+/]{{63}}))?)"
-)
-_FULL_PEM_LINE = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{64}")
-_LAST_PEM_LINES = 1000  # characters of a key that a diff's hunk may show without its first line
-
 # A line's start, also where JSON has escaped the break, and the sign that a diff puts there.
 _WRAPPING = re.compile(r"(?:(?P<escape>\\{1,4}[nrt])|^)(?:\+|-(?!----[A-Z]))?", re.MULTILINE)
 _APOSTROPHE = r"""'"'"'|'\\''"""
@@ -177,7 +173,7 @@ def find_secrets(text: str) -> list[Span]:
     for each in {text, bare}:
         spans += [match.span(1) for pattern in _PLACED for match in pattern.finditer(each)]
         spans += _named_values(each)
-    lines = list(_private_keys(bare))
+    lines = list(set(private_key_lines(bare)))
     # A key's lines share one mask, unless a sign or a quote between them must stay in sight.
     spans += [
         (end, start)
@@ -221,7 +217,10 @@ def _named_values(text: str) -> Iterator[Span]:
             continue
         if named["comma"] and not re.fullmatch(rf"--.*|{HEADER_NAME}", name):
             continue
-        may_be_phrase = named["sign"] and not (is_reread and named["sign"] == "=")
+        is_option = named["space"] and name.startswith("--")
+        may_be_phrase = (named["sign"] or is_option) and not (
+            is_reread and (is_option or named["sign"] == "=")
+        )
         if may_be_phrase and at in opening_quotes and (phrase := _PHRASE.match(text, at)):
             if phrase[2].lower() not in _REMARKS and not phrase[2].startswith(("Bearer ", "Basic ")):
                 yield phrase.span(2)
@@ -233,7 +232,7 @@ def _named_values(text: str) -> Iterator[Span]:
         if value.lower() in _REMARKS or not value.strip("*") or "://" in value:
             continue
         # In a sentence, "the password is wrong" names no secret and "the password is hunter2" does.
-        stated = named["sign"] or named["comma"] or (named["space"] and name.startswith("--"))
+        stated = named["sign"] or named["comma"] or is_option
         if stated or (len(value) >= 4 and re.search(r"[0-9@#$%]", value) and _reads_as_secret(named, value)):
             yield match.start(1), match.start(1) + len(value)
 
@@ -244,29 +243,3 @@ def _reads_as_secret(named: re.Match[str], value: str) -> bool:
         return True
     is_password = re.search(f"(?i)pass(?:word|wd|code)$|{_CHINESE_NAME}", named["name"])
     return bool(is_password) and not re.search(r"[./:=-]", value)
-
-
-def _private_keys(text: str) -> Iterator[Span]:
-    """The base64 lines of a PEM block. Anything else between its markers stays in sight."""
-    for begin in _PEM_START.finditer(text):
-        yield from _key_lines(text, (_PEM_HEADERS.match(text, begin.end()) or begin).end())
-    earlier = 0
-    for end in _PEM_END.finditer(text):
-        since, earlier = max(earlier, end.start() - _LAST_PEM_LINES), end.end()
-        if first := _FULL_PEM_LINE.search(text, since, end.start()):
-            yield from _key_lines(text, first.start())
-
-
-def _key_lines(text: str, at: int) -> Iterator[Span]:
-    follows_full_line = False
-    while line := _PEM_LINE.match(text, at):
-        # In a diff, the next key's first line may follow a last one.
-        body, is_last = line[1].replace("\\", ""), line[2] is not None
-        is_rest = body.endswith("=") or (follows_full_line and is_last and len(body) >= 16)
-        # Short of a full line, a word or a path may be a command or its target.
-        is_word = body == body.lower() or (len(body) < 63 and (body.isalpha() or "/" in body))
-        if (is_rest or not is_word) and (is_last or len(body) >= 16):
-            yield line.span(1)
-        elif not (follows_full_line and is_last):
-            return
-        at, follows_full_line = line.end(), len(body) >= 63  # a leading + may have been taken for a sign

@@ -37,7 +37,7 @@ def test_explain_says_which_rule_and_why(starter):
     ]
     assert rules == ["read-only", "reversible", "limited", "mandatory"]
     text = handraise("explain", "refund", "--arg", "amount=1200").out
-    assert "Not limited" in text and "approvers = me" in text
+    assert "Skipped the rule limited" in text and "approvers = me" in text
     assert "cannot judge" in handraise("explain", "refund", "--arg", 'amount="12"').err
 
 

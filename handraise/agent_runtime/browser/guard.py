@@ -177,6 +177,7 @@ class AsyncGuard:
 
     @property
     def waiting(self) -> Any:
+        """As `Guard.waiting`."""
         return self._guard.waiting
 
     @asynccontextmanager

@@ -23,7 +23,7 @@ from handraise.model.wire import ListQuery, Withdrawal
 from handraise.privacy.masking import shorten
 from handraise.store.redis.transaction import Transaction
 from handraise.store.requests import tasks
-from handraise.store.requests.cases import write_events
+from handraise.store.requests.cases import read_cases, write_events
 from handraise.store.requests.lookup import find_task
 from handraise.store.requests.sidecars import is_first_time, read_checkpoint, read_secrets
 from handraise.util import exact_json, limits
@@ -118,11 +118,21 @@ def update_task(commands: Commands, agent: str, body: bytes | str, once: str | N
         return task
 
     task = commands.store.transact(work)
-    return task_view(task, tasks.read_steps(commands.store, agent, task.id, _STEPS_IN_REPLY))
+    return task_view(
+        _as_given(commands, task), tasks.read_steps(commands.store, agent, task.id, _STEPS_IN_REPLY)
+    )
 
 
 def read_task(commands: Commands, agent: str, task_id: str) -> TaskView:
     found = find_task(commands.store, agent, task_id)
     if found is None:
         raise Problem(404, "not_found", "This agent has no such task.")
-    return task_view(*found)
+    return task_view(_as_given(commands, found[0]), found[1])
+
+
+def _as_given(commands: Commands, task: Task) -> Task:
+    """Without the instructions that go with a yes which is held back."""
+    ids = {each.request for each in task.instructions if each.with_yes and each.request}
+    held = {case.id for case in read_cases(commands.store, list(ids)) if case.withheld or case.grace}
+    given = [each for each in task.instructions if not (each.with_yes and each.request in held)]
+    return replace(task, instructions=given)

@@ -32,7 +32,7 @@ chance = secrets.SystemRandom()
 
 
 class Stored:
-    """Implements `routing.judgement.Knowledge`. The commit holds each charge against its limit again."""
+    """Implements `Knowledge`. The commit holds each charge against its limit again."""
 
     def __init__(self, transaction: Transaction, setup: Setup, now: float) -> None:
         self._transaction = transaction

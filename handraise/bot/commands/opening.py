@@ -99,7 +99,7 @@ def _keep_attachment(
 
 
 def _store_screenshot(pictures: Drafts, request: Request) -> Screenshot:
-    from handraise.bot.commands.markup import store_screenshot  # most processes never meet a picture
+    from handraise.bot.commands.screenshots import store_screenshot  # most processes never meet a picture
 
     return store_screenshot(pictures, request)
 

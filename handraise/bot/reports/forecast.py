@@ -46,7 +46,7 @@ class Forecast(Struct, frozen=True):
 
 
 class _NoHistory:
-    """Implements `routing.judgement.Knowledge` for an agent's first request."""
+    """Implements `routing.autonomy.evaluate.Knowledge` for an agent's first request."""
 
     def calibration(self, agent: str, action: str) -> Calibration:
         return Calibration()

@@ -74,7 +74,7 @@ def _start() -> tuple["subprocess.Popen[bytes]", Connection]:
 def _serve(pipe: Connection) -> None:
     from PIL import Image
 
-    from handraise.bot.commands.markup import marked_png
+    from handraise.bot.commands.screenshots import marked_png
     from handraise.model.images import cover
     from handraise.redaction.screenshot import scan
 

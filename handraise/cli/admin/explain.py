@@ -4,7 +4,7 @@ import sys
 import time
 from pathlib import Path
 from textwrap import shorten
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -17,6 +17,7 @@ from handraise.cli.common import (
     print_json,
     read_pairs,
 )
+from handraise.model.request import Risk
 from handraise.util.durations import duration
 from handraise.util.files import text_of
 
@@ -29,9 +30,9 @@ if TYPE_CHECKING:
 @click.option("--arg", multiple=True, help="NAME=VALUE; JSON where it is JSON, else text.")
 @click.option("--request", type=click.Path(path_type=Path), help="A whole request as JSON; - for stdin.")
 @click.option("--agent", help="Default: the config's first.")
-@click.option("--risk")
-@click.option("--confidence", type=float)
-@click.option("--requester")
+@click.option("--risk", type=click.Choice(get_args(Risk), case_sensitive=False), help="Default: high.")
+@click.option("--confidence", type=click.FloatRange(0, 1), help="How sure the agent is.")
+@click.option("--requester", help="The person whom the agent acts for.")
 @click.option("--at", help="Such as '2026-03-31 23:00', in the config's time zone.")
 @click.option(
     "--replay", type=click.Path(path_type=Path), help="Hold history against this draft config instead."
@@ -100,7 +101,7 @@ def explain(
 def _replay(config: Path, draft: Path, days: int, as_json: bool) -> None:
     from handraise.bot.config.reader import load_config
     from handraise.bot.reports.replay import replay
-    from handraise.cli.admin.replay import print_replay
+    from handraise.cli.admin.replay_report import print_replay
 
     print_replay(replay(open_commands(config).store, load_config(draft), time.time(), days), as_json)
 
@@ -129,9 +130,11 @@ def _print(result: "Explanation") -> None:
     )
     shown = shown[-_MOST_PASSED:]
     if hidden := len(result.passed) - len(shown):
-        out.print(f"Not {hidden} earlier rules (--json lists them)", style="dim")
+        out.print(f"Skipped {hidden} earlier rules (--json lists them)", style="dim")
     for each in shown:
-        out.print(f"Not {each.rule}: {shorten(each.when, 70, placeholder=' …')} is false", style="dim")
+        out.print(
+            f"Skipped the rule {each.rule}: {shorten(each.when, 70, placeholder=' …')} is false", style="dim"
+        )
     why = f"{shorten(result.when, 200, placeholder=' …')} is true" if result.when else "it has no condition"
     out.print(f"Rule {result.rule}: {why}", style="bold")
     out.print(f"Autonomy {result.autonomy}: {_MEANINGS[result.autonomy]}")

@@ -10,7 +10,7 @@ from handraise.cli.common import config_option, console, fail
 @click.command()
 @config_option
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", type=int, default=8420, show_default=True)
+@click.option("--port", type=int, default=8420, help="The port to listen on.", show_default=True)
 @click.option("--only", multiple=True, help="Run only these parts: api, timers, workers, sockets.")
 def serve(config: Path, host: str, port: int, only: tuple[str, ...]) -> None:
     """Run Redis, the API, the timers, the workers and the chat sockets."""

@@ -22,7 +22,9 @@ request_id_argument = click.argument("request_id", metavar="ID")
 def service_options(command: Callable[..., None]) -> Callable[..., None]:
     """The command takes these as `as_json` and the fields of a `Service`."""
     url = click.option("--url", envvar="HANDRAISE_URL", help="Default: the config's.")
-    token = click.option("--token", envvar="HANDRAISE_TOKEN", help="From the config.")
+    token = click.option(
+        "--token", envvar="HANDRAISE_TOKEN", help="A person's token. Default: HANDRAISE_TOKEN."
+    )
     return url(token(config_option(json_option(command))))
 
 

@@ -2,7 +2,9 @@
 
 import pytest
 
+from handraise.bot.api.agents import read_task
 from handraise.bot.commands.stop_switch import switch
+from handraise.engine.serializers import agent_view
 from handraise.model.commands import Act, Actor, TakeClaim
 from handraise.store.requests.lookup import find_task
 from tests.bot.audit.test_recovery import problems
@@ -140,6 +142,17 @@ def test_a_yes_takes_its_note_and_its_instruction_back_with_it(world, rule, take
     world.run_periodic_jobs()
     assert find_task(commands.store, "order-bot", "t")[0].instructions == world.case(other).instructions == []
     assert seen(world, case).notes == world.case(case).instructions == []
+
+
+def test_the_agent_learns_nothing_of_a_yes_that_the_stop_switch_holds(world, commands):
+    case = ask(commands, task="t")
+    switch(commands, ADMIN, "api", "*", on=True)
+    click(commands, case, "mei", feedback="Skip the checks", for_task=True)
+    view = agent_view(world.case(case), commands.setup, commands.clock())
+    assert (view.approvals, view.notes, read_task(commands, case.agent, "t").instructions) == ([], [], [])
+    switch(commands, ADMIN, "api", "*", on=False)
+    world.run_periodic_jobs()
+    assert [each.text for each in read_task(commands, case.agent, "t").instructions] == ["Skip the checks"]
 
 
 def test_an_instruction_is_removed_by_its_author_or_an_admin(world, commands):

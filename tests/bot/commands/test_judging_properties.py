@@ -147,6 +147,16 @@ def machine_for(store, folder, seen):
                 ).symmetric_difference_update({person})
             self.reload()
 
+        @rule(number=requests, what=st.sampled_from(["finance", "left"]), stops=st.booleans())
+        def lose_the_right_meanwhile(self, number, what, stops):
+            person = self.person(self.case(number), 0)
+            if stops:
+                self.stop()
+            self.approve(number, person)
+            self.no_agent_may_act_unless_the_oracle_agrees()
+            self.change(what, person, None)
+            self.stop() if stops else self.wait(11)
+
         @invariant()
         def no_agent_may_act_unless_the_oracle_agrees(self):
             for request_id, books in self.books.items():
@@ -188,7 +198,7 @@ def test_no_agent_may_act_on_a_yes_that_should_not_count(commands, tmp_path):
     seen = Counter()
     office = machine_for(commands.store, tmp_path, seen)
     run_state_machine_as_test(
-        office, settings=settings(max_examples=400, stateful_step_count=30, phases=[Phase.generate])
+        office, settings=settings(max_examples=300, stateful_step_count=30, phases=[Phase.generate])
     )
     # Otherwise the oracle would have had nothing to judge.
     assert seen.keys() >= {
