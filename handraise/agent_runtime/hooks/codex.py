@@ -21,10 +21,21 @@ def _describe(call: ToolCall, place: Workplace) -> list[Request]:
         more = call.others("command", "description")
         return [place.shell(call.tool_input["command"], None, more, bash=os.name != "nt")]
     if call.tool_name == "apply_patch":
-        return [each for part in _parts(call.tool_input["command"]) for each in _writes(place, *part)]
+        return patch_requests(call.tool_input["command"], place)
     if call.tool_name == "view_image":
         return [place.read(call.tool_input["path"], call.others("path"))]
     return [claude.other_tool(call, place, lost_hyphens=True)]
+
+
+def patch_requests(patch: str, place: Workplace) -> list[Request]:
+    requests = [each for part in _parts(patch) for each in _writes(place, *part)]
+    paths = [each.args["path"] for each in requests]
+    for each in requests:
+        # Its card shows the files as they are now, and not as another part of the patch leaves them.
+        source, target = each.args.get("moved_from"), each.args["path"]
+        if source and source != target and paths.count(source) + paths.count(target) > 2:
+            raise Denied(f"The patch both moves and changes {source} or {target}. Send two patches.")
+    return requests
 
 
 def _parts(patch: str) -> list[tuple[str, str, list[str]]]:
@@ -56,15 +67,35 @@ def _writes(place: Workplace, verb: str, path: str, lines: list[str]) -> list[Re
     diff = "\n".join(lines if lines and lines[0].startswith("@@") else ["@@", *lines])
     if target is None:
         return [place.patch(path, diff, "Edit")]
-    return [
-        place.patch(path, diff, "Move", moved_to=str(place.resolve(target))),
-        place.patch(
-            target,
-            diff,
-            "Overwrite" if place.resolve(target).exists() else "Write",
-            moved_from=str(place.resolve(path)),
-        ),
-    ]
+    source, destination = place.resolve(path), place.resolve(target)
+    moved = place.patch(path, diff, "Move", moved_to=str(destination))
+    if not destination.exists():
+        return [moved, place.patch(target, diff, "Write", moved_from=str(source))]
+    lost = unified_diff(text_of(destination), _patched(text_of(source), diff, path))
+    return [moved, place.patch(target, lost, "Overwrite", moved_from=str(source))]
+
+
+def _patched(text: str, diff: str, path: str) -> str:
+    """As Codex applies hunks that match exactly. It would guess at any other."""
+    lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+    changes, at = [], 0
+
+    def find(wanted: list[str], start: int) -> int:
+        for index in range(max(start, 0), len(lines) - len(wanted) + 1):
+            if lines[index : index + len(wanted)] == wanted:
+                return index
+        raise Denied(f"The patch does not match {path} exactly. Read the file, and copy from it.")
+
+    for hunk in re.split(r"^@@", diff, flags=re.MULTILINE)[1:]:
+        heading, *rows = hunk.rstrip("\n").split("\n")
+        at = find([heading[1:]], at) + 1 if heading.strip() else at
+        old, new = ([row[1:] for row in rows if row[:1] in ("", " ", sign)] for sign in "-+")
+        if old:
+            at = find(old, len(lines) - len(old) if "*** End of File" in rows else at) + len(old)
+        changes.append((at - len(old) if old else len(lines), len(old), new))
+    for start, count, new in reversed(sorted(changes, key=lambda each: each[0])):
+        lines[start : start + count] = new
+    return "".join(f"{line}\n" for line in lines)
 
 
 CODEX = CodingAgent(

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future, as_completed, wait
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from handraise.agent_runtime.hooks.clients import guarded
 from handraise.agent_runtime.hooks.interrupts import interrupt_check, withdrawn_if_killed
 from handraise.agent_runtime.hooks.settings import Connection
 from handraise.agent_runtime.protocol import flows
-from handraise.agent_runtime.protocol.cancel_on_exit import catch_endings
+from handraise.agent_runtime.protocol.cancel_on_exit import CancelOnExit, catch_endings
 from handraise.agent_runtime.protocol.decision import Decision, claim_together
 from handraise.agent_runtime.protocol.session import Session, locate, run
 from handraise.model.request import Request
@@ -138,15 +138,28 @@ def _in_session(request: Request, agent: CodingAgent, call: ToolCall, seconds: f
 
 def _all_approved(session: Session, requests: list[Request], connection: Connection) -> list[Decision]:
     """A patch is a request for each file. They are asked together, and one no withdraws the rest."""
-    decisions = []
     with ExitStack() as attended:
         asked = [run(flows.submit_attended(session, each, attended)) for each in requests]
         waiting = [handle.view.id for handle, _ in asked if handle.view.decision is None]
         attended.enter_context(withdrawn_if_killed(waiting, connection))
-        for handle, on_exit in asked:
+        futures = [_waited_for(*each) for each in asked]
+        for future in as_completed(futures):
+            if not (decision := future.result()):
+                raise Denied("\n".join(filter(None, [decision.summary, decision.instructions])))
+    return [each.result() for each in futures]
+
+
+def _waited_for(handle: flows.Handle, on_exit: CancelOnExit) -> Future[Decision]:
+    """In a daemon thread, since the process must be able to end while others still wait."""
+    future: Future[Decision] = Future()
+
+    def work() -> None:
+        try:
             decision = run(handle.wait(None))
             on_exit.end()
-            if not decision:
-                raise Denied("\n".join(filter(None, [decision.summary, decision.instructions])))
-            decisions.append(decision)
-    return decisions
+            future.set_result(decision)
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return future

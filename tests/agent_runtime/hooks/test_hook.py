@@ -178,6 +178,16 @@ def test_a_patch_needs_a_yes_for_each_file_and_one_no_withdraws_the_rest(policed
     assert (policed.read(target)["status"], policed.case(added).claims) == ("cancelled", {})
 
 
+def test_a_no_on_a_later_file_is_heard_at_once(policed, hook):
+    patch = "*** Begin Patch\n*** Add File: f1\n+1\n*** Add File: f2\n+2\n*** End Patch"
+    process = hook("codex", "apply_patch", {"command": patch})
+    first, second = policed.open_requests(2)
+    policed.decide(second, verdict="reject", feedback="Not f2")
+    reason = denial(process)
+    assert "Rejected by mei" in reason and "Not f2" in reason
+    assert policed.read(first)["status"] == "cancelled"
+
+
 def test_a_file_that_changes_during_the_wait_voids_the_yes(policed, hook, project):
     process = hook("claude", "Write", {"file_path": "notes.txt", "content": "one\n"})
     [request] = policed.open_requests()

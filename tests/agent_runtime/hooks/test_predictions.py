@@ -97,6 +97,22 @@ def test_each_file_ends_up_as_its_card_said(allowing, project, start, tmp_path, 
         assert patched(as_shown(before.get(path, b"")), shown[path], tmp_path) == as_shown(after[path]), path
 
 
+def test_a_move_onto_a_file_shows_what_that_file_loses(allowing, project, start, tmp_path):
+    hunks = ["@@\n-a\n+A", "@@ b\n-a\n+A\n@@\n+end", "@@\n-a\n+A\n*** End of File", " a\n-b"]
+    calls = []
+    for number, hunk in enumerate(hunks):
+        (project / f"from{number}").write_text("a\nb\na\nc\na")
+        (project / f"keep{number}").write_text("a day's work\nb\n")
+        patch = f"*** Update File: from{number}\n*** Move to: keep{number}\n{hunk}"
+        calls.append(Codex().script("apply_patch", f"*** Begin Patch\n{patch}\n*** End Patch"))
+    with Model(calls) as model:
+        assert start(Codex(), model).wait(120) == 0
+    shown = {each["path"]: each["diff"] for each in cards(allowing)}
+    for kept in (project / f"keep{number}" for number in range(len(hunks))):
+        assert "-a day's work" in shown[str(kept)]
+        assert patched("a day's work\nb\n", shown[str(kept)], tmp_path) == kept.read_text()
+
+
 def test_a_notebooks_card_shows_what_the_cell_held(allowing, project, start):
     cells = [
         {"cell_type": "markdown", "id": name, "metadata": {}, "source": [f"{name}\n"]}
