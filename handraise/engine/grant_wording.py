@@ -7,7 +7,7 @@ from handraise.engine.policy import Policy
 from handraise.model.case import Case, GrantEnd
 from handraise.privacy.masking import one_line, shorten
 from handraise.privacy.shown import value_text
-from handraise.util.i18n import Phrase
+from handraise.util.i18n import Locale, Phrase
 
 _VALUE_BYTES = 60
 
@@ -15,8 +15,14 @@ _VALUE_BYTES = 60
 def covers(case: Case, same: list[str], policy: Policy) -> Phrase:
     """For people, `case` must be masked."""
     request, rule = case.request, policy.rule(case.rule)
+    grants = rule.grants if rule else None
+    is_any = case.grant.any_action if case.grant else bool(grants and grants.any_action)
     parts = [
         Phrase(
+            "each later action of any kind by {agent} under the rule {rule}", agent=case.agent, rule=case.rule
+        )
+        if is_any
+        else Phrase(
             "each later {action} by {agent} under the rule {rule}",
             action=one_line(request.action),
             agent=case.agent,
@@ -37,7 +43,20 @@ def covers(case: Case, same: list[str], policy: Policy) -> Phrase:
     if rule and rule.budget:
         parts.append(Phrase("within the rule's budget"))
     parts.append(Phrase("unless it is critical"))
-    return reduce(lambda first, second: Phrase("{clause}, {more}", clause=first, more=second), parts)
+    what = reduce(lambda first, second: Phrase("{clause}, {more}", clause=first, more=second), parts)
+    if not (grants and grants.warning):
+        return what
+    return Phrase("{clause}. {warning}", clause=what, warning=_Written(grants.warning))
+
+
+class _Written(Phrase):
+    """The config's own words, in one language or several. The sentence around them gives the full stop."""
+
+    def __init__(self, words: str | dict[Locale, str]) -> None:
+        self._words: dict[Locale, str] = {"en": words} if isinstance(words, str) else words
+
+    def text(self, locale: Locale = "en") -> str:
+        return (self._words.get(locale) or next(iter(self._words.values()))).rstrip(".。")
 
 
 def ending(end: GrantEnd, policy: Policy) -> Phrase:

@@ -27,7 +27,7 @@ from handraise.util.problem import Problem
 class Ruling(Struct, frozen=True):
     """How much freedom a new request gets, and on what basis."""
 
-    autonomy: Literal["ask", "notify", "allow", "deny"]
+    autonomy: Literal["ask", "notify", "allow", "deny", "abstain"]
     basis: str = ""
     answer: Any = None  # for choose and input: the option id or the values to go ahead with
     granted_on: Case | None = None  # the case whose grant allows it
@@ -48,6 +48,8 @@ def begin(
     if ruling.autonomy == "deny":
         feedback = ruling.basis or f"The rule {rule.name!r} forbids this."
         change.close(Decision(status="rejected", via="rule", at=now, feedback=feedback), [rule])
+    elif ruling.autonomy == "abstain":
+        change.close(Decision(status="abstained", via="rule", at=now), [])
     elif not kind_of(request).asks:
         _go_ahead(change, rule, Decision(status="noted", via="rule", at=now), tell=ruling.autonomy != "allow")
     elif ruling.autonomy == "ask":

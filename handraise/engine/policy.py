@@ -20,6 +20,9 @@ class Policy(Protocol):
     def fallback_connector(self) -> str | None:
         """The one that takes over when chat fails."""
 
+    def direct_connectors(self, person: str) -> list[str]:
+        """Those that may reach this person privately: the chats in the config's order, and then mail."""
+
     def match(self, agent: str, request: Request, args: Mapping[str, Any], at: float) -> Rule:
         """The first rule for a request made at `at`. Raises a Problem if none matches, or on a doubt."""
 

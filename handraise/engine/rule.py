@@ -22,6 +22,7 @@ from pydantic import (
 )
 
 from handraise.util import exact_json, limits
+from handraise.util.i18n import Locale
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _PART = re.compile(r"(\d{1,9}(?:\.\d+)?)\s*(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)\s*")  # fmt: skip  # noqa: E501
@@ -71,8 +72,9 @@ Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=20 * limit
 Retention = Annotated[Duration, BeforeValidator(_with_plain_unit)]
 Names = Annotated[list[str], BeforeValidator(_listed)]
 Share = Annotated[float, Field(ge=0, le=1)]
-Autonomy = Literal["ask", "confidence", "notify", "allow", "deny"]
+Autonomy = Literal["ask", "confidence", "notify", "allow", "deny", "abstain"]
 
+DIRECT = "direct"  # in `via`: a private message, on whichever connector reaches the person
 DEFAULT_WAIT = 300.0
 _AFTER_LAST_STEP = 300.0
 _OF_A_STAGE = {"steps", "approvals", "repeat"}
@@ -105,6 +107,11 @@ class Lookup(Settings):
 
     expression: Annotated[str, Field(alias="from", min_length=1)]
     among: Names = []  # whoever else it gives does not count
+
+    @property
+    def is_requester(self) -> bool:
+        """With no `among`, this counts only where the service says who the requester is."""
+        return self.expression.strip() == "requester" and not self.among
 
 
 _Addressee = Annotated[
@@ -156,6 +163,8 @@ class Grants(Settings):
 
     max: Annotated[Duration, Field(ge=1)]
     same: Names = []
+    any_action: bool = False
+    warning: str | dict[Locale, str] | None = None  # what a person should know before giving one
 
     @field_validator("same")
     @classmethod
@@ -202,7 +211,7 @@ class Rule(Settings):
             raise ValueError(f"rule {self.name!r} has stages, so `{beside[0]}` belongs inside each stage")
         if len({stage.name for stage in self.stages}) < len(self.stages):
             raise ValueError(f"two stages of rule {self.name!r} have the same name; rename one")
-        if self.asks and not self.every_step:
+        if self.asks and self.autonomy != "abstain" and not self.every_step:
             raise ValueError(f"rule {self.name!r} asks people but has no steps; add steps: [{{to: [ROLE]}}]")
         if self.grants and min([self.at(each.name).needed for each in self.stages] or [self.needed]) > 1:
             raise ValueError(f"rule {self.name!r} needs several approvals, so it can have no `grants`")
@@ -230,7 +239,7 @@ class Rule(Settings):
     @property
     def asks(self) -> bool:
         """Whether an edit that lands on this rule needs its people too."""
-        return self.autonomy in ("ask", "confidence")
+        return self.autonomy in ("ask", "confidence", "abstain")
 
     @property
     def needed(self) -> int:

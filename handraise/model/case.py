@@ -15,7 +15,7 @@ OWN_AGENT = "handraise"
 
 Status = Literal[
     "pending", "paused",
-    "approved", "rejected", "answered", "skipped", "expired", "cancelled", "noted", "returned",
+    "approved", "rejected", "answered", "skipped", "expired", "cancelled", "noted", "returned", "abstained",
 ]  # fmt: skip
 OPEN: tuple[Status, ...] = ("pending", "paused")
 YES: tuple[Status, ...] = ("approved", "answered")
@@ -117,6 +117,7 @@ class Grant(Struct, frozen=True):
     scope: str  # the digest of all that a request must share with this one
     same: list[str]
     step: int  # how far this request had escalated
+    any_action: bool = False
     until: float | None = None  # None while its yes waits out a grace
     end: GrantEnd | None = None
 
@@ -188,6 +189,7 @@ class Destination(Struct, frozen=True, omit_defaults=True):
     urgent: bool = False
     nudges: int = 0  # how many times its people should have been reminded by now
     failed: bool = False
+    direct: bool = False  # if it fails, the next connector that can reach its person takes over
 
     @property
     def key(self) -> str:
@@ -229,6 +231,7 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     screenshot: Public[Screenshot | None] = None
     scan: Public[Scan | None] = None
     has_checkpoint: bool = False
+    knows_requester: bool = False  # the service said who that is, and not the agent
     attachment_bytes: int = 0  # of the file that is kept
     unmasked: Public[list[str]] = []  # arguments that the config says are no secret, whatever their name
     own_rule: Public[dict[str, Any] | None] = (

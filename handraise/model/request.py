@@ -102,6 +102,7 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     conversation: Public[str | None] = (
         None  # by which its agent finds it again, while it is open or unclaimed
     )
+    can_abstain: bool = False  # its agent has permissions of its own, to which a rule may leave it
 
     def __post_init__(self) -> None:
         for name in ("highlight", "mask"):

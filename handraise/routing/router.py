@@ -44,6 +44,7 @@ class Router:
     connectors: Sequence[str] = ()
     personal_connectors: Sequence[str] = ()
     fallback_connector: str | None = None
+    finding_connectors: Sequence[str] = ()  # those that find an account by email or mobile
     agent_webhooks: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @cached_property
@@ -112,6 +113,8 @@ class Router:
         return bool(self._judged(rule, self._facts(case, condition).satisfy, compiled(condition)))
 
     def look_up(self, rule: Rule, lookup: Lookup, case: Case, now: float) -> list[str]:
+        if lookup.is_requester and not case.knows_requester:
+            return []
         facts = self._facts(case, lookup.expression)
         given = self._judged(rule, facts.names_from, compiled(lookup.expression))
         # A table's cell may list several.
@@ -227,6 +230,16 @@ class Router:
     def display_name(self, person: str) -> str:
         known = self.staff.people.get(person)
         return known.name if known and known.name else person
+
+    def direct_connectors(self, person: str) -> list[str]:
+        if (known := self.staff.people.get(person)) is None:
+            return []
+        finders, mail = (
+            self.finding_connectors if known.email or known.mobile else (),
+            self.fallback_connector,
+        )
+        chats = [each for each in self.personal_connectors if each in (*known.accounts, *finders)]
+        return [*(each for each in chats if each != mail), *([mail] if mail and known.email else [])]
 
     def webhooks(self, agent: str) -> Sequence[str]:
         return self.agent_webhooks.get(agent, ())

@@ -59,6 +59,9 @@ class _Site:
     def request_url(self, request_id: str) -> str:
         return f"script:{request_id}"
 
+    def direct_connectors(self, person: str) -> list[str]:
+        return []
+
     def match(self, agent: str, request: Request, args: Mapping[str, Any], at: float) -> Rule:
         return _RULE
 

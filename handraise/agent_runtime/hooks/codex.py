@@ -93,7 +93,7 @@ def _patched(text: str, diff: str, path: str) -> str:
         if old:
             at = find(old, len(lines) - len(old) if "*** End of File" in rows else at) + len(old)
         changes.append((at - len(old) if old else len(lines), len(old), new))
-    for start, count, new in reversed(sorted(changes, key=lambda each: each[0])):
+    for start, count, new in sorted(changes, key=lambda each: each[0])[::-1]:
         lines[start : start + count] = new
     return "".join(f"{line}\n" for line in lines)
 

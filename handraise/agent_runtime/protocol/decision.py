@@ -94,6 +94,7 @@ class Decision:
                 "cancelled": f"{self.revoked_by} took the approval back. Do not do this."
                 if self.revoked_by
                 else "The request was withdrawn.",
+                "abstained": "A rule left this to the agent's own permissions. Nobody has approved it.",
                 "noted": "Noted. This approves nothing.",
             }[self.status]
         ]

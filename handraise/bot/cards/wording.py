@@ -45,6 +45,7 @@ STATUSES: dict[Status, Phrase] = {
     "expired": Phrase("Expired"),
     "cancelled": Phrase("Cancelled"),
     "noted": Phrase("Noted"),
+    "abstained": Phrase("Abstained"),
     "returned": Phrase("Sent back"),
 }
 _MOST_NAMES = 8

@@ -51,6 +51,7 @@ def open_case(
         screenshot=_store_screenshot(pictures, request) if pictures else None,
         unmasked=[name for name, style in styles.items() if not style.mask],
         has_checkpoint=request.checkpoint is not None,
+        knows_requester=setup.requester_of(agent, None) is not None,
         own_rule=own_rule.model_dump(mode="json", exclude_defaults=True) if own_rule else None,
     )
 

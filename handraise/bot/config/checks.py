@@ -11,7 +11,7 @@ from handraise.routing.people.merge import MergedPeople, circle_in
 from handraise.routing.people.person import NAME, PLATFORMS, Person
 from handraise.store.redis.connection import from_url
 
-_VIA_NAMES = ("web", "api", "rule", "timeout", "grant")
+_VIA_NAMES = ("web", "api", "rule", "timeout", "grant", "direct")
 
 
 def cross_check(config: Config, connectors: Mapping[str, Connector]) -> Iterator[Fault]:

@@ -21,7 +21,7 @@ from handraise.bot.config.keyring import check_stored_root
 from handraise.bot.config.model import Config
 from handraise.bot.config.unset import do_without, is_about_unset
 from handraise.bot.config.yaml_lint import lint_yaml
-from handraise.connectors.base import Connector
+from handraise.connectors.base import Connector, Finds
 from handraise.connectors.registry import connector_class, connector_types
 from handraise.routing.people.roster import Roster
 from handraise.routing.router import Router
@@ -67,6 +67,7 @@ class Loaded:
             max_age=config.max_age,
             personal_connectors=[name for name, each in traits.items() if each.personal],
             fallback_connector=next((name for name, each in traits.items() if each.fallback), None),
+            finding_connectors=[name for name, each in self.connectors.items() if isinstance(each, Finds)],
             agent_webhooks={name: agent.webhooks for name, agent in config.agents.items()},
         )
 

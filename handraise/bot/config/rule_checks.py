@@ -7,7 +7,7 @@ from handraise.bot.config.faults import Fault, Place
 from handraise.bot.config.model import Config
 from handraise.connectors.base import Connector
 from handraise.engine.approvers.quorum import seat
-from handraise.engine.rule import Lookup, Rule, Stage
+from handraise.engine.rule import DIRECT, Lookup, Rule, Stage
 from handraise.routing.cel.rewrite import PEOPLE
 from handraise.routing.router import compiled
 from handraise.util.spelling import nearest
@@ -21,9 +21,11 @@ def unknown(place: Place, name: str, what: str, known: Collection[str]) -> Itera
 
 
 def check_via(connectors: Mapping[str, Connector], via: str, place: Place) -> Iterator[Fault]:
+    if via == DIRECT:
+        return
     name, colon, address = via.partition(":")
     if name not in connectors:
-        yield from unknown(place, name, "connector", connectors)
+        yield from unknown(place, name, "connector", [*connectors, DIRECT] if not colon else connectors)
     elif colon and not connectors[name].traits.takes_address:
         yield Fault(place, f"{name} takes no address; write just {name!r}")
     elif (colon or connectors[name].traits.needs_address) and not re.fullmatch(r"[^\s@]\S*", address):
@@ -86,7 +88,7 @@ def _chosen_by_agent(lookup: Lookup, place: Place) -> Iterator[Fault]:
         expression = compiled(lookup.expression)
     except ValueError:
         return
-    if not lookup.among and not expression.is_from_directory:
+    if not (lookup.among or lookup.is_requester or expression.is_from_directory):
         yield Fault(
             place,
             "the agent could pick its own approver with this; take the name from `people` or `tables`,"

@@ -42,7 +42,7 @@ class StageForecast(Struct, frozen=True):
 class Forecast(Struct, frozen=True):
     case: Case  # as it would open
     rule: Rule
-    outcome: Literal["ask", "notify", "allow", "deny"]
+    outcome: Literal["ask", "notify", "allow", "deny", "abstain"]
 
 
 class _NoHistory:
@@ -70,6 +70,7 @@ def forecast(setup: Setup, agent: str, request: Request, at: float) -> Forecast:
     case = Case(
         format=FORMAT, id="", agent=agent, request=request, args=request.args, rule=rule.name, created_at=at
     )
+    case = replace(case, knows_requester=setup.requester_of(agent, None) is not None)
     return Forecast(lifecycle.begin(case, rule, ruling, setup.router, at).case, rule, ruling.autonomy)
 
 

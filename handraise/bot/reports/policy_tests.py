@@ -31,7 +31,7 @@ def _by_stage(value: Any) -> Any:
 
 class Expected(Settings):
     rule: str | None = None
-    outcome: Literal["ask", "allow", "notify", "deny", "refused"] | None = None
+    outcome: Literal["ask", "allow", "notify", "deny", "abstain", "refused"] | None = None
     asked: Annotated[list[Names] | None, BeforeValidator(_by_stage)] = None
 
 

@@ -14,7 +14,7 @@ from handraise.bot.directory.contacts import contact_of
 from handraise.bot.directory.roster import listing_states, refresh_roster
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import Connector, DeliveryError, Diagnoses, Finding, Finds
-from handraise.engine.rule import Rule, Step
+from handraise.engine.rule import DIRECT, Rule, Step
 from handraise.model.case import OWN_AGENT
 from handraise.model.commands import Cancel
 from handraise.model.request import Request
@@ -104,12 +104,15 @@ def _connector(commands: Commands, connector: Connector) -> Iterator[Finding]:
         if traits.fallback
         else [step for step, _ in used]
     )
-    contacts = []
-    for person in (
-        _ever_asked(commands.setup, commands.clock(), [each for step in steps for each in step.names])
-        if traits.personal
-        else []
-    ):
+    setup, contacts = commands.setup, []
+    asked = _ever_asked(setup, commands.clock(), [each for step in steps for each in step.names])
+    directly = [each for step, _ in _steps_via(setup, DIRECT) for each in step.names]
+    first_here = [
+        each
+        for each in _ever_asked(setup, commands.clock(), directly)
+        if setup.router.direct_connectors(each)[:1] == [name]
+    ]
+    for person in dict.fromkeys([*asked, *first_here]) if traits.personal else []:
         try:
             contact = contact_of(commands.store, commands.setup, connector, person, again=True)
         except DeliveryError as error:

@@ -113,6 +113,7 @@ _MEANINGS = {
     "notify": "it goes ahead, and the first step is told",
     "allow": "it goes ahead",
     "deny": "it is refused",
+    "abstain": "a hook's call is left to its client's own permissions; people are asked about any other",
 }
 
 

@@ -32,15 +32,15 @@ rules:                                        # the first match wins
   - name: reversible                          # go ahead and tell people; with undo_for they can undo it
     when: action in ["draft", "tag"]
     autonomy: notify
-    steps: [{to: [approvers]}]
+    steps: [{to: [approvers], via: [direct]}]
 
   - name: limited                             # go ahead within a bound and a budget, then ask
     when: action == "refund" && args.amount > 0 && args.amount <= 50
     autonomy: notify
     budget: {of: amount, limit: 2000, per: day}
-    steps: [{to: [approvers]}]
+    steps: [{to: [approvers], via: [direct]}]
 
   - name: mandatory                           # everything else waits for a person
     steps:
       - to: [approvers]
-        # via: ["slack:C0123456789"]          # a group; plain `slack` is a DM to each person
+        via: [direct]                         # a private message, once there is a connector. A group: "slack:C0123456789"

@@ -52,6 +52,7 @@ def decision_phrase(decision: Decision, policy: Policy) -> Phrase:
         "skipped": Phrase("Skipped: nobody answered in time"),
         "expired": Phrase("Expired: nobody answered in time"),
         "noted": Phrase("For your information"),
+        "abstained": Phrase("Left to the agent's own permissions"),
     }[decision.status]
 
 

@@ -44,9 +44,10 @@ def scope_of(case: Case, rule: Rule) -> str | None:
     values = same_values(case, rule.grants.same)
     if values.keys() != set(rule.grants.same):
         return None
-    return exact_json.digest(
-        [case.agent, request.task, request.requester, rule.digest, request.action, values]
-    )
+    if rule.grants.any_action and request.task is None:
+        return None
+    action = None if rule.grants.any_action else request.action
+    return exact_json.digest([case.agent, request.task, request.requester, rule.digest, action, values])
 
 
 def _first_stage(case: Case, rule: Rule, policy: Policy) -> tuple[Track, Rule] | None:
@@ -86,7 +87,9 @@ def lengths(rule: Rule) -> list[int]:
 
 
 def usual_length(rule: Rule) -> int:
-    return min(_USUAL_SECONDS, lengths(rule)[-1])
+    """One for any action is meant for the whole run, and ends with its task."""
+    most = lengths(rule)[-1]
+    return most if rule.grants and rule.grants.any_action else min(_USUAL_SECONDS, most)
 
 
 def give(change: Change, before: Case, command: Decide) -> None:
@@ -115,6 +118,7 @@ def give(change: Change, before: Case, command: Decide) -> None:
         most = duration(rule.grants.max)
         raise _refusal(Phrase("Give a length such as 15m, of at most {most}.", most=most))
     grant = Grant(actor.person, actor.via, seconds, scope, rule.grants.same, case.tracks[0].reached)
+    grant = replace(grant, any_action=rule.grants.any_action)
     if not decides_alone(case, rule, grant, policy, change.now):
         raise _refusal(Phrase("Only this request was handed to you, so you cannot approve later ones."))
     change.set(grant=grant)

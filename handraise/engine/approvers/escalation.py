@@ -9,7 +9,7 @@ from handraise.engine.approvers.quorum import Quorum
 from handraise.engine.approvers.stages import has_next_stage, standing
 from handraise.engine.change import Change
 from handraise.engine.policy import Policy
-from handraise.engine.rule import Rule, Step
+from handraise.engine.rule import DIRECT, Rule, Step
 from handraise.model.case import Destination, Occasion, Track
 from handraise.model.commands import Delivered, Undelivered
 
@@ -21,7 +21,13 @@ def destinations_of(step: Step, people: list[str], policy: Policy) -> list[Desti
     found = []
     for via in step.via:
         connector, _, address = via.partition(":")
-        if address or connector not in policy.personal_connectors:
+        if via == DIRECT:
+            found += [
+                Destination(first, person=p, people=[p], urgent=step.urgent, direct=True)
+                for p in people
+                for first in policy.direct_connectors(p)[:1]
+            ]
+        elif address or connector not in policy.personal_connectors:
             found.append(Destination(connector, address or None, people=people, urgent=step.urgent))
         else:
             found += [Destination(connector, person=p, people=[p], urgent=step.urgent) for p in people]
@@ -239,7 +245,11 @@ def undelivered(change: Change, command: Undelivered) -> None:
         return
     change.place(replace(lost, failed=True))
     change.record("unreachable", via=lost.connector, destination=lost.key, error=command.error)
-    if not change.case.is_open or change.case.grace or lost.occasion != "ask":
+    case = change.case
+    is_notice = case.decision is not None and case.decision.via == "rule" and not case.regret
+    if lost.direct and is_notice:
+        _fall_back(change, lost)
+    if not case.is_open or case.grace or lost.occasion != "ask":
         return
     stand_ins = _fall_back(change, lost)
     for track, rule in governing(change.case, change.policy):
@@ -247,7 +257,7 @@ def undelivered(change: Change, command: Undelivered) -> None:
             continue
         track = replace(track, destinations=list(dict.fromkeys([*track.destinations, *stand_ins])))
         _put(change, track)
-        if any(not each.failed for each in change.case.destinations if each.key in track.destinations):
+        if any(_may_reach(each) for each in change.case.destinations if each.key in track.destinations):
             continue
         if has_later_people(_seats(change, track, rule)):
             move_on(change, track, rule, "unreachable")
@@ -263,10 +273,10 @@ def delivered(change: Change, command: Delivered) -> None:
 
 
 def _fall_back(change: Change, lost: Destination) -> list[str]:
-    connector = change.policy.fallback_connector
+    connector = _next_direct(change, lost) if lost.direct else change.policy.fallback_connector
     if connector is None or connector == lost.connector:
         return []
-    stand_ins = [Destination(connector, person=person, people=[person]) for person in lost.people]
+    stand_ins = [Destination(connector, person=p, people=[p], direct=lost.direct) for p in lost.people]
     fresh = [each for each in stand_ins if change.case.destination(each.key) is None]
     for each in fresh:
         change.place(each)
@@ -275,10 +285,24 @@ def _fall_back(change: Change, lost: Destination) -> list[str]:
     return [each.key for each in stand_ins]
 
 
+def _next_direct(change: Change, lost: Destination) -> str | None:
+    failed = {
+        each.connector for each in change.case.destinations if each.failed and each.person == lost.person
+    }
+    return next(
+        (each for each in change.policy.direct_connectors(lost.person or "") if each not in failed), None
+    )
+
+
+def _may_reach(destination: Destination) -> bool:
+    """A direct message's last resort is the inbox."""
+    return destination.direct or not destination.failed
+
+
 def _all_failed(change: Change, track: Track) -> bool:
     asked = _asked(change, track)
     asking = [d for d in change.case.destinations if d.occasion == "ask" and asked.intersection(d.people)]
-    return bool(asking) and all(each.failed for each in asking)
+    return bool(asking) and not any(map(_may_reach, asking))
 
 
 def strand(change: Change) -> None:

@@ -18,13 +18,15 @@ def by_grant(case: Case) -> bool:
     return case.decision is not None and case.decision.grant is not None
 
 
-def treatment(case: Case) -> Literal["ask", "notify", "allow", "deny"]:
+def treatment(case: Case) -> Literal["ask", "notify", "allow", "deny", "abstain"]:
     """The freedom that the case was given when it opened."""
     decision = case.decision
     if by_grant(case):
         return "allow"
     if decision is None or decision.via != "rule" or (case.status == "cancelled" and not decision.revocation):
         return "ask"
+    if decision.status == "abstained":
+        return "abstain"
     if decision.status == "rejected":
         return "deny"
     return "notify" if case.tracks else "allow"

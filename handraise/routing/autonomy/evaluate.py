@@ -71,6 +71,10 @@ def band(confidence: float, threshold: float) -> Literal["allow", "notify", "ask
 def _by_rule(agent: str, request: Request, rule: Rule, knowledge: Knowledge, moment: Moment) -> Ruling:
     if rule.autonomy == "ask":
         return Ruling("ask")
+    if rule.autonomy == "abstain":
+        if request.can_abstain and kind_of(request).permits:
+            return Ruling("abstain")
+        return Ruling("ask", "This agent has no permissions of its own to leave it to.")
     answer = None if kind_of(request).permits else request.suggested
     if not kind_of(request).permits and answer is None:
         return Ruling("ask", "The agent suggested no answer.")

@@ -8,6 +8,8 @@ from pydantic import ValidationError
 
 from handraise.bot.api.agents import update_task
 from handraise.bot.commands.stop_switch import switch
+from handraise.engine import grant_wording
+from handraise.engine.actions.grant import offer
 from handraise.engine.rule import Rule
 from handraise.model.commands import Act, Actor, Answer, Decide, TakeClaim
 from handraise.model.request import Request
@@ -207,3 +209,17 @@ def test_a_restore_brings_no_grant_back_and_the_record_notices_one_that_came_bac
 def test_a_rule_whose_grants_cannot_work_is_refused(fault, words):
     with pytest.raises(ValidationError, match=words):
         Rule(**RULE | fault)
+
+
+def test_one_for_any_action_covers_its_task_and_shows_the_rules_warning(world):
+    warning = {"en": "This runs the project's code.", "zh-CN": "这会运行项目的代码。"}
+    grants = {"max": "8h", "any_action": True, "warning": warning}
+    commands = still_commands(world, rules=[RULE | {"grants": grants}])
+    origin = ask(commands, **USUAL)
+    terms = grant_wording.covers(origin, [], commands.setup.router)
+    assert str(terms).startswith("each later action of any kind")
+    assert str(terms).endswith(". This runs the project's code") and "。这会运行" in terms.text("zh-CN")
+    assert click(commands, origin, "mei", grant="8h") == "approved"
+    assert is_covered(commands, action="payout")
+    assert not is_covered(commands, task="run-2")
+    assert offer(ask(commands, **USUAL | {"task": None}), commands.setup.router) is None
