@@ -8,12 +8,12 @@ from ruamel.yaml import YAML
 
 from handraise.bot.config.model import Agent, Argument, Config
 from handraise.bot.config.reader import load_config
-from handraise.cli.admin.check import check
-from handraise.cli.admin.init import init
+from handraise.cli.admin.onboarding.config_file import add_connector
 from handraise.cli.main import COMMANDS
 from handraise.engine.rule import Rule, Step
 from handraise.routing.oncall.schedule import Rotation, Schedule
 from handraise.util import exact_json
+from tests.cli.running import handraise
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")])
@@ -69,27 +69,12 @@ def test_the_sample_configs_load(tmp_path, monkeypatch):
         assert load_config(tmp_path / "handraise.yaml").config.rules
 
 
-@pytest.mark.parametrize(("choice", "platform"), [(0, "slack"), (1, "feishu")])
-def test_getting_started_leads_to_a_valid_config(choice, platform, tmp_path, monkeypatch, capsys):
-    page = "docs/tutorial/getting-started.md"
-    monkeypatch.chdir(tmp_path)
-    init.callback(config := Path("handraise.yaml"))
-    with open(".env", "a") as env:
-        env.write(blocks(page, "dotenv")[choice])
-    first, team = blocks(page, "yaml")[choice], blocks(page, "yaml")[-1].replace("slack", platform)
-    with_team = exact_json.dumps(YAML(typ="safe").load(first) | YAML(typ="safe").load(team))
-
-    def checked(text):
-        config.write_text(text)
-        capsys.readouterr()
-        with pytest.raises(SystemExit) as ended:
-            check.callback(config, as_json=False)
-        assert ended.value.code == 0
-        assert list(load_config(config).connectors) == [platform]
-        return capsys.readouterr().out
-
-    assert blocks(page, "console") == [f"$ handraise check\n{checked(first)}"]
-    assert "rules: 2" in checked(with_team)
+def test_getting_started_leads_to_a_valid_config(tmp_path):
+    config = tmp_path / "handraise.yaml"
+    add_connector(config, "slack", {"bot_token": "xoxb-1", "app_token": "xapp-1"})
+    team = YAML(typ="safe").load(blocks("docs/tutorial/getting-started.md", "yaml")[-1])
+    config.write_text(exact_json.dumps(YAML(typ="safe").load(config) | team))
+    assert "rules: 2" in handraise("check", "--config", config).out
 
 
 def test_getting_starteds_program_prints_the_amount(world, monkeypatch, capsys):

@@ -62,6 +62,16 @@ def console(*, stderr: bool = False) -> "Console":
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
+def open_page(url: str) -> None:
+    """In the browser, where someone sits at a desktop. A text browser would take the terminal."""
+    import os
+    import webbrowser
+
+    has_desktop = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ)
+    if has_desktop and os.isatty(0):
+        webbrowser.open(url)
+
+
 def open_commands(config: Path) -> "Commands":
     """For commands that work on the store itself. `main` turns its errors into messages."""
     from handraise.bot.commands.handler import Commands

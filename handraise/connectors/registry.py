@@ -2,8 +2,10 @@
 
 from importlib import import_module
 from importlib.metadata import entry_points
+from importlib.util import find_spec
 
 from handraise.connectors.base import Connector
+from handraise.connectors.onboarding import Onboarding
 
 GROUP = "handraise.connectors"
 _BUILT_IN = {
@@ -27,3 +29,8 @@ def connector_class(type_name: str) -> type[Connector] | None:
     elif entries := entry_points(group=GROUP, name=type_name):
         found = entries[type_name].load()
     return found
+
+
+def onboarding_of(type_name: str) -> Onboarding | None:
+    module = f"handraise.connectors.{type_name}.onboarding"
+    return import_module(module).ONBOARDING if type_name in _BUILT_IN and find_spec(module) else None

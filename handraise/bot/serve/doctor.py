@@ -6,7 +6,6 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 import httpx
-from rq import Worker
 
 from handraise.bot.cards.wording import clock_time
 from handraise.bot.commands.handler import Commands
@@ -18,7 +17,7 @@ from handraise.engine.rule import DIRECT, Rule, Step
 from handraise.model.case import OWN_AGENT
 from handraise.model.commands import Cancel
 from handraise.model.request import Request
-from handraise.store.delivery.queues import open_queue
+from handraise.store.delivery.queues import has_workers
 from handraise.store.health import weaknesses
 from handraise.store.redis.connection import StoreError
 from handraise.store.requests.lookup import find_case, find_deliveries
@@ -130,7 +129,7 @@ def _connector(commands: Commands, connector: Connector) -> Iterator[Finding]:
         except DeliveryError as error:
             findings = [Finding(False, "check", str(error))]
         yield from (Finding(each.ok, f"{name}: {each.subject}", each.detail) for each in findings)
-    if not Worker.count(queue=open_queue(commands.store, name)):
+    if not has_workers(commands.store, name):
         yield Finding(
             False, f"{name}: workers", "None is running, so no card goes out. Start `handraise serve`."
         )
@@ -183,12 +182,17 @@ def _gaps(setup: Setup, name: str, now: float) -> list[tuple[float, float]]:
     return gaps
 
 
-def send_test_cards(commands: Commands, seconds: float) -> Iterator[Finding]:
-    """Posts a real card on each connector, all at once, and waits for each to be answered."""
+def send_test_cards(
+    commands: Commands, seconds: float, only: tuple[str, str] | None = None
+) -> Iterator[Finding]:
+    """Posts a real card on each connector, or `only` on one to one person, and waits for the answers."""
     waiting: dict[str, str] = {}
     for name, connector in commands.setup.connectors.items():
         default = [(Step(to=["admin"]), name)] if not connector.traits.needs_address else []
-        for step, via in (_steps_via(commands.setup, name) or default)[:1]:
+        places = _steps_via(commands.setup, name) or default
+        if only is not None:
+            places = [(Step(to=[only[1]]), name)] if name == only[0] else []
+        for step, via in places[:1]:
             title = translate(commands.setup.locale(name), "Test card from handraise doctor: please approve")
             request = Request(
                 "doctor",

@@ -7,6 +7,13 @@ import click
 from rich.text import Text
 
 from handraise.cli.common import config_option, console, json_option, print_json
+from handraise.connectors.base import Finding
+from handraise.privacy.masking import visible
+
+
+def print_finding(finding: Finding) -> None:
+    mark = Text("ok    ", "green") if finding.ok else Text("FAIL  ", "bold red")
+    console().print(mark + Text(visible(" - ".join(filter(None, (finding.subject, finding.detail))))))
 
 
 @click.command()
@@ -24,8 +31,6 @@ def doctor(config: Path, send: bool, wait: float, as_json: bool) -> None:
     """Check Redis, credentials, groups, people, links and schedules, and say how to mend each fault."""
     from handraise.bot.commands.handler import Commands
     from handraise.bot.serve.doctor import examine, send_test_cards
-    from handraise.connectors.base import Finding
-    from handraise.privacy.masking import visible
 
     commands = Commands.open(config)
     findings: list[Finding] = []
@@ -33,8 +38,7 @@ def doctor(config: Path, send: bool, wait: float, as_json: bool) -> None:
     def note(finding: Finding) -> None:
         findings.append(finding)
         if not as_json:
-            mark = Text("ok    ", "green") if finding.ok else Text("FAIL  ", "bold red")
-            console().print(mark + Text(visible(" - ".join(filter(None, (finding.subject, finding.detail))))))
+            print_finding(finding)
 
     for finding in examine(commands):
         note(finding)

@@ -12,7 +12,7 @@ from handraise.connectors.feishu.errors import NO_SCOPE, PUBLISH, SUBSCRIBE, Fei
 from handraise.connectors.feishu.inbound import CLICK
 from handraise.connectors.feishu.settings import FeishuSettings
 
-_SCOPES = {
+SCOPES = {
     "im:message:send_as_bot": "cards",
     "im:resource": "screenshots",
     "im:message.p2p_msg:readonly": "typed answers in a DM",
@@ -73,7 +73,7 @@ def _scopes(api: Api, settings: FeishuSettings) -> str | None:
     granted = {scope["scope_name"] for scope in listed if scope.get("grant_status") == 1}
     missing = [
         f"{scope} (for {use})"
-        for scope, use in {**_SCOPES, _BUZZ_SCOPES[settings.buzz]: "urgent steps"}.items()
+        for scope, use in {**SCOPES, _BUZZ_SCOPES[settings.buzz]: "urgent steps"}.items()
         if not granted & {scope, _WIDER.get(scope)}
     ]
     return f"Add {', '.join(missing)} under Permissions & Scopes, {PUBLISH}." if missing else None

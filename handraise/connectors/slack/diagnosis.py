@@ -8,7 +8,7 @@ from handraise.connectors.diagnosis import run_check
 from handraise.connectors.slack.api import APP_TOKEN_FIX, FIXES, Api
 
 _NO_DUPLICATES = "preventing a second card after a crash"
-# What each scope is for. deploy/slack-manifest.yaml asks for exactly these.
+# What each scope is for. manifest.yaml asks for exactly these.
 SCOPES = {
     "app_mentions:read": "answers typed in a channel",
     "channels:history": _NO_DUPLICATES,
@@ -39,7 +39,7 @@ def diagnose(
         findings.append(_scopes(granted))
     checks: list[tuple[str, Callable[[], tuple[bool, str]]]] = []
     if token := api.settings.app_token:
-        checks.append(("app_token", partial(_app_token, api, token.get_secret_value())))
+        checks.append(("app_token", partial(check_app_token, api, token.get_secret_value())))
     checks += [(f"channel {address}", partial(_channel, api, address)) for address in addresses]
     checks += [(contact.person, partial(_person, api, find, contact)) for contact in contacts]
     return findings + [run_check(subject, check) for subject, check in checks]
@@ -52,7 +52,7 @@ def _scopes(granted: str) -> Finding:
     return Finding(True, "scopes")
 
 
-def _app_token(api: Api, token: str) -> tuple[bool, str]:
+def check_app_token(api: Api, token: str) -> tuple[bool, str]:
     try:
         with api.calling() as slack:
             slack.apps_connections_open(app_token=token)

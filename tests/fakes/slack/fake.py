@@ -18,7 +18,7 @@ from tests.fakes.slack.screen import Posted
 from tests.fakes.slack.web_api import SCOPES, Refusal, WebApi
 from tests.fakes.waiting import eventually
 
-MANIFEST = YAML(typ="safe").load(Path(__file__).parents[3] / "deploy" / "slack-manifest.yaml")
+MANIFEST = YAML(typ="safe").load(Path(__file__).parents[3] / "handraise/connectors/slack/manifest.yaml")
 _PER_MINUTE = {
     "users.info": 100,
     "users.list": 20,

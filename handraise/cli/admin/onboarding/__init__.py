@@ -1,0 +1,1 @@
+"""`handraise init PLATFORM`: from nothing to a first card."""
