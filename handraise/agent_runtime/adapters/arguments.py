@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -84,13 +85,14 @@ def without_defaults(edited: Any, shown: Any, defaults: Collection[str], path: s
     return edited
 
 
-def _fill(root: Schema, spec: Any, value: Any, path: str) -> Any:
+def _fill(root: Schema, spec: Any, value: Any, path: str, within: tuple[int, ...] = ()) -> Any:
+    """`within` are the schemas whose defaults this value is part of, since one may refer to itself."""
     if not isinstance(value, dict | list):
         return value
     forms = list(_forms(root, spec, set()))
     if isinstance(value, list):
         items = {"anyOf": [each["items"] for each in forms if "items" in each]}
-        return [_fill(root, items, item, f"{path}{index}.") for index, item in enumerate(value)]
+        return [_fill(root, items, item, f"{path}{index}.", within) for index, item in enumerate(value)]
     named = [each for each in forms if isinstance(each.get("properties"), dict)]
     if not named:
         return value
@@ -103,11 +105,15 @@ def _fill(root: Schema, spec: Any, value: Any, path: str) -> Any:
     filled = {}
     for name, item in value.items():
         specs = [each["properties"][name] for each in named if name in each["properties"]]
-        filled[name] = _fill(root, {"anyOf": specs}, item, f"{path}{name}.")
+        filled[name] = _fill(root, {"anyOf": specs}, item, f"{path}{name}.", within)
     # Of several forms, nobody can say whose defaults hold. A default of null means "left out".
     for name, each in named[0]["properties"].items() if len(named) == 1 else ():
-        if isinstance(each, dict) and each.get("default") is not None:
-            filled.setdefault(name, each["default"])
+        if name not in filled and isinstance(each, dict) and each.get("default") is not None:
+            filled[name] = each["default"]
+            # With the defaults inside it, or the card could not be edited without hiding them.
+            if id(each) not in within:
+                with suppress(ValueError):
+                    filled[name] = _fill(root, each, filled[name], f"{path}{name}.", (*within, id(each)))
     return filled
 
 

@@ -178,7 +178,9 @@ class Gate:
             verdict.refuse("The server has changed the tool since people were asked. Call it again.")
             verdict.finish("not run, since the server changed the tool after this was asked")
         elif verdict.edits:
-            verdict.admits(lambda: tool.read(verdict.decision.args))
+            verdict.admits(
+                lambda: tool.read(verdict.arguments(part(exchange.request, "params", "arguments")))
+            )
         return verdict.refusal or verdict
 
     def _continued(self, params: dict[str, Any], sent: dict[str, Any]) -> _Running:

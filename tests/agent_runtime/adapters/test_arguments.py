@@ -271,3 +271,13 @@ def test_a_schema_is_followed_into_lists_and_references():
     assert with_defaults(schema, sent) == sent | {"jobs": [{"path": "/a", "dry_run": False}]}
     with pytest.raises(ValueError, match=r"jobs\.0\.dryRun is no argument"):
         with_defaults(schema, {"jobs": [{"dryRun": True}]})
+
+
+@pytest.mark.parametrize("edit", [{"a": 2}, {"o": {"x": 5, "y": 2}}])
+def test_a_default_with_defaults_inside_it_does_not_void_an_edit(open_shop, edit):
+    inner = {"type": "object", "default": {}, "properties": {"x": {"default": 1}, "y": {"default": 2}}}
+    ran, schema = [], {"type": "object", "properties": {"a": {"type": "integer"}, "o": inner}}
+    known = StructuredTool(name="refund", args_schema=schema, func=lambda **args: ran.append(args))
+    shop = open_shop("batched", [[{"a": 1}]], approve(**edit), tool=known, editable=["a", "o"])
+    shop.run()
+    assert shop.script.requests[0].args == {"a": 1, "o": {"x": 1, "y": 2}} and ran == [{"a": 1} | edit]

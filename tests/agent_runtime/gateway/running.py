@@ -16,6 +16,7 @@ from tests.redis_server import free_port
 
 GATEWAY = [sys.executable, "-m", "handraise", "gateway"]
 FIXTURE = [sys.executable, str(Path(__file__).with_name("server.py"))]
+ECHO = [sys.executable, "-S", str(Path(__file__).with_name("echo.py"))]
 MODERN = {
     "io.modelcontextprotocol/protocolVersion": "2026-07-28",
     "io.modelcontextprotocol/clientCapabilities": {"elicitation": {"form": {}}},
@@ -39,6 +40,11 @@ def environment(world, **more):
 
 def text(response):
     return "\n".join(each["text"] for each in response["result"]["content"])
+
+
+def received(response):
+    """The arguments that reached echo.py."""
+    return json.loads(response["result"]["content"][0]["text"])["arguments"]
 
 
 def outcome(world, request):

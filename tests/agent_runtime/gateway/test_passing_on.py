@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from handraise.agent_runtime.adapters.arguments import added_paths, with_defaults, without_defaults
-from tests.agent_runtime.gateway.running import GATEWAY, Wire, environment
+from tests.agent_runtime.gateway.running import ECHO, GATEWAY, Wire, environment, received
 from tests.bot.web.browsing import Visitor
 from tests.cli.running import handraise
 from tests.node import npm_program
@@ -73,3 +73,22 @@ def test_an_edit_inside_an_argument_brings_none_of_its_defaults_along():
         ([second], [sent["lines"][1]]),
     ]:
         assert without_defaults(edited, shown["lines"], defaults, "lines") == expected
+
+
+def test_a_default_with_defaults_inside_it_does_not_void_an_edit(service):
+    inner = {"type": "object", "default": {}, "properties": {"x": {"default": 1}, "y": {"default": 2}}}
+    schemas = {
+        "nested": {"type": "object", "properties": {"a": {"type": "integer"}, "o": inner}},
+        "endless": {"type": "object", "properties": {"a": {}, "o": {"$ref": "#", "default": {}}}},
+    }
+    with Wire([*GATEWAY, "echo", "--", *ECHO], environment(service, SCHEMAS=json.dumps(schemas))) as wire:
+        for tool, edit, expected in [
+            ("nested", {"a": 2}, {"a": 2}),
+            ("nested", {"o": {"x": 5, "y": 2}}, {"a": 1, "o": {"x": 5, "y": 2}}),
+            ("endless", {"a": 2}, {"a": 2}),
+        ]:
+            call = wire.start(tool, {"a": 1})
+            (request,) = service.open_requests()
+            assert tool == "endless" or request["request"]["args"] == {"a": 1, "o": {"x": 1, "y": 2}}
+            service.decide(request, args=edit)
+            assert received(wire.reply(call)) == expected
