@@ -15,8 +15,10 @@ SHAPES = {
     "one action, by an argument": 'action == "refund" && has(args.shop) && args.shop == "s{n}"',
     "one action, by bands": 'action == "refund" && args.amount >= {n}.25 && args.amount < {n}.75',
 }
-# Every such rule is judged, so the cost grows with their number. It is shown, and not held to the target.
-UNHELPED = {"one action, by a pattern": 'action == "refund" && args.shop.matches("^s{n}$")'}
+PATTERNS = {
+    "one action, by a pattern": 'action == "refund" && args.shop.matches("^s{n}$")',
+    "one action, by a loose pattern": 'action == "refund" && args.shop.matches("(?i)(eu|us)-[a-z]+-{n}$")',
+}
 
 
 def _config(shape, count):
@@ -38,7 +40,7 @@ async def _in_turns(worlds):
 def measure():
     """Milliseconds for one create and decide, on two services side by side."""
     result = {}
-    for name, shape in (SHAPES | UNHELPED).items():
+    for name, shape in (SHAPES | PATTERNS).items():
         few, many = (service.serving(_config(shape, count)) for count in SIZES)
         with few as small, many as large:
             result[name] = asyncio.run(_in_turns([small, large]))
@@ -46,5 +48,10 @@ def measure():
 
 
 def targets(got):
-    for name in SHAPES:
-        yield f"1,000 rules / 10, {name}", got[name][1] / got[name][0], "at most", 1.5
+    for name in SHAPES | PATTERNS:
+        yield (
+            f"1,000 rules / 10, {name}",
+            got[name][1] / got[name][0],
+            "at most",
+            1.5 if name in SHAPES else 2,
+        )

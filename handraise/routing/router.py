@@ -15,6 +15,7 @@ from handraise.model.request import LOST_HYPHENS, Request
 from handraise.routing.cel.condition import Condition, Facts, Unjudgeable, sent
 from handraise.routing.cel.implication import ALWAYS
 from handraise.routing.cel.index import RuleIndex
+from handraise.routing.cel.partial import truth_of
 from handraise.routing.cel.rewrite import PEOPLE
 from handraise.routing.oncall.schedule import Schedule
 from handraise.routing.people.merge import MergedPeople, staff_of
@@ -108,6 +109,27 @@ class Router:
             action=repr(request.action),
         )
         raise Problem(422, "no_rule", detail)
+
+    def always_denies(self, agent: str, request: Request) -> bool:
+        """Whatever else is sent with this action and these signals."""
+        known = {("agent",), ("action",), ("kind",), *(("signals", name) for name in request.signals)}
+
+        def test(source: str) -> bool | None:
+            part = compiled(source)
+            if part.rewritten.tables or not part.reads <= known:
+                return None
+            facts = Facts(agent, request, {}, datetime.fromtimestamp(0, self.timezone), self._row, [part])
+            try:
+                return facts.satisfy(part)
+            except Unjudgeable:
+                return None
+
+        for number in self._rule_index.candidates({"agent": agent, "action": request.action}):
+            condition, denies = self._conditions[number], self.rules[number].autonomy == "deny"
+            holds = truth_of(condition.tokens, test) if condition else True
+            if holds or (holds is None and not denies):
+                return denies
+        return False
 
     def holds(self, rule: Rule, condition: str, case: Case) -> bool:
         return bool(self._judged(rule, self._facts(case, condition).satisfy, compiled(condition)))

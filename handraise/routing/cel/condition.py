@@ -5,15 +5,28 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime, timezone
 from decimal import Decimal
+from importlib import import_module
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from handraise.model.request import Request, options_of
+from handraise.routing.cel.functions import SQL_DIALECTS, calls_in, check_calls
 from handraise.routing.cel.implication import shape_of
-from handraise.routing.cel.lexer import OPENING, TOKEN, Tokens, closing, is_field, paths, split, tokens_of
+from handraise.routing.cel.lexer import (
+    OPENING,
+    TOKEN,
+    Tokens,
+    closing,
+    is_field,
+    paths,
+    pattern_of,
+    split,
+    tokens_of,
+)
 from handraise.routing.cel.rewrite import LOOPS, PEOPLE, Loop, Rewritten
 from handraise.util.exact_json import is_number
 from handraise.util.imports import without_init
+from handraise.util.limits import SQL_LENGTH
 from handraise.util.spelling import nearest
 
 with without_init("cel"):  # which loads its own command line: 12 MB in every process
@@ -26,6 +39,7 @@ VARIABLES = (
 )  # fmt: skip
 MOST_STEPS = 500_000  # in the loops of all the conditions that one request meets
 
+_SQL_STEPS = 1000
 _KNOWN = (*VARIABLES, "people", "tables")
 _TYPE_NAMES = {"int", "uint", "double", "bool", "string", "bytes", "list", "map", "type", "null_type"}
 _BOUND = re.compile(rf"\.\s*(?:{'|'.join(LOOPS)})\s*\(\s*(\w+)\s*,")
@@ -45,6 +59,10 @@ class Condition:
         _check_comments(source)
         _check_names(source)
         self.tokens = tokens_of(source)
+        check_calls(self.tokens)
+        _check_patterns(self.tokens)
+        if "sql" in self.tokens:  # now, so that no request waits for it
+            import_module("handraise.util.sql.effects")
         self.shape = shape_of(self.tokens)
         self.reads = frozenset(path[:2] for path in paths(self.tokens, VARIABLES))
         self.rewritten = Rewritten(self.tokens, VARIABLES, _BOUND.findall(source))
@@ -87,6 +105,16 @@ def _compile(source: str) -> Any:
 def _check_names(source: str) -> None:
     for name in set(_compile(source).variables()) - {*_KNOWN, *_TYPE_NAMES, *_BOUND.findall(source)}:
         raise ValueError(f"{name!r} is not a field of a request; {nearest(name, _KNOWN)}")
+
+
+def _check_patterns(tokens: Tokens) -> None:
+    for _, name, arguments, _ in calls_in(tokens):
+        if name == "matches" and len(arguments[0]) == 1 and pattern_of(arguments[0][0]) is not None:
+            try:
+                cel.compile(f'"".matches({arguments[0][0]})').execute(cel.Context())
+            except RuntimeError as error:
+                cause = str(error).rpartition("error: ")[2].partition(". Check")[0]
+                raise ValueError(f"{arguments[0][0]} is not a valid pattern ({cause})") from None
 
 
 def _check_comments(source: str) -> None:
@@ -145,6 +173,7 @@ class Facts:
             "row": run.row,
             "hasRow": lambda key, table: run.find(key, table) is not None,
             "inZone": run.in_zone,
+            "sql": run.sql,
         }
         self._context = cel.Context(variables=variables, functions=functions)
 
@@ -152,7 +181,7 @@ class Facts:
         doubts, result = self._run.doubts, None
         self._run.loops, self._run.roles = (
             condition.rewritten.loops,
-            set() if "roles" in condition.tokens else None,
+            set() if "roles" in condition.tokens or "sql" in condition.tokens else None,
         )
         try:
             result = condition.program.execute(self._context)
@@ -188,10 +217,11 @@ class _Run:
     def __init__(self, variables: Mapping[str, Any], rows: Rows) -> None:
         self.doubts: list[str] = []
         self.loops: list[Loop] = []
-        self.roles: set[str] | None = None  # those of the people who were read, if the condition reads roles
+        self.roles: set[str] | None = None  # those of the people who were read, and the names in SQL
         self.gathered: dict[int, list[Any]] = {}
         self._variables, self._rows = variables, rows
         self._steps = 0
+        self._parsed: set[str] = set()
         self._weights: dict[tuple[str, ...], int] = {}
         self._heaviest: dict[str, int] = {}  # by a loop's variable: the weight of its largest item
 
@@ -227,7 +257,7 @@ class _Run:
         return True
 
     def _as_role(self, value: Any) -> Any:
-        """Roles are in lower case, and match in any."""
+        """Roles, like SQL's verbs and tables, are in lower case, and match in any."""
         if self.roles and isinstance(value, list):
             return [self._as_role(each) for each in value]
         return (
@@ -273,6 +303,22 @@ class _Run:
         elif table == PEOPLE and self.roles is not None:
             self.roles.update(found["roles"])
         return dict(found or {})
+
+    def sql(self, text: Any, dialect: Any = None) -> dict[str, Any]:
+        from handraise.util.sql.effects import effects_of
+
+        known = SQL_DIALECTS.get(str(dialect).lower())
+        if not isinstance(text, str):
+            self.doubts.append(f"sql() takes text, not {_sort(text)}")
+        elif dialect is not None and known is None:
+            self.doubts.append(f"sql() knows no dialect {str(dialect)[:40]!r}")
+        elif text not in self._parsed:
+            self._parsed.add(text)
+            self._afford(_SQL_STEPS + 8 * min(len(text), SQL_LENGTH))
+        effects = effects_of("" if self.doubts else text, known)
+        if self.roles is not None:
+            self.roles.update(effects.statements, effects.tables)
+        return effects._asdict() | {"statements": list(effects.statements), "tables": list(effects.tables)}
 
     def in_zone(self, moment: Any, zone: Any) -> Any:
         try:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
-from handraise.routing.cel.lexer import Tokens, closing, split, text_of
+from handraise.routing.cel.lexer import Tokens, closing, pattern_of, split, text_of
 
 
 class Test(NamedTuple):
@@ -49,6 +49,9 @@ def _test(tokens: Tokens) -> Test | None:
         case [], [*subject, ".", "startsWith", "(", literal, ")"] if subject[0] != "!":
             prefix = text_of(literal)
             return None if prefix is None else Test(" ".join(subject), "startsWith", (prefix,))
+        case [], [*subject, ".", "matches", "(", literal, ")"] if subject[0] != "!":
+            pattern = pattern_of(literal)
+            return None if pattern is None else Test(" ".join(subject), "matches", (pattern,))
         case [("in", [subject, ["[", *inside, "]"]])], _:
             values = [_literal(each) for each in split(inside, ",")]
             known = tuple(each for each in values if each is not None)
@@ -86,6 +89,8 @@ def implies(narrow: Shape, wide: Shape) -> bool:
 
 def _within(narrow: Test, wide: Test) -> bool:
     if not (narrow.values and wide.values) or type(narrow.values[0]) is not type(wide.values[0]):
+        return False
+    if "matches" in (narrow.relation, wide.relation):
         return False
     mine, theirs = narrow.values[0], wide.values[0]
     if wide.relation == "startsWith":

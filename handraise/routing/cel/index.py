@@ -10,12 +10,13 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from functools import cached_property
-from itertools import accumulate, takewhile
+from functools import cached_property, reduce
+from itertools import accumulate, compress, takewhile
 from operator import or_
 from typing import Any, NamedTuple
 
 from handraise.routing.cel.implication import Both, Shape, Test, implies
+from handraise.routing.cel.patterns import needs_of
 from handraise.util.exact_json import is_number
 
 _ALWAYS_TEXT = ("agent", "action", "kind", "risk", "title")
@@ -101,7 +102,23 @@ class _Column:
     def _lengths(self) -> set[int]:
         return {len(str(each)) for each in self.by_value}
 
+    @cached_property
+    def _needs(self) -> dict[frozenset[str], int]:
+        """Of patterns: some texts, and the ways that fail unless the value has one of them."""
+        needs: defaultdict[frozenset[str], int] = defaultdict(int)
+        for pattern, ways in self.by_value.items():
+            for texts in needs_of(str(pattern)):
+                needs[texts] |= ways
+        return needs
+
+    @cached_property
+    def _sought(self) -> set[str]:
+        return {text for texts in self._needs for text in texts}
+
     def failing(self, relation: str, value: Any) -> int:
+        if relation == "matches":
+            found = set(filter(value.casefold().__contains__, self._sought))
+            return reduce(or_, compress(self._needs.values(), map(found.isdisjoint, self._needs)), 0)
         equal = self.by_value.get(value, 0)
         if relation == "!=":
             return equal

@@ -47,6 +47,12 @@ def text_of(token: str) -> str | None:
     return token[1:-1] if plain else None
 
 
+def pattern_of(token: str) -> str | None:
+    """The same, for a literal as patterns are written: raw, or with each backslash doubled."""
+    found = re.fullmatch(r"""[rR](["'])([^"']*)\1|(["'])((?:[^"'\\]|\\\\)*)\3""", token)
+    return found and (found[2] if found[1] else found[4].replace("\\\\", "\\"))
+
+
 def paths(tokens: Tokens, roots: Collection[str]) -> Iterator[tuple[str, ...]]:
     """Each use of one of these variables, with the fields that are selected from it."""
     for index, token in enumerate(tokens):

@@ -11,8 +11,8 @@ PEOPLE = ""  # where a table's name is expected
 
 _STRICT = {"==": "strictEquals", "!=": "!strictEquals", "in": "strictIn"}
 _SEPARATORS = {"&&", "||", "?", ":", ","}
-_CLOCK = {"getFullYear", "getMonth", "getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear"}
-_CLOCK |= {"getHours", "getMinutes"}
+CLOCK = {"getFullYear", "getMonth", "getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear"}
+CLOCK |= {"getHours", "getMinutes"}
 _MATCH_STEPS = 500  # the library compiles a pattern each time that it is used
 
 
@@ -37,7 +37,7 @@ class Rewritten:
         index = 0
         while index < len(tokens):
             token, field = tokens[index], is_field(tokens, index)
-            if field and token in (*LOOPS, *_CLOCK) and list(tokens[index + 1 : index + 2]) == ["("]:
+            if field and token in (*LOOPS, *CLOCK) and list(tokens[index + 1 : index + 2]) == ["("]:
                 end = closing(tokens, index + 1)
                 inside = tokens[index + 2 : end]
                 if token in LOOPS:

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from decimal import Decimal
 
 import pytest
@@ -20,6 +22,17 @@ def matches(when, **args):
     [
         ('action == "refund" && agent != "x" && risk in ["high"]', {}, True),
         ("args.n > 50", {"n": Decimal("50.01")}, True),
+        ('sql(args.q).reads_only && sql(args.q, "MySQL").tables == ["t"]', {"q": "select * from T"}, True),
+        (
+            '"DELETE" in sql(args.q).statements && "Users" in sql(args.q).tables',
+            {"q": "delete from users"},
+            True,
+        ),
+        (
+            'sql(args.q).statements.all(s, s == "select") || !sql(args.q).unbounded',
+            {"q": "not sql at all"},
+            False,
+        ),
         ("args.n > 50.5", {"n": 50}, False),
         ("args.n == 600", {"n": Decimal("600.00")}, True),
         ("args.n in [1, 600.0]", {"n": 600}, True),
@@ -64,6 +77,8 @@ def test_it_judges(when, args, expected):
         ('args.order == "8812"', {"order": 8812}, "a number against text"),
         ("args.force == true", {"force": "true"}, "text against true or false"),
         ("args.items.exists(x, x == 600)", {"items": ["600"]}, "text against a number"),
+        ("sql(args.q).reads_only", {"q": ["select 1"]}, "takes text"),
+        ("args.l.all(q, sql(q).reads_only)", {"l": [f"select {n}" + " " * 30000 for n in range(4)]}, "steps"),
         ("args.amount", {"amount": 1}, "not true or false"),
         ("args.amount / 0.0 > 1.0", {"amount": Decimal(0)}, "cannot judge"),
         ("double(args.amount) > 500.0", {"amount": "NaN"}, "cannot judge"),
@@ -88,6 +103,15 @@ def test_a_doubt_never_falls_through_to_a_laxer_rule(when, args, cause):
     ("when", "message"),
     [
         ("acton == 'x'", "did you mean 'action'"),
+        ("sqll(args.q).reads_only", r"no function sqll\(\); did you mean 'sql'"),
+        ("action.startswith('a')", "did you mean 'startsWith'"),
+        ("args.l.all(e, e.lower() == 'a')", r"no function .lower\(\)"),
+        ("matches(action, 'a')", r"write x.matches"),
+        ("strictEquals(1, 1)", "no function"),
+        ("action.startsWith('a', 'b')", "takes 1"),
+        ("action.matches('(')", "not a valid pattern .unclosed group"),
+        ("sql(args.q).read_only", "did you mean 'reads_only'"),
+        ("sql(args.q, 'oracle').reads_only", "no dialect"),
         ("a = 1", "not valid CEL"),
         ("action == 'refund' // small ones && args.amount <= 50\n", "hides '&& args.amount <= 50'"),
         ("50 > args.amount // with the fee + args.fee", r"hides '\+ args.fee'"),
@@ -101,3 +125,32 @@ def test_a_doubt_never_falls_through_to_a_laxer_rule(when, args, cause):
 def test_a_bad_condition_is_refused_when_read(when, message):
     with pytest.raises(ValueError, match=message):
         Condition(when)
+
+
+def test_sqlglot_is_loaded_only_for_a_condition_that_needs_it():
+    program = """
+import sys, handraise.bot.api.app, handraise.cli.agent.gateway
+from handraise.routing.router import compiled
+compiled("args.n > 1"); assert "sqlglot" not in sys.modules
+compiled("sql(args.q).reads_only"); assert "sqlglot" in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "denial", "is_always"),
+    [
+        ("false", 'action.endsWith("pay") && agent == "bot"', True),
+        ("false", 'action.endsWith("pay") && agent == "other"', False),
+        ("false", 'action == "pay" && args.amount > 5', False),
+        ("false", "!(signals.readOnlyHint && args.n > 1) || args.n > 5", True),
+        ("false", "signals.element == 'Pay' || now.getHours() >= 0", False),
+        ("args.amount < 5", "true", False),
+        ("args.amount < 5 && action.contains('refund')", "true", True),
+        ("requester in people", "true", False),
+    ],
+)
+def test_what_is_always_denied(earlier, denial, is_always):
+    rules = [Rule(name="lax", when=earlier, autonomy="allow"), Rule(name="no", when=denial, autonomy="deny")]
+    request = Request("pay", "Pay?", signals={"readOnlyHint": False})
+    assert Router(rules=rules, persons={}).always_denies("bot", request) is is_always

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 from handraise.engine.rule import Rule
 from handraise.model.request import Request
+from handraise.routing.cel.condition import cel
 from handraise.routing.cel.index import RuleIndex
+from handraise.routing.cel.patterns import needs_of
 from handraise.routing.router import Router, compiled
 from handraise.util.problem import Problem
 
@@ -53,6 +55,7 @@ tests = st.one_of(
     st.builds("{2} {1} {0}".format, subjects, relations, literals),
     st.builds("{} in [{}, {}]".format, subjects, literals, literals),
     st.builds("{}.startsWith({})".format, subjects, pick(TEXTS)),
+    st.builds("{}.matches({})".format, subjects, pick(['"^a$"', "'b'", '"a?b"', 'r"\\d|ab"', '"(?i)A"'])),
     pick(OTHERS),
 )
 joints = pick(["{} && {}", "{} && {}", "{} || {}", "({}) && ({})", "!({}) && {}", "({} ? {} : true)"])
@@ -98,7 +101,7 @@ def test_it_matches_and_refuses_as_judging_every_rule_does(sources, asked):
     # A refusal hides the rules after it, so each gets its turn at the head.
     for start in range(len(rules)):
         indexed, plain = (Router(rules=rules[start:], persons={}) for _ in range(2))
-        vars(plain)["_sieve"] = Everything(len(rules) - start)
+        vars(plain)["_rule_index"] = Everything(len(rules) - start)
         assert [outcome(indexed, each) for each in asked] == [outcome(plain, each) for each in asked]
 
 
@@ -113,7 +116,11 @@ def test_it_matches_and_refuses_as_judging_every_rule_does(sources, asked):
         ("args.n > {n} && args.n <= {n}.5", []),
         ("args.n <= {n}", [7, 8, 9]),
         ("has(args.other) && args.other == {n}", []),
-        ('args.shop.matches("s") && action == "a{n}"', range(10)),
+        ('args.shop.matches("s") && action == "a{n}"', [7]),
+        ('args.shop.matches("^s{n}$")', [7]),
+        ('args.shop.matches(r"(?i)^(S{n}|t{n})\\d*$")', [7]),
+        ('args.shop.matches("^[a-z]{n}?$")', range(10)),
+        ('args.n.matches("{n}")', range(10)),
         ('args.shop > {n} && action == "other"', range(10)),
     ],
 )
@@ -127,3 +134,21 @@ def test_many_alternatives_do_not_multiply():
     source = " && ".join(f"(args.a{n} == 1 || args.a{n} == 2)" for n in range(30))
     rule_index = RuleIndex([compiled(source).shape])
     assert [rule_index.candidates({"args": {"a0": value}}) for value in (2, 3)] == [[0], []]
+
+
+PIECES = [
+    *"abKſß1.^$|()*+?{}[]-", "(?i)", "(?x)", "(?:", "(?-i:", "(?P<n>", "{0}", "{0,1}", "{2}", "[ab]", "[^a]", "[]a]",
+    "[a[b]]", r"[\]a]", r"\d", r"\b", r"\.", r"\<", r"\x61", r"\pL", "(a|b)", "ab", " ", "#",
+]  # fmt: skip
+
+
+@settings(max_examples=1000)
+@given(st.lists(pick(PIECES), max_size=6).map("".join), st.lists(st.text("abABkK\u212asSß1.] ", max_size=4)))
+def test_no_text_that_a_pattern_matches_lacks_what_it_is_said_to_need(pattern, texts):
+    program = cel.compile("text.matches(pattern)")
+    for text in [*texts, "", "a", "b", "ab", "aa", "1"]:
+        try:
+            matches = program.execute(cel.Context(variables={"text": text, "pattern": pattern}))
+        except RuntimeError:
+            return
+        assert not matches or all(any(e in text.casefold() for e in each) for each in needs_of(pattern))
