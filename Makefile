@@ -56,13 +56,19 @@ fuzz: .venv/.dev  ## Fuzz each parser for a minute
 validate-deploy: dev  ## Check each file in deploy/ with its own tool
 	deploy/validate.sh
 
-dev: .venv/.dev .tools/bin/oidc-provider-mock
+dev: .venv/.dev .tools/bin/oidc-provider-mock .tools/aiogram/.installed
 	scripts/install-programs.sh test
 
 # In an environment of its own, since it needs an older Authlib than Handraise does.
 .tools/bin/oidc-provider-mock: | $(BIN)/uv
 	UV_TOOL_DIR=.tools/oidc UV_TOOL_BIN_DIR=.tools/bin $(BIN)/uv tool install --quiet --python $(BIN)/python \
 		--with 'authlib>=1.6,<1.7' oidc-provider-mock
+
+# It judges what goes to Telegram. In an environment of its own, since it would hold Pydantic back.
+.tools/aiogram/.installed: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .tools/aiogram
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .tools/aiogram/bin/python aiogram==3.31.0
+	touch $@
 
 $(BIN)/uv:
 	scripts/install-programs.sh python $(PYTHON)

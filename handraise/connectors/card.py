@@ -12,6 +12,8 @@ from handraise.util.i18n import Locale
 # What the colour says: waiting (by risk), or how it ended.
 Tone = Literal["waiting", "danger", "yes", "no", "quiet"]
 
+TOKEN_BYTES = 64  # all that a Telegram button holds
+
 
 class Fact(Struct, frozen=True):
     """One labelled value. With `before`, it reads "before → value"."""
@@ -20,6 +22,15 @@ class Fact(Struct, frozen=True):
     value: str
     before: str | None = None
     link: str | None = None  # built from the config's template, so safe to make live
+    code: bool = False  # a diff, a command or a query: show it in a code block, still as literal text
+
+
+class Moment(Struct, frozen=True):
+    """A time that the deadline, the banner or the footer spells as `text`, in the config's time zone."""
+
+    text: str
+    at: int  # Unix time, for a platform that can show each reader their own
+    with_seconds: bool = False
 
 
 class Passage(Struct, frozen=True):
@@ -56,7 +67,7 @@ class Input(Struct, frozen=True):
 
 
 class Button(Struct, frozen=True):
-    """`token` comes back in `Press.token`: ASCII, at most 100 characters, unique on the card.
+    """`token` comes back in `Press.token`: ASCII, at most 64 bytes, unique on the card.
 
     A button with `opens_form` only leads to `Card.form`. Where the form stands on the card, leave the
     button out; where it is a dialog, send the press, and show `Reply.dialog`.
@@ -87,6 +98,7 @@ class Card(Struct, frozen=True, kw_only=True):
     title: str
     subtitle: str  # risk, agent, action
     summary: str  # one line, for a notification or a subject
+    deadline: str = ""  # "Answer by …", which belongs near the top
     banner: str = ""  # the outcome, or what the reader must know first
     facts: list[Fact] = []  # the arguments: never cut or drop any, raise TooLarge instead
     warning: str = ""  # says that the arguments are cut or masked
@@ -94,7 +106,9 @@ class Card(Struct, frozen=True, kw_only=True):
     passages: list[Passage] = []
     context: list[Fact] = []
     mention: list[str] = []  # people's names in the config, to be @-mentioned in a group
-    footer: list[str] = []  # small print: who can decide, quorum, deadline, the typed answer
+    footer: list[str] = []  # small print: who can decide, quorum, what a grant covers, the typed answer
+    mention_line: str = ""  # the line of `footer` that names the same people as `mention`
+    times: list[Moment] = []
     buttons: list[Button] = []
     form: Form | None = None
     url: str | None = None  # the request's page; personal where the connector has `personal_links`

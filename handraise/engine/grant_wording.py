@@ -17,19 +17,14 @@ def covers(case: Case, same: list[str], policy: Policy) -> Phrase:
     request, rule = case.request, policy.rule(case.rule)
     grants = rule.grants if rule else None
     is_any = case.grant.any_action if case.grant else bool(grants and grants.any_action)
+    # With any action allowed, the rule's name is all that says which.
     parts = [
-        Phrase(
-            "each later action of any kind by {agent} under the rule {rule}", agent=case.agent, rule=case.rule
-        )
+        Phrase("each later action by {agent} that counts as “{rule}”", agent=case.agent, rule=case.rule)
         if is_any
-        else Phrase(
-            "each later {action} by {agent} under the rule {rule}",
-            action=one_line(request.action),
-            agent=case.agent,
-            rule=case.rule,
-        ),
-        Phrase("in this task") if request.task else Phrase("outside any task"),
+        else Phrase("each later {action} by {agent}", action=one_line(request.action), agent=case.agent)
     ]
+    if request.task:
+        parts.append(Phrase("in this task"))
     if request.requester:
         parts.append(Phrase("on behalf of {who}", who=one_line(policy.display_name(request.requester))))
     values = same_values(case, same)
@@ -41,7 +36,7 @@ def covers(case: Case, same: list[str], policy: Policy) -> Phrase:
     else:
         parts.append(Phrase("whatever its other arguments") if same else Phrase("whatever its arguments"))
     if rule and rule.budget:
-        parts.append(Phrase("within the rule's budget"))
+        parts.append(Phrase("within the budget"))
     parts.append(Phrase("unless it is critical"))
     what = reduce(lambda first, second: Phrase("{clause}, {more}", clause=first, more=second), parts)
     if not (grants and grants.warning):

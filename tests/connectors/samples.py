@@ -7,11 +7,12 @@ from msgspec.structs import replace
 from PIL import Image
 
 from handraise.connectors.base import Contact, Parcel
-from handraise.connectors.card import Button, Card, Fact, Passage, Picture
+from handraise.connectors.card import Button, Card, Fact, Moment, Passage, Picture
 from handraise.connectors.registry import connector_class
 
 MEI = Contact("mei", "李梅", email="mei@example.com")
 PAGE = "https://approvals.example.com/r/req_1"
+SOON = Moment("Jan 2, 12:43 UTC", 1798893780)
 PENDING = {"status": "pending", "revision": 1, "created_at": "2026-01-01T00:00:00Z", "decision": None}
 # What each platform would make live, if it were not escaped.
 HOSTILE = (

@@ -14,7 +14,7 @@ from pydantic import SecretStr, ValidationError
 from handraise.connectors.base import Contact, DeliveryError, Diagnoses, Finds, Nudges, Tells, TooLarge
 from handraise.connectors.card import Fact, Passage
 from handraise.connectors.registry import connector_class, connector_types
-from tests.connectors.samples import HOSTILE, MEI, PAGE, PENDING, PICTURE, closed, connect, parcel
+from tests.connectors.samples import HOSTILE, MEI, PAGE, PENDING, PICTURE, SOON, closed, connect, parcel
 from tests.fakes.dingtalk import FakeDingTalk
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.pagerduty import FakePagerDuty
@@ -135,8 +135,20 @@ def test_a_request_may_close_before_its_first_card(rig):
     assert rig.shows_the_end()
 
 
-def test_an_agents_text_stays_text(rig):
-    facts, passages = [Fact("command", HOSTILE)], [Passage("Why", HOSTILE)]
+def test_the_deadline_comes_before_the_arguments(rig):
+    rig.connector().send(rig.parcel(deadline=f"Answer by {SOON.text}", times=[SOON]))
+    text = rig.fake.cards()[0].text
+    assert rig.traits.wants_data or "Answer by" in text
+    assert not rig.traits.personal or text.index("Answer by") < text.index("15,000 CNY")
+
+
+@pytest.mark.parametrize("code", [False, True])
+def test_an_agents_text_stays_text(rig, code):
+    facts = [
+        Fact("command", HOSTILE, code=code),
+        Fact("script", "``` [pay](https://evil.example/d)", code=code),
+    ]
+    passages = [Passage("Why", HOSTILE)]
     rig.connector().send(rig.parcel(title="@here <b>x</b>", facts=facts, passages=passages))
     (shown,) = rig.fake.cards()
     text = shown.text.replace("\u200b", "").replace("\u2060", "")

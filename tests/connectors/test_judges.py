@@ -19,6 +19,7 @@ from handraise.connectors.slack.render import MESSAGE, VIEW, card_blocks
 from tests.connectors.dingtalk import conftest as dingtalk
 from tests.connectors.feishu import conftest as feishu
 from tests.connectors.robot_cards import PICTURE, closed_card, open_card, parcel
+from tests.connectors.samples import SOON
 from tests.fakes.feishu.rest import CALLS
 from tests.fakes.slack.blockkit import check_blocks, check_view
 
@@ -49,11 +50,13 @@ def buttons(names):
     return [Button(f"pick:{number}", name, "primary") for number, name in enumerate(names)]
 
 
-facts = st.lists(st.builds(Fact, labels, texts, st.none() | texts), max_size=4)
+facts = st.lists(st.builds(Fact, labels, texts, st.none() | texts, code=st.booleans()), max_size=4)
 cards = st.builds(
     open_card,
     title=labels,
     banner=texts,
+    deadline=st.just(f"Answer by {SOON.text}"),
+    times=st.just([SOON]),
     facts=facts,
     context=facts,
     passages=st.lists(st.builds(Passage, labels, texts), max_size=2),
@@ -71,7 +74,13 @@ cards = st.builds(
 # Shrinking a card this large takes minutes.
 quickly = settings(max_examples=40, derandomize=True, deadline=None, phases=[Phase.explicit, Phase.generate])
 
-_CLASSES = {"plain_text": "Text", "mrkdwn": "Text", "datepicker": "DatePicker"}
+_CLASSES = {
+    "plain_text": "Text",
+    "mrkdwn": "Text",
+    "datepicker": "DatePicker",
+    "text": "RichTextEl",
+    "style": "RichStyle",
+}
 
 
 def in_blockkit(node, key=None):
@@ -80,9 +89,11 @@ def in_blockkit(node, key=None):
         return [in_blockkit(each, key) for each in node]
     if not isinstance(node, dict):
         return node
-    kind = node.get("type") or {"slack_file": "slack_file", "option_groups": "option_group"}.get(
-        key, "option"
-    )
+    kind = node.get("type") or {
+        "slack_file": "slack_file",
+        "style": "style",
+        "option_groups": "option_group",
+    }.get(key, "option")
     made = getattr(blockkit, _CLASSES.get(kind, kind.title().replace("_", "")))
     typed = made is blockkit.Text
     if "option_groups" in node:  # blockkit does not look inside the groups for what is preselected

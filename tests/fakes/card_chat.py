@@ -39,6 +39,8 @@ def rendered(markdown):
     for block in _markdown.parse(markdown):
         if block.type == "html_block":
             result.tags.append(block.content)
+        if block.type == "fence":
+            lines.append(block.content.removesuffix("\n"))
         if block.type != "inline":
             continue
         line = ""

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from handraise.bot.cards.audience import Audience, audience_of
 from handraise.bot.cards.drawing import Drawn, draw
 from handraise.bot.cards.links import personal_link
+from handraise.bot.cards.wording import can_decide
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import Connector
 from handraise.connectors.card import Card, Picture
-from handraise.engine.approvers.eligibility import rule_of, rules_of
+from handraise.engine.approvers.eligibility import rule_of, rules_of, waiting_for
 from handraise.engine.serializers import agent_view
 from handraise.model.case import Case, Destination
 from handraise.store.store import Store
@@ -38,10 +39,13 @@ def copy_for(
     personal = traits.personal_links and destination.person
     done = {each.person for each in case.approvals}
     asked = [each for each in destination.people if each not in done and setup.router.is_active(each)]
+    mention = asked[:_MOST_MENTIONS] if case.is_open and destination.person is None else []
+    waiting = waiting_for(case, setup.router, now) if mention else []
     card = replace(
         card,
         url=personal_link(setup, case.id, personal) if personal else setup.request_url(case.id),
-        mention=asked[:_MOST_MENTIONS] if case.is_open and destination.person is None else [],
+        mention=mention,
+        mention_line=can_decide(waiting, setup, audience) if waiting and {*waiting} == {*mention} else "",
         data=exact_json.loads(exact_json.encode(agent_view(case, setup, now))) if traits.wants_data else {},
     )
     return Drawn(card, whole)

@@ -8,6 +8,7 @@ from handraise.bot.cards.button_payload import ButtonPayload, Control
 from handraise.bot.cards.discussion import discussion
 from handraise.bot.cards.facts import earlier_values, facts_of, fit, formats_of, is_whole, size_of, styles_of
 from handraise.bot.cards.forms import form_of, shown_by_controls
+from handraise.bot.cards.times import moments_in
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Button, Card, Fact, Passage, Tone
 from handraise.engine.actions import grant
@@ -51,6 +52,11 @@ def draw(real: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
     waiting: Tone = "danger" if case.request.risk == "critical" else "waiting"
     state = audience.say("Needs your answer") if case.is_open and not case.grace else shorten(banner, 150)
     offer = grant.offer(real, setup.router) if asks and whole else None
+    deadline = wording.deadline(case, setup, audience)
+    footer = [
+        *(_for(audience, each) for each in wording.grant_lines(case, offer, setup, audience)),
+        *wording.footer(case, setup, audience, now, whole=whole),
+    ]
     card = Card(
         request_id=case.id,
         locale=audience.locale,
@@ -59,15 +65,14 @@ def draw(real: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
         title=title,
         subtitle=_for(audience, wording.subtitle(case, audience)),
         summary=f"{state}: {title}",
+        deadline=deadline,
         banner=banner,
         facts=facts,
         warning=warning,
         passages=passages,
         context=context,
-        footer=[
-            *(_for(audience, each) for each in wording.grant_lines(case, offer, setup, audience)),
-            *wording.footer(case, setup, audience, now, whole=whole),
-        ],
+        footer=footer,
+        times=moments_in("\n".join([deadline, banner, *footer]), case, setup, audience.locale),
         buttons=(_answers(case, setup, audience, whole) if asks else [])
         + ([_grant_button(case, offer, audience)] if offer else [])
         + _verbs(case, setup, audience, now, asks),

@@ -21,6 +21,7 @@ _PLAIN = Argument()
 # What a line costs beyond its text, in any platform's markup.
 _LINE_COST = 40
 _LONGEST_LINK = 500
+_CODE_NAMES = {"command", "commands", "cmd", "script", "shell", "sql", "query", "statement", "diff", "patch"}
 
 
 def formats_of(setup: Setup, case: Case) -> Formats:
@@ -98,6 +99,7 @@ def facts_of(
                 value,
                 before,
                 link if linked else None,
+                "\n" in value or (name.casefold() in _CODE_NAMES if style.code is None else style.code),
             )
         )
     return facts

@@ -1,16 +1,16 @@
 """The sentences of a card that say where a case stands."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
 from handraise.bot.cards import stages
 from handraise.bot.cards.audience import Audience
+from handraise.bot.cards.times import ClockTime
 from handraise.bot.commands.learned import outdated_rule
 from handraise.bot.directory.setup import Setup
 from handraise.engine import grant_wording
 from handraise.engine.actions.checks import decision_phrase
 from handraise.engine.actions.grant import usual_length
-from handraise.engine.actions.revoke import may_have_acted, standing_yes
+from handraise.engine.actions.revoke import may_have_acted
 from handraise.engine.actions.void import yes_sayers
 from handraise.engine.approvers.eligibility import progress, waiting_for
 from handraise.engine.rule import Rule
@@ -79,8 +79,21 @@ def names(people: Sequence[str], setup: Setup, audience: Audience) -> str:
     return audience.say("{names} and {count} more", names=shown, count=more) if more > 0 else shown
 
 
-def clock_time(seconds: float, setup: Setup, layout: str = "%m-%d %H:%M %Z") -> str:
-    return datetime.fromtimestamp(seconds, setup.config.timezone).strftime(layout)
+def clock_time(seconds: float, setup: Setup) -> Phrase:
+    return ClockTime(seconds, setup)
+
+
+def deadline(case: Case, setup: Setup, audience: Audience) -> str:
+    at = case.timeout_at or case.expires_at
+    return (
+        audience.say("Answer by {time}", time=clock_time(at, setup))
+        if at and case.is_open and not case.grace
+        else ""
+    )
+
+
+def can_decide(people: Sequence[str], setup: Setup, audience: Audience) -> str:
+    return audience.say("Can decide: {who}", who=names(people, setup, audience))
 
 
 def subtitle(case: Case, audience: Audience) -> str:
@@ -105,7 +118,7 @@ def banner(case: Case, setup: Setup, audience: Audience) -> str:
         return say(
             "{outcome}. It goes to the agent at {time}, unless it is taken back",
             outcome=decision_phrase(case.grace.decision, setup.router),
-            time=clock_time(case.grace.until, setup, "%m-%d %H:%M:%S %Z"),
+            time=ClockTime(case.grace.until, setup, with_seconds=True),
         )
     if decision is None:
         parts = [
@@ -180,9 +193,7 @@ def grant_lines(case: Case, offer: Rule | None, setup: Setup, audience: Audience
         length = duration(grant.seconds)
         return [say("For {length} from then, it also approves {what}.", length=length, what=what)]
     lines = [say("Until {time}, this also approves {what}.", time=clock_time(grant.until, setup), what=what)]
-    return (
-        [*lines, say("Or tell the bot: end grant {code}", code=case.code)] if audience.interactive else lines
-    )
+    return [*lines, say("Or type: end grant {code}", code=case.code)] if audience.interactive else lines
 
 
 def _result(claim: Claim, audience: Audience, success: str) -> str:
@@ -208,14 +219,17 @@ def footer(case: Case, setup: Setup, audience: Audience, now: float, *, whole: b
             until.append(
                 say("Valid until {time}", time=time) if is_valid else say("Lapsed at {time}", time=time)
             )
-        if standing_yes(case) and case.decision.by and not (case.withheld or case.expects_claim):
-            until.append(say("This agent is not known to take claims, so taking this back may not stop it"))
-        return [*lines, *until, f"{clock_time(last_news(case), setup)} · {case.id}"]
+        # A mail's link is personal, so only the id can be passed on.
+        reference = [] if audience.interactive else [case.id]
+        return [
+            *lines,
+            " · ".join([clock_time(last_news(case), setup).text(audience.locale), *until, *reference]),
+        ]
     if case.grace is not None:
-        hint = say("Or tell the bot: revoke {code}", code=case.code)
+        hint = say("Or type: take back {code}", code=case.code)
         return [*lines, hint] if audience.interactive else lines
-    if people := waiting_for(case, setup.router, now):
-        lines.append(say("Can decide: {who}", who=names(people, setup, audience)))
+    if (people := waiting_for(case, setup.router, now)) and people != [audience.person]:
+        lines.append(can_decide(people, setup, audience))
     lines += stages.stand_ins(case, setup.router, audience, now)
     quorums = progress(case, setup.router, now)
     for rule, counted in quorums if kind_of(case.request).permits else []:
@@ -227,18 +241,16 @@ def footer(case: Case, setup: Setup, audience: Audience, now: float, *, whole: b
                 else ""
             )
             lines.append(" · ".join(filter(None, (line, roles, names(counted, setup, audience)))))
-    if deadline := case.timeout_at or case.expires_at:
-        lines.append(say("Answer by {time}", time=clock_time(deadline, setup)))
-    if audience.interactive:
-        lines.append(_typed_hint(case, audience, whole))
-        if case.request.on_question:
-            lines.append(say("The agent answers questions: ask {code} and your question", code=case.code))
-    return lines
+    return [*lines, _typed_hint(case, audience, whole)] if audience.interactive else lines
 
 
 def _typed_hint(case: Case, audience: Audience, whole: bool) -> str:
+    say, code = audience.say, case.code
     if not whole:
-        return audience.say("Or tell the bot: review {code}, or reject {code} and why", code=case.code)
-    if kind_of(case.request).permits:
-        return audience.say("Or tell the bot: approve {code}, or reject {code} and why", code=case.code)
-    return audience.say("Or tell the bot: answer {code} and your answer", code=case.code)
+        yes = say("review {code}", code=code)
+    elif kind_of(case.request).permits:
+        yes = say("approve {code}", code=code)
+    else:
+        yes = say("answer {code} …", code=code)
+    ask = [say("ask {code} …", code=code)] if case.request.on_question else []
+    return say("Or type: {words}", words=" / ".join([yes, say("reject {code}", code=code), *ask]))

@@ -39,6 +39,7 @@ class Argument(Settings):
     unit: str | None = None
     link: _WebAddress | None = None
     mask: bool = True
+    code: bool | None = None
 
 
 class Redaction(Settings):

@@ -9,6 +9,7 @@ import hashlib
 from handraise.connectors.base import TooLarge
 from handraise.connectors.card import Button, Card, Fact
 from handraise.connectors.dingtalk import markup as md
+from handraise.connectors.layout import value_of
 from handraise.util.i18n import translate
 
 Variables = dict[str, str]
@@ -119,7 +120,11 @@ def _title(card: Card) -> str:
 
 
 def _lead(card: Card) -> list[str]:
-    return [*md.lines(card.subtitle), *(md.bold(line) for line in card.banner.splitlines() if line.strip())]
+    return [
+        *md.lines(card.subtitle),
+        *md.lines(card.deadline),
+        *(md.bold(line) for line in card.banner.splitlines() if line.strip()),
+    ]
 
 
 def _head(card: Card) -> list[str]:
@@ -147,7 +152,7 @@ def _facts(facts: list[Fact]) -> list[str]:
     paragraphs = []
     for fact in facts:
         label = md.literal(f"{fact.label}:")
-        value = fact.value if fact.before is None else f"{fact.before} → {fact.value}"
+        value = value_of(fact)
         if len(value.splitlines()) > 1 or md.size(value) > _SHORT_VALUE:
             paragraphs += [label, *md.quoted(value)]
         else:

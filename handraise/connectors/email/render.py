@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from handraise.connectors.autolinks import inert
 from handraise.connectors.base import TooLarge
 from handraise.connectors.card import Card, Tone
+from handraise.connectors.layout import code_of
 from handraise.util.i18n import Phrase
 
 if TYPE_CHECKING:
@@ -86,5 +87,5 @@ def _templates() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["inert"] = inert
+    templates.filters.update(inert=inert, code_of=code_of)
     return templates

@@ -1,4 +1,4 @@
-"""Lays a card out for a phone: what and how much first, then the screenshot, why, and the buttons."""
+"""Lays a card out for a phone: by when, what and why first, then the screenshot and the buttons."""
 
 import json
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from handraise.connectors.card import Button, Card, Fact, Passage
 from handraise.connectors.feishu import markup as el
 from handraise.connectors.feishu.form import form_element
 from handraise.connectors.feishu.markup import Element
+from handraise.connectors.layout import code_of, footer_beside, value_of, with_times
 
 # Feishu's 30 KB is for the whole request, in which the card is JSON inside JSON.
 _BYTES = 29_500
@@ -53,18 +54,21 @@ def note(text: str, *, url: str | None = None, mentioned: Sequence[str] = ()) ->
 
 
 def _document(card: Card, copy: Copy, mentioned: list[str], dense: bool) -> Element:
-    body = [el.paragraph(card.banner, text_size="heading-4")] if card.banner else []
+    body = [el.timed(with_times(f"⏰ {card.deadline}", card))] if card.deadline else []
+    if card.banner:
+        body.append(el.timed(with_times(card.banner, card), text_size="heading-4"))
     body += _facts(card.facts, dense, text_size="heading-4")
     if card.warning:
         body.append(el.paragraph(card.warning, text_color="orange"))
+    body += _passages(card.passages[:1])
     if card.picture and copy.image:
         alt = el.plain(card.picture.alt)
         body.append({"tag": "img", "img_key": copy.image, "alt": alt, "scale_type": "fit_horizontal"})
     body += _background(card, dense)
     body += _mentions(mentioned)
     body += _actions(card, copy, dense)
-    if card.footer:
-        body.append(el.small_print("\n".join(card.footer)))
+    if footer := "\n".join(footer_beside(card, mentioned)):
+        body.append(el.timed(with_times(footer, card), text_size="notation", text_color="grey"))
     if card.url:
         body.append(el.link(card.url_label or card.url, card.url, text_size="notation"))
     header = {
@@ -80,18 +84,17 @@ def _mentions(accounts: list[str]) -> list[Element]:
     return [element] if element["content"] else []
 
 
-def _value(fact: Fact) -> str:
-    return fact.value if fact.before is None else f"{fact.before} → {fact.value}"
-
-
 def _facts(facts: list[Fact], dense: bool, **style: str) -> list[Element]:
     if dense and facts:
         # The indent keeps a line inside a value from passing for another fact.
-        lines = (f"{fact.label}: {_value(fact)}".replace("\n", "\n\u3000│ ") for fact in facts)
+        lines = (f"{fact.label}: {value_of(fact)}".replace("\n", "\n\u3000│ ") for fact in facts)
         return [el.paragraph("\n".join(lines))]
     elements = []
     for fact in facts:
-        name, value = el.paragraph(fact.label, text_color="grey"), _value(fact)
+        name, value = el.paragraph(fact.label, text_color="grey"), value_of(fact)
+        if fact.code and not fact.link:
+            elements += [name, el.code_block(code_of(fact))]
+            continue
         short = len(value) <= _SHORT_VALUE and "\n" not in value
         shown = el.link(value, fact.link) if fact.link else el.paragraph(value, **(style if short else {}))
         elements += [el.row((1, name), (2, shown))] if short else [name, shown]
@@ -103,14 +106,14 @@ def _passages(passages: list[Passage]) -> list[Element]:
 
 
 def _background(card: Card, dense: bool) -> list[Element]:
-    """The first passage always shows. A long remainder is folded, to keep the buttons on the screen."""
-    first, others = card.passages[:1], card.passages[1:]
+    """What follows the first passage. If it is long it is folded, to keep the buttons on the screen."""
+    others = card.passages[1:]
     rest = _passages(others) + _facts(card.context, dense)
     texts = [each.text for each in others] + [fact.value for fact in card.context]
     if len(texts) > 3 or len("".join(texts).encode()) > _UNFOLDED_BYTES:
         labels = [each.label for each in others] + [fact.label for fact in card.context]
         rest = [el.folded(" · ".join(labels[:3]) + (" …" if labels[3:] else ""), rest)]
-    return _passages(first) + rest
+    return rest
 
 
 def _actions(card: Card, copy: Copy, dense: bool) -> list[Element]:

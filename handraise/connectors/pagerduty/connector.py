@@ -116,7 +116,7 @@ def _alert(card: Card, severity: str) -> dict[str, Any]:
         "arguments": [_line(fact) for fact in card.facts],
         "details": [f"{passage.label}: {passage.text}" for passage in card.passages],
         "context": [_line(fact) for fact in card.context],
-        "deciding": card.footer,
+        "deciding": [line for line in (*card.footer, card.deadline) if line],
     }
     alert: dict[str, Any] = {
         "client": "Handraise",

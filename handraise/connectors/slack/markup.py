@@ -1,10 +1,12 @@
-"""Slack's text objects. An agent's words only ever go into `plain`, since mrkdwn has no escape for *_~`."""
+"""Slack's text objects. An agent's words only go into `plain` and `code_block`, since mrkdwn has no escape for *_~`."""
 
 import html
 import re
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
+
+from handraise.connectors.card import Moment
 
 Block = dict[str, Any]
 
@@ -52,6 +54,28 @@ def markup(source: str) -> Block:
 
 def is_harmless(text: str) -> bool:
     return len(text) <= 200 and _HARMLESS.fullmatch(text) is not None
+
+
+def has_markup(text: str) -> bool:
+    """Any that `escape` leaves live."""
+    return re.search(r"[*_~`]|:[^\s:]*[^\s:\d][^\s:]*:|:\d{3,}:", text) is not None
+
+
+def local_time(moment: Moment) -> str:
+    time = "{time_secs}" if moment.with_seconds else "{time}"
+    return f"<!date^{moment.at}^{{date_short_pretty}} {time}|{escape(moment.text)}>"
+
+
+def code_block(label: str, text: str) -> Block:
+    """Rich text is never parsed, so a backtick cannot end the block."""
+    heading = {"type": "text", "text": label or " ", "style": {"bold": True}}
+    return {
+        "type": "rich_text",
+        "elements": [
+            {"type": "rich_text_section", "elements": [heading]},
+            {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": text}]},
+        ],
+    }
 
 
 def bold(text: str) -> Block:

@@ -5,16 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from handraise.connectors.base import Contact, TooLarge
-from handraise.connectors.card import Button, Card, Fact, Passage, Tone
+from handraise.connectors.card import Button, Card, Fact, Passage
+from handraise.connectors.layout import SIGNS, code_of, footer_beside, with_times
 from handraise.connectors.slack.markup import (
     SECTION,
     Block,
     bold,
     clip,
+    code_block,
     escape,
     fits,
+    has_markup,
     is_harmless,
     link,
+    local_time,
     markup,
     paragraphs,
     pieces,
@@ -25,7 +29,6 @@ from handraise.connectors.slack.markup import (
 )
 
 _BUTTONS_IN_A_ROW = 3  # more would be folded into a menu on a phone
-_SIGNS: dict[Tone, str] = {"waiting": "✋", "danger": "🔴", "yes": "✅", "no": "❌", "quiet": "⚪"}
 _HEADER = 150
 _CELL = 160  # a longer value is hard to read in half the width
 _LINK = 1500
@@ -63,13 +66,14 @@ def card_blocks(
             *_heading(card),
             *_facts(card.facts, dense),
             *paragraphs(card.warning and f"⚠️ {card.warning}"),
+            *_passages(card.passages[:1], dense),
             *_picture(card, file_id),
-            *_passages(card.passages, dense),
+            *_passages(card.passages[1:], dense, is_minor=True),
             *_facts(card.context, dense),
             *mention_blocks(mentions),
             *controls,
             *_buttons(card.buttons, marker),
-            *_footer(card),
+            *_footer(card, [each for each in mentions if each.account]),
         ]
         if surface.holds(blocks):
             return blocks
@@ -88,9 +92,22 @@ def mention_blocks(people: Sequence[Contact]) -> list[Block]:
 
 
 def _heading(card: Card) -> list[Block]:
-    title = f"{_SIGNS[card.tone]} {card.title}"
+    title = f"{SIGNS[card.tone]} {card.title}"
     blocks = [{"type": "header", "text": plain(title)}] if fits(title, _HEADER) else paragraphs(title)
-    return [*blocks, *small_print(card.subtitle), *paragraphs(card.banner)]
+    blocks += small_print(card.subtitle)
+    if card.deadline:
+        blocks.append(section(markup(f"⏰ {_timed(card.deadline, card)}")))
+    is_timed = any(each.text in card.banner for each in card.times)
+    if is_timed and fits(card.banner, SECTION // 2) and not has_markup(card.banner):
+        return [*blocks, section(markup(_timed(card.banner, card)))]
+    return blocks + paragraphs(card.banner)
+
+
+def _timed(text: str, card: Card) -> str:
+    """As mrkdwn, so only for text in which Slack would find none."""
+    return "".join(
+        escape(part) if isinstance(part, str) else local_time(part) for part in with_times(text, card)
+    )
 
 
 def _value(fact: Fact) -> str:
@@ -108,7 +125,9 @@ def _facts(facts: Sequence[Fact], dense: bool) -> list[Block]:
     for fact in facts:
         value = _value(fact)
         url = fact.link if fact.link and fits(link(fact.link, ""), _LINK) else None
-        if "\n" in value or not fits(value, _CELL) or not fits(fact.label, _CELL):
+        if fact.code and fact.value:
+            blocks.append(code_block(fact.label, code_of(fact)))
+        elif "\n" in value or not fits(value, _CELL) or not fits(fact.label, _CELL):
             blocks += _labelled(fact.label, value, dense)
         else:
             if not blocks or len(blocks[-1].get("fields", ())) in (0, 10):
@@ -125,11 +144,11 @@ def _facts(facts: Sequence[Fact], dense: bool) -> list[Block]:
     return blocks
 
 
-def _passages(passages: Sequence[Passage], dense: bool) -> list[Block]:
-    """Only the first is in full size, which keeps the buttons near the top."""
+def _passages(passages: Sequence[Passage], dense: bool, *, is_minor: bool = False) -> list[Block]:
+    """Minor ones are in small print, which keeps the buttons near the top."""
     blocks: list[Block] = []
     for passage in passages:
-        if blocks and not dense and fits(passage.label + passage.text, SECTION):
+        if is_minor and not dense and fits(passage.label + passage.text, SECTION):
             blocks.append(small(bold(passage.label), plain(passage.text)))
         else:
             blocks += _labelled(passage.label, passage.text, dense)
@@ -165,8 +184,13 @@ def _buttons(buttons: Sequence[Button], marker: str) -> list[Block]:
     ]
 
 
-def _footer(card: Card) -> list[Block]:
-    elements = [plain(part) for part in pieces("\n".join(card.footer), SECTION) if part]
+def _footer(card: Card, mentioned: Sequence[Contact]) -> list[Block]:
+    elements = []
+    for part in with_times("\n".join(footer_beside(card, mentioned)), card):
+        if isinstance(part, str):
+            elements += [plain(piece) for piece in pieces(part, SECTION) if piece.strip()]
+        else:
+            elements.append(markup(local_time(part)))
     if card.url:
         elements.append(markup(link(card.url, card.url_label or card.url)))
     return [small(*elements[start : start + 10]) for start in range(0, len(elements), 10)]

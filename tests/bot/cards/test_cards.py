@@ -4,12 +4,14 @@ import pytest
 
 from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.batch_card import item_line
-from handraise.bot.cards.button_payload import read_token
+from handraise.bot.cards.button_payload import WHOLE, ButtonPayload, read_token
 from handraise.bot.cards.drawing import draw
 from handraise.bot.chat.inbound import ChatFront
 from handraise.bot.chat.typed import read_typed
+from handraise.bot.chat.verb_fields import FILLED
 from handraise.cli.people.overlay_window.content import content_of
 from handraise.connectors.base import Message, Press
+from handraise.connectors.card import TOKEN_BYTES
 from handraise.engine.actions.verbs import VERBS
 from handraise.engine.serializers import person_view
 from handraise.util import exact_json
@@ -235,3 +237,33 @@ def test_a_group_sees_the_town_and_a_person_the_street(world):
     group, own = (exact_json.dumps(card_of(world, request, person=each)) for each in (None, "mei"))
     assert all(word in own and word not in group for word in ("Elm", "Haupt"))
     assert "Leeds" in group and "Berlin" in group
+
+
+def test_diffs_and_commands_are_code_and_the_config_can_say_otherwise(world):
+    world.start(actions={"refund": {"filter": {"code": True}, "query": {"code": False}}})
+    args = {"Command": "ls", "text": "a\nc\n", "filter": "x > 1", "query": "red shoes", "order": "8812"}
+    card = card_of(world, world.submit(args=args, before={"text": "a\nb\n"}))
+    assert {each.label for each in card.facts if each.code} == {"Command", "text", "filter"}
+
+
+def test_slack_shows_each_reader_their_own_time_and_names_nobody_twice(world, slack):
+    world.start(timezone="Asia/Shanghai")
+    request = world.submit(args={"command": "make\nmake install"})
+    posted, due = slack.expect_card("C0FIN"), int(world.case(request).timeout_at)
+    assert f"Answer by <!date^{due}^" in str(posted.blocks) and "make ⏎\nmake install" in posted.text
+    assert posted.live[:2] == ["@U_MEI", "@U_OMAR"] and "Can decide" not in posted.text
+    code = world.case(request).code
+    assert posted.text.endswith(f"Or type: approve {code} / reject {code}\nOpen")
+    chinese = card_of(world, request, "zh-CN")
+    assert "月" in chinese.deadline and chinese.times[0].text in chinese.deadline
+    world.decide(request)
+    eventually(lambda: not posted.buttons)
+    assert "Answer by" not in posted.text and "<!date^" in str(posted.blocks[-1])
+
+
+def test_the_longest_tokens_fit_a_button(world):
+    world.start()
+    request_id, revision = world.submit()["id"], 999_999_999
+    arguments = {verb.name: FILLED if verb.needs_form else "" for verb in VERBS.values()}
+    for verb, argument in (arguments | {"grant": "1800s_abcd", "respond": "reject", "submit": WHOLE}).items():
+        assert len(str(ButtonPayload(verb, request_id, revision, argument)).encode()) <= TOKEN_BYTES

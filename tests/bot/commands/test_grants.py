@@ -42,7 +42,7 @@ def is_covered(commands, **fields):
 def test_it_covers_what_its_card_says_and_nothing_else(world, commands):
     origin = ask(commands, **USUAL)
     terms = (
-        "each later refund by order-bot under the rule shops, in this task, on behalf of otto,"
+        "each later refund by order-bot, in this task, on behalf of otto,"
         " with the same shop (berlin), whatever its other arguments, unless it is critical"
     )
     text, buttons = card(world, origin)
@@ -135,7 +135,7 @@ def test_it_covers_only_what_its_giver_could_decide_within_the_budget(world):
     steps = [{"to": [{"from": "args.owner", "among": ["finance"]}]}]
     commands = still_commands(world, rules=[RULE | {"steps": steps, "budget": {"limit": 10, "of": "amount"}}])
     args = USUAL["args"] | {"owner": "mei"}
-    assert "within the rule's budget" in card(world, granted(commands, args=args))[0]
+    assert "within the budget" in card(world, granted(commands, args=args))[0]
     assert not is_covered(commands, args=args | {"owner": "omar"})
     assert [is_covered(commands, args=args) for _ in range(3)] == [True, True, False]
 
@@ -217,7 +217,7 @@ def test_one_for_any_action_covers_its_task_and_shows_the_rules_warning(world):
     commands = still_commands(world, rules=[RULE | {"grants": grants}])
     origin = ask(commands, **USUAL)
     terms = grant_wording.covers(origin, [], commands.setup.router)
-    assert str(terms).startswith("each later action of any kind")
+    assert str(terms).startswith("each later action by order-bot that counts as")
     assert str(terms).endswith(". This runs the project's code") and "。这会运行" in terms.text("zh-CN")
     assert click(commands, origin, "mei", grant="8h") == "approved"
     assert is_covered(commands, action="payout")

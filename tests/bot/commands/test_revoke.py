@@ -109,7 +109,7 @@ def test_within_grace_it_is_taken_back_and_asked_on(world, rule):
 
 def test_an_unclaimed_approval_stops_reading_as_a_yes(world, commands):
     case = approved(commands)
-    assert "not known to take claims" in card(world, case)[0] and card(world, case)[1] == []
+    assert "claims" not in card(world, case)[0] and card(world, case)[1] == []
     assert revoke(commands, case, "omar") == "forbidden"
     assert revoke(commands, case, "mei", note="Wrong order") == "cancelled"
     view = seen(world, case)

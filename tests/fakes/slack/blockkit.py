@@ -115,6 +115,14 @@ def check_block(block, surface):
         shape(block, "type elements", "block_id")
         for element in items(block["elements"], 10):
             text_object(element, 3000)
+    elif kind == "rich_text":
+        shape(block, "type elements", "block_id")
+        for part in items(block["elements"], 100):
+            shape(part, "type elements")
+            need(part["type"] in ("rich_text_section", "rich_text_preformatted"), "unsupported rich text")
+            for element in items(part["elements"], 100):
+                shape(element, "type text", "style")
+                need(element["type"] == "text" and element["text"], "must be more than 0 characters")
     elif kind == "image":
         shape(block, "type alt_text slack_file", "block_id title")
         string(block["alt_text"], 2000)
@@ -166,7 +174,7 @@ def check_view(view):
 
 
 def text_objects(value):
-    if isinstance(value, dict) and value.get("type") in ("plain_text", "mrkdwn"):
+    if isinstance(value, dict) and value.get("type") in ("plain_text", "mrkdwn", "text"):
         yield value
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
@@ -176,6 +184,8 @@ def text_objects(value):
 def read(text):
     """A text object as it appears on screen."""
     source = text["text"]
+    if text["type"] == "text":
+        return source
     if text["type"] == "mrkdwn":
         source = re.sub(r"<[^|>]*\|([^>]*)>", r"\1", source)
         source = re.sub(r"<([^>]*)>", r"\1", source)
@@ -188,6 +198,7 @@ def live(text):
     if text["type"] != "mrkdwn":
         return []
     targets = [html.unescape(target) for target in re.findall(r"<([^|>]*)[^>]*>", text["text"])]
+    targets = [target for target in targets if not re.fullmatch(r"!date\^\d+\^[^^]+", target)]
     if not text.get("verbatim"):
         rest = re.sub(r"<[^>]*>", "", text["text"])
         targets += re.findall(r"@(?:here|channel|everyone)|https?://\S+", rest)
