@@ -15,6 +15,7 @@ from handraise.agent_runtime.errors import (
 )
 from handraise.agent_runtime.protocol.decision import Claim, Decision, Declined
 from handraise.agent_runtime.protocol.questions import Question
+from handraise.agent_runtime.protocol.receipts import current_receipt
 from handraise.model.request import Bounds, Option, Request
 
 __all__ = [
@@ -39,4 +40,5 @@ __all__ = [
     "Task",
     "Ticket",
     "Unavailable",
+    "current_receipt",
 ]

@@ -11,7 +11,7 @@ from handraise.agent_runtime.protocol.drafting import Fields
 EXPORTS = {
     "handraise": """AlreadyClaimed AsyncClient AsyncTask AsyncTicket Bounds Claim Client Decision
         Declined HandraiseError Invalid Listener Option Paused Question Refused
-        Request Revoked Task Ticket Unavailable""",
+        Request Revoked Task Ticket Unavailable current_receipt""",
     "handraise.browser": """Action AsyncGuard Element ElementMemory ElementNotFound Guard GuiError
         NotAllowed Outcome Undone""",
     "handraise.desktop": """Aborted Action Desktop DesktopError Element ElementMemory ElementNotFound

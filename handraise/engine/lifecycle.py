@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from handraise.engine import tasks
-from handraise.engine.actions import cancel, checks, claim, comment, decide, judge, revoke
+from handraise.engine.actions import cancel, checks, claim, comment, decide, judge, redeem, revoke
 from handraise.engine.actions.grant import end, follow
 from handraise.engine.actions.verbs import VERBS, Verb, name_on_record
 from handraise.engine.approvers import escalation, stages
@@ -108,7 +108,7 @@ def advance(
     # What is due comes first, so a late click loses even when no timer has run yet.
     cancel.follow_task(change)
     _tick(change)
-    if isinstance(command, c.TakeClaim | c.Release) and not stopped:
+    if isinstance(command, c.TakeClaim | c.Redeem | c.Release) and not stopped:
         _look_again(change)
     follow(change)
     change.set(stopped=stopped and change.case.is_open and not case.own_rule)
@@ -164,6 +164,8 @@ def _apply(change: Change, command: c.Command) -> None:
             claim.take_claim(change, command)
         case c.Report():
             claim.report(change, command)
+        case c.Redeem():
+            redeem.redeem(change, command)
         case c.AgentComment():
             comment.comment_as_agent(change, command)
         case c.EndGrant(reason, by, via):

@@ -22,6 +22,7 @@ from handraise.model.view import (
     HandOverView,
     InstructionView,
     NoteView,
+    RedemptionView,
     RequestView,
     StepView,
     TaskView,
@@ -49,8 +50,20 @@ class Site(Protocol):
 
     def request_url(self, request_id: str) -> str: ...
 
+    def receipts_of(self, request_id: str) -> list[str]:
+        """The one to give out, and those that an earlier key gave."""
+
 
 def agent_view(case: Case, site: Site, now: float) -> RequestView:
+    view = webhook_view(case, site, now)
+    # An answer to a choice or a form permits nothing, so it has no receipt.
+    if view.decision is None or view.status != "approved" or case.own_rule:
+        return view
+    return replace(view, decision=replace(view.decision, receipt=site.receipts_of(case.id)[0]))
+
+
+def webhook_view(case: Case, site: Site, now: float) -> RequestView:
+    """What its agent sees, without the receipt."""
     view = _view(case, site, now)
     if not case.withheld:
         return view
@@ -101,6 +114,7 @@ def _view(case: Case, site: Site, now: float) -> RequestView:
             )
             for purpose, claim in case.claims.items()
         },
+        redemption=case.redemption and RedemptionView(case.redemption.service, moment(case.redemption.at)),
         undo=UndoView(
             moment(case.undo_until) if case.undo_until else None, case.undo.by if case.undo else None
         )

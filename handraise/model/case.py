@@ -210,6 +210,20 @@ class Claim(Struct, frozen=True):
     result: Result | None = None
 
 
+class Redemption(Struct, frozen=True):
+    service: str
+    at: float
+    attempt: str | None = None  # the digest of its Idempotency-Key
+
+
+class Mismatch(Struct, frozen=True):
+    """The latest attempt to redeem its receipt for something else."""
+
+    service: Public[str]
+    tried: str
+    count: int
+
+
 class Undo(Struct, frozen=True):
     by: str
     via: str
@@ -263,12 +277,19 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     withheld: bool = False  # approved while the stop switch was on, so the agent is not told yet
     expects_claim: bool = False  # its agent is known to claim this action before it acts
     claims: dict[Purpose, Claim] = {}
+    redemption: Public[Redemption | None] = None
+    mismatch: Mismatch | None = None
     undo_until: float | None = None
     undo: Public[Undo | None] = None
 
     @property
     def is_open(self) -> bool:
         return self.status in OPEN
+
+    @property
+    def is_taken_up(self) -> bool:
+        """Its agent has claimed it, or a service has redeemed its receipt."""
+        return bool(self.claims or self.redemption)
 
     @property
     def regret(self) -> Undo | Revocation | None:

@@ -114,6 +114,15 @@ class Report(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     purpose: Purpose = "act"
 
 
+class Redeem(Struct, frozen=True):
+    """A service has been shown this case's receipt, and is about to do `action`."""
+
+    service: str
+    action: str
+    args: dict[str, Any]
+    attempt: str | None = None  # the same on a retry
+
+
 class AgentComment(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     text: str
     answers: int | None = None  # the id of a person's comment
@@ -143,6 +152,7 @@ Command = (
     | Scanned
     | TakeClaim
     | Report
+    | Redeem
     | AgentComment
     | EndGrant
     | Release

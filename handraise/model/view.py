@@ -39,12 +39,18 @@ class DecisionView(Struct, frozen=True, kw_only=True):
     grant: str | None = None  # the id of the grant that approved it
     # Secret fields that `values` lacks: they go only to the agent's own read, and only for 10 minutes.
     withheld_fields: list[str] = []
+    receipt: str | None = None  # of an approval, for its agent alone
 
 
 class ClaimView(Struct, frozen=True):
     at: datetime
     ok: bool | None  # None: the outcome is unknown
     detail: str
+
+
+class RedemptionView(Struct, frozen=True):
+    service: str
+    at: datetime
 
 
 class UndoView(Struct, frozen=True):
@@ -137,6 +143,7 @@ class RequestView(Struct, frozen=True, kw_only=True):
     warning: str | None
     decision: DecisionView | None
     claims: dict[Purpose, ClaimView]
+    redemption: RedemptionView | None = None
     undo: UndoView | None
     has_checkpoint: bool
     checkpoint: Any = None  # only for its agent, and only when read by id

@@ -13,8 +13,9 @@ if TYPE_CHECKING:
 FORMAT = 1
 
 Operation = Literal[
-    "submit", "read", "list", "cancel", "claim", "result", "comment", "update_task", "read_task"
-]
+    "submit", "read", "list", "cancel", "claim", "result", "comment", "update_task", "read_task",
+    "redeem",
+]  # fmt: skip
 
 
 class Envelope(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

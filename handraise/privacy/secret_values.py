@@ -90,6 +90,7 @@ _ISSUED = re.compile(
       | (?:xox[a-z]|xapp)-[A-Za-z0-9-]{10,}
       | (?:AKIA|ASIA)[A-Z0-9]{16,}
       | (?:LTAI|AKID)[A-Za-z0-9]{12,}
+      | hr_receipt_[0-9a-z]{1,60}_[0-9a-f]{40}
       | SEC[0-9a-f]{64}
       | SG\.[A-Za-z0-9_-]{16,}+\.[A-Za-z0-9_-]{16,}
       | eyJ[A-Za-z0-9_-]{8,}+\.[A-Za-z0-9_-]{8,}+\.[A-Za-z0-9_-]*

@@ -24,11 +24,13 @@ from handraise.agent_runtime.transports.base import (
     settled,
 )
 from handraise.engine import lifecycle, tasks
+from handraise.engine.actions.redeem import redeemed
 from handraise.engine.rule import Lookup, Rule, Step
 from handraise.engine.serializers import agent_view, task_view, with_secret_values
 from handraise.model import commands
 from handraise.model.case import FORMAT, Case, Purpose
 from handraise.model.kinds import kind_of
+from handraise.model.receipt import Presented, receipt_text, request_named
 from handraise.model.request import Request, as_stored, can_be_rejoined
 from handraise.model.task import Task, TaskStep, TaskUpdate
 from handraise.model.validation import require_same
@@ -61,6 +63,9 @@ class _Site:
 
     def direct_connectors(self, person: str) -> list[str]:
         return []
+
+    def receipts_of(self, request_id: str) -> list[str]:
+        return [receipt_text(request_id, bytes(20))]
 
     def match(self, agent: str, request: Request, args: Mapping[str, Any], at: float) -> Rule:
         return _RULE
@@ -161,6 +166,11 @@ class Script:
                 return self._apply(call.target, exact_json.parse(call.body, commands.Report))
             case "comment":
                 return self._apply(call.target, exact_json.parse(call.body, commands.AgentComment))
+            case "redeem":
+                shown = exact_json.parse(call.body, Presented)
+                request_id = request_named(shown.receipt) or ""
+                self._apply(request_id, commands.Redeem("service", shown.action, shown.args, call.id))
+                return redeemed(self._case(request_id))
             case "update_task":
                 update = exact_json.parse(call.body, TaskUpdate)
                 task, step, _ = tasks.update(self._tasks.get(update.task), "agent", update, time.time())

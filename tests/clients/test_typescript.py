@@ -12,6 +12,7 @@ from tests.agents import revoke_at_claim
 from tests.commands import picture
 from tests.fakes.waiting import eventually
 from tests.node import node
+from tests.stories.payments import EXAMPLE, check_service
 
 ROOT = Path(__file__).parents[2]
 SOURCE = ROOT / "clients/typescript"
@@ -239,3 +240,8 @@ def test_a_gate_whose_process_is_ended_withdraws_its_request(world, agent, own, 
     process.terminate()
     assert process.wait(60) == status and process.stderr.read() == ""
     assert [world.read(each)["status"] for each in (kept, gated)] == ["pending", "cancelled"]
+
+
+def test_the_payments_service_refunds_only_what_was_approved(world, project):
+    (project / "service.ts").write_text((EXAMPLE / "service.ts").read_text())
+    check_service(world, [node(), "--experimental-strip-types", "--no-warnings", "service.ts"], project)

@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import type { Decision } from "./decision.js";
 import { Declined } from "./decision.js";
 import { invalid, Revoked } from "./errors.js";
@@ -6,7 +6,7 @@ import { withdrawOnExit } from "./exit.js";
 import { encode } from "./json.js";
 import { Session, type Settings } from "./session.js";
 import { Paused, Ticket } from "./ticket.js";
-import type { Abortable, Args, Fields, Option, Request, View } from "./types.js";
+import type { Abortable, Args, Fields, Option, Redeemed, Request, View } from "./types.js";
 
 const STOPPED_WAITING = "The agent stopped waiting.";
 
@@ -67,7 +67,7 @@ export class Client {
   gate<A extends Args, T>(
     action: string,
     title: string | ((args: A) => string),
-    act: (args: A) => T | Promise<T>,
+    act: (args: A, yes: { receipt: string }) => T | Promise<T>,
     fields: GateFields<A> | ((args: A) => GateFields<A>) = {},
   ): (args: A, options?: Abortable) => Promise<T> {
     return async (args, { signal } = {}) => {
@@ -78,13 +78,29 @@ export class Client {
       signal?.throwIfAborted();
       // The service's copy, which is what was shown, whatever has happened to the caller's object since.
       return decision
-        .claim(() => act(decision.args))
+        .claim(() => act(decision.args, { receipt: decision.receipt ?? "" }))
         .catch(async (error) => {
           // `act` may itself have met a revocation, of another request.
           const now = error instanceof Revoked && (await (await this.ticket(decision.requestId)).wait());
           throw now && !now.ok ? new Declined(now) : error;
         });
     };
+  }
+
+  /**
+   * Uses a yes up, as the system that does the work: the client must have a service's token.
+   * Throws `Refused` unless the receipt is for exactly this. `key` names this piece of work, so that a
+   * later process can repeat the call; never take it from the agent.
+   */
+  redeem(
+    receipt: string | string[] | null | undefined,
+    action: string,
+    args: Args,
+    { key = randomUUID(), signal }: Abortable & { key?: string } = {},
+  ): Promise<Redeemed> {
+    const once = createHash("sha256").update(key).digest("hex"); // A header holds only ASCII.
+    const body = { receipt: String(receipt ?? ""), action, args };
+    return this.#session.call<Redeemed>("/v1/receipts/redeem", { body, once, signal });
   }
 
   async #decide<A extends Args>({ signal, ...request }: Request<A> & Abortable): Promise<Decision<A>> {

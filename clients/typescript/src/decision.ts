@@ -27,6 +27,8 @@ export interface Yes<A extends Args = Args> extends Common {
   edited: boolean;
   choice: string | null;
   values: Args | null;
+  /** The proof of an approval, for the system that does the work. Null for a choice or a form. */
+  receipt: string | null;
 }
 
 export interface No extends Common {
@@ -47,6 +49,7 @@ export function decisionOf<A extends Args>(session: Session, view: View, closed:
   }
   const { status, by, via, at, feedback, correction, instructions, edited, choice } = closed;
   const values = closed.values as Args | null;
+  const receipt = closed.receipt ?? null;
   const revokedBy = closed.revoked_by ?? null;
   const common: Common = {
     ...{ by, via, at, feedback, correction, instructions },
@@ -58,7 +61,7 @@ export function decisionOf<A extends Args>(session: Session, view: View, closed:
     claim: (act, purpose = "act") => claim(session, view, act, purpose),
   };
   return status === "approved" || status === "answered"
-    ? { ...common, ok: true, status, args: closed.args as A, edited, choice, values }
+    ? { ...common, ok: true, status, args: closed.args as A, edited, choice, values, receipt }
     : { ...common, ok: false, status: status as No["status"], fallback: choice ?? values, revokedBy };
 }
 

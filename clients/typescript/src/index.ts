@@ -12,4 +12,4 @@ export {
 export type { Settings } from "./session.js";
 export type { Ticket } from "./ticket.js";
 export { Paused } from "./ticket.js";
-export type { Args, Fields, Json, Option, Request, Status } from "./types.js";
+export type { Args, Fields, Json, Option, Redeemed, Request, Status } from "./types.js";

@@ -22,6 +22,8 @@ interface Call extends Abortable {
   /** Seconds for which the service may hold the call. */
   wait?: number;
   key?: string | null;
+  /** The Idempotency-Key, for a call that has nothing else to make a repeat safe. */
+  once?: string;
 }
 
 const FIRST_ATTEMPT_SECONDS = 10;
@@ -71,10 +73,16 @@ export class Session {
     }
   }
 
-  asFetch(path: string, body: string | undefined): [string, RequestInit] {
-    const headers = { Authorization: `Bearer ${this.#token}`, "Content-Type": "application/json" };
+  /** `path` is below /v1/requests, unless it starts with /v1/ itself. */
+  asFetch(path: string, body: string | undefined, once?: string): [string, RequestInit] {
+    const headers = {
+      Authorization: `Bearer ${this.#token}`,
+      "Content-Type": "application/json",
+      ...(once && { "Idempotency-Key": once }),
+    };
+    const base = path.startsWith("/v1/") ? "" : "/v1/requests";
     const method = body === undefined ? "GET" : "POST";
-    return [`${this.#url}/v1/requests${path}`, { method, headers, body, redirect: "manual" }];
+    return [`${this.#url}${base}${path}`, { method, headers, body, redirect: "manual" }];
   }
 
   async #attempt(path: string, body: string | undefined, call: Call, seconds: number) {
@@ -85,7 +93,7 @@ export class Session {
     // A write is seen through, so that its caller learns what there is to withdraw or report.
     if (body === undefined) call.signal?.addEventListener("abort", abort);
     try {
-      const [url, options] = this.asFetch(path, body);
+      const [url, options] = this.asFetch(path, body, call.once);
       const response = await this.#fetch(url, { ...options, signal: attempt.signal });
       const text = await response.text();
       const expected = response.ok ? "application/json" : "application/problem+json";

@@ -9,6 +9,7 @@ export type View = Schemas["RequestView"];
 export type Status = View["status"];
 export type Problem = Schemas["Problem"];
 export type Option = Schemas["Option"];
+export type Redeemed = Schemas["Redeemed"];
 export type Purpose = NonNullable<Schemas["TakeClaim"]["purpose"]>;
 
 type Said = string | null | undefined;

@@ -1,15 +1,16 @@
 """The asyncio client. Each method does what its namesake in blocking.py does."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self, Unpack
 
 from handraise.agent_runtime.client.base import BaseClient
 from handraise.agent_runtime.client.tasks import BaseTask
 from handraise.agent_runtime.client.tickets import AsyncTicket
-from handraise.agent_runtime.protocol import flows
+from handraise.agent_runtime.protocol import flows, receipts
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.drafting import Fields, request_of
 from handraise.agent_runtime.protocol.session import run_async
+from handraise.model.receipt import Redeemed
 from handraise.model.request import Option, Request
 
 
@@ -72,6 +73,12 @@ class AsyncClient(BaseClient):
     def task(self, id: str, *, goal: str | None = None, requester: str | None = None) -> AsyncTask:
         """As `Client.task`."""
         return AsyncTask(self._session, id, goal, requester)
+
+    async def redeem(
+        self, receipt: str | None, action: str, args: Mapping[str, Any], *, key: str | None = None
+    ) -> Redeemed:
+        """As `Client.redeem`."""
+        return await run_async(receipts.redeem(self._session, receipt, action, args, key))
 
     async def close(self) -> None:
         """As `Client.close`."""

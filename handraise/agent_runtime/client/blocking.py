@@ -1,15 +1,16 @@
 """The blocking client. It may be shared between threads, and survives a fork."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self, Unpack
 
 from handraise.agent_runtime.client.base import BaseClient
 from handraise.agent_runtime.client.tasks import BaseTask
 from handraise.agent_runtime.client.tickets import Ticket
-from handraise.agent_runtime.protocol import flows
+from handraise.agent_runtime.protocol import flows, receipts
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.drafting import Fields, request_of
 from handraise.agent_runtime.protocol.session import run
+from handraise.model.receipt import Redeemed
 from handraise.model.request import Option, Request
 
 
@@ -93,6 +94,25 @@ class Client(BaseClient):
     def task(self, id: str, *, goal: str | None = None, requester: str | None = None) -> Task:
         """Group the requests of a `with` block as the run `id`. They inherit `goal` and `requester`."""
         return Task(self._session, id, goal, requester)
+
+    def redeem(
+        self, receipt: str | None, action: str, args: Mapping[str, Any], *, key: str | None = None
+    ) -> Redeemed:
+        """Use a yes up, as the system that does the work. The client must have a service's token.
+
+        Args:
+            receipt: What the agent sent, by convention in the header Handraise-Receipt.
+            action: What this system is about to do.
+            args: The arguments that it is about to do it with.
+            key: Names this piece of work, so that a later process can repeat the call. Never the agent's word.
+
+        Returns:
+            The `request`, who approved it (`by`), and the time (`at`).
+
+        Raises:
+            Refused: Do not act. `code` says why.
+        """
+        return run(receipts.redeem(self._session, receipt, action, args, key))
 
     def close(self) -> None:
         """Send what is still in the background, and drop the connections."""

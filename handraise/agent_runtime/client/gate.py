@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from handraise.agent_runtime.errors import Revoked, invalid
-from handraise.agent_runtime.protocol import flows, numbers
+from handraise.agent_runtime.protocol import flows, numbers, receipts
 from handraise.agent_runtime.protocol.decision import Decision, Declined
 from handraise.agent_runtime.protocol.drafting import Fields, request_of
 from handraise.agent_runtime.protocol.session import Flow, Session, run, run_async
@@ -39,9 +39,10 @@ def gated(
             except Revoked:
                 raise Declined(run(decision._as_revoked())) from None
             bound = approved()
-            result = function(*bound.args, **bound.kwargs)
+            with receipts.holding(decision.receipt):
+                result = function(*bound.args, **bound.kwargs)
             # An async function behind a plain decorator has not run yet, so it is too early to report.
-            return _finish(result, claimed.pop_all()) if inspect.iscoroutine(result) else result
+            return _finish(result, claimed.pop_all(), decision) if inspect.iscoroutine(result) else result
 
     @functools.wraps(function)
     async def call_async(*args: Any, **kwargs: Any) -> Any:
@@ -52,13 +53,14 @@ def gated(
             except Revoked:
                 raise Declined(await run_async(decision._as_revoked())) from None
             bound = approved()
-            return await function(*bound.args, **bound.kwargs)
+            with receipts.holding(decision.receipt):
+                return await function(*bound.args, **bound.kwargs)
 
     return call_async if inspect.iscoroutinefunction(function) else call
 
 
-async def _finish(work: Awaitable[Any], claimed: ExitStack) -> Any:
-    with claimed:
+async def _finish(work: Awaitable[Any], claimed: ExitStack, decision: Decision) -> Any:
+    with claimed, receipts.holding(decision.receipt):
         return await work
 
 

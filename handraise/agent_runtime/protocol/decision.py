@@ -48,6 +48,7 @@ class Decision:
         self.instructions = task_scope.as_prompt(outcome.instructions)
         self.task_stopped = outcome.task_stopped
         self.valid_until = outcome.valid_until
+        self.receipt = outcome.receipt
         self.checkpoint: Any = checkpoint
         self.undone_by = view.undo.by if view.undo else None
         self.revoked_by = outcome.revoked_by

@@ -38,6 +38,7 @@ _ROUTES: dict[Operation, tuple[str, str]] = {
     "comment": ("POST", "/v1/requests/{}/comments"),
     "update_task": ("POST", "/v1/tasks"),
     "read_task": ("GET", "/v1/tasks/{}"),
+    "redeem": ("POST", "/v1/receipts/redeem"),
 }
 _SLACK_SECONDS = 15
 _SILENCE_SECONDS = 40  # a shared wait says something every 15
@@ -190,7 +191,7 @@ class HttpTransport:
         method, path = _ROUTES[call.op]
         if method == "POST":
             request = self._request(method, path, call.target, seconds, content=call.body)
-            if call.op == "update_task":  # the one command that is not safe to repeat by itself
+            if call.op in ("update_task", "redeem"):  # the others are safe to repeat by themselves
                 request.headers["Idempotency-Key"] = call.id
             return request
         query = exact_json.loads(call.body) if call.body else None

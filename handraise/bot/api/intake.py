@@ -135,6 +135,8 @@ class _Intake:
                 return 200, agents.report(commands, agent, target, body)
             case "comment":
                 return 200, agents.comment(commands, agent, target, body)
+            case "redeem":
+                raise Problem(403, "forbidden", "A service redeems over HTTP, with its own token.")
             case "read_task":
                 return 200, agents.read_task(commands, agent, target)
             case "update_task":

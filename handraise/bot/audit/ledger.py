@@ -9,9 +9,9 @@ from handraise.model.event import Event
 from handraise.util import exact_json
 
 # The events that a stored request is held against. The last of each kind counts.
-KEPT = ("decided", "claimed", "masked", "revoked", "voided", "scanned", "granted", "grant_ended")
+KEPT = ("decided", "claimed", "masked", "revoked", "voided", "scanned", "granted", "grant_ended", "redeemed")
 # Never both. A claim to resume may follow a revocation: the agent carries on with the no.
-_RIVALS = {"revoked": "claimed act", "claimed act": "revoked"}
+_RIVALS = {"revoked": ("claimed act", "redeemed"), "claimed act": ("revoked",), "redeemed": ("revoked",)}
 
 _TABLES = """
 PRAGMA journal_mode = OFF;
@@ -50,15 +50,17 @@ class Ledger:
     def see(self, seq: int, event: Event) -> None:
         """Reports what cannot happen twice and did."""
         self._report.rewinds += event.type == "redis_rewound"
-        if event.request is None or event.type not in KEPT:
+        if event.request is None or event.type not in KEPT or event.detail.get("repeat"):
             return
         kind = f"claimed {event.detail.get('purpose')}" if event.type == "claimed" else event.type
-        if event.type in ("decided", "claimed") and (first := self.facts(event.request).get(kind)):
-            was, now = (each.detail.get("status", "claimed") for each in (first.event, event))
+        if event.type in ("decided", "claimed", "redeemed") and (
+            first := self.facts(event.request).get(kind)
+        ):
+            was, now = (each.detail.get("status", each.type) for each in (first.event, event))
             self._report.fault(
                 seq, f"{event.request} was {was} at entry {first.seq}, and is {now} here again"
             )
-        if (rival := _RIVALS.get(kind)) and (first := self.facts(event.request).get(rival)):
+        for first in filter(None, (self.facts(event.request).get(each) for each in _RIVALS.get(kind, ()))):
             problem = f"{event.request} was {first.event.type} at entry {first.seq}, and is {event.type} here"
             self._report.fault(seq, problem)
         if event.type == "decided" and (grant := event.detail.get("grant")):

@@ -14,7 +14,18 @@ from handraise.engine.actions import grant, revoke, void
 from handraise.engine.approvers import escalation
 from handraise.engine.approvers.eligibility import rules_of
 from handraise.engine.change import Change
-from handraise.model.case import OWN_AGENT, YES, Claim, Comment, Decision, GrantEnd, Result, Revocation, Undo
+from handraise.model.case import (
+    OWN_AGENT,
+    YES,
+    Claim,
+    Comment,
+    Decision,
+    GrantEnd,
+    Redemption,
+    Result,
+    Revocation,
+    Undo,
+)
 from handraise.model.event import Event
 from handraise.model.form import form_fields
 from handraise.privacy.masking import HIDDEN
@@ -111,7 +122,7 @@ def _decided(change: Change, event: Event) -> None:
             change.close(decision, rules_of(case, change.policy))
         else:
             _void(change)
-    elif case.status in YES and not case.claims and not (same_args and case.status == decision.status):
+    elif case.status in YES and not case.is_taken_up and not (same_args and case.status == decision.status):
         _void(change)
 
 
@@ -122,6 +133,11 @@ def _void(change: Change) -> None:
 
 def _claimed(change: Change, event: Event) -> None:
     change.set(claims={event.detail["purpose"]: Claim(None, event.at)} | change.case.claims)
+
+
+def _redeemed(change: Change, event: Event) -> None:
+    redemption = Redemption(event.detail["service"], event.at, event.detail.get("attempt"))
+    change.set(redemption=change.case.redemption or redemption)
 
 
 def _reported(change: Change, event: Event) -> None:
@@ -189,6 +205,7 @@ _EFFECTS = {
     "edited": _edited,
     "decided": _decided,
     "claimed": _claimed,
+    "redeemed": _redeemed,
     "result": _reported,
     "withdrawn": _withdrawn,
     "taken_back": _taken_back,

@@ -84,7 +84,7 @@ def _copy_case(store: Store, setup: Setup, now: float, request_id: str) -> tuple
 
 def _is_in_use(store: Store, setup: Setup, now: float, case: Case) -> bool:
     """It can still be released, undone or claimed within `valid_for`, or a card does not show its end."""
-    claimable = not case.claims and (case.valid_until or 0) > now
+    claimable = not case.is_taken_up and (case.valid_until or 0) > now
     return (
         case.withheld
         or claimable

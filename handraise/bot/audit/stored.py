@@ -60,6 +60,8 @@ def _differences(
     for seq, event in facts.values():
         if event.type == "claimed" and event.detail.get("purpose") not in case.claims:
             yield seq, "lacks this claim, so it could be claimed again"
+        if event.type == "redeemed" and case.redemption is None:
+            yield seq, "lacks this redemption, so its receipt could be redeemed again"
         if event.type == "scanned" and case.scan and case.scan.picture not in (None, event.new_picture):
             yield seq, "names another scanned screenshot"
     if "revoked" in facts and "voided" not in facts and not (case.decision and case.decision.revocation):

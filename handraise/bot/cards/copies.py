@@ -12,7 +12,7 @@ from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import Connector
 from handraise.connectors.card import Card, Picture
 from handraise.engine.approvers.eligibility import rule_of, rules_of, waiting_for
-from handraise.engine.serializers import agent_view
+from handraise.engine.serializers import webhook_view
 from handraise.model.case import Case, Destination
 from handraise.store.store import Store
 from handraise.util import exact_json
@@ -46,7 +46,7 @@ def copy_for(
         url=personal_link(setup, case.id, personal) if personal else setup.request_url(case.id),
         mention=mention,
         mention_line=can_decide(waiting, setup, audience) if waiting and {*waiting} == {*mention} else "",
-        data=exact_json.loads(exact_json.encode(agent_view(case, setup, now))) if traits.wants_data else {},
+        data=exact_json.loads(exact_json.encode(webhook_view(case, setup, now))) if traits.wants_data else {},
     )
     return Drawn(card, whole)
 

@@ -150,6 +150,17 @@ def banner(case: Case, setup: Setup, audience: Audience) -> str:
         parts.append(say("the agent already had the yes, and may have acted"))
     if case.withheld and not case.own_rule:
         parts.append(say("held back by the stop switch"))
+    if case.redemption is not None:
+        parts.append(say("redeemed by {service}", service=case.redemption.service))
+    if tried := case.mismatch:
+        parts.append(
+            say(
+                "⚠ {service} refused attempts to use this for something else: {count}. The latest: {tried}",
+                service=tried.service,
+                count=tried.count,
+                tried=tried.tried,
+            )
+        )
     if claim := case.claims.get("act"):
         parts.append(_result(claim, audience, say("done")))
     if case.undo is not None:
@@ -213,7 +224,7 @@ def footer(case: Case, setup: Setup, audience: Audience, now: float, *, whole: b
             if case.undo_until
             else []
         )
-        if case.valid_until and "act" not in case.claims and not is_taken_back(case):
+        if case.valid_until and "act" not in case.claims and not case.redemption and not is_taken_back(case):
             time = clock_time(case.valid_until, setup)
             is_valid = now <= case.valid_until
             until.append(

@@ -66,6 +66,7 @@ def open_case(
             _check_max_open(store, setup, agent)
         rule = own_rule or setup.router.match(agent, case.request, case.args, now)
         expects_claim = case.has_checkpoint or sidecars.has_claimed_before(transaction, case)
+        expects_claim |= any(each.does(request.action) for each in setup.config.services.values())
         case = replace(case, rule=rule.name, expects_claim=expects_claim)
         change = lifecycle.begin(
             case, rule, _ruling(transaction, setup, case, rule, task), setup.router, now, task=task

@@ -63,7 +63,7 @@ def check_everyone(config: Config, staff: MergedPeople) -> Iterator[Fault]:
 
 def _names(config: Config) -> Iterator[Fault]:
     taken: dict[str, str] = {}
-    for section in ("agents", "connectors", "people", "roles", "schedules"):
+    for section in ("agents", "connectors", "people", "roles", "schedules", "services"):
         for name in getattr(config, section):
             if not NAME.fullmatch(name):
                 yield Fault((section, name), "a name is up to 64 letters, digits and . @ + - _")
@@ -81,7 +81,7 @@ def _names(config: Config) -> Iterator[Fault]:
 
 def _credentials(config: Config) -> Iterator[Fault]:
     holders: dict[str, str] = {}
-    for section in ("agents", "people"):
+    for section in ("agents", "people", "services"):
         for name, holder in getattr(config, section).items():
             for token in holder.token:
                 first = holders.setdefault(token.get_secret_value(), f"{section}.{name}")

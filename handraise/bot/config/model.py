@@ -1,6 +1,7 @@
 """The shape of handraise.yaml. docs/reference/configuration.md explains each key."""
 
 import re
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
@@ -28,6 +29,16 @@ class Agent(Settings):
     max_open: PositiveInt | None = None
     webhooks: Names = []
     requester: str | None = None
+
+
+class Service(Settings):
+    """A system that does the work, and redeems receipts for these actions."""
+
+    token: Tokens = []
+    actions: Annotated[Names, Field(min_length=1)]
+
+    def does(self, action: str) -> bool:
+        return any(fnmatchcase(action, each) for each in self.actions)
 
 
 class Argument(Settings):
@@ -72,6 +83,7 @@ class Config(Settings):
     learning: Annotated[LearningSettings, _Empty] = LearningSettings()
     redaction: Annotated[Redaction, _Empty] = Redaction()
     agents: Annotated[dict[str, Annotated[Agent, _Empty]], _Empty] = {}
+    services: Annotated[dict[str, Service], _Empty] = {}
     people: Annotated[dict[str, Annotated[Person, _Empty]], _Empty] = {}
     people_from: list[PeopleSource] = []
     tables: Annotated[dict[str, Table], _Empty] = {}

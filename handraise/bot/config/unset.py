@@ -15,7 +15,7 @@ def do_without(plain: dict[str, Any], missing: list[Fault]) -> list[Fault]:
     for place, _ in spared:
         if place[0] in _SOURCES:
             _parent(plain, place)[place[-1]] = _STAND_IN + ".".join(map(str, place))
-        elif place[0] in ("agents", "people") and len(place) > 2:
+        elif place[0] in ("agents", "people", "services") and len(place) > 2:
             _parent(plain, place[:3]).pop(place[2], None)
         elif place[0] != "connectors":
             plain.pop(str(place[0]), None)

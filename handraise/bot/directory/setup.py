@@ -1,6 +1,7 @@
 """The config in force, with all that is worked out from it."""
 
 import hashlib
+import hmac
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import islice
@@ -11,6 +12,7 @@ from handraise.bot.config.keyring import Keyring, stored_root
 from handraise.bot.config.model import Config
 from handraise.bot.config.reader import Loaded
 from handraise.connectors.base import Connector
+from handraise.model.receipt import receipt_text
 from handraise.routing.people.roster import Roster
 from handraise.util.i18n import Locale
 from handraise.util.problem import invalid
@@ -59,6 +61,20 @@ class Setup:
 
     def request_url(self, request_id: str) -> str:
         return f"{self.public_url}/requests/{request_id}"
+
+    def receipts_of(self, request_id: str) -> list[str]:
+        """Worked out and not stored, so no copy of a case holds one. The current key's comes first."""
+        tags = (hmac.digest(key, request_id.encode(), "sha256") for key in self.keyring.derive("receipts"))
+        return [receipt_text(request_id, tag) for tag in tags]
+
+    def service_with(self, token: str) -> str | None:
+        for name, service in self.config.services.items():
+            if any(
+                hmac.compare_digest(token.encode(), each.get_secret_value().encode())
+                for each in service.token
+            ):
+                return name
+        return None
 
     def requester_of(self, agent: str, said: str | None) -> str | None:
         """The key of the person for whom this agent acts. One that is tied to a person has no say."""

@@ -68,6 +68,8 @@ def bearer(request: Request) -> str:
 def caller_of(request: Request) -> Caller:
     caller = context_of(request).commands.setup.caller(bearer(request))
     if caller is None:
+        if context_of(request).commands.setup.service_with(bearer(request)):
+            raise Problem(403, "forbidden", "A service's token only redeems receipts.")
         raise Problem(
             401,
             "unauthorized",

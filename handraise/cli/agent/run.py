@@ -69,7 +69,7 @@ def _words(decision: Decision, asked: Sequence[str], shown: dict[str, Any]) -> S
 
 
 def _execute(words: Sequence[str], decision: Decision) -> None:
-    told = {"HANDRAISE_REQUEST_ID": decision.request_id}
+    told = {"HANDRAISE_REQUEST_ID": decision.request_id, "HANDRAISE_RECEIPT": decision.receipt or ""}
     started: list[subprocess.Popen[bytes]] = []
     early: list[int] = []
     # In a group of its own, the command could neither read the terminal nor be stopped from it.

@@ -38,16 +38,17 @@ def give_way(change: Change, command: Replace) -> None:
     case = change.case
     claim = case.claims.get("act")
     came_to_nothing = case.undo is not None or (claim and claim.result and not claim.result.ok)
-    if claim is not None and kind_of(case.request).permits and not came_to_nothing:
+    is_used = claim is not None or case.redemption is not None
+    if is_used and kind_of(case.request).permits and not came_to_nothing:
         detail = (
             f"revises names {case.id}, which was already claimed and so cannot be replaced."
             " Report that it failed, or leave revises out to ask for a second action."
         )
-        raise Problem(409, "claimed", detail, request_id=case.id, result=claim.result)
+        raise Problem(409, "claimed", detail, request_id=case.id, result=claim and claim.result)
     change.set(replaced_by=command.by)
     if case.decision is None:
         _withdraw(change, "replaced")
-    elif case.status in YES and claim is None:
+    elif case.status in YES and not is_used:
         change.set(decision=replace(case.decision, withdrawn="replaced"), undo_until=None)
         change.record("withdrawn", reason="replaced", replaced_by=command.by)
 

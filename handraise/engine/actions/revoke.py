@@ -20,7 +20,7 @@ from handraise.util.problem import Problem
 def standing_yes(case: Case) -> Decision | None:
     """The yes of a closed case, while its agent could still claim it."""
     decision = case.decision
-    if decision is None or case.own_rule or case.claims or case.undo or decision.withdrawn:
+    if decision is None or case.own_rule or case.is_taken_up or case.undo or decision.withdrawn:
         return None
     return decision if decision.status in YES else None
 
@@ -37,11 +37,11 @@ def is_on_card(case: Case, policy: Policy, now: float) -> bool:
 
 def admit(change: Change, actor: Actor) -> None:
     case = change.case
-    if not (case.is_open or (case.status in YES and case.claims) or standing_yes(case)):
+    if not (case.is_open or (case.status in YES and case.is_taken_up) or standing_yes(case)):
         require_open(case, change.policy)
     if actor.person not in whose_yes(case) and not is_admin(actor.person, change.policy, change.now):
         raise Problem(403, "forbidden", Phrase("Only whoever gave a yes, or an admin, can take it back."))
-    if case.claims:
+    if case.is_taken_up:
         raise Problem(409, "claimed", Phrase("Too late: the agent has already taken this up."))
     if case.is_open and not whose_yes(case):
         raise Problem(409, "not_approved", Phrase("Nobody has said yes to this yet."))

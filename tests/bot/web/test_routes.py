@@ -66,6 +66,7 @@ ROUTES = {
     "POST /v1/requests/{id}/cancel": ({}, api(200, 404, 403, 403, 403)),
     "POST /v1/requests/{id}/claim": ({}, api(409, 404, 403, 403, 403)),
     "POST /v1/requests/{id}/result": ({"ok": True}, api(409, 404, 403, 403, 403)),
+    "POST /v1/receipts/redeem": ({"receipt": "r", "action": "refund"}, api(403, 403, 403, 403, 403)),
     "POST /v1/tasks": ({"task": "another"}, api(200, 200, 403, 403, 403)),
     "GET /v1/tasks/{id:path}": (None, api(200, 404, 403, 403, 403)),
     "POST /{connector}/events": ({}, everyone(401)),
