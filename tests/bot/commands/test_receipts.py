@@ -1,6 +1,7 @@
 """A yes is redeemed once, for exactly what was approved, by the service whose action it is."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from decimal import Decimal
 
 import pytest
@@ -124,7 +125,7 @@ def test_people_see_a_mismatch_and_never_the_receipt(world):
     world.call("POST", f"{path}/claim")
     world.call("POST", f"{path}/result", body={"ok": False, "detail": f"403 for {receipt}"})
     assert verified(world).ok
-    with Visitor(world, "mei") as mei:
+    with closing(Visitor(world, "mei")) as mei:
         page = mei.read(f"/requests/{view['id']}")
     card = exact_json.dumps(draw(world.case(view), setup, Audience(locale="en", room=6000), world.clock()))
     assert "amount: 9000" in page and "amount: 9000" in card
