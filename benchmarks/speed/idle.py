@@ -32,5 +32,5 @@ def measure():
 
 
 def targets(got):
-    for name in ("outside Redis", "private Redis"):
+    for name in got:
         yield f"the idle service, {name}: MB", got[name], "at most", 250

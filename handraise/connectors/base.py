@@ -184,7 +184,7 @@ class Listens(Protocol):
     def uses_socket(self) -> bool: ...
 
     def listen(self, front: Front) -> None:
-        """Hold the platform's socket for ever. Runs in the main thread of a process of its own."""
+        """Hold the platform's socket for ever. Unless it is built in, in a process of its own."""
 
 
 @runtime_checkable

@@ -29,7 +29,7 @@ _FIRST_LINE = re.compile(
     r"(?<![A-Za-z0-9+/])(?:MII[A-Za-z0-9+/]{3}IBA(?:AK|DAN)"
     r"|MC4CAQAwBQYDK2V|MIGHAgEAMBMG|MHcCAQEE|b3BlbnNzaC1rZXktdjE)"
 )
-_HUNK = re.compile(r"@@ [-+\d, ]{1,40} @@|^\d[\d,]{0,20}c[\d,]{1,20}$", re.MULTILINE)
+_HUNK = re.compile(r"@@ [-+\d, ]{1,40} @@|^\W?\d[\d,]{0,20}c[\d,]{1,20}$", re.MULTILINE)
 _TWO_FULL_LINES = re.compile(
     r"^ *+((?:[A-Za-z0-9+/]{63,64}|[A-Za-z0-9+/]{69,70}))\s++[A-Za-z0-9+/]{63,70}\s", re.MULTILINE
 )

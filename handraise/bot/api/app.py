@@ -1,7 +1,9 @@
 """The ASGI app, and the server that runs it."""
 
 import asyncio
+import signal
 import socket
+import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
@@ -19,6 +21,7 @@ from handraise.bot.api import waits as waits
 from handraise.bot.commands.handler import Commands
 from handraise.bot.http.admission import Acceptor
 from handraise.bot.http.context import REFUSALS, Context, refuse
+from handraise.bot.http.speed import HttpProtocol
 from handraise.bot.web.mount import mount_web
 from handraise.connectors.base import Prepares
 
@@ -62,7 +65,8 @@ class Server(uvicorn.Server):
         app = create_app(commands)
         self._context: Context = app.state.context
         config = uvicorn.Config(
-            app,
+            routes.directly(app),
+            http=HttpProtocol,
             log_config=None,
             access_log=False,  # personal links are in paths
             server_header=False,
@@ -75,12 +79,20 @@ class Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup([])
+        if threading.current_thread() is threading.main_thread():
+            asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, self.shed)
         kind: Callable[..., asyncio.Protocol] = self.config.http_protocol_class
         protocol = partial(kind, self.config, self.server_state, self.lifespan.state)
         connections = self.server_state.connections
         self._acceptors = [
             Acceptor(each, self._context.room, protocol, connections) for each in sockets or []
         ]
+
+    def shed(self) -> None:
+        """Every other busy connection closes after its reply, so that a less busy process gets its next."""
+        calls = [getattr(each, "cycle", None) for each in self.server_state.connections]
+        for call in [each for each in calls if each and not each.response_started][::2]:
+            call.default_headers = [*call.default_headers, (b"connection", b"close")]
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         for acceptor in self._acceptors:

@@ -10,6 +10,9 @@ from typing import Any
 import msgspec
 from fastapi import Request, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from handraise.bot.http.context import REFUSALS, refuse
 
 Handler = Callable[[Request], Awaitable[Response]]
 
@@ -73,6 +76,27 @@ def route(
         return handler
 
     return add
+
+
+def directly(app: ASGIApp) -> ASGIApp:
+    """The app, with these routes served past its layers, which cost an agent's call a sixth of its time."""
+    by_method = {
+        each: [route for route in ROUTES if each in (route.methods or ())] for each in ("GET", "POST")
+    }
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        for each in by_method.get(scope.get("method", ""), ()):
+            if found := each.path_regex.match(scope["path"]):
+                scope["app"], scope["path_params"] = app, found.groupdict()
+                request = Request(scope, receive, send)
+                try:
+                    response = await each.endpoint(request)
+                except REFUSALS as error:
+                    response = await refuse(request, error)
+                return await response(scope, receive, send)  # type: ignore[no-any-return]
+        return await app(scope, receive, send)
+
+    return serve
 
 
 def _ref(name: str) -> dict[str, Any]:

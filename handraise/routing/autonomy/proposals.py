@@ -106,6 +106,7 @@ def _spans(run: Sequence[Case]) -> dict[str, Span] | None:
 def try_out(
     learned: LearnedRule, past: Iterable[Case], rule: Rule, settings: LearningSettings, timezone: ZoneInfo
 ) -> Trial:
+    """`past` comes oldest first."""
     alike = (
         case
         for case in past
@@ -114,7 +115,7 @@ def try_out(
         and learned.id in situations(case.agent, case.request, rule, settings).values()
     )
     trial, used = Trial(), Counter[str]()
-    for case in sorted(alike, key=lambda case: case.id):
+    for case in alike:
         counter = learned.charge(case.request, case.created_at, timezone).counter
         if not learned.covers(case.request) or used[counter] >= learned.cap:
             trial.still_asked += 1

@@ -48,7 +48,7 @@ def test_backup_while_serving_then_restore(short_world):
     archived = world.submit(screenshot=picture("red"))
     assert world.decide(archived).status_code == 200
     eventually(lambda: list(world.commands.setup.data_dir.rglob("req_*.json")), 60)
-    seal(world.config_path)
+    seal.callback(world.config_path)
     waiting = world.submit(key="waiting", checkpoint={"step": 3}, screenshot=picture("blue"))
     follow("Backup", world.folder)
     later = world.submit()
@@ -83,12 +83,12 @@ def test_the_generated_key_is_rotated_to_a_configured_one(world):
     form = {"type": "object", "properties": {"digits": {"type": "string", "writeOnly": True}}}
     request = world.start().submit(kind="input", form=form)
     assert world.decide(request, verdict="answer", values={"digits": "739184"}).status_code == 200
-    seal(world.config_path)
+    seal.callback(world.config_path)
     old, new = (world.commands.setup.data_dir / "secret.key").read_text().strip(), "new-key-" * 4
     for secret_key in ([old, new], [new, old]):
         world.configure(secret_key=secret_key)
         assert world.read(request)["decision"]["values"] == {"digits": "739184"}
-    seal(world.config_path)
+    seal.callback(world.config_path)
     world.configure(secret_key=new)
     assert world.read(request)["decision"]["withheld_fields"] == ["digits"]
     assert verify_store(world.commands.store, world.commands.setup.keyring).faults == []
