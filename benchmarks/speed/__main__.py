@@ -22,9 +22,10 @@ from benchmarks.speed import (
     wake,
 )
 from benchmarks.speed.wire import pairs_per_second
+from benchmarks.targets import report
 
 PEER = "awaithumans[server]==0.1.12"
-RELEASE = "415a286"  # 0.1.0
+RELEASE = "f24cd6b"  # the latest
 
 
 def peer(options):
@@ -109,8 +110,8 @@ def targets(got):
             )
     if "beside" in got:
         for what, part, unit, side, target in (
-            ("wake at p50", "wake", "p50", "at most", 1.15),
-            ("create and decide", "pairs", "per_second", "at least", 0.85),
+            ("wake at p50", "wake", "p50", "at most", 1),
+            ("create and decide", "pairs", "per_second", "at least", 1.5),
         ):
             ours, theirs = (got["beside"][part][name][unit] for name in ("ours", "theirs"))
             yield f"{what} / the other version's", ours / theirs, side, target
@@ -170,15 +171,11 @@ def main():
         parser.error(f"unknown part: {', '.join(unknown)}")
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65536) if most > 0 else 24576, most))
-    got, missed = {}, False
+    got = {}
     for name in options.parts or PARTS:
         got[name] = PARTS[name](options)
         print(name, json.dumps(got[name]), flush=True)
-    for what, figure, side, target in targets(got):
-        met = figure <= target if side == "at most" else figure >= target
-        missed |= not met
-        print(f"{'met   ' if met else 'MISSED'} {what}: {figure:.3g} ({side} {target})")
-    sys.exit(missed)
+    report(targets(got))
 
 
 if __name__ == "__main__":

@@ -182,6 +182,31 @@ def test_it_rides_through_an_outage_before_and_during_the_wait(world, agent):
     assert said(process) == ["approved"]
 
 
+@pytest.mark.parametrize("is_held_back", [False, True])
+def test_blocked_calls_share_one_connection_unless_a_proxy_prevents_it(world, agent, is_held_back):
+    world.start()
+    process = agent(f"""
+        const seen = {{ waits: 0, polls: 0 }};
+        const counting = new handraise.Client({{ fetch: (url, options) => {{
+            seen.waits += url.endsWith("/v1/waits");
+            seen.polls += /wait=[1-9]/.test(url);
+            if ({json.dumps(is_held_back)} && url.endsWith("/v1/waits"))
+                return new Response("", {{ status: 504 }});
+            return fetch(url, options);
+        }} }});
+        const calls = Array.from({{ length: 60 }},
+            (_, n) => counting.approve("refund", "Refund?", {{ args: {{ n }} }}));
+        const decisions = await Promise.all(calls);
+        say([decisions.every((each, n) => each.ok && each.args.n === n), seen.waits, seen.polls > 0]);
+    """)
+    eventually(lambda: len(world.call("GET", "/v1/requests?limit=100").json()["items"]) == 60)
+    if is_held_back:
+        eventually(lambda: len(world._server._context.waiters._following) == 60)
+    for request in world.call("GET", "/v1/requests?limit=100").json()["items"]:
+        world.decide(request)
+    assert said(process) == [[True, 2, True] if is_held_back else [True, 1, False]]
+
+
 def test_what_json_would_change_is_refused(world, agent):
     world.start()
     process = agent("""

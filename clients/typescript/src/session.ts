@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { invalid, refusal, Unavailable } from "./errors.js";
 import { decode, encode } from "./json.js";
 import type { Abortable } from "./types.js";
+import { retryDelay, SharedWait } from "./waits.js";
 
 export interface Settings {
   /** Default: HANDRAISE_URL, else http://127.0.0.1:8420. */
@@ -27,12 +28,19 @@ interface Call extends Abortable {
 }
 
 const FIRST_ATTEMPT_SECONDS = 10;
+const CALLS_AT_ONCE = 32;
 
 export class Session {
   readonly patience: number;
+  readonly waits = new SharedWait((path, body, signal) => {
+    const [url, options] = this.asFetch(`/v1${path}`, body);
+    return this.#fetch(url, { ...options, signal });
+  });
   readonly #url: string;
   readonly #token: string;
   readonly #fetch: typeof fetch;
+  readonly #queued: (() => void)[] = [];
+  #inFlight = 0;
   #hasAnswered = false;
 
   constructor(settings: Settings) {
@@ -53,8 +61,11 @@ export class Session {
     let giveUpAt: number | undefined;
     for (let failures = 0; ; failures++) {
       call.signal?.throwIfAborted();
+      const leave = call.wait ? undefined : await this.#turn();
       const started = performance.now();
-      const reply = await this.#attempt(path, body, call, FIRST_ATTEMPT_SECONDS * (failures + 1));
+      const reply = await this.#attempt(path, body, call, FIRST_ATTEMPT_SECONDS * (failures + 1)).finally(
+        leave,
+      );
       if (reply.text !== undefined) {
         if (reply.ok) return decode<T>(reply.text);
         throw refusal(JSON.parse(reply.text));
@@ -68,9 +79,16 @@ export class Session {
           call.key ?? undefined,
         );
       }
-      const pause = Math.min(left, 50 * 2 ** Math.min(failures, 5) * (1 + Math.random()));
+      const pause = Math.min(left, retryDelay(failures));
       await sleep(pause, undefined, { signal: call.signal }).catch(() => call.signal?.throwIfAborted());
     }
+  }
+
+  /** A burst of calls would otherwise open a connection each. */
+  async #turn(): Promise<() => void> {
+    if (this.#inFlight < CALLS_AT_ONCE) this.#inFlight++;
+    else await new Promise<void>((resolve) => this.#queued.push(resolve));
+    return () => (this.#queued.shift() ?? (() => this.#inFlight--))();
   }
 
   /** `path` is below /v1/requests, unless it starts with /v1/ itself. */

@@ -61,7 +61,17 @@ export class Ticket<A extends Args = Args> {
 
   async #follow(patience: number, signal?: AbortSignal): Promise<void> {
     const hasAnswered = await this.#answerer?.answerNext(this.#view);
-    const wait = hasAnswered ? 0 : Math.min(LONGEST_WAIT_SECONDS, Math.ceil(patience));
+    const { waits } = this.#session;
+    let wait = hasAnswered ? 0 : Math.min(LONGEST_WAIT_SECONDS, Math.ceil(patience));
+    if (wait && waits.isUsable) {
+      const started = performance.now();
+      const view = await waits.watch(this.id, this.#view.version, patience, signal);
+      if (view) {
+        this.#view = view;
+        return;
+      }
+      [wait, patience] = [0, Math.max(patience - (performance.now() - started) / 1000, 1)];
+    }
     const path = `/${this.id}?wait=${wait}&after=${this.#view.version}`;
     this.#view = await this.#session.call<View>(path, { wait, patience, key: this.key, signal });
   }

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { decode } from "./json.js";
 import type { View } from "./types.js";
 
-const PER_CALL = 1000;
+const PER_CALL = 5000;
 const ANSWER_MS = 5000;
 const SILENCE_MS = 40_000; // the service sends a line every 15 s
 const UNUSABLE_MS = 600_000;
@@ -85,7 +85,8 @@ export class SharedWait {
     this.#unsent = new Set([...ids.splice(Math.floor(Math.random() * ids.length)), ...ids]);
     try {
       const response = await this.#send("/waits", this.#takeUnsent(), connection.signal);
-      if (!response.body || !response.headers.get("content-type")?.startsWith("application/x-ndjson")) return false;
+      if (!response.body || !response.headers.get("content-type")?.startsWith("application/x-ndjson"))
+        return false;
       let begun = "";
       for await (const text of response.body.pipeThrough(new TextDecoderStream())) {
         clearTimeout(silence);
@@ -93,7 +94,7 @@ export class SharedWait {
         const lines = text.split("\n");
         lines[0] = begun + lines[0];
         begun = lines.pop() ?? "";
-        for (const line of lines) this.#take(decode<Line>(line));
+        for (const line of lines) this.#take(line);
       }
     } catch {
       // Whatever ended it, another is opened, or a read finds out why none can be.
@@ -107,9 +108,16 @@ export class SharedWait {
     return hasOpened;
   }
 
-  #take({ wait, added, id, status, body }: Line): void {
+  #take(line: string): void {
+    const { wait, added, id, status }: Line = JSON.parse(line);
     if (id !== undefined) {
-      for (const waiter of [...(this.#waiters.get(id) ?? [])]) waiter.wake(status === 200 ? body : undefined);
+      let view: View | undefined;
+      try {
+        view = status === 200 ? decode<Line>(line).body : undefined;
+      } catch {
+        // The read that follows throws the same, to this request's caller alone.
+      }
+      for (const waiter of [...(this.#waiters.get(id) ?? [])]) waiter.wake(view);
     } else if (wait || added !== undefined) {
       this.#name ??= wait;
       clearTimeout(this.#adding);
@@ -132,7 +140,8 @@ export class SharedWait {
     const after: Record<string, number> = {};
     for (const id of [...this.#unsent].slice(0, PER_CALL)) {
       this.#unsent.delete(id);
-      for (const { version } of this.#waiters.get(id) ?? []) after[id] = Math.min(version, after[id] ?? version);
+      for (const { version } of this.#waiters.get(id) ?? [])
+        after[id] = Math.min(version, after[id] ?? version);
     }
     return JSON.stringify({ after });
   }

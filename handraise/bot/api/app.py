@@ -25,6 +25,8 @@ from handraise.bot.http.speed import HttpProtocol
 from handraise.bot.web.mount import mount_web
 from handraise.connectors.base import Prepares
 
+_CLOSE = (b"connection", b"close")
+
 
 def create_app(commands: Commands) -> FastAPI:
     context = Context(commands)
@@ -92,7 +94,8 @@ class Server(uvicorn.Server):
         """Every other busy connection closes after its reply, so that a less busy process gets its next."""
         calls = [getattr(each, "cycle", None) for each in self.server_state.connections]
         for call in [each for each in calls if each and not each.response_started][::2]:
-            call.default_headers = [*call.default_headers, (b"connection", b"close")]
+            if _CLOSE not in call.default_headers:
+                call.default_headers = [*call.default_headers, _CLOSE]
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         for acceptor in self._acceptors:

@@ -9,10 +9,10 @@ import socket
 import sys
 import threading
 import time
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 # Each part imports only what it needs, so that it starts, and restarts, quickly.
 if TYPE_CHECKING:
@@ -118,7 +118,9 @@ def _run_together(commands: "Commands", stop: threading.Event, names: list[str])
     for name in (each.removeprefix("socket:") for each in names if each.startswith("socket:")):
         threading.Thread(target=_keep_socket, args=(commands, name), name=name, daemon=True).start()
     with ThreadPoolExecutor(len(runners) + 1, "part") as pool:
-        running = [pool.submit(runners[name], commands, stop) for name in names if name in runners]
+        running: list[Future[Any]] = [
+            pool.submit(runners[name], commands, stop) for name in names if name in runners
+        ]
         running.append(pool.submit(stop.wait))
         # A signal that reaches another thread is handled only once this one wakes.
         while not wait(running, 0.2, FIRST_COMPLETED).done:

@@ -1,4 +1,4 @@
-"""What must be settled before any part runs. It has a process that ends, so that the supervisor stays small."""
+"""What must be settled before any part runs. Its process then ends, which frees its memory."""
 
 import logging
 import time
