@@ -12,6 +12,7 @@ class ClockTime(Phrase):
     """In the config's time zone."""
 
     def __init__(self, at: float, setup: Setup, *, with_seconds: bool = False) -> None:
+        self.at = at
         self._time, self._with_seconds = datetime.fromtimestamp(at, setup.config.timezone), with_seconds
 
     def text(self, locale: Locale = "en") -> str:

@@ -54,13 +54,20 @@ _MOST_NAMES = 8
 def status_of(case: Case) -> Phrase:
     """One or two words for where a case stands, which its status alone may no longer say."""
     if case.undo is not None:
+        if undo_failed(case):
+            return Phrase("Undo failed")
         claim = case.claims.get("undo")
-        return Phrase("Undone") if claim and claim.result and claim.result.ok else Phrase("Undo asked")
+        return Phrase("Undone") if claim and claim.result else Phrase("Undo asked")
     if case.decision is not None and case.decision.withdrawn:
         return Phrase("Taken back") if case.decision.revocation else Phrase("Withdrawn")
     if case.grace is not None:
         return Phrase("About to go ahead")
     return Phrase("Held back") if case.withheld and not case.own_rule else STATUSES[case.status]
+
+
+def undo_failed(case: Case) -> bool:
+    claim = case.claims.get("undo")
+    return bool(claim and claim.result and not claim.result.ok)
 
 
 def is_taken_back(case: Case) -> bool:

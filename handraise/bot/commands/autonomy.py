@@ -2,7 +2,6 @@
 
 import logging
 import secrets
-from contextlib import suppress
 from decimal import Decimal
 
 import msgspec
@@ -15,7 +14,7 @@ from handraise.engine.rule import Rule
 from handraise.model.case import OWN_AGENT, Case, Revocation, Undo
 from handraise.model.request import Request
 from handraise.model.task import Task
-from handraise.routing.autonomy.answers import agreed, by_people
+from handraise.routing.autonomy.answers import agreed, by_people, regret_of
 from handraise.routing.autonomy.budget import Charge
 from handraise.routing.autonomy.calibration import Calibration
 from handraise.routing.autonomy.evaluate import CHECK, Moment, judge, learned_basis, within_limits
@@ -86,38 +85,47 @@ def observe(transaction: Transaction, setup: Setup, before: Case | None, case: C
         _calibrate(transaction, setup, case, now)
         if by_people(case):
             _learn(transaction, setup, case, now)
-    elif before is not None and before.undo is None and case.undo is not None:
-        _calibrate(transaction, setup, case, now)
-        _revoke_undone(transaction, setup, case, case.undo, now)
-    elif before and before.status != case.status and (regret := case.regret) and regret.via != "rule":
+    elif before is not None and before.regret is None and (regret := regret_of(case)):
+        _count_regret(transaction, setup, before, case, now)
         _revoke_undone(transaction, setup, case, regret, now)
-        _count_against(transaction, setup, case, now)
 
 
-def _count_against(transaction: Transaction, setup: Setup, case: Case, now: float) -> None:
-    """A yes that was taken back had been counted as agreement, or had gone ahead on that strength."""
-    agent, action, confidence = case.agent, case.request.action, case.request.confidence
-    if confidence is not None:
-        with suppress(*_UNREADABLE):
-            old = Stored(transaction, setup, now).calibration(agent, action)
-            learning.write_calibration(transaction, agent, action, old.after_answer(confidence, False))
+def _count_regret(transaction: Transaction, setup: Setup, before: Case, case: Case, now: float) -> None:
+    if (confidence := case.request.confidence) is None:
+        return
+    old = new = _calibration_of(transaction, setup, case, now)
+    if had_agreed := agreed(before):
+        new = old.after_regret(confidence)
+    elif had_agreed is None and case.undo is None:
+        new = old.after_answer(confidence, False)  # It went ahead unasked, so this is the first word on it.
+    if case.undo is not None or (had_agreed and case.basis == CHECK):
+        new = new.after_check(False, now)
+    _write_calibration(transaction, setup, case, old, new, now)
 
 
 def _calibrate(transaction: Transaction, setup: Setup, case: Case, now: float) -> None:
     confidence, verdict = case.request.confidence, agreed(case)
-    if confidence is None or (verdict is None and case.undo is None and case.basis != CHECK):
+    if confidence is None or (verdict is None and case.basis != CHECK):
         return
-    try:
-        old = Stored(transaction, setup, now).calibration(case.agent, case.request.action)
-    except _UNREADABLE:
-        old = Calibration()  # A person's answer must still land.
-    if case.undo is not None:
-        new = old.after_check(False, now)
-    elif verdict is None:
+    old = _calibration_of(transaction, setup, case, now)
+    if verdict is None:
         new = old.after_missed_check()
     else:
         new = old.after_answer(confidence, verdict)
         new = new.after_check(verdict, now) if case.basis == CHECK else new
+    _write_calibration(transaction, setup, case, old, new, now)
+
+
+def _calibration_of(transaction: Transaction, setup: Setup, case: Case, now: float) -> Calibration:
+    try:
+        return Stored(transaction, setup, now).calibration(case.agent, case.request.action)
+    except _UNREADABLE:
+        return Calibration()  # A person's answer must still land.
+
+
+def _write_calibration(
+    transaction: Transaction, setup: Setup, case: Case, old: Calibration, new: Calibration, now: float
+) -> None:
     learning.write_calibration(transaction, case.agent, case.request.action, new)
     if new.lost_at != old.lost_at:
         event = event_about(case, "autonomy_lost", now, action=case.request.action)

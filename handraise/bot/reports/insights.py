@@ -18,7 +18,7 @@ from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.model.task import Task
 from handraise.privacy.masking import one_line, shorten, without_personal, without_secrets
-from handraise.routing.autonomy.answers import by_people, plain_answer, treatment
+from handraise.routing.autonomy.answers import peoples_answer, regret_of, treatment
 from handraise.routing.autonomy.calibration import RANGES, lower_bound
 from handraise.store.learning import load_calibration
 from handraise.store.requests import archive
@@ -28,6 +28,7 @@ from handraise.store.store import Store
 from handraise.util.problem import invalid
 
 MOST_DAYS = 366
+CHANGED, REGRETTED = "approved with changes", "taken back"
 _MOST_FREQUENT = 10
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _STAMP_ANSWERS, _STAMP_SHARE, _STAMP_SECONDS = 20, 0.98, 5.0
@@ -42,9 +43,9 @@ class Period(Struct, frozen=True, kw_only=True):
     tasks: int
     questions_per_task: float | None
     tasks_ended: int
-    unattended_share: (
-        float | None
-    )  # of the tasks that ended, those that succeeded with no question and no undo
+    unattended_share: float | None  # of those, the ones that succeeded with no question and no regret
+    answers: int  # that people gave, those that they came to regret included
+    regrets: int  # yeses that a person took back or undid, a rule's and a grant's included
     median_seconds: float | None  # from asking to people's answer
     p90_seconds: float | None
 
@@ -58,7 +59,8 @@ class Frequent(Struct, frozen=True, kw_only=True):
     count: int
     answer: str | None  # the commonest
     answer_share: float | None
-    is_option: bool  # the answer is an option's label, and not a status or "approved with changes"
+    is_option: bool  # the answer is an option's label, and not a status, CHANGED or REGRETTED
+    regrets: int
 
 
 class Range(Struct, frozen=True, kw_only=True):
@@ -106,7 +108,7 @@ class _Seen(NamedTuple):
     at: float
     asked: bool
     rated: bool
-    undone: bool
+    regretted: bool
     title: str = ""
     answer: str | None = None
     is_option: bool = False
@@ -119,7 +121,7 @@ class _Run(NamedTuple):
     at: float
     status: str
     questions: int
-    undone: bool
+    regretted: bool
 
 
 def check_days(days: int) -> None:
@@ -166,29 +168,29 @@ def _seen(case: Case) -> _Seen:
         at=case.created_at,
         asked=asked,
         rated=request.confidence is not None,
-        undone=case.undo is not None,
+        regretted=regret_of(case) is not None,
         title=request.title if asked else "",
     )
-    if decision is None or not by_people(case):
+    if decision is None or (given := peoples_answer(case)) is None:
         return seen
-    labels = {each.id: each.label for each in options_of(request)}
-    edited = case.status == "approved" and plain_answer(case) is None
-    clicks = {each.person: each.at for each in case.approvals}
+    label = next((each.label for each in options_of(request) if each.id == decision.choice), None)
+    is_yes = given.status == "approved"
+    said = label or (CHANGED if is_yes and given.is_changed else given.status)
     return seen._replace(
-        answer=labels.get(decision.choice or "", "approved with changes" if edited else case.status),
-        is_option=decision.choice in labels,
-        answered_at=decision.at,
-        approved=plain_answer(case) is True if kind_of(request).permits else None,
-        clicks=tuple((person, clicks.get(person, decision.at)) for person in decision.by),
+        answer=REGRETTED if given.is_regretted else said,
+        is_option=label is not None and not given.is_regretted,
+        answered_at=given.at,
+        approved=is_yes and not given.is_changed if kind_of(request).permits else None,
+        clicks=tuple(given.clicks.items()),
     )
 
 
 def _runs(tasks: Iterable[Task], seen: Sequence[_Seen], since: float) -> list[_Run]:
     questions = Counter((each.agent, each.task) for each in seen if each.asked)
-    undone = {(each.agent, each.task) for each in seen if each.undone}
+    regretted = {(each.agent, each.task) for each in seen if each.regretted}
     runs = {
         (task.agent, task.id): _Run(
-            task.started_at, task.status, questions[task.agent, task.id], (task.agent, task.id) in undone
+            task.started_at, task.status, questions[task.agent, task.id], (task.agent, task.id) in regretted
         )
         for task in tasks
         if task.started_at >= since
@@ -213,8 +215,11 @@ def _period(start: date, seen: Sequence[_Seen], runs: Sequence[_Run]) -> Period:
         questions_per_task=_ratio(sum(run.questions for run in runs), len(runs)),
         tasks_ended=len(ended),
         unattended_share=_ratio(
-            sum(run.status == "succeeded" and not (run.questions or run.undone) for run in ended), len(ended)
+            sum(run.status == "succeeded" and not (run.questions or run.regretted) for run in ended),
+            len(ended),
         ),
+        answers=len(waits),
+        regrets=sum(each.regretted for each in seen),
         median_seconds=round(median(waits), 1) if waits else None,
         p90_seconds=round(waits[ceil(0.9 * len(waits)) - 1], 1) if waits else None,
     )
@@ -243,6 +248,7 @@ def _frequent(seen: Iterable[_Seen]) -> list[Frequent]:
                 answer=answer and _safe(answer),
                 answer_share=_ratio(times, answers.total()),
                 is_option=is_option,
+                regrets=sum(each.regretted for each in group),
             )
         )
     return found

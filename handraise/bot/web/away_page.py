@@ -28,7 +28,7 @@ def _show(visit: Visit, problem: Problem | None = None) -> Response:
         problem.status if problem else 200,
         mine=mine,
         theirs=theirs,
-        phrase=lambda absence: absence_phrase(absence, setup).text(visit.locale),
+        phrase=lambda absence: absence_phrase(absence, setup),
         typed=visit.form if problem else {},
         **({"notices": [Notice("no", refusal)]} if refusal else {}),
     )

@@ -1,8 +1,7 @@
 """Templates into responses."""
 
 import hashlib
-from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,12 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from handraise.bot.cards import wording
+from handraise.bot.web import times
 from handraise.bot.web.visit import Visit
 from handraise.privacy.masking import visible, without_secrets
 from handraise.store.coordination.stops import read_stops
 from handraise.util.diffs import is_diff
+from handraise.util.i18n import Phrase
 from handraise.util.problem import Problem
 
 STATIC = Path(__file__).with_name("static")
@@ -49,18 +50,13 @@ def _environment() -> Environment:
 def render(visit: Visit, template: str, status: int = 200, /, **values: Any) -> Response:
     router = visit.setup.router
 
-    def when(seconds: float, style: str = "exact") -> Markup:
-        """In the config's time zone, until the page's script puts it in the viewer's."""
-        moment = datetime.fromtimestamp(float(seconds), visit.setup.config.timezone)
-        return Markup('<time datetime="{}" data-style="{}">{}</time>').format(
-            moment.isoformat(timespec="seconds"), style, f"{moment:%Y-%m-%d %H:%M %Z}"
-        )
-
     shared = {
         "visit": visit,
-        "say": visit.say,
+        "say": lambda sentence, /, **given: times.said(visit, Phrase(sentence, **given)),
+        "said": partial(times.said, visit),
         "url": visit.url,
-        "when": when,
+        "when": partial(times.when, visit),
+        "day": times.day,
         "name": router.display_name,
         "names": lambda people: ", ".join(map(router.display_name, people)),
         "notices": [],

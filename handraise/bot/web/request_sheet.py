@@ -8,11 +8,11 @@ from fastapi import Response
 from msgspec.structs import replace
 
 from handraise.bot.cards import wording
-from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.facts import earlier_values, facts_of, formats_of
 from handraise.bot.cards.stages import stand_ins
 from handraise.bot.commands.learned import proposed_in
 from handraise.bot.learning.rules import learned_from
+from handraise.bot.web import times
 from handraise.bot.web.answer_form import controls_of, errors_of, refusal_text
 from handraise.bot.web.attachment import part_of
 from handraise.bot.web.visit import Notice, Visit
@@ -40,7 +40,7 @@ _COMPACT_JSON = 60
 
 def banner(visit: Visit, case: Case, person: str) -> str:
     """Where a masked case stands, in the words of its cards."""
-    return wording.banner(case, visit.setup, Audience(locale=visit.locale, room=0, person=person))
+    return wording.banner(case, visit.setup, times.reader(visit, person, "countdown"))
 
 
 def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None) -> dict[str, Any]:
@@ -56,7 +56,7 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
     typed = visit.form if problem else {}
     if typed.get("revision") != str(case.revision):
         typed = {"feedback": typed.get("feedback", "")}
-    reader = Audience(locale=visit.locale, room=0, interactive=False)
+    reader = times.reader(visit, person)
     values = {
         "case": case,
         "request": request,

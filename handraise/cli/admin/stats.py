@@ -48,6 +48,7 @@ def _row(name: object, period: "Period") -> list[object]:
         name,
         period.requests,
         period.questions,
+        period.regrets,
         period.tasks,
         None if per_task is None else f"{per_task:.2f}",
         _percent(period.unattended_share),
@@ -60,18 +61,26 @@ def _print(found: "Insights") -> None:
     days = [_row(each.start, each) for each in found.trend if each.requests or each.tasks]
     print_table(
         f"Since {found.total.start}",
-        ["Day", "Requests", "Questions", "Tasks", "Per task", "Unattended", "Median", "90%"],
+        ["Day", "Requests", "Questions", "Regrets", "Tasks", "Per task", "Unattended", "Median", "90%"],
         [*days, _row("All", found.total)],
     )
     console().print(
-        "Unattended: ended tasks that succeeded with no question or undo. Median, 90%: time to an answer.",
+        "Regrets: yeses taken back or undone. Unattended: ended tasks that succeeded with no question or"
+        " regret. Median, 90%: time to an answer.",
         style="dim",
     )
     print_table(
         "Most frequent questions",
-        ["Asked", "Agent", "Action", "Question", "Usual answer"],
+        ["Asked", "Agent", "Action", "Question", "Usual answer", "Regrets"],
         (
-            [q.count, q.agent, q.action, q.title, q.answer and f"{q.answer} ({_percent(q.answer_share)})"]
+            [
+                q.count,
+                q.agent,
+                q.action,
+                q.title,
+                q.answer and f"{q.answer} ({_percent(q.answer_share)})",
+                q.regrets,
+            ]
             for q in found.frequent
         ),
     )

@@ -1,16 +1,51 @@
 """What a closed case says about the agent. Only people's answers are evidence."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from handraise.model.case import YES, Case
+from handraise.model.case import YES, Case, Revocation, Status, Undo
 from handraise.model.kinds import kind_of
 from handraise.util import exact_json
 
 _ANSWERS = ("approved", "answered", "rejected", "returned")
 
 
+class PeoplesAnswer(NamedTuple):
+    """How people closed a case. It stays their answer, whatever is taken back later."""
+
+    status: Status  # as they gave it
+    at: float
+    clicks: dict[str, float]  # when each of them gave their part
+    is_changed: bool  # they edited or corrected what the agent proposed
+    is_regretted: bool
+
+
+def peoples_answer(case: Case) -> PeoplesAnswer | None:
+    """None where a rule, a grant, the clock or the agent closed it, and while it is open."""
+    decision, status = case.decision, case.status
+    if decision is None or not decision.by or by_grant(case):
+        return None
+    if decision.revocation is not None:
+        status = "approved" if kind_of(case.request).permits else "answered"
+    if status not in _ANSWERS:
+        return None
+    times = {each.person: each.at for each in case.approvals} if status in YES else {}
+    return PeoplesAnswer(
+        status,
+        decision.at,
+        {person: times.get(person, decision.at) for person in decision.by},
+        bool(case.editors) or is_corrected(case),
+        regret_of(case) is not None,
+    )
+
+
+def regret_of(case: Case) -> Undo | Revocation | None:
+    """A person took back or undid the yes that closed it, whoever or whatever gave that yes."""
+    return case.regret if case.regret and case.regret.via != "rule" else None
+
+
 def by_people(case: Case) -> bool:
-    return case.status in _ANSWERS and bool(case.decision and case.decision.by) and not by_grant(case)
+    """Whether it holds people's answer. Taking a yes back erases what was chosen or filled in."""
+    return case.status in _ANSWERS and peoples_answer(case) is not None
 
 
 def by_grant(case: Case) -> bool:
@@ -48,9 +83,11 @@ def is_corrected(case: Case) -> bool:
 
 
 def agreed(case: Case) -> bool | None:
-    """Whether people took what the agent proposed, unchanged. None if either side said nothing."""
-    request = case.request
+    """Whether people took what the agent proposed, unchanged, and kept to it. None if a side said nothing."""
+    request, answer = case.request, peoples_answer(case)
     proposed = kind_of(request).proposed(request)
-    if proposed is None or not by_people(case):
+    if proposed is None or answer is None:
         return None
-    return exact_json.same(plain_answer(case), proposed)
+    if answer.is_regretted:
+        return False
+    return exact_json.same(plain_answer(case), proposed) if by_people(case) else None

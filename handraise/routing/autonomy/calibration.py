@@ -32,12 +32,20 @@ class Calibration(Struct, frozen=True):
         return self.tallies[_range_of(confidence)]
 
     def after_answer(self, confidence: float, agreed: bool) -> "Calibration":
-        index = _range_of(confidence)
-        answers, failures = self.tallies[index].answers + 1, self.tallies[index].failures + (not agreed)
+        old = self.tally(confidence)
+        answers, failures = old.answers + 1, old.failures + (not agreed)
         if answers > _MOST_ANSWERS:
             answers, failures = answers // 2, (failures + 1) // 2
-        tallies = (*self.tallies[:index], Tally(answers, min(failures, answers)))
-        return replace(self, tallies=tallies + self.tallies[index + 1 :])
+        return self._with(confidence, Tally(answers, min(failures, answers)))
+
+    def after_regret(self, confidence: float) -> "Calibration":
+        """An answer that was counted as agreement becomes a failure, and is still one answer."""
+        old = self.tally(confidence)
+        return self._with(confidence, Tally(max(old.answers, old.failures + 1), old.failures + 1))
+
+    def _with(self, confidence: float, tally: Tally) -> "Calibration":
+        index = _range_of(confidence)
+        return replace(self, tallies=(*self.tallies[:index], tally, *self.tallies[index + 1 :]))
 
     def after_check(self, passed: bool, now: float) -> "Calibration":
         checks = (*self.checks, passed)[-RECENT_CHECKS:]

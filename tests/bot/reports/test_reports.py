@@ -106,3 +106,25 @@ def test_insights_count_only_what_people_were_asked_and_each_question_by_itself(
         ("Refund order #?", 2),
         ("Refund twice?", 1),
     ]
+
+
+@pytest.mark.parametrize("verb", ["revoke", "undo"])
+def test_a_regretted_yes_is_one_answer_and_no_agreement(office, verb):
+    def regret(case):
+        office.commands.apply(case.id, Act(Actor("ada", "web", signed_in=True), verb))
+
+    office.wait(DAY - office.commands.clock() % DAY)
+    for seconds in (10, 30, 60, 300, 600):
+        case = office.ask(confidence=0.9, undo_for=600)
+        office.wait(seconds)
+        office.answer(case)
+    regret(case)
+    office.rule(autonomy="notify")
+    regret(office.ask(action="tip", task="alone", undo_for=600))
+    office.task("alone", status="succeeded")
+    found = json.loads(office.command("stats", "--json"))
+    total, (question,), (span,) = found["total"], found["frequent"], found["calibration"][0]["ranges"]
+    assert (total["answers"], total["regrets"], total["unattended_share"]) == (5, 2, 0)
+    assert total["median_seconds"] == pytest.approx(60, abs=9)
+    assert (question["answer"], question["answer_share"], question["regrets"]) == ("approved", 0.8, 1)
+    assert (span["answers"], span["agreed_share"]) == (5, 0.8)

@@ -3,7 +3,7 @@
 from fastapi import Response
 
 from handraise.bot.learning.rules import list_learned, revoke
-from handraise.bot.reports.insights import insights
+from handraise.bot.reports.insights import CHANGED, REGRETTED, insights
 from handraise.bot.web.admin.charts import bar_chart
 from handraise.bot.web.answer_form import whole_number
 from handraise.bot.web.pages import Pages
@@ -16,10 +16,6 @@ pages = Pages()
 
 def _number(value: float | None) -> str:
     return "—" if value is None else f"{round(value, 2):,g}"
-
-
-def _brief(value: float) -> str:
-    return f"{round(value, 1 if value < 10 else None):g}"
 
 
 def _share(value: float | None) -> str:
@@ -54,6 +50,10 @@ def insights_page(visit: Visit) -> Response:
         found=found,
         charts=charts,
         rules=list_learned(visit.commands.store, visit.setup, visit.caller, visit.now, visit.locale),
+        answer_words={
+            CHANGED: visit.say("Approved with changes"),
+            REGRETTED: visit.say("Taken back or undone"),
+        },
         number=_number,
         share=_share,
         duration=duration,

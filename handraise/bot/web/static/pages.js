@@ -1,35 +1,9 @@
-// Every page works without its scripts, which talk to each other by events. This one adds local times,
-// dialogs and keys.
+// Every page works without its scripts, which talk to each other by events. This one adds dialogs and keys.
 
 const one = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 document.documentElement.classList.add("js");
 
-// Times, in the viewer's zone and by the bot's clock.
-
-const language = document.documentElement.lang;
-const locale = navigator.languages.find((each) => each.startsWith(language.slice(0, 2))) ?? language;
-const exact = new Intl.DateTimeFormat(locale, { dateStyle: "medium", timeStyle: "short" });
-const full = new Intl.DateTimeFormat(locale, { dateStyle: "full", timeStyle: "long" });
-const relative = new Intl.RelativeTimeFormat(locale, { numeric: "auto", style: "short" });
-const skew = document.body.dataset.now * 1000 - Date.now();
-
-function ago(moment) {
-  const seconds = (moment - Date.now() - skew) / 1000;
-  const [unit, size] = [["day", 86400], ["hour", 3600], ["minute", 60]].find(([, size]) => Math.abs(seconds) >= size) ?? [];
-  if (unit) return relative.format(Math.trunc(seconds / size), unit);
-  return relative.format(seconds > 5 ? Math.round(seconds) : 0, "second");
-}
-
-function showTimes() {
-  for (const time of all("time")) {
-    const moment = new Date(time.dateTime);
-    time.textContent = time.dataset.style === "relative" ? ago(moment) : exact.format(moment);
-    time.title = full.format(moment);
-  }
-}
-
-document.addEventListener("updated", showTimes);
 document.addEventListener("change", ({ target }) => target.matches("[data-submits]") && target.form.submit());
 
 // A double click would lose the race against itself, and a press with no network would leave the page.
@@ -101,8 +75,6 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
-showTimes();
 one("#tabs")?.scrollTo((one("#tabs [aria-current]")?.offsetLeft ?? 0) - innerWidth / 2, 0);
-setInterval(showTimes, 30000);
 // What a press came to must be in view, wherever the browser has scrolled the page to.
 if (one("#notices") && !one("[autofocus][aria-invalid]")) addEventListener("pageshow", () => scrollTo(0, 0), { once: true });
