@@ -15,6 +15,9 @@ settings.load_profile("seeded")
 for name in list(os.environ):
     if name.lower().endswith("_proxy") or name.startswith(("HANDRAISE_", "SLACK_", "FEISHU_", "DINGTALK_")):
         del os.environ[name]
+    elif name.startswith("OTEL_") or name == "TRACEPARENT":
+        del os.environ[name]
+os.environ["HANDRAISE_ENROLLMENT"] = os.path.join(os.devnull, "none")
 
 
 @pytest.fixture

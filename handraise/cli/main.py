@@ -23,6 +23,8 @@ COMMANDS: dict[str, str] = {
     "ask": "agent.ask",
     "run": "agent.run",
     "hook": "agent.hook",
+    "enroll": "agent.enroll",
+    "tokens": "people.tokens",
     "list": "people.requests:list_requests",
     "show": "people.requests",
     "decide": "people.requests",
@@ -43,6 +45,8 @@ COMMANDS: dict[str, str] = {
 IN_CLIENT = dict.fromkeys(
     ["ask", "run", "hook", "list", "show", "decide", "cancel", "grants", "away", "back"], ""
 ) | {
+    "enroll": "",
+    "tokens": "",
     "gateway": "mcp",
     "mcp": "mcp",
     "overlay": "desktop",

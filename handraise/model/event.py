@@ -14,6 +14,7 @@ EventType = Literal[
     "withdrawn", "claimed", "result", "undo_asked", "task_started", "task_ended", "task_stopped",
     "taken_back", "revoked", "approval_voided", "note", "grace_began", "granted", "grant_ended", "commented",
     "signed_in", "signed_out", "sign_in_link", "sign_in_link_failed", "exported",
+    "enrolled", "enrollment_ended", "people_changed", "table_changed", "on_call_changed",
     "rule_learned", "rule_revoked", "autonomy_lost",
     "config_changed", "stop_set", "stop_lifted", "screenshots_expired", "seal_asked", "redis_rewound",
     "voided", "masked", "objected", "instruction_removed",

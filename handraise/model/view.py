@@ -177,3 +177,18 @@ class AbsenceView(Struct, frozen=True):
     person: str
     until: datetime | None  # None: they are not away
     deputy: str | None
+
+
+class TokenView(Struct, frozen=True):
+    """An enrolled agent's token, without the token itself."""
+
+    id: str
+    agent: str
+    person: str
+    created_at: datetime
+    expires_at: datetime
+    last_used_at: datetime | None  # to the minute
+
+
+class TokenPage(Struct, frozen=True):
+    items: list[TokenView]

@@ -17,6 +17,8 @@ Operation = Literal[
     "redeem",
 ]  # fmt: skip
 
+DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"  # RFC 8628
+
 
 class Envelope(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """The `call` field of an intake entry. Its `body` field holds what the HTTP body would."""

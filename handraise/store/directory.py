@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from handraise.routing.people.roster import Roster
 from handraise.routing.people.table_file import TableFile
+from handraise.store import enrollments
 from handraise.store.redis.transaction import Transaction
 from handraise.store.store import Store
 from handraise.util import exact_json
@@ -24,7 +25,7 @@ _known: WeakValueDictionary[str, TableFile] = WeakValueDictionary()
 
 
 def roster_version(store: Store) -> str:
-    return str(store.redis.mget(_ROSTER_VERSION, _AWAY))
+    return str(store.redis.mget(_ROSTER_VERSION, _AWAY, enrollments.VERSION))
 
 
 def read_roster(store: Store, *, whole: bool = True) -> Roster:
@@ -39,7 +40,10 @@ def read_roster(store: Store, *, whole: bool = True) -> Roster:
         _known.update(found)
         # A sheet goes when the roster stops naming it, so a missing one means a newer roster.
         if len(found) == len(sheets) or store.redis.get(_ROSTER) == stored:
-            return replace(roster, sheets=found, away=exact_json.decode(away or "{}", dict[str, float]))
+            absences = exact_json.decode(away or "{}", dict[str, float])
+            return replace(
+                roster, sheets=found, away=absences, enrollments=enrollments.read_enrollments(store)
+            )
 
 
 def _digests(roster: Roster) -> set[str]:

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from handraise.agent_runtime.errors import invalid
 from handraise.agent_runtime.protocol.background import Background
+from handraise.agent_runtime.protocol.enrolled import or_enrolled
 from handraise.agent_runtime.protocol.status_line import StatusLine
 from handraise.agent_runtime.transports.base import Transport
 from handraise.privacy.categories import checked_kinds
@@ -130,7 +131,10 @@ class Session:
 
 def locate(url: str | None, token: str | None, agent: str | None) -> tuple[str, Callable[[], Transport]]:
     """The service's address as it may be printed, and how to connect to it."""
-    url = (url or os.environ.get("HANDRAISE_URL") or DEFAULT_URL).strip()
+    url, token = or_enrolled(
+        url or os.environ.get("HANDRAISE_URL"), token or os.environ.get("HANDRAISE_TOKEN")
+    )
+    url = (url or DEFAULT_URL).strip()
     try:
         parts = urlsplit(url)
         if parts.scheme in _SENTINEL_SCHEMES:
@@ -145,8 +149,7 @@ def locate(url: str | None, token: str | None, agent: str | None) -> tuple[str, 
         )
     address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
     if parts.scheme in ("http", "https"):
-        token = (token or os.environ.get("HANDRAISE_TOKEN", "")).strip()
-        return address, partial(_over_http, address, token)
+        return address, partial(_over_http, address, (token or "").strip())
     agent = agent or unquote(parts.username or "")
     if not agent:
         raise invalid("Name the agent: as the user in redis://AGENT:PASSWORD@HOST:6379, or with agent=.")
@@ -158,7 +161,7 @@ def _over_http(url: str, token: str) -> Transport:
 
     # Not checked earlier, so that a module with a client and its gates can be imported anywhere.
     if not (token and token.isascii() and token.isprintable()):
-        raise invalid("Set HANDRAISE_TOKEN (or token=) to this agent's token from handraise.yaml.")
+        raise invalid("Set HANDRAISE_TOKEN (or token=) to this agent's token, or run `handraise enroll`.")
     return HttpTransport(url, token)
 
 

@@ -12,8 +12,8 @@ from importlib.metadata import version
 import uvicorn
 from fastapi import FastAPI
 
+from handraise.bot.api import enrollment, metrics, platforms, routes
 from handraise.bot.api import grants as grants
-from handraise.bot.api import metrics, platforms, routes
 from handraise.bot.api import people as people
 from handraise.bot.api import receipts as receipts
 from handraise.bot.api import requests as requests  # its routes add themselves to the table
@@ -50,6 +50,7 @@ def create_app(commands: Commands) -> FastAPI:
     app.router.routes[:0] = routes.ROUTES
     app.include_router(platforms.router)
     app.include_router(metrics.router)
+    app.include_router(enrollment.router)
     mount_web(app)
     plain_document = app.openapi
 

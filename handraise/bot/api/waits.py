@@ -135,7 +135,10 @@ class _SharedWait(StreamingResponse):
 
     async def _lines(self) -> AsyncIterator[bytes]:
         context, caller = self._context, Caller("agent", self._agent)
-        while not context.waiters.draining and context.commands.setup.caller(self._token) == caller:
+        while (
+            not context.waiters.draining
+            and context.commands.setup.caller(self._token, context.commands.clock()) == caller
+        ):
             if self._unsent:
                 lines, self._unsent = self._unsent, []
                 yield b"".join(exact_json.encode(each) + b"\n" for each in lines)

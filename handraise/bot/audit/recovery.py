@@ -29,7 +29,7 @@ from handraise.model.case import (
 from handraise.model.event import Event
 from handraise.model.form import form_fields
 from handraise.privacy.masking import HIDDEN
-from handraise.store import learning
+from handraise.store import enrollments, learning
 from handraise.store.audit import rollback_marker
 from handraise.store.coordination import stops
 from handraise.store.redis.transaction import Transaction
@@ -67,6 +67,10 @@ def replay(commands: Commands, events: Iterable[Event]) -> None:
             commands.store.transact(partial(_replay_on_case, commands, event.request, event))
         elif event.type in ("stop_set", "stop_lifted") and event.agent != stops.ALL:
             commands.store.transact(partial(_replay_stop, event))
+        elif event.type == "enrollment_ended":
+            commands.store.transact(
+                partial(enrollments.drop_enrollment, enrollment_id=event.detail["enrollment"])
+            )
         elif event.type == "rule_revoked":
             commands.store.transact(partial(learning.forget_rule, rule_id=event.detail["learned"]))
 

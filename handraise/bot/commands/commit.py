@@ -68,6 +68,8 @@ def write_change(
 
 def _push(transaction: Transaction, setup: Setup, case: Case, now: float) -> str | None:
     """Tell the agent through its stream. Returns the view, if it could be told that much."""
+    if setup.enrolled_by(case.agent):  # It has only HTTP, and nothing would trim its stream.
+        return None if setup.config.redis_replicas else exact_json.dumps(agent_view(case, setup, now))
     # This arrives before a replica has confirmed the commit, so with replicas it only says to read again.
     if setup.config.redis_replicas:
         pubsub.push(

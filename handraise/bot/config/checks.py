@@ -43,6 +43,10 @@ def check_everyone(config: Config, staff: MergedPeople) -> Iterator[Fault]:
             yield from unknown(("schedules", name, "rotation", "people", index), member, "person", people)
         for index, override in enumerate(schedule.overrides):
             yield from unknown(("schedules", name, "overrides", index), override.person, "person", people)
+    roles = {name.casefold() for name in config.roles}
+    for index, role in enumerate(config.enrollment.roles if config.enrollment else []):
+        if role.casefold() not in roles:
+            yield from unknown(("enrollment", "roles", index), role, "role", config.roles)
     links: list[tuple[Place, str | None]] = [
         (("people", name, key), getattr(person, key))
         for name, person in people.items()

@@ -13,6 +13,7 @@ from handraise.engine.rule import Duration, Names, Retention, Rule, Settings
 from handraise.privacy.categories import Kind
 from handraise.routing.autonomy.settings import LearningSettings
 from handraise.routing.oncall.schedule import Schedule
+from handraise.routing.people.enrollment import EnrollmentSettings
 from handraise.routing.people.person import Person, Role, Tokens
 from handraise.routing.people.sources import PeopleSource, Table
 from handraise.store.blobs.files import StorageSettings
@@ -84,6 +85,7 @@ class Config(Settings):
     redaction: Annotated[Redaction, _Empty] = Redaction()
     agents: Annotated[dict[str, Annotated[Agent, _Empty]], _Empty] = {}
     services: Annotated[dict[str, Service], _Empty] = {}
+    enrollment: EnrollmentSettings | None = None
     people: Annotated[dict[str, Annotated[Person, _Empty]], _Empty] = {}
     people_from: list[PeopleSource] = []
     tables: Annotated[dict[str, Table], _Empty] = {}

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from handraise.bot.config.reader import Loaded, load_config
+from handraise.bot.directory.last_uses import LastUses
 from handraise.bot.directory.setup import Setup
 from handraise.routing.people.roster import Roster
 from handraise.store.blobs import open_files
@@ -19,7 +20,7 @@ from handraise.store.redis.connection import StoreError
 from handraise.store.redis.private_server import private_url
 from handraise.store.store import Store
 
-_LOOK_EVERY = 0.25
+LOOK_EVERY = 0.25
 # The first half of a file can be a valid config, and a laxer one.
 _SETTLE_SECONDS = 1.0
 _RETRY_SECONDS = 1.0
@@ -46,7 +47,7 @@ class Current:
         self._restart_only = handover.restart_only if handover else _restart_only(loaded)
         self._roster_version, self._lock = "", threading.Lock()
         self._file_lock, self._roster_lock = threading.Lock(), threading.Lock()
-        self._roster = Roster()
+        self._roster, self.last_uses = Roster(), LastUses()
         # Reading it never waits, so an event loop may.
         self.setup = self._set_up(loaded, self._roster)
         config, data_dir = self.setup.config, self.setup.data_dir
@@ -109,6 +110,7 @@ class Current:
                 with self._lock:
                     self.setup = self._set_up(self.setup.loaded, roster)
                     self._roster, self._roster_version = roster, version
+            self.last_uses.save(self.store)
 
     def _set_up(self, loaded: Loaded, roster: Roster) -> Setup:
         loaded = replace(loaded, config=loaded.config.model_copy(update=self._restart_only))
@@ -140,7 +142,7 @@ def _stamp(config_path: Path) -> object:
 
 
 def _keep_looking(look: "weakref.WeakMethod[Callable[[], None]]", closed: threading.Event) -> None:
-    while not closed.wait(_LOOK_EVERY) and (method := look()):
+    while not closed.wait(LOOK_EVERY) and (method := look()):
         try:
             method()
         except Exception:

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import time
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import islice
@@ -13,6 +14,7 @@ from handraise.bot.config.model import Config
 from handraise.bot.config.reader import Loaded
 from handraise.connectors.base import Connector
 from handraise.model.receipt import receipt_text
+from handraise.routing.people.enrollment import TOKEN_PREFIX, Enrollment
 from handraise.routing.people.roster import Roster
 from handraise.util.i18n import Locale
 from handraise.util.problem import invalid
@@ -44,6 +46,8 @@ class Setup:
         for table in loaded.config.tables.values():
             if sheet := roster.sheet(table.source_id):
                 sheet.row("")  # builds its index here, and not during the first request
+        self._enrollments = {each.digest: each for each in roster.enrollments}
+        self._may_enroll: tuple[float, frozenset[str]] = -1, frozenset()
         self.data_dir = data_dir
         self.public_url = loaded.config.public_url or self._local_url()
 
@@ -79,7 +83,7 @@ class Setup:
     def requester_of(self, agent: str, said: str | None) -> str | None:
         """The key of the person for whom this agent acts. One that is tied to a person has no say."""
         known = self.config.agents.get(agent)
-        if (name := known.requester if known and known.requester else said) is None:
+        if (name := (known.requester if known else self.enrolled_by(agent)) or said) is None:
             return None
         if (person := self.router.person_named(name)) is None:
             self.router.require_read(self.config.people_from)
@@ -87,7 +91,36 @@ class Setup:
             raise invalid(f"The requester {name!r} is not among the config's people; {hint}")
         return person
 
-    def caller(self, token: str) -> Caller | None:
+    def enrolled_by(self, agent: str) -> str | None:
+        """Whose agent has this name. It goes by the name alone, so it still holds as a token ends."""
+        is_enrolled = self.config.enrollment is not None and agent not in self.config.agents
+        return (agent.rpartition("@")[0] or None) if is_enrolled else None
+
+    @cached_property
+    def enrolled_agents(self) -> frozenset[str]:
+        return frozenset(each.agent for each in self._enrollments.values())
+
+    def may_enroll(self, now: float) -> frozenset[str]:
+        """The people who may have enrolled agents. A directory's group ages, so it is read each minute."""
+        if self._may_enroll[0] != now // 60:
+            roles = self.config.enrollment.roles if self.config.enrollment else []
+            known = [each for each in roles if self.router.staff.role(each) is not None]
+            self._may_enroll = now // 60, frozenset(self.router.people(known, now))
+        return self._may_enroll[1]
+
+    def enrollment(self, token: str, now: float) -> Enrollment | None:
+        """That of this token, while it holds."""
+        is_one = token.startswith(TOKEN_PREFIX)
+        found = self._enrollments.get(hashlib.sha256(token.encode()).hexdigest()) if is_one else None
+        if found is None or now >= found.expires_at or found.agent in self.config.agents:
+            return None
+        if (person := self.router.person_named(found.person)) is None:
+            self.router.require_read(self.config.people_from)
+        return found if person in self.may_enroll(now) else None
+
+    def caller(self, token: str, now: float | None = None) -> Caller | None:
+        if enrolled := self.enrollment(token, now or time.time()):
+            return Caller("agent", enrolled.agent)
         # Looking up a digest leaks nothing of the token through timing.
         caller = self._callers.get(hashlib.sha256(token.encode()).digest())
         if caller and caller.kind == "agent":

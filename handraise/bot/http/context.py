@@ -14,6 +14,7 @@ from handraise.bot.directory.setup import Caller
 from handraise.bot.http.admission import Capacity
 from handraise.bot.http.speed import Pool
 from handraise.bot.http.waiters import Waiters
+from handraise.routing.people.enrollment import TOKEN_PREFIX
 from handraise.store.redis.connection import StoreError
 from handraise.util import exact_json
 from handraise.util.problem import Problem, invalid, too_large
@@ -66,7 +67,18 @@ def bearer(request: Request) -> str:
 
 
 def caller_of(request: Request) -> Caller:
-    caller = context_of(request).commands.setup.caller(bearer(request))
+    commands, token = context_of(request).commands, bearer(request)
+    if enrolled := commands.setup.enrollment(token, now := commands.clock()):
+        commands.current.last_uses.note(enrolled.id, now)
+        return Caller("agent", enrolled.agent)
+    caller = commands.setup.caller(token, now)
+    if caller is None and token.startswith(TOKEN_PREFIX):
+        raise Problem(
+            401,
+            "unauthorized",
+            "This machine's token has expired or was revoked, or its person may no longer enrol agents."
+            " Run `handraise enroll` again; for a hook, `handraise hook install`.",
+        )
     if caller is None:
         if context_of(request).commands.setup.service_with(bearer(request)):
             raise Problem(403, "forbidden", "A service's token only redeems receipts.")

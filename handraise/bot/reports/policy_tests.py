@@ -90,8 +90,9 @@ def read_samples(path: Path, setup: Setup) -> list[tuple[Sample, Request]]:
 def _faults(sample: Sample, setup: Setup) -> Iterator[str]:
     if not sample.expect.model_fields_set:
         yield "expect: this expects nothing; give `rule`, `outcome` or `asked`"
-    if sample.agent is not None and setup.config.agents and sample.agent not in setup.config.agents:
-        yield f"agent: unknown agent {sample.agent!r}; {nearest(sample.agent, setup.config.agents)}"
+    agent, known = sample.agent, setup.config.agents
+    if agent is not None and known and agent not in known and not setup.enrolled_by(agent):
+        yield f"agent: unknown agent {agent!r}; {nearest(agent, known)}"
 
 
 def run_samples(setup: Setup, samples: list[tuple[Sample, Request]], now: float) -> Verdicts:

@@ -12,6 +12,7 @@ from handraise.bot.commands import timers
 from handraise.bot.commands.alerts import report_sources
 from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.roster import refresh_roster
+from handraise.bot.enrollment.tokens import tend_tokens
 from handraise.bot.learning.proposals import propose_rules
 from handraise.store.delivery import outbox
 from handraise.store.health import rewrite_log_once
@@ -61,6 +62,7 @@ PERIODIC_JOBS: list[tuple[PeriodicJob, float]] = [
     (timers.release_withheld, 0.5),
     (report_sources, 1),
     (propose_rules, 5),
+    (tend_tokens, 2),
     (rewrite_log, 1),
     (_chain_events, 0.5),
     (audit.seal_events, 5),

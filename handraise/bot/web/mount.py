@@ -5,7 +5,7 @@ from fastapi.staticfiles import StaticFiles
 
 from handraise.bot.web import away_page, bulk, grants, inbox, link_page, live, request_page, tasks
 from handraise.bot.web.admin import failures, insights_page, operations
-from handraise.bot.web.auth import sign_in
+from handraise.bot.web.auth import enrollment, sign_in
 from handraise.bot.web.rendering import STATIC
 from handraise.bot.web.search.history import History
 
@@ -20,6 +20,7 @@ def mount_web(app: FastAPI) -> None:
         grants,
         link_page,
         sign_in,
+        enrollment,
         operations,
         failures,
         insights_page,

@@ -87,7 +87,7 @@ def explain(
     loaded = load_config(config, needs_secrets=False)
     setup = Setup(loaded, Roster(), loaded.data_dir) if loaded.unset else Commands.open(config).setup
     agent = agent or next(iter(setup.config.agents), "agent")
-    if setup.config.agents and agent not in setup.config.agents:
+    if setup.config.agents and agent not in setup.config.agents and not setup.enrolled_by(agent):
         fail(f"--agent: unknown agent {agent!r}; {nearest(agent, setup.config.agents)}", 2)
     try:
         moment = time.time() if at is None else in_zone(read_moment(at), setup.config.timezone).timestamp()

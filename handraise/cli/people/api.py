@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import httpx
 
-from handraise.model.view import AbsenceView, GrantPage, Page, RequestView
+from handraise.model.view import AbsenceView, GrantPage, Page, RequestView, TokenPage, TokenView
 from handraise.privacy.masking import visible
 from handraise.util import exact_json
 from handraise.util.proxies import proxied
@@ -46,6 +46,12 @@ class Api:
         path, query = f"/grants/{quote(grant_id, safe='')}/uses", {"cursor": cursor} if cursor else {}
         return exact_json.decode(self._call("GET", path, params=query), Page)
 
+    def tokens(self) -> TokenPage:
+        return exact_json.decode(self._call("GET", "/tokens"), TokenPage)
+
+    def revoke_token(self, token_id: str) -> TokenView:
+        return exact_json.decode(self._call("DELETE", f"/tokens/{quote(token_id, safe='')}"), TokenView)
+
     def set_away(self, person: str, until: str | None) -> AbsenceView:
         path = f"/people/{quote(person, safe='')}/away"
         body = self._call("DELETE", path) if until is None else self._call("PUT", path, json={"until": until})
@@ -67,7 +73,7 @@ class Api:
             ) from None
         kind = response.headers.get("content-type", "")
         if kind.startswith("application/problem+json"):
-            if response.status_code == 401:  # the API's own advice is about a header
+            if response.status_code == 401 and "Bearer" in response.text:  # advice about a header
                 raise ApiError("That token is unknown. Use the `token` of your entry in the config.")
             raise ApiError(visible(response.json()["detail"]))
         if not response.is_success or not kind.startswith(("application/json", "image/png")):

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from handraise.routing.people.enrollment import Enrollment
 from handraise.routing.people.table_file import TableFile
 
 
@@ -35,9 +36,10 @@ class Roster(Struct, frozen=True):
     groups: dict[str, Source] = {}  # by "connector:group"
     deactivated: dict[str, Source] = {}  # by connector
     listings: dict[str, Source] = {}  # `people_from` and `tables`, by the digest of their settings
-    # These two are stored apart: one is large, and the other is written by people.
+    # These are stored apart: they are large, or written by people.
     sheets: dict[str, TableFile] = {}  # by digest
     away: dict[str, float] = {}  # person -> until
+    enrollments: list[Enrollment] = []
 
     def sheet(self, source_id: str) -> TableFile | None:
         return self.sheets.get(self.listings.get(source_id, Source()).sheet)

@@ -23,10 +23,10 @@ return 0
 """
 
 
-def within_limit(store: Store, name: str, most: int, seconds: int, now: float) -> bool:
-    """Count one."""
+def within_limit(store: Store, name: str, most: int, seconds: int, now: float, count: int = 1) -> bool:
+    """Count one, or with `count` 0 only look."""
     key, pipeline = f"handraise:limit:{name}:{int(now // seconds)}", store.redis.pipeline()
-    pipeline.incr(key)
+    pipeline.incr(key, count)
     pipeline.expire(key, seconds, nx=True)
     return bool(pipeline.execute()[0] <= most)
 

@@ -69,7 +69,12 @@ def operations(visit: Visit) -> Response:
 
 
 def _agent(visit: Visit, name: str) -> str:
-    if name not in (ALL, *visit.setup.config.agents, *read_stops(visit.commands.store)):
+    if name not in (
+        ALL,
+        *visit.setup.config.agents,
+        *visit.setup.enrolled_agents,
+        *read_stops(visit.commands.store),
+    ):
         raise invalid(visit.say("There is no such agent."))
     return name
 

@@ -1,0 +1,1 @@
+"""People enrol their own agents."""
