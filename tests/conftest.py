@@ -12,10 +12,9 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # Nothing in a test may reach beyond loopback, or pick up a developer's own settings.
+_OURS = ("HANDRAISE_", "SLACK_", "FEISHU_", "DINGTALK_", "OTEL_", "TRACEPARENT")
 for name in list(os.environ):
-    if name.lower().endswith("_proxy") or name.startswith(("HANDRAISE_", "SLACK_", "FEISHU_", "DINGTALK_")):
-        del os.environ[name]
-    elif name.startswith("OTEL_") or name == "TRACEPARENT":
+    if name.lower().endswith("_proxy") or name.startswith(_OURS):
         del os.environ[name]
 os.environ["HANDRAISE_ENROLLMENT"] = os.path.join(os.devnull, "none")
 

@@ -181,6 +181,17 @@ class Thresholds(Settings):
     high: Share = 0.95
 
 
+def name_in(file: str, name: str) -> str:
+    """An included rule's full name. Budgets, grants and open requests go by it, so each file has its own."""
+    return f"{file}#{name}"
+
+
+def split_name(name: str) -> tuple[str | None, str]:
+    """The file that a rule comes from, if it was included, and its name there."""
+    found = re.fullmatch(r"([^#]+\.ya?ml)#(.+)", name, re.DOTALL) if "#" in name else None
+    return (found[1], found[2]) if found else (None, name)
+
+
 class Rule(Settings):
     name: Annotated[str, Field(min_length=1)]
     when: _When = None

@@ -11,6 +11,7 @@ from handraise.engine.approvers.eligibility import waiting_for
 from handraise.engine.approvers.progress import chain_of
 from handraise.engine.notes import notes_of
 from handraise.engine.policy import Policy
+from handraise.engine.rule import split_name
 from handraise.model.case import Case, Instruction
 from handraise.model.task import Task, TaskStep
 from handraise.model.view import (
@@ -86,7 +87,8 @@ def _view(case: Case, site: Site, now: float) -> RequestView:
         url=site.request_url(case.id),
         agent=case.agent,
         key=case.request.key,
-        rule=case.rule,
+        rule=split_name(case.rule)[1],
+        rule_file=split_name(case.rule)[0],
         request=case.request,
         args=case.args,
         screenshot_url=f"{site.public_url}/v1/requests/{case.id}/screenshot" if case.screenshot else None,

@@ -126,6 +126,7 @@ class RequestView(Struct, frozen=True, kw_only=True):
     agent: str
     key: str | None
     rule: str
+    rule_file: str | None = None  # the included file that has it
     request: Request  # as first asked, without its screenshot and checkpoint
     args: dict[str, Any]  # those of this revision
     screenshot_url: str | None

@@ -4,19 +4,20 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from itertools import chain
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from handraise.engine.rule import Lookup, Rule
+from handraise.engine.rule import Lookup, Rule, split_name
 from handraise.model.case import Case
 from handraise.model.request import LOST_HYPHENS, Request
 from handraise.routing.cel.condition import Condition, Facts, Unjudgeable, sent
-from handraise.routing.cel.implication import ALWAYS
+from handraise.routing.cel.implication import ALWAYS, Both, Shape
 from handraise.routing.cel.index import RuleIndex
 from handraise.routing.cel.partial import truth_of
 from handraise.routing.cel.rewrite import PEOPLE
+from handraise.routing.cel.scope import Scope
 from handraise.routing.oncall.schedule import Schedule
 from handraise.routing.people.merge import MergedPeople, staff_of
 from handraise.routing.people.person import Person
@@ -42,6 +43,7 @@ class Router:
     roster: Roster = field(default_factory=Roster)
     timezone: ZoneInfo = field(default_factory=lambda: ZoneInfo("UTC"))
     max_age: float = 7 * 86400
+    scopes: Mapping[str, Scope] = field(default_factory=dict)  # by included file
     connectors: Sequence[str] = ()
     personal_connectors: Sequence[str] = ()
     fallback_connector: str | None = None
@@ -70,7 +72,25 @@ class Router:
 
     @cached_property
     def _rule_index(self) -> RuleIndex:
-        return RuleIndex([each.shape if each else ALWAYS for each in self._conditions])
+        return RuleIndex(self.shapes)
+
+    @cached_property
+    def shapes(self) -> list[Shape]:
+        """Of each rule's condition, within its file's actions."""
+        own = [each.shape if each else ALWAYS for each in self._conditions]
+        return [
+            shape if scope is None else scope.shape if shape == ALWAYS else Both("&&", (scope.shape, shape))
+            for shape, scope in zip(own, self._scope_of, strict=True)
+        ]
+
+    @cached_property
+    def _scope_of(self) -> list[Scope | None]:
+        return [self.scopes.get(split_name(rule.name)[0] or "") for rule in self.rules]
+
+    def _candidates(self, variables: dict[str, Any]) -> list[int]:
+        """The index may keep too many, and a file's rule must never so much as look at another's action."""
+        found, scopes = self._rule_index.candidates(variables), self._scope_of
+        return [n for n in found if (scope := scopes[n]) is None or scope.covers(variables["action"])]
 
     @cached_property
     def _deactivated(self) -> frozenset[str]:
@@ -79,29 +99,38 @@ class Router:
 
     def candidates(self, action: str) -> list[int]:
         """The positions of the rules that this action could meet."""
-        return self._rule_index.candidates({"action": action})
+        return self._candidates({"action": action})
 
     def spelled(self, request: Request) -> str:
         """Its action as the rules spell it, where its agent has turned each - into _."""
         action = request.action
-        for word in self._hyphenated if request.signals.get(LOST_HYPHENS) is True else ():
-            action = action.replace(word.replace("-", "_"), word)
+        for scope, words in self._hyphenated if request.signals.get(LOST_HYPHENS) is True else ():
+            spelled = reduce(lambda text, word: text.replace(word.replace("-", "_"), word), words, action)
+            if scope is None or (scope.covers(action) and scope.covers(spelled)):
+                action = spelled
         return action
 
     @cached_property
-    def _hyphenated(self) -> list[str]:
-        sources = (rule.when for rule in self.rules if rule.when and "action" in rule.when)
-        words = {word for each in sources for word in re.findall(r"[\w-]+", each)}
-        # A rule that was written for the agent's own spelling keeps it.
-        lost = (each for each in words if re.match(r"\w+-", each) and each.replace("-", "_") not in words)
-        return sorted(lost, key=lambda each: (-len(each), each))
+    def _hyphenated(self) -> list[tuple[Scope | None, list[str]]]:
+        """The config's own words first, and then each included file's."""
+        sources: dict[str | None, list[str]] = {None: [each.condition for each in self.scopes.values()]}
+        for rule in self.rules:
+            if rule.when and "action" in rule.when:
+                sources.setdefault(split_name(rule.name)[0], []).append(rule.when)
+        return [(self.scopes.get(file or ""), _with_hyphens(each)) for file, each in sources.items()]
 
     def match(self, agent: str, request: Request, args: Mapping[str, Any], at: float) -> Rule:
-        numbers = self._rule_index.candidates(sent(agent, request, args))
+        numbers = self._candidates(sent(agent, request, args))
         candidates = [(self.rules[n], self._conditions[n]) for n in numbers]
         now, conditions = datetime.fromtimestamp(at, self.timezone), [each for _, each in candidates if each]
         facts = Facts(agent, request, args, now, self._row, conditions)
-        for rule, condition in candidates:
+        for number, (rule, condition) in zip(numbers, candidates, strict=True):
+            if (scope := self._scope_of[number]) and scope.is_unreadable:
+                detail = Phrase(
+                    "The rules for this action, in {file}, cannot be read. `handraise check` says why.",
+                    file=str(split_name(rule.name)[0]),
+                )
+                raise Problem(422, "rule_error", detail, rule=rule.name)
             if condition is None or self._judged(rule, facts.satisfy, condition):
                 return rule
         detail = Phrase(
@@ -124,7 +153,7 @@ class Router:
             except Unjudgeable:
                 return None
 
-        for number in self._rule_index.candidates({"agent": agent, "action": request.action}):
+        for number in self._candidates({"agent": agent, "action": request.action}):
             condition, denies = self._conditions[number], self.rules[number].autonomy == "deny"
             holds = truth_of(condition.tokens, test) if condition else True
             if holds or (holds is None and not denies):
@@ -280,6 +309,13 @@ class Router:
         }
         theirs = {name for name in set().union(*names.values()) if person in self._expand(name, now)}
         return [rule for rule, named in names.items() if named & theirs]
+
+
+def _with_hyphens(conditions: Sequence[str]) -> list[str]:
+    words = {word for each in conditions for word in re.findall(r"[\w-]+", each)}
+    # A rule that was written for the agent's own spelling keeps it.
+    lost = (each for each in words if re.match(r"\w+-", each) and each.replace("-", "_") not in words)
+    return sorted(lost, key=lambda each: (-len(each), each))
 
 
 def _fresh(source: Source | None, now: float, lasts: float) -> Source:

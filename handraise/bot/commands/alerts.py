@@ -10,7 +10,7 @@ from handraise.engine.rule import Rule, Step
 from handraise.model.case import OWN_AGENT
 from handraise.model.request import Request
 from handraise.util import exact_json
-from handraise.util.i18n import translate
+from handraise.util.i18n import Phrase
 from handraise.util.problem import Problem
 
 _DAY = 86400
@@ -34,12 +34,20 @@ def report_sources(commands: Commands) -> None:
         if each.failing_since and each.problems
     ]
     faults += [("people_from", each, now // _DAY, 0) for each in setup.router.staff.clashes[:1]]
+    broken = {each.file: each for each in setup.loaded.includes if each.errors}
+    faults += [(file, "\n".join(each.errors[:5]), now // _DAY, 0) for file, each in broken.items()]
     notices = {f"source-{exact_json.digest(each)[:32]}": each for each in faults}
     for key in notices.keys() - _told.get(commands, set()):
         title, problem, *_ = notices[key]
+        if title not in broken:
+            heading = Phrase("A source of approvers needs attention: {source}", source=title)
+        elif broken[title].data:
+            heading = Phrase("{file} is broken, so its last good rules stay in force", file=title)
+        else:
+            heading = Phrase("{file} is broken, so its actions are refused", file=title)
         notice = Request(
             "handraise.source",
-            translate(setup.config.locale, "A source of approvers needs attention: {source}", source=title),
+            heading.text(setup.config.locale),
             kind="notify",
             reasoning=problem,
             key=key,  # so that several hosts send one

@@ -2,25 +2,23 @@
 
 import hashlib
 import os
-import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from dotenv import dotenv_values
 from pydantic import ValidationError
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap, CommentedSeq
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.scalarbool import ScalarBoolean
+from ruamel.yaml.comments import CommentedMap
 
 from handraise.bot.config.checks import cross_check
-from handraise.bot.config.faults import ConfigError, Fault, Place, faults_of
+from handraise.bot.config.faults import ConfigError, Fault, faults_of
+from handraise.bot.config.includes import Included, read_includes, take_includes
 from handraise.bot.config.keyring import check_stored_root
 from handraise.bot.config.model import Config
 from handraise.bot.config.unset import do_without, is_about_unset
-from handraise.bot.config.yaml_lint import lint_yaml
+from handraise.bot.config.yaml_file import expand, located, parse_yaml
 from handraise.connectors.base import Connector, Finds
 from handraise.connectors.registry import connector_class, connector_types
 from handraise.routing.people.roster import Roster
@@ -28,9 +26,7 @@ from handraise.routing.router import Router
 from handraise.util.files import TEXT_ENCODING
 from handraise.util.spelling import nearest
 
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _MOST_BYTES = 8 * 1024 * 1024
-_QUOTING = "A value that starts with a sign, or holds `: `, needs quotes."
 
 
 @dataclass(frozen=True)
@@ -43,10 +39,33 @@ class Loaded:
     config: Config
     connectors: Mapping[str, Connector]
     unset: Sequence[str] = ()  # variables that it was read without, so that it cannot serve
+    includes: Sequence[Included] = ()
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(b"".join([self.data, *(each.data for each in self.includes)])).hexdigest()
 
     @property
-    def digest(self) -> str:
-        return hashlib.sha256(self.data).hexdigest()
+    def include_errors(self) -> list[str]:
+        return [line for each in self.includes for line in each.errors]
+
+    def located(self, path: Path, faults: Sequence[Fault]) -> list[str]:
+        """Each in its own file. `path` is the config's, as it should be printed."""
+        files, origins = {"": (path, self.data)}, []
+        files |= {each.file: (path.parent / each.file, each.data) for each in self.includes}
+        by_position = {each.position: each for each in self.includes}
+        for position in range(len(self.config.rules) + len(self.includes)):
+            each = by_position.get(position)
+            own = [(each.file, number) for number in range(len(each.rules))] if each and each.data else None
+            origins += [("", position)] if own is None else own
+        by_file = defaultdict[str, list[Fault]](list)
+        for fault in faults:
+            file, place = "", fault.place
+            if len(place) > 1 and place[0] == "rules":
+                file, number = origins[int(place[1])]
+                place = ("rules", number, *place[2:])
+            by_file[file].append(Fault(place, fault.message))
+        return [line for file, found in by_file.items() for line in located(*files[file], found)]
 
     @property
     def data_dir(self) -> Path:
@@ -56,6 +75,7 @@ class Loaded:
         config, traits = self.config, {name: each.traits for name, each in self.connectors.items()}
         return Router(
             rules=config.rules,
+            scopes={each.file: each.scope for each in self.includes},
             persons=config.people,
             roles=config.roles,
             schedules=config.schedules,
@@ -78,38 +98,34 @@ def load_config(
     dotenv: Mapping[str, str | None] | None = None,
     *,
     needs_secrets: bool = True,
+    copies: Mapping[str, bytes] = {},
 ) -> Loaded:
-    """With `data` and `dotenv`, as if the file and its .env held those."""
+    """With `data` and `dotenv`, as if the file and its .env held those.
+
+    `copies` are the last good ones of the included files. With `data`, they are read in place of the files.
+    """
+    is_given = data is not None
     try:
         if data is None and path.stat().st_size > _MOST_BYTES:
             raise ConfigError(f"{path}: a config may be 8 MB; is this the right file?")
         data = path.read_bytes() if data is None else data
-        for line, message in lint_yaml(data):
-            raise ConfigError(f"{path}:{line}: {message}")
-        tree = YAML().load(data)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}. Run `handraise init`, or pass --config.") from None
-    except MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        # What would follow is part of a value, and so perhaps of a password.
-        cause = re.split(r" with value|(?<=undefined alias)|(?<=tag handle)", error.problem or "")[0]
-        raise ConfigError(f"{path}:{line}: this is not valid YAML: {cause}. {_QUOTING}") from None
-    except (YAMLError, ValueError) as error:
-        cause = str(error).splitlines()[0]
-        raise ConfigError(f"{path}: this cannot be read ({cause}). Save it as UTF-8 YAML.") from None
-    if not isinstance(tree, CommentedMap):
+    if not isinstance(tree := parse_yaml(path, data), CommentedMap):
         raise ConfigError(f"{path}:1: expected keys such as `people:` and `rules:`; see `handraise init`")
 
     def refuse(faults: Iterable[Fault]) -> None:
-        if lines := dict.fromkeys(f"{path}:{_locate(tree, each.place)}: {each.message}" for each in faults):
+        if lines := located(path, data, list(faults)):
             raise ConfigError("\n".join(lines))
 
     faults: list[Fault] = []
     dotenv = _dotenv(path.parent / ".env") if dotenv is None else dotenv
-    plain = _expand(tree, (), {**dotenv, **os.environ}, faults)
+    plain = expand(tree, (), {**dotenv, **os.environ}, faults)
     unset = [] if needs_secrets else do_without(plain, faults)
     refuse(each for each in faults if each not in unset)
     faults.clear()
+    includes = take_includes(plain, faults)
+    refuse(faults)
     try:
         config = Config.model_validate(plain)
     except ValidationError as error:
@@ -118,7 +134,8 @@ def load_config(
     refuse(each for each in faults if not is_about_unset(each, unset))
     refuse(cross_check(config, connectors))
     names = sorted({each.message.partition(" ")[0] for each in unset})
-    loaded = Loaded(path.resolve(), data, dotenv, config, connectors, names)
+    config, included = read_includes(path, config, connectors, includes, copies, from_disk=not is_given)
+    loaded = Loaded(path.resolve(), data, dotenv, config, connectors, names, included)
     if not config.secret_key:
         try:
             check_stored_root(loaded.data_dir)
@@ -134,28 +151,6 @@ def _dotenv(path: Path) -> Mapping[str, str | None]:
         raise ConfigError(
             f"{path}: this cannot be read ({type(error).__name__}). Save it as UTF-8."
         ) from None
-
-
-def _expand(node: Any, place: Place, variables: Mapping[str, str | None], faults: list[Fault]) -> Any:
-    """Plain values, with ${NAME} filled in. This follows parsing, so a value cannot add keys."""
-    if isinstance(node, dict):
-        return {key: _expand(value, (*place, key), variables, faults) for key, value in node.items()}
-    if isinstance(node, list):
-        return [_expand(value, (*place, index), variables, faults) for index, value in enumerate(node)]
-    if isinstance(node, ScalarBoolean):
-        return bool(node)
-    if not isinstance(node, str):
-        return node
-
-    def value_of(found: re.Match[str]) -> str:
-        value = variables.get(found[1]) or found[2]
-        if value is None:
-            faults.append(
-                Fault(place, f"{found[1]} is not set; export it, or put it in .env beside this file")
-            )
-        return value or ""
-
-    return _VARIABLE.sub(value_of, str(node))
 
 
 def _connectors(config: Config, faults: list[Fault]) -> dict[str, Connector]:
@@ -174,24 +169,3 @@ def _connectors(config: Config, faults: list[Fault]) -> dict[str, Connector]:
             # Enough to check the rules against, where only a secret is missing.
             connectors[name] = kind.__new__(kind)
     return connectors
-
-
-def located(path: Path, data: bytes, faults: Sequence[Fault]) -> list[str]:
-    tree = YAML().load(data) if faults else None
-    return list(dict.fromkeys(f"{path}:{_locate(tree, each.place)}: {each.message}" for each in faults))
-
-
-def _locate(node: Any, place: Place) -> str:
-    """The line and dotted path of the deepest part of `place` that the file has."""
-    line, path = 0, ""
-    for part in place:
-        if isinstance(node, CommentedMap) and part in (node.lc.data or {}):
-            line, path = node.lc.key(part)[0], f"{path}.{part}"
-        elif isinstance(node, CommentedSeq) and isinstance(part, int) and part < len(node):
-            line, path = node.lc.item(part)[0], f"{path}[{part}]"
-        elif str(part).startswith("("):  # which of several forms a value has
-            continue
-        else:
-            break
-        node = node[part]
-    return f"{line + 1}: {path[1:]}" if path else "1"

@@ -35,6 +35,7 @@ class Handover(NamedTuple):
     data: bytes
     dotenv: Mapping[str, str | None]
     restart_only: dict[str, Any]
+    copies: Mapping[str, bytes]
 
 
 class Current:
@@ -43,7 +44,8 @@ class Current:
         self._path = config_path
         self._seen, self._read_at = _stamp(config_path), time.monotonic() + _SETTLE_SECONDS
         self._is_read = handover is None
-        loaded = load_config(config_path, *(handover[:2] if handover else ()))
+        given = handover[:2] if handover else ()
+        loaded = load_config(config_path, *given, copies=handover.copies if handover else {})
         self._restart_only = handover.restart_only if handover else _restart_only(loaded)
         self._roster_version, self._lock = "", threading.Lock()
         self._file_lock, self._roster_lock = threading.Lock(), threading.Lock()
@@ -62,12 +64,18 @@ class Current:
 
     def handover(self) -> Handover:
         loaded = self.setup.loaded
-        return Handover(loaded.data, loaded.dotenv, self._restart_only)
+        return Handover(loaded.data, loaded.dotenv, self._restart_only, self._copies())
+
+    def _copies(self) -> dict[str, bytes]:
+        return {each.file: each.data for each in self.setup.loaded.includes if each.data}
+
+    def _stamp(self) -> object:
+        return _stamp(self._path, *(each.file for each in self.setup.loaded.includes))
 
     def reload(self) -> None:
         """At once: whoever asks for it has finished writing."""
         with self._file_lock:
-            self._read_file(_stamp(self._path))
+            self._read_file(self._stamp())
         self.look_at_roster()
 
     def close(self) -> None:
@@ -75,7 +83,7 @@ class Current:
 
     def _look_at_file(self) -> None:
         with self._file_lock:
-            if (stamp := _stamp(self._path)) != self._seen:
+            if (stamp := self._stamp()) != self._seen:
                 self._seen, self._is_read = stamp, False
                 self._read_at = time.monotonic() + _SETTLE_SECONDS
             elif not self._is_read and time.monotonic() >= self._read_at:
@@ -84,8 +92,8 @@ class Current:
     def _read_file(self, stamp: object) -> None:
         started = time.monotonic()
         try:
-            loaded = load_config(self._path)
-            if _stamp(self._path) != stamp:
+            loaded = load_config(self._path, copies=self._copies())
+            if self._stamp() != stamp:
                 return
             with self._lock:
                 self.setup = self._set_up(loaded, self._roster)
@@ -97,6 +105,8 @@ class Current:
             self.error, self._is_read = str(error), False
             return
         self.error, self._seen, self._is_read = None, stamp, True
+        if errors := loaded.include_errors:
+            log.error("An included file was not reloaded:\n%s", "\n".join(errors))
         if waiting := [
             name for name, new in _restart_only(loaded).items() if new != self._restart_only[name]
         ]:
@@ -132,9 +142,9 @@ def _restart_only(loaded: Loaded) -> dict[str, Any]:
     return {name: getattr(loaded.config, name) for name in _RESTART_ONLY} | worked_out
 
 
-def _stamp(config_path: Path) -> object:
+def _stamp(config_path: Path, *included: str) -> object:
     stamps = []
-    for path in (config_path, config_path.parent / ".env"):
+    for path in (config_path, *(config_path.parent / each for each in (".env", *included))):
         with suppress(OSError):
             status = path.stat()
             stamps.append((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino))

@@ -12,6 +12,7 @@ from handraise.bot.config.reader import Loaded
 from handraise.bot.config.rule_checks import expressions
 from handraise.bot.directory.fetching import Unreadable, fetch
 from handraise.connectors.base import Lists, Member
+from handraise.engine.rule import split_name
 from handraise.routing.cel.rewrite import PEOPLE
 from handraise.routing.people.merge import LEFT, read_people, require_manager_column
 from handraise.routing.people.person import NAME
@@ -48,7 +49,9 @@ def read_listing(loaded: Loaded, source: TableFileSource) -> TableFile:
 
 
 def _asks_managers(loaded: Loaded) -> bool:
-    sources = (source for rule in loaded.config.rules for _, source in expressions(rule, ()))
+    # An included file must not be able to make everyone's list of people count as broken.
+    own = (rule for rule in loaded.config.rules if split_name(rule.name)[0] is None)
+    sources = (source for rule in own for _, source in expressions(rule, ()))
     return any((PEOPLE, "manager") in compiled(each).rewritten.columns for each in sources)
 
 

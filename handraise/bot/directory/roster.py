@@ -208,14 +208,15 @@ def listing_states(setup: Setup) -> dict[str, Source]:
 
 
 def all_states(setup: Setup) -> dict[str, Source]:
-    """Of every list, table, group, directory and calendar, by title."""
+    """Of every list, table, group, directory, calendar and broken included file, by title."""
     roster = setup.router.roster
     calendars = {
         name: roster.schedules[each.source_id]
         for name, each in setup.config.schedules.items()
         if each.source_id in roster.schedules
     }
-    return listing_states(setup) | roster.groups | roster.deactivated | calendars
+    files = {each.file: Source(problems=each.errors) for each in setup.loaded.includes if each.errors}
+    return files | listing_states(setup) | roster.groups | roster.deactivated | calendars
 
 
 def refresh_roster(store: Store, setup: Setup, now: float, *, force: bool = False) -> None:

@@ -12,12 +12,13 @@ from handraise.bot.reports.forecast import Asked, StageForecast, forecast, stage
 from handraise.connectors.base import DeliveryError
 from handraise.engine.approvers.quorum import named
 from handraise.engine.approvers.stages import default_timeout
-from handraise.engine.rule import Rule
+from handraise.engine.rule import Rule, split_name
 from handraise.model.kinds import kind_of
 from handraise.model.request import Request
 from handraise.model.view import moment
 from handraise.routing.oncall.calendar import BrokenCalendar
 from handraise.routing.people.roster import Roster
+from handraise.util.problem import Problem
 
 
 class Passed(Struct, frozen=True):
@@ -30,6 +31,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     at: str
     passed: list[Passed]  # the rules before it, whose `when` is false
     rule: str
+    file: str | None  # the included one that has the rule
     when: str | None
     autonomy: str
     approvals: int | dict[str, int]  # these two are of the first stage
@@ -44,7 +46,11 @@ def explain(loaded: Loaded, roster: Roster, agent: str, request: Request, at: fl
     groups = {name: replace(source, read_at=at) for name, source in roster.groups.items()}
     roster, notes = with_files(loaded, replace(roster, groups=groups), at)
     setup = Setup(loaded, roster, loaded.data_dir)
-    result = forecast(setup, agent, request, at)
+    notes += loaded.include_errors
+    try:
+        result = forecast(setup, agent, request, at)
+    except Problem as problem:  # A file that cannot be read is the likely cause.
+        raise Problem(problem.status, problem.code, "\n".join([*notes, str(problem)])) from None
     case, rule, schedules = result.case, result.rule, dict(roster.schedules)
     for name in dict.fromkeys(name for step in rule.every_step for name in step.names):
         if (schedule := loaded.config.schedules.get(name)) is None or schedule.rotation is not None:
@@ -72,8 +78,10 @@ def explain(loaded: Loaded, roster: Roster, agent: str, request: Request, at: fl
         passed=[
             Passed(each.name, each.when or "", number in near)
             for number, each in enumerate(loaded.config.rules[: loaded.config.rules.index(rule)])
+            if number in near or split_name(each.name)[0] in (None, split_name(rule.name)[0])
         ],
-        rule=rule.name,
+        rule=split_name(rule.name)[1],
+        file=split_name(rule.name)[0],
         when=rule.when,
         autonomy=rule.autonomy,
         approvals=stages[0].approvals if stages else rule.approvals,

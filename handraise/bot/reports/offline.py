@@ -9,13 +9,14 @@ from msgspec.structs import replace
 
 from handraise.bot.config.checks import check_everyone
 from handraise.bot.config.faults import ConfigError, Fault
-from handraise.bot.config.reader import Loaded, load_config, located
+from handraise.bot.config.reader import Loaded, load_config
 from handraise.bot.config.rule_checks import expressions
 from handraise.bot.directory.fetching import Unreadable
 from handraise.bot.directory.listings import sources_of, with_files
 from handraise.bot.directory.roster import is_remote, read_schedule
 from handraise.bot.directory.setup import Setup
-from handraise.routing.cel.implication import ALWAYS
+from handraise.engine.rule import split_name
+from handraise.routing.cel.implication import reads_arguments_first
 from handraise.routing.cel.index import shadows
 from handraise.routing.cel.rewrite import PEOPLE
 from handraise.routing.oncall.calendar import BrokenCalendar
@@ -41,7 +42,9 @@ def open_offline(
     unread = [each.title for each in sources_of(loaded) if each.file is None]
     unread += [member for members in config.roles.values() for member in members if ":" in member]
     unread += [f"schedule {name}" for name, each in config.schedules.items() if is_remote(each)]
-    return Offline(Setup(loaded, roster, loaded.data_dir), errors, list(dict.fromkeys(unread)))
+    return Offline(
+        Setup(loaded, roster, loaded.data_dir), loaded.include_errors + errors, list(dict.fromkeys(unread))
+    )
 
 
 def _with_stand_ins(loaded: Loaded, people: Sequence[Path], tables: Mapping[str, Path]) -> Loaded:
@@ -83,14 +86,29 @@ def policy_faults(path: Path, setup: Setup) -> list[str]:
     if setup.config.people_from and has_everyone:
         faults += check_everyone(setup.config, setup.router.staff)
         faults += [Fault(("people_from",), each) for each in setup.router.staff.problems[:20]]
-    return located(path, setup.loaded.data, faults)
+    return setup.loaded.located(path, faults)
+
+
+def policy_warnings(path: Path, setup: Setup) -> list[str]:
+    """What is allowed, and is seldom meant."""
+    rules, scopes, found = setup.config.rules, setup.router.scopes, []
+    for number, rule in enumerate(rules):
+        scope = scopes.get(split_name(rule.name)[0] or "")
+        has_one_action = scope is not None and len(scope.actions) == 1 and "*" not in scope.actions[0]
+        if rule.when and not has_one_action and reads_arguments_first(compiled(rule.when).shape):
+            message = (
+                f"{rule.name!r} reads an argument without first testing the action, so it can match or refuse"
+                ' other actions; begin it with action == "…" &&'
+            )
+            found.append(Fault(("rules", number, "when"), message))
+    return setup.loaded.located(path, found)
 
 
 def _shadowed(setup: Setup) -> Iterator[Fault]:
     rules = setup.config.rules
-    for number, first in shadows(
-        [compiled(each.when).shape if each.when else ALWAYS for each in rules]
-    ).items():
+    for number, first in shadows(setup.router.shapes).items():
+        if any(rules[first] in each.rules for each in setup.loaded.includes if not each.data):
+            continue  # it only stands in for a broken file
         yield Fault(
             ("rules", number),
             f"{rules[number].name!r} is never reached: {rules[first].name!r} comes first and shadows it,"

@@ -13,7 +13,7 @@ from handraise.bot.config.faults import ConfigError, faults_of
 from handraise.bot.directory.setup import Setup
 from handraise.bot.reports.forecast import forecast, stages_ahead
 from handraise.bot.reports.offline import with_calendars
-from handraise.engine.rule import Names, Settings
+from handraise.engine.rule import Names, Settings, split_name
 from handraise.model.request import Request
 from handraise.routing.oncall.schedule import Moment, in_zone
 from handraise.util import exact_json
@@ -126,9 +126,10 @@ def _run(setup: Setup, sample: Sample, request: Request, at: float) -> tuple[str
             asked = [stage.first for stage in stages_ahead(router, result.case, result.rule)]
         elif outcome == "notify":
             asked = [result.case.asked]
+    meant = rule if rule and expect.rule == split_name(rule)[1] else expect.rule
     differences = [
         f"{key}: expected {wanted}, got {got or 'none'}"
-        for key, wanted, got in (("rule", expect.rule, rule), ("outcome", expect.outcome, outcome))
+        for key, wanted, got in (("rule", meant, rule), ("outcome", expect.outcome, outcome))
         if wanted not in (None, got)
     ]
     if expect.asked is not None:
@@ -138,6 +139,8 @@ def _run(setup: Setup, sample: Sample, request: Request, at: float) -> tuple[str
     # A refusal can name the expected rule, and must not pass for a match.
     if cause and (differences or expect.outcome is None):
         differences.append(f"refused: {cause}")
+    if differences and rule and split_name(rule)[0] and rule not in "".join(differences):
+        differences.append(f"by the rule {rule}")
     return rule, differences
 
 

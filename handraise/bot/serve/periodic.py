@@ -11,6 +11,7 @@ from handraise.bot.audit import retention
 from handraise.bot.commands import timers
 from handraise.bot.commands.alerts import report_sources
 from handraise.bot.commands.handler import Commands
+from handraise.bot.config.includes import keep_copies
 from handraise.bot.directory.roster import refresh_roster
 from handraise.bot.enrollment.tokens import tend_tokens
 from handraise.bot.learning.proposals import propose_rules
@@ -47,6 +48,10 @@ def _follow_clock(commands: Commands) -> None:
     _last_time[commands] = now
 
 
+def _keep_includes(commands: Commands) -> None:
+    keep_copies(commands.setup.data_dir, commands.setup.loaded.includes)
+
+
 def read_directories(commands: Commands) -> None:
     refresh_roster(commands.store, commands.setup, commands.clock())
 
@@ -61,6 +66,7 @@ PERIODIC_JOBS: list[tuple[PeriodicJob, float]] = [
     (timers.recheck, 1),
     (timers.release_withheld, 0.5),
     (report_sources, 1),
+    (_keep_includes, 2),
     (propose_rules, 5),
     (tend_tokens, 2),
     (rewrite_log, 1),

@@ -15,7 +15,7 @@ from handraise.cli.common import config_option, console, json_option, print_json
 def check(config: Path, as_json: bool) -> None:
     """Check the config and the files that it names, without secrets or the network."""
     from handraise.bot.config.faults import ConfigError
-    from handraise.bot.reports.offline import open_offline, policy_faults, with_calendars
+    from handraise.bot.reports.offline import open_offline, policy_faults, policy_warnings, with_calendars
     from handraise.privacy.masking import visible
 
     notes: list[str] = []
@@ -30,6 +30,7 @@ def check(config: Path, as_json: bool) -> None:
         }
         errors += [f"{config}: {each}" for each in with_calendars(setup, time.time())[1]]
         errors += policy_faults(config, setup)
+        notes += policy_warnings(config, setup)
         if setup.loaded.unset:
             notes.append(f"Not set here, and `handraise serve` needs them: {', '.join(setup.loaded.unset)}")
         gone = [
@@ -50,5 +51,5 @@ def check(config: Path, as_json: bool) -> None:
             f"{config} is valid ({', '.join(f'{name}: {count}' for name, count in counts.items())})"
         )
         for note in notes:
-            console().print(note, style="yellow")
+            console().print(visible(note), style="yellow")
     sys.exit(bool(errors))

@@ -103,7 +103,9 @@ def _replay(config: Path, draft: Path, days: int, as_json: bool) -> None:
     from handraise.bot.reports.replay import replay
     from handraise.cli.admin.replay_report import print_replay
 
-    print_replay(replay(open_commands(config).store, load_config(draft), time.time(), days), as_json)
+    if errors := (loaded := load_config(draft)).include_errors:
+        fail("\n".join(errors))
+    print_replay(replay(open_commands(config).store, loaded, time.time(), days), as_json)
 
 
 _MOST_PASSED = 5
@@ -137,7 +139,7 @@ def _print(result: "Explanation") -> None:
             f"Skipped the rule {each.rule}: {shorten(each.when, 70, placeholder=' …')} is false", style="dim"
         )
     why = f"{shorten(result.when, 200, placeholder=' …')} is true" if result.when else "it has no condition"
-    out.print(f"Rule {result.rule}: {why}", style="bold")
+    out.print(f"Rule {result.rule}{f' in {result.file}' if result.file else ''}: {why}", style="bold")
     out.print(f"Autonomy {result.autonomy}: {_MEANINGS[result.autonomy]}")
     for position, stage in enumerate(result.stages, 1):
         if stage.name:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
-from handraise.routing.cel.lexer import Tokens, closing, pattern_of, split, text_of
+from handraise.routing.cel.lexer import Tokens, closing, is_field, pattern_of, split, text_of, tokens_of
 
 
 class Test(NamedTuple):
@@ -68,6 +68,30 @@ def _literal(tokens: Tokens) -> str | Decimal | None:
     if re.fullmatch(r"-?\d+(\.\d+)?", text := "".join(tokens)):
         return Decimal(text)
     return text_of(text) if len(tokens) == 1 else None
+
+
+def reads_arguments_first(shape: Shape) -> bool:
+    """Whether, judged from the left, it can come to `args` before it has narrowed the action."""
+    if isinstance(shape, Test):
+        return _first_read(shape) == "args"
+    for part in shape.parts:
+        if reads_arguments_first(part):
+            return True
+        if shape.joint == "&&" and _narrows_action(part):
+            break
+    return False
+
+
+def _first_read(test: Test) -> str | None:
+    tokens = tokens_of(test.subject)
+    names = (each for n, each in enumerate(tokens) if each in ("action", "args") and not is_field(tokens, n))
+    return next(names, None)
+
+
+def _narrows_action(shape: Shape) -> bool:
+    if isinstance(shape, Test):
+        return _first_read(shape) == "action" and shape.relation != "!="
+    return (any if shape.joint == "&&" else all)(map(_narrows_action, shape.parts))
 
 
 def implies(narrow: Shape, wide: Shape) -> bool:

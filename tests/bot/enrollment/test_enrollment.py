@@ -73,7 +73,7 @@ def test_a_person_enrols_a_machine_which_then_acts_for_them(world, monkeypatch):
         redis = world.redis.client()
         assert not [
             key
-            for key in redis.keys()
+            for key in redis.scan_iter()
             if token.encode() in (redis.execute_command("DUMP", key, NEVER_DECODE=1) or b"")
         ]
         assert redis.keys("*replies*") == []
