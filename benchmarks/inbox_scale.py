@@ -7,7 +7,6 @@ same noise. Their history is copies of one request that was really approved, all
 """
 
 import argparse
-import sys
 import time
 from collections import defaultdict
 from contextlib import ExitStack, closing
@@ -16,6 +15,7 @@ from statistics import median
 from msgspec.structs import replace
 
 from benchmarks.speed.service import serving
+from benchmarks.targets import report
 from handraise.store.redis import keys
 from handraise.store.redis.transaction import Transaction
 from handraise.store.requests.cases import write_case
@@ -35,7 +35,8 @@ def fill(world, count):
     for start in range(1, count, BATCH):
         transaction, pipeline = Transaction(redis), redis.pipeline()
         for number in range(start, min(start + BATCH, count)):
-            copy = replace(case, id=f"req_{int(case.created_at * 1e6) - number:013x}{number:010x}")
+            name = f"req_{int(case.created_at * 1e6) - number:013x}{number:010x}"
+            copy = replace(case, id=name, decision=replace(case.decision, at=case.decision.at - number / 100))
             write_case(transaction, None, copy)
             transaction.write("RPUSH", keys.timeline(copy.id), *timeline)
         for write in transaction.writes:
@@ -89,7 +90,7 @@ def main():
     medians = {name: (median(few), median(many)) for name, (few, many) in times.items()}
     for name, (few, many) in medians.items():
         print(f"{name:<28}{few:>9.1f} ms{many:>9.1f} ms   {many / few:.2f}")
-    sys.exit(any(many / few > TARGET for few, many in medians.values()))
+    report((f"{name}, many over few", many / few, "at most", TARGET) for name, (few, many) in medians.items())
 
 
 if __name__ == "__main__":

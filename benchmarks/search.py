@@ -7,7 +7,6 @@ copies of one request that was really approved, each with an order and an amount
 """
 
 import argparse
-import sys
 import time
 from contextlib import closing
 from statistics import median
@@ -15,6 +14,7 @@ from statistics import median
 from msgspec.structs import replace
 
 from benchmarks.speed.service import serving
+from benchmarks.targets import report
 from handraise.model.case import FORMAT
 from handraise.store.requests import archive
 from handraise.store.requests.cases import write_case
@@ -64,9 +64,9 @@ def main():
             started = time.perf_counter()
             while "only a part" in mei.read("/", view="closed", q="none"):
                 time.sleep(2)
-            size = (world.commands.setup.data_dir / "search-v1.sqlite").stat().st_size
+            size = (world.commands.setup.data_dir / "search-v2.sqlite").stat().st_size
             print(f"Read once in {time.perf_counter() - started:.0f} s, into {size / 1e6:.0f} MB")
-            medians = []
+            targets = []
             for name, (query, expected) in searches.items():
                 times = []
                 for _ in range(options.rounds):
@@ -74,9 +74,8 @@ def main():
                     response = mei.get("/", params={"view": "closed", "q": query})
                     times.append((time.perf_counter() - started) * 1000)
                     assert expected in words(response) and "only a part" not in response.text, name
-                medians.append(median(times))
-                print(f"{name:<24}median {medians[-1]:>5.0f} ms, worst {max(times):>5.0f} ms")
-    sys.exit(max(medians) > TARGET_MS)
+                targets.append((f"{name}, median ms", median(times), "at most", TARGET_MS))
+    report(targets)
 
 
 if __name__ == "__main__":

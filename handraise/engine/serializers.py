@@ -31,6 +31,7 @@ from handraise.model.view import (
     moment,
 )
 from handraise.privacy.cases import masked
+from handraise.privacy.glance import without_arguments, without_background
 from handraise.util import exact_json
 
 _STRANDED = (
@@ -75,6 +76,15 @@ def webhook_view(case: Case, site: Site, now: float) -> RequestView:
 
 def person_view(case: Case, site: Site, now: float) -> RequestView:
     return _view(masked(case), site, now)
+
+
+def brief_view(case: Case, site: Site, now: float) -> RequestView:
+    """For a person's list: without the arguments and the background, which may be large."""
+    waiting = waiting_for(case, site.router, now)  # which may rest on an argument
+    view = person_view(without_background(without_arguments(case)), site, now)
+    return replace(
+        view, waiting_for=waiting, stages=chain_of(case, site.router, now), grant_offer=None, grant=None
+    )
 
 
 def _view(case: Case, site: Site, now: float) -> RequestView:

@@ -12,6 +12,7 @@ FORMAT = 3
 
 # The agent that makes Handraise's own requests, and who takes a yes back when a rule objects.
 OWN_AGENT = "handraise"
+LEARNED_BASIS = "The learned rule "  # starts the basis of what such a rule let through
 
 Status = Literal[
     "pending", "paused",

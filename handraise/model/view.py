@@ -178,6 +178,8 @@ class AbsenceView(Struct, frozen=True):
     person: str
     until: datetime | None  # None: they are not away
     deputy: str | None
+    deputy_is_out: bool = False  # away too, or deactivated, so nobody is asked instead
+    uncovered: list[str] = []  # while they are away: the others who are, and whose deputy they are
 
 
 class TokenView(Struct, frozen=True):

@@ -232,6 +232,9 @@ class Router:
     def is_away(self, person: str, now: float) -> bool:
         return now < self._away.get(person, 0)
 
+    def away_until(self, person: str, now: float) -> float | None:
+        return self._away[person] if self.is_away(person, now) else None
+
     def away_now(self, now: float) -> list[str]:
         return [person for person, until in self._away.items() if now < until]
 

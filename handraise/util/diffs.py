@@ -1,6 +1,7 @@
 """A change to a text, line by line."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -8,13 +9,25 @@ from itertools import groupby
 _MOST_CHANGES = 20_000
 _CONTEXT = 3
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_HEAD = re.compile(r"@@.*\n|--- .*\n\+\+\+ ")
 _NOT_OF_A_DIFF = re.compile(r"^(?![-+ \\]|@@|\*\*\* |\r?$)", re.MULTILINE)
 
 
 def is_diff(text: object) -> bool:
     """Each line starts with a sign, so none can pass for another part of a card."""
-    is_headed = isinstance(text, str) and text.startswith(("@@", "--- ")) and "\n" in text
-    return is_headed and not _NOT_OF_A_DIFF.search(str(text))
+    return isinstance(text, str) and bool(_HEAD.match(text)) and not _NOT_OF_A_DIFF.search(text)
+
+
+def with_line_ends(edited: str, original: str) -> str:
+    """A text box knows only LF. A line that was there gets its own end back, and others the usual one."""
+    if "\r\n" not in original:
+        return edited
+    usual = "\r\n" if 2 * original.count("\r\n") >= original.count("\n") else "\n"
+    ends: defaultdict[str, list[str]] = defaultdict(list)
+    for line in reversed(original.split("\n")[:-1]):
+        ends[line.removesuffix("\r")].append("\r\n" if line.endswith("\r") else "\n")
+    *lines, last = edited.split("\n")
+    return "".join(line + (ends[line].pop() if ends[line] else usual) for line in lines) + last
 
 
 def unified_diff(before: str, after: str) -> str:

@@ -11,7 +11,7 @@ import pytest
 from handraise.bot.audit import seal_events, verify_store
 from handraise.bot.audit.lines import public_keys
 from handraise.store.blobs.files import Folder
-from handraise.store.requests.attachments import read_part
+from handraise.store.requests.attachments import read_parts
 from handraise.store.requests.cases import raise_format
 from handraise.store.requests.lookup import all_cases, find_deliveries, find_task
 from handraise.store.store import Store
@@ -91,7 +91,7 @@ def test_stages_grants_absences_and_second_thoughts_carry_on(world, facts):
 
     assert claim("revoked").json()["code"] == "revoked"
     assert [comment["text"] for comment in world.read(requests["discussed"])["comments"]] == ["哪个订单？"]
-    assert "DROP TABLE carts" in read_part(world.commands.store, world.case(requests["discussed"]), 1)[0]
+    assert "DROP TABLE carts" in read_parts(world.commands.store, world.case(requests["discussed"]))[0]
 
     assert claim("in grace").status_code == 409
     world.advance(minutes=6)

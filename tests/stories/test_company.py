@@ -76,7 +76,7 @@ def test_an_owner_hands_over_from_slack_the_web_the_api_and_the_cli(world, slack
     with closing(Visitor(world, "lena")) as lena:
         assert "Hand over" in lena.read(f"/requests/{page}")
         assert "To: This is required" in words(lena.answer({"id": page}, "hand-over"))
-        lena.answer({"id": page}, "hand-over", **{"hand-over.to": "sam", "hand-over.note": "On the road"})
+        lena.answer({"id": page}, "hand-over", **{"hand-over.to": "sam", "feedback": "On the road"})
     for body, status in (
         ({"to": "mei"}, 422),
         ({"too": "sam"}, 422),

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from handraise.model.request import attachment_digest
-from handraise.store.requests.attachments import read_part
+from handraise.store.requests.attachments import read_parts
 from handraise.util.diffs import unified_diff
 from tests.bot.web.browsing import Visitor, words
 from tests.cli.running import handraise
@@ -80,7 +80,7 @@ def test_an_attachment_is_a_file_within_a_quota_and_goes_with_its_case(world):
     assert world.call("POST", "/v1/requests", "other-bot", body).status_code == 201
     redis = world.redis.client()
     assert sum(map(redis.memory_usage, redis.scan_iter())) < len(text) / 4
-    assert read_part(world.commands.store, world.case(approved), 1)[0].startswith("a line")
+    assert read_parts(world.commands.store, world.case(approved))[0].startswith("a line")
 
     for _ in range(2):  # the other agent's expires first
         world.advance(days=400)

@@ -26,7 +26,7 @@ from handraise.bot.http.context import (
 )
 from handraise.bot.http.speed import end_of_wait
 from handraise.engine.actions.verbs import VERBS, Verb
-from handraise.engine.serializers import person_view
+from handraise.engine.serializers import brief_view, person_view
 from handraise.model import request as wire
 from handraise.model.case import Status
 from handraise.model.commands import Act, Actor, Answer, Command, Decide, Report, TakeClaim
@@ -48,6 +48,7 @@ class _Wait(Struct):
 class _Filters(ListQuery, frozen=True, forbid_unknown_fields=False):
     limit: int = 50
     mine: bool = False
+    brief: bool = False
 
 
 class _Picture(Struct):
@@ -176,7 +177,7 @@ async def page(request: Request) -> Response:
     """Newest first. `mine`: waiting for this person. `unclaimed`: its agent has yet to act on it."""
     context, caller = context_of(request), caller_of(request)
     commands, filters = context.commands, asdict(read_query(request, _Filters))
-    mine = filters.pop("mine")
+    mine, view = filters.pop("mine"), brief_view if filters.pop("brief") else person_view
     if caller.kind == "agent":
         return json_response(
             await context.for_agents(agents.page, commands, caller.name, ListQuery(**filters))
@@ -186,7 +187,7 @@ async def page(request: Request) -> Response:
         cases, after = list_cases(
             commands.store, commands.setup, caller, commands.clock(), mine=mine, **filters
         )
-        return Page([person_view(case, commands.setup, commands.clock()) for case in cases], after)
+        return Page([view(case, commands.setup, commands.clock()) for case in cases], after)
 
     return json_response(await context.for_people(work))
 

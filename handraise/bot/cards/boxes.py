@@ -17,6 +17,7 @@ from handraise.privacy.invisible import unspelt, visible
 from handraise.privacy.masking import HIDDEN, one_line, without_secrets
 from handraise.privacy.shown import Style, field_label, prefilled
 from handraise.util import exact_json
+from handraise.util.diffs import with_line_ends
 from handraise.util.i18n import Locale, Phrase, translate
 from handraise.util.problem import invalid_fields
 
@@ -71,7 +72,9 @@ def _touched(boxes: Sequence[Box], inputs: Mapping[str, str]) -> dict[str, Any]:
         elif box.choices:
             values[box.field.name] = _picked(box.choices, text)
         else:
-            values[box.field.name] = from_text(box.field, unspelt(text, as_text(box.value)))
+            value = from_text(box.field, unspelt(text, as_text(box.value)))
+            is_text = isinstance(value, str) and isinstance(box.value, str)
+            values[box.field.name] = with_line_ends(value, box.value) if is_text else value
     return values
 
 

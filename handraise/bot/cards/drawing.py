@@ -52,6 +52,8 @@ def draw(real: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
     waiting: Tone = "danger" if case.request.risk == "critical" else "waiting"
     state = audience.say("Needs your answer") if case.is_open and not case.grace else shorten(banner, 150)
     offer = grant.offer(real, setup.router) if asks and whole else None
+    if offer and audience.person:
+        offer = grant.offer_to(real, audience.person, setup.router, now)
     deadline = wording.deadline(case, setup, audience)
     footer = [
         *(_for(audience, each) for each in wording.grant_lines(case, offer, setup, audience)),
@@ -87,6 +89,8 @@ def draw(real: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
 
 def tone_of(case: Case) -> Tone:
     """Of a closed case."""
+    if wording.undo_failed(case):
+        return "no"
     return "quiet" if wording.is_taken_back(case) else _TONES.get(case.status, "quiet")
 
 

@@ -19,6 +19,7 @@ from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.contacts import person_of
 from handraise.connectors.base import Connector, Message, Press, Reply
 from handraise.connectors.card import Card
+from handraise.engine.actions.checks import counted_phrase
 from handraise.engine.actions.verbs import VERBS, Verb
 from handraise.engine.approvers.eligibility import eligible, may_see
 from handraise.engine.change import event_about
@@ -260,7 +261,7 @@ class ChatFront:
         if verb in VERBS:
             return VERBS[verb].news(case).text(audience.locale)
         if case.is_open and not case.grace:
-            return audience.say("Your approval is counted. It needs someone else's too.")
+            return counted_phrase(case, person).text(audience.locale)
         case, setup = masked(case), self._commands.setup
         lines = [wording.banner(case, setup, audience), *wording.grant_lines(case, None, setup, audience)[:1]]
         text: str = without_personal("\n".join(lines))

@@ -43,9 +43,16 @@ def set_away(commands: Commands, caller: Caller, via: str, name: str, until: str
 
 
 def absence_of(store: Store, setup: Setup, person: str, now: float) -> AbsenceView:
-    absences = load_absences(store.reading()).items()
-    end = next((time for each, time in absences if setup.router.person_named(each) == person), 0.0)
-    return AbsenceView(person, moment(end) if end > now else None, setup.router.deputy_of(person))
+    router, absences = setup.router, load_absences(store.reading()).items()
+    away = {router.person_named(each) or each: end for each, end in absences if end > now}
+    end, deputy = away.get(person), router.deputy_of(person)
+    return AbsenceView(
+        person,
+        moment(end) if end else None,
+        deputy,
+        deputy_is_out=deputy is not None and (deputy in away or not router.is_active(deputy)),
+        uncovered=[each for each in away if end and router.deputy_of(each) == person],
+    )
 
 
 def _end(setup: Setup, until: str, now: float) -> float:

@@ -1,12 +1,16 @@
 """The admins' stop switch, for one agent or for all."""
 
+from collections.abc import Collection, Iterator
+
 from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.setup import Caller
+from handraise.engine.actions.revoke import standing_yes
+from handraise.model.case import Case
 from handraise.model.commands import Actor, Overrule, Tick
 from handraise.model.event import Event
 from handraise.store.coordination.stops import ALL, Stop, load_stops, make_open_due, read_stops, write_stops
 from handraise.store.redis.transaction import Transaction
-from handraise.store.requests.cases import newest_first, write_events
+from handraise.store.requests.cases import agents_with_unclaimed, newest_first, write_events
 from handraise.util import limits
 from handraise.util.i18n import Phrase
 from handraise.util.problem import Problem, invalid
@@ -37,6 +41,18 @@ def _end_grants(commands: Commands) -> None:
     for case in newest_first(commands.store, ["grants-live"]) if stops else ():
         if stops.keys() & {ALL, case.agent}:
             commands.apply(case.id, Tick())
+
+
+def held_back(commands: Commands, agents: Collection[str], before: str | None = None) -> Iterator[Case]:
+    """The yeses that a stop keeps from these agents, newest first: those given under it, and earlier ones
+    that are not yet claimed. Among the agents, ALL stands for any.
+    """
+    store, now = commands.store, commands.clock()
+    names = agents_with_unclaimed(store) if ALL in agents else agents
+    for case in newest_first(store, ["withheld", *(f"unclaimed:{each}" for each in names)], before):
+        is_of_use = standing_yes(case) is not None and now <= (case.valid_until or now)
+        if (ALL in agents or case.agent in agents) and (case.withheld or is_of_use):
+            yield case
 
 
 def reject_all(commands: Commands, caller: Caller, via: str, agent: str, feedback: str) -> int:

@@ -7,11 +7,14 @@ from msgspec.structs import replace
 
 from handraise.bot.cards.boxes import answer_of, boxes_of
 from handraise.bot.cards.facts import formats_of, styles_of
-from handraise.bot.web.visit import Visit
+from handraise.bot.web.visit import Notice, Visit
+from handraise.engine.actions.checks import counted_phrase
 from handraise.engine.actions.verbs import VERBS
+from handraise.engine.actions.void import yes_sayers
 from handraise.model.case import Case, Correction
 from handraise.model.commands import Act, Actor, Answer, Decide
 from handraise.model.form import Field
+from handraise.privacy.masking import HIDDEN, without_secrets
 from handraise.privacy.shown import Style
 from handraise.util.i18n import Phrase
 from handraise.util.problem import Problem, invalid, invalid_fields
@@ -27,6 +30,12 @@ class Control(NamedTuple):
     unit: str
     initial: str
     choices: list[str]  # the value of each is its position
+
+    @property
+    def holds_secret(self) -> bool:
+        """Then no draft may keep what is typed into it."""
+        is_named_so = without_secrets("text", self.field.name) == HIDDEN
+        return self.field.secret or (not self.choices and (is_named_so or HIDDEN in self.initial))
 
     @property
     def multiline(self) -> bool:
@@ -72,11 +81,23 @@ def refusal_text(visit: Visit, case: Case, problem: Problem) -> str:
     return " ".join(lines) or problem.detail.text(visit.locale)
 
 
-def submit(visit: Visit, case: Case, actor: Actor) -> Case:
+def submit(visit: Visit, case: Case, actor: Actor) -> None:
+    """Applies the form, and leaves word of what that did where the top of the page would not show it."""
+    case, verdict = _apply(visit, case, actor), visit.form["verdict"]
+    if verdict in VERBS:
+        visit.tell(Notice("yes", VERBS[verdict].news(case).text(visit.locale)))
+    elif case.is_open and (case.grace or actor.person in yes_sayers(case)):
+        visit.tell(Notice("yes", visit.say("Your answer is recorded.")))
+    elif case.is_open:
+        visit.tell(Notice("warn", counted_phrase(case, actor.person).text(visit.locale)))
+
+
+def _apply(visit: Visit, case: Case, actor: Actor) -> Case:
     verdict = visit.form.get("verdict", "")
     if verb := VERBS.get(verdict):
+        # The page has one Note box, whichever button is pressed.
         boxes = {
-            each.name: f"{verdict}.{each.name}" if verb.needs_form else "feedback" for each in verb.fields
+            each.name: "feedback" if each.name == "note" else f"{verdict}.{each.name}" for each in verb.fields
         }
         values = {name: visit.form.get(box, "").replace("\r\n", "\n") for name, box in boxes.items()}
         return visit.commands.apply(case.id, Act(actor, verdict, values))
@@ -85,13 +106,6 @@ def submit(visit: Visit, case: Case, actor: Actor) -> Case:
         raise invalid(visit.say("Press one of the buttons to answer."))
     terms = visit.form.get("terms", "")
     return visit.commands.apply(case.id, Decide(actor, _answer(visit, case, revision), True, terms))
-
-
-def news_of(visit: Visit, case: Case, verdict: str) -> str:
-    """What a press did, where the top of the page would not show it."""
-    if verdict in VERBS:
-        return VERBS[verdict].news(case).text(visit.locale)
-    return visit.say("Your answer is recorded.") if case.is_open and verdict in ("yes", "grant") else ""
 
 
 def whole_number(text: str) -> int | None:

@@ -6,7 +6,7 @@ from handraise.bot.cards.absence import absence_phrase
 from handraise.bot.commands.absence import absence_of, set_away
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render_inside
-from handraise.bot.web.visit import Notice, Visit
+from handraise.bot.web.visit import Notice, Visit, own_path
 from handraise.util.problem import Problem
 
 pages = Pages()
@@ -44,4 +44,4 @@ def set_absence(visit: Visit) -> Response:
         )
     except Problem as problem:
         return _show(visit, problem)
-    return visit.redirect("/away")
+    return visit.redirect(own_path(form.get("back", "/away")))

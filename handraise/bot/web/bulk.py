@@ -7,6 +7,7 @@ from handraise.bot.web.answer_form import refusal_text, whole_number
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rows import row_of
 from handraise.bot.web.visit import Notice, Visit, own_path
+from handraise.engine.actions.checks import counted_phrase, decision_phrase
 from handraise.model.commands import Actor, Answer, Decide, Verdict
 from handraise.privacy.masking import shorten
 from handraise.store.requests.lookup import find_case
@@ -21,14 +22,17 @@ _VERDICTS: dict[str, Verdict] = {"yes": "approve", "reject": "reject"}
 def decide_several(visit: Visit) -> Response:
     """Each is a decision of its own: checked, recorded, and refused without holding up the rest."""
     picked = list(dict.fromkeys(value for name, value in visit.fields if name == "pick"))
+    # She ticked these too, but their rows closed or changed before she pressed.
+    dropped = list(dict.fromkeys(value for name, value in visit.fields if name == "dropped"))
     verdict = _VERDICTS.get(visit.form.get("verdict", ""))
     if verdict is None:
         raise invalid(visit.say("Press one of the buttons to answer."))
-    if len(picked) > MOST_PER_PAGE:
+    if max(len(picked), len(dropped)) > MOST_PER_PAGE:
         raise too_large(visit.say("Select at most {count} requests at a time.", count=MOST_PER_PAGE))
     rest = [notice for each in picked if (notice := _decide_one(visit, each, verdict))]
-    count, done, say = len(picked), len(picked) - len(rest), visit.say
-    if not picked:
+    count, done, say = len(picked) + len(dropped), len(picked) - len(rest), visit.say
+    rest += [_account_for(visit, each) for each in dropped]
+    if not count:
         summary = Notice("no", say("Select some requests first."))
     elif rest:
         summary = Notice(
@@ -43,6 +47,20 @@ def decide_several(visit: Visit) -> Response:
         summary = Notice("yes", say("You rejected {count}.", count=done))
     visit.tell(summary, *rest)
     return visit.redirect(own_path(visit.form.get("back")))
+
+
+def _account_for(visit: Visit, pick: str) -> Notice:
+    request_id, _, revision = pick.partition(":")
+    case = find_case(visit.commands.store, request_id)
+    if case is None or not may_see(visit.setup, visit.caller, case, visit.now):
+        return Notice("warn", not_found().detail.text(visit.locale))
+    if decision := case.decision or (case.grace and case.grace.decision):
+        outcome = decision_phrase(decision, visit.setup.router).text(visit.locale)
+    elif whole_number(revision) != case.revision:
+        outcome = visit.say("This was changed after you saw it. Look at it again before you decide.")
+    else:
+        outcome = visit.say("It is still open, but could no longer be decided from your list.")
+    return Notice("warn", f"{shorten(row_of(visit, case).title, 100)} — {outcome}", f"/requests/{case.id}")
 
 
 def _decide_one(visit: Visit, pick: str, verdict: Verdict) -> Notice | None:
@@ -67,7 +85,7 @@ def _decide_one(visit: Visit, pick: str, verdict: Verdict) -> Notice | None:
     if case.grace is not None:
         outcome = visit.say("Approved. It can be taken back for a moment, and then goes to the agent.")
     elif case.is_open:
-        outcome = visit.say("Your approval is counted. It needs someone else's too.")
+        outcome = counted_phrase(case, visit.caller.name).text(visit.locale)
     elif case.withheld:
         outcome = visit.say("Approved, but held back by the stop switch.")
     else:

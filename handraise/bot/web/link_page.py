@@ -5,11 +5,11 @@ from fastapi import Response
 from handraise.bot.cards.links import read_link
 from handraise.bot.commands.access import may_see
 from handraise.bot.directory.setup import Caller
-from handraise.bot.web import answer_form
+from handraise.bot.web import answer_form, attachment
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render
 from handraise.bot.web.request_sheet import screenshot_response, sheet
-from handraise.bot.web.visit import Notice, Visit
+from handraise.bot.web.visit import Visit
 from handraise.engine.actions.checks import decision_phrase, needs_sign_in
 from handraise.model.case import Case
 from handraise.model.commands import Actor
@@ -27,7 +27,7 @@ def _open(visit: Visit) -> tuple[Case, str]:
         visit.record_refusal("Link", "bad_link")
         detail = visit.say("This link is incomplete or no longer valid. Sign in to see your requests.")
         raise Problem(404, "not_found", detail)
-    visit.locale = visit.locale_for(person)
+    visit.locale, visit.link = visit.locale_for(person), visit.request.path_params["token"]
     return case, person
 
 
@@ -54,10 +54,7 @@ def _show(visit: Visit, problem: Problem | None = None) -> Response:
         return render(visit, "decision.html", decision=decision.text(visit.locale), case=case)
     status = problem.status if problem else 200
     values = sheet(visit, case, _actor(visit, person), problem)
-    # There is no session to leave a notice in, so the address says what was pressed.
-    if news := answer_form.news_of(visit, case, visit.query.get("pressed", "")):
-        values.setdefault("notices", [Notice("yes", news)])
-    return render(visit, "link.html", status, **values, path=visit.path)
+    return render(visit, "link.html", status, **{"notices": visit.take_notices()} | values, path=visit.path)
 
 
 @pages.post("/a/{token}", "anyone")
@@ -76,12 +73,21 @@ def answer_by_link(visit: Visit) -> Response:
         answer_form.submit(visit, case, _actor(visit, person))
     except Problem as problem:
         return _show(visit, problem)
-    return visit.redirect(visit.path, pressed=visit.form["verdict"])
+    return visit.redirect(visit.path)
+
+
+def _undecided(visit: Visit) -> Case:
+    case, _ = _open(visit)
+    if needs_sign_in(case, visit.setup.router) or not case.is_open:
+        raise not_found()
+    return case
 
 
 @pages.get("/a/{token}/screenshot", "anyone")
 def link_screenshot(visit: Visit) -> Response:
-    case, _ = _open(visit)
-    if needs_sign_in(case, visit.setup.router) or not case.is_open:
-        raise not_found()
-    return screenshot_response(visit, case)
+    return screenshot_response(visit, _undecided(visit))
+
+
+@pages.get("/a/{token}/attachment", "anyone")
+def link_download(visit: Visit) -> Response:
+    return attachment.download(visit, _undecided(visit))

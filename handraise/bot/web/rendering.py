@@ -13,6 +13,7 @@ from markupsafe import Markup
 from handraise.bot.cards import wording
 from handraise.bot.web import times
 from handraise.bot.web.visit import Visit
+from handraise.model.case import LEARNED_BASIS
 from handraise.privacy.masking import visible, without_secrets
 from handraise.store.coordination.stops import read_stops
 from handraise.util.diffs import is_diff
@@ -40,7 +41,11 @@ def _environment() -> Environment:
     )
     assets = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(STATIC.iterdir())))
     environment.globals.update(
-        assets=assets.hexdigest()[:12], RISKS=wording.RISKS, TRIGGERS=wording.TRIGGERS, wording=wording
+        assets=assets.hexdigest()[:12],
+        LEARNED_BASIS=LEARNED_BASIS,
+        RISKS=wording.RISKS,
+        TRIGGERS=wording.TRIGGERS,
+        wording=wording,
     )
     environment.filters["masked"] = without_secrets
     environment.tests["diff"] = is_diff
@@ -69,6 +74,7 @@ def render_inside(visit: Visit, template: str, status: int = 200, /, **values: A
     frame = {
         "count": f"{len(visit.waiting):,}" if visit.waiting else "",
         "stops": read_stops(visit.commands.store),
+        "away_until": visit.setup.router.away_until(visit.caller.name, visit.now),
         "notices": visit.take_notices(),
     }
     return render(visit, template, status, **frame | values)

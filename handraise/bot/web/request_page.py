@@ -7,14 +7,14 @@ from fastapi import Response
 from handraise.bot.cards.facts import facts_of, formats_of
 from handraise.bot.commands.access import may_see, urgency
 from handraise.bot.learning.rules import learned_behind
-from handraise.bot.web import answer_form
+from handraise.bot.web import answer_form, attachment
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render_inside
 from handraise.bot.web.request_sheet import screenshot_response, sheet
-from handraise.bot.web.visit import Notice, Visit
+from handraise.bot.web.visit import Visit
 from handraise.model.case import Case
 from handraise.model.commands import Actor
-from handraise.store.requests.lookup import find_case, find_deliveries, find_timeline
+from handraise.store.requests.lookup import find_case, find_deliveries
 from handraise.util.problem import Problem, not_found
 
 pages = Pages()
@@ -39,10 +39,11 @@ def request_page(visit: Visit) -> Response:
 
 def _show(visit: Visit, problem: Problem | None = None) -> Response:
     case = _visible(visit)
+    values = sheet(visit, case, Actor(visit.caller.name, "web", signed_in=True), problem)
     # A typo is on record, as every refusal is, but it is no part of the story.
     events = [
         each
-        for each in find_timeline(visit.commands.store, case.id)
+        for each in values["timeline"]
         if not (each.type == "refused" and each.by and each.detail.get("reason") == "invalid")
     ]
     others = [each for each in visit.waiting if each.id != case.id]
@@ -51,7 +52,7 @@ def _show(visit: Visit, problem: Problem | None = None) -> Response:
         visit,
         "request.html",
         problem.status if problem else 200,
-        **sheet(visit, case, Actor(visit.caller.name, "web", signed_in=True), problem),
+        **values,
         path=f"/requests/{case.id}",
         next_id=(later or others)[0].id if others else None,
         learned_by=learned_behind(visit.commands.store, visit.setup, case, visit.now, visit.locale),
@@ -72,14 +73,17 @@ def _edit_text(visit: Visit, case: Case, name: str, before: object, after: objec
 def answer(visit: Visit) -> Response:
     case = _visible(visit)
     try:
-        case = answer_form.submit(visit, case, Actor(visit.caller.name, "web", signed_in=True))
+        answer_form.submit(visit, case, Actor(visit.caller.name, "web", signed_in=True))
     except Problem as problem:
         return _show(visit, problem)
-    if news := answer_form.news_of(visit, case, visit.form["verdict"]):
-        visit.tell(Notice("yes", news))
     return visit.redirect(f"/requests/{case.id}")
 
 
 @pages.get("/requests/{id}/screenshot", "person")
 def screenshot(visit: Visit) -> Response:
     return screenshot_response(visit, _visible(visit))
+
+
+@pages.get("/requests/{id}/attachment", "person")
+def download(visit: Visit) -> Response:
+    return attachment.download(visit, _visible(visit))

@@ -23,19 +23,31 @@ from handraise.engine.actions.checks import has_spent_link
 from handraise.engine.approvers.eligibility import eligible, progress, rules_of, waiting_for
 from handraise.engine.approvers.progress import chain_of
 from handraise.engine.lifecycle import verbs_open_to
-from handraise.model.case import Case
+from handraise.model.case import LEARNED_BASIS, Case
 from handraise.model.commands import Actor
 from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.privacy.cases import masked, without_personal_data
 from handraise.privacy.invisible import one_line, visible
 from handraise.store.coordination.stops import stop_of
+from handraise.store.requests.lookup import find_timeline
 from handraise.util import exact_json
 from handraise.util.diffs import is_diff
 from handraise.util.durations import duration
 from handraise.util.problem import Problem
 
 _COMPACT_JSON = 60
+# Each of these took whatever was in the Note box, so the draft of that note is spent.
+_WITH_A_NOTE = (
+    "approval",
+    "edited",
+    "grace_began",
+    "note",
+    "escalated",
+    "handed_over",
+    "taken_back",
+    "revoked",
+)
 
 
 def banner(visit: Visit, case: Case, person: str) -> str:
@@ -51,6 +63,8 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
         case = without_personal_data(case)
     request, decision, person = case.request, case.decision, actor.person
     is_eligible = person in eligible(real, router, now)
+    is_undecided = case.is_open and not case.grace
+    events = find_timeline(visit.commands.store, case.id)
     waiting = waiting_for(real, router, now)
     suggested, proposed = request.suggested, proposed_in(real)
     typed = visit.form if problem else {}
@@ -79,16 +93,20 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
         "waiting": waiting,
         "kind": kind_of(request),
         "quorums": progress(real, router, now) if case.is_open and kind_of(request).permits else [],
-        "can_decide": case.is_open and not case.grace and is_eligible and not has_spent_link(real, actor),
-        "counted": not case.grace and any(each.person == person for each in case.approvals),
+        "can_decide": is_undecided and is_eligible and not has_spent_link(real, actor),
+        "counted": is_undecided and any(each.person == person for each in case.approvals),
+        "is_spent": is_undecided and is_eligible and has_spent_link(real, actor),
+        "turn": sum(each.by == person and each.type in _WITH_A_NOTE for each in events),
         "verbs": [each for each in verbs_open_to(actor, real, router, now) if each.name != "comment"],
         "people_for": lambda field: field.people(real, router, now, person),
-        "grant_offer": _grant_offer(visit, real, case) if actor.signed_in else None,
+        "grant_offer": _grant_offer(visit, real, case, person) if actor.signed_in else None,
         "grant_lines": wording.grant_lines(case, None, visit.setup, reader),
         "stages": chain_of(real, router, now),
         "stand_ins": stand_ins(real, router, reader, now),
         "needs_reason": any(rule.require_reason for rule in rules_of(real, router)),
+        "ends_more": _ends_more(visit, real),
         "typed": typed,
+        "timeline": events,
         "is_proposal": proposed is not None,
         "learned": learned_from(visit.commands.store, visit.setup, real, now),
         "stop": stop_of(visit.commands.store, (proposed or real).agent),
@@ -99,8 +117,18 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
     return values
 
 
-def _grant_offer(visit: Visit, real: Case, case: Case) -> dict[str, Any] | None:
-    if (rule := grant.offer(real, visit.setup.router)) is None or rule.grants is None:
+def _ends_more(visit: Visit, case: Case) -> str:
+    if case.basis.startswith(LEARNED_BASIS):
+        return visit.say(
+            "Taking this back, or undoing it, also revokes the learned rule that let it through."
+        )
+    if case.live_grant or (case.decision and case.decision.grant):
+        return visit.say("Taking this back, or undoing it, also ends its grant.")
+    return ""
+
+
+def _grant_offer(visit: Visit, real: Case, case: Case, person: str) -> dict[str, Any] | None:
+    if (rule := grant.offer_to(real, person, visit.setup.router, visit.now)) is None or rule.grants is None:
         return None
     return {
         "covers": grant_wording.covers(case, rule.grants.same, visit.setup.router).text(visit.locale),

@@ -11,15 +11,13 @@ from handraise.connectors.card import Fact
 from handraise.engine.approvers.eligibility import progress, waiting_for
 from handraise.model.case import Case
 from handraise.model.kinds import kind_of
-from handraise.privacy.cases import masked
+from handraise.privacy.glance import at_a_glance
 from handraise.privacy.masking import one_line, shorten
 from handraise.privacy.shown import Line
-from handraise.util import exact_json
 from handraise.util.diffs import first_changes
 
 _ROW_BYTES, _ROW_FACTS, _TITLE_BYTES = 800, 8, 300
 _ROW_DIFF_LINES = 4
-_MASKED_BYTES = 10_000
 
 
 class Row(NamedTuple):
@@ -30,24 +28,12 @@ class Row(NamedTuple):
     waiting: list[str]
     needed: int  # how many approvals it takes
     obstacle: str  # why it cannot be decided from the list
+    at: float
 
 
-def _at_a_glance(case: Case) -> tuple[Case, bool]:
-    """The masked case without what a row never shows, and whether its arguments were too large to keep.
-
-    Masking must come before shortening, and is too slow for a page of large requests at every refresh.
-    """
-    request = replace(case.request, reasoning="", goal="", steps=[], context={}, signals={})
-    large = (
-        len(exact_json.encode([case.args, request.args, request.before, case.revised_args])) > _MASKED_BYTES
-    )
-    if large:
-        request, case = replace(request, args={}, before={}), replace(case, args={}, revised_args=None)
-    return masked(replace(case, request=request)), large
-
-
-def row_of(visit: Visit, real: Case) -> Row:
-    case, large = _at_a_glance(real)
+def row_of(visit: Visit, real: Case, *, by_closing: bool = False) -> Row:
+    """A row shows the time that its list is sorted by."""
+    case, large = at_a_glance(real)
     request, say = case.request, visit.say
     formats = formats_of(visit.setup, case)
     facts = facts_of(case.args, formats, visit.locale, private=True, earlier=earlier_values(case))
@@ -69,4 +55,5 @@ def row_of(visit: Visit, real: Case) -> Row:
         progress(real, visit.setup.router, visit.now) if real.is_open and kind_of(request).permits else []
     )
     needed = max((rule.needed for rule, _ in quorums), default=1)
-    return Row(case, title, facts, banner(visit, case, visit.caller.name), waiting, needed, obstacle)
+    at = case.decision.at if by_closing and case.decision else case.created_at
+    return Row(case, title, facts, banner(visit, case, visit.caller.name), waiting, needed, obstacle, at)

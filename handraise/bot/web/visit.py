@@ -49,6 +49,7 @@ class Visit:
         self.base = public.path  # where a proxy serves the bot under a path
         self.secure = public.scheme == "https"
         self.person: str | None = None
+        self.link = ""  # the token of a personal link, where that is the credential
         self.session: sessions.WebSession | None = None  # may be one that the provider must confirm first
 
     def identify(self) -> None:
@@ -124,19 +125,19 @@ class Visit:
         )
 
     def tell(self, *notices: Notice) -> None:
-        """Show these on the page that the redirect leads to."""
+        """Show these once, on the page that the redirect leads to."""
         expiring.put(self.commands.store, "notices", self._notices_name, notices, _NOTICE_SECONDS)
 
     def take_notices(self) -> list[Notice]:
         # Another tab's live refresh must not swallow them.
-        if self.person is None or "x-live" in self.request.headers:
+        if not (self.person or self.link) or "x-live" in self.request.headers:
             return []
         found = expiring.find(self.commands.store, "notices", [self._notices_name], list[Notice])
         return found if found and expiring.drop(self.commands.store, "notices", [self._notices_name]) else []
 
     @property
     def _notices_name(self) -> str:
-        return hmac.digest(self.cookie("session").encode(), b"notices", "sha256").hex()
+        return hmac.digest((self.link or self.cookie("session")).encode(), b"notices", "sha256").hex()
 
     @property
     def address(self) -> str:

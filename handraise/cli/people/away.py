@@ -39,4 +39,8 @@ def _set(service: Service, person: str, until: str | None, as_json: bool) -> Non
         click.echo(f"{absence.person} is not away.")
     else:
         cover = f"{absence.deputy} is asked instead" if absence.deputy else "They have no deputy"
+        if absence.deputy_is_out:
+            cover = f"Their deputy {absence.deputy} cannot stand in now, so nobody is asked instead"
+        if absence.uncovered:
+            cover += f". Nobody now stands in for {', '.join(absence.uncovered)}"
         click.echo(f"{absence.person} is away until {absence.until.astimezone():%F %H:%M %Z}. {cover}.")

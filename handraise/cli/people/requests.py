@@ -75,13 +75,13 @@ def list_requests(
     wanted = None if status == "all" else status
     if where["token"] is not None:
         with Service(**where).api() as api:
-            page = api.page(status=wanted, mine=mine, limit=limit, cursor=cursor)
+            page = api.page(status=wanted, mine=mine, limit=limit, cursor=cursor, brief=not as_json)
     elif mine:
         fail("--mine needs your token: set HANDRAISE_TOKEN.", 2)
     else:
         commands = Service(**where).commands()
         from handraise.bot.commands.access import OPERATOR, list_cases
-        from handraise.engine.serializers import person_view
+        from handraise.engine.serializers import brief_view, person_view
 
         cases, after = list_cases(
             commands.store,
@@ -92,7 +92,8 @@ def list_requests(
             limit=limit,
             cursor=cursor,
         )
-        page = Page([person_view(case, commands.setup, commands.clock()) for case in cases], after)
+        view = person_view if as_json else brief_view
+        page = Page([view(case, commands.setup, commands.clock()) for case in cases], after)
     if as_json:
         return print_json(page)
     print_page(page, "No requests." if wanted is None else f"No {wanted} requests.")

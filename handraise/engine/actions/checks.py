@@ -56,6 +56,18 @@ def decision_phrase(decision: Decision, policy: Policy) -> Phrase:
     }[decision.status]
 
 
+def counted_phrase(case: Case, person: str) -> Phrase:
+    """For someone whose yes left the case open, and began no grace."""
+    if person in void.yes_sayers(case):
+        return Phrase("Your approval is counted. It needs someone else's too.")
+    if person in case.editors:
+        return Phrase(
+            "Your changes are recorded, but not your approval. They start again from the first stage,"
+            " and you must approve them when they reach yours."
+        )
+    return Phrase("Your approval is not counted, since it is not your turn. Others are being asked.")
+
+
 def require_open(case: Case, policy: Policy) -> None:
     if case.decision is not None:
         detail = Phrase("This is already closed. {outcome}.", outcome=decision_phrase(case.decision, policy))

@@ -75,6 +75,14 @@ def offer(case: Case, policy: Policy) -> Rule | None:
     return rule if is_plain and scope_of(case, rule) and _first_stage(case, rule, policy) else None
 
 
+def offer_to(case: Case, person: str, policy: Policy, now: float) -> Rule | None:
+    """`offer`, unless this person's grant would be refused, as when only this request was handed to them."""
+    if (rule := offer(case, policy)) is None:
+        return None
+    trial = Grant(person, "", 0, "", [], case.tracks[0].reached)
+    return rule if decides_alone(case, rule, trial, policy, now) else None
+
+
 def terms_of(rule: Rule) -> str:
     """A button carries this, so that it gives no more than its card said."""
     return rule.digest[:4]

@@ -11,7 +11,7 @@ from handraise.engine.approvers.eligibility import is_admin
 from handraise.engine.change import Change
 from handraise.engine.notes import add_note
 from handraise.engine.policy import Policy
-from handraise.model.case import OWN_AGENT, YES, Case, Decision, Revocation
+from handraise.model.case import LEARNED_BASIS, OWN_AGENT, YES, Case, Decision, Revocation
 from handraise.model.commands import Actor
 from handraise.util.i18n import Phrase
 from handraise.util.problem import Problem
@@ -96,8 +96,19 @@ def outcome(case: Case) -> Phrase:
     if not (case.decision and case.decision.revocation):
         return Phrase("Taken back. The request is still open.") if case.is_open else Phrase("Taken back")
     if may_have_acted(case):
-        return Phrase(
+        done = Phrase(
             "Taken back. But the agent already had the yes, and is not known to claim before it acts:"
             " check whether it has acted."
         )
-    return Phrase("Taken back. The agent cannot use this approval.")
+    else:
+        done = Phrase("Taken back. The agent cannot use this approval.")
+    return with_what_ended(done, case)
+
+
+def with_what_ended(done: Phrase, case: Case) -> Phrase:
+    """Second thoughts about one use also end the learned rule, or the grant, that allowed it."""
+    if case.basis.startswith(LEARNED_BASIS):
+        return Phrase("{done} The learned rule that let it through no longer applies.", done=done)
+    if case.grant or (case.decision and case.decision.grant):
+        return Phrase("{done} Its grant has ended too.", done=done)
+    return done

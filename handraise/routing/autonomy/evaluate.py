@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from handraise.engine.lifecycle import Ruling
 from handraise.engine.rule import Rule
+from handraise.model.case import LEARNED_BASIS
 from handraise.model.kinds import kind_of
 from handraise.model.request import Request
 from handraise.routing.autonomy.budget import EXACT, Charge, budget_charge
@@ -59,7 +60,7 @@ def judge(agent: str, request: Request, rule: Rule, knowledge: Knowledge, moment
 
 
 def learned_basis(rule_id: str) -> str:
-    return f"The learned rule {rule_id}."
+    return f"{LEARNED_BASIS}{rule_id}."
 
 
 def band(confidence: float, threshold: float) -> Literal["allow", "notify", "ask"]:

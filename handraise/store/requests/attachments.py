@@ -52,13 +52,10 @@ def read_attachment(store: Store, case: Case) -> str | None:
     return text
 
 
-def read_part(store: Store, case: Case, number: int) -> tuple[str, int, int]:
-    """The nearest part that exists, its number from 1, and how many there are: 0 if there is no text."""
-    if (text := read_attachment(store, case)) is None:
-        return "", 1, 0
-    parts = list(_parts(text))
-    number = max(min(number, len(parts)), 1)
-    return parts[number - 1], number, len(parts)
+def read_parts(store: Store, case: Case) -> list[str]:
+    """Empty if there is no text."""
+    text = read_attachment(store, case)
+    return [] if text is None else list(_parts(text))
 
 
 def _name(request_id: str) -> str:

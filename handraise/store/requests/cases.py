@@ -114,6 +114,18 @@ def count(store: Store, index: str) -> int:
     return store.redis.zcard(keys.index(index))
 
 
+def count_between(store: Store, index: str, least: str | None, before: str | None) -> int:
+    return store.redis.zlexcount(
+        keys.index(index), f"[{least}" if least else "-", f"({before}" if before else "+"
+    )
+
+
+def agents_with_unclaimed(store: Store) -> set[str]:
+    """From the keys themselves, since not every agent is in the config."""
+    prefix = keys.index("unclaimed:")
+    return {str(key).removeprefix(prefix) for key in store.redis.scan_iter(f"{prefix}*", count=10_000)}
+
+
 def oldest_open(store: Store) -> Case | None:
     return next(iter(read_cases(store, texts(store.redis.zrange(keys.index("open"), 0, 0)))), None)
 

@@ -1,7 +1,7 @@
-"""The words of closed requests, in an SQLite file. It is only a copy, and is made again if it is lost."""
+"""The words of closed requests, in SQLite's full-text index. It is a copy, made again if it is lost."""
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -10,27 +10,51 @@ from msgspec import Struct
 
 from handraise.util import exact_json
 
+# The text comes as tokens between spaces, and this tokenizer leaves each as it is.
 _TABLES = """
-create table if not exists cases (id text primary key, version, agent, risk, seers, people, ids, text);
-create index if not exists cases_by_people on cases (people);
+create table if not exists cases (number integer primary key, id text unique, version, key, agent, risk);
+create virtual table if not exists words using fts5(text, tokenize = 'ascii', columnsize = 0);
+create table if not exists people (name text primary key);
 create table if not exists progress (only integer primary key, value);
 """
 # Another process may have been quicker with a later version.
 _WRITE = """
-replace into cases select ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8
-where not exists (select 1 from cases where id = ?1 and version > ?2)
+insert into cases (id, version, key, agent, risk) values (?, ?, ?, ?, ?)
+on conflict (id) do update set version = excluded.version where version <= excluded.version
+returning number
 """
+_ID, _PERSON, _SEER = "§", "¶", "†"
 
 
 class Row(NamedTuple):
     id: str
     version: int
+    key: str  # what it is sorted by
     agent: str
     risk: str
-    seers: str  # each between line breaks
-    people: str
-    ids: str
-    text: str
+    seers: Iterable[str]
+    people: Iterable[str]
+    ids: Iterable[str]
+    tokens: Iterable[str]
+
+
+class Wanted(NamedTuple):
+    """It is met by all of its runs of tokens, or by any of its ids or people."""
+
+    runs: Iterable[tuple[str, bool]]  # each with whether its last token may go on
+    ids: Iterable[str]
+    people: Iterable[str]
+
+
+def _whole(mark: str, names: Iterable[str]) -> list[str]:
+    """Each as one token, which no word can be or begin."""
+    return [mark + each.encode().hex() for each in names]
+
+
+def _match(wanted: Wanted) -> str:
+    runs = " AND ".join(f'"{text}"{"*" * is_prefix}' for text, is_prefix in wanted.runs)
+    others = [f'"{each}"' for each in (*_whole(_ID, wanted.ids), *_whole(_PERSON, wanted.people))]
+    return f"({' OR '.join([f'({runs})', *others] if runs else others)})"
 
 
 class Progress(Struct, frozen=True, kw_only=True):
@@ -44,7 +68,7 @@ class SearchFile:
     """Each method raises OSError when the file cannot be used."""
 
     def __init__(self, data_dir: Path) -> None:
-        self._path = data_dir / "search-v1.sqlite"
+        self._path = data_dir / "search-v2.sqlite"
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
@@ -67,33 +91,34 @@ class SearchFile:
     def write(self, rows: Iterable[Row], progress: Progress, *, afresh: bool = False) -> None:
         with self._open() as database:
             if afresh:
-                database.execute("delete from cases")
-            database.executemany(_WRITE, rows)
+                self._path.with_name("search-v1.sqlite").unlink(missing_ok=True)
+                for table in ("cases", "words", "people"):
+                    database.execute(f"delete from {table}")
+            for row in rows:
+                marked = (*_whole(_ID, row.ids), *_whole(_PERSON, row.people), *_whole(_SEER, row.seers))
+                for (number,) in database.execute(_WRITE, row[:5]).fetchall():
+                    text = " ".join([*row.tokens, *marked])
+                    database.execute("replace into words (rowid, text) values (?, ?)", [number, text])
+                database.executemany("replace into people values (?)", zip(row.people))
             database.execute("replace into progress values (1, ?)", [exact_json.dumps(progress)])
 
-    def find(
-        self,
-        words: Sequence[str],
-        names_have: Callable[[str, str], bool],
-        *,
-        agent: str,
-        risk: str,
-        seer: str,
-    ) -> list[str]:
-        """The ids of all that have every word, oldest first. A filter that is empty lets all pass."""
-        filters = {"agent = ?": agent, "risk = ?": risk, "instr(seers, ?)": seer and f"\n{seer}\n"}
-        tests = [test for test, value in filters.items() if value]
-        values = [value for value in filters.values() if value]
+    def people(self) -> list[str]:
         with self._open() as database:
-            groups = [each for (each,) in database.execute("select distinct people from cases")]
-            for word in words:
-                test = "instr(text, ?) or instr(ids, ?)"
-                if named := [group for group in groups if names_have(group, word)]:
-                    test = f"people in (select value from json_each(?)) or {test}"
-                    values.append(exact_json.dumps(named))
-                tests.append(f"({test})")
-                values += [word, f" {word} "]
-            # As one text, since making a row for each of 100,000 hits takes longer than finding them.
-            query = f"select group_concat(id, ' ') from cases where {' and '.join(tests) or 1}"
-            (ids,) = database.execute(query, values).fetchone()
-        return sorted((ids or "").split())
+            return [name for (name,) in database.execute("select name from people")]
+
+    def find(self, wanted: Sequence[Wanted], *, agent: str, risk: str, seer: str) -> list[str]:
+        """The keys of those that meet all that is wanted, ascending. A filter that is empty lets all pass."""
+        seen = [f'"{each}"' for each in _whole(_SEER, [seer] if seer else [])]
+        filters = {
+            "number in (select rowid from words where words match ?)": " AND ".join(
+                [*map(_match, wanted), *seen]
+            ),
+            "agent = ?": agent,
+            "risk = ?": risk,
+        }
+        tests = {test: value for test, value in filters.items() if value}
+        # As one text, since making a row for each of 100,000 hits takes longer than finding them.
+        query = f"select group_concat(key, ' ') from cases where {' and '.join(tests) or 1}"
+        with self._open() as database:
+            (keys,) = database.execute(query, list(tests.values())).fetchone()
+        return sorted((keys or "").split())

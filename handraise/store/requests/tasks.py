@@ -1,6 +1,7 @@
 """Tasks in Redis."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from handraise.model.task import Task, TaskStep
 from handraise.store.redis import keys
@@ -24,10 +25,12 @@ def written_since(store: Store, since: float) -> Iterator[Task]:
         )
 
 
-def latest_tasks(store: Store, start: int, count: int) -> list[Task]:
-    """The one that was last written first."""
-    names = texts(store.redis.zrevrange(keys.TASKS, start, start + count - 1))
-    return store.load_all([keys.task(*name.split(":", 1)) for name in names], Task)
+def latest_tasks(store: Store, start: int, count: int) -> list[tuple[Task, float]]:
+    """Each with the time at which it was last written, the latest first."""
+    found: Any = store.redis.zrevrange(keys.TASKS, start, start + count - 1, withscores=True)
+    written = dict(found)
+    tasks = store.load_all([keys.task(*name.split(":", 1)) for name in written], Task)
+    return [(task, written[f"{task.agent}:{task.id}"]) for task in tasks]
 
 
 def make_due(transaction: Transaction, task: Task) -> None:

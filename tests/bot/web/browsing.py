@@ -12,6 +12,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from handraise.bot.web.auth.sign_in_links import sign_in_link
+from tests.fakes.waiting import eventually
 
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 720}
 
@@ -32,6 +33,18 @@ def sign_in(page, world, person, path="/"):
     page.get_by_role("button").first.click()
     page.wait_for_url(world.url + path)
     return page
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def press(locator):
+    """With the mouse, where the control is drawn: whatever lies on top of it gets the click."""
+    locator.page.wait_for_load_state()
+    locator.evaluate("control => control.scrollIntoView({block: 'center'})")
+    box = eventually(locator.bounding_box)
+    locator.page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
 
 
 class Visitor(httpx.Client):

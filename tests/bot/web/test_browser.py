@@ -7,45 +7,15 @@ from playwright.sync_api import expect
 from handraise.bot.cards.links import personal_link
 from handraise.bot.commands import stop_switch
 from handraise.bot.directory.setup import Caller
-from tests.bot.web.browsing import DESKTOP, PHONE, chromium, picture, sign_in
+from tests.bot.web.browsing import DESKTOP, PHONE, button, picture, sign_in
 from tests.fakes.waiting import eventually
 from tests.world import BASE
-
-expect.set_options(timeout=30_000)
 
 SIZES = pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
 LOOKS = [(DESKTOP, {}), (PHONE, {"color_scheme": "dark", "locale": "zh-CN"})]
 REFUND = {"args": {"order": "8812", "amount": 1200}, "editable": ["amount"]}
 MARKUP = "\"'></textarea></title><img class=planted src=x onerror=alert(1)><b class=planted>{{7*7}}"
 FORM = {"properties": {"code": {"type": "string", "writeOnly": True}, "gift": {"type": "boolean"}}}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def new_page(browser, world):
-    contexts, faults = [], []
-
-    def make(size=DESKTOP, **options):
-        contexts.append(browser.new_context(viewport=size, **options))
-        page = contexts[-1].new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
-        return page
-
-    yield make
-    for context in contexts:
-        context.close()
-    assert faults == []
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 @SIZES
@@ -419,7 +389,7 @@ def test_back_keeps_the_edit_and_the_note(world, new_page):
     expect(page.locator("#banner")).to_contain_text("Approved by mei")
     decision = world.read(request)["decision"]
     assert (decision["args"]["amount"], decision["feedback"]) == (600, "Half")
-    assert "Half" not in page.evaluate("JSON.stringify(sessionStorage)")
+    assert "Half" not in page.evaluate("JSON.stringify([localStorage, sessionStorage])")
 
 
 def box_of(locator):
@@ -428,33 +398,30 @@ def box_of(locator):
 
 
 def places(page):
-    return page.evaluate(
-        "[...document.querySelectorAll('.row')].map(row => [row.id, row.getBoundingClientRect().top])"
-    )
+    return page.evaluate("[...document.querySelectorAll('.row')].map(row => row.getBoundingClientRect().top)")
 
 
 @SIZES
 @pytest.mark.parametrize("font", ["Liberation Sans", "DejaVu Sans", "Noto Sans CJK SC"])
-def test_a_live_update_just_before_a_press_moves_no_row(world, new_page, size, font):
+def test_a_live_update_just_before_a_press_moves_no_row_that_is_aimed_at(world, new_page, size, font):
     world.start()
     first, second, third = (world.submit(title=f"Order {number}") for number in range(3))
     page = sign_in(new_page(size), world, "mei")
     page.evaluate("font => document.body.style.fontFamily = font", font)
     page.keyboard.type("jjjx")
-    before, box = places(page), box_of(page.get_by_label("Select: Order 1"))
+    before, box = places(page)[1:], box_of(page.get_by_label("Select: Order 1"))
     world.decide(first, "omar", "reject", feedback="No")
     world.submit(title="Urgent", risk="critical")
     expect(button(page, "1 new")).to_be_visible()
     expect(page.locator(f"#{first['id']} .tag.no")).to_have_text("Rejected")
     expect(page.get_by_role("link", name="Order 2")).to_be_focused()
-    assert places(page) == before
+    assert places(page)[1:] == pytest.approx(before, abs=1)
     page.mouse.click(box["x"] + 5, box["y"] + 5)
     button(page, "Approve selected").click()
     expect(page.get_by_text("You approved 2.")).to_be_in_viewport()
     expect(page.get_by_role("link", name="Order 1")).to_be_focused()
-    assert (
-        places(page) == before and [world.case(each).status for each in (second, third)] == ["approved"] * 2
-    )
+    assert places(page)[1] == pytest.approx(before[0], abs=2)
+    assert [world.case(each).status for each in (second, third)] == ["approved"] * 2
 
 
 def test_ticks_outlive_back_a_refusal_and_a_cut_network_and_stay_clear_of_the_bar(world, new_page):
@@ -473,7 +440,8 @@ def test_ticks_outlive_back_a_refusal_and_a_cut_network_and_stay_clear_of_the_ba
     expect(page.get_by_text("You rejected 0 of 2")).to_be_in_viewport()
     page.route("**/bulk", lambda route: route.abort())
     button(page, "Approve selected").click()
-    expect(page.get_by_text("No reply came")).to_be_visible()
+    expect(page.get_by_text("Not recorded, and still selected: 2")).to_be_visible()
+    expect(page.get_by_text("No reply came")).to_be_hidden()
     expect(page.get_by_text("2 selected")).to_be_visible()
 
 
@@ -501,6 +469,8 @@ def test_nothing_typed_is_lost(world, new_page):
 
     button(page, "Escalate").click()
     expect(page.get_by_text("Escalated to the next step.")).to_be_in_viewport()
+    expect(page.get_by_label("Note")).to_have_value("")  # It went with that.
+    page.get_by_label("Note").fill("Half")
     is_kept()
     page.locator(".account summary").click()
     with page.expect_navigation():

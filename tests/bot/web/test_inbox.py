@@ -152,7 +152,8 @@ def test_search_finds_what_is_shown_in_every_view_and_the_archive(world, visitor
         found(old["id"][8:14]) == found(TOKEN[10:30]) == found("approved") == found("old", client=otto) == []
     )
     new = world.submit(title="new", args={"amount": 1200})
-    assert found("1,200 haddad", "mine") == ["new"] and found(new["id"][8:14], "mine") == []
+    assert found("1,200", "mine") == found("haddad", "open", visitor("ada")) == ["new"]
+    assert found(new["id"][8:14], "mine") == found("haddad", "mine") == []
     assert 'href="/?view=closed&amp;q=1%2C200"' in mei.get("/?q=1,200").text
     world.decide(new)
     assert found("1200") == ["new", "old"]
@@ -161,7 +162,7 @@ def test_search_finds_what_is_shown_in_every_view_and_the_archive(world, visitor
     world.advance(hours=2)
     assert found("bank down") == ["new"]
     world.configure(people=people | {"omar": people["omar"] | {"name": "Omar Nasser"}})
-    (world.commands.setup.data_dir / "search-v1.sqlite").unlink()
+    (world.commands.setup.data_dir / "search-v2.sqlite").unlink()
     assert found("nasser") == ["old"]
 
 

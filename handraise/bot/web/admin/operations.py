@@ -1,6 +1,7 @@
 """The operations page: what is stuck, who is on call, and the stop switch."""
 
 from collections import Counter
+from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,8 +13,8 @@ from handraise.bot.web.admin import failures
 from handraise.bot.web.answer_form import whole_number
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render_inside
-from handraise.bot.web.rows import row_of
-from handraise.bot.web.visit import Notice, Visit
+from handraise.bot.web.rows import Row, row_of
+from handraise.bot.web.visit import Notice, Visit, own_path
 from handraise.engine.actions import revoke
 from handraise.model.case import Case
 from handraise.model.commands import Act, Actor
@@ -21,7 +22,7 @@ from handraise.store.coordination.rate_limit import paused_until
 from handraise.store.coordination.stops import ALL, read_stops
 from handraise.store.delivery import outbox
 from handraise.store.delivery.failures import all_failed
-from handraise.store.requests.cases import count, newest_first, oldest_open
+from handraise.store.requests.cases import count, oldest_open
 from handraise.util.problem import Problem, invalid
 
 pages = Pages()
@@ -34,6 +35,17 @@ class Health(NamedTuple):
     backlog: int
     failing: int
     paused_until: float | None  # the platform asked for a rest
+
+
+class Held(NamedTuple):
+    rows: list[Row]
+    cursor: str | None  # of the next page
+
+
+def _held_page(visit: Visit, cases: Iterable[Case]) -> Held:
+    page = list(islice(cases, _MOST_HELD + 1))
+    rows = [row_of(visit, case) for case in page[:_MOST_HELD]]
+    return Held(rows, page[_MOST_HELD - 1].id if len(page) > _MOST_HELD else None)
 
 
 @pages.get("/operations", "overseer")
@@ -49,8 +61,7 @@ def operations(visit: Visit) -> Response:
         "operations.html",
         open_count=count(store, "open"),
         paused_count=count(store, "status:paused"),
-        held_count=count(store, "withheld"),
-        held=[row_of(visit, case) for case in islice(newest_first(store, ["withheld"]), _MOST_HELD)],
+        held=_held_page(visit, stop_switch.held_back(visit.commands, stops, visit.query.get("cursor"))),
         oldest=oldest_open(store),
         connectors=[
             Health(name, outbox.backlog(store, name), failing[name], paused_until(store, name, visit.now))
@@ -96,7 +107,7 @@ def revoke_held(visit: Visit) -> Response:
         visit.tell(Notice("yes", revoke.outcome(case).text(visit.locale)))
     except Problem as problem:
         visit.tell(Notice("no", problem.detail.text(visit.locale)))
-    return visit.redirect("/operations")
+    return visit.redirect(own_path(visit.form.get("back", "/operations")))
 
 
 @pages.get("/operations/lift", "admin")
@@ -110,10 +121,11 @@ def ask_before_lifting(visit: Visit) -> Response:
     def is_released(case: Case) -> bool:
         return {ALL, case.agent} & stops.keys() == {agent}
 
-    held = list(filter(is_released, newest_first(visit.commands.store, ["withheld"])))
+    held = list(filter(is_released, stop_switch.held_back(visit.commands, [agent])))
     lapsed = sum(each.valid_until is not None and each.valid_until < visit.now for each in held)
-    rows = [row_of(visit, case) for case in held[:_MOST_HELD]]
-    return render_inside(visit, "lift.html", agent=agent, total=len(held), lapsed=lapsed, rows=rows)
+    cursor = visit.query.get("cursor")
+    page = _held_page(visit, (each for each in held if cursor is None or each.id < cursor))
+    return render_inside(visit, "lift.html", agent=agent, total=len(held), lapsed=lapsed, held=page)
 
 
 @pages.get("/operations/reject", "admin")

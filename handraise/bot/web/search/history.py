@@ -8,7 +8,6 @@ import logging
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import islice
 
 from msgspec.structs import replace
@@ -16,13 +15,15 @@ from msgspec.structs import replace
 from handraise.bot.audit.hash_chain import chain_events, read_event
 from handraise.bot.audit.lines import Entry, parse, segment_name
 from handraise.bot.directory.setup import Setup
-from handraise.bot.web.search.words import findable, names_have
+from handraise.bot.web.search.terms import Term, tokens_of
+from handraise.bot.web.search.words import findable, named
 from handraise.engine.approvers.eligibility import seers
 from handraise.model.case import Case
 from handraise.privacy.cases import masked
 from handraise.store.audit.record import read_head, read_unsealed
+from handraise.store.requests.closed import closing_key
 from handraise.store.requests.lookup import all_cases, stored_case
-from handraise.store.requests.search_index import Progress, Row, SearchFile
+from handraise.store.requests.search_index import Progress, Row, SearchFile, Wanted
 from handraise.store.store import Store
 from handraise.util import exact_json
 
@@ -42,9 +43,9 @@ class History:
         self._failure: Exception | None = None
 
     def find(
-        self, setup: Setup, now: float, words: list[str], *, agent: str, risk: str, seer: str
+        self, setup: Setup, now: float, terms: list[Term], *, agent: str, risk: str, seer: str
     ) -> tuple[list[str], bool]:
-        """The ids, oldest first, and whether every closed request was searched."""
+        """Their closing keys, oldest first, and whether every closed request was searched."""
         file = SearchFile(setup.data_dir)
         chain_events(self._store, now)
         with self._starting:
@@ -59,7 +60,9 @@ class History:
         is_all = not reader.is_alive()
         if self._failure is not None:
             raise self._failure
-        return file.find(words, partial(names_have, setup=setup), agent=agent, risk=risk, seer=seer), is_all
+        people = file.people()
+        wanted = [Wanted(each.runs, each.ids, named(each, people, setup)) for each in terms]
+        return file.find(wanted, agent=agent, risk=risk, seer=seer), is_all
 
     def _read(self, file: SearchFile, setup: Setup) -> None:
         try:
@@ -111,7 +114,7 @@ class History:
 
 def _rows(cases: Iterable[Case], setup: Setup) -> Iterator[Row]:
     for case in cases:
-        if not case.is_open:
+        if case.decision is not None:
             text, ids, people = findable(masked(case), setup)
-            who = "\n".join(["", *seers(case), ""])
-            yield Row(case.id, case.version, case.agent, case.request.risk, who, people, ids, text)
+            key, risk = closing_key(case.decision.at, case.id), case.request.risk
+            yield Row(case.id, case.version, key, case.agent, risk, seers(case), people, ids, tokens_of(text))

@@ -1,77 +1,101 @@
-"""The words that a request is found by, and whether it has those of a query."""
+"""The words that a request is found by, and whether an open one has those of a query."""
 
-import re
-import unicodedata
-from collections.abc import Iterable
-from typing import NamedTuple, get_args
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import Any, NamedTuple, get_args
+
+from msgspec.structs import replace
 
 from handraise.bot.cards import wording
 from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.facts import earlier_values, styles_of
 from handraise.bot.directory.setup import Setup
+from handraise.bot.web.search.terms import Term, folded, roughly
 from handraise.model.case import Case
 from handraise.privacy.cases import masked
-from handraise.privacy.shown import argument_lines, form_lines, option_lines
+from handraise.privacy.glance import at_a_glance
+from handraise.privacy.shown import form_lines, option_lines
+from handraise.util import exact_json
 from handraise.util.i18n import Locale
-
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 
 
 class Findable(NamedTuple):
     text: str
-    ids: str  # each between spaces. Only a whole one matches, since any few digits occur in some id
-    people: str  # one a line. They are found by the name that they have at the time of the search
+    ids: set[str]  # only a whole one matches, since any few digits occur in some id
+    people: set[str]  # they are found by the name that they have at the time of the search
 
 
-def folded(text: str) -> str:
-    """So that "1,200" finds 1200, and the reverse."""
-    return _THOUSANDS.sub("", unicodedata.normalize("NFKC", text).casefold())
-
-
-def words_of(query: str) -> list[str]:
-    return list(dict.fromkeys(word.strip('#"“”,?') or word for word in folded(query).split()))
-
-
-def findable(case: Case, setup: Setup, waiting: Iterable[str] = ()) -> Findable:
+def findable(case: Case, setup: Setup) -> Findable:
     """In both languages. Give it a masked case, or searching would spell out a secret."""
     request, decision = case.request, case.decision
-    texts = [request.title, case.agent, request.action, case.rule, request.reasoning, request.goal]
-    texts += [*request.steps, *(each.value for each in option_lines(request))]
+    texts = [request.title, case.agent, request.action, case.rule]
+    texts += [each.value for each in option_lines(request)]
     texts += [(decision and decision.feedback) or "", *(each.feedback or "" for each in case.approvals)]
     texts += [each.text for each in case.notes] + [each.text for each in case.comments]
+    texts += [each.note or "" for each in case.hand_overs]
+    values = (decision and decision.values) or {}
     for locale in get_args(Locale):
         styles = styles_of(setup.config.actions.get(request.action, {}), locale)
-        tables = (
-            argument_lines(case.args, earlier_values(case), styles),
-            argument_lines(request.context, {}, styles),
-            argument_lines((decision and decision.values) or {}, {}, styles),
-            form_lines(request, styles),
-        )
-        texts += [part or "" for table in tables for line in table.values() for part in line]
+        texts += _labels(case, values, setup, locale)
+        texts += [part or "" for line in form_lines(request, styles).values() for part in line]
         texts += [wording.status_of(case).text(locale), wording.RISKS[request.risk].text(locale)]
         texts.append(wording.banner(case, setup, Audience(locale=locale, room=0)))
-    people = {*waiting, *case.editors, *(each.person for each in case.approvals), request.requester or ""}
+    texts += _leaves([values, _bulk(case)])
+    people = {*case.editors, *(each.person for each in case.approvals), request.requester or ""}
     people |= {*(decision.by if decision else ()), case.undo.by if case.undo else ""}
     people |= {each.by or "" for each in case.comments}
-    return Findable(
-        folded("\n".join(dict.fromkeys(texts))).replace("\0", ""),
-        folded(f" {case.id} {case.code} {request.task or ''} "),
-        "\n".join(sorted(people - {""})),
-    )
+    ids = {folded(each) for each in (case.id, case.code, request.task) if each}
+    return Findable("\n".join(dict.fromkeys(texts)), ids, people - {""})
 
 
-def names_have(people: str, word: str, setup: Setup) -> bool:
-    return any(word in folded(setup.router.display_name(each)) for each in people.splitlines())
+def _bulk(case: Case) -> list[Any]:
+    """All that `at_a_glance` may leave out."""
+    request = case.request
+    return [case.args, earlier_values(case), request.context, request.reasoning, request.goal, request.steps]
 
 
-def has_words(case: Case, words: list[str], setup: Setup, waiting: list[str]) -> bool:
-    def holds(found: Findable) -> bool:
-        return all(
-            word in found.text or f" {word} " in found.ids or names_have(found.people, word, setup)
-            for word in words
+def _labels(case: Case, values: dict[str, Any], setup: Setup, locale: Locale) -> list[str]:
+    styles = styles_of(setup.config.actions.get(case.request.action, {}), locale)
+    names = {*case.args, *case.request.context, *values}
+    return [part for name, style in styles.items() if name in names for part in style if part]
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in (*value, *value.values()) if isinstance(value, dict) else value:
+            yield from _leaves(each)
+    else:
+        yield (
+            value
+            if isinstance(value, str)
+            else f"{value:f}"
+            if isinstance(value, Decimal)
+            else exact_json.dumps(value)
         )
 
+
+def named(term: Term, people: Iterable[str], setup: Setup) -> list[str]:
+    return [each for each in people if term.is_in(setup.router.display_name(each))]
+
+
+def has_terms(case: Case, terms: list[Term], setup: Setup, waiting: list[str]) -> bool:
+    """`waiting`: those whom its row says that it waits for."""
+    glance = findable(at_a_glance(case)[0], setup)
+    labels = [each for locale in get_args(Locale) for each in _labels(case, {}, setup, locale)]
+    text, people = "\n".join([glance.text, *labels]), {*glance.people, *waiting}
+    missing = [
+        run
+        for term in terms
+        if not (term.ids & glance.ids or term.is_in(text) or named(term, people, setup))
+        for run in term.runs or [None]
+        if run is None or not run.is_in(text)
+    ]
+    if not missing:
+        return True
     # Masking is slow, so it only confirms a hit.
-    return not words or (
-        holds(findable(case, setup, waiting)) and holds(findable(masked(case), setup, waiting))
-    )
+    rough = roughly("\n".join(_leaves(_bulk(case))))
+    if not all(run and run.may_be_in(rough) for run in missing):
+        return False
+    unedited = replace(case, request=replace(case.request, args={})) if case.revision == 1 else case
+    rest = "\n".join(_leaves(_bulk(masked(unedited))))
+    return all(run and run.is_in(rest) for run in missing)

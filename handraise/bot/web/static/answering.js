@@ -1,4 +1,4 @@
-// A request's form: its buttons say what they would send, and stay where they are.
+// A request's form: its buttons say what they would send.
 
 const one = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
@@ -38,27 +38,11 @@ document.addEventListener("click", (event) => {
   setTimeout(() => one("#zoom").close(), 350);
 });
 
-// A live update scrolls the page to keep the buttons in place. If one has still moved or is new, a press
-// that follows within a second was aimed at what was there before.
-
-const buttons = () => new Map(all("#answer [name=verdict]").map((each) => [`${each.value} ${each.closest("details") ? 1 : 0}`, each.getBoundingClientRect().top]));
-let before;
-let movedAt = -Infinity;
-
-document.addEventListener("fetched", () => (before = buttons()));
-document.addEventListener("updated", () => {
-  const [name, top] = [...buttons()][0] ?? [];
-  if (before?.has(name) && before.get(name) < innerHeight) scrollBy(0, top - before.get(name));
-  if (before && [...buttons()].some(([name, top]) => top < innerHeight && !(Math.abs(top - before.get(name)) < 8))) movedAt = performance.now();
-  before = undefined;
+// Where a secret was typed and could not be kept, a yes would go without it. The first press leads there instead.
+document.addEventListener("click", (event) => {
+  const lost = event.target.closest("#answer [value=yes][name=verdict], #answer [value=grant]") && one(".retype:not([hidden], .told)");
+  if (!lost) return;
+  event.preventDefault();
+  lost.classList.add("told");
+  one("[data-secret]", lost.parentElement).focus();
 });
-document.addEventListener(
-  "click",
-  (event) => {
-    // A key goes to the button that has the focus, wherever that is.
-    if (!event.target.closest("#answer [name=verdict]") || !one("#moved") || event.detail === 0) return;
-    one("#moved").hidden = event.timeStamp - movedAt > 1000;
-    if (!one("#moved").hidden) event.preventDefault();
-  },
-  true,
-);

@@ -1,66 +1,92 @@
-// Keeps what is typed into a request's forms, in this tab only, so that leaving the page loses nothing.
-// Of a secret it keeps only that there was one.
+// Keeps what is typed into a form, in this browser, so that leaving the page or signing in again in another tab
+// loses nothing. Of a secret it keeps only that there was one.
+//
+// A form asks for this with data-draft, which names the draft and must name its person too. A new data-turn
+// says that the form has been sent since, or now asks something else: only its edits (data-initial) outlast that.
 
-const nameOf = (form) => `handraise-draft ${form.dataset.draft}`;
-const controls = (form) => [...form.querySelectorAll("input:not([type=hidden], [name=confirm]), textarea, select")];
+const PREFIX = "handraise-draft ";
+const LIFETIME = 7 * 86400_000;
+const controls = (form) => [...form.querySelectorAll("input:not([type=hidden], [type=password]:not([data-secret]), [name=confirm]), textarea, select")];
 const isTick = (control) => ["checkbox", "radio"].includes(control.type);
 const keyOf = (control) => (isTick(control) ? `${control.name}=${control.value}` : control.name);
+const forms = () => [...document.querySelectorAll("[data-draft]")];
 
-function read(form) {
+// Some browsers inside chat apps have no storage.
+function stored(use) {
   try {
-    return JSON.parse(sessionStorage.getItem(nameOf(form)));
+    return use(localStorage);
   } catch {
-    return null; // Some browsers inside chat apps have no storage.
+    return null;
   }
 }
 
-function write(name, draft) {
-  try {
-    if (draft) sessionStorage.setItem(name, JSON.stringify(draft));
-    else sessionStorage.removeItem(name);
-  } catch {
-    // As above.
-  }
+const read = (name) => stored((storage) => JSON.parse(storage.getItem(PREFIX + name)));
+
+function forget(isMeant) {
+  stored((storage) => {
+    for (const key of Object.keys(storage)) {
+      if (key.startsWith(PREFIX) && isMeant(key.slice(PREFIX.length), JSON.parse(storage[key]))) storage.removeItem(key);
+    }
+  });
 }
 
-function keepDraft(typedIn) {
+function keep(form) {
   const values = {};
-  for (const control of controls(typedIn)) {
-    if ("secret" in control.dataset) values[control.name] = control.value !== "";
+  for (const control of controls(form)) {
+    const { secret, initial, usual } = control.dataset;
+    if (secret !== undefined) values[control.name] = control.value !== initial || !againOf(control).hidden;
     else if (isTick(control)) values[keyOf(control)] = control.checked;
-    else if (control.value !== (control.dataset.initial ?? control.dataset.usual)) values[control.name] = control.value;
+    else if (control.value !== (initial ?? usual)) values[control.name] = control.value;
   }
-  write(nameOf(typedIn), { revision: typedIn.elements.revision.value, values });
+  const draft = { revision: form.elements.revision?.value, turn: form.dataset.turn, at: Date.now(), values };
+  stored((storage) => storage.setItem(PREFIX + form.dataset.draft, JSON.stringify(draft)));
 }
 
-function restoreDraft(typedIn) {
-  const draft = read(typedIn);
-  for (const control of draft ? controls(typedIn) : []) {
-    const value = draft.values[keyOf(control)];
+const againOf = (control) => document.getElementById(`${control.name}-again`);
+
+function restore(form) {
+  const draft = read(form.dataset.draft);
+  if (!draft) return;
+  const [isSameTurn, isSameRevision] = [draft.turn === form.dataset.turn, draft.revision === form.elements.revision?.value];
+  for (const control of controls(form)) {
+    const { secret, initial, usual } = control.dataset;
+    if (!isSameTurn && (initial === undefined || secret !== undefined)) continue;
+    const value = draft.values[keyOf(control)] ?? (isSameRevision ? initial ?? usual : undefined);
     if (value === undefined) continue;
-    if ("secret" in control.dataset) document.getElementById(`${control.name}-again`).hidden = !value || control.value !== "";
+    if (secret !== undefined) againOf(control).hidden = value !== true || control.value !== initial;
     else if (isTick(control)) control.checked = value;
-    else if (draft.revision === typedIn.elements.revision.value || !("initial" in control.dataset)) control.value = value;
-    else if (value !== control.dataset.initial) {
+    else if (isSameRevision || initial === undefined) control.value = value;
+    else if (value !== initial) {
       // An edit of the old values must not lie on top of the new ones unseen.
       const note = document.getElementById(`${control.name}-was`);
       note.querySelector("b").textContent = control.querySelector(`option[value="${CSS.escape(value)}"]`)?.text ?? value;
       note.hidden = false;
     }
-    if (value) control.closest("details")?.setAttribute("open", "");
+    if (value && value !== usual) control.closest("details")?.setAttribute("open", "");
   }
 }
 
-function restore() {
-  // A draft has done its work once the page says that the answer is in.
-  const answered = document.querySelector("[data-answered]");
-  if (answered) write(`handraise-draft ${answered.dataset.answered}`, null);
-  document.querySelectorAll("[data-draft]").forEach(restoreDraft);
+function restoreAll() {
+  // Once a request has closed, only a draft for a form that its page still has is of use.
+  const closed = document.querySelector("[data-answered]")?.dataset.answered;
+  const isOfUse = (name, draft) => forms().some(({ dataset }) => dataset.draft === name && dataset.turn === draft.turn);
+  forget((name, draft) => Date.now() - draft.at > LIFETIME || (closed && `${name} `.startsWith(`${closed} `) && !isOfUse(name, draft)));
+  forms().forEach(restore);
   document.dispatchEvent(new Event("restored"));
 }
 
-document.addEventListener("input", ({ target }) => target.closest("[data-draft]") && keepDraft(target.closest("[data-draft]")));
-document.addEventListener("replaced", ({ target }) => target.id === "decision" && restore());
+document.addEventListener("input", ({ target }) => {
+  if (!target.closest("[data-draft]")) return;
+  if ("secret" in target.dataset) againOf(target).hidden = true;
+  keep(target.closest("[data-draft]"));
+});
+document.addEventListener("replaced", ({ target }) => (target.id === "decision" || target.querySelector("[data-draft]")) && restoreAll());
+document.getElementById("sign-out")?.addEventListener("submit", () => {
+  forget(() => true);
+  stored((storage) => storage.setItem("handraise-signed-out", Date.now()));
+});
+// A tab that still showed the old amount would approve that.
+addEventListener("storage", ({ key }) => key?.startsWith(PREFIX) && restoreAll());
 // Again after the browser has put back what it remembers of the form, which may be only a part.
-addEventListener("pageshow", () => setTimeout(restore));
-restore();
+addEventListener("pageshow", () => setTimeout(restoreAll));
+restoreAll();

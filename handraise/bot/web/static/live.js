@@ -1,5 +1,6 @@
 // Live updates. A region is replaced when its data-live value changes or, if it has none, its HTML.
 // The queue has no such region: it hears "fetched", and changes its rows where they stand.
+// "changing" comes before any change that the person did not ask for, and "updated" after every change.
 
 const one = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
@@ -8,7 +9,7 @@ const stateOf = (region) => region.dataset.live || region.innerHTML;
 const shown = new Map(all("[data-live]").map((region) => [region.id, stateOf(region)]));
 
 function update(fresh) {
-  const { revision, open } = one("main", fresh).dataset;
+  const { revision, open, standing } = one("main", fresh).dataset;
   // New values never slip in under a finger that is on its way to Approve.
   if (open !== undefined && revision !== main.dataset.revision) {
     one("#stale").hidden = false;
@@ -16,6 +17,9 @@ function update(fresh) {
   }
   if (one("#stale")) one("#stale").hidden = true;
   const focused = document.activeElement.id;
+  document.dispatchEvent(new Event("changing"));
+  // What a press came to was said of the request as it then stood.
+  if (standing !== main.dataset.standing) one("#notices:not(.no)")?.remove();
   document.dispatchEvent(new CustomEvent("fetched", { detail: fresh }));
   for (const region of all("[data-live]", fresh)) {
     if (shown.get(region.id) === stateOf(region)) continue;
@@ -39,8 +43,8 @@ async function refresh() {
     owed = false;
     const started = performance.now();
     try {
-      const rows = { "X-Shown": all("#queue .row").map((row) => row.id).join(" "), "X-Since": one("#queue")?.dataset.since ?? "" };
-      const response = await fetch(location.href, { headers: { "X-Live": "1", ...rows } });
+      const rows = [...all("#queue .row").map((row) => row.id), one("#bulk")?.dataset.wanted].join(" ");
+      const response = await fetch(location.href, { headers: { "X-Live": "1", "X-Shown": rows } });
       if (response.redirected || [403, 404].includes(response.status)) return location.assign(response.url);
       if (response.ok) update(new DOMParser().parseFromString(await response.text(), "text/html"));
       one("#offline").hidden = response.ok;
@@ -55,7 +59,7 @@ async function refresh() {
 }
 
 document.addEventListener("outdated", refresh);
-addEventListener("online", () => main.dataset.hints && refresh());
+addEventListener("online", () => (main.dataset.hints || "polls" in main.dataset) && refresh());
 
 let hints;
 let poll;
@@ -79,4 +83,8 @@ if (main.dataset.hints) {
   document.addEventListener("visibilitychange", listen);
   addEventListener("pagehide", () => hints?.close());
   addEventListener("pageshow", ({ persisted }) => persisted && listen());
+} else if ("polls" in main.dataset) {
+  // A personal link has no session to hear hints with.
+  setInterval(() => document.hidden || refresh(), 10000);
+  document.addEventListener("visibilitychange", () => document.hidden || refresh());
 }

@@ -4,7 +4,32 @@ const one = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 document.documentElement.classList.add("js");
 
-document.addEventListener("change", ({ target }) => target.matches("[data-submits]") && target.form.submit());
+// Filters apply once they are picked. An arrow key only passes through a choice, so that waits for Enter.
+
+let isKeyDown = false;
+
+document.addEventListener("keydown", ({ key, target }) => {
+  if (!target.matches("[data-submits]")) return;
+  if (key === "Enter" && one(".unapplied")) target.form.submit();
+  isKeyDown = key !== "Enter";
+  setTimeout(() => (isKeyDown = false));
+});
+document.addEventListener("change", ({ target }) => {
+  if (!target.matches("[data-submits]")) return;
+  if (isKeyDown) one("button", target.form).className = "unapplied";
+  else target.form.submit();
+});
+
+// The way back to a list leads to the filter and the page that it was left at.
+
+try {
+  if (one("#tabs [aria-current]")) sessionStorage.setItem(`handraise-place ${location.pathname}`, location.search);
+  const leadBack = () => all("a[data-key=u]").forEach((link) => (link.search ||= sessionStorage.getItem(`handraise-place ${link.pathname}`) ?? ""));
+  document.addEventListener("updated", leadBack);
+  leadBack();
+} catch {
+  // Some browsers inside chat apps have no storage.
+}
 
 // A double click would lose the race against itself, and a press with no network would leave the page.
 
@@ -47,10 +72,15 @@ document.addEventListener("click", (event) => {
 
 // Keys. No single letter decides anything: it only moves to the button.
 
+let lastTitle; // the address of the row that last had the focus, which an update may have replaced
+
+document.addEventListener("focusin", ({ target }) => (lastTitle = target.closest(".row")?.querySelector(".row-title")?.href ?? lastTitle));
+
 function step(by) {
   const titles = all(".row-title");
-  const at = titles.findIndex((title) => title.closest(".row").contains(document.activeElement));
-  titles[Math.max(0, Math.min(titles.length - 1, at + by))].focus();
+  const at = titles.findIndex((title) => title.href === lastTitle);
+  const next = at < 0 ? titles.findIndex((title) => title.getBoundingClientRect().top > 0) : at + by;
+  titles[Math.max(0, Math.min(titles.length - 1, next))].focus();
 }
 
 document.addEventListener("keydown", (event) => {
