@@ -18,8 +18,10 @@ class ApiError(Exception):
 class Api:
     def __init__(self, url: str, token: str) -> None:
         self._url = url.rstrip("/")
+        # Loading the root certificates takes longer than a call, and plain HTTP has no use for them.
+        transport = proxied(httpx.HTTPTransport, verify=not url.startswith("http://"))
         self._http = httpx.Client(
-            headers={"Authorization": f"Bearer {token}"}, timeout=30, transport=proxied(httpx.HTTPTransport)
+            headers={"Authorization": f"Bearer {token}"}, timeout=30, transport=transport
         )
 
     def page(self, **query: Any) -> Page:

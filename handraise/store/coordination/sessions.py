@@ -8,7 +8,7 @@ from handraise.store.store import Store
 from handraise.util import exact_json
 
 T = TypeVar("T")
-Kind = Literal["session", "sign-in-link", "notices", "link-addresses", "list-page"]
+Kind = Literal["session", "sign-in-link", "notices", "list-page"]
 
 
 def _keys(kind: Kind, names: Sequence[str]) -> list[str]:

@@ -55,8 +55,8 @@ def examples(world):
     """Fills every page. Returns the addresses that no link leads to, and a colleague's changes."""
     text = "- a line\n" * 6000
     full = world.submit(
-        args=ORDER | {"text": attachment_digest(text)}, attachment=text, editable=["amount"], screenshot=picture(),
-        task="job", steps=["Looked " + "x" * 200], confidence=0.9,
+        args=ORDER | {"text": attachment_digest(text)}, attachment=text, editable=["amount"],
+        screenshot=picture(), task="job", steps=["Looked " + "x" * 200], confidence=0.9,
     )  # fmt: skip
     granted, paid, pair, lost = (
         world.submit(action=each, args=ORDER) for each in ("tip", "pay", "pair", "refund")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, NamedTuple, get_args
 
 from msgspec.structs import replace
@@ -17,6 +18,9 @@ from handraise.privacy.glance import at_a_glance
 from handraise.privacy.shown import form_lines, option_lines
 from handraise.util import exact_json
 from handraise.util.i18n import Locale
+
+_REMEMBERED = 100
+_MARGIN, _FIRST_ITEMS, _CUT = 4000, 20, "\n…"
 
 
 class Findable(NamedTuple):
@@ -96,6 +100,41 @@ def has_terms(case: Case, terms: list[Term], setup: Setup, waiting: list[str]) -
     rough = roughly("\n".join(_leaves(_bulk(case))))
     if not all(run and run.may_be_in(rough) for run in missing):
         return False
-    unedited = replace(case, request=replace(case.request, args={})) if case.revision == 1 else case
-    rest = "\n".join(_leaves(_bulk(masked(unedited))))
-    return all(run and run.is_in(rest) for run in missing)
+    return all(run and (run.is_in(_masked_start(case)) or run.is_in(_masked_bulk(case))) for run in missing)
+
+
+def _masked_leaves(case: Case) -> Iterator[str]:
+    # Unedited, the arguments as first asked are the same ones again.
+    once = replace(case, request=replace(case.request, args={})) if case.revision == 1 else case
+    return _leaves(_bulk(masked(once)))
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _memo(request_id: str, revision: int) -> dict[str, str]:
+    """An open page repeats its search at every change, and a revision's values never change."""
+    return {}
+
+
+def _masked_bulk(case: Case) -> str:
+    memo = _memo(case.id, case.revision)
+    if "whole" not in memo:
+        memo["whole"] = "\n".join(_masked_leaves(case))
+    return memo["whole"]
+
+
+def _masked_start(case: Case) -> str:
+    """A word that many requests have is seldom far in. Near a cut may lie half a secret."""
+    memo = _memo(case.id, case.revision)
+    if "start" not in memo:
+        request = replace(case.request, args={}, before={}, context={}, reasoning="", goal="", steps=[])
+        leaves = _masked_leaves(replace(case, request=request, args=_start(case.args), revised_args=None))
+        memo["start"] = "\n".join(each[:-_MARGIN] if each.endswith(_CUT) else each for each in leaves)
+    return memo["start"]
+
+
+def _start(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _start(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_start(each) for each in value[:_FIRST_ITEMS]]
+    return value[: 2 * _MARGIN] + _CUT if isinstance(value, str) and len(value) > 2 * _MARGIN else value
