@@ -1,13 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TS := clients/typescript
+CHROMIUM = $(shell command -v chromium || command -v chromium-browser || command -v google-chrome)
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: demo test test-lowest lint docs catalogue typescript bench bench-pause chaos fuzz validate-deploy dev typescript-types
 
 demo: .venv/.plain  ## Run everything, with an example agent
 	scripts/install-programs.sh demo
-	$(BIN)/handraise demo
+	$(if $(CHROMIUM),$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[browser]')
+	$(BIN)/handraise demo $(if $(CHROMIUM),--take-over)
 
 test: dev typescript-types  ## Run the tests
 	$(BIN)/pytest -n 3 --dist loadfile

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from handraise.engine import tasks
-from handraise.engine.actions import cancel, checks, claim, comment, decide, judge, redeem, revoke
+from handraise.engine.actions import cancel, checks, claim, comment, decide, judge, redeem, revoke, take_over
 from handraise.engine.actions.grant import end, follow
 from handraise.engine.actions.verbs import VERBS, Verb, name_on_record
 from handraise.engine.approvers import escalation, stages
@@ -107,6 +107,7 @@ def advance(
     change = Change(case, policy, now, task=task, stopped=stopped)
     # What is due comes first, so a late click loses even when no timer has run yet.
     cancel.follow_task(change)
+    take_over.follow(change)
     _tick(change)
     if isinstance(command, c.TakeClaim | c.Redeem | c.Release) and not stopped:
         _look_again(change)
@@ -115,6 +116,7 @@ def advance(
     settled = change.case, change.task, list(change.events)
     try:
         _apply(change, command)
+        take_over.follow(change)
         follow(change)
     except Problem as problem:
         change.case, change.task, change.events = settled
@@ -141,6 +143,10 @@ def _apply(change: Change, command: c.Command) -> None:
             decide.decide(change, command)
         case c.Overrule():
             _overrule(change, command)
+        case c.TakeOver():
+            take_over.apply(change, command)
+        case c.ShareScreen():
+            take_over.share(change, command)
         case c.Review():
             _review(change, command)
         case c.Act():

@@ -231,6 +231,17 @@ class Undo(Struct, frozen=True):
     at: float
 
 
+class SharedScreen(Struct, frozen=True, omit_defaults=True):
+    """All that is kept of a take-over."""
+
+    key: str = ""  # the digest of the secret that opens the agent's socket
+    holder: str | None = None  # who has the screen now
+    idle_at: float = 0  # when they lose it, unless they do something
+    was_taken: bool = False
+    hosts: list[str] = []
+    after: str | None = None  # the digest of the picture afterwards
+
+
 class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     format: int
     id: Public[str]
@@ -282,6 +293,7 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     mismatch: Mismatch | None = None
     undo_until: float | None = None
     undo: Public[Undo | None] = None
+    screen: Public[SharedScreen | None] = None
 
     @property
     def is_open(self) -> bool:
@@ -291,6 +303,11 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def is_taken_up(self) -> bool:
         """Its agent has claimed it, or a service has redeemed its receipt."""
         return bool(self.claims or self.redemption)
+
+    @property
+    def holder(self) -> str | None:
+        """Who has taken over its agent's screen."""
+        return self.screen.holder if self.screen and self.is_open else None
 
     @property
     def regret(self) -> Undo | Revocation | None:
@@ -306,6 +323,8 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """When the clock next changes this case."""
         if self.grace is not None:
             return self.grace.until  # The yes came in time, so nothing else falls due meanwhile.
+        if self.screen and self.holder:
+            return self.screen.idle_at  # Someone is at work, so nothing escalates or times out under them.
         times = [self.undo_until, self.live_grant.until if self.live_grant else None]
         if self.is_open:
             times += [self.timeout_at, self.expires_at]
@@ -316,6 +335,7 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def pictures(self) -> list[str]:
         """The digests of its screenshot's files."""
         sent = [self.screenshot.digest, self.screenshot.marked] if self.screenshot else []
+        sent += [self.screen.after] if self.screen and self.screen.after else []
         return [*sent, self.scan.picture] if self.scan and self.scan.picture else sent
 
     def destination(self, key: str) -> Destination | None:

@@ -62,6 +62,21 @@ class Overrule(Struct, frozen=True):
     feedback: str | None = None
 
 
+class TakeOver(Struct, frozen=True):
+    """A person takes the agent's screen, is still at work, leaves it, or has got to what it waited for."""
+
+    actor: Actor
+    step: Literal["take", "keep", "leave", "finish"] = "take"
+
+
+class ShareScreen(Struct, frozen=True):
+    """An agent's ScreenReport, with the digest of its picture."""
+
+    key: str
+    hosts: list[str]
+    picture: str | None
+
+
 class Tick(Struct, frozen=True):
     """A deadline may have passed."""
 
@@ -140,7 +155,7 @@ class Release(Struct, frozen=True):
     """The stop switch was lifted."""
 
 
-PersonCommand = Decide | Review | Act | Overrule
+PersonCommand = Decide | Review | Act | Overrule | TakeOver
 Command = (
     PersonCommand
     | Tick
@@ -154,6 +169,7 @@ Command = (
     | Report
     | Redeem
     | AgentComment
+    | ShareScreen
     | EndGrant
     | Release
 )

@@ -13,6 +13,7 @@ EventType = Literal[
     "reviewed", "edited", "approval", "decided", "refused", "instruction", "released",
     "withdrawn", "claimed", "result", "undo_asked", "task_started", "task_ended", "task_stopped",
     "taken_back", "revoked", "approval_voided", "note", "grace_began", "granted", "grant_ended", "commented",
+    "taken_over", "visited", "take_over_ended", "screen_after",
     "signed_in", "signed_out", "sign_in_link", "sign_in_link_failed", "exported",
     "enrolled", "enrollment_ended", "people_changed", "table_changed", "on_call_changed",
     "rule_learned", "rule_revoked", "autonomy_lost",
@@ -44,6 +45,6 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def new_picture(self) -> str | None:
         """The screenshot that this event brings into the record: the agent's, or the service's scan of it."""
-        if self.type == "scanned":
+        if self.type in ("scanned", "screen_after"):
             return str(self.detail.get("picture"))
         return self.screenshot_digest if self.type == "asked" else None

@@ -11,7 +11,7 @@ from msgspec.structs import force_setattr, replace
 
 from handraise.model.marks import Arguments, Public, Schema
 
-Kind = Literal["approve", "choose", "input", "notify"]
+Kind = Literal["approve", "choose", "input", "notify", "take_over"]
 Risk = Literal["low", "medium", "high", "critical"]
 Trigger = Literal["low_confidence", "ambiguous", "exception", "verification", "branch"]
 OnTimeout = Literal["pause", "skip", "expire", "default"]

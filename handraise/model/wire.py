@@ -14,7 +14,7 @@ FORMAT = 1
 
 Operation = Literal[
     "submit", "read", "list", "cancel", "claim", "result", "comment", "update_task", "read_task",
-    "redeem",
+    "redeem", "screen",
 ]  # fmt: skip
 
 DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"  # RFC 8628

@@ -171,6 +171,8 @@ class Script:
                 request_id = request_named(shown.receipt) or ""
                 self._apply(request_id, commands.Redeem("service", shown.action, shown.args, call.id))
                 return redeemed(self._case(request_id))
+            case "screen":
+                return self._view(call.target)
             case "update_task":
                 update = exact_json.parse(call.body, TaskUpdate)
                 task, step, _ = tasks.update(self._tasks.get(update.task), "agent", update, time.time())
@@ -230,6 +232,8 @@ class Script:
         if move == "silence":
             self._apply(case.id, commands.Tick(), now=case.timeout_at)
         elif isinstance(move, commands.Answer):
+            if kind_of(case.request).is_live and move.verdict == "answer":
+                self._as_person(case.id, commands.TakeOver(_ACTOR))
             sent = exact_json.encode(msgspec.to_builtins(move, builtin_types=(Decimal,)))
             self._as_person(
                 case.id, commands.Decide(_ACTOR, exact_json.parse(sent, commands.Answer), saw_whole=True)

@@ -19,10 +19,12 @@ from handraise.privacy.secret_values import is_secret_field
 # changes.py explains each.
 Zone = Literal["watched", "near", "page", "menu", "prose", "aside", "clock", "noise"]
 
-_SOURCE = "".join(files(__package__).joinpath(name).read_text("utf-8") for name in ("elements.js", "text.js"))
+_SOURCE = "".join(
+    files(__package__).joinpath(name).read_text("utf-8") for name in ("elements.js", "fields.js", "text.js")
+)
 _FUNCTIONS = (
     "absolute, arm, at, buttons, centre, control, describe, dialogs, focused, isSame, origin, otherControl,"
-    " reaches, read, watchPrompts"
+    " picker, reaches, read, watchPrompts, watchTyping"
 )
 _LIBRARY = f"() => {{ {_SOURCE}; return {{ {_FUNCTIONS} }} }}"
 _CALL = "(library, [name, ...given]) => library[name](...given)"
@@ -151,9 +153,9 @@ class Dom:
         found = self._do(self.handle(frame, function, *arguments).get_properties())
         return [each.as_element() for each in found.values()]
 
-    def at(self, point: tuple[float, float]) -> tuple[Any, Any]:
+    def at(self, point: tuple[float, float], page: Any = None) -> tuple[Any, Any]:
         """The topmost element there and its frame. The element is None outside the page."""
-        frame, (x, y) = self._runner.page.main_frame, point
+        frame, (x, y) = (page or self._runner.page).main_frame, point
         while (hit := self.handle(frame, "at", x, y).as_element()) and (
             inner := self._do(hit.content_frame())
         ):
@@ -169,8 +171,8 @@ class Dom:
         left, top = self.call(frame.parent_frame, "origin", self._do(frame.frame_element()))
         return x + left, y + top
 
-    def focused(self) -> tuple[Any, Any]:
-        frame = self._runner.page.main_frame
+    def focused(self, page: Any = None) -> tuple[Any, Any]:
+        frame = (page or self._runner.page).main_frame
         while (hit := self.handle(frame, "focused").as_element()) and (
             inner := self._do(hit.content_frame())
         ):

@@ -85,6 +85,7 @@ class Guard(BaseGuard):
 
     def element(self, target: Target, *, label: str | None = None, score: float | None = None) -> Element:
         """The target as an `Element`. For `identify` and `pick`, give your model's own label and score."""
+        self.asker.require_screen()
         found = self._gui.resolve(target)
         return replace(found, label=found.label if label is None else label, score=score)
 
@@ -152,6 +153,7 @@ class AsyncGuard:
     identify = _twin(Guard.identify)
     pick = _twin(Guard.pick)
     check_screen = _twin(Guard.check_screen)
+    take_over = _twin(Guard.take_over)
     verify = _twin(Guard.verify)
     branch = _twin(Guard.branch)
     element = _twin(Guard.element)

@@ -12,12 +12,14 @@ from handraise.agent_runtime.browser import covering
 from handraise.agent_runtime.browser.dom import Dom, Focus, PageElement
 from handraise.agent_runtime.browser.hosts import HostFilter, Hosts, host_of, url_of
 from handraise.agent_runtime.browser.input import InputDriver
+from handraise.agent_runtime.browser.live import PageLive
 from handraise.agent_runtime.browser.runner import PageRunner
 from handraise.agent_runtime.browser.shown import PageShown
 from handraise.agent_runtime.browser.targets import Targets, reason
 from handraise.agent_runtime.guarding.action import Action
 from handraise.agent_runtime.guarding.errors import ElementNotFound, GuiError, ScreenChanged
 from handraise.agent_runtime.guarding.history import History, Undo
+from handraise.agent_runtime.guarding.live.link import Link
 from handraise.agent_runtime.guarding.model import Element, Point, Screen, Secret, Target, Undone, fold
 from handraise.agent_runtime.guarding.redactor import Redactor
 from handraise.agent_runtime.guarding.runner import Runner, until
@@ -132,6 +134,21 @@ class PageGui:
             blocks = self._dom.read(Focus(), geometry=False)[0].blocks
             return any(fold(text) in fold(each.text) for each in blocks if not each.quiet)
         return False
+
+    def holds(self, goal: Any) -> bool:
+        if isinstance(goal, str):
+            return self.shows(goal)
+        if not (callable(goal) or hasattr(goal, "all")):
+            raise GuiError(f"until is a {type(goal).__name__}. Give a text, a locator or a function.")
+        do = self._runner.finish
+        with suppress(Error):  # between two pages
+            return (
+                bool(do(goal())) if callable(goal) else any(do(each.is_visible()) for each in do(goal.all()))
+            )
+        return False
+
+    def live(self, link: Link) -> PageLive:
+        return PageLive(self._runner, self._hosts, self._dom, self.fence, link)
 
     def undo_last_action(self) -> Undone:
         return self._history.undo()

@@ -18,6 +18,10 @@ def host_of(url: str) -> str:
     return (urlsplit(url.removeprefix("blob:")).hostname or "").removesuffix(".")
 
 
+def without_login(url: str) -> str:
+    return re.sub(r"(?<=://)[^/?#]*@", "", url, count=1)
+
+
 def url_of(frame: Any) -> str:
     """A frame without an address of its own belongs to the page that made it."""
     while frame.parent_frame and frame.url.startswith(("about:", "data:")):

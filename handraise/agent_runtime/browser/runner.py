@@ -1,25 +1,24 @@
 """Waiting, with each of Playwright's two APIs."""
 
 import asyncio
-import contextvars
 import inspect
-import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from greenlet import getcurrent, greenlet
 
 from handraise.agent_runtime.guarding.errors import GuiError
-from handraise.agent_runtime.guarding.runner import Runner
+from handraise.agent_runtime.guarding.runner import Runner, Signal
 from handraise.agent_runtime.protocol.decision import Decision
+from handraise.agent_runtime.protocol.session import Flow, run_async
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_CLOSED = "The page was closed before the answer came, so the request was withdrawn."
+CLOSED = "The page was closed before the answer came, so the request was withdrawn."
 
 
 class PageRunner(Runner):
@@ -35,21 +34,31 @@ class PageRunner(Runner):
         self.finish(self.page.wait_for_timeout(seconds * 1000))
 
     def decision(self, ticket: Any) -> Decision:
-        answer: Future[Decision] = Future()
-
-        def follow() -> None:
-            try:
-                answer.set_result(ticket.wait())
-            except Exception as error:
-                answer.set_exception(error)
-
-        threading.Thread(target=contextvars.copy_context().run, args=(follow,), daemon=True).start()
+        answer: Future[Decision] = self.follow(ticket)
         while not wait([answer], 0.1).done:
-            try:
-                self.sleep(0)
-            except Exception as error:
-                raise GuiError(_CLOSED) from error
+            self.handle_events()
         return answer.result()
+
+    def handle_events(self) -> None:
+        try:
+            self.sleep(0)
+        except Exception as error:
+            raise GuiError(CLOSED) from error
+
+
+class _AsyncSignal(Signal):
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self._loop, self._flag = runner, asyncio.get_running_loop(), asyncio.Event()
+
+    def set(self) -> None:
+        with suppress(RuntimeError):  # the loop has ended
+            self._loop.call_soon_threadsafe(self._flag.set)
+
+    def wait(self, seconds: float) -> None:
+        timer = self._loop.call_later(seconds, self._flag.set)
+        self._runner.finish(self._flag.wait())
+        timer.cancel()
+        self._flag.clear()
 
 
 class AsyncPageRunner(PageRunner):
@@ -79,6 +88,19 @@ class AsyncPageRunner(PageRunner):
     def handler(self, function: Callable[..., None]) -> Callable[..., Any]:
         return awaited(function)
 
+    def run(self, flow: Flow[T]) -> T:
+        result: T = self.finish(run_async(flow))
+        return result
+
+    def signal(self) -> Signal:
+        return _AsyncSignal(self)
+
+    def follow(self, ticket: Any) -> Any:
+        return asyncio.ensure_future(ticket.wait())
+
+    def handle_events(self) -> None:
+        """The event loop does that."""
+
     def decision(self, ticket: Any) -> Decision:
         decision: Decision = self.finish(self._while_open(ticket.wait()))
         return decision
@@ -88,7 +110,7 @@ class AsyncPageRunner(PageRunner):
         try:
             while not (await asyncio.wait([answer], timeout=0.5))[0]:
                 if self.page.is_closed():
-                    raise GuiError(_CLOSED)
+                    raise GuiError(CLOSED)
             return answer.result()
         finally:
             answer.cancel()

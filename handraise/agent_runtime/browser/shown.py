@@ -1,7 +1,6 @@
 """What a person was shown of a page, and whether it is still there."""
 
 import io
-import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from itertools import groupby
@@ -14,7 +13,7 @@ from playwright.sync_api import Error
 from handraise.agent_runtime.browser.changes import Change, Comparison
 from handraise.agent_runtime.browser.covering import PageScreen, text_line
 from handraise.agent_runtime.browser.dom import Block, Dom, PageElement
-from handraise.agent_runtime.browser.hosts import Hosts, host_of, url_of
+from handraise.agent_runtime.browser.hosts import Hosts, host_of, url_of, without_login
 from handraise.agent_runtime.browser.runner import PageRunner
 from handraise.agent_runtime.browser.targets import Targets
 from handraise.agent_runtime.guarding import pixels
@@ -208,7 +207,7 @@ class PageShown:
         """Without a password. A page that is not allowed is known by its host alone."""
         if url.startswith("data:"):
             return "data:…"
-        return re.sub(r"(?<=://)[^/?#]*@", "", url, count=1) if self._hosts.allows(url) else host_of(url)
+        return without_login(url) if self._hosts.allows(url) else host_of(url)
 
     def _image(self) -> Image.Image:
         png = self._runner.finish(self._page.screenshot(scale="css"))

@@ -167,7 +167,7 @@ function read(options) {
     }
     if (el.localName == "img" && state.around) open(state, box, el.currentSrc, true);
     if (isField(el)) {
-      const field = { ...state, naming: role(el) == "textbox" && el.value ? naming(el) : [] };
+      const field = { ...state, naming: role(el) == "textbox" && el.value ? (isConfided(el) ? ["password"] : naming(el)) : [] };
       if (state.shown) addWhole(fieldText(el), { ...field, block: open(state, box, fieldText(el)) }, box, style);
       return;
     }

@@ -6,10 +6,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from handraise.agent_runtime.desktop.desktop import Desktop
+from handraise.agent_runtime.desktop.live import DesktopLive
 from handraise.agent_runtime.desktop.shown import DesktopShown
 from handraise.agent_runtime.guarding.action import Action
 from handraise.agent_runtime.guarding.errors import GuiError
 from handraise.agent_runtime.guarding.history import Undo
+from handraise.agent_runtime.guarding.live.link import Link
 from handraise.agent_runtime.guarding.model import Element, Point, Screen, Secret, Target, overlap
 from handraise.agent_runtime.guarding.redactor import Redactor
 from handraise.agent_runtime.guarding.runner import Runner
@@ -65,6 +67,14 @@ class DesktopGui:
 
     def shows(self, text: str) -> bool:
         return bool(self._desktop.find_all(text, exact=False))
+
+    def holds(self, goal: Any) -> bool:
+        if not (isinstance(goal, str) or callable(goal)):
+            raise GuiError(f"until is a {type(goal).__name__}. Give a text or a function.")
+        return self.shows(goal) if isinstance(goal, str) else bool(goal())
+
+    def live(self, link: Link) -> DesktopLive:
+        return DesktopLive(self._desktop, link)
 
     def redact(
         self, screen: Screen, mask: Sequence[Box], secrets: Sequence[Secret], redactor: Redactor

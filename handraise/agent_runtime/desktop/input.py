@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
@@ -50,8 +51,21 @@ class InputDriver:
     def scroll(self, point: Point, down: int) -> None:
         with self._abortable():
             self._gui.moveTo(*point)
+            self.turn(down)
+            time.sleep(self._gui.PAUSE)
+
+    def turn(self, down: int) -> None:
+        with self._abortable():
             # Windows counts in 120ths of a notch.
-            self._gui.scroll(-down * (120 if sys.platform == "win32" else 1))
+            self._gui.scroll(-down * (120 if sys.platform == "win32" else 1), _pause=False)
+
+    def move(self, point: Point) -> None:
+        with self._abortable():
+            self._gui.moveTo(*point, _pause=False)
+
+    def hold(self, button: str, is_down: bool) -> None:
+        with self._abortable():
+            (self._gui.mouseDown if is_down else self._gui.mouseUp)(button=button, _pause=False)
 
     def drag(self, start: Point, end: Point) -> None:
         with self._abortable():
@@ -69,9 +83,9 @@ class InputDriver:
                 )
         return names
 
-    def press(self, keys: str) -> None:
+    def press(self, keys: str, *, pause: bool = True) -> None:
         with self._abortable():
-            self._gui.hotkey(*self.chord(keys))
+            self._gui.hotkey(*self.chord(keys), _pause=pause)
 
     def clipboard(self) -> str:
         return _xclip("-o") if sys.platform == "linux" else str(pyperclip.paste())

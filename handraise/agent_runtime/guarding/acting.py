@@ -135,6 +135,7 @@ class Acting:
         element = gesture.target if isinstance(gesture.target, Element) else None
         try:
             with self._runner.enter(yes.claim()) as claim:
+                self._asker.require_screen()
                 if (
                     change := shown.change(gesture, seen=yes._was_seen)
                     if is_about(yes, shown)

@@ -16,6 +16,11 @@ Kind = Literal[
 MOST_NOTCHES = 100
 
 
+def can_be_keyed(text: str) -> bool:
+    """Whether it arrives intact key by key, whatever the keyboard's layout."""
+    return all(each.isascii() and (each.isalnum() or each in " .-") for each in text)
+
+
 class Action(Struct, frozen=True):
     kind: Kind
     target: Target | None = None  # for type and press, None is wherever the focus is
@@ -39,9 +44,7 @@ class Action(Struct, frozen=True):
             raise GuiError("drag needs to=, the place to drop at.")
         if self.kind == "scroll" and not 0 < abs(self.down) <= MOST_NOTCHES:
             raise GuiError(f"Scroll by 1 to {MOST_NOTCHES} notches; a negative number goes up.")
-        if not self.paste and not all(
-            c.isascii() and (c.isalnum() or c in " .-") for c in as_text(self.text)
-        ):
+        if not self.paste and not can_be_keyed(as_text(self.text)):
             raise GuiError(
                 "Key by key, only ASCII letters, digits, spaces, dots and hyphens arrive intact."
                 " Leave paste on for other text."

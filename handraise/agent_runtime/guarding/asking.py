@@ -1,6 +1,6 @@
 """Questions that carry the screen, and the task that they belong to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from handraise.agent_runtime.client.awaited import AsyncClient
 from handraise.agent_runtime.client.blocking import Client
 from handraise.agent_runtime.guarding.errors import GuiError
 from handraise.agent_runtime.guarding.gui import Gui, Shown
-from handraise.agent_runtime.guarding.model import Screen, Secret, Undone
+from handraise.agent_runtime.guarding.model import Screen, Secret, Undone, overlap
 from handraise.agent_runtime.guarding.record import TaskRecord
 from handraise.agent_runtime.guarding.redactor import Redactor
 from handraise.agent_runtime.protocol.cancel_on_exit import CancelOnExit
@@ -42,6 +42,7 @@ class Asker:
         )
         self.say = partial(translate, locale)
         self.runner, self.redactor = gui.runner, Redactor(client._session)
+        self.session, self._is_lent = client._session, False
         self.waiting: Any = None  # the ticket of the open question
         self.secrets: list[Secret] = []
         self.record: TaskRecord | None = None
@@ -65,6 +66,20 @@ class Asker:
             if self.record:
                 self.record.end(error)
             self._task = self.record = None
+
+    @contextmanager
+    def lending(self) -> Iterator[None]:
+        """Inside, the screen is a person's."""
+        self.require_screen()
+        self._is_lent = True
+        try:
+            yield
+        finally:
+            self._is_lent = False
+
+    def require_screen(self) -> None:
+        if self._is_lent:
+            raise GuiError("The screen is with a person. Nothing is seen or done until the take-over ends.")
 
     def step(self, text: str) -> None:
         if self._task:
@@ -92,7 +107,9 @@ class Asker:
             text = text.replace(secret.text, HIDDEN)
         return text
 
-    def ask(self, question: Question, shown: Shown, **own: Any) -> Decision:
+    def ask(
+        self, question: Question, shown: Shown, wait: Callable[[Any], Decision] | None = None, /, **own: Any
+    ) -> Decision:
         """Blocks until the request closes, through a pause too: only this call can check the screen."""
         action, title, fields = question
         for name in fields.keys() & {"screenshot", "checkpoint"}:
@@ -104,11 +121,18 @@ class Asker:
         text = self.without_secrets(" · ".join(around))
         context = shown.context(self.say) | ({self.say("Around it"): _cut(text, _CARD_TEXT)} if text else {})
         signals = shown.signals() | {"text": _cut(text, _RULE_TEXT)}
+        # A page may repeat a secret in its address or its title.
+        context, signals = (
+            {name: self.without_secrets(text) for name, text in each.items()} for each in (context, signals)
+        )
         facts = {"args": {}, "before": {}, "context": context, "signals": signals}
         for name, values in facts.items():
             merged[name] = values | (fields.get(name) or {}) | own.get(name, {})
         marked = [
-            *own.get("highlight", [each.box for each in shown.targets if each.box[2]]),
+            *own.get(
+                "highlight",
+                [each.box for each in shown.targets if overlap(each.box, (0, 0, *shown.screen.resolution))],
+            ),
             *(fields.get("highlight") or []),
         ]
         merged["highlight"] = shown.highlight = [whole_box(box) for box in marked]
@@ -120,7 +144,7 @@ class Asker:
             with CancelOnExit(self._client._session, ticket.id):
                 if self.record:
                     self.record.question(replace(request, screenshot=None), shot)
-                decision = self.runner.decision(ticket)
+                decision = (wait or self.runner.decision)(ticket)
         finally:
             self.waiting = None
         if self.record:

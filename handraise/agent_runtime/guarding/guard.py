@@ -10,10 +10,11 @@ from handraise.agent_runtime.client.awaited import AsyncClient
 from handraise.agent_runtime.client.blocking import Client
 from handraise.agent_runtime.guarding.acting import Acting, Outcome
 from handraise.agent_runtime.guarding.action import Action
-from handraise.agent_runtime.guarding.asking import Asker
+from handraise.agent_runtime.guarding.asking import Asker, Question
 from handraise.agent_runtime.guarding.gui import Gui
 from handraise.agent_runtime.guarding.memory import ElementMemory
 from handraise.agent_runtime.guarding.model import Element, Screen, Target, Undone
+from handraise.agent_runtime.guarding.take_over import TakeOver
 from handraise.agent_runtime.guarding.triggers import Triggers
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.model.request import Box, Option
@@ -37,7 +38,12 @@ class BaseGuard:
         self.client, self.memory = client, memory
         self.asker = Asker(gui, client, mask, locale)
         self._acting = Acting(self.asker, memory)
-        self._triggers = Triggers(self.asker, self._acting, memory)
+        self._own_triggers = Triggers(self.asker, self._acting, memory)
+
+    @property
+    def _triggers(self) -> Triggers:
+        self.asker.require_screen()
+        return self._own_triggers
 
     @property
     def waiting(self) -> Any:
@@ -52,18 +58,22 @@ class BaseGuard:
 
     def step(self, text: str) -> None:
         """Put `text` on record as a step of your own, with the screen as it is now."""
+        self.asker.require_screen()
         self.asker.step(text)
 
     def undo(self) -> Undone:
         """Take back the last action, on record."""
+        self.asker.require_screen()
         return self.asker.undo()
 
     def screenshot(self, screen: Screen | None = None, mask: Sequence[Box] = ()) -> "PreparedScreenshot":
         """`screen`, or the screen now, as it may leave this machine. `mask` are more boxes to cover."""
+        self.asker.require_screen()
         return self.asker.screenshot(screen, mask)
 
     def act(self, action: str, title: str, gesture: Action, **options: Any) -> Outcome:
         """Do `gesture` on a yes, unless the screen has changed since the question; then ask again."""
+        self.asker.require_screen()
         return self._acting.act(action, title, gesture, **options)
 
     def click(self, action: str, title: str, target: Target, **options: Any) -> Outcome:
@@ -96,9 +106,17 @@ class BaseGuard:
     ) -> Outcome:
         """An exception: ask about one of `keywords`, a foreign window or, with `dialogs`, a dialog.
 
-        True if there is none, or it has been dealt with.
+        True if there is none, or it has been dealt with. The person may choose to take the screen over.
         """
         return self._triggers.check_screen(action, title, keywords=keywords, dialogs=dialogs, **fields)
+
+    def take_over(self, action: str, title: str, *, until: Any = None, **fields: Any) -> Outcome:
+        """A person works the screen from their own browser, as for a sign-in or a slider.
+
+        `until` is a text that will be on the screen, a function or, in a browser, a locator. The outcome is
+        true once that holds or, without it, if the person hands the screen back.
+        """
+        return TakeOver(self.asker, until).run(Question(action, title, fields))
 
     def verify(
         self, action: str, title: str, values: Mapping[str, Any], *, on: Sequence[Target] = (), **fields: Any

@@ -5,6 +5,8 @@ from typing import Any, Protocol
 
 from handraise.agent_runtime.guarding.action import Action
 from handraise.agent_runtime.guarding.history import Undo
+from handraise.agent_runtime.guarding.live.link import Link
+from handraise.agent_runtime.guarding.live.screen import Live
 from handraise.agent_runtime.guarding.model import Element, Point, Screen, Secret, Target, Undone, Window
 from handraise.agent_runtime.guarding.redactor import Redactor
 from handraise.agent_runtime.guarding.runner import Runner
@@ -76,6 +78,11 @@ class Gui(Protocol):
         """Says what was done. `shown` has just been checked."""
 
     def shows(self, text: str) -> bool: ...
+
+    def holds(self, goal: Any) -> bool:
+        """A take-over's `until`."""
+
+    def live(self, link: Link) -> Live: ...
 
     def undo_last_action(self) -> Undone: ...
 

@@ -1,11 +1,15 @@
 """How a guard waits. Its logic is written once, as plain calls, and only this differs for asyncio."""
 
+import contextvars
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from handraise.agent_runtime.protocol.decision import Decision
+from handraise.agent_runtime.protocol.session import Flow, run
 
 T = TypeVar("T")
 
@@ -19,6 +23,20 @@ def until(condition: Callable[[], T], seconds: float, sleep: Callable[[float], N
     while not (result := condition()) and time.monotonic() < deadline:
         sleep(0.08)
     return result
+
+
+class Signal:
+    """Any thread sets it, and the guard waits for it."""
+
+    def __init__(self) -> None:
+        self._event = threading.Event()
+
+    def set(self) -> None:
+        self._event.set()
+
+    def wait(self, seconds: float) -> None:
+        if self._event.wait(seconds):
+            self._event.clear()
 
 
 class Runner:
@@ -36,6 +54,26 @@ class Runner:
 
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
+
+    def run(self, flow: Flow[T]) -> T:
+        return run(flow)
+
+    def signal(self) -> Signal:
+        return Signal()
+
+    def follow(self, ticket: Any) -> Any:
+        """A future of the decision, for a caller that has work to do meanwhile."""
+        answer: Future[Decision] = Future()
+        answer.set_running_or_notify_cancel()
+
+        def wait() -> None:
+            try:
+                answer.set_result(ticket.wait())
+            except Exception as error:
+                answer.set_exception(error)
+
+        threading.Thread(target=contextvars.copy_context().run, args=(wait,), daemon=True).start()
+        return answer
 
     def decision(self, ticket: Any) -> Decision:
         decision: Decision = self.finish(ticket.wait())

@@ -13,11 +13,12 @@ from handraise.agent_runtime.guarding.corrections import Corrections, other_poin
 from handraise.agent_runtime.guarding.errors import GuiError
 from handraise.agent_runtime.guarding.memory import ElementMemory
 from handraise.agent_runtime.guarding.model import Element, Secret, Target, descendants, fold
+from handraise.agent_runtime.guarding.take_over import TakeOver
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.model.request import Option
 from handraise.util import limits
 
-_CARRY_ON = "carry_on"
+_CARRY_ON, _TAKE_OVER = "carry_on", "take_over"
 
 
 class Triggers:
@@ -112,18 +113,24 @@ class Triggers:
             said = [each.label for each in hits or popups if each.label] or [place]
             options = [Option(id, self._say("Press “{label}”", label=id), b.box) for id, b in buttons.items()]
             carry_on = Option(_CARRY_ON, self._say("Carry on: it is harmless, or I dealt with it"))
+            # Not of a foreign window or page, which the person could neither see nor reach.
+            take_over = [Option(_TAKE_OVER, self._say("Let me take over the screen"))] * (
+                elements is not None
+            )
             shown.observe()
             decision = self._ask(
                 question,
                 shown,
                 kind="choose",
-                options=[*options[: limits.OPTIONS - 1], carry_on],
+                options=[*options[: limits.OPTIONS - 2], carry_on, *take_over],
                 args={"text": self._asker.without_secrets(" / ".join(dict.fromkeys(said)))},
                 highlight=[each.box for each in popups or hits],
                 trigger="exception",
             )
             if not decision or decision.choice == _CARRY_ON:
                 return Outcome("done" if decision else "declined", decision.summary, decision)
+            if decision.choice == _TAKE_OVER:
+                return TakeOver(self._asker, None).run(_without_answers(question))
             shown.targets = [buttons[decision.choice or ""]]
             outcome = self._acting.carry_out(decision, shown, Action("click", shown.targets[0]))
             if outcome.status != "changed":
@@ -191,6 +198,15 @@ class Triggers:
         if self._asker.record:
             self._asker.record.step(detail, self._asker.screenshot(), [element.box])
         return Outcome("done", detail, element=element)
+
+
+def _without_answers(question: Question) -> Question:
+    """For the take-over that follows a choice."""
+    fields = question.fields | {"suggested": None, "default": None, "confidence": None}
+    fields["key"] = fields.get("key") and f"{fields['key']}#take-over"
+    if fields.get("on_timeout") == "default":
+        fields["on_timeout"] = "expire"
+    return question._replace(fields=fields)
 
 
 def _named(element: Element, label: str) -> Element:

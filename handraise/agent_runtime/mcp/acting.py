@@ -137,8 +137,17 @@ def add_acting_tools(server: MCPServer, guard: Guard, jobs: Jobs) -> None:
         wait_seconds: Wait = WAIT,
     ) -> Reply:
         """Have a person say which of several elements is the right one. Nothing is clicked."""
+        guard.asker.require_screen()
         elements = [desktop.locate(each) for each in candidates]
         return start(lambda: guard.pick("desktop.pick", question, elements, label=label), wait_seconds)
+
+    def ask_human_to_take_over(
+        question: Annotated[str, Field(description="What the person should do, in one line.")],
+        until: Annotated[str | None, Field(description="Text that appears once it is done.")] = None,
+        wait_seconds: Wait = WAIT,
+    ) -> Reply:
+        """A person works the screen: a sign-in, a slider, a hard widget. You see nothing meanwhile."""
+        return start(lambda: guard.take_over("desktop.take_over", question, until=until), wait_seconds)
 
     tools = (
         click,
@@ -149,6 +158,7 @@ def add_acting_tools(server: MCPServer, guard: Guard, jobs: Jobs) -> None:
         undo_last_action,
         ask_human_to_type,
         ask_human_to_pick,
+        ask_human_to_take_over,
     )
     for tool in tools:
         # An error may quote a label or a window's title.

@@ -46,6 +46,7 @@ def add_observing_tools(server: MCPServer, guard: Guard) -> None:
 
     def screenshot() -> list[Any]:
         """The screen now, grey outside the allowed windows. All coordinates are pixels of this picture."""
+        guard.asker.require_screen()
         screen = desktop.settle()
         shot = guard.screenshot(screen)
         facts = {
@@ -59,6 +60,7 @@ def add_observing_tools(server: MCPServer, guard: Guard) -> None:
 
     def list_elements() -> Reply:
         """The foreground window's controls and text, with ids and boxes (x, y, width, height)."""
+        guard.asker.require_screen()
         front = desktop.foreground()
         found = desktop.elements(front)
         personal = guard.asker.redactor.find([line_of(each) for each in found if each.role != "document"])
@@ -67,6 +69,7 @@ def add_observing_tools(server: MCPServer, guard: Guard) -> None:
 
     def get_state() -> Reply:
         """The foreground window, all windows and applications, the pointer and the last action."""
+        guard.asker.require_screen()
         state = desktop.state
         return {
             "foreground": state.window and window(state.window),
@@ -78,6 +81,7 @@ def add_observing_tools(server: MCPServer, guard: Guard) -> None:
 
     def get_clipboard() -> Reply:
         """The text on the clipboard."""
+        guard.asker.require_screen()
         return {"text": for_model(guard, desktop.clipboard())}
 
     for tool in (screenshot, list_elements, get_state, get_clipboard):

@@ -36,6 +36,7 @@ _ROUTES: dict[Operation, tuple[str, str]] = {
     "claim": ("POST", "/v1/requests/{}/claim"),
     "result": ("POST", "/v1/requests/{}/result"),
     "comment": ("POST", "/v1/requests/{}/comments"),
+    "screen": ("POST", "/v1/requests/{}/screen"),
     "update_task": ("POST", "/v1/tasks"),
     "read_task": ("GET", "/v1/tasks/{}"),
     "redeem": ("POST", "/v1/receipts/redeem"),

@@ -15,12 +15,14 @@ from handraise.bot.directory.setup import Caller
 from handraise.engine.serializers import agent_view, task_view, with_secret_values
 from handraise.engine.tasks import update as apply_report
 from handraise.model.case import Case
-from handraise.model.commands import AgentComment, Cancel, Command, Report, TakeClaim
+from handraise.model.commands import AgentComment, Cancel, Command, Report, ShareScreen, TakeClaim
+from handraise.model.screen import ScreenReport
 from handraise.model.task import Task, TaskUpdate
 from handraise.model.validation import check_name, parse_request
 from handraise.model.view import Page, RequestView, TaskView
 from handraise.model.wire import ListQuery, Withdrawal
 from handraise.privacy.masking import shorten
+from handraise.store.redis.pipelining import leave_pipeline
 from handraise.store.redis.transaction import Transaction
 from handraise.store.requests import tasks
 from handraise.store.requests.cases import read_cases, write_events
@@ -74,6 +76,24 @@ def report(commands: Commands, agent: str, request_id: str, body: bytes | str) -
 
 def comment(commands: Commands, agent: str, request_id: str, body: bytes | str) -> RequestView:
     return _apply(commands, agent, request_id, exact_json.parse(body, AgentComment))
+
+
+def share_screen(commands: Commands, agent: str, request_id: str, body: bytes | str) -> RequestView:
+    said, picture = exact_json.parse(body or "{}", ScreenReport), None
+    if said.screenshot is not None:
+        leave_pipeline()
+        caller = Caller("agent", agent)
+        screen = visible_case(commands.store, commands.setup, caller, request_id, commands.clock()).screen
+        if not (screen and screen.was_taken):
+            raise Problem(409, "not_taken", "Nobody has taken this screen over, so it has no picture after.")
+        picture = screen.after or _store_picture(commands, said.screenshot)
+    return _apply(commands, agent, request_id, ShareScreen(said.key, said.hosts, picture))
+
+
+def _store_picture(commands: Commands, encoded: str) -> str:
+    from handraise.bot.commands.screenshots import store_picture  # most processes never meet a picture
+
+    return store_picture(commands.store.screenshots, encoded)
 
 
 def _apply(commands: Commands, agent: str, request_id: str, command: Command) -> RequestView:

@@ -12,7 +12,7 @@ from importlib.metadata import version
 import uvicorn
 from fastapi import FastAPI
 
-from handraise.bot.api import enrollment, metrics, platforms, routes
+from handraise.bot.api import enrollment, metrics, platforms, routes, screens
 from handraise.bot.api import grants as grants
 from handraise.bot.api import people as people
 from handraise.bot.api import receipts as receipts
@@ -24,6 +24,8 @@ from handraise.bot.http.context import REFUSALS, Context, refuse
 from handraise.bot.http.speed import HttpProtocol
 from handraise.bot.web.mount import mount_web
 from handraise.connectors.base import Prepares
+from handraise.store.coordination.relay import Relay
+from handraise.util import limits
 
 _CLOSE = (b"connection", b"close")
 
@@ -37,7 +39,9 @@ def create_app(commands: Commands) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         context.waiters.start()
+        app.state.relay = Relay(commands.store)
         yield
+        await app.state.relay.close()
         await context.close()
 
     # No /docs page: it would load its scripts from a CDN.
@@ -48,6 +52,7 @@ def create_app(commands: Commands) -> FastAPI:
     for kind in REFUSALS:
         app.add_exception_handler(kind, refuse)
     app.router.routes[:0] = routes.ROUTES
+    app.router.add_websocket_route("/v1/requests/{id}/screen", screens.agent_socket)
     app.include_router(platforms.router)
     app.include_router(metrics.router)
     app.include_router(enrollment.router)
@@ -74,7 +79,8 @@ class Server(uvicorn.Server):
             access_log=False,  # personal links are in paths
             server_header=False,
             date_header=False,
-            ws="none",
+            ws_max_size=limits.FRAME_BYTES,
+            ws_per_message_deflate=False,  # frames are JPEGs
             timeout_keep_alive=75,
             timeout_graceful_shutdown=10,
         )

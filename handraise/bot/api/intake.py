@@ -137,6 +137,8 @@ class _Intake:
                 return 200, agents.comment(commands, agent, target, body)
             case "redeem":
                 raise Problem(403, "forbidden", "A service redeems over HTTP, with its own token.")
+            case "screen":
+                return 200, agents.share_screen(commands, agent, target, body)
             case "read_task":
                 return 200, agents.read_task(commands, agent, target)
             case "update_task":

@@ -79,7 +79,9 @@ def draw(real: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
         + ([_grant_button(case, offer, audience)] if offer else [])
         + _verbs(case, setup, audience, now, asks),
         form=form_of(real, formats, audience, whole=whole) if asks else None,
-        url_label=audience.say("Review and decide")
+        url_label=audience.say("Take over")
+        if case.is_open and kind_of(case.request).is_live
+        else audience.say("Review and decide")
         if case.is_open and not audience.interactive
         else audience.say("Open"),
         risk=case.request.risk,

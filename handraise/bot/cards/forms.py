@@ -23,6 +23,7 @@ def form_of(case: Case, formats: Formats, audience: Audience, *, whole: bool) ->
     kind, say = kind_of(case.request), audience.say
     inputs = _own_inputs(case, formats, audience) if whole else []
     verdicts = [Choice("return", say("Send back")), Choice("reject", say("Reject"))]
+    whole = whole and not kind.is_live  # its yes is given on the page
     if whole:
         verdicts.insert(0, Choice("yes", say("Approve") if kind.permits else say("Answer")))
     if case.request.task is not None:

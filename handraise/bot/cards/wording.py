@@ -130,6 +130,7 @@ def banner(case: Case, setup: Setup, audience: Audience) -> str:
     if decision is None:
         parts = [
             *stages.headlines(case, setup.router, audience),
+            _take_over(case, setup, audience),
             outdated,
             say("An admin has stopped this agent, so a yes is held back") if case.stopped else "",
             say("Nobody could be reached to decide this") if case.stranded and not audience.is_late else "",
@@ -175,6 +176,12 @@ def banner(case: Case, setup: Setup, audience: Audience) -> str:
     if claim := case.claims.get("undo"):
         parts.append(_result(claim, audience, say("undone")))
     return " · ".join(parts)
+
+
+def _take_over(case: Case, setup: Setup, audience: Audience) -> str:
+    if case.holder:
+        return audience.say("{who} has taken over the screen", who=setup.router.display_name(case.holder))
+    return audience.say("The agent needs someone to take over its screen") * kind_of(case.request).is_live
 
 
 def _voided(case: Case, setup: Setup, audience: Audience) -> str:

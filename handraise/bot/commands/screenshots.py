@@ -16,12 +16,21 @@ _CARD_SIZE = (1600, 1800)
 _HIGHLIGHT, _OPTION = "#e5202a", "#1457e6"
 
 
-def store_screenshot(screenshots: Screenshots, request: Request) -> Screenshot:
+def _decoded(encoded: str) -> Image.Image:
     try:
-        data = base64.b64decode(request.screenshot, validate=True)
+        data = base64.b64decode(encoded, validate=True)
     except (binascii.Error, TypeError, ValueError):
         raise invalid("screenshot must be the image file in base64, with no data: prefix.") from None
-    image = open_picture(data)
+    return open_picture(data)
+
+
+def store_picture(screenshots: Screenshots, encoded: str) -> str:
+    """One that no card shows."""
+    return screenshots.put(to_png(_decoded(encoded)))
+
+
+def store_screenshot(screenshots: Screenshots, request: Request) -> Screenshot:
+    image = _decoded(request.screenshot)
     numbered = _numbered(request)
     for x, y, width, height in [*request.highlight, *request.mask, *(box for _, box in numbered)]:
         if x >= image.width or y >= image.height or x + width <= 0 or y + height <= 0:

@@ -126,6 +126,8 @@ class Acceptor:
         if len(self._connections) <= self._room.shared_waits:
             return
         for connection in list(self._connections):
+            if not hasattr(connection, "cycle"):  # a take-over's socket
+                continue
             call = connection.cycle
             if call is None or call.response_complete:
                 sweeps = self._idle[connection, call] = before.get((connection, call), 0) + 1

@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 from fastapi import Request, Response
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, HTTPConnection
 
 from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.setup import Caller
@@ -61,7 +61,7 @@ def context_of(request: Request) -> Context:
     return context
 
 
-def bearer(request: Request) -> str:
+def bearer(request: HTTPConnection) -> str:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""
 

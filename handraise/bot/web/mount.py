@@ -7,6 +7,8 @@ from handraise.bot.web import away_page, bulk, grants, inbox, link_page, live, r
 from handraise.bot.web.admin import failures, insights_page, operations
 from handraise.bot.web.auth import enrollment, sign_in
 from handraise.bot.web.rendering import STATIC
+from handraise.bot.web.screen import page as screen_page
+from handraise.bot.web.screen.socket import person_socket
 from handraise.bot.web.search.history import History
 
 
@@ -16,6 +18,7 @@ def mount_web(app: FastAPI) -> None:
         inbox,
         bulk,
         request_page,
+        screen_page,
         tasks,
         grants,
         link_page,
@@ -28,4 +31,5 @@ def mount_web(app: FastAPI) -> None:
     ):
         app.include_router(module.pages.router)
     app.include_router(live.router)
+    app.router.add_websocket_route("/requests/{id}/screen", person_socket)
     app.mount("/static", StaticFiles(directory=STATIC))

@@ -22,7 +22,7 @@ pages = Pages()
 _MOST_EVENTS = 200
 
 
-def _visible(visit: Visit) -> Case:
+def visible_case(visit: Visit) -> Case:
     case = find_case(visit.commands.store, visit.request.path_params["id"])
     if case is None:
         raise not_found()
@@ -38,7 +38,7 @@ def request_page(visit: Visit) -> Response:
 
 
 def _show(visit: Visit, problem: Problem | None = None) -> Response:
-    case = _visible(visit)
+    case = visible_case(visit)
     values = sheet(visit, case, Actor(visit.caller.name, "web", signed_in=True), problem)
     # A typo is on record, as every refusal is, but it is no part of the story.
     events = [
@@ -71,7 +71,7 @@ def _edit_text(visit: Visit, case: Case, name: str, before: object, after: objec
 
 @pages.post("/requests/{id}", "person")
 def answer(visit: Visit) -> Response:
-    case = _visible(visit)
+    case = visible_case(visit)
     try:
         answer_form.submit(visit, case, Actor(visit.caller.name, "web", signed_in=True))
     except Problem as problem:
@@ -81,9 +81,9 @@ def answer(visit: Visit) -> Response:
 
 @pages.get("/requests/{id}/screenshot", "person")
 def screenshot(visit: Visit) -> Response:
-    return screenshot_response(visit, _visible(visit))
+    return screenshot_response(visit, visible_case(visit))
 
 
 @pages.get("/requests/{id}/attachment", "person")
 def download(visit: Visit) -> Response:
-    return attachment.download(visit, _visible(visit))
+    return attachment.download(visit, visible_case(visit))

@@ -40,15 +40,18 @@ _START_SECONDS = 120
 @click.command()
 @click.option("--port", type=int, default=0, help="0 takes any free one.")
 @click.option("--locale", default="en", show_default=True, help="en or zh-CN.")
-def demo(port: int, locale: str) -> None:
+@click.option("--take-over", is_flag=True, help="Then take over a browser agent's screen. Needs Chromium.")
+def demo(port: int, locale: str, take_over: bool) -> None:
     """Run everything, and an example agent that asks about a refund. Needs no account."""
     from handraise.bot.commands.handler import Commands
     from handraise.bot.web.auth.sign_in_links import sign_in_link
     from handraise.cli.admin.demo_agent import run_agent
+    from handraise.cli.admin.demo_browser import find_chromium, run_browser_agent
     from handraise.store.redis.private_server import find_server
     from handraise.util import exact_json
 
     find_server()
+    browser = find_chromium() if take_over else None
     token = secrets.token_hex(16)
     with tempfile.TemporaryDirectory(prefix="handraise-demo-") as folder:
         path = Path(folder) / "handraise.yaml"
@@ -69,6 +72,15 @@ def demo(port: int, locale: str) -> None:
                 threading.Thread(target=_print_links, args=(commands,), daemon=True).start()
 
             run_agent(commands.setup.public_url, token, announce)
+
+            def announce_take_over(request_id: str) -> None:
+                console().print("\nOpen this link, and press Take over:\n")
+                console().print(
+                    f"  {sign_in_link(commands, 'you', f'/requests/{request_id}')}\n", style="bold"
+                )
+
+            if browser:
+                run_browser_agent(commands.setup.public_url, token, browser, announce_take_over)
             _linger(commands)
 
 

@@ -91,6 +91,9 @@ def _check_answer(change: Change, command: Decide, feedback: str | None) -> None
         raise invalid(Phrase("This request is not part of a task."))
     if answer.stop_task and answer.verdict != "reject":
         raise invalid("stop_task goes with the verdict reject.")
+    if kind.is_live and answer.verdict == yes and case.holder != command.actor.person:
+        detail = Phrase("Only whoever has the screen can hand it back. Take over on the request's page.")
+        raise Problem(409, "not_taken", detail)
     _check_correction(case, answer)
     if answer.verdict == yes and not (command.saw_whole or command.actor.person in case.reviewers):
         detail = Phrase("The card does not show all of this. Press Review to see the whole of it first.")
@@ -153,7 +156,7 @@ def end_grace(change: Change, yes: Decision) -> None:
     short = {each.track.rule for each in quorums(change.case, change.policy, change.now) if not each.is_met}
     escalation.reopen(change, short)
     with suppress(Problem):  # The next click is told why.
-        _route_again(change, edited=False)
+        route_again(change, edited=False)
     escalation.reconsider(change)
 
 
@@ -173,12 +176,15 @@ def _add_to_waiting_yes(change: Change, command: Decide, feedback: str | None) -
 
 def _answer(change: Change, command: Decide, feedback: str | None) -> None:
     request, answer = change.case.request, command.answer
-    _route_again(change, edited=False)
+    route_again(change, edited=False)
     require_sign_in(change, command.actor)
     if command.actor.person not in eligible(change.case, change.policy, change.now):
         # Not raised, which would also undo the asking of the new rule's people.
         detail = Phrase("Its rule has changed, and other people are now asked.")
         change.refuse(Problem(403, "not_eligible", detail), command.actor, "Decide")
+        return
+    if kind_of(request).is_live:
+        _close(change, command, "answered", feedback)
         return
     if kind_of(request).has_options:
         options = options_of(request)
@@ -214,7 +220,7 @@ def _approve(change: Change, command: Decide, feedback: str | None) -> None:
             for each in (before, change.case)
         )
         change.record("edited", person, command.actor.via, before=old, after=new)
-    _route_again(change, edited=bool(edits))
+    route_again(change, edited=bool(edits))
     require_sign_in(change, command.actor)
     is_new = _count(change, command.actor, feedback)
     has_news = is_new or add_note(change, command.actor, feedback, with_yes=True)
@@ -288,7 +294,7 @@ def _edits(case: Case, args: dict[str, Any]) -> dict[str, Any]:
     return edits
 
 
-def _route_again(change: Change, *, edited: bool) -> None:
+def route_again(change: Change, *, edited: bool) -> None:
     """Match today's rules again, so that neither an edit nor a reload dodges a stricter one."""
     case = change.case
     if case.own_rule:

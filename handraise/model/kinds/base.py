@@ -15,6 +15,7 @@ class RequestKind:
     permits = False  # its yes lets the agent act, so it has quorums, stages, edits and grants
     has_options = False
     has_form = False
+    is_live = False  # its answer is work on the agent's own screen, which only the request's page offers
 
     @property
     def asks(self) -> bool:

@@ -79,6 +79,7 @@ def situations(agent: str, request: Request, rule: Rule, settings: LearningSetti
     if (
         request.risk == "critical"
         or not kind_of(request).asks
+        or kind_of(request).is_live
         or request.trigger in _ABOUT_THE_MOMENT
         or request.action in settings.never
         or rule.autonomy == "deny"

@@ -21,9 +21,9 @@ def connect(url: str, *, text: bool = True, timeout: float = 10) -> redis.Redis:
     return cast(redis.Redis, _connect(redis, url, text, timeout))
 
 
-def connect_async(url: str) -> redis.asyncio.Redis:
+def connect_async(url: str, *, text: bool = True) -> redis.asyncio.Redis:
     """An asyncio client. Its user sets the time-outs, since one for each reply costs more than the reply."""
-    return cast(redis.asyncio.Redis, _connect(redis.asyncio, url, True, None))
+    return cast(redis.asyncio.Redis, _connect(redis.asyncio, url, text, None))
 
 
 def texts(reply: object) -> list[str]:

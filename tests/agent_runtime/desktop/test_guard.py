@@ -291,7 +291,7 @@ def test_only_a_dialogs_own_buttons_are_offered(bot, guard, desktop, page):
     desktop.find("重试")
     agent = meanwhile(guard.check_screen, "surprise", "What now?")
     options = answer(bot, agent, "answer", choice="重试")["request"]["options"]
-    assert [each["id"] for each in options] == ["重试", "carry_on"]
+    assert [each["id"] for each in options] == ["重试", "carry_on", "take_over"]
     assert agent.result(60) and eventually(lambda: page.events) == ["click r"]
 
 

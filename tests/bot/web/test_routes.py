@@ -55,6 +55,11 @@ ROUTES = {
     "POST /v1/requests/{id}/remove-instruction": ({}, api(403, 403, 409, 409, 409)),
     "POST /v1/requests/{id}/end-grant": ({}, api(403, 403, 409, 409, 409)),
     "POST /v1/requests/{id}/comments": ({"text": "Why?"}, api(200, 404, 200, 404, 200)),
+    "POST /v1/requests/{id}/screen": ({}, api(409, 404, 403, 403, 403)),
+    "GET /v1/requests/{id}/screen": (None, everyone(405)),  # a WebSocket; see test_take_over.py
+    "POST /requests/{id}/screen": ({}, page(303, 404, 303, 303)),
+    "GET /requests/{id}/screen": (None, page(303, 404, 303, 303)),
+    "GET /requests/{id}/screen/after": (None, page(404, 404, 404, 404)),
     "GET /v1/grants": (None, api(403, 403, 200, 200, 200)),
     "GET /v1/grants/{id}/uses": (None, api(403, 403, 404, 404, 404)),
     "DELETE /v1/grants/{id}": ({}, api(403, 403, 404, 404, 404)),
