@@ -21,9 +21,11 @@ from tests.fakes.waiting import eventually
 from tests.redis_server import free_port
 from tests.world import BASE
 
-RELEASE = "415a2869a2006e76baad41404b2056cad5e31779"  # 0.1.0
-# `git archive RELEASE handraise | xz -9`. It is kept here, since a checkout may come without its history.
-SOURCE = Path(__file__).parent / "0.1.0" / "source.tar.xz"
+# Each source.tar.xz is `git archive COMMIT handraise | xz -9`, since a checkout may come without its history.
+RELEASES = {
+    "0.1.0": "415a2869a2006e76baad41404b2056cad5e31779",
+    "0.2.0": "f24cd6ba3985f9ac61cde04b18ca72df0a9a3bc9",
+}
 MEI = {"slack": "U0MEI", "feishu": "ou_mei", "dingtalk": "0142"}
 GROUPS = {"slack": "C0FIN", "feishu": "oc_fin", "dingtalk": "cidFin=="}
 AGENT = """
@@ -71,7 +73,9 @@ class Release:
     def serve(self):
         process = self.python("-m", "handraise", "serve", "--port", str(self._world.port))
         eventually(lambda: process.poll() is not None or self._world.is_ready(), timeout=90)
-        assert self._world.call("GET", "/v1/grants", "mei").status_code == 404, "this is not the release"
+        assert self._world.call("GET", "/v1/plans/none", "mei").json()["code"] == "http", (
+            "this is not the release"
+        )
         return process
 
     def expect_approval(self, agent, amount):
@@ -80,11 +84,11 @@ class Release:
         assert (decision, agent.returncode) == (["approved", {"amount": amount}, ["mei"]], 0)
 
 
-@pytest.fixture(scope="module")
-def source(tmp_path_factory):
+@pytest.fixture(scope="module", params=RELEASES)
+def source(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(SOURCE) as archive:
-        assert archive.pax_headers["comment"] == RELEASE
+    with tarfile.open(Path(__file__).parent / request.param / "source.tar.xz") as archive:
+        assert archive.pax_headers["comment"] == RELEASES[request.param]
         archive.extractall(folder, filter="data")
     return folder
 
