@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 from handraise.agent_runtime.hooks.shell import read_line
 from handraise.bot.cards.button_payload import read_token
 from handraise.bot.chat.typed import page_asked_for, read_typed, typed_answer
+from handraise.bot.web.search.terms import terms_of, tokens_of
 from handraise.model.case import FORMAT, Case
 from handraise.model.form import checked_values, form_fields
 from handraise.model.request import Request
@@ -230,6 +231,18 @@ def masking(data):
         value = text.split(" ")[:100]
     exact_json.encode(without_personal(without_secrets({"args": value})))
     return True
+
+
+@target(
+    '订单77031 ¥12,500.50 #8812. Müller [100,200] "a" OR b*', words="， ０ ٣ ß İ ﬁ · § \u0301 \u200b ,000 .0"
+)
+def searches(data):
+    text = text_of(data, 500)
+    # A token goes between quotes into a query of SQLite's.
+    assert all(each.removeprefix("·").isalnum() for each in tokens_of(text))
+    terms = terms_of(text)
+    assert all(run.text and '"' not in run.text for term in terms for run in term.runs)
+    return any(term.is_in(text) for term in terms)
 
 
 @target("approve:req_6637be230eb5bcf22917dba:1:", "hand-over:b_1:999999999:whole", words=": ٣ \u212a")

@@ -27,7 +27,7 @@ FOUND = {
     TOKEN[4:24]: [],
     "ticket-7": ["small"],
     '"*': [],
-    'a" OR "b* NEAR(': [],
+    'small" OR "big* NOT(': [],
 }
 
 

@@ -58,7 +58,10 @@ def test_a_hand_over_takes_the_one_note_and_brings_no_grant(world, visitor):
     )
     request, mei = world.submit(), visitor("mei")
     page = mei.get(request["url"]).text
-    assert "Approve for a while" in page and page.count(">Note") == 1
+    assert "Approve for a while" in page and re.findall('<textarea id="([^"]+)', page) == [
+        "comment.text",
+        "feedback",
+    ]
     mei.answer(request, "hand-over", feedback="On the road", **{"hand-over.to": "otto"})
     page = visitor("otto").read(request["url"])
     assert page.index("On the road") < page.index("Your answer") and "Approve for a while" not in page

@@ -144,7 +144,10 @@ function redraw(arrived = []) {
 
 async function load(url, wanted, options = {}) {
   const response = await fetch(url, { ...options, headers: { ...options.headers, "X-Shown": [...new Set(wanted)].join(" ") } });
-  if (new URL(response.url).pathname.endsWith("/sign-in")) location.assign(response.url);
+  if (new URL(response.url).pathname.endsWith("/sign-in")) {
+    location.assign(response.url);
+    throw new Error("signed out");
+  }
   return [response, new DOMParser().parseFromString(await response.text(), "text/html")];
 }
 
