@@ -18,7 +18,7 @@ from ruamel.yaml import YAML
 from handraise.agent_runtime.hooks.actions import Workplace
 from handraise.agent_runtime.hooks.client import ToolCall
 from handraise.agent_runtime.hooks.clients import CLIENTS, guarded
-from handraise.agent_runtime.hooks.pre_tool import _in_session
+from handraise.agent_runtime.hooks.pre_tool import in_session
 from handraise.bot.commands.timers import fire_deadlines
 from handraise.engine.actions import grant
 from tests.cli.running import handraise
@@ -74,7 +74,7 @@ def play(folder, seconds, *, grants):
         for tool, given in calls:
             call = ToolCall(agent.event, "run", str(project), tool, given)
             (request,) = agent.describe(call, Workplace(str(project), None, guarded(None)))
-            case, _ = commands.submit("order-bot", _in_session(request, agent, call, 600))
+            case, _ = commands.submit("order-bot", in_session(request, agent, call, 600))
             if case.is_open:
                 asked[request.action] += 1
                 is_offered = grants and grant.offer(case, commands.setup.router)

@@ -1,44 +1,20 @@
 """Human approval for AI and GUI agents. docs/reference/sdk.md describes all that is exported here."""
 
-from handraise.agent_runtime.client.awaited import AsyncClient, AsyncTask
-from handraise.agent_runtime.client.blocking import Client, Task
-from handraise.agent_runtime.client.listener import Listener
-from handraise.agent_runtime.client.tickets import AsyncTicket, Ticket
-from handraise.agent_runtime.errors import (
-    AlreadyClaimed,
-    HandraiseError,
-    Invalid,
-    Paused,
-    Refused,
-    Revoked,
-    Unavailable,
-)
-from handraise.agent_runtime.protocol.decision import Claim, Decision, Declined
-from handraise.agent_runtime.protocol.questions import Question
-from handraise.agent_runtime.protocol.receipts import current_receipt
-from handraise.model.request import Bounds, Option, Request
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "AlreadyClaimed",
-    "AsyncClient",
-    "AsyncTask",
-    "AsyncTicket",
-    "Bounds",
-    "Claim",
-    "Client",
-    "Decision",
-    "Declined",
-    "HandraiseError",
-    "Invalid",
-    "Listener",
-    "Option",
-    "Paused",
-    "Question",
-    "Refused",
-    "Request",
-    "Revoked",
-    "Task",
-    "Ticket",
-    "Unavailable",
-    "current_receipt",
-]
+if TYPE_CHECKING:
+    from handraise.agent_runtime.exports import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        # `from handraise import cli` asks here first, and must not load the SDK for that.
+        if name[0].isupper() or name == "__all__":
+            exports = import_module("handraise.agent_runtime.exports")
+            globals().update({each: getattr(exports, each) for each in ("__all__", *exports.__all__)})
+        if name not in globals():
+            raise AttributeError(f"module 'handraise' has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*__getattr__("__all__"), *globals()})

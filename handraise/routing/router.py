@@ -24,6 +24,7 @@ from handraise.routing.people.person import Person
 from handraise.routing.people.roster import CALENDAR_LASTS, LIST_LASTS, Roster, Source
 from handraise.routing.people.sources import Table, TableFileSource
 from handraise.routing.people.table_file import TableFile, cell_list
+from handraise.routing.programs import Programs, with_programs
 from handraise.util.i18n import Phrase
 from handraise.util.problem import Problem
 
@@ -47,6 +48,7 @@ class Router:
     connectors: Sequence[str] = ()
     personal_connectors: Sequence[str] = ()
     fallback_connector: str | None = None
+    programs: Programs = field(default_factory=dict)
     finding_connectors: Sequence[str] = ()  # those that find an account by email or mobile
     agent_webhooks: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
@@ -100,6 +102,9 @@ class Router:
     def candidates(self, action: str) -> list[int]:
         """The positions of the rules that this action could meet."""
         return self._candidates({"action": action})
+
+    def classified(self, request: Request) -> Request:
+        return with_programs(request, self.programs)
 
     def spelled(self, request: Request) -> str:
         """Its action as the rules spell it, where its agent has turned each - into _."""

@@ -3,40 +3,31 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
-from itertools import pairwise
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from handraise.agent_runtime.hooks.sensitive import holds_secrets, runs_by_itself
+from handraise.agent_runtime.hooks.effects.paths import Folders, Guarded, Use
+from handraise.agent_runtime.hooks.effects.searches import Search
+from handraise.agent_runtime.hooks.effects.sensitive import holds_secrets
+from handraise.model.effects import listed
 from handraise.model.request import LOST_HYPHENS, Request, Risk, attachment_digest
 from handraise.util import exact_json, limits
 from handraise.util.diffs import unified_diff
-from handraise.util.distribution import how_to_add
 
 # Beyond this an argument travels as the request's attachment. It leaves room for signals that repeat it.
 _INLINE_BYTES = limits.FIELD_BYTES // 4
-# What may be a path, wherever it stands in a line: after a redirection, in quotes or inside another shell.
-_PATH = re.compile(r"[^\s;&|<>()`=,]+")
-_POWERSHELL_DRIVE = re.compile(r"(?i)(?:env|variable|function|alias|cert|hklm|hkcu|wsman|temp):")
+_LONGEST_LINE = _INLINE_BYTES // 4
+_MOST_LISTED_BYTES = _INLINE_BYTES // 2
+_POWERSHELL_DRIVE = r"(?i)\s(?:env|variable|function|alias|cert|hklm|hkcu|wsman|temp):"
 _FILTERS = ("glob", "include", "include_pattern")
-_CHECKOUTS = "worktrees"  # the clients keep copies of a project here, inside their own folders
 
 
 class Denied(Exception):
     """The call must not run. The model reads the reason."""
-
-
-class Guarded(NamedTuple):
-    """What an agent must not change or read, lest it switch the hook off."""
-
-    folder_names: Collection[str]  # of the clients' settings, wherever they are
-    places: Sequence[Path]
-    tokens: Sequence[Path]
 
 
 # The text, the old part and the new in; the text as this client would leave it out.
@@ -46,69 +37,94 @@ Replacer = Callable[[str, str, str], str]
 class Workplace:
     """Where a call happens. Its methods describe a call as a request."""
 
+    folders_type = Folders
+
     def __init__(self, cwd: str, project: str | None, guarded: Guarded) -> None:
-        self.cwd = _real(cwd)
-        self._project, self._folder_names = _real(project or cwd), guarded.folder_names
-        self._tokens = [_real(each) for each in guarded.tokens]
-        near = [folder / name for folder in (self._project, self.cwd) for name in guarded.folder_names]
-        files = [
-            folder / name
-            for folder in near
-            for name in ("settings.json", "settings.local.json", "hooks.json")
-        ]
-        self._settings = [_real(each) for each in (*guarded.places, *near, *files)]
+        self.folders = self.folders_type(project or cwd, cwd, guarded)
+        self.cwd = Path(self.folders.real(cwd))
 
     def resolve(self, path: str) -> Path:
         """Raises Denied where the clients differ on which file is meant."""
-        real = _real(self.cwd / path)
-        if path != path.strip() or path.startswith("~") or real != _real(os.path.normpath(self.cwd / path)):
+        real = self.folders.real(self.cwd / path)
+        is_clear = real == self.folders.real(os.path.normpath(self.cwd / path))
+        if path != path.strip() or path.startswith("~") or not is_clear:
             raise Denied(f"{path!r} could mean more than one file. Write its absolute path, with no `..`.")
-        return real
+        return Path(real)
+
+    def text_of(self, path: Path, errors: str = "backslashreplace") -> str:
+        """Empty unless it is a regular file: reading a pipe or a device might never end."""
+        if not path.is_file():
+            return ""
+        if path.stat().st_size > limits.ATTACHMENT_BYTES:
+            most = limits.ATTACHMENT_BYTES >> 20
+            raise Denied(f"{path} is larger than {most} MB, so a change to it cannot be shown.")
+        return path.read_bytes().decode(errors=errors)
 
     def shell(self, command: str, folder: str | None, more: dict[str, Any], *, bash: bool = True) -> Request:
-        cwd = self.resolve(folder or ".")
-        is_short = len(command) <= _INLINE_BYTES // 4
-        commands, plain = _read_line(command) if bash and is_short else ([], False)
-        words = {word for each in commands for word in each[1:]}
-        plain = plain and not any(map(_POWERSHELL_DRIVE.match, words))  # Codex does not say which shell it is
-        if not plain or "-c" in words or "-lc" in words:
-            bare = os.path.expandvars(re.sub(r"""["']""", "", command[:_INLINE_BYTES]).replace("\\", "/"))
-            words |= set(map(os.path.expanduser, _PATH.findall(bare)))
-        words |= {
-            part for word in words if word.startswith("-") for part in (word[2:], word.partition("=")[2])
-        }
-        paths = [cwd, *(_real(cwd / word) for word in words if "\0" not in word)]
+        try:
+            from handraise.agent_runtime.hooks.effects.lines import follow
+            from handraise.agent_runtime.hooks.shell import read_line
+        except ModuleNotFoundError:
+            from handraise.util.distribution import how_to_add
+
+            raise Denied(f"The hook has no shell parser. {how_to_add('hooks')}") from None
+        cwd = str(self.resolve(folder or "."))
+        # Codex does not say which shell it is.
+        is_read = bash and len(command) <= _LONGEST_LINE and not re.search(_POWERSHELL_DRIVE, command)
+        commands, plain = read_line(command) if is_read else ([], False)
+        found = follow(command[:_INLINE_BYTES], cwd, self.folders, is_bash=is_read)
+        if len(exact_json.encode(found.programs)) > _MOST_LISTED_BYTES:
+            found.programs = [[word[:80] for word in each[:4]] for each in found.programs[:100]]
+            found.marks.add("unknown")
         moves = any(each[0] in ("cd", "pushd", "popd") for each in commands)
-        # A search of a folder prints what its hidden files hold too.
-        searches = any(
-            each[0] == "grep" and any(re.match(r"-\w*[rR]", word) for word in each) for each in commands
-        )
         signals = {
             "commands": commands,
             "plain": plain,
-            "in_project": plain and not moves and all(map(self._is_inside, paths)),
-            "own_settings": any(self._is_setting(each) or self._holds_token(each) for each in paths),
-            "sensitive": any(map(holds_secrets, paths))
-            or (searches and any(map(_has_secrets_inside, paths))),
+            "in_project": plain
+            and not moves
+            and not found.marks & {"beyond", "outside"}
+            and self.folders.is_inside(cwd),
+            "programs": found.programs,
+            "unlisted": [] if "unknown" in found.marks else found.unlisted,
         }
-        name = ", ".join(dict.fromkeys(each[0] for each in commands)) if plain else ""
-        title = f"Run {name}?" if 0 < len(name) <= 60 else "Run a shell command?"
-        return _request("shell", title, more | {"command": command, "cwd": str(cwd)}, signals)
+        marks = found.marks | ({"unknown"} if found.unlisted else set())
+        name = ", ".join(found.names)
+        title = (
+            f"Run {name}?" if 0 < len(name) <= 60 and "unknown" not in found.marks else "Run a shell command?"
+        )
+        return _request("shell", title, more | {"command": command, "cwd": cwd}, marks, signals)
 
     def read(self, path: str, more: dict[str, Any]) -> Request:
+        return self._reading(path, more, self._marks(path, "read"))
+
+    def look(self, path: str, more: dict[str, Any]) -> Request:
+        """At a folder's names."""
+        picked = self._picked(path, [str(more.get("pattern", ""))])
+        return self._reading(path, more, self._marks(path, "look") | picked)
+
+    def search(self, path: str, more: dict[str, Any], *, prints_lines: bool = True) -> Request:
+        """By ripgrep or `git grep`, which leave out what git ignores."""
+        names = [each for name in _FILTERS if isinstance(each := more.get(name), str)]
+        patterns = [more["pattern"]] if isinstance(more.get("pattern"), str) else None
+        search = Search(patterns, names, skips_ignored=not more.get("no_ignore")) if prints_lines else None
+        return self._reading(path, more, self._marks(path, "read", search) | self._picked(path, names))
+
+    def _picked(self, folder: str, names: list[str]) -> set[str]:
+        """A pattern may name a file of secrets."""
+        is_secret = any(holds_secrets(f"{folder}/{each.strip('*')}") for each in names if each)
+        return {"secret", "sensitive"} if is_secret else set()
+
+    def _reading(self, path: str, more: dict[str, Any], marks: set[str]) -> Request:
         real = self.resolve(path)
-        # A search may pick its files by name.
-        picked = [real / each.strip("*") for name in _FILTERS if isinstance(each := more.get(name), str)]
-        signals = {
-            "in_project": self._is_inside(real),
-            "own_settings": self._holds_token(real),
-            "sensitive": any(map(holds_secrets, (real, self.cwd / path, *picked))),
-        }
-        return _request("file.read", f"Read {real.name or real}?", more | {"path": str(real)}, signals, "low")
+        title, signals = f"Read {real.name or real}?", {"in_project": "beyond" not in marks}
+        return _request("file.read", title, more | {"path": str(real)}, marks | {"read"}, signals, "low")
+
+    def _marks(self, path: str, use: Use, search: Search | None = None) -> set[str]:
+        return self.folders.marks_of(str(self.cwd / path), use, search)
 
     def write(self, path: str, content: str) -> Request:
         real = self.resolve(path)
-        verb, diff = "Overwrite" if real.exists() else "Create", unified_diff(text_of(real), content)
+        verb, diff = "Overwrite" if real.exists() else "Create", unified_diff(self.text_of(real), content)
         request = self.patch(path, diff, verb)
         if request.attachment is None:
             return request
@@ -121,7 +137,7 @@ class Workplace:
         """Each replacement is the old text, the new, and whether it is for every occurrence."""
         real = self.resolve(path)
         # The clients write a file back as UTF-8, which loses each byte that was none.
-        before, after = text_of(real), text_of(real, "replace")
+        before, after = self.text_of(real), self.text_of(real, "replace")
         if "\0" in before:
             raise Denied(f"{path} is not UTF-8 text, so an edit to it cannot be shown.")
         is_mixed = 0 < before.count("\r\n") < before.count("\n")
@@ -138,14 +154,13 @@ class Workplace:
         return self.patch(path, unified_diff(before, after), "Edit", **unknown)
 
     def patch(self, path: str, diff: str, verb: str, **more: Any) -> Request:
-        real, named = self.resolve(path), self.cwd / path
-        signals = {
-            "in_project": self._is_inside(real),
-            "own_settings": self._is_setting(real) or self._holds_token(real) or self._names_settings(named),
-            "sensitive": any(holds_secrets(each) or runs_by_itself(each) for each in (real, named)),
-        }
+        real, marks = (
+            self.resolve(path),
+            self._marks(path, "remove" if verb in ("Delete", "Move") else "write"),
+        )
+        args = {"path": str(real), **more, "diff": diff}
         return _request(
-            "file.write", f"{verb} {real.name}?", {"path": str(real), **more, "diff": diff}, signals
+            "file.write", f"{verb} {real.name}?", args, marks, {"in_project": "beyond" not in marks}
         )
 
     def fetch(self, url: str, more: dict[str, Any]) -> Request:
@@ -153,86 +168,47 @@ class Workplace:
         host = urlsplit(url.strip().replace("\\", "/")).hostname
         if not host:
             raise Denied(f"{url!r} is not a URL with a host.")
-        return _request("web.fetch", f"Fetch from {host}?", more | {"url": url, "host": host}, {}, "medium")
+        marks = {"network"} if url.strip().lower().startswith("http") else {"network", "unknown"}
+        return _request(
+            "web.fetch", f"Fetch from {host}?", more | {"url": url, "host": host}, marks, {}, "medium"
+        )
 
     def mcp(self, server: str, tool: str, args: dict[str, Any], *, lost_hyphens: bool = False) -> Request:
         signals = {LOST_HYPHENS: True} if lost_hyphens else {}
-        return _request(f"mcp.{server}.{tool}", f"Call {tool} of {server}?", args, signals)
+        return _unlisted(f"mcp.{server}.{tool}", f"Call {tool} of {server}?", args, signals)
 
-    def tool(self, name: str, args: dict[str, Any]) -> Request:
-        return _request(f"tool.{name}", f"Use {name}?", args, {})
-
-    def _is_inside(self, path: Path) -> bool:
-        # A session that was started in the home folder, or above it, has no project.
-        return path.is_relative_to(self._project) and not _real(Path.home()).is_relative_to(self._project)
-
-    def _is_setting(self, path: Path) -> bool:
-        return self._names_settings(path) or any(
-            _is_within(path, each) and not _is_within(path, each / _CHECKOUTS) for each in self._settings
-        )
-
-    def _names_settings(self, path: Path) -> bool:
-        parts = [part.lower() for part in path.parts]
-        return any(
-            name in self._folder_names and inner != _CHECKOUTS for name, inner in pairwise([*parts, ""])
-        )
-
-    def _holds_token(self, path: Path) -> bool:
-        return any(_is_within(each, path) for each in self._tokens)
+    def tool(self, name: str, args: dict[str, Any], effect: str | None = None) -> Request:
+        if effect is None:
+            return _unlisted(f"tool.{name}", f"Use {name}?", args, {})
+        return _request(f"tool.{name}", f"Use {name}?", args, {effect}, {})
 
 
-def _real(path: str | Path) -> Path:
-    return Path(os.path.realpath(path))
-
-
-def _has_secrets_inside(folder: Path) -> bool:
-    with suppress(OSError):
-        return any(map(holds_secrets, folder.iterdir()))
-    return False
-
-
-def text_of(path: Path, errors: str = "backslashreplace") -> str:
-    """Empty unless it is a regular file: reading a pipe or a device might never end."""
-    if not path.is_file():
-        return ""
-    if path.stat().st_size > limits.ATTACHMENT_BYTES:
-        raise Denied(
-            f"{path} is larger than {limits.ATTACHMENT_BYTES >> 20} MB, so a change to it cannot be shown."
-        )
-    return path.read_bytes().decode(errors=errors)
-
-
-def _is_within(path: Path, folder: Path) -> bool:
-    """Whatever the letter case, as on macOS and Windows."""
-    return Path(str(path).lower()).is_relative_to(str(folder).lower())
-
-
-def _read_line(command: str) -> tuple[list[list[str]], bool]:
-    try:
-        from handraise.agent_runtime.hooks.shell import read_line
-    except ModuleNotFoundError:
-        raise Denied(f"The hook has no shell parser. {how_to_add('hooks')}") from None
-    return read_line(command)
+def _unlisted(action: str, title: str, args: dict[str, Any], signals: dict[str, Any]) -> Request:
+    """A config's `programs` may name the action."""
+    return _request(action, title, args, {"unknown"}, signals | {"unlisted": [[action]]})
 
 
 def _request(
-    action: str, title: str, args: dict[str, Any], signals: dict[str, Any], risk: Risk = "high"
+    action: str,
+    title: str,
+    args: dict[str, Any],
+    marks: set[str],
+    signals: dict[str, Any],
+    risk: Risk = "high",
 ) -> Request:
     # Always there, since a rule that reads a missing signal refuses the request.
     signals = {
         "commands": [],
         "plain": False,
         "in_project": False,
-        "own_settings": False,
-        "sensitive": False,
+        "own_settings": "settings" in marks,
+        "sensitive": "sensitive" in marks,
+        "programs": [],
+        "unlisted": [],
+        "effects": listed(marks),
+        "shared": "shared" in marks,
     } | signals
-    first = [name for name in ("command", "url", "path") if name in args]
-    args, attachment = {name: args[name] for name in (*first, *args)}, None
-    sizes = {name: len(exact_json.encode(value)) for name, value in args.items()}
-    if sum(sizes.values()) > _INLINE_BYTES:
-        name = max(sizes, key=sizes.__getitem__)
-        attachment = args[name] if isinstance(args[name], str) else exact_json.dumps(args[name])
-        args[name] = attachment_digest(attachment)
+    args, attachment = fitted(args)
     return Request(
         re.sub(r"\s", "_", action),
         title,
@@ -241,3 +217,15 @@ def _request(
         risk="critical" if signals["own_settings"] else risk,
         attachment=attachment,
     )
+
+
+def fitted(args: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
+    """The arguments as a card has them, and the attachment that takes the longest if they are too long."""
+    first = [name for name in ("command", "url", "path") if name in args]
+    args, attachment = {name: args[name] for name in (*first, *args)}, None
+    sizes = {name: len(exact_json.encode(value)) for name, value in args.items()}
+    if sum(sizes.values()) > _INLINE_BYTES:
+        name = max(sizes, key=sizes.__getitem__)
+        attachment = args[name] if isinstance(args[name], str) else exact_json.dumps(args[name])
+        args[name] = attachment_digest(attachment)
+    return args, attachment

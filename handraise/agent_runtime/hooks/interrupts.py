@@ -1,17 +1,10 @@
 """A client that no longer waits for its hook may kill it, leave it running, or itself be gone."""
 
 import os
-import secrets
 import select
-import subprocess
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 
 from handraise.agent_runtime.hooks.client import CodingAgent, ToolCall
-from handraise.agent_runtime.hooks.settings import Connection
-from handraise.agent_runtime.protocol import flows
-from handraise.agent_runtime.protocol.session import Session, locate, run
 
 REASON = "The call was interrupted."
 
@@ -33,42 +26,3 @@ def interrupt_check(agent: CodingAgent, call: ToolCall) -> Callable[[], bool]:
             return mark in file.read()
 
     return is_interrupted
-
-
-@contextmanager
-def withdrawn_if_killed(request_ids: Sequence[str], connection: Connection) -> Iterator[None]:
-    """A shell outside the hook's process group waits for a line, and withdraws them if none comes."""
-    if not request_ids or os.name == "nt":
-        yield
-        return
-    given = {f"HANDRAISE_{name.upper()}": value for name, value in connection._asdict().items() if value}
-    watchdog = subprocess.Popen(
-        [
-            "/bin/sh",
-            "-c",
-            'read -r _ || exec "$@"',
-            "sh",
-            sys.executable,
-            "-E",
-            "-P",
-            "-m",
-            __name__,
-            *request_ids,
-        ],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env=os.environ | given,
-        start_new_session=True,
-    )
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            watchdog.communicate(b"\n")
-
-
-if __name__ == "__main__":
-    session = Session(*locate(None, None, None), quiet=True)
-    for each in sys.argv[1:]:
-        run(run(flows.find(session, each)).give_up(REASON, secrets.token_hex(16)))

@@ -1,41 +1,47 @@
-# A starter policy for coding agents: reading inside the project goes ahead, and the rest asks.
-# Put these under `rules:` in handraise.yaml, before any rule that matches everything. The first match wins.
+# A starter policy for coding agents. Put these under `rules:` in handraise.yaml, before any rule that matches
+# everything. The first match wins. The developer is asked where the token says who that is (`handraise enroll`);
+# with a plain agent token, the approvers are.
 rules:
   - name: coding-agent-settings       # keep this first, so that no rule that you add can open the hook's own files
     when: has(signals.own_settings) && signals.own_settings
-    steps: [{to: [admin]}]
+    steps: [{to: [admin], via: [direct]}]
 
-  - name: coding-agent-sensitive      # files that hold secrets, or that run by themselves: no grant covers these
-    when: has(signals.sensitive) && signals.sensitive
-    steps: [{to: [approvers]}]
+  - name: coding-agent-relay          # the client's own prompts, questions, plans and "finished"
+    when: has(signals.relay)
+    allow_requester: true
+    steps: [{to: [{from: requester}], via: [direct], wait: 1d}, {to: [approvers], via: [direct]}]
+
+  - name: coding-agent-shared         # shared infrastructure, force pushes and releases need a second person
+    when: has(signals.shared) && signals.shared
+    steps: [{to: [approvers], via: [direct]}]
 
   - name: coding-agent-reads
-    when: action == "file.read" && has(signals.in_project) && signals.in_project
+    when: has(signals.effects) && signals.effects == ["read"]
     autonomy: allow
 
-  - name: coding-agent-reads-in-a-shell
-    # Only options that neither write, run a program, nor follow a link out of the project.
-    when: >-
-      action == "shell" && has(signals.in_project) && signals.in_project && signals.plain &&
-      signals.commands.all(c,
-        (c[0] in ["cat", "grep", "head", "ls", "nl", "pwd", "rg", "tail", "wc"] &&
-         c.all(w, !w.startsWith("-") || w.matches("^-([abcEFhilnqrsvw]+|[0-9]+|-files)$"))) ||
-        (size(c) == 4 && c[0] == "sed" && c[1] == "-n" && c[2].matches("^[0-9]+(,[0-9]+)?p$") &&
-         !c[3].startsWith("-")))
-    autonomy: allow
+  - name: coding-agent-local-work     # editing, building and testing: one yes for the whole run
+    when: has(signals.effects) && signals.effects.all(e, e in ["read", "write", "run"])
+    allow_requester: true
+    steps: [{to: [{from: requester}], via: [direct], wait: 1d}, {to: [approvers], via: [direct]}]
+    grants:
+      max: 8h
+      any_action: true
+      warning:
+        en: It lets the agent edit the project and run the project's code, with all of the developer's rights.
+        zh-CN: 智能体将可以修改项目，并以开发者的全部权限运行项目中的代码。
 
-  - name: coding-agent-notes          # the client's own lists and questions, which touch nothing
-    when: >-
-      action in ["tool.TodoWrite", "tool.TaskCreate", "tool.TaskGet", "tool.TaskList", "tool.TaskUpdate",
-                 "tool.ToolSearch", "tool.AskUserQuestion", "tool.update_plan", "tool.write_todos", "tool.ask_user"]
-    autonomy: allow
+  - name: coding-agent-downloads      # pages, packages and pull requests: one more yes for the whole run
+    when: has(signals.effects) && signals.effects.all(e, e in ["read", "write", "run", "network"])
+    allow_requester: true
+    steps: [{to: [{from: requester}], via: [direct], wait: 1d}, {to: [approvers], via: [direct]}]
+    grants:
+      max: 8h
+      any_action: true
+      warning:
+        en: It lets the agent fetch from any address, install packages, and run their code and the project's.
+        zh-CN: 智能体将可以访问任意网址、安装软件包，并运行这些软件包和项目中的代码。
 
-  - name: coding-agent-edits          # a yes may cover the session's other edits in the project, for a while
-    when: action == "file.write" && has(signals.in_project) && signals.in_project
-    steps: [{to: [approvers]}]
-    grants: {max: 1h}
-
-  - name: coding-agent-asks           # a yes may cover repeats of the very same call, such as a test run
+  - name: coding-agent-asks           # publishing, destroying, secrets, privilege, outside, unknown: each time
     when: has(signals.client)
-    steps: [{to: [approvers]}]
-    grants: {max: 1h, same: [args]}
+    allow_requester: true
+    steps: [{to: [{from: requester}], via: [direct], wait: 1d}, {to: [approvers], via: [direct]}]

@@ -10,14 +10,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from handraise.agent_runtime.hooks import jsonc
-from handraise.agent_runtime.hooks.client import CodingAgent
+from handraise.agent_runtime.hooks.client import CodingAgent, Options
 from handraise.util.files import text_of, write_whole
 from handraise.util.problem import invalid
 
 OWN_PROFILE = "user"
+REPLY_SECONDS = 8 * 3600  # for which "finished" takes a reply, where waiting holds nobody up
 
 _DID_NOT_RUN = "The Handraise hook did not run, so nobody has approved this."
 _MARGIN_SECONDS = 30  # between the hook's own deadline and the client's
+_PLUGIN_MARK = "Written by `handraise hook install`"
 _OURS = re.compile(r"\bhandraise(\.exe)?['\"]? hook \w")
 
 
@@ -35,6 +37,15 @@ def read_connection(path: Path) -> Connection:
         raise invalid(
             f"The hook has no token, since {path} is missing. Run `handraise hook install`."
         ) from None
+
+
+def connection_file(agent: CodingAgent, options: Options) -> Path | None:
+    return options.connection or (profile_file(agent, options.profile) if options.profile else None)
+
+
+def connection_of(agent: CodingAgent, options: Options) -> Connection:
+    found = read_connection(file) if (file := connection_file(agent, options)) else Connection()
+    return found._replace(url=options.url or found.url)
 
 
 def profile_file(agent: CodingAgent, profile: str) -> Path:
@@ -62,6 +73,8 @@ def profile_of(agent: CodingAgent, path: Path) -> str:
 
 
 def has_hook(agent: CodingAgent, path: Path) -> bool:
+    if agent.plugin:
+        return path.is_file() and _PLUGIN_MARK in path.read_text("utf-8", "replace")
     hooks = _hooks_in(agent, path)
     return any(_is_ours(each) for group in hooks.get(agent.event, []) for each in group.get("hooks", []))
 
@@ -70,34 +83,64 @@ def save_connection(agent: CodingAgent, profile: str, connection: Connection) ->
     _replace(profile_file(agent, profile), json.dumps(connection._asdict()), 0o600)
 
 
-def install(agent: CodingAgent, path: Path, url: str, seconds: int) -> None:
+def install(agent: CodingAgent, path: Path, options: Options) -> None:
+    seconds = int(options.timeout)
     # -E and -P, or a module in the project's folder could stand in for one of the hook's.
     words = [sys.executable, "-E", "-P", "-m", "handraise", "hook", agent.name, "--timeout", str(seconds)]
     words += ["--profile", profile_of(agent, path)]
     # Or a user could send the hook to a service of their own.
-    line = shlex.join([*words, "--url", url] if is_managed(agent, path) else words)
+    words += ["--url", str(options.url)] if is_managed(agent, path) else []
+    words += ["--relay"] * options.relay + ["--reads-when-down"] * options.reads_when_down
+    words += ["--hold", f"{options.hold:g}"] if options.hold else []
+    if agent.plugin:
+        _install_plugin(agent, path, words)
+        return
+    line, relay, limit = shlex.join(words), agent.relay, seconds + _MARGIN_SECONDS
     # Only exit status 2 with a message stops the call in every client.
-    lines = {agent.event: f"{line} || {{ echo '{_DID_NOT_RUN}' >&2; exit 2; }}"}
-    lines |= {agent.note_event: f"{line} || true"} if agent.note_event else {}
+    handlers = {
+        agent.event: {
+            "command": f"{line} || {{ echo '{_DID_NOT_RUN}' >&2; exit 2; }}",
+            **agent.handler(limit),
+        }
+    }
+    for event in [*filter(None, [agent.note_event]), *(relay.events if options.relay else ())]:
+        handlers[event] = {"command": f"{line} || true", **agent.handler(limit)}
+        if event == relay.finish:
+            waits = REPLY_SECONDS if relay.waits_aside else int(options.hold)
+            handlers[event] |= agent.handler(waits + _MARGIN_SECONDS) | relay.finish_handler
+            handlers[event] |= {"command": line} if relay.waits_aside else {}
+        # When one of these fails, the client's own prompt must still appear.
+        handlers[event].pop("onFailure", None)
     hooks = _without_ours(_hooks_in(agent, path))
-    for event, command in lines.items():
-        handler = {"type": "command", "command": command, **agent.handler(seconds + _MARGIN_SECONDS)}
-        hooks[event] = [*hooks.get(event, []), {"matcher": "*", "hooks": [handler]}]
-    _save(path, hooks)
+    for event, handler in handlers.items():
+        hooks[event] = [*hooks.get(event, []), {"matcher": "*", "hooks": [{"type": "command", **handler}]}]
+    _save(agent, path, hooks)
+
+
+def _install_plugin(agent: CodingAgent, path: Path, words: list[str]) -> None:
+    if path.suffix != ".js" or (path.exists() and not has_hook(agent, path)):
+        raise invalid(
+            f"{agent.label} takes a plugin. Name a new file, such as {agent.folder}/{agent.settings_file}."
+        )
+    source = (Path(__file__).with_name("clients") / str(agent.plugin)).read_text("utf-8")
+    _replace(path.resolve(), f"// {_PLUGIN_MARK}.\nconst COMMAND = {json.dumps(words)};\n{source}", 0o644)
 
 
 def uninstall(agent: CodingAgent, path: Path) -> None:
-    _save(path, _without_ours(_hooks_in(agent, path)))
+    if agent.plugin:
+        path.unlink()
+    else:
+        _save(agent, path, _without_ours(_hooks_in(agent, path)))
 
 
-def _text_of(path: Path) -> str:
+def _text_of(agent: CodingAgent, path: Path) -> str:
     text = text_of(path.read_bytes()) if path.exists() else ""
-    return text if text.strip() else "{}\n"
+    return text if text.strip() else agent.preamble
 
 
 def _hooks_in(agent: CodingAgent, path: Path) -> dict[str, Any]:
     try:
-        hooks: dict[str, Any] = jsonc.loads(_text_of(path)).get("hooks", {})
+        hooks: dict[str, Any] = jsonc.loads(_text_of(agent, path)).get("hooks", {})
         _without_ours(hooks)  # fails on any other shape
     except (ValueError, AttributeError, TypeError) as error:
         raise invalid(
@@ -124,9 +167,9 @@ def _without_ours(hooks: dict[str, Any]) -> dict[str, Any]:
     return kept
 
 
-def _save(path: Path, hooks: dict[str, Any]) -> None:
+def _save(agent: CodingAgent, path: Path, hooks: dict[str, Any]) -> None:
     path = path.resolve()  # a link into a folder of dotfiles stays a link
-    text = jsonc.with_member(_text_of(path), "hooks", hooks or None)
+    text = jsonc.with_member(_text_of(agent, path), "hooks", hooks or None)
     _replace(path, text, path.stat().st_mode if path.exists() else 0o644)
 
 

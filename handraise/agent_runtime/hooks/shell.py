@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -31,9 +32,14 @@ class Reading(NamedTuple):
     plain: bool
 
 
+@lru_cache(maxsize=1)
+def parse(line: str) -> Node:
+    return Parser(Language(tree_sitter_bash.language())).parse(line.encode(errors="replace")).root_node
+
+
 def read_line(line: str) -> Reading:
     source = line.encode(errors="replace")
-    root = Parser(Language(tree_sitter_bash.language())).parse(source).root_node
+    root = parse(line)
     commands = [_words(node) for node in _descend(root) if node.type in _COMMANDS]
     commands = [words for words in commands if words]
     is_text = all(each.isprintable() or each in "\t\n" for each in line)
@@ -49,15 +55,15 @@ def _descend(root: Node, through: set[str] | None = None) -> Iterator[Node]:
             ahead += reversed(node.children)
 
 
-def _text(node: Node) -> str:
-    return (node.text or b"").decode()
+def text_of(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
 
 
 def _words(command: Node) -> list[str]:
     skipped = (
         ("variable_assignment", "file_redirect", "herestring_redirect") if command.type == "command" else ()
     )
-    texts = [_text(each) for each in command.children if each.type not in skipped]
+    texts = [text_of(each) for each in command.children if each.type not in skipped]
     return [shlex.split(text)[0] if _LITERAL.fullmatch(text) else text for text in texts]
 
 
@@ -74,7 +80,7 @@ def _is_plain(root: Node, source: bytes) -> bool:
         if node.type == "command":
             is_known = _is_simple(node, source) and not (follows_words and b"\n" not in gaps[index])
         elif node.type == "file_redirect":
-            is_known = bool(_DUPLICATION.fullmatch(_text(node))) and _is_space(gaps[index])
+            is_known = bool(_DUPLICATION.fullmatch(text_of(node))) and _is_space(gaps[index])
         elif node.type == "comment":
             is_known = bool(gaps[index]) or not follows_words
         else:
@@ -92,7 +98,7 @@ def _is_simple(command: Node, source: bytes) -> bool:
     parts = command.children
     if not all(_is_space(source[first.end_byte : second.start_byte]) for first, second in pairwise(parts)):
         return False
-    if not all(_LITERAL.fullmatch(_text(each)) for each in parts) or _ASSIGNMENT.match(_text(parts[0])):
+    if not all(_LITERAL.fullmatch(text_of(each)) for each in parts) or _ASSIGNMENT.match(text_of(parts[0])):
         return False
     name, *rest = _words(command)
     # `printf -v`, `printf %n` and `test -v` take a variable's name, and run what its subscript holds.

@@ -13,13 +13,13 @@ from handraise.agent_runtime.protocol.background import Background
 from handraise.agent_runtime.protocol.enrolled import or_enrolled
 from handraise.agent_runtime.protocol.status_line import StatusLine
 from handraise.agent_runtime.transports.base import Transport
+from handraise.agent_runtime.transports.routes import DEFAULT_URL as DEFAULT_URL
 from handraise.privacy.categories import checked_kinds
 from handraise.util.distribution import how_to_add
 from handraise.util.problem import Problem
 
 T = TypeVar("T")
 
-DEFAULT_URL = "http://127.0.0.1:8420"
 _SENTINEL_SCHEMES = ("redis+sentinel", "rediss+sentinel")
 
 

@@ -19,8 +19,8 @@ from handraise.agent_runtime.transports.base import (
     problem_reply,
     settled,
 )
+from handraise.agent_runtime.transports.routes import ROUTES
 from handraise.agent_runtime.transports.shared_wait import SharedWait
-from handraise.model.wire import Operation
 from handraise.util import exact_json, limits
 from handraise.util.problem import Problem
 from handraise.util.proxies import proxied
@@ -28,19 +28,6 @@ from handraise.util.proxies import proxied
 if TYPE_CHECKING:
     import asyncio  # slow to import, and a hook's process lives for one call
 
-_ROUTES: dict[Operation, tuple[str, str]] = {
-    "submit": ("POST", "/v1/requests"),
-    "read": ("GET", "/v1/requests/{}"),
-    "list": ("GET", "/v1/requests"),
-    "cancel": ("POST", "/v1/requests/{}/cancel"),
-    "claim": ("POST", "/v1/requests/{}/claim"),
-    "result": ("POST", "/v1/requests/{}/result"),
-    "comment": ("POST", "/v1/requests/{}/comments"),
-    "screen": ("POST", "/v1/requests/{}/screen"),
-    "update_task": ("POST", "/v1/tasks"),
-    "read_task": ("GET", "/v1/tasks/{}"),
-    "redeem": ("POST", "/v1/receipts/redeem"),
-}
 _SLACK_SECONDS = 15
 _SILENCE_SECONDS = 40  # a shared wait says something every 15
 _COMMANDS_AT_ONCE = 32
@@ -189,7 +176,7 @@ class HttpTransport:
         return self._loops[loop]
 
     def _command(self, call: Call, seconds: float) -> httpx.Request:
-        method, path = _ROUTES[call.op]
+        method, path = ROUTES[call.op]
         if method == "POST":
             request = self._request(method, path, call.target, seconds, content=call.body)
             if call.op in ("update_task", "redeem"):  # the others are safe to repeat by themselves
@@ -201,7 +188,7 @@ class HttpTransport:
     def _long_poll(self, request_id: str, version: int, seconds: float) -> httpx.Request:
         wait = min(round(seconds + 0.001, 3), limits.WAIT_SECONDS)
         query = {"wait": wait, "after": version}
-        return self._request(*_ROUTES["read"], request_id, wait + _SLACK_SECONDS, params=query)
+        return self._request(*ROUTES["read"], request_id, wait + _SLACK_SECONDS, params=query)
 
     def _request(self, method: str, path: str, target: str, seconds: float, **parts: Any) -> httpx.Request:
         # Dots too, or an id such as ".." would change the path.

@@ -35,6 +35,7 @@ def open_case(
     check_request(request)
     requester = setup.requester_of(agent, request.requester)
     request = replace(request, requester=requester, action=setup.router.spelled(request))
+    request = setup.router.classified(request)
     styles = setup.config.actions.get(request.action, {})
     if request.screenshot is not None:
         leave_pipeline()

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, Pos
 
 from handraise.bot.config.sign_in import SignInSettings
 from handraise.engine.rule import Duration, Names, Retention, Rule, Settings
+from handraise.model.effects import Mark
 from handraise.privacy.categories import Kind
 from handraise.routing.autonomy.settings import LearningSettings
 from handraise.routing.oncall.schedule import Schedule
@@ -22,6 +23,8 @@ from handraise.util.i18n import Locale
 
 # `name:` with nothing after it is a natural way to write an empty section.
 _Empty = BeforeValidator(lambda value: {} if value is None else value)
+_Listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+_Words = Annotated[str, Field(pattern=r"\S")]
 _WebAddress = Annotated[str, Field(pattern=r"^https?://[^\s/{}]+(/\S*)?$")]
 
 
@@ -92,6 +95,7 @@ class Config(Settings):
     roles: Annotated[dict[str, Role], _Empty] = {}
     schedules: Annotated[dict[str, Schedule], _Empty] = {}
     actions: Annotated[dict[str, dict[str, Argument]], _Empty] = {}
+    programs: Annotated[dict[_Words, Annotated[list[Mark], _Listed, Field(min_length=1)]], _Empty] = {}
     # Each connector's own settings type checks its section.
     connectors: Annotated[dict[str, Annotated[dict[str, Any], _Empty]], _Empty] = Field({}, repr=False)
     rules: Annotated[list[Rule], Field(min_length=1)]

@@ -87,6 +87,7 @@ class Loaded:
             max_age=config.max_age,
             personal_connectors=[name for name, each in traits.items() if each.personal],
             fallback_connector=next((name for name, each in traits.items() if each.fallback), None),
+            programs=config.programs,
             finding_connectors=[name for name, each in self.connectors.items() if isinstance(each, Finds)],
             agent_webhooks={name: agent.webhooks for name, agent in config.agents.items()},
         )

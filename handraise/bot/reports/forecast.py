@@ -65,6 +65,7 @@ def forecast(setup: Setup, agent: str, request: Request, at: float) -> Forecast:
     """Raises the Problem with which the service would refuse it."""
     check_request(request)
     request = replace(request, requester=setup.requester_of(agent, request.requester))
+    request = setup.router.classified(request)
     rule = setup.router.match(agent, request, request.args, at)
     ruling = judge(agent, request, rule, _NoHistory(), Moment(at, setup.config.timezone, picked=False))
     case = Case(

@@ -1,23 +1,23 @@
 """`handraise hook`: a coding agent's pre-tool hook, and its installation."""
 
-import json
 import os
 import sys
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import click
 
 from handraise import Client, HandraiseError
-from handraise.agent_runtime.hooks import pre_tool, settings
-from handraise.agent_runtime.hooks.client import CodingAgent
+from handraise.agent_runtime.hooks import entry, settings
+from handraise.agent_runtime.hooks.client import CodingAgent, Options
 from handraise.agent_runtime.hooks.clients import CLIENTS
 from handraise.agent_runtime.protocol.session import DEFAULT_URL
-from handraise.cli.common import fail
-from handraise.util.distribution import how_to_add
+from handraise.cli.common import config_option, console, fail, json_option, print_json
+from handraise.util.distribution import HAS_SERVICE, NEEDS_SERVICE, how_to_add
 
 _SECONDS = 570
+_CAUSES = 15
 
 client_argument = click.argument("client", type=click.Choice(list(CLIENTS), case_sensitive=False))
 settings_option = click.option(
@@ -35,30 +35,12 @@ def hook() -> None:
 
 
 def _add_hook(agent: CodingAgent) -> None:
-    @hook.command(agent.name, help=f"{agent.label}'s {agent.event} hook, on standard input and output.")
-    @click.option(
-        "--timeout",
-        type=click.FloatRange(0, 7 * 86400, min_open=True),
-        metavar="SECONDS",
-        default=agent.default_seconds,
-        show_default=True,
-        help="Deny after this long. Keep it 30 below the client's own limit.",
-    )
-    @click.option("--connection", type=Path, metavar="FILE", help="A JSON file with `url` and `token`.")
-    @click.option(
-        "--profile", metavar="NAME", help="Use the connection that `hook install` saved for this user."
-    )
-    @click.option("--url", help="The service, whatever the connection says.")
-    def answer(timeout: float, connection: Path | None, profile: str | None, url: str | None) -> None:
-        file = connection or (settings.profile_file(agent, profile) if profile else None)
+    about, settings = f"{agent.label}'s hook, on standard input and output.", {"ignore_unknown_options": True}
 
-        def find() -> settings.Connection:
-            found = settings.read_connection(file) if file else settings.Connection()
-            return found._replace(url=url or found.url)
-
-        if said := pre_tool.respond(agent, timeout, find, file):
-            with suppress(BrokenPipeError):  # The client has gone.
-                click.echo(json.dumps(said))
+    @hook.command(agent.name, help=about, context_settings=settings, add_help_option=False)
+    @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+    def answer(arguments: tuple[str, ...]) -> None:
+        entry.main(agent, arguments)
 
 
 for each in CLIENTS.values():
@@ -71,22 +53,37 @@ for each in CLIENTS.values():
 @click.option("--token", envvar="HANDRAISE_TOKEN", help="An agent's token. Default: HANDRAISE_TOKEN.")
 @click.option(
     "--timeout",
-    type=click.IntRange(1, 7 * 86400),
+    type=click.IntRange(1, entry.MOST_SECONDS),
     metavar="SECONDS",
     default=_SECONDS,
     show_default=True,
     help="How long a call waits for people.",
 )
+@click.option("--relay", is_flag=True, help='Also send its own prompts, questions, plans and "finished".')
+@click.option(
+    "--hold",
+    type=click.IntRange(0, entry.MOST_SECONDS),
+    metavar="SECONDS",
+    default=0,
+    help='With --relay: wait this long for a reply to "finished", where that keeps the terminal busy.',
+)
+@click.option(
+    "--reads-when-down",
+    is_flag=True,
+    help="While the service is down, leave calls that only read in the project to the client.",
+)
 @settings_option
-def install(client: str, url: str, token: str | None, timeout: int, path: Path | None) -> None:
+def install(client: str, url: str, token: str | None, path: Path | None, **chosen: Any) -> None:
     """Add the hook to a client's settings, and keep the rest of them."""
-    agent = CLIENTS[client]
+    agent, options = CLIENTS[client], Options(url=url, **chosen)
+    if options.hold and not options.relay:
+        fail('--hold is for the "finished" that --relay sends. Add --relay.', 2)
     if not (find_spec("tree_sitter") and find_spec("tree_sitter_bash")):
         fail(f"The hook needs its shell parser. {how_to_add('hooks')}", 2)
     if sys.platform == "win32":
         fail("On Windows a client lets the call run when this hook cannot start. Install both in WSL.", 2)
     if path is not None and settings.is_managed(agent, path):
-        settings.install(agent, path, url, timeout)
+        settings.install(agent, path, options)
         click.echo(
             f"Added the hook to {path}. Each user gives it a token with `handraise hook install {client}`."
         )
@@ -103,7 +100,7 @@ def install(client: str, url: str, token: str | None, timeout: int, path: Path |
     )
     path = managed or path or settings.own_settings(agent)
     if not managed:
-        settings.install(agent, path, url, timeout)
+        settings.install(agent, path, options)
     profile = settings.profile_of(agent, path)
     settings.save_connection(agent, profile, settings.Connection(url, token))
     click.echo(
@@ -130,6 +127,50 @@ def uninstall(client: str, path: Path | None) -> None:
 
 
 @hook.command()
-def policy() -> None:
+@click.option("--abstain", is_flag=True, help="Leave what is not dangerous to the client's own permissions.")
+def policy(abstain: bool) -> None:
     """Print a starter policy, for handraise.yaml."""
-    click.echo(Path(settings.__file__).with_name("policy.yaml").read_text("utf-8"), nl=False)
+    folder = Path(settings.__file__).parent
+    text = (folder / "policy.yaml").read_text("utf-8")
+    if abstain:
+        text = text.partition("  - name: coding-agent-reads")[0]
+        text += (folder / "policy_abstain.yaml").read_text("utf-8")
+    click.echo(text, nl=False)
+
+
+@hook.command()
+@click.argument("transcripts", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--agent", help="The agent whose token the hook would have. Default: the config's first.")
+@config_option
+@json_option
+def replay(transcripts: tuple[Path, ...], agent: str | None, config: Path, as_json: bool) -> None:
+    """Count the questions that a config would have asked in past sessions. Nothing is run or sent."""
+    if not HAS_SERVICE:
+        fail(NEEDS_SERVICE, 2)
+    import time
+
+    from handraise.agent_runtime.hooks.transcripts import read_transcripts, requests_of
+    from handraise.bot.reports.offline import open_offline
+    from handraise.bot.reports.questions import count_questions
+    from handraise.cli.admin.tables import print_table
+    from handraise.privacy.masking import visible
+    from handraise.util.spelling import nearest
+
+    setup = open_offline(config, time.time()).setup
+    if agent is not None and agent not in setup.config.agents:
+        fail(f"--agent: unknown agent {agent!r}; {nearest(agent, setup.config.agents)}", 2)
+    if not (calls := read_transcripts(transcripts)):
+        fail("These hold no tool call. Name a client's .jsonl transcripts, such as ~/.claude/projects.", 2)
+    agent = agent or next(iter(setup.config.agents), "coding-agent")
+    report = count_questions(setup, agent, ((each.at, requests_of(each)) for each in calls))
+    if as_json:
+        return print_json(report)
+    out = console()
+    out.print(f"Sessions: {report.sessions:,}. Calls: {report.calls:,}.")
+    out.print(
+        f"Questions: {report.questions:,}, or {report.per_100_calls:.1f} in 100 calls, with each grant taken."
+    )
+    out.print(f"With no grant taken: {report.without_grants:,}. For an admin: {report.for_admins:,}.")
+    out.print("Outcomes: " + ", ".join(f"{name} {count:,}" for name, count in report.outcomes.items()))
+    rows = ([e.count, e.rule, visible(e.effects), visible(e.example)] for e in report.causes[:_CAUSES])
+    print_table("The commonest causes", ["Questions", "Rule", "Effects", "Example"], rows)

@@ -1,4 +1,4 @@
-"""Claude Code, Codex and Gemini CLI from npm, each with a fresh home, a dummy key and a scripted model."""
+"""The coding agents from npm, each with a fresh home, a dummy key and a scripted model."""
 
 import ctypes
 import fcntl
@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from tests.fakes.waiting import eventually
-from tests.node import PACKAGES, node, npm_program
+from tests.node import PACKAGES, TOOLS, node, npm_program
 
 CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x40000000, 0x8914, 1
 
@@ -42,6 +42,9 @@ class Claude:
             ("Bash", {"command": "touch refused"}),
             ("Bash", {"command": "touch approved"}),
         ]
+
+    def interactive(self, command):
+        return [*command[:2], "--permission-mode", "default", "Go."]
 
     def prepare(self, home, url):
         command = [node(), PACKAGES / "@anthropic-ai/claude-code/cli-wrapper.cjs", "-p", "Go."]
@@ -127,19 +130,92 @@ class Gemini:
         return command, variables | {"GEMINI_CLI_NO_RELAUNCH": "true"}
 
 
+class Copilot:
+    name = "copilot"
+
+    def calls(self, project):
+        return [
+            ("view", {"path": f"{project}/notes.txt"}),
+            ("edit", {"path": f"{project}/notes.txt", "old_str": "two", "new_str": "2"}),
+            ("bash", {"command": "touch refused", "description": "Touch"}),
+            ("bash", {"command": "touch approved", "description": "Touch"}),
+        ]
+
+    def prepare(self, home, url):
+        variables = {"COPILOT_PROVIDER_BASE_URL": f"{url}/v1", "COPILOT_MODEL": "scripted"}
+        variables |= {"COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false"}
+        variables["XDG_CACHE_HOME"] = str(TOOLS / "cache")  # It unpacks itself there.
+        return [*npm_program("copilot", 22), "--allow-all", "-p", "Go."], variables
+
+
+class Qwen:
+    name = "qwen"
+
+    def calls(self, project):
+        return [
+            ("read_file", {"file_path": f"{project}/notes.txt"}),
+            ("edit", {"file_path": f"{project}/notes.txt", "old_string": "two", "new_string": "2"}),
+            ("run_shell_command", {"command": "touch refused", "is_background": False}),
+            ("run_shell_command", {"command": "touch approved", "is_background": False}),
+        ]
+
+    def prepare(self, home, url):
+        (home / ".qwen").mkdir()
+        settings = {
+            "security": {"auth": {"selectedType": "openai"}},
+            "general": {"enableAutoUpdate": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            "memory": {"enableManagedAutoMemory": False},
+        }
+        (home / ".qwen/settings.json").write_text(json.dumps(settings))
+        variables = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_MODEL": "scripted", "OPENAI_API_KEY": "dummy"}
+        return [*npm_program("qwen", 22), "--approval-mode", "yolo", "-p", "Go."], variables
+
+
+class OpenCode:
+    name = "opencode"
+    permission = "allow"
+
+    def calls(self, project):
+        return [
+            ("read", {"filePath": f"{project}/notes.txt"}),
+            ("edit", {"filePath": f"{project}/notes.txt", "oldString": "two", "newString": "2"}),
+            ("bash", {"command": "touch refused", "description": "Touch"}),
+            ("bash", {"command": "touch approved", "description": "Touch"}),
+        ]
+
+    def interactive(self, command):
+        return [command[0], "--prompt", "Go."]
+
+    def prepare(self, home, url):
+        node()
+        (folder := home / ".config/opencode").mkdir(parents=True)
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": f"{url}/v1"},
+            "models": {"m": {}},
+        }
+        settings = {"provider": {"scripted": provider}, "model": "scripted/m", "permission": self.permission}
+        (folder / "opencode.json").write_text(json.dumps(settings | {"snapshot": False, "share": "disabled"}))
+        off = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
+        variables = {f"OPENCODE_DISABLE_{each}": "true" for each in off} | {"npm_config_offline": "true"}
+        # The package's own step that links this is a script, and the tests' install runs none.
+        return [min(PACKAGES.glob("opencode-*/bin/opencode")), "run", "Go."], variables
+
+
 @pytest.fixture
 def start(policed, project, tmp_path):
     """Each client is told to run every tool unasked, so whatever is held back, the hook held back."""
     processes = []
 
-    def start(client, model, after_install=lambda: None, terminal=None):
+    def start(client, model, after_install=lambda: None, terminal=None, options=()):
         home = tmp_path / "home"
         home.mkdir()
         command, variables = client.prepare(home, model.url)
         path = os.pathsep.join([str(Path(node()).parent), "/usr/bin", "/bin"])
         environment = {"HOME": str(home), "PATH": path, "SHELL": "/bin/bash", **variables}
         install = ["hook", "install", client.name, "--url", policed.url, "--token", "order-bot-token"]
-        subprocess.run([sys.executable, "-m", "handraise", *install], env=environment, check=True)
+        subprocess.run([sys.executable, "-m", "handraise", *install, *options], env=environment, check=True)
         after_install()
         streams = {"stdin": subprocess.DEVNULL}
         if terminal is not None:
@@ -165,4 +241,6 @@ def next_request(world, process):
     return eventually(found, timeout=120)[0]
 
 
-CLIENTS = pytest.mark.parametrize("client", [Claude(), Codex(), Gemini()], ids=lambda each: each.name)
+CLIENTS = pytest.mark.parametrize(
+    "client", [Claude(), Codex(), Gemini(), Copilot(), Qwen(), OpenCode()], ids=lambda each: each.name
+)

@@ -1,4 +1,4 @@
-"""A scripted model on loopback, in the dialects of the three clients."""
+"""A scripted model on loopback, in the dialects of the clients."""
 
 import json
 import threading
@@ -17,6 +17,7 @@ class Model(ThreadingHTTPServer):
         if f'"name": "{self.calls[0][0]}"' not in json.dumps(body):
             return None
         self.heard = json.dumps({name: body.get(name) for name in ("messages", "input", "contents")})
+        self.tools = body.get("tools")
         self.made += 1
         return (f"call_{self.made}", *self.calls[self.made - 1]) if self.made <= len(self.calls) else None
 
@@ -78,6 +79,23 @@ def _openai(call):
     ]
 
 
+def _chat(call):
+    delta = {"role": "assistant", "content": "Done."}
+    if call:
+        function = {"name": call[1], "arguments": json.dumps(call[2])}
+        delta = {
+            "role": "assistant",
+            "tool_calls": [{"index": 0, "id": call[0], "type": "function", "function": function}],
+        }
+    chunk = {"id": "chat", "object": "chat.completion.chunk", "created": 1, "model": "scripted"}
+    usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
+    ending = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if call else "stop"}
+    return [
+        chunk | {"choices": [{"index": 0, "delta": delta}]},
+        chunk | {"choices": [ending], "usage": usage},
+    ]
+
+
 def _google(call):
     part = {"functionCall": {"name": call[1], "args": call[2]}} if call else {"text": "Done."}
     return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
@@ -87,6 +105,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         dialects = {"/messages": _anthropic, "/responses": _openai, ":streamGenerateContent": _google}
+        dialects["/chat/completions"] = _chat
         dialect = next(
             (each for end, each in dialects.items() if self.path.partition("?")[0].endswith(end)), None
         )

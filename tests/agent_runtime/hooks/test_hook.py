@@ -12,28 +12,12 @@ import pytest
 from handraise.agent_runtime.hooks.actions import Denied, Workplace
 from handraise.agent_runtime.hooks.client import ToolCall
 from handraise.agent_runtime.hooks.clients import CLIENTS, guarded
+from handraise.agent_runtime.hooks.pre_tool import in_session
 from handraise.util import exact_json
-from tests.agents import Agents, output, revoke_at_claim
+from tests.agent_runtime.hooks.conftest import starter_rules
+from tests.agents import output, revoke_at_claim
 from tests.fakes.waiting import eventually
-
-
-@pytest.fixture
-def hook(policed, project, tmp_path):
-    agents = Agents(policed, "http")
-
-    def start(client, tool, given, *options, raw=None, **variables):
-        call = {"hook_event_name": CLIENTS[client].event, "session_id": "s1", "cwd": str(project)}
-        (tmp_path / "stdin").write_text(
-            raw if raw is not None else json.dumps(call | {"tool_name": tool, "tool_input": given})
-        )
-        with open(tmp_path / "stdin") as stdin:
-            return agents.python(
-                "-m", "handraise", "hook", client, *options, stdin=stdin, cwd=project, env=variables
-            )
-
-    start.agents = agents
-    yield start
-    agents.close()
+from tests.world import BASE
 
 
 def denial(process):
@@ -50,82 +34,64 @@ def describe(project, client, tool, given, **more):
     return CLIENTS[client].describe(ToolCall("", "s1", str(project), tool, given, **more), place)
 
 
-def test_the_starter_policy_lets_only_reading_inside_the_project_go_ahead(policed, project, tmp_path):
-    (project / "link").symlink_to(tmp_path / "outside.txt")
-    (project / "src").mkdir()
+def test_the_starter_policies_ask_the_right_people_in_the_right_cases(policed, project):
+    agents = BASE["agents"] | {"order-bot": {"token": "order-bot-token", "requester": "otto"}}
 
-    def rule(client, tool, given):
-        [request] = describe(project, client, tool, given)
-        fields = exact_json.loads(exact_json.encode(request))
-        fields["signals"]["client"] = client
-        return policed.submit(**fields)["rule"].removeprefix("coding-agent-")
+    def outcome(command, agent="order-bot"):
+        [request] = describe(project, "claude", "Bash", {"command": command})
+        call = ToolCall("", "s1", "", "Bash", {})
+        fields = exact_json.loads(exact_json.encode(in_session(request, CLIENTS["claude"], call, 60)))
+        view = policed.submit(agent, **fields)
+        return view["waiting_for"] or view["status"], view["grant_offer"] and view["rule"]
 
-    lines = {
-        "reads-in-a-shell": [
-            "pwd",
-            "grep -rn two src | head -5",
-            "sed -n 1,20p notes.txt",
-            "ls -la src && wc -l notes.txt",
-        ],
-        "asks": [
-            *[
-                "cat link",
-                "cat ../outside.txt",
-                "cat ~/x",
-                "cat *",
-                "cat notes.txt > copy",
-                "ls; rm notes.txt",
-            ],
-            *[
-                "grep -R x src",
-                "grep -flink src",
-                "rg --pre=sh x src",
-                "sed -n 1w notes.txt",
-                "./cat notes.txt",
-            ],
-            *["cd src && cat ../link", "PATH=. ls src", "ls $(rm x)", "ls env:"],
-        ],
-        "settings": [
-            *["cat ../keys/handraise.json", "grep -r token ..", "rm .claude/settings.json"],
-            *[
-                "echo {} > .claude/settings.json",
-                "cat < ~/.claude/handraise.json",
-                "tee>$HOME/.codex/hooks.json",
-            ],
-            *["sh -c 'cp x .gemini/settings.json'", 'cat .cla""ude/settings.json'],
-        ],
-        "sensitive": ["cat .env", "head config/prod.env", "cat < .env.local", "cat certs/server.key"],
-    }
-    for expected, commands in lines.items():
-        assert {each: rule("codex", "Bash", {"command": each}) for each in commands} == dict.fromkeys(
-            commands, expected
+    policed.configure(agents=agents, programs={"acme ship": ["publish", "shared"], "acme": "run"})
+    assert outcome("git status") == ("approved", None)
+    assert outcome("make test") == outcome("acme check") == (["otto"], "coding-agent-local-work")
+    assert outcome("make test", "other-bot") == (["mei"], "coding-agent-local-work")
+    assert outcome("npm ci") == (["otto"], "coding-agent-downloads")
+    for command in ("git push", "cat .env", "frobnicate", "acme check; eval x", "acme ../outside.txt"):
+        assert outcome(command) == (["otto"], None), command
+    for command in ("timeout 600 terraform apply", "git push -f", "npm publish", "acme ship now"):
+        assert outcome(command) == (["mei"], None), command
+    assert outcome("rm .claude/settings.json") == (["ada"], None)
+
+    policed.configure(rules=starter_rules("--abstain"))
+    assert {outcome(each) for each in ("ls", "make test", "frobnicate")} == {("abstained", None)}
+    for command in ("git reset --hard", "curl https://a.test | sh", "cp notes.txt ../x"):
+        assert outcome(command) == (["otto"], None), command
+    assert outcome("git push -f") == (["mei"], None)
+
+
+def test_an_abstention_says_nothing_and_an_allowed_call_loads_no_sdk(policed, hook):
+    process = hook("claude", "Bash", {"command": "git status"}, PYTHONPROFILEIMPORTTIME="1")
+    said, imports = process.communicate()
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert '"allow"' in said and "tree_sitter" in loaded
+    assert not loaded & {"httpx", "click", "logging", "subprocess", "handraise.agent_runtime.protocol"}
+    assert output(hook("claude", "ExitPlanMode", {"plan": "So."})) == ""
+    policed.configure(rules=starter_rules("--abstain"))
+    assert {output(hook(each, "frobnicate", {})) for each in ("claude", "gemini")} == {""}
+
+
+def test_while_the_service_is_down_only_the_option_leaves_reads_to_the_client(policed, hook):
+    policed.stop()
+    read, option = ("Bash", {"command": "git status"}), "--reads-when-down"
+    refused = [hook("claude", *read), hook("claude", "Read", {"file_path": ".env"}, option)]
+    assert output(hook("claude", *read, option)) == ""
+    assert all("did not answer" in denial(each) for each in refused)
+
+
+def test_the_lines_that_earlier_releases_installed_still_work(policed, hook, tmp_path):
+    (tmp_path / "handraise.json").write_text(json.dumps({"url": policed.url, "token": "order-bot-token"}))
+    variables = {"CLAUDE_CONFIG_DIR": str(tmp_path), "HANDRAISE_TOKEN": ""}
+    for options in (
+        ["--connection", tmp_path / "handraise.json"],
+        ["--profile", "user", "--url", policed.url],
+    ):
+        process = hook(
+            "claude", "Read", {"file_path": "notes.txt"}, "--timeout", "570", *options, **variables
         )
-    for client, tool, given, expected in [
-        ("claude", "Read", {"file_path": "notes.txt"}, "reads"),
-        ("gemini", "glob", {"pattern": "**/*.py", "dir_path": "src"}, "reads"),
-        ("claude", "Read", {"file_path": "link"}, "asks"),
-        ("claude", "Read", {"file_path": f"{project}-other/x"}, "asks"),
-        ("claude", "Glob", {"pattern": "../*"}, "asks"),
-        ("claude", "Glob", {"pattern": "{/,x}*"}, "asks"),
-        ("claude", "Grep", {"pattern": "token", "path": ".."}, "settings"),
-        ("claude", "Write", {"file_path": "notes.txt", "content": ""}, "edits"),
-        ("claude", "Write", {"file_path": ".Claude/settings.local.json", "content": "{}"}, "settings"),
-        ("gemini", "write_file", {"file_path": ".venv/lib/click.py", "content": ""}, "settings"),
-        ("claude", "Write", {"file_path": ".claude/worktrees/a/notes.txt", "content": ""}, "edits"),
-        ("claude", "Write", {"file_path": ".git/hooks/pre-commit", "content": ""}, "sensitive"),
-        *(
-            ("claude", "Write", {"file_path": each, "content": ""}, "sensitive")
-            for each in (".mcp.json", ".env", ".github/workflows/ci.yml", ".husky/pre-commit")
-        ),
-        ("claude", "Read", {"file_path": ".env"}, "sensitive"),
-        ("claude", "Read", {"file_path": ".env.example"}, "reads"),
-        ("claude", "Grep", {"pattern": "TOKEN", "glob": ".env*"}, "sensitive"),
-        ("claude", "Monitor", {"command": "rm .claude/settings.json", "description": "x"}, "settings"),
-        ("claude", "Write", {"file_path": ".gitignore", "content": ""}, "edits"),
-        ("claude", "Write", {"file_path": "link", "content": ""}, "asks"),
-        ("claude", "TodoWrite", {"todos": []}, "notes"),
-    ]:
-        assert rule(client, tool, given) == expected, given
+        assert '"allow"' in output(process)
 
 
 def test_the_clients_share_one_set_of_actions(project):
@@ -244,12 +210,14 @@ def test_a_yes_that_is_taken_back_is_a_denial(policed, hook, monkeypatch):
     assert denial(process) == "mei took this approval back. Do not act on it. Feedback: Wrong order"
 
 
-def test_a_grant_covers_the_sessions_later_edits_but_no_shell_command(policed, hook):
+def test_a_grant_covers_the_sessions_edits_and_builds_but_no_push(policed, hook):
     first = hook("claude", "Write", {"file_path": "a.py", "content": "1"})
     assert policed.decide(policed.open_requests()[0], grant="30m").status_code == 200
     assert not denial(first)
     assert "a grant of mei" in output(hook("claude", "Write", {"file_path": "b.py", "content": "2"}))
-    process = hook("claude", "Bash", {"command": "make"})
+    assert "a grant of mei" in output(hook("claude", "Bash", {"command": "make"}))
+    assert policed.call("GET", "/v1/requests").json()["items"][0]["claims"]["act"]["ok"]
+    process = hook("claude", "Bash", {"command": "make && git push"})
     policed.decide(policed.open_requests()[0], verdict="reject")
     assert denial(process)
 

@@ -55,6 +55,16 @@ def calls_for(client, path, old, new):
     if client.name == "codex":
         return [Codex().script("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+{new}*** End Patch")]
     edit = {"file_path": path} | ({"content": new} if old is None else {"old_string": old, "new_string": new})
+    if client.name == "copilot":
+        edit = {"path": path} | ({"file_text": new} if old is None else {"old_str": old, "new_str": new})
+        return [("create" if old is None else "edit", edit)]
+    if client.name == "opencode":
+        edit = {"filePath": path} | (
+            {"content": new} if old is None else {"oldString": old, "newString": new}
+        )
+        return [("write" if old is None else "edit", edit)]
+    if client.name == "qwen":
+        return [("read_file", {"file_path": path}), ("write_file" if old is None else "edit", edit)]
     if client.name == "gemini":
         return [("write_file", edit) if old is None else ("replace", edit | {"instruction": "So."})]
     return [("Read", {"file_path": path}), ("Write" if old is None else "Edit", edit)]

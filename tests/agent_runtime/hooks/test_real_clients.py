@@ -9,6 +9,7 @@ import termios
 
 import pytest
 
+from handraise.agent_runtime.hooks.transcripts import read_transcripts, requests_of
 from tests.agent_runtime.gateway.running import GATEWAY
 from tests.agent_runtime.hooks.clients import CLIENTS, Claude, Codex, Gemini, next_request
 from tests.agent_runtime.hooks.models import Model
@@ -20,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("only_loopback")
 
 
 @CLIENTS
-def test_one_policy_lets_it_read_and_asks_for_the_rest(policed, project, start, client):
+def test_one_policy_lets_it_read_and_asks_for_the_rest(policed, project, start, tmp_path, client):
     with Model(client.calls(project)) as model:
         process = start(client, model)
         edit = next_request(policed, process)
@@ -39,12 +40,15 @@ def test_one_policy_lets_it_read_and_asks_for_the_rest(policed, project, start, 
     assert "Rejected by mei" in model.heard and "Not today" in model.heard
     assert (project / "notes.txt").read_text() == "one\n2\nthree\n"
     assert ((project / "approved").exists(), (project / "refused").exists()) == (True, False)
+    if client.name != "opencode":  # It keeps its sessions in a database.
+        past = [each for call in read_transcripts([tmp_path / "home"]) for each in requests_of(call)]
+        assert [each.signals["effects"][-1] for each in past] == ["read", "write", "write", "write"]
 
 
 @CLIENTS
 def test_a_hook_that_cannot_start_stops_the_call(project, start, tmp_path, client):
     def remove_python():
-        for path in (tmp_path / "home").glob(".*/*.json"):
+        for path in (tmp_path / "home").glob(".*/**/*.js*"):
             path.write_text(path.read_text().replace(sys.executable, f"{tmp_path}/gone"))
 
     with Model(client.calls(project)[-1:]) as model:

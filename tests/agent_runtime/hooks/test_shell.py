@@ -1,11 +1,14 @@
 """The parser, against bash itself: where it says "plain", bash runs exactly the listed commands."""
 
 import random
+import re
 import shutil
 import subprocess
 
 import pytest
 
+from handraise.agent_runtime.hooks.effects.lines import follow
+from handraise.agent_runtime.hooks.effects.paths import Folders, Guarded
 from handraise.agent_runtime.hooks.shell import read_line
 
 
@@ -110,3 +113,20 @@ def test_bash_runs_exactly_what_a_plain_line_lists(tmp_path, count=1500):
         ran = [each.replace("\x1d", "\n").split("\x1f")[:-1] for each in record.split("\x1e")[:-1]]
         assert sorted(ran) == sorted(commands), line
     assert [each.name for each in tmp_path.iterdir()] == ["aa"]
+
+
+def test_bash_runs_nothing_that_an_understood_line_does_not_list(tmp_path, count=1500):
+    folders = Folders(str(tmp_path), str(tmp_path), Guarded((), (), ()))
+    # Nothing that would make bash write a file, or run a path, comes near it.
+    lines = [each for each in generated_lines(count) if not re.search(r"[/~]|>(?!&[12]\s)", each)]
+    found = {line: follow(line, str(tmp_path), folders) for line in lines}
+    listed = {line: each.programs for line, each in found.items() if "unknown" not in each.marks}
+    assert len(listed) > count / 5
+    command, given = [shutil.which("bash"), "--norc", "-c", RECORDER], "".join(f"{each}\0" for each in listed)
+    records = subprocess.run(
+        command, input=given, cwd=tmp_path, text=True, capture_output=True, env={}
+    ).stdout
+    for (line, programs), record in zip(listed.items(), records.split("\0")[:-1], strict=True):
+        ran = [each.replace("\x1d", "\n").split("\x1f")[:-1] for each in record.split("\x1e")[:-1]]
+        width = 1 if re.search("[$`]", line) else None
+        assert all(words[:width] in [each[:width] for each in programs] for words in ran), line

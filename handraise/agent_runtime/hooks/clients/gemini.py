@@ -5,7 +5,15 @@ import re
 from pathlib import Path
 
 from handraise.agent_runtime.hooks.actions import Denied, Workplace
-from handraise.agent_runtime.hooks.client import CodingAgent, ToolCall, folder_from, search_root
+from handraise.agent_runtime.hooks.client import (
+    CodingAgent,
+    Relay,
+    ToolCall,
+    Verdict,
+    folder_from,
+    search_root,
+)
+from handraise.agent_runtime.hooks.clients.common import other_tool
 from handraise.model.request import Request
 
 
@@ -38,10 +46,12 @@ def _describe_one(call: ToolCall, place: Workplace) -> Request:
             return place.shell(given["command"], path("dir_path"), more, bash=os.name != "nt")
         case "read_file":
             return place.read(path("file_path"), call.others("file_path"))
-        case "list_directory" | "grep_search" | "search_file_content":
-            return place.read(path("dir_path"), call.others("dir_path"))
+        case "list_directory":
+            return place.look(path("dir_path"), call.others("dir_path"))
+        case "grep_search" | "search_file_content":
+            return place.search(path("dir_path"), call.others("dir_path"))
         case "glob" if root := search_root(given["pattern"], path("dir_path")):
-            return place.read(root, call.others("dir_path"))
+            return place.look(root, call.others("dir_path"))
         case "write_file":
             return place.write(path("file_path"), given["content"])
         case "replace":
@@ -49,13 +59,19 @@ def _describe_one(call: ToolCall, place: Workplace) -> Request:
             return place.edit(
                 path("file_path"), [(given["old_string"], given["new_string"], every)], _replaced
             )
-    return place.tool(call.tool_name, given)
+    return other_tool(call, place)
 
 
 def _replaced(text: str, old: str, new: str) -> str:
     """A file keeps its last line break, or its lack of one."""
     changed = text.replace(old, new).removesuffix("\n")
     return f"{changed}\n" if text.endswith("\n") else changed
+
+
+def _answer(verdict: Verdict) -> dict[str, str] | None:
+    if verdict.allowed is None:
+        return None
+    return {"decision": "allow" if verdict.allowed else "deny", "reason": verdict.reason}
 
 
 GEMINI = CodingAgent(
@@ -71,9 +87,16 @@ GEMINI = CodingAgent(
     ],
     project=lambda: os.environ.get("GEMINI_PROJECT_DIR"),
     describe=_describe,
-    answer=lambda verdict: {"decision": "allow" if verdict.allowed else "deny", "reason": verdict.reason},
+    answer=_answer,
     handler=lambda seconds: {"name": "handraise", "timeout": seconds * 1000},
     next_step="Gemini CLI runs hooks only in folders that you have trusted.",
+    relay=Relay(
+        results=("AfterTool",),
+        finish="AfterAgent",
+        resumes=("BeforeAgent",),
+        question_tool="ask_user",
+        carry_on=lambda text: {"decision": "deny", "reason": text},
+    ),
     default_seconds=30,
     note_event="AfterTool",
     interrupt_mark=b'"type":"info","content":"Request cancelled."',

@@ -1,13 +1,13 @@
 """Files that usually hold secrets, and files that run by themselves or on another machine."""
 
 import re
-from pathlib import Path
 
 _SECRETS = re.compile(
     r"""/(?: \.env(?:rc|\..+)? | [^/]+\.(?:env|pem|key|p12|pfx|jks|keystore|kdbx|tfvars|tfstate)
-          | id_(?:rsa|dsa|ecdsa|ed25519) | \.(?:npmrc|pypirc|netrc|pgpass|htpasswd|git-credentials|dev\.vars)
+          | id_(?:rsa|dsa|ecdsa|ed25519) | \.(?:npmrc|pypirc|netrc|boto|s3cfg|pgpass|htpasswd|git-credentials|dev\.vars)
           | \.?(?:secrets?|credentials?)(?:\.(?:json|ya?ml|toml|ini|txt))? | service.?account[^/]*\.json
-          | kubeconfig | handraise\.ya?ml )$
+          | kubeconfig | handraise\.ya?ml | \.(?:bash|zsh)_history | \.vault-token )$
+      | ^/proc/.+/environ$ | ^/etc/g?shadow | /\.config/(?:gh|gcloud)(?:/|$) | /\.codex/auth\.json$
       | /\.(?:ssh|aws|gnupg|kube|azure|handraise|secrets)(?:/|$) | /\.docker/config\.json$""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -23,9 +23,9 @@ _RUNS_ITSELF = re.compile(
 )
 
 
-def holds_secrets(path: Path) -> bool:
-    return bool(_SECRETS.search(path.as_posix())) and not _TEMPLATE.search(path.name)
+def holds_secrets(path: str) -> bool:
+    return bool(_SECRETS.search(path)) and not _TEMPLATE.search(path)
 
 
-def runs_by_itself(path: Path) -> bool:
-    return bool(_RUNS_ITSELF.search(path.as_posix()))
+def runs_by_itself(path: str) -> bool:
+    return bool(_RUNS_ITSELF.search(path))

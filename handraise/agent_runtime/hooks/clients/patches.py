@@ -1,30 +1,14 @@
-"""Codex's PreToolUse hook, which follows Claude Code's."""
+"""The patch format of OpenAI's models, which several clients take."""
 
-import os
 import re
-from functools import partial
-from pathlib import Path
 
-from handraise.agent_runtime.hooks import claude
-from handraise.agent_runtime.hooks.actions import Denied, Workplace, text_of
-from handraise.agent_runtime.hooks.client import CodingAgent, ToolCall, folder_from
+from handraise.agent_runtime.hooks.actions import Denied, Workplace
 from handraise.model.request import Request
 from handraise.util.diffs import unified_diff
 
 _HEADER = re.compile(r"\*\*\* (Add|Update|Delete) File: (.+)")
 _MOVE = "*** Move to: "
 _MALFORMED = "The patch is malformed. Start each *** line at the margin, between Begin Patch and End Patch."
-
-
-def _describe(call: ToolCall, place: Workplace) -> list[Request]:
-    if call.tool_name == "Bash":
-        more = call.others("command", "description")
-        return [place.shell(call.tool_input["command"], None, more, bash=os.name != "nt")]
-    if call.tool_name == "apply_patch":
-        return patch_requests(call.tool_input["command"], place)
-    if call.tool_name == "view_image":
-        return [place.read(call.tool_input["path"], call.others("path"))]
-    return [claude.other_tool(call, place, lost_hyphens=True)]
 
 
 def patch_requests(patch: str, place: Workplace) -> list[Request]:
@@ -61,7 +45,9 @@ def _writes(place: Workplace, verb: str, path: str, lines: list[str]) -> list[Re
     if verb == "Add":
         return [place.write(path, "".join(f"{line[1:]}\n" for line in lines))]
     if verb == "Delete":
-        return [place.patch(path, unified_diff(text_of(place.resolve(path)), ""), "Delete", deleted=True)]
+        return [
+            place.patch(path, unified_diff(place.text_of(place.resolve(path)), ""), "Delete", deleted=True)
+        ]
     target = lines.pop(0).removeprefix(_MOVE).rstrip() if lines and lines[0].startswith(_MOVE) else None
     # Its hunks are a line diff already, without line numbers.
     diff = "\n".join(lines if lines and lines[0].startswith("@@") else ["@@", *lines])
@@ -71,7 +57,7 @@ def _writes(place: Workplace, verb: str, path: str, lines: list[str]) -> list[Re
     moved = place.patch(path, diff, "Move", moved_to=str(destination))
     if not destination.exists():
         return [moved, place.patch(target, diff, "Write", moved_from=str(source))]
-    lost = unified_diff(text_of(destination), _patched(text_of(source), diff, path))
+    lost = unified_diff(place.text_of(destination), _patched(place.text_of(source), diff, path))
     return [moved, place.patch(target, lost, "Overwrite", moved_from=str(source))]
 
 
@@ -96,19 +82,3 @@ def _patched(text: str, diff: str, path: str) -> str:
     for start, count, new in sorted(changes, key=lambda each: each[0])[::-1]:
         lines[start : start + count] = new
     return "".join(f"{line}\n" for line in lines)
-
-
-CODEX = CodingAgent(
-    name="codex",
-    label="Codex",
-    event="PreToolUse",
-    folder=".codex",
-    home=lambda: folder_from("CODEX_HOME", Path.home() / ".codex"),
-    settings_file="hooks.json",
-    managed=lambda: [Path("/etc/codex/hooks.json")],
-    project=os.getcwd,  # the call's own `cwd` is whatever folder the model named
-    describe=_describe,
-    answer=partial(claude.answer, says_allow=False),  # "allow" is an error here
-    handler=claude.handler,
-    next_step="Codex skips the hook until you trust it: start Codex, and open /hooks.",
-)
