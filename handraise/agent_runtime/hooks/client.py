@@ -2,7 +2,6 @@
 
 import os
 import re
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -106,7 +105,6 @@ class Turn(NamedTuple):
     call: ToolCall
     options: Options
     deadline: float  # on the monotonic clock
-    opening: "threading.Lock"  # held while a request may be open that nothing would withdraw yet
     is_interrupted: Callable[[], bool]
 
 

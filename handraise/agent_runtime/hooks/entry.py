@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from handraise.agent_runtime.errors import HandraiseError, Revoked
-from handraise.agent_runtime.hooks import interrupts, post_tool
+from handraise.agent_runtime.hooks import interrupts, notes, post_tool
 from handraise.agent_runtime.hooks.actions import Denied
 from handraise.agent_runtime.hooks.client import CodingAgent, Options, ToolCall, Turn, Verdict, Wake
 from handraise.util import exact_json
@@ -55,7 +55,7 @@ class _Run:
     def __init__(self, agent: CodingAgent, options: Options) -> None:
         self._agent, self._options = agent, options
         self._deadline = time.monotonic() + options.timeout
-        self._opening, self._done = threading.Lock(), threading.Event()
+        self._done = threading.Event()
         self._checks: list[Callable[[], bool]] = []
         self._markers: list[Path] = []
         self._is_gate = True  # any other event's failure must leave the client to itself
@@ -69,7 +69,7 @@ class _Run:
         try:
             while not self._done.wait(0.1):
                 if self._is_interrupted():
-                    return self._give_up(interrupts.REASON)
+                    return self._denial(interrupts.REASON)
                 if time.monotonic() > self._deadline + _OVERTIME_SECONDS:
                     seconds = self._options.timeout
                     late = (
@@ -80,11 +80,6 @@ class _Run:
         finally:
             for each in self._markers:
                 each.unlink(missing_ok=True)
-
-    def _give_up(self, reason: str) -> object:
-        """What is open is withdrawn as the process ends, once the SDK knows of it."""
-        self._opening.acquire(timeout=_OVERTIME_SECONDS)
-        return self._denial(reason)
 
     def _is_interrupted(self) -> bool:
         return any(each() for each in self._checks) or not all(each.exists() for each in self._markers)
@@ -123,7 +118,7 @@ class _Run:
         is_question = self._options.relay and call.tool_name == agent.relay.question_tool
         self._is_gate = event == agent.event and not is_question
         self._checks.append(interrupts.interrupt_check(agent, call))
-        turn = Turn(agent, call, self._options, self._deadline, self._opening, self._is_interrupted)
+        turn = Turn(agent, call, self._options, self._deadline, self._is_interrupted)
         if self._is_gate:
             from handraise.agent_runtime.hooks.pre_tool import verdict_on
 
@@ -131,7 +126,7 @@ class _Run:
         if event in agent.relay.results:
             return post_tool.after_call(turn)
         if event in agent.relay.resumes:
-            post_tool.end_waits(turn)
+            notes.end_waits(turn)
             return None
         from handraise.agent_runtime.hooks import relay
 

@@ -2,9 +2,13 @@
 
 import os
 import select
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from handraise.agent_runtime.hooks.client import CodingAgent, ToolCall
+from handraise.agent_runtime.hooks.settings import Connection
+from handraise.model.request import Request
 
 REASON = "The call was interrupted."
 
@@ -26,3 +30,33 @@ def interrupt_check(agent: CodingAgent, call: ToolCall) -> Callable[[], bool]:
             return mark in file.read()
 
     return is_interrupted
+
+
+@contextmanager
+def withdrawn_if_killed(requests: Sequence[Request], connection: Connection) -> Iterator[None]:
+    """A shell outside the hook's process group waits for a line, and withdraws these if none comes.
+
+    It starts before they are sent, so it knows them by their keys.
+    """
+    if os.name == "nt":
+        yield
+        return
+    given = {f"HANDRAISE_{name.upper()}": value for name, value in connection._asdict().items() if value}
+    withdrawal = [sys.executable, "-E", "-P", "-m", "handraise.agent_runtime.hooks.waiting"]
+    withdrawal += [str(requests[0].task), *(str(each.key) for each in requests)]
+    watched, line = os.pipe()
+    silenced = [(os.POSIX_SPAWN_OPEN, each, os.devnull, os.O_WRONLY, 0) for each in (1, 2)]
+    # Not subprocess, which takes longer to import than this takes to run.
+    os.posix_spawn(
+        "/bin/sh",
+        ["sh", "-c", 'read -r _ || exec "$@"', "sh", *withdrawal],
+        os.environ | given,
+        file_actions=[(os.POSIX_SPAWN_DUP2, watched, 0), *silenced],
+        setpgroup=0,
+    )
+    try:
+        yield
+    finally:
+        os.write(line, b"\n")
+        os.close(line)
+        os.close(watched)

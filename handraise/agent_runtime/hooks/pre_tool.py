@@ -3,16 +3,17 @@
 import os
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import closing
 from typing import Any
 
 from msgspec.structs import replace
 
-from handraise.agent_runtime.hooks import post_tool
+from handraise.agent_runtime.hooks import notes
 from handraise.agent_runtime.hooks.actions import Denied, Workplace
 from handraise.agent_runtime.hooks.client import CodingAgent, ToolCall, Turn, Verdict
 from handraise.agent_runtime.hooks.clients import guarded
 from handraise.agent_runtime.hooks.clients.common import DIALOGS
+from handraise.agent_runtime.hooks.interrupts import withdrawn_if_killed
 from handraise.agent_runtime.hooks.settings import connection_file, connection_of
 from handraise.agent_runtime.transports.one_shot import OneShot
 from handraise.model.request import RANDOM_KEY, Request
@@ -41,13 +42,10 @@ def verdict_on(turn: Turn) -> Verdict:
     agent, call, place = turn.agent, turn.call, workplace(turn)
     described = agent.describe(call, place)
     requests = [in_session(each, agent, call, turn.deadline - time.monotonic()) for each in described]
-    with ExitStack() as opening:
-        opening.enter_context(turn.opening)
-        verdict = _at_once(turn, requests) or _in_time(
-            turn, requests, opening.close, lambda: agent.describe(call, place) == described
-        )
+    with withdrawn_if_killed(requests, connection_of(agent, turn.options)):
+        verdict = _at_once(turn, requests) or _in_time(turn, requests, lambda: agent.describe(call, place) == described)
     if verdict.note and agent.note_event:
-        post_tool.leave_note(turn, verdict.note)
+        notes.leave_note(turn, verdict.note)
     return verdict._replace(allowed=None) if verdict.allowed and call.tool_name in DIALOGS else verdict
 
 
@@ -69,18 +67,18 @@ def _at_once(turn: Turn, requests: list[Request]) -> Verdict | None:
             return Verdict(True, "Approved by a rule.")
         if decision["via"] != "grant" or not service.post("claim", view["id"], {}):
             return None
-        service.post("result", view["id"], {"ok": True, "detail": post_tool.handed(turn.agent)})
+        service.post("result", view["id"], {"ok": True, "detail": notes.handed(turn.agent)})
         return Verdict(True, f"Approved by a grant of {decision['by'][0]}.")
 
 
 def _in_time(
-    turn: Turn, requests: list[Request], opened: Callable[[], None], is_unchanged: Callable[[], bool]
+    turn: Turn, requests: list[Request], is_unchanged: Callable[[], bool]
 ) -> Verdict:
     from handraise.agent_runtime.hooks import waiting
 
     may_leave = turn.options.reads_when_down and all(e.signals["effects"] == ["read"] for e in requests)
     try:
-        decisions = waiting.decisions_on(turn, requests, 0.1 if may_leave else waiting.OUTAGE_SECONDS, opened)
+        decisions = waiting.decisions_on(turn, requests, 0.1 if may_leave else waiting.OUTAGE_SECONDS)
     except waiting.NeverAsked:
         if may_leave:
             return Verdict(None, "")

@@ -10,10 +10,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from handraise.agent_runtime.hooks import post_tool, pre_tool, waiting
+from handraise.agent_runtime.hooks import notes, pre_tool, waiting
 from handraise.agent_runtime.hooks.actions import fitted
 from handraise.agent_runtime.hooks.client import Turn, Verdict
-from handraise.agent_runtime.hooks.settings import REPLY_SECONDS
+from handraise.agent_runtime.hooks.interrupts import withdrawn_if_killed
+from handraise.agent_runtime.hooks.settings import REPLY_SECONDS, connection_of
 from handraise.agent_runtime.protocol import flows
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.session import run
@@ -34,8 +35,10 @@ def _in_session(turn: Turn, request: Request, seconds: float | None = None) -> R
 
 
 def _asked(turn: Turn, requests: list[Request], watch: Watch, seconds: float | None = None) -> list[Decision]:
-    watch(post_tool.mark_waiting(turn))
-    return waiting.decisions_on(turn, [_in_session(turn, each, seconds) for each in requests])
+    watch(notes.mark_waiting(turn))
+    requests = [_in_session(turn, each, seconds) for each in requests]
+    with withdrawn_if_killed(requests, connection_of(turn.agent, turn.options)):
+        return waiting.decisions_on(turn, requests)
 
 
 def _project(turn: Turn) -> str:
@@ -136,7 +139,7 @@ def reply_seconds(turn: Turn) -> float:
 
 def finished(turn: Turn, watch: Watch) -> object:
     call = turn.call
-    post_tool.end_waits(turn)
+    notes.end_waits(turn)
     if call.background_tasks:  # It has only paused.
         return None
     message = (call.last_assistant_message or call.prompt_response or "").strip()

@@ -1,25 +1,28 @@
 """Waits for people, through the SDK. A call that is settled at once never loads this."""
 
-import os
 import secrets
-import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, as_completed
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 
 from handraise.agent_runtime.errors import Unavailable
-from handraise.agent_runtime.hooks import post_tool
+from handraise.agent_runtime.hooks import notes
 from handraise.agent_runtime.hooks.actions import Denied
 from handraise.agent_runtime.hooks.client import Turn
 from handraise.agent_runtime.hooks.interrupts import REASON
-from handraise.agent_runtime.hooks.settings import Connection, connection_of
-from handraise.agent_runtime.protocol import flows
+from handraise.agent_runtime.hooks.settings import connection_of
+from handraise.agent_runtime.protocol import exchange, flows
 from handraise.agent_runtime.protocol.cancel_on_exit import CancelOnExit
-from handraise.agent_runtime.protocol.decision import Decision, claim_together
+from handraise.agent_runtime.protocol.decision import Decision, as_detail, claim_together
 from handraise.agent_runtime.protocol.session import Session, locate, run
+from handraise.agent_runtime.transports.base import Call
+from handraise.model.commands import Report
 from handraise.model.request import Request
+from handraise.model.view import Page
+from handraise.model.wire import ListQuery
+from handraise.util import exact_json
 
 OUTAGE_SECONDS = 5.0  # enough for a restart; after that the model had better hear of it
 
@@ -32,12 +35,7 @@ def session_of(turn: Turn, patience: float = OUTAGE_SECONDS) -> Session:
     return Session(*locate(*connection_of(turn.agent, turn.options), None), patience=patience, quiet=True)
 
 
-def decisions_on(
-    turn: Turn,
-    requests: Sequence[Request],
-    patience: float = OUTAGE_SECONDS,
-    opened: Callable[[], object] = bool,
-) -> list[Decision]:
+def decisions_on(turn: Turn, requests: Sequence[Request], patience: float = OUTAGE_SECONDS) -> list[Decision]:
     """Asks them together. The first with no yes comes back alone, and the rest are withdrawn."""
     session = session_of(turn, patience)
     with ExitStack() as attended:
@@ -46,9 +44,6 @@ def decisions_on(
         except Unavailable as error:
             raise NeverAsked(str(error)) from None
         session.patience = OUTAGE_SECONDS
-        waiting = [handle.view.id for handle, _ in asked if handle.view.decision is None]
-        attended.enter_context(withdrawn_if_killed(waiting, connection_of(turn.agent, turn.options)))
-        opened()
         futures = [_waited_for(*each) for each in asked]
         for future in as_completed(futures):
             if not (decision := future.result()) and decision.status != "abstained":
@@ -66,12 +61,18 @@ def hand_over(turn: Turn, given: Sequence[Decision], *, shows_output: bool | Non
     claim.__enter__()
     error = Denied(REASON) if turn.is_interrupted() else None
     if error is None and shows_output is not None:
-        post_tool.expect_result(turn, [each.request_id for each in given], shows_output=shows_output)
+        notes.expect_result(turn, [each.request_id for each in given], shows_output=shows_output)
         return
-    claim.detail = post_tool.handed(turn.agent)
+    claim.detail = notes.handed(turn.agent)
     claim.__exit__(None, error, None)
     if error:
         raise error
+
+
+def report(turn: Turn, request_ids: Sequence[str], ok: bool, detail: str) -> None:
+    session, body = session_of(turn), exact_json.encode(Report(ok, as_detail(detail, [])))
+    for each in request_ids:
+        run(exchange.send(session, Call("result", each, body)))
 
 
 def _waited_for(handle: flows.Handle, on_exit: CancelOnExit) -> Future[Decision]:
@@ -90,40 +91,14 @@ def _waited_for(handle: flows.Handle, on_exit: CancelOnExit) -> Future[Decision]
     return future
 
 
-@contextmanager
-def withdrawn_if_killed(request_ids: Sequence[str], connection: Connection) -> Iterator[None]:
-    """A shell outside the hook's process group waits for a line, and withdraws them if none comes."""
-    if not request_ids or os.name == "nt":
-        yield
-        return
-    given = {f"HANDRAISE_{name.upper()}": value for name, value in connection._asdict().items() if value}
-    watchdog = subprocess.Popen(
-        [
-            "/bin/sh",
-            "-c",
-            'read -r _ || exec "$@"',
-            "sh",
-            sys.executable,
-            "-E",
-            "-P",
-            "-m",
-            __name__,
-            *request_ids,
-        ],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env=os.environ | given,
-        start_new_session=True,
-    )
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            watchdog.communicate(b"\n")
+def _withdraw(task: str, *keys: str) -> None:
+    """For a hook that was killed. One that has had its yes is among the task's latest."""
+    session = Session(*locate(None, None, None), quiet=True)
+    latest = run(exchange.fetch(session, Call("list", body=exact_json.encode(ListQuery(task=task))), Page))
+    for view in (*latest.items, *run(flows.list_views(session, ListQuery(status="open", task=task)))):
+        if view.key in keys:
+            run(flows.Handle(session, view).give_up(REASON, secrets.token_hex(16)))
 
 
 if __name__ == "__main__":
-    session = Session(*locate(None, None, None), quiet=True)
-    for each in sys.argv[1:]:
-        run(run(flows.find(session, each)).give_up(REASON, secrets.token_hex(16)))
+    _withdraw(*sys.argv[1:])

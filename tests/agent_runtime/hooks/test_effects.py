@@ -53,7 +53,7 @@ LINES = {
     "network publish destroy shared": "git push origin +main\necho $(git -C src push --force-w)\naws s3 rm s3://a/b",
     "write destroy": """
         rm -rf src
-        rm *
+        rm src/*
         git checkout notes.txt
         git reset --hard
         git branch -D topic

@@ -102,6 +102,7 @@ def test_each_file_ends_up_as_its_card_said(allowing, project, start, tmp_path, 
     after = files_in(project, tmp_path / "home")
     shown = {each["path"]: each["diff"] for each in cards(allowing)}
     changed = [path for path in after if after[path] != before.get(path)]
+    print(sorted(changed), sorted(shown))
     assert len(changed) >= 5 + len(pairs) and set(changed) <= shown.keys()
     for path in changed:
         assert patched(as_shown(before.get(path, b"")), shown[path], tmp_path) == as_shown(after[path]), path

@@ -53,7 +53,7 @@ def test_a_hook_that_cannot_start_stops_the_call(project, start, tmp_path, clien
 
     with Model(client.calls(project)[-1:]) as model:
         assert start(client, model, remove_python).wait(120) == 0
-    assert "nobody has approved this" in model.heard
+    assert ("Denied by" if client.name == "copilot" else "nobody has approved this") in model.heard
     assert not (project / "approved").exists()
 
 

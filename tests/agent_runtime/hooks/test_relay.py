@@ -27,11 +27,15 @@ def answer(world, request, **fields):
     "client", [Claude(), Codex(), Gemini(), Copilot(), Qwen(), OpenCode()], ids=lambda each: each.name
 )
 def test_a_card_shows_the_result_and_a_reply_carries_the_run_on(policed, project, start, client):
-    call = json.loads(json.dumps(client.calls(project)[-1]).replace("touch approved", "cat notes.txt; make x"))
+    call = json.loads(
+        json.dumps(client.calls(project)[-1]).replace("touch approved", "cat notes.txt; make x")
+    )
     with Model([call]) as model:
         process = start(client, model, options=["--relay", "--hold", "60"])
         policed.decide(request := next_request(policed, process))
-        result = eventually(lambda: (act := policed.read(request)["claims"].get("act")) and act["detail"] and act)
+        result = eventually(
+            lambda: (act := policed.read(request)["claims"].get("act")) and act["detail"] and act
+        )
         assert "three" in result["detail"]
         assert "no exit code" in result["detail"] if client.name == "codex" else result["ok"] is False
         if client.name not in ("claude", "opencode"):  # Without a terminal, those end at once.

@@ -14,15 +14,31 @@ def test_it_counts_each_call_once_takes_grants_and_runs_nothing(tmp_path):
         about = {"sessionId": session, "cwd": "/home/mei/shop", "timestamp": f"2026-03-01T{hour:02}:00:00Z"}
         return json.dumps({"type": "assistant", "message": {"content": [part]}, **about})
 
-    calls = [(1, "ls"), (1, f"touch {tmp_path}/ran"), (2, "make"), (3, "git push"), (4, "git push"), (12, "make")]
+    calls = [
+        (1, "ls"),
+        (1, f"touch {tmp_path}/ran"),
+        (2, "make"),
+        (3, "git push"),
+        (4, "git push"),
+        (12, "make"),
+    ]
     lines = [*(line("a", *each) for each in calls), line("b", 2, "make"), "[1]", '{"torn']
     (tmp_path / "one.jsonl").write_text("\n".join(lines))
     (tmp_path / "copy.jsonl").write_text("\ufeff" + "\r\n".join(lines[:3]))
-    config = {"people": {"mei": {}}, "roles": {"admin": ["mei"], "approvers": ["mei"]}, "rules": starter_rules()}
+    config = {
+        "people": {"mei": {}},
+        "roles": {"admin": ["mei"], "approvers": ["mei"]},
+        "rules": starter_rules(),
+    }
     YAML().dump(config, path := tmp_path / "handraise.yaml")
 
     report = handraise("hook", "replay", tmp_path, "-c", path, "--json").json
-    assert (report["sessions"], report["calls"], report["questions"], report["without_grants"]) == (2, 7, 5, 6)
+    assert (report["sessions"], report["calls"], report["questions"], report["without_grants"]) == (
+        2,
+        7,
+        5,
+        6,
+    )
     assert [(each["effects"], each["count"]) for each in report["causes"]] == [
         ("local work", 3),
         ("network, publish", 2),

@@ -38,7 +38,7 @@ def _describe(call: ToolCall, place: Workplace) -> list[Request]:
         case "Edit":
             return [
                 place.edit(
-                    given["path"], [(given["old_str"], given.get("new_str") or "", False)], str.replace
+                    given["path"], [(given["old_str"], given.get("new_str") or "", False)], common.replaced_with_its_break
                 )
             ]
         case "WebFetch" | "web_fetch":

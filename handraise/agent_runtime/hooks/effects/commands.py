@@ -354,7 +354,7 @@ class Findings:
         rest = iter(tests)
         for word in rest:
             if word in ("-exec", "-execdir", "-ok", "-okdir"):
-                inner = []
+                inner: list[str] = []
                 while (each := next(rest, ";")) != ";" and (each, inner[-1:]) != ("+", ["{}"]):
                     inner.append(each)
                 for file in files if inner else ():

@@ -69,7 +69,7 @@ class _Walk:
     def line(self, line: str, place: Place) -> None:
         root = parse(line)
         # Where the grammar and bash are known to differ.
-        if root.has_error or re.search(r"[\0-\x08\x0b-\x1f\x7f]|\S\\\n\S|\$\\\n|(?<![\w.])\\[ \t]", line):
+        if root.has_error or re.search(r"[\0-\x08\x0b-\x1f\x7f]|\S\\\n\S|[$=]\\\n|(?<![\w.])\\[ \t]", line):
             self.found.give_up(line, place)
         self._visit(root, State(frozenset([place.cwd]), {}))
 
@@ -171,7 +171,7 @@ class _Walk:
     def _assignment(self, node: Node, state: State, *, is_passed_on: bool) -> tuple[str, str]:
         name, given = node.children[0], node.child_by_field_name("value")
         value = self._value(given, state, quoted=True).translate(_UNQUOTED) if given else ""
-        if name.type != "variable_name":
+        if not (text_of(name).isascii() and text_of(name).isidentifier()):
             self._unclear(node, state)
         if given and text_of(given).partition("/")[0] == "~":
             value = self._folders.home + value[1:]
@@ -232,6 +232,8 @@ class _Walk:
             elif node.type == "herestring_redirect":
                 stdin = " ".join(self._words(node.named_children[-1], state))
             elif node.type == "file_redirect":
+                if re.match(r"\d*[^\d<>&]", text_of(node)):  # The grammar takes `-x2` for a descriptor.
+                    self._unclear(node, state)
                 operator = next(each.type for each in node.children if not each.is_named)
                 found = [self._words(each, state) for each in node.children_by_field_name("destination")]
                 targets = [] if operator.endswith("-") or not found else found.pop(0)
@@ -406,12 +408,13 @@ class _Walk:
             self.found.marks |= {"secret", "sensitive"}
         cwd = min(state.cwds) if len(state.cwds) == 1 else ANY
         known = {"HOME": self._folders.home, "PWD": cwd, "TMPDIR": self._folders.temp}
-        return "1" if name in ("?", "$", "#", "!", "RANDOM") else known.get(name, ANY)
+        return "1" if name in ("?", "$", "RANDOM") else known.get(name, ANY)
 
 
 def _expanded(text: str) -> list[str]:
     """With its braces expanded."""
-    ahead, done = [text], []
+    ahead = [text]
+    done: list[str] = []
     while ahead and len(ahead) + len(done) <= _MOST_WORDS:
         word = ahead.pop()
         if found := re.search(r"\{([^{},]*,[^{}]*)\}", word):
