@@ -35,7 +35,9 @@ def _result(turn: Turn) -> tuple[bool, str, str]:
     said: Any = call.tool_response or call.tool_result or {}
     if not isinstance(said, dict):
         return True, f"It ran. {turn.agent.label} gives no exit code.", said if isinstance(said, str) else ""
-    output = "\n".join(each for each in (*map(said.get, _TEXTS), call.error) if each and isinstance(each, str))
+    output = "\n".join(
+        each for each in (*map(said.get, _TEXTS), call.error) if each and isinstance(each, str)
+    )
     has_failed = bool(call.error or said.get("error")) or said.get("result_type", "success") != "success"
     code = said.get("exit")
     is_command = isinstance(call.tool_input, dict) and "command" in call.tool_input

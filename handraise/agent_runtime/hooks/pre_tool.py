@@ -43,7 +43,9 @@ def verdict_on(turn: Turn) -> Verdict:
     described = agent.describe(call, place)
     requests = [in_session(each, agent, call, turn.deadline - time.monotonic()) for each in described]
     with withdrawn_if_killed(requests, connection_of(agent, turn.options)):
-        verdict = _at_once(turn, requests) or _in_time(turn, requests, lambda: agent.describe(call, place) == described)
+        verdict = _at_once(turn, requests) or _in_time(
+            turn, requests, lambda: agent.describe(call, place) == described
+        )
     if verdict.note and agent.note_event:
         notes.leave_note(turn, verdict.note)
     return verdict._replace(allowed=None) if verdict.allowed and call.tool_name in DIALOGS else verdict
@@ -71,9 +73,7 @@ def _at_once(turn: Turn, requests: list[Request]) -> Verdict | None:
         return Verdict(True, f"Approved by a grant of {decision['by'][0]}.")
 
 
-def _in_time(
-    turn: Turn, requests: list[Request], is_unchanged: Callable[[], bool]
-) -> Verdict:
+def _in_time(turn: Turn, requests: list[Request], is_unchanged: Callable[[], bool]) -> Verdict:
     from handraise.agent_runtime.hooks import waiting
 
     may_leave = turn.options.reads_when_down and all(e.signals["effects"] == ["read"] for e in requests)

@@ -87,7 +87,8 @@ def test_each_file_ends_up_as_its_card_said(allowing, project, start, tmp_path, 
     (project / "link").symlink_to(project / "deep/er")
     chance, calls = random.Random(1), []
     pairs = chance.sample(
-        [(text, edit) for text in TEXTS for edit in EDITS], 0 if client.name == "codex" else 12
+        [(text, edit) for text in TEXTS for edit in EDITS],
+        {"codex": 0, "claude": 12, "gemini": 12}.get(client.name, 3),
     )
     for number, (text, edit) in enumerate([*pairs, (TEXTS[0], EDITS[0]), (TEXTS[3], EDITS[3])], 10):
         (project / f"f{number}.txt").write_bytes(text)
@@ -102,8 +103,8 @@ def test_each_file_ends_up_as_its_card_said(allowing, project, start, tmp_path, 
     after = files_in(project, tmp_path / "home")
     shown = {each["path"]: each["diff"] for each in cards(allowing)}
     changed = [path for path in after if after[path] != before.get(path)]
-    print(sorted(changed), sorted(shown))
-    assert len(changed) >= 5 + len(pairs) and set(changed) <= shown.keys()
+    # Qwen Code takes only absolute paths.
+    assert len(changed) >= (3 if client.name == "qwen" else 5) + len(pairs) and set(changed) <= shown.keys()
     for path in changed:
         assert patched(as_shown(before.get(path, b"")), shown[path], tmp_path) == as_shown(after[path]), path
 

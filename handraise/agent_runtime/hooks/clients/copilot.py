@@ -38,7 +38,9 @@ def _describe(call: ToolCall, place: Workplace) -> list[Request]:
         case "Edit":
             return [
                 place.edit(
-                    given["path"], [(given["old_str"], given.get("new_str") or "", False)], common.replaced_with_its_break
+                    given["path"],
+                    [(given["old_str"], given.get("new_str") or "", False)],
+                    _replaced,
                 )
             ]
         case "WebFetch" | "web_fetch":
@@ -46,6 +48,12 @@ def _describe(call: ToolCall, place: Workplace) -> list[Request]:
         case "sql":  # on the session's own list of things to do
             return [place.tool("sql", given, "read")]
     return [common.other_tool(call, place)]
+
+
+def _replaced(text: str, old: str, new: str) -> str:
+    """Whole lines that are deleted take their line break along."""
+    is_whole = not new and not old.endswith("\n") and f"\n{old}\n" in f"\n{text}"
+    return text.replace(f"{old}\n" if is_whole else old, new)
 
 
 COPILOT = CodingAgent(
