@@ -4,7 +4,7 @@ from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from handraise.bot.commands.handler import Commands
-from handraise.bot.directory.roster import all_states
+from handraise.bot.directory.roster import all_states, listing_states
 from handraise.bot.directory.setup import Setup
 from handraise.engine.rule import Rule, Step
 from handraise.model.case import OWN_AGENT
@@ -14,6 +14,7 @@ from handraise.util.i18n import Phrase
 from handraise.util.problem import Problem
 
 _DAY = 86400
+_HICCUP = 900  # a platform or a calendar that is back within this is not worth anyone's attention
 
 _told: WeakKeyDictionary[Commands, set[str]] = WeakKeyDictionary()
 
@@ -28,10 +29,11 @@ def to_admins(setup: Setup, name: str, via: list[str] | None = None) -> Rule:
 def report_sources(commands: Commands) -> None:
     """A periodic job: tell of each source that does not serve as it is, at once and then daily."""
     setup, now = commands.setup, commands.clock()
+    files = listing_states(setup)
     faults = [
         (title, each.problems[0], (now - each.failing_since) // _DAY, each.failing_since)
         for title, each in all_states(setup).items()
-        if each.failing_since and each.problems
+        if each.failing_since and each.problems and (title in files or now >= each.failing_since + _HICCUP)
     ]
     faults += [("people_from", each, now // _DAY, 0) for each in setup.router.staff.clashes[:1]]
     broken = {each.file: each for each in setup.loaded.includes if each.errors}
