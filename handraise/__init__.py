@@ -9,7 +9,7 @@ else:
 
     def __getattr__(name: str) -> object:
         # `from handraise import cli` asks here first, and must not load the SDK for that.
-        if name[0].isupper() or name == "__all__":
+        if name[0].isupper() or name in ("__all__", "current_receipt"):
             exports = import_module("handraise.agent_runtime.exports")
             globals().update({each: getattr(exports, each) for each in ("__all__", *exports.__all__)})
         if name not in globals():

@@ -11,7 +11,7 @@ from handraise.agent_runtime.protocol.drafting import Fields
 EXPORTS = {
     "handraise": """AlreadyClaimed AsyncClient AsyncTask AsyncTicket Bounds Claim Client Decision
         Declined HandraiseError Invalid Listener Option Paused Question Refused
-        Request Revoked Task Ticket Unavailable current_receipt""",
+        Request Revoked Task Ticket Unavailable current_receipt Plan AsyncPlan""",
     "handraise.browser": """Action AsyncGuard Element ElementMemory ElementNotFound Guard GuiError
         NotAllowed Outcome Undone""",
     "handraise.desktop": """Aborted Action Desktop DesktopError Element ElementMemory ElementNotFound
@@ -21,7 +21,7 @@ EXPORTS = {
     "handraise.testing": """AsyncScriptedClient Script ScriptedClient answer approve choose later reject
         scripted send_back silence""",
 }
-CLASSES = "Client AsyncClient Task AsyncTask Ticket AsyncTicket Listener"
+CLASSES = "Client AsyncClient Task AsyncTask Ticket AsyncTicket Listener Plan AsyncPlan"
 
 
 @pytest.mark.parametrize("module", EXPORTS)
@@ -39,6 +39,6 @@ def test_each_public_method_has_a_docstring(name):
 
 def test_the_keyword_fields_are_the_requests():
     """A TypedDict cannot be derived in a way that type checkers follow."""
-    by_the_method = {"action", "title", "kind", "options", "form"}
+    by_the_method = {"plan", "action", "title", "kind", "options", "form"}
     by_adapters = {"attachment", "defaults", "conversation", "can_abstain"}
     assert set(Fields.__annotations__) == set(Request.__struct_fields__) - by_the_method - by_adapters

@@ -3,6 +3,7 @@
 from handraise.agent_runtime.client.awaited import AsyncClient, AsyncTask
 from handraise.agent_runtime.client.blocking import Client, Task
 from handraise.agent_runtime.client.listener import Listener
+from handraise.agent_runtime.client.plans import AsyncPlan, Plan
 from handraise.agent_runtime.client.tickets import AsyncTicket, Ticket
 from handraise.agent_runtime.errors import (
     AlreadyClaimed,
@@ -21,6 +22,7 @@ from handraise.model.request import Bounds, Option, Request
 __all__ = [
     "AlreadyClaimed",
     "AsyncClient",
+    "AsyncPlan",
     "AsyncTask",
     "AsyncTicket",
     "Bounds",
@@ -33,6 +35,7 @@ __all__ = [
     "Listener",
     "Option",
     "Paused",
+    "Plan",
     "Question",
     "Refused",
     "Request",

@@ -22,6 +22,7 @@ COMMANDS: dict[str, str] = {
     "login": "admin.login",
     "ask": "agent.ask",
     "run": "agent.run",
+    "plan": "agent.plan",
     "hook": "agent.hook",
     "enroll": "agent.enroll",
     "tokens": "people.tokens",
@@ -43,7 +44,7 @@ COMMANDS: dict[str, str] = {
 }
 # The commands that handraise-client has too, and the extra that each needs there.
 IN_CLIENT = dict.fromkeys(
-    ["ask", "run", "hook", "list", "show", "decide", "cancel", "grants", "away", "back"], ""
+    ["ask", "run", "plan", "hook", "list", "show", "decide", "cancel", "grants", "away", "back"], ""
 ) | {
     "enroll": "",
     "tokens": "",

@@ -39,7 +39,10 @@ def begin(
     change = Change(replace(case, basis=ruling.basis), policy, now, task=task)
     tasks.carry_instructions(change)
     request = case.request
-    change.record("asked", kind=request.kind, action=request.action, title=request.title, task=request.task)
+    within = {"task": request.task, "plan": request.plan and request.plan.id}
+    change.record(
+        "asked", None, None, kind=request.kind, action=request.action, title=request.title, **within
+    )
     change.record("routed", rule=rule.name, autonomy=ruling.autonomy, basis=ruling.basis or None)
     if ruling.autonomy in ("ask", "notify") or ruling.granted_on:
         stages.require_routable(case, rule, policy, now)
@@ -147,6 +150,8 @@ def _apply(change: Change, command: c.Command) -> None:
             take_over.apply(change, command)
         case c.ShareScreen():
             take_over.share(change, command)
+        case c.Halt(actor, note):
+            revoke.halt(change, actor, note)
         case c.Review():
             _review(change, command)
         case c.Act():

@@ -13,6 +13,7 @@ from handraise.engine.notes import notes_of
 from handraise.engine.policy import Policy
 from handraise.engine.rule import split_name
 from handraise.model.case import Case, Instruction
+from handraise.model.plan import Plan, PlanView
 from handraise.model.task import Task, TaskStep
 from handraise.model.view import (
     ClaimView,
@@ -31,6 +32,7 @@ from handraise.model.view import (
     moment,
 )
 from handraise.privacy.cases import masked
+from handraise.privacy.detectors import mask_secrets
 from handraise.privacy.glance import without_arguments, without_background
 from handraise.util import exact_json
 
@@ -51,6 +53,8 @@ class Site(Protocol):
     def public_url(self) -> str: ...
 
     def request_url(self, request_id: str) -> str: ...
+
+    def plan_url(self, plan_id: str) -> str: ...
 
     def receipts_of(self, request_id: str) -> list[str]:
         """The one to give out, and those that an earlier key gave."""
@@ -126,7 +130,7 @@ def _view(case: Case, site: Site, now: float) -> RequestView:
             )
             for purpose, claim in case.claims.items()
         },
-        redemption=case.redemption and RedemptionView(case.redemption.service, moment(case.redemption.at)),
+        redemption=RedemptionView(used.service, moment(used.at)) if (used := case.redemption) else None,
         undo=UndoView(
             moment(case.undo_until) if case.undo_until else None, case.undo.by if case.undo else None
         )
@@ -201,6 +205,20 @@ def _decision(case: Case) -> DecisionView | None:
 
 def _instructions(instructions: list[Instruction]) -> list[InstructionView]:
     return [InstructionView(each.text, each.by, moment(each.at)) for each in instructions]
+
+
+def plan_view(plan: Plan, items: list[RequestView], site: Site) -> PlanView:
+    return PlanView(
+        id=plan.id,
+        url=site.plan_url(plan.id),
+        title=mask_secrets(plan.title),
+        task=plan.task,
+        exclusive=plan.exclusive,
+        size=len(plan.items),
+        items=items,
+        replaced_by=plan.replaced_by,
+        stopped_by=plan.stopped_by,
+    )
 
 
 def task_view(task: Task, steps: list[TaskStep]) -> TaskView:

@@ -266,6 +266,7 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     basis: str = ""  # why it was, or was not, let through without asking
     revised_args: Arguments[dict[str, Any] | None] = None  # those of the request that this one revises
     replaced_by: Public[str | None] = None  # the request that revises this one
+    joined: bool = False  # it is a plan's item, and a later request has taken it as its own
     instructions: list[Instruction] = []
     tracks: Public[list[Track]] = []
     destinations: Public[list[Destination]] = []

@@ -77,6 +77,13 @@ class ShareScreen(Struct, frozen=True):
     picture: str | None
 
 
+class Halt(Struct, frozen=True):
+    """A person who may stop this item's plan has done so."""
+
+    actor: Actor
+    note: str | None = None
+
+
 class Tick(Struct, frozen=True):
     """A deadline may have passed."""
 
@@ -155,7 +162,7 @@ class Release(Struct, frozen=True):
     """The stop switch was lifted."""
 
 
-PersonCommand = Decide | Review | Act | Overrule | TakeOver
+PersonCommand = Decide | Review | Act | Overrule | TakeOver | Halt
 Command = (
     PersonCommand
     | Tick

@@ -19,7 +19,7 @@ EventType = Literal[
     "rule_learned", "rule_revoked", "autonomy_lost",
     "config_changed", "stop_set", "stop_lifted", "screenshots_expired", "seal_asked", "redis_rewound",
     "voided", "masked", "objected", "instruction_removed",
-    "redeemed",
+    "redeemed", "plan_proposed", "plan_stopped", "joined",
 ]  # fmt: skip
 
 # What is written is checked. What is read is not: in a rolling upgrade it may come from a later version.

@@ -61,6 +61,14 @@ class Bounds(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     type: Literal["integer", "number"] | None = None
 
 
+class InPlan(Struct, frozen=True):
+    """What an item's rules know of its plan."""
+
+    id: Public[str]
+    size: int
+    totals: Arguments[dict[str, Any]]  # by argument, over the items of the same action
+
+
 class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """One question. docs/reference/sdk.md explains each field."""
 
@@ -103,6 +111,7 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         None  # by which its agent finds it again, while it is open or unclaimed
     )
     can_abstain: bool = False  # its agent has permissions of its own, to which a rule may leave it
+    plan: InPlan | None = None  # set by the service, on the items of a plan
 
     def __post_init__(self) -> None:
         for name in ("highlight", "mask"):

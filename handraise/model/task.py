@@ -22,6 +22,8 @@ class Task(Struct, frozen=True, kw_only=True):
     instructions: list[Instruction] = []
     stopped_by: str | None = None
     ask_all: bool = False  # a time-out took this task's autonomy away
+    has_plan: bool = False
+    exclusive: bool = False  # nothing runs in it but the items of its plan
 
 
 class TaskStep(Struct, frozen=True):

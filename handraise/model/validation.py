@@ -41,6 +41,8 @@ def check_request(request: Request) -> None:
         raise invalid("title is empty. Say in a line what you are asking.")
     if not isinstance(request.on_question, bool):
         raise invalid("on_question must be true or false: whether this agent answers comments.")
+    if request.plan is not None:
+        raise invalid("plan is set by the service. Leave it out, and propose the items as a plan.")
     _check_kind(request)
     _check_timeout(request)
 

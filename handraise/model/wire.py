@@ -14,7 +14,7 @@ FORMAT = 1
 
 Operation = Literal[
     "submit", "read", "list", "cancel", "claim", "result", "comment", "update_task", "read_task",
-    "redeem", "screen",
+    "redeem", "screen", "submit_plan", "read_plan", "cancel_plan",
 ]  # fmt: skip
 
 DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"  # RFC 8628

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from decimal import Decimal
 
-from handraise.routing.autonomy.budget import DAY, Charge
+from handraise.routing.autonomy.budget import DAY, EXACT, Charge
 from handraise.routing.autonomy.calibration import Calibration
 from handraise.routing.autonomy.learned import LearnedRule
 from handraise.store.redis.connection import texts
@@ -28,11 +28,20 @@ def write_calibration(transaction: Transaction, agent: str, action: str, new: Ca
 
 def load_counter(transaction: Transaction, counter: str) -> Decimal:
     """Unguarded: a counter only grows, so what is over its limit stays over, and `charge` checks the rest."""
-    return Decimal(str(transaction.redis.get(_COUNTER.format(counter)) or 0))
+    key = _COUNTER.format(counter)
+    return EXACT.add(Decimal(str(transaction.redis.get(key) or 0)), _charged(transaction, key))
+
+
+def _charged(transaction: Transaction, key: str) -> Decimal:
+    """By the earlier items of a plan, in this same commit."""
+    return next((Decimal(each[1]) for each in transaction.additions if each[0] == key), Decimal(0))
 
 
 def charge(transaction: Transaction, due: Charge) -> None:
-    transaction.add(_COUNTER.format(due.counter), due.amount, due.limit, int(due.keep_for))
+    key = _COUNTER.format(due.counter)
+    amount = EXACT.add(due.amount, _charged(transaction, key))
+    transaction.additions = [each for each in transaction.additions if each[0] != key]
+    transaction.add(key, amount, due.limit, int(due.keep_for))
 
 
 def load_rules(transaction: Transaction, ids: Iterable[str], now: float) -> list[LearnedRule]:

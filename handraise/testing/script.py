@@ -23,13 +23,15 @@ from handraise.agent_runtime.transports.base import (
     promise,
     settled,
 )
-from handraise.engine import lifecycle, tasks
+from handraise.engine import lifecycle, plans, tasks
 from handraise.engine.actions.redeem import redeemed
+from handraise.engine.change import Change
 from handraise.engine.rule import Lookup, Rule, Step
-from handraise.engine.serializers import agent_view, task_view, with_secret_values
+from handraise.engine.serializers import agent_view, plan_view, task_view, with_secret_values
 from handraise.model import commands
 from handraise.model.case import FORMAT, Case, Purpose
 from handraise.model.kinds import kind_of
+from handraise.model.plan import PREFIX, Plan, PlanView, Proposal, check_proposal
 from handraise.model.receipt import Presented, receipt_text, request_named
 from handraise.model.request import Request, as_stored, can_be_rejoined
 from handraise.model.task import Task, TaskStep, TaskUpdate
@@ -63,6 +65,9 @@ class _Site:
 
     def direct_connectors(self, person: str) -> list[str]:
         return []
+
+    def plan_url(self, plan_id: str) -> str:
+        return f"script:{plan_id}"
 
     def receipts_of(self, request_id: str) -> list[str]:
         return [receipt_text(request_id, bytes(20))]
@@ -114,6 +119,7 @@ class Script:
         self.requests: list[Request] = []  # each new request in order, with numbers as the bot reads them
         self._lines = deque(answers)
         self._cases: dict[str, Case] = {}
+        self._plans: dict[str, Plan] = {}
         self._checkpoints: dict[str, Any] = {}
         self._secrets: dict[str, dict[str, Any]] = {}
         self._tasks: dict[str, Task] = {}
@@ -166,6 +172,15 @@ class Script:
                 return self._apply(call.target, exact_json.parse(call.body, commands.Report))
             case "comment":
                 return self._apply(call.target, exact_json.parse(call.body, commands.AgentComment))
+            case "submit_plan":
+                return self._propose(exact_json.parse(call.body, Proposal))
+            case "read_plan":
+                return self._plan_view(call.target)
+            case "cancel_plan":
+                for item in self._plan_view(call.target).items:
+                    if item.decision is None:
+                        self._apply(item.id, commands.Cancel(exact_json.parse(call.body, Withdrawal).reason))
+                return self._plan_view(call.target)
             case "redeem":
                 shown = exact_json.parse(call.body, Presented)
                 request_id = request_named(shown.receipt) or ""
@@ -188,23 +203,37 @@ class Script:
     def _submit(self, request: Request) -> RequestView:
         first = next((case for case in self._cases.values() if case.request.key == request.key), None)
         if first is not None:
-            require_same(first.request, request, first.id)
+            if not plans.stands_for(first, request):
+                require_same(first.request, request, first.id)
             return self._view(first.id)
-        request_id, old = f"req_{len(self._cases) + 1}", self._cases.get(request.revises or "")
+        draft, ruling = self._draft(request, self._next_number), None
+        if request.task and (task := self._task(request.task)).has_plan:
+            found = plans.item_for(draft, list(self._cases.values()), _SITE)
+            if isinstance(found, Case):
+                plans.join(change := Change(found, _SITE, time.time()), draft)
+                self._cases[found.id] = change.case
+                self._checkpoints[found.id] = self._checkpoints[found.id] or request.checkpoint
+                return self._view(found.id)
+            ruling = found or (plans.OUTSIDE if task.exclusive else None)
+        old = self._cases.get(request.revises or "")
         while old is not None and old.replaced_by is not None:
-            old = self._cases[old.replaced_by]
+            old = self._cases.get(old.replaced_by)
         if old is not None:
-            self._apply(old.id, commands.Replace(request_id))
-        asked = replace(request, checkpoint=numbers.unpack(request.args, request.checkpoint)[1])
+            self._apply(old.id, commands.Replace(draft.id))
         # A client that gives up sends its request once more, in order to withdraw it.
         if request.key and not can_be_rejoined(request) and any(e.key == request.key for e in self.requests):
             raise not_found()
-        self.requests.append(asked)
-        task = self._task(request.task) if request.task else None
-        move = "later" if not kind_of(request).asks or (task and task.stopped_by) else self._next_move(asked)
-        case = Case(
+        return self._open(draft, request, ruling)
+
+    @property
+    def _next_number(self) -> int:
+        """Not the count: an item that a revised plan keeps leaves a number unused."""
+        return int(next(reversed(self._cases), "req_0").removeprefix("req_")) + 1
+
+    def _draft(self, request: Request, number: int) -> Case:
+        return Case(
             format=FORMAT,
-            id=request_id,
+            id=f"req_{number}",
             agent="agent",
             request=as_stored(request),
             args=request.args,
@@ -212,12 +241,52 @@ class Script:
             created_at=time.time(),
             has_checkpoint=request.checkpoint is not None,
         )
+
+    def _open(self, case: Case, request: Request, ruling: lifecycle.Ruling | None) -> RequestView:
+        asked = replace(request, checkpoint=numbers.unpack(request.args, request.checkpoint)[1])
+        self.requests.append(asked)
+        task, ruling = self._task(request.task) if request.task else None, ruling or lifecycle.Ruling("ask")
+        is_asked = kind_of(request).asks and ruling.autonomy == "ask" and not (task and task.stopped_by)
+        move = self._next_move(asked) if is_asked else "later"
         self._checkpoints[case.id] = request.checkpoint
-        self._cases[case.id] = lifecycle.begin(
-            case, _RULE, lifecycle.Ruling("ask"), _SITE, time.time(), task=task
-        ).case
+        self._cases[case.id] = lifecycle.begin(case, _RULE, ruling, _SITE, time.time(), task=task).case
         self._play(self._cases[case.id], move)
         return self._apply(case.id, commands.Tick())
+
+    def _propose(self, proposal: Proposal) -> PlanView:
+        check_proposal(proposal)
+        if first := next((each for each in self._plans.values() if each.key == proposal.key), None):
+            plans.require_same(first, proposal)
+            return self._plan_view(first.id)
+        plan_id = f"{PREFIX}{len(self._plans) + 1}"
+        earlier = self._plan(proposal.revises) if proposal.revises else None
+        task = self._task(plans.task_for(proposal, plan_id, earlier))
+        drafts = [
+            self._draft(replace(each, task=task.id), n)
+            for n, each in enumerate(proposal.items, self._next_number)
+        ]
+        old = [self._cases[each] for each in earlier.items] if earlier else []
+        layout = plans.lay_out(plan_id, proposal, drafts, task, earlier, old)
+        self._plans |= {
+            plan_id: layout.plan,
+            **({earlier.id: replace(earlier, replaced_by=plan_id)} if earlier else {}),
+        }
+        self._tasks[task.id] = replace(task, has_plan=True, exclusive=layout.plan.exclusive)
+        for case, successor in layout.replaced:
+            self._apply(case.id, commands.Replace(successor))
+        for item in layout.items:
+            if item.id not in layout.plan.kept:
+                self._open(item, item.request, layout.ruling)
+        return self._plan_view(plan_id)
+
+    def _plan(self, plan_id: str) -> Plan:
+        if plan_id not in self._plans:
+            raise not_found()
+        return self._plans[plan_id]
+
+    def _plan_view(self, plan_id: str) -> PlanView:
+        plan = self._plan(plan_id)
+        return plan_view(plan, [self._view(each) for each in plan.items], _SITE)
 
     def _next_move(self, request: Request) -> Move:
         if not self._lines:

@@ -25,6 +25,9 @@ PASTE_LENGTH = 10_000
 TASK_STEPS = 1000
 TASK_INSTRUCTIONS = 50
 CLAIMED_TOGETHER = 1000
+PLAN_ITEMS = 1000
+PLAN_TOTALS = 100
+PLAN_BYTES = 4 * 1024 * 1024
 REMARKS = 100  # a request's comments, and its notes
 
 # The largest body that can hold a request within the limits, with the screenshot in base64.

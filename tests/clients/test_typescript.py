@@ -270,3 +270,19 @@ def test_a_gate_whose_process_is_ended_withdraws_its_request(world, agent, own, 
 def test_the_payments_service_refunds_only_what_was_approved(world, project):
     (project / "service.ts").write_text((EXAMPLE / "service.ts").read_text())
     check_service(world, [node(), "--experimental-strip-types", "--no-warnings", "service.ts"], project)
+
+
+def test_a_gate_runs_under_a_plan_and_gets_its_receipt(world, agent):
+    world.start()
+    process = agent("""
+        const items = [5, 6].map((amount) => ({ action: "refund", title: "Refund?", args: { amount } }));
+        const plan = await client.plan("Clean-up", items, { exclusive: true });
+        for await (const decision of await client.findPlan(plan.id)) say(decision.ok);
+        const refund = client.gate("refund", "Refund?", (args, { receipt }) => receipt, { task: plan.task });
+        say(await refund({ amount: 5 }));
+        for (const amount of [5, 6, 7]) say(await failure(refund({ amount })));
+    """)
+    first, second = world.open_requests(2)
+    world.decide(second, verdict="reject")
+    world.decide(first)
+    assert said(process) == [True, False, world.read(first)["decision"]["receipt"], *["Declined"] * 3]

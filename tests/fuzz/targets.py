@@ -12,6 +12,7 @@ from handraise.agent_runtime.hooks.shell import read_line
 from handraise.bot.cards.button_payload import read_token
 from handraise.bot.chat.typed import page_asked_for, read_typed, typed_answer
 from handraise.bot.web.search.terms import terms_of, tokens_of
+from handraise.cli.agent.plan_file import read_plan_file
 from handraise.model.case import FORMAT, Case
 from handraise.model.form import checked_values, form_fields
 from handraise.model.request import Request
@@ -251,4 +252,18 @@ def button_tokens(data):
     if (token := read_token(text)) is None:
         return False
     assert read_token(str(token)) == token and text.isascii() and text.isprintable() and len(text) < 255
+    return True
+
+
+@target(
+    'Action,Title,Order ID,amount,gift\r\nrefund,"A, b",007,"1,200.50",TRUE\r\n,,,,\r\nrefund,C,8,3,false',
+    '{"title": "t", "items": [{"action": "refund", "args": {"amount": 1.50}}]}',
+    words='sep=; ; \t " 1,5 1.2E+11 risk \ufeff [ {',
+)
+def plan_files(data):
+    try:
+        plan = read_plan_file(data)
+    except Problem:
+        return False
+    assert all(isinstance(each, dict) for each in plan["items"])
     return True

@@ -4,9 +4,21 @@ import { Declined } from "./decision.js";
 import { invalid, Revoked } from "./errors.js";
 import { withdrawOnExit } from "./exit.js";
 import { encode } from "./json.js";
+import { Plan } from "./plan.js";
 import { Session, type Settings } from "./session.js";
 import { Paused, Ticket } from "./ticket.js";
-import type { Abortable, Args, Fields, Option, Redeemed, Request, View } from "./types.js";
+import type {
+  Abortable,
+  Args,
+  Fields,
+  Option,
+  PlanFields,
+  PlanItem,
+  PlanView,
+  Redeemed,
+  Request,
+  View,
+} from "./types.js";
 
 const STOPPED_WAITING = "The agent stopped waiting.";
 
@@ -61,6 +73,23 @@ export class Client {
       this.#session,
       await this.#session.call<View>(`/${encodeURIComponent(id)}`, { signal }),
     );
+  }
+
+  /** Proposes several actions, which people see as one. Resolves as soon as all of them are accepted. */
+  async plan<A extends Args = Args>(
+    title: string,
+    items: PlanItem<A>[],
+    { signal, ...fields }: PlanFields = {},
+  ): Promise<Plan<A>> {
+    const key = fields.key ?? randomUUID();
+    const body = { ...fields, title, items, key };
+    return new Plan<A>(this.#session, await this.#session.call<PlanView>("/v1/plans", { body, key, signal }));
+  }
+
+  /** That plan, in any process. */
+  async findPlan<A extends Args = Args>(id: string, { signal }: Abortable = {}): Promise<Plan<A>> {
+    const view = await this.#session.call<PlanView>(`/v1/plans/${encodeURIComponent(id)}`, { signal });
+    return new Plan<A>(this.#session, view);
   }
 
   /** A function that runs only with a yes, with the person's edits, and once. Otherwise it throws `Declined`. */

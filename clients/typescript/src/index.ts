@@ -9,7 +9,8 @@ export {
   Revoked,
   Unavailable,
 } from "./errors.js";
+export type { Plan } from "./plan.js";
 export type { Settings } from "./session.js";
 export type { Ticket } from "./ticket.js";
 export { Paused } from "./ticket.js";
-export type { Args, Fields, Json, Option, Redeemed, Request, Status } from "./types.js";
+export type { Args, Fields, Json, Option, PlanFields, PlanItem, Redeemed, Request, Status } from "./types.js";

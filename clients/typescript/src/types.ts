@@ -9,6 +9,7 @@ export type View = Schemas["RequestView"];
 export type Status = View["status"];
 export type Problem = Schemas["Problem"];
 export type Option = Schemas["Option"];
+export type PlanView = Schemas["PlanView"];
 export type Redeemed = Schemas["Redeemed"];
 export type Purpose = NonNullable<Schemas["TakeClaim"]["purpose"]>;
 
@@ -19,7 +20,10 @@ export type OnQuestion = (question: { text: string; by: string; requestId: strin
 type Open = "args" | "before" | "context" | "signals";
 
 /** One question. Its fields are those of the HTTP API. */
-export type Request<A extends Args = Args> = Omit<Schemas["Request"], Open | "screenshot" | "on_question"> & {
+export type Request<A extends Args = Args> = Omit<
+  Schemas["Request"],
+  Open | "screenshot" | "on_question" | "plan"
+> & {
   args?: A;
   before?: Partial<A>;
   context?: Args;
@@ -34,3 +38,9 @@ export interface Abortable {
 }
 
 export type Fields<A extends Args = Args> = Omit<Request<A>, "action" | "title" | "kind"> & Abortable;
+
+export type PlanItem<A extends Args = Args> = Omit<
+  Request<A>,
+  "kind" | "screenshot" | "on_question" | "checkpoint"
+>;
+export type PlanFields = Omit<Schemas["Proposal"], "title" | "items"> & Abortable;

@@ -61,6 +61,8 @@ class Verdict:
     def __init__(self, call: ToolCall, decision: Decision) -> None:
         self.call = call
         self.decision = decision
+        # The item of a plan that this call joined need not list the tool's defaults.
+        decision.args = {name: call.args[name] for name in call.defaults if name in call.args} | decision.args
         edited = numbers.changed(call.args, decision.args)
         self.edits: dict[str, Any] = {name: as_a_model_sends(decision.args[name]) for name in edited}
         self.refusal: str | None = self._told(f"{call.name} was not run. {decision.summary}")

@@ -1,12 +1,13 @@
 """The asyncio client. Each method does what its namesake in blocking.py does."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self, Unpack
 
 from handraise.agent_runtime.client.base import BaseClient
+from handraise.agent_runtime.client.plans import AsyncPlan
 from handraise.agent_runtime.client.tasks import BaseTask
 from handraise.agent_runtime.client.tickets import AsyncTicket
-from handraise.agent_runtime.protocol import flows, receipts
+from handraise.agent_runtime.protocol import flows, plans, receipts
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.drafting import Fields, request_of
 from handraise.agent_runtime.protocol.session import run_async
@@ -65,6 +66,31 @@ class AsyncClient(BaseClient):
     async def ticket(self, id: str, form: Any = None) -> AsyncTicket:
         """As `Client.ticket`."""
         return AsyncTicket(await run_async(flows.find(self._session, id, form)))
+
+    async def plan(
+        self,
+        title: str,
+        items: Iterable[Request],
+        *,
+        task: str | None = None,
+        key: str | None = None,
+        reasoning: str = "",
+        exclusive: bool = False,
+        revises: str | AsyncPlan | None = None,
+    ) -> AsyncPlan:
+        """As `Client.plan`."""
+        fields = {
+            "task": task,
+            "key": key,
+            "reasoning": reasoning,
+            "exclusive": exclusive,
+            "revises": revises,
+        }
+        return AsyncPlan(await run_async(plans.propose(self._session, title, items, **fields)))
+
+    async def find_plan(self, id: str) -> AsyncPlan:
+        """As `Client.find_plan`."""
+        return AsyncPlan(await run_async(plans.find(self._session, id)))
 
     async def unclaimed(self, action: str | None = None, *, task: str | None = None) -> list[Decision]:
         """As `Client.unclaimed`."""

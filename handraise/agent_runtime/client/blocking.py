@@ -1,12 +1,13 @@
 """The blocking client. It may be shared between threads, and survives a fork."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self, Unpack
 
 from handraise.agent_runtime.client.base import BaseClient
+from handraise.agent_runtime.client.plans import Plan
 from handraise.agent_runtime.client.tasks import BaseTask
 from handraise.agent_runtime.client.tickets import Ticket
-from handraise.agent_runtime.protocol import flows, receipts
+from handraise.agent_runtime.protocol import flows, plans, receipts
 from handraise.agent_runtime.protocol.decision import Decision
 from handraise.agent_runtime.protocol.drafting import Fields, request_of
 from handraise.agent_runtime.protocol.session import run
@@ -84,6 +85,44 @@ class Client(BaseClient):
         """Find the request `id` again. With its Pydantic `form`, `values` is an instance."""
         return Ticket(run(flows.find(self._session, id, form)))
 
+    def plan(
+        self,
+        title: str,
+        items: Iterable[Request],
+        *,
+        task: str | None = None,
+        key: str | None = None,
+        reasoning: str = "",
+        exclusive: bool = False,
+        revises: str | Plan | None = None,
+    ) -> Plan:
+        """Propose several actions, which people see as one. Iterate over the result for their decisions.
+
+        Args:
+            title: What the plan is for, in a line.
+            items: Up to 1,000 approvals. Each has its own rule, decision and claim.
+            task: The task whose later requests join the items. Default: the current one, else a new one.
+            key: The same key rejoins the plan.
+            reasoning: Why, for the approvers.
+            exclusive: Reject any other request in that task.
+            revises: An earlier plan. Its unchanged items keep their answers.
+
+        Raises:
+            Invalid: An item is malformed or cannot be routed. None of them has been asked.
+        """
+        fields = {
+            "task": task,
+            "key": key,
+            "reasoning": reasoning,
+            "exclusive": exclusive,
+            "revises": revises,
+        }
+        return Plan(run(plans.propose(self._session, title, items, **fields)))
+
+    def find_plan(self, id: str) -> Plan:
+        """Find the plan `id` again."""
+        return Plan(run(plans.find(self._session, id)))
+
     def unclaimed(self, action: str | None = None, *, task: str | None = None) -> list[Decision]:
         """The yeses, and the closed requests with a checkpoint, that nobody has claimed.
 
@@ -104,7 +143,7 @@ class Client(BaseClient):
             receipt: What the agent sent, by convention in the header Handraise-Receipt.
             action: What this system is about to do.
             args: The arguments that it is about to do it with.
-            key: Names this piece of work, so that a later process can repeat the call. Never the agent's word.
+            key: Your own name for this piece of work, so that a later process can repeat the call.
 
         Returns:
             The `request`, who approved it (`by`), and the time (`at`).

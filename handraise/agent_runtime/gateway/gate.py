@@ -1,6 +1,7 @@
 """The way of one `tools/call`: ask, wait, claim, send it on once, and report."""
 
 import asyncio
+import os
 import secrets
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -83,7 +84,7 @@ class Gate:
         self._upstream = upstream
         self._tools = tools
         self._notes = Notes()
-        self._task = f"mcp-{settings.name}-{secrets.token_hex(4)}"
+        self._task = os.environ.get("HANDRAISE_TASK") or f"mcp-{settings.name}-{secrets.token_hex(4)}"
         self._asking_client: dict[str, _Running] = {}  # by the state that the client will bring back
         self._as_tasks: dict[str, _Running] = {}  # by the server's id for the task
 

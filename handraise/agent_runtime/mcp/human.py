@@ -10,8 +10,10 @@ from pydantic import BaseModel, Field
 from handraise.agent_runtime.client.blocking import Client
 from handraise.agent_runtime.client.tickets import Ticket
 from handraise.agent_runtime.mcp.jobs import Jobs
+from handraise.agent_runtime.mcp.plans import add_plan_tool, plan_reply
 from handraise.agent_runtime.mcp.replies import WAIT, Reply, Wait, add_tool, decided, pending
 from handraise.agent_runtime.protocol.drafting import request_of
+from handraise.model.plan import PREFIX
 from handraise.model.request import Risk
 
 FILL = "desktop.fill"
@@ -79,12 +81,17 @@ def add_human_tools(
         """Wait a little longer for a pending request or action. Repeat it for as long as it is pending."""
         if request_id in jobs:
             return jobs.wait(request_id, wait_seconds)
+        if request_id.startswith(PREFIX):
+            return plan_reply(client.find_plan(request_id), wait_seconds)
         return _wait(client.ticket(request_id), wait_seconds)
 
     def withdraw_request(request_id: str) -> Reply:
         """Take back a pending request or action that is no longer needed."""
         if request_id in jobs:
             return jobs.withdraw(request_id)
+        if request_id.startswith(PREFIX):
+            (plan := client.find_plan(request_id)).cancel("The agent withdrew it.")
+            return plan_reply(plan, 0)
         ticket = client.ticket(request_id)
         ticket.cancel("The agent withdrew it.")
         return _wait(ticket, 0)
@@ -92,6 +99,7 @@ def add_human_tools(
     for tool in (request_human_approval, request_human_input, withdraw_request):
         add_tool(server, tool, only_asks=True)
     add_tool(server, get_human_feedback, read_only=True)
+    add_plan_tool(server, client)
 
 
 def _wait(ticket: Ticket, seconds: float) -> Reply:

@@ -13,4 +13,7 @@ ROUTES: dict[str, tuple[str, str]] = {
     "update_task": ("POST", "/v1/tasks"),
     "read_task": ("GET", "/v1/tasks/{}"),
     "redeem": ("POST", "/v1/receipts/redeem"),
+    "submit_plan": ("POST", "/v1/plans"),
+    "read_plan": ("GET", "/v1/plans/{}"),
+    "cancel_plan": ("POST", "/v1/plans/{}/cancel"),
 }

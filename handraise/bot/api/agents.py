@@ -3,19 +3,22 @@
 Each raises a Problem to refuse. A body is the JSON as it arrived.
 """
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from cryptography.fernet import InvalidToken
 from msgspec.structs import asdict, replace
 
+from handraise.bot.commands import plans
 from handraise.bot.commands.access import list_cases, visible_case
-from handraise.bot.commands.commit import SECRET_FIELDS
+from handraise.bot.commands.commit import SECRET_FIELDS, sharing_the_cpu
 from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.setup import Caller
-from handraise.engine.serializers import agent_view, task_view, with_secret_values
+from handraise.engine.serializers import agent_view, plan_view, task_view, with_secret_values
 from handraise.engine.tasks import update as apply_report
 from handraise.model.case import Case
 from handraise.model.commands import AgentComment, Cancel, Command, Report, ShareScreen, TakeClaim
+from handraise.model.plan import Plan, PlanView, Proposal
 from handraise.model.screen import ScreenReport
 from handraise.model.task import Task, TaskUpdate
 from handraise.model.validation import check_name, parse_request
@@ -29,22 +32,55 @@ from handraise.store.requests.cases import read_cases, write_events
 from handraise.store.requests.lookup import find_task
 from handraise.store.requests.sidecars import is_first_time, read_checkpoint, read_secrets
 from handraise.util import exact_json, limits
-from handraise.util.problem import Problem
+from handraise.util.problem import Problem, too_large
 
 _STEPS_IN_REPLY = 20
 
 
 def submit(commands: Commands, agent: str, body: bytes | str) -> tuple[RequestView, bool]:
     """The view, and whether the request is new."""
-    try:
+    with _refusals_on_record(commands, agent):
         case, created = commands.submit(agent, parse_request(body))
+    return _own_view(commands, case), created
+
+
+def submit_plan(
+    commands: Commands, agent: str, body: bytes | str, key: str | None = None
+) -> tuple[PlanView, bool]:
+    """As `submit`. `key` serves a plan that has none of its own."""
+    with _refusals_on_record(commands, agent):
+        if len(body) > limits.PLAN_BYTES:
+            raise too_large("A plan may be 4 MB. Split it, or shorten its items.")
+        proposal = exact_json.parse(body, Proposal)
+        plan, items, created = plans.propose(commands, agent, replace(proposal, key=proposal.key or key))
+    return _own_plan(commands, plan, items), created
+
+
+def read_plan(commands: Commands, agent: str, plan_id: str) -> PlanView:
+    plan, items, _ = plans.visible_plan(commands, Caller("agent", agent), plan_id)
+    return _own_plan(commands, plan, items)
+
+
+def cancel_plan(commands: Commands, agent: str, plan_id: str, body: bytes | str) -> PlanView:
+    plans.cancel(commands, agent, plan_id, exact_json.parse(body or "{}", Withdrawal).reason)
+    return read_plan(commands, agent, plan_id)
+
+
+def _own_plan(commands: Commands, plan: Plan, items: list[Case]) -> PlanView:
+    setup, now = commands.setup, commands.clock()
+    return plan_view(plan, [agent_view(each, setup, now) for each in sharing_the_cpu(items)], setup)
+
+
+@contextmanager
+def _refusals_on_record(commands: Commands, agent: str) -> Iterator[None]:
+    try:
+        yield
     except Problem as problem:
         if problem.status < 500:
             commands.record(
                 "refused", agent=agent, command="Submit", reason=problem.code, text=shorten(str(problem), 500)
             )
         raise
-    return _own_view(commands, case), created
 
 
 def read(commands: Commands, agent: str, request_id: str) -> RequestView:

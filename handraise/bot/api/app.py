@@ -15,6 +15,7 @@ from fastapi import FastAPI
 from handraise.bot.api import enrollment, metrics, platforms, routes, screens
 from handraise.bot.api import grants as grants
 from handraise.bot.api import people as people
+from handraise.bot.api import plans as plans
 from handraise.bot.api import receipts as receipts
 from handraise.bot.api import requests as requests  # its routes add themselves to the table
 from handraise.bot.api import waits as waits

@@ -135,6 +135,13 @@ class _Intake:
                 return 200, agents.report(commands, agent, target, body)
             case "comment":
                 return 200, agents.comment(commands, agent, target, body)
+            case "submit_plan":
+                plan, created = agents.submit_plan(commands, agent, body, envelope.id)
+                return 201 if created else 200, plan
+            case "read_plan":
+                return 200, agents.read_plan(commands, agent, target)
+            case "cancel_plan":
+                return 200, agents.cancel_plan(commands, agent, target, body)
             case "redeem":
                 raise Problem(403, "forbidden", "A service redeems over HTTP, with its own token.")
             case "screen":

@@ -21,12 +21,13 @@ from handraise.store.requests import archive, retention
 from handraise.store.requests.archive import ArchivedCase
 from handraise.store.requests.attachments import erase_attachments
 from handraise.store.requests.cases import newest_first, read_cases, read_timeline
+from handraise.store.requests.plans import archive_plan
 from handraise.store.store import Store
 from handraise.util import exact_json
 
 _TURN_SECONDS = 30
 _BATCH = 100
-_KINDS: tuple[Literal["cases", "tasks"], ...] = ("cases", "tasks")
+_KINDS: tuple[Literal["cases", "tasks", "plans"], ...] = ("cases", "tasks", "plans")
 # After each of these the agent still has something to do: claim, undo or report.
 _AGENTS_TURN = ("released", "undo_asked", "claimed")
 
@@ -42,6 +43,8 @@ def archive_closed(store: Store, setup: Setup, now: float) -> None:
     def move(what: str, names: list[str]) -> int:
         if what == "tasks":
             return sum(pool.map(partial(retention.archive_task, store, cutoff), names))
+        if what == "plans":
+            return sum(pool.map(partial(archive_plan, store), names))
         # Each is in the archive before it leaves Redis, and leaves only if it has not changed since.
         copies = list(filter(None, pool.map(partial(_copy_case, store, setup, now), names)))
         # The record has the digest of the arguments as they were, and must vouch for the masked ones too.

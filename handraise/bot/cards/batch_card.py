@@ -53,15 +53,15 @@ def item_line(
     drawn: list[Fact | Line] = (
         [Line("", title), *facts] if shorten(text, most) == text and not has_diff else []
     )
-    if is_whole(case, formats_of(setup, case), audience.locale, drawn):
+    # Only a plan puts a critical request on a shared card, and no press there may sweep it up.
+    if case.request.risk != "critical" and is_whole(case, formats_of(setup, case), audience.locale, drawn):
         return Fact(f"{number}. {case.code}", text), True
     mark = audience.say("Needs Review")
     return Fact(f"{number}. {case.code}", shorten(f"{mark} · {text}", most)), False
 
 
-def draw_batch(
-    batch: Batch, cases: Sequence[Case], setup: Setup, audience: Audience, now: float
-) -> tuple[Card, Listing]:
+def frame(batch: Batch, cases: Sequence[Case], setup: Setup, audience: Audience, now: float) -> Card:
+    """All but the lines and the buttons."""
     say, waiting = audience.say, [case for case in cases if case.is_open]
     ends = Counter(
         decision_phrase(case.decision, setup.router).text(audience.locale) for case in cases if case.decision
@@ -75,7 +75,7 @@ def draw_batch(
     people = list(
         dict.fromkeys(p for case in waiting[:MOST_ITEMS] for p in waiting_for(case, setup.router, now))
     )
-    card = Card(
+    return Card(
         request_id=batch.id,
         locale=audience.locale,
         is_open=bool(waiting),
@@ -94,6 +94,13 @@ def draw_batch(
         url=f"{setup.public_url}/",
         url_label=say("Open the inbox"),
     )
+
+
+def draw_batch(
+    batch: Batch, cases: Sequence[Case], setup: Setup, audience: Audience, now: float
+) -> tuple[Card, Listing]:
+    card = frame(batch, cases, setup, audience, now)
+    say, waiting = audience.say, [case for case in cases if case.is_open]
     if batch.is_summary:
         count = max(1, min(_SUMMARY_LINES, audience.room // 250))
         facts = [
@@ -104,10 +111,10 @@ def draw_batch(
             say("Too many to send one by one. Still waiting: {count}", count=len(waiting)) if waiting else ""
         )
         return replace(card, facts=facts, warning=warning), Listing(batch.id, {})
-    return _with_items(replace(card, context=_run_of(cases, setup, audience)), batch, cases, setup, audience)
+    return with_items(replace(card, context=run_of(cases, setup, audience)), batch, cases, setup, audience)
 
 
-def _run_of(cases: Sequence[Case], setup: Setup, audience: Audience) -> list[Fact]:
+def run_of(cases: Sequence[Case], setup: Setup, audience: Audience) -> list[Fact]:
     """What all of a batch's requests share."""
     if not cases:
         return []
@@ -121,7 +128,7 @@ def _run_of(cases: Sequence[Case], setup: Setup, audience: Audience) -> list[Fac
     ]
 
 
-def _with_items(
+def with_items(
     card: Card, batch: Batch, cases: Sequence[Case], setup: Setup, audience: Audience
 ) -> tuple[Card, Listing]:
     say, most = audience.say, _LINE_BYTES

@@ -81,6 +81,8 @@ def observe(transaction: Transaction, setup: Setup, before: Case | None, case: C
     if case.agent == OWN_AGENT:
         if case.request.action == learned.PROPOSAL_ACTION and (before is None or closed):
             learned.follow_proposal(transaction, setup, case, now)
+    elif closed and case.request.plan and case.status == "approved" and case.revision == 1:
+        return  # One press for a whole plan is no evidence about each of its items.
     elif closed:
         _calibrate(transaction, setup, case, now)
         if by_people(case):

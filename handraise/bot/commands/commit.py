@@ -1,5 +1,9 @@
 """Turns a Change into writes: the case, its events, deadlines, owed cards, task and the agent's answer."""
 
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
 from msgspec.structs import replace
 
 from handraise.bot.commands import autonomy
@@ -16,6 +20,23 @@ from handraise.store.requests.tasks import make_due, write_task
 from handraise.util import exact_json
 
 SECRET_FIELDS = "secret form fields"
+
+T = TypeVar("T")
+
+
+def sharing_the_cpu(pieces: Iterable[T]) -> Iterator[T]:
+    """For a long loop. Left to itself, Python would keep every other thread waiting 5 ms at a time."""
+    for number, piece in enumerate(pieces):
+        if number % 4 == 3:
+            time.sleep(0)
+        yield piece
+
+
+def in_turn(transaction: Transaction, pieces: Iterable[T]) -> Iterator[T]:
+    """For many changes in one commit: each sees those before it."""
+    for piece in sharing_the_cpu(pieces):
+        transaction.read_own_writes()
+        yield piece
 
 
 def write_change(

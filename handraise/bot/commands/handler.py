@@ -1,13 +1,13 @@
 """Every change to a case, from wherever it comes, goes through `submit` or `apply`."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from handraise.bot.commands import grants, opening
 from handraise.bot.commands.access import require_admin
-from handraise.bot.commands.commit import write_change
+from handraise.bot.commands.commit import in_turn, write_change
 from handraise.bot.directory.current import Current
 from handraise.bot.directory.setup import Caller, Setup
 from handraise.engine import lifecycle
@@ -23,11 +23,13 @@ from handraise.store.coordination.stops import is_stopped
 from handraise.store.delivery import outbox
 from handraise.store.directory import swap_config
 from handraise.store.redis.transaction import Transaction
-from handraise.store.requests.cases import load_case, write_deadline, write_events
+from handraise.store.requests.cases import load_case, prefetch_cases, write_deadline, write_events
 from handraise.store.requests.lookup import find_case
 from handraise.store.requests.sidecars import is_first_time
 from handraise.util.i18n import Phrase
 from handraise.util.problem import Problem, not_found
+
+_PER_COMMIT = 100
 
 
 class Commands:
@@ -55,40 +57,67 @@ class Commands:
 
         `event_id` names a platform's callback, which has an effect only once.
         """
-        actor = actor_of(command)
+        (outcome,) = self._commit([(request_id, command, event_id)])
+        if isinstance(outcome, Problem):
+            raise outcome
+        return outcome
 
-        def work(transaction: Transaction) -> tuple[Case | None, Problem | None]:
-            setup, before = self.setup, load_case(transaction, request_id)
-            if before is None:
-                self.store.confirm(transaction)
-                if isinstance(command, Tick):
-                    write_deadline(transaction, request_id, None)
-                return None, None
-            if event_id is not None and not is_first_time(transaction, event_id):
-                return None, Problem(409, "replayed", Phrase("This was already handled."))
-            change = self._advance(transaction, setup, before, command)
-            connector = setup.connectors.get(actor.via) if actor else None
-            if connector is not None and connector.traits.settle:
-                outbox.hold(transaction, request_id, connector.name, connector.traits.settle)
-            others = self._others(transaction, setup, before, command, change)
-            if refused := next((each for each in others if each[1].refusal), None):
-                return self._write(transaction, setup, *refused), refused[1].refusal
-            for each in others:
-                self._write(transaction, setup, *each)
-            return self._write(transaction, setup, before, change), change.refusal
+    def apply_each(
+        self, commands: Sequence[tuple[str, Command]], *, event_id: str | None = None
+    ) -> list[Case | Problem]:
+        """As `apply`, for each request's id and its command. One refusal holds up none of the others."""
+        named = [(each, command, event_id and f"{event_id}:{each}") for each, command in commands]
+        shares = (named[start : start + _PER_COMMIT] for start in range(0, len(named), _PER_COMMIT))
+        return [outcome for share in shares for outcome in self._commit(share)]
 
-        case, refusal = self.store.transact(work)
-        if refusal is not None:
-            raise refusal
-        if case is None:
-            if not isinstance(command, Tick) and (archived := find_case(self.store, request_id)):
-                by, name = actor.person if actor else None, name_on_record(command)
-                self.record(
-                    "refused", by, agent=archived.agent, command=name, reason="archived", target=request_id
-                )
+    def _commit(self, commands: Sequence[tuple[str, Command, str | None]]) -> list[Case | Problem]:
+        def work(transaction: Transaction) -> list[Case | Problem | None]:
+            if len(commands) == 1:
+                return [self._carry_out(transaction, *commands[0])]
+            prefetch_cases(transaction, (each for each, _, _ in commands))
+            return [self._carry_out(transaction, *each) for each in in_turn(transaction, commands)]
+
+        return [
+            outcome or self._missing(request_id, command)
+            for outcome, (request_id, command, _) in zip(self.store.transact(work), commands, strict=True)
+        ]
+
+    def _carry_out(
+        self, transaction: Transaction, request_id: str, command: Command, event_id: str | None
+    ) -> Case | Problem | None:
+        setup, before, actor = self.setup, load_case(transaction, request_id), actor_of(command)
+        if before is None:
+            self.store.confirm(transaction)
+            if isinstance(command, Tick):
+                write_deadline(transaction, request_id, None)
+            return None
+        if event_id is not None and not is_first_time(transaction, event_id):
+            return Problem(409, "replayed", Phrase("This was already handled."))
+        change = self._advance(transaction, setup, before, command)
+        connector = setup.connectors.get(actor.via) if actor else None
+        if connector is not None and connector.traits.settle:
+            outbox.hold(transaction, request_id, connector.name, connector.traits.settle)
+        others = self._others(transaction, setup, before, command, change)
+        if refused := next((each for each in others if each[1].refusal), None):
+            self._write(transaction, setup, *refused)
+            return refused[1].refusal
+        for each in others:
+            self._write(transaction, setup, *each)
+        case = self._write(transaction, setup, before, change)
+        return change.refusal or case
+
+    def _missing(self, request_id: str, command: Command) -> Problem:
+        if not isinstance(command, Tick) and (archived := find_case(self.store, request_id)):
+            actor, name = actor_of(command), name_on_record(command)
+            by = actor.person if actor else None
+            self.record(
+                "refused", by, agent=archived.agent, command=name, reason="archived", target=request_id
+            )
+            try:
                 require_open(archived, self.setup.router)
-            raise not_found()
-        return case
+            except Problem as problem:
+                return problem
+        return not_found()
 
     def _advance(self, transaction: Transaction, setup: Setup, case: Case, command: Command) -> Change:
         task, stopped = opening.task_of(transaction, case), is_stopped(transaction, case.agent)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from handraise.bot.commands import autonomy
 from handraise.bot.commands.commit import write_change
 from handraise.bot.directory.setup import Setup
-from handraise.engine import lifecycle, tasks
+from handraise.engine import lifecycle, plans, tasks
 from handraise.engine.change import Change
 from handraise.engine.lifecycle import Ruling
 from handraise.engine.rule import Rule
@@ -33,26 +33,12 @@ def open_case(
     store: Store, setup: Setup, now: float, agent: str, request: Request, own_rule: Rule | None
 ) -> tuple[Case, bool]:
     check_request(request)
-    requester = setup.requester_of(agent, request.requester)
-    request = replace(request, requester=requester, action=setup.router.spelled(request))
-    request = setup.router.classified(request)
-    styles = setup.config.actions.get(request.action, {})
     if request.screenshot is not None:
         leave_pipeline()
     pictures = None if request.screenshot is None else Drafts(store.files)
-    draft = Case(
-        format=FORMAT,
-        id=first_id_at(now) + secrets.token_hex(5),
-        agent=agent,
-        request=as_stored(request),
-        args=request.args,
-        rule="",
-        created_at=now,
-        code=sidecars.draw_code(),
+    draft = replace(
+        draft_of(setup, now, agent, request),
         screenshot=_store_screenshot(pictures, request) if pictures else None,
-        unmasked=[name for name, style in styles.items() if not style.mask],
-        has_checkpoint=request.checkpoint is not None,
-        knows_requester=setup.requester_of(agent, None) is not None,
         own_rule=own_rule.model_dump(mode="json", exclude_defaults=True) if own_rule else None,
     )
 
@@ -61,18 +47,15 @@ def open_case(
         task = task_of(transaction, draft)
         case = _inherit(store, draft, task)
         if first := sidecars.take_key(transaction, case):
-            require_same(first.request, case.request, first.id)
+            if not plans.stands_for(first, case.request):
+                require_same(first.request, case.request, first.id)
             return first, False
+        found = _in_plan(transaction, setup, case, task) if task and task.has_plan else None
+        if isinstance(found, Case):
+            return _join(transaction, setup, found, case, request.checkpoint), False
         if not _replace_earlier(transaction, setup, case):
-            _check_max_open(store, setup, agent)
-        rule = own_rule or setup.router.match(agent, case.request, case.args, now)
-        expects_claim = case.has_checkpoint or sidecars.has_claimed_before(transaction, case)
-        expects_claim |= any(each.does(request.action) for each in setup.config.services.values())
-        case = replace(case, rule=rule.name, expects_claim=expects_claim)
-        change = lifecycle.begin(
-            case, rule, _ruling(transaction, setup, case, rule, task), setup.router, now, task=task
-        )
-        change.set(stopped=change.case.is_open and not own_rule and is_stopped(transaction, agent))
+            check_max_open(store, setup, agent)
+        change = begin_case(transaction, setup, case, task, own_rule, found)
         if request.attachment is not None and change.case.is_open:
             _keep_attachment(store, transaction, setup, change, request.attachment.encode())
         if case.has_checkpoint:
@@ -83,6 +66,66 @@ def open_case(
         return write_change(transaction, setup, None, None, change), True
 
     return store.transact(work)
+
+
+def draft_of(setup: Setup, now: float, agent: str, request: Request) -> Case:
+    """The case before it has a rule."""
+    requester = setup.requester_of(agent, request.requester)
+    request = replace(request, requester=requester, action=setup.router.spelled(request))
+    request = setup.router.classified(request)
+    styles = setup.config.actions.get(request.action, {})
+    return Case(
+        format=FORMAT,
+        id=first_id_at(now) + secrets.token_hex(5),
+        agent=agent,
+        request=as_stored(request),
+        args=request.args,
+        rule="",
+        created_at=now,
+        code=sidecars.draw_code(),
+        unmasked=[name for name, style in styles.items() if not style.mask],
+        has_checkpoint=request.checkpoint is not None,
+        knows_requester=setup.requester_of(agent, None) is not None,
+    )
+
+
+def begin_case(
+    transaction: Transaction,
+    setup: Setup,
+    case: Case,
+    task: Task | None,
+    own_rule: Rule | None = None,
+    by_plan: Ruling | None = None,
+) -> Change:
+    """`by_plan` can take freedom from a rule, and never gives any."""
+    now = case.created_at
+    rule = own_rule or setup.router.match(case.agent, case.request, case.args, now)
+    expects_claim = case.has_checkpoint or sidecars.has_claimed_before(transaction, case)
+    expects_claim |= any(each.does(case.request.action) for each in setup.config.services.values())
+    case = replace(case, rule=rule.name, expects_claim=expects_claim)
+    ruling = by_plan if by_plan and rule.autonomy != "deny" else _ruling(transaction, setup, case, rule, task)
+    change = lifecycle.begin(case, rule, ruling, setup.router, now, task=task)
+    change.set(stopped=change.case.is_open and not own_rule and is_stopped(transaction, case.agent))
+    return change
+
+
+def _in_plan(transaction: Transaction, setup: Setup, case: Case, task: Task) -> Case | Ruling | None:
+    indexes = [cases.planned(case, each) for each in plans.signatures_asked(case.request)]
+    alike = [item for index in indexes for item in cases.guard_all(transaction, index)]
+    return plans.item_for(case, alike, setup.router) or (plans.OUTSIDE if task.exclusive else None)
+
+
+def _join(transaction: Transaction, setup: Setup, item: Case, draft: Case, checkpoint: object) -> Case:
+    task = task_of(transaction, item)
+    change = Change(item, setup.router, draft.created_at, task=task)
+    plans.join(change, draft)
+    for key in (item.request.key, draft.request.key):
+        sidecars.share_key(
+            transaction, item.agent, key, item.id, setup.config.max_age + setup.config.retention
+        )
+    if draft.has_checkpoint:
+        sidecars.write_checkpoint(transaction, item.id, checkpoint)
+    return write_change(transaction, setup, item, task, change)
 
 
 def _keep_attachment(
@@ -143,10 +186,10 @@ def _replace_earlier(transaction: Transaction, setup: Setup, case: Case) -> bool
     return old.is_open
 
 
-def _check_max_open(store: Store, setup: Setup, agent: str) -> None:
+def check_max_open(store: Store, setup: Setup, agent: str, new: int = 1) -> None:
     known = setup.config.agents.get(agent)
     most = (known and known.max_open) or setup.config.max_open
-    if cases.count(store, f"agent-open:{agent}") >= most:
+    if cases.count(store, f"agent-open:{agent}") + new > most:
         detail = (
             f"An agent may have {most:,} open requests. Cancel some, wait for answers, or raise max_open."
         )

@@ -1,4 +1,4 @@
-"""Several requests on one card: a batch where the rule asks for it, a summary where cards cannot keep up."""
+"""Several requests on one card: a plan, a batch that a rule asks for, or the summary of a backlog."""
 
 import secrets
 from collections import defaultdict
@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from handraise.bot.cards.audience import audience_of, parcel_id
+from handraise.bot.cards.audience import Audience, audience_of, parcel_id
 from handraise.bot.cards.batch_card import MOST_ITEMS, draw_batch, item_line
 from handraise.bot.cards.copies import fingerprint
 from handraise.bot.cards.facts import size_of
+from handraise.bot.cards.plan_card import draw_plan, items_on
+from handraise.bot.commands.handler import Commands
 from handraise.bot.delivery.rate_limit import take_turn
 from handraise.bot.delivery.reconciler import SMALLEST_ROOM, Reconciler
 from handraise.connectors.base import DeliveryError, Nudges, TooLarge
@@ -33,6 +35,7 @@ from handraise.store.delivery.batches import (
 from handraise.store.delivery.outbox import Delivery
 from handraise.store.redis.transaction import Transaction
 from handraise.store.requests.cases import read_cases
+from handraise.store.requests.plans import find_items, find_plan
 
 _GATHER_SECONDS = 2.0
 # A backlog that would take longer than this to send becomes a summary.
@@ -61,15 +64,15 @@ def deliver_batches(reconciler: Reconciler, entries: list[Entry]) -> list[Entry]
 def _form_batches(reconciler: Reconciler, entries: list[Entry]) -> list[Entry]:
     traits, router = reconciler.connector.traits, reconciler.commands.setup.router
     similar: defaultdict[tuple[object, ...], list[Entry]] = defaultdict(list)
+    planned: defaultdict[str, list[Entry]] = defaultdict(list)
     foldable, rest = [], []
     for entry in entries:
         case, destination, delivery = entry
-        plain = (
-            destination.occasion not in ("review", "voided")
-            and not destination.urgent
-            and case.request.risk != "critical"
-        )
-        if delivery.tried_at is not None or not plain or not traits.digests:
+        plain = not destination.urgent and case.request.risk != "critical"
+        is_own = delivery.tried_at is not None or destination.occasion in ("review", "voided")
+        if case.request.plan and not (is_own or traits.wants_data):
+            planned[case.request.plan.id].append(entry)
+        elif is_own or not plain or not traits.digests:
             rest.append(entry)
         elif (
             traits.interactive
@@ -87,6 +90,8 @@ def _form_batches(reconciler: Reconciler, entries: list[Entry]) -> list[Entry]:
             similar[*run, request.action, case.rule, *destination.people].append(entry)
         else:
             foldable.append(entry)
+    for plan_id, members in planned.items():
+        rest += _open(reconciler, members, is_summary=False, plan=plan_id)
     chunks = [
         chunk
         for group in similar.values()
@@ -147,18 +152,22 @@ def _lifetime(reconciler: Reconciler) -> int:
     return int(config.max_age + config.retention)
 
 
-def _open(reconciler: Reconciler, entries: list[Entry], *, is_summary: bool) -> list[Entry]:
+def _open(
+    reconciler: Reconciler, entries: list[Entry], *, is_summary: bool, plan: str | None = None
+) -> list[Entry]:
+    """A plan has one batch at a destination, which later entries join."""
     now, key = reconciler.commands.clock(), entries[0].destination.key
     items = sorted(entry.case.id for entry in entries)
-    batch = Batch(
-        format=FORMAT, id=f"batch_{secrets.token_hex(8)}", destination=key, items=items, is_summary=is_summary
-    )
+    name = f"batch_{parcel_id(plan, key)[:16] if plan else secrets.token_hex(8)}"
+    batch = Batch(format=FORMAT, id=name, destination=key, items=items, is_summary=is_summary, plan=plan)
+    is_new = plan is None or read_batch(reconciler.commands.store, name) is None
     joined = [
         entry._replace(delivery=replace(entry.delivery, batch=batch.id, tried_at=now)) for entry in entries
     ]
 
     def work(transaction: Transaction) -> None:
-        write_batch(transaction, batch, _lifetime(reconciler))
+        if is_new:
+            write_batch(transaction, batch, _lifetime(reconciler))
         for case, _, delivery in joined:
             outbox.write_delivery(transaction, case.id, key, delivery, now)
 
@@ -182,13 +191,22 @@ def _reconcile(reconciler: Reconciler, batch: Batch, entries: list[Entry]) -> li
     ids = [entry.case.id for entry in entries]
     if reconciler.waits_for_hold(ids, destination):
         return []
+    unseen = set(ids).difference(batch.items)
+    # An edit draws nobody's eye to an item that has reached a plan's card late, as a later stage's does.
+    late = [each for each in entries if each.case.id in unseen] if batch.ref else []
+    batch = replace(batch, items=[*batch.items, *sorted(unseen)])
     try:
         batch, card, listing = _show(reconciler, batch, replace(destination, occasion="ask"))
-        _nudge(reconciler, batch, card, entries)
+        _nudge(
+            reconciler,
+            batch,
+            card,
+            [*late, *(e for e in entries if e.delivery.nudges < e.destination.nudges)],
+        )
     except Exception as error:
         failure = reconciler.as_failure(error, entries[0].case)
         # A summary shows no request's text, so the platform would refuse each card just as it did that.
-        is_about_content = failure is not error or not (failure.retryable or batch.is_summary)
+        is_about_content = failure is not error or not (failure.retryable or batch.is_summary or batch.plan)
         if is_about_content and batch.ref is None:
             return _break_up(reconciler, batch, entries, failure)
         reconciler.fail([entry.case for entry in entries], destination, failure)
@@ -225,12 +243,23 @@ def _break_up(
     return singles
 
 
+def draw_stored(commands: Commands, batch: Batch, audience: Audience) -> tuple[Card, Listing, list[Case]]:
+    """Its card as things stand, and the cases that are on it."""
+    store, setup, now = commands.store, commands.setup, commands.clock()
+    if plan := batch.plan and find_plan(store, batch.plan):
+        items = find_items(store, plan.items)
+        return *draw_plan(batch, plan, items, setup, audience, now), items_on(batch, plan, items)
+    cases = read_cases(store, batch.items)
+    return *draw_batch(batch, cases, setup, audience, now), cases
+
+
 def _show(reconciler: Reconciler, batch: Batch, destination: Destination) -> tuple[Batch, Card, Listing]:
     commands, connector = reconciler.commands, reconciler.connector
-    cases = read_cases(commands.store, batch.items)
     while True:
         audience = audience_of(commands.setup, connector, destination, batch.room)
-        card, listing = draw_batch(batch, cases, commands.setup, audience, commands.clock())
+        card, listing, cases = draw_stored(commands, batch, audience)
+        if batch.plan:
+            batch = replace(batch, items=[each.id for each in cases])
         if batch.ref is not None and fingerprint(card) == batch.shown:
             return batch, card, listing
         take_turn(commands.store, connector, destination.key, update=batch.ref is not None)
@@ -248,11 +277,7 @@ def _show(reconciler: Reconciler, batch: Batch, destination: Destination) -> tup
 
 def _nudge(reconciler: Reconciler, batch: Batch, card: Card, entries: list[Entry]) -> None:
     """One nudge speaks for the whole card."""
-    owed = [
-        each.destination
-        for each in entries
-        if each.case.is_open and each.delivery.nudges < each.destination.nudges
-    ]
+    owed = [each.destination for each in entries if each.case.is_open]
     now, connector = reconciler.commands.clock(), reconciler.connector
     if (
         not owed

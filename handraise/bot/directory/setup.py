@@ -66,6 +66,9 @@ class Setup:
     def request_url(self, request_id: str) -> str:
         return f"{self.public_url}/requests/{request_id}"
 
+    def plan_url(self, plan_id: str) -> str:
+        return f"{self.public_url}/plans/{plan_id}"
+
     def receipts_of(self, request_id: str) -> list[str]:
         """Worked out and not stored, so no copy of a case holds one. The current key's comes first."""
         tags = (hmac.digest(key, request_id.encode(), "sha256") for key in self.keyring.derive("receipts"))

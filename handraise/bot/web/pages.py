@@ -47,10 +47,10 @@ class Pages:
     def get(self, path: str, access: Access) -> Callable[[Page], Page]:
         return lambda page: self._add(path, ["GET", "HEAD"], access, page)
 
-    def post(self, path: str, access: Access) -> Callable[[Page], Page]:
-        return lambda page: self._add(path, ["POST"], access, page)
+    def post(self, path: str, access: Access, *, most_fields: int = _FORM_FIELDS) -> Callable[[Page], Page]:
+        return lambda page: self._add(path, ["POST"], access, page, most_fields)
 
-    def _add(self, path: str, methods: list[str], access: Access, page: Page) -> Page:
+    def _add(self, path: str, methods: list[str], access: Access, page: Page, most_fields: int = 0) -> Page:
         async def endpoint(request: Request) -> Response:
             body = await read_body(request, _FORM_BYTES) if request.method == "POST" else None
             # Drawing pages and waiting for an identity provider must not keep a decision waiting.
@@ -59,7 +59,7 @@ class Pages:
                 if body is not None and access != "anyone"
                 else run_in_threadpool
             )
-            response: Response = await run(_serve, request, body, access, page)
+            response: Response = await run(_serve, request, body, access, page, most_fields)
             response.headers.update(HEADERS)
             return response
 
@@ -67,8 +67,8 @@ class Pages:
         return page
 
 
-def _serve(request: Request, body: bytes | None, access: Access, page: Page) -> Response:
-    visit = Visit(request, None if body is None else _fields(body))
+def _serve(request: Request, body: bytes | None, access: Access, page: Page, most_fields: int) -> Response:
+    visit = Visit(request, None if body is None else _fields(body, most_fields))
     try:
         visit.identify()
         if access != "anyone" and visit.person is None:
@@ -87,11 +87,11 @@ def _serve(request: Request, body: bytes | None, access: Access, page: Page) -> 
         return render_problem(visit, Problem(503, "unavailable", detail))
 
 
-def _fields(body: bytes) -> list[tuple[str, str]]:
+def _fields(body: bytes, most: int) -> list[tuple[str, str]]:
     try:
-        return parse_qsl(body.decode(errors="replace"), keep_blank_values=True, max_num_fields=_FORM_FIELDS)
+        return parse_qsl(body.decode(errors="replace"), keep_blank_values=True, max_num_fields=most)
     except ValueError:
-        raise too_large(f"A form may have {_FORM_FIELDS} fields.") from None
+        raise too_large(f"A form may have {most} fields.") from None
 
 
 def _refuse_forgery(visit: Visit, *, needs_token: bool) -> None:

@@ -28,7 +28,7 @@ _OPTIONS = [
     click.option("--risk", type=click.Choice(get_args(Risk)), default="high", show_default=True),
     click.option("--screenshot", type=Path, metavar="FILE", help="A picture for the card."),
     click.option("--key", help="The same key rejoins the request and its answer."),
-    click.option("--task", help="Groups the requests of one run."),
+    click.option("--task", envvar="HANDRAISE_TASK", help="Groups the requests of one run."),
     click.option("--requester", help="The person this is for, who cannot approve it."),
     click.option("--timeout", type=float, help="Seconds. The default is the rule's."),
     click.option(
@@ -85,7 +85,7 @@ def a_yes(
 ) -> Iterator[Decision]:
     """Asks, and says how it went. Anything but a yes ends the program with its exit status."""
     try:
-        with _client(config, agent) as client:
+        with agent_client(config, agent) as client:
             if option:
                 decision = client.choose(action, title, option, **fields)
             else:
@@ -115,7 +115,7 @@ def read_arguments(pairs: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _client(config: Path, agent: str | None) -> Client:
+def agent_client(config: Path, agent: str | None) -> Client:
     url = os.environ.get("HANDRAISE_URL", "")
     if url.startswith(("redis", "unix")):
         return Client(agent=agent)
@@ -144,9 +144,14 @@ def _client(config: Path, agent: str | None) -> Client:
     return Client(url or setup.public_url, tokens[name].get_secret_value())
 
 
+def as_printed(decision: Decision) -> dict[str, Any]:
+    """Without the receipt, since what a script prints ends up in logs."""
+    names = ("request_id", "url", "status", "by", "via", "at", "args", "edited", "choice", "feedback")
+    return {name: getattr(decision, name) for name in names}
+
+
 def _print(decision: Decision, as_json: bool) -> None:
     if as_json:
-        names = ("request_id", "url", "status", "by", "via", "at", "args", "edited", "choice", "feedback")
-        print_json({name: getattr(decision, name) for name in names})
+        print_json(as_printed(decision))
     else:
         click.echo(visible(decision.summary), err=True)

@@ -63,7 +63,9 @@ def take_back(change: Change, actor: Actor, values: Mapping[str, str]) -> None:
     escalation.reconsider(change)
 
 
-def revoke(change: Change, yes: Decision, revocation: Revocation, note: str | None) -> None:
+def revoke(
+    change: Change, yes: Decision, revocation: Revocation, note: str | None, *, tell: bool = True
+) -> None:
     """It stops reading as a yes, so that an agent which comes late and takes no claim does not act either."""
     decision = replace(
         yes,
@@ -77,7 +79,21 @@ def revoke(change: Change, yes: Decision, revocation: Revocation, note: str | No
     )
     change.set(status="cancelled", decision=decision, withheld=False, valid_until=None, undo_until=None)
     void.drop_words(change, [*yes.by, *void.yes_sayers(change.case)])
-    void.tell(change, yes.by, revocation.by, "taken_back")
+    if tell:
+        void.tell(change, yes.by, revocation.by, "taken_back")
+
+
+def halt(change: Change, actor: Actor, note: str | None) -> None:
+    """An item of a stopped plan, unless it has run. The plan's card tells its approvers, once for all."""
+    note = note or "The plan was stopped."
+    if change.case.is_open:
+        void.drop_words(change, void.yes_sayers(change.case))
+        no = Decision(status="rejected", via=actor.via, at=change.now, by=[actor.person], feedback=note)
+        change.close(no, [])
+    elif yes := standing_yes(change.case):
+        change.record("revoked", actor.person, actor.via, people=yes.by, text=note)
+        revocation = Revocation(actor.person, actor.via, change.now, not change.case.withheld)
+        revoke(change, yes, revocation, note, tell=False)
 
 
 def revoke_by_rule(change: Change, yes: Decision, reason: str) -> None:

@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from handraise.model.plan import plan_facts
 from handraise.model.request import Request, options_of
 from handraise.routing.cel.functions import SQL_DIALECTS, calls_in, check_calls
 from handraise.routing.cel.implication import shape_of
@@ -35,7 +36,7 @@ with without_init("cel"):  # which loads its own command line: 12 MB in every pr
 VARIABLES = (
     "agent", "kind", "action", "title", "args", "before", "context", "signals", "options", "suggested",
     "reasoning", "goal", "trigger", "risk", "confidence", "task", "requester", "undo_for", "scanned", "now",
-    "defaults",
+    "defaults", "plan",
 )  # fmt: skip
 MOST_STEPS = 500_000  # in the loops of all the conditions that one request meets
 
@@ -137,7 +138,7 @@ def _check_comments(source: str) -> None:
 def sent(agent: str, request: Request, args: Mapping[str, Any]) -> dict[str, Any]:
     """The variables that are the request's own values."""
     own = {name: getattr(request, name) for name in VARIABLES if name not in ("agent", "options", "now")}
-    return own | {"agent": agent, "args": args}
+    return own | {"agent": agent, "args": args, "plan": plan_facts(request, args)}
 
 
 class Facts:

@@ -22,6 +22,7 @@ class Batch(Struct, frozen=True, kw_only=True):
     tried_at: float | None = None
     room: int | None = None
     nudged_at: float = 0.0
+    plan: str | None = None  # it is this plan's one card here, and gains items as they come
 
 
 class Listed(Struct, frozen=True, array_like=True):

@@ -63,6 +63,7 @@ def task_steps(agent: str, task_id: str) -> str:
 
 
 TASKS = "handraise:tasks"  # "agent:task" -> when it was last written
+PLANS = "handraise:plans"  # plan id -> when it was proposed
 
 
 def handled(event: str) -> str:

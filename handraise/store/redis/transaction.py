@@ -68,6 +68,8 @@ class Transaction:
         self.additions: list[list[str]] = []
         self.makes_room = False  # then even a full Redis takes it
         self._read: dict[str, str | None] = {}
+        self._own: dict[str, str | None] = {}
+        self._seen = 0
 
     def prefetch(self, *keys: str) -> None:
         """Read several keys in one round trip."""
@@ -77,7 +79,16 @@ class Transaction:
     def read(self, key: str) -> str | None:
         """A string key's value. The commit happens only if it still has it."""
         self.prefetch(key)
-        return self._read[key]
+        return self._own.get(key, self._read[key])
+
+    def read_own_writes(self) -> None:
+        """Comes between two pieces of work that share one commit, so that the second sees the first."""
+        for command, key, *rest in self.writes[self._seen :]:
+            if command == "SET":
+                self._own[key] = rest[0]
+            elif command == "DEL":
+                self._own.update(dict.fromkeys([key, *rest]))
+        self._seen = len(self.writes)
 
     def load(self, key: str, shape: type[T]) -> T | None:
         value = self.read(key)

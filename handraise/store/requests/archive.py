@@ -1,4 +1,4 @@
-"""Cases and tasks that have left Redis: one JSON file each."""
+"""Cases, tasks and plans that have left Redis: one JSON file each."""
 
 import hashlib
 import re
@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from handraise.model.case import FORMAT, Case
 from handraise.model.event import Event
+from handraise.model.plan import Plan
 from handraise.model.task import Task, TaskStep
 from handraise.store.blobs.files import Files
 from handraise.store.delivery.outbox import Delivery
@@ -17,8 +18,10 @@ from handraise.util import exact_json
 
 _CASES = "archive/v1/requests"
 _TASKS = "archive/v1/tasks"
+_PLANS = "archive/v1/plans"
 # An id comes from a URL, and must not name any other file.
 _ID = re.compile(r"req_[0-9a-z]{5,60}")
+_PLAN_ID = re.compile(r"plan_[0-9a-z]{5,60}")
 
 
 class ArchivedCase(Struct, frozen=True):
@@ -34,7 +37,7 @@ class ArchivedTask(Struct, frozen=True):
     steps: list[TaskStep]
 
 
-T = TypeVar("T", ArchivedCase, ArchivedTask)
+T = TypeVar("T", ArchivedCase, ArchivedTask, Plan)
 
 
 def put_case(files: Files, archived: ArchivedCase) -> None:
@@ -66,6 +69,14 @@ def get_task(files: Files, agent: str, task_id: str) -> ArchivedTask | None:
 
 def all_tasks(files: Files) -> Iterator[ArchivedTask]:
     return (found for name, _ in files.under(_TASKS) if (found := _get(files, name, ArchivedTask)))
+
+
+def put_plan(files: Files, plan: Plan) -> None:
+    files.put(f"{_PLANS}/{plan.id}.json", exact_json.encode(plan))
+
+
+def get_plan(files: Files, plan_id: str) -> Plan | None:
+    return _get(files, f"{_PLANS}/{plan_id}.json", Plan) if _PLAN_ID.fullmatch(plan_id) else None
 
 
 def _get(files: Files, name: str, shape: type[T]) -> T | None:

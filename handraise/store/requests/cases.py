@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from handraise.model.case import FORMAT, YES, Case
 from handraise.model.event import Event
+from handraise.model.plan import signatures_of
 from handraise.privacy.masking import without_secrets
 from handraise.store.redis import keys
 from handraise.store.redis.connection import texts
@@ -55,6 +56,7 @@ def indexes(case: Case) -> set[str]:
     }
     if case.request.task is not None:
         names.add(f"task:{case.agent}:{case.request.task}")
+        names.update(planned(case, each) for each in signatures_of(case))
     if case.decision is not None and case.decision.grant is not None:
         names.add(f"granted:{case.decision.grant}")
     if (grant := case.grant) is not None and grant.until is not None:
@@ -77,6 +79,11 @@ def indexes(case: Case) -> set[str]:
     return names
 
 
+def planned(case: Case, signature: str) -> str:
+    """The index of the items, among the plans of this case's task, that have this action and arguments."""
+    return f"planned:{case.agent}:{case.request.task}:{signature}"
+
+
 def _unclaimed(case: Case) -> bool:
     if case.undo is not None and "undo" not in case.claims:
         return True
@@ -90,7 +97,17 @@ def guard_case(transaction: Transaction, request_id: str) -> Case | None:
 def guard_all(transaction: Transaction, index: str) -> Iterator[Case]:
     """For a short index. A case that joins it meanwhile goes unnoticed."""
     ids = texts(transaction.redis.zrevrange(keys.index(index), 0, -1))
-    return filter(None, (guard_case(transaction, each) for each in ids))
+    return iter(guard_cases(transaction, ids))
+
+
+def guard_cases(transaction: Transaction, ids: Sequence[str]) -> list[Case]:
+    """Those that are in Redis, in one round trip."""
+    prefetch_cases(transaction, ids)
+    return [case for each in ids if (case := guard_case(transaction, each))]
+
+
+def prefetch_cases(transaction: Transaction, ids: Iterable[str]) -> None:
+    transaction.prefetch(*map(keys.case, ids))
 
 
 def load_case(transaction: Transaction, request_id: str) -> Case | None:

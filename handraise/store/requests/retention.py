@@ -28,12 +28,11 @@ _REPLIES_SECONDS = 3600
 
 
 def older_than(
-    store: Store, what: Literal["cases", "tasks"], cutoff: float, skip: int, most: int
+    store: Store, what: Literal["cases", "tasks", "plans"], cutoff: float, skip: int, most: int
 ) -> list[str]:
-    """Cases that closed, or tasks last written, before then."""
-    return texts(
-        store.redis.zrangebyscore(keys.CLOSED if what == "cases" else keys.TASKS, "-inf", cutoff, skip, most)
-    )
+    """Cases that closed, tasks last written, or plans proposed, before then."""
+    key = {"cases": keys.CLOSED, "tasks": keys.TASKS, "plans": keys.PLANS}[what]
+    return texts(store.redis.zrangebyscore(key, "-inf", cutoff, skip, most))
 
 
 def erase_unchanged(store: Store, cases: Sequence[Case], events: Sequence[Event], config_digest: str) -> int:

@@ -22,11 +22,14 @@ def draw_code(attempt: int = 0) -> str:
     return "".join([random.choice(_LETTERS), random.choice(_DIGITS), *rest])
 
 
-def prefetch_for(transaction: Transaction, draft: Case) -> None:
-    """All that a new case is held against, in one round trip."""
-    key, task = draft.request.key, draft.request.task
-    own = [key and keys.call(draft.agent, key), task and keys.task(draft.agent, task)]
-    transaction.prefetch(keys.STOP, keys.code(draft.code), _claimer_key(draft), *filter(None, own))
+def prefetch_for(transaction: Transaction, *drafts: Case) -> None:
+    """All that new cases are held against, in one round trip."""
+    wanted = [keys.STOP]
+    for draft in drafts:
+        key, task = draft.request.key, draft.request.task
+        own = [key and keys.call(draft.agent, key), task and keys.task(draft.agent, task)]
+        wanted += [keys.code(draft.code), _claimer_key(draft), *filter(None, own)]
+    transaction.prefetch(*dict.fromkeys(wanted))
 
 
 def _claimer_key(case: Case) -> str:
@@ -69,6 +72,12 @@ def take_key(transaction: Transaction, draft: Case) -> Case | None:
         return found
     transaction.write("SET", call, draft.id)
     return None
+
+
+def share_key(transaction: Transaction, agent: str, key: str | None, item: str, seconds: float) -> None:
+    """A plan's item may come to have several keys. Erasing it finds only one, so they lapse."""
+    if key is not None:
+        transaction.write("SET", keys.call(agent, key), item, "EX", int(seconds) + 1)
 
 
 def is_first_time(transaction: Transaction, event_id: str) -> bool:

@@ -15,7 +15,13 @@ from PIL import Image
 
 from tests.agent_runtime.desktop.screen import eventually, other_application, waiting
 
-HUMAN_TOOLS = {"request_human_approval", "request_human_input", "get_human_feedback", "withdraw_request"}
+HUMAN_TOOLS = {
+    "request_human_approval",
+    "request_human_input",
+    "get_human_feedback",
+    "withdraw_request",
+    "propose_plan",
+}
 
 
 class Model:
@@ -86,6 +92,15 @@ def test_without_desktop_a_model_can_only_reach_people(bot):
             assert (await model.call("withdraw_request", request_id=asked["request_id"]))[
                 "status"
             ] == "cancelled"
+            items = [{"action": "refund", "title": "Refund?", "args": {"amount": each}} for each in (1.5, 2)]
+            asked = await model.call("propose_plan", title="Clean-up", items=items, wait_seconds=0)
+            first, second = bot.open_requests(2)
+            bot.decide(first)
+            bot.decide(second, verdict="reject")
+            assert [each.get("args") for each in (await model.outcome(asked))["items"]] == [
+                {"amount": 1.5},
+                None,
+            ]
             assert "no such request" in await model.refusal("get_human_feedback", request_id="nothing")
             assert "not in args" in await model.refusal("request_human_approval", **refund, editable=["x"])
 

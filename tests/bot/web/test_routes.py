@@ -79,6 +79,20 @@ ROUTES = {
     "POST /v1/requests/{id}/cancel": ({}, api(200, 404, 403, 403, 403)),
     "POST /v1/requests/{id}/claim": ({}, api(409, 404, 403, 403, 403)),
     "POST /v1/requests/{id}/result": ({"ok": True}, api(409, 404, 403, 403, 403)),
+    "POST /v1/plans": (
+        {"title": "t", "items": [{"action": "a", "title": "t"}]},
+        api(201, 201, 403, 403, 403),
+    ),
+    # The id is no plan's. tests/bot/commands/test_plans.py has each caller on a real one.
+    "GET /v1/plans/{id}": (None, api(404, 404, 404, 404, 404)),
+    "POST /v1/plans/{id}/decision": (
+        {"approve": [{"id": "req_1", "revision": 1}]},
+        api(403, 403, 404, 404, 404),
+    ),
+    "POST /v1/plans/{id}/stop": ({}, api(403, 403, 403, 403, 403)),
+    "POST /v1/plans/{id}/cancel": ({}, api(404, 404, 403, 403, 403)),
+    "GET /plans/{id}": (None, page(404, 404, 404, 404)),
+    "POST /plans/{id}": (FORM, page(404, 404, 404, 404)),
     "POST /v1/receipts/redeem": ({"receipt": "r", "action": "refund"}, api(403, 403, 403, 403, 403)),
     "POST /v1/tasks": ({"task": "another"}, api(200, 200, 403, 403, 403)),
     "GET /v1/tasks/{id:path}": (None, api(200, 404, 403, 403, 403)),
