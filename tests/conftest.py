@@ -12,7 +12,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # Nothing in a test may reach beyond loopback, or pick up a developer's own settings.
-_OURS = ("HANDRAISE_", "SLACK_", "FEISHU_", "DINGTALK_", "OTEL_", "TRACEPARENT")
+_OURS = ("HANDRAISE_", "SLACK_", "FEISHU_", "DINGTALK_", "TEAMS_", "TELEGRAM_", "OTEL_", "TRACEPARENT")
 for name in list(os.environ):
     if name.lower().endswith("_proxy") or name.startswith(_OURS):
         del os.environ[name]

@@ -1,7 +1,7 @@
 """What a connector is. docs/reference/connectors.md explains how to write one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from msgspec import Struct
@@ -30,8 +30,16 @@ class TooLarge(DeliveryError):
         super().__init__(message, retryable=False)
 
 
+class NoAccount(DeliveryError):
+    """A private message has nowhere to go."""
+
+    def __init__(self, contact: "Contact | None", platform: str, fix: str) -> None:
+        who = contact.person if contact else "The recipient"
+        super().__init__(f"{who} has no {platform} account that the app can see. {fix}", retryable=False)
+
+
 class ConnectorSettings(Settings):
-    may_be_empty = ("*",)
+    may_be_empty: ClassVar[tuple[str, ...]] = ("*",)
 
     type: str | None = None
     locale: Locale | None = None
@@ -129,6 +137,7 @@ class Press(Struct, frozen=True, kw_only=True):
     inputs: dict[str, str] = {}  # a control that is absent counts as untouched
     address: str | None = None  # the chat that the card is in, where the platform says
     parcel_id: str | None = None  # `Parcel.id`, where the platform gives it back
+    copy: str | None = None  # as in `ref["copy"]`, where a platform cannot prevent a second copy of a card
 
 
 class Message(Struct, frozen=True, kw_only=True):
@@ -148,11 +157,12 @@ class Reply(Struct, frozen=True, kw_only=True):
     errors: dict[str, str] = {}  # by Input.name
     card: Card | None = None  # the pressed copy as it is now, for platforms that answer with a card
     dialog: Card | None = None  # to show privately; only with `Traits.dialogs`
+    stray: Card | None = None  # `Press.copy` is one that nothing updates, so put this in its place
     replayed: bool = False  # this event was handled before and had no second effect
 
 
 class Front(Protocol):
-    """The bot, as a connector sees it. Each call takes milliseconds and never raises."""
+    """The bot, as a connector sees it. Each call but `alone` takes milliseconds and never raises."""
 
     def press(self, press: Press) -> Reply: ...
 
@@ -161,6 +171,12 @@ class Front(Protocol):
 
     def waiting(self, account: str) -> tuple[str, list[Card]]:
         """A heading with the person's id, and the newest cards that wait for them, without pictures."""
+
+    def link(self, account: str, code: str) -> Reply:
+        """This account has brought the code from `Links.link_url`."""
+
+    def alone(self, poll: Callable[[], None]) -> None:
+        """Calls `poll` again and again for ever, but only while no other host does. Raises what it raises."""
 
 
 class HttpReply(Struct, frozen=True):
@@ -203,6 +219,12 @@ class Prepares(Protocol):
 class Finds(Protocol):
     def find(self, contact: Contact) -> str | None:
         """The account with this email or mobile: an active one, or else a deactivated one, or None."""
+
+
+@runtime_checkable
+class Links(Protocol):
+    def link_url(self, code: str) -> str:
+        """Where a signed-in person goes in order to hand this code to the bot from their own account."""
 
 
 @runtime_checkable

@@ -22,6 +22,7 @@ class Page(Struct, frozen=True):
 
     url: str | None
     steps: Sequence[str]
+    files: Mapping[str, bytes] = {}  # to upload there; they are written to the current folder
 
 
 class Onboarding(Struct, frozen=True, kw_only=True):
@@ -30,4 +31,5 @@ class Onboarding(Struct, frozen=True, kw_only=True):
     credentials: Sequence[Credential]
     finish: Callable[[Given], Page] | None = None  # what is left to do, while the service is connected
     found_by: Sequence[Literal["email", "mobile"]] = ()  # with neither, the person gives their id
+    needs_public_url: bool = False  # `finish` is then also given `public_url`
     account_hint: str = "The bot tells your id to you if you write to it."

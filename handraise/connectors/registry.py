@@ -14,6 +14,8 @@ _BUILT_IN = {
     "feishu": "FeishuConnector",
     "pagerduty": "PagerDutyConnector",
     "slack": "SlackConnector",
+    "teams": "TeamsConnector",
+    "telegram": "TelegramConnector",
     "webhook": "WebhookConnector",
 }
 

@@ -290,6 +290,10 @@ class Router:
         known = self.staff.people.get(person)
         return known.name if known and known.name else person
 
+    def linked_account(self, connector: str, person: str) -> str | None:
+        known = self.staff.people.get(person)
+        return self.roster.links.get(connector, {}).get(known.identity(person)) if known else None
+
     def direct_connectors(self, person: str) -> list[str]:
         if (known := self.staff.people.get(person)) is None:
             return []
@@ -297,7 +301,11 @@ class Router:
             self.finding_connectors if known.email or known.mobile else (),
             self.fallback_connector,
         )
-        chats = [each for each in self.personal_connectors if each in (*known.accounts, *finders)]
+        chats = [
+            each
+            for each in self.personal_connectors
+            if each in (*known.accounts, *finders) or self.linked_account(each, person)
+        ]
         return [*(each for each in chats if each != mail), *([mail] if mail and known.email else [])]
 
     def webhooks(self, agent: str) -> Sequence[str]:

@@ -71,6 +71,17 @@ def update_roster(store: Store, update: Callable[[Roster], Roster], sheet: Table
     store.transact(work)
 
 
+def set_link(transaction: Transaction, connector: str, identity: str, account: str | None) -> None:
+    """An account has one owner, and a person one account. With None, they have none."""
+    old = transaction.load(_ROSTER, Roster) or Roster()
+    others = {
+        key: each for key, each in old.links.get(connector, {}).items() if key != identity and each != account
+    }
+    new = replace(old, links=old.links | {connector: others | ({identity: account} if account else {})})
+    transaction.save(_ROSTER, new)
+    transaction.write("SET", _ROSTER_VERSION, exact_json.digest(new))
+
+
 def compare_copies(store: Store, source_id: str, host: str, stamp: str | None, now: float) -> set[str]:
     """Says which copy of a file this host has, and returns those of all the hosts that are running."""
     key = _COPIES.format(source_id)

@@ -220,21 +220,34 @@ class Story:
             yield f"stage skipped: {seats}"
 
 
-def _place(card):
-    return f"slack:{card.channel}" if hasattr(card, "channel") else f"feishu:{card.to}"
+def strays(platform, cards):
+    """Teams and Telegram cannot tell a retry from a new post. These were posted again later."""
+    if platform not in ("teams", "telegram"):
+        return []
+    names = [(card.to, re.search(r"Order \d+\.|\d+ requests|$", card.text)[0]) for card in cards]
+    last = {name: number for number, name in enumerate(names)}
+    return [card for number, card in enumerate(cards) if not card.edits and last[names[number]] > number]
+
+
+def _kept(cards):
+    """Each card that is kept up to date, with its place."""
+    for platform, posted in cards.items():
+        left = set(map(id, strays(platform, posted)))
+        for card in (each for each in posted if id(each) not in left):
+            yield card, f"{platform}:{card.channel if platform == 'slack' else card.to}"
 
 
 def _check_cards(cards, stories):
     copies = Counter()
-    for card in cards:
+    for card, place in _kept(cards):
         text = card.text
-        if any("markup.invalid" in each or each in ("ou_otto", "!channel") for each in card.live):
+        if any("markup" in each or each in ("ou_otto", "!channel") for each in card.live):
             yield f"markup: a card has {card.live}"
         if set(card.buttons) - {"Take back"} or "Still waiting" in text:
             yield f"card: still open: {text[:80]!r}"
         elif not re.search(r"\d+ requests", text) and (number := re.search(r"Order (\d+)\.", text)):
             story = stories[int(number[1])]
-            if _place(card) not in GROUPS:
+            if place not in GROUPS:
                 continue  # a notice to one person
             copies[story] += 1
             status = "cancelled" if story.is_revoked else story.status

@@ -17,10 +17,10 @@ SECOND_THOUGHTS = 0.15  # the share of approvals that someone tries to revoke, j
 
 
 class Office:
-    def __init__(self, seed, folder, api_urls, slack, feishu, patience=300):
+    def __init__(self, seed, folder, api_urls, fakes, patience=300):
         self.finished = 0
         self.released = float("inf")  # no order starts before its number is below this
-        self._seed, self._api_urls, self._fakes, self._patience = seed, api_urls, (slack, feishu), patience
+        self._seed, self._api_urls, self._fakes, self._patience = seed, api_urls, fakes, patience
         self._ledger = folder / "ledger"
         self._ledger.touch()
 
@@ -35,7 +35,7 @@ class Office:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(32))
         async with AsyncExitStack() as stack:
             self._api = Api(self._api_urls)
-            self._people = People(self._api, *self._fakes)
+            self._people = People(self._api, self._fakes)
             self.gateway, self._at_gateway = Gateway(self._api_urls[0], self._ledger), {}
             stack.push_async_callback(self._api.close)
             stack.push_async_callback(self.gateway.close)

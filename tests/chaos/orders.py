@@ -89,20 +89,19 @@ class Order:
         }
 
 
-def draw(seed, count, shares=None):
+def draw(seed, count, shares=None, groups=GROUPS):
     """Each kind gets its share, as exactly as the count allows."""
     shares, dice = shares or {name: kind.share for name, kind in MIX.items()}, random.Random(seed)
     deck = [name for name, share in shares.items() for _ in range(share)]
     kinds = [deck[number * len(deck) // count] for number in range(count)]
     dice.shuffle(kinds)
-    return [_order(number, kind, dice) for number, kind in enumerate(kinds)]
+    return [_order(number, kind, dice, groups) for number, kind in enumerate(kinds)]
 
 
-def _order(number, kind, dice):
+def _order(number, kind, dice, groups):
     order = Order(number, kind, dice.choice(MIX[kind].rules))
     if MIX[kind].has_card:
-        # Slack takes 50 edits a minute, so it gets few.
-        order.group = GROUPS[0] if dice.random() < 0.08 else dice.choice(GROUPS[1:])
+        (order.group,) = dice.choices(list(groups), list(groups.values()))
     if order.is_gated:
         order.agent = "gateway-bot"
     elif order.rule == "staged" or (order.rule == "single" and dice.random() < 0.2):

@@ -8,15 +8,15 @@ from contextlib import suppress
 from PIL import Image
 
 from tests.chaos.orders import Sent
-from tests.chaos.policy import ADMIN, MIX, PEOPLE, RECEIVERS, TRAVELLERS
+from tests.chaos.policy import ADMIN, MIX, PEOPLE, RECEIVERS, TRAVELLERS, account_of
 
 # How often.
 EDITS, HAND_OVERS, GRANTS_ENDED, CLICKS, OLD_TABS = 0.12, 0.2, 0.3, 0.7, 0.1
 
 
 class People:
-    def __init__(self, api, slack, feishu):
-        self._api, self._slack, self._feishu = api, slack, feishu
+    def __init__(self, api, fakes):
+        self._api, self._fakes = api, fakes
 
     async def answer(self, order, dice):
         """Until it is closed. Several may do this at once, so what one has seen may be out of date."""
@@ -85,16 +85,15 @@ class People:
     async def _card(self, order):
         """None if it is slow to come, or is folded into a summary."""
         platform, _, address = order.group.partition(":")
-        fake = self._slack if platform == "slack" else self._feishu
         for _ in range(10):
             await asyncio.sleep(0.3)
-            for card in fake.cards(address)[:-10:-1]:
-                if f"Order {order.number}." in str(card.content if fake is self._slack else card.document):
+            for card in self._fakes[platform].cards(address)[:-10:-1]:
+                if f"Order {order.number}." in (str(card.document) if platform == "feishu" else card.text):
                     return card
         return None
 
     async def _click(self, order, person, card):
-        seen, account = card.as_seen_now(), f"{'U' if order.group.startswith('slack') else 'ou'}_{person}"
+        seen, account = card.as_seen_now(), account_of(person, order.group.partition(":")[0])
         if "Approve" in seen.buttons:
             order.sent.append(Sent(person, "approve", seen.text, time.monotonic()))
             with suppress(Exception):  # no bot may be there to take it

@@ -2,7 +2,15 @@
 
 from typing import NamedTuple
 
-GROUPS = ["slack:C0FIN", *(f"feishu:oc_{number}" for number in range(4))]
+from tests.fakes.teams import guid
+
+# Each group, and its share of the cards. All but Feishu take few edits a minute.
+GROUPS = {
+    "slack:C0FIN": 2,
+    **{f"feishu:oc_{number}": 4 for number in range(4)},
+    **{f"teams:19:{number}@thread.tacv2": 1 for number in range(4)},
+    **{f"telegram:-100{number}": 1 for number in range(4)},
+}
 AGENTS = ["order-bot", "other-bot", "gateway-bot"]
 PEOPLE = ["mei", "omar", "lena", "ada", "audra", "otto", "tess"]
 ADMIN = "ada"
@@ -15,7 +23,7 @@ STAGES = {"manager": ["lena"], "finance": ["mei", "omar", "ada"]}
 RECEIVERS = ["audra", "mei", "omar"]
 AMOUNT = 100
 # Pings and a link, if anything took them for more than text.
-MARKUP = "<!channel> <at id=ou_otto></at> [here](http://markup.invalid) <http://markup.invalid|here>"
+MARKUP = "<!channel> <at id=ou_otto></at> [here](http://markup.invalid) <http://markup.invalid|here> @markup"
 
 
 class Kind(NamedTuple):
@@ -43,23 +51,33 @@ MIX = {
 assert sum(kind.share for kind in MIX.values()) == 2000
 
 
-def config(slack, feishu, slack_mode):
-    for name in PEOPLE:
-        slack.add_user(f"U_{name}")
-        feishu.add_user(f"ou_{name}")
-    slack.add_group("C0FIN", list(slack.users))
-    for group in GROUPS[1:]:
-        feishu.add_group(group.partition(":")[2], feishu.users)
+def account_of(person, platform):
+    number = 100 + PEOPLE.index(person)
+    return {"slack": f"U_{person}", "feishu": f"ou_{person}", "teams": guid(number), "telegram": str(number)}[
+        platform
+    ]
+
+
+def config(fakes, slack_mode):
+    """`fakes` are the platforms' stand-ins, by name."""
+    for platform, fake in fakes.items():
+        for name in PEOPLE:
+            fake.add_user(account_of(name, platform))
+    for platform, _, address in (group.partition(":") for group in GROUPS):
+        if platform in fakes:
+            fakes[platform].add_group(address, list(fakes[platform].users))
     return {
-        "connectors": {"slack": slack.settings(slack_mode), "feishu": feishu.settings("http")},
+        "connectors": {
+            name: fake.settings(slack_mode if name == "slack" else "http") for name, fake in fakes.items()
+        },
         "agents": {name: {"token": f"{name}-token"} for name in AGENTS},
         "people": {
-            name: {"token": f"{name}-token", "slack": f"U_{name}", "feishu": f"ou_{name}"}
+            name: {"token": f"{name}-token", **{platform: account_of(name, platform) for platform in fakes}}
             | ({"deputy": DEPUTIES[name]} if name in DEPUTIES else {})
             for name in PEOPLE
         },
         "roles": roles(with_temp=True),
-        "rules": _rules(),
+        "rules": _rules([group for group in GROUPS if group.partition(":")[0] in fakes]),
     }
 
 
@@ -67,7 +85,7 @@ def roles(with_temp):
     return {"finance": FINANCE + [TEMP] * with_temp, "admin": [ADMIN]}
 
 
-def _rules():
+def _rules(groups):
     finance, gateway = [{"to": ["finance"]}], 'action == "mcp.shop.refund"'
     grants = {"max": "1h", "same": ["args.shop"]}
     rules = [
@@ -84,7 +102,7 @@ def _rules():
         },
         {"name": "gateway", "when": gateway, "steps": finance},
     ]
-    for number, group in enumerate([None, *GROUPS]):
+    for number, group in enumerate([None, *groups]):
 
         def steps(people, group=group):
             return [{"to": people, "via": [group] if group else []}]

@@ -4,6 +4,7 @@ import random
 import threading
 import time
 from collections import Counter
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from handraise.store.delivery import outbox
@@ -13,8 +14,11 @@ from tests.chaos.site import Site
 from tests.cli.running import handraise
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.slack import FakeSlack
+from tests.fakes.teams import FakeTeams
+from tests.fakes.telegram import FakeTelegram
 from tests.fakes.waiting import eventually
 
+STAND_INS = {"slack": FakeSlack, "feishu": FakeFeishu, "teams": FakeTeams, "telegram": FakeTelegram}
 _COUNTED = (
     "approval", "edited", "stage_passed", "handed_over", "taken_back", "revoked", "claimed", "refused",
     "granted", "grant_ended", "delivered", "scanned", "config_changed",
@@ -41,11 +45,12 @@ def run(world, orders, seed, plan=LONG, say=lambda line: None):
     dice, struck, started = random.Random(seed), Counter(), time.monotonic()
     share = len(orders) / (len(plan.with_sentinel) + len(plan.on_one_redis))
     turn = round(share * len(plan.with_sentinel))
-    with FakeSlack() as slack, FakeFeishu() as feishu:
-        site = Site(world, slack, feishu)
-        office = Office(seed, world.folder, site.api_urls, slack, feishu)
+    with ExitStack() as stack:
+        fakes = {name: stack.enter_context(kind()) for name, kind in STAND_INS.items()}
+        site = Site(world, fakes)
+        office = Office(seed, world.folder, site.api_urls, fakes)
         strike = faults.Faults(site, office, dice, plan.seconds)
-        for fake in (slack, feishu):
+        for fake in fakes.values():
             fake.fail_at_random(seed, rate=0.1)
 
         def phase(names, mine, with_sentinel):
@@ -67,12 +72,12 @@ def run(world, orders, seed, plan=LONG, say=lambda line: None):
             if plan.with_sentinel:
                 phase(plan.with_sentinel, orders[:turn], with_sentinel=True)
             phase(plan.on_one_redis, orders[turn:], with_sentinel=False)
-            for fake in (slack, feishu):
+            for fake in fakes.values():
                 fake.recover()
             world.attach()
             site.wait_for(lambda: _is_settled(world), "the outbox to empty")
             say(f"{time.monotonic() - started:5.0f} s: checking")
-            findings, events = check(world, orders, site.configs, slack, feishu)
+            findings, events = check(world, orders, site.configs, fakes)
         finally:
             site.stop()
     types = Counter(event["type"] for event in events)
@@ -87,17 +92,18 @@ def run(world, orders, seed, plan=LONG, say=lambda line: None):
             for (by, code), count in order.refused.items()
             if by and code == "claimed"
         ),
-        "cards": len(slack.cards() + feishu.cards()),
+        "cards": {name: len(fake.cards()) for name, fake in fakes.items()},
+        "second copies": sum(len(checker.strays(name, fake.cards())) for name, fake in fakes.items()),
         "faults": dict(sorted(struck.items())),
-        "platform calls that failed": len(slack.faults.struck + feishu.faults.struck),
+        "platform calls that failed": sum(len(fake.faults.struck) for fake in fakes.values()),
     }
 
 
 def _is_settled(world):
-    return not any(outbox.backlog(world.commands.store, name) for name in ("slack", "feishu"))
+    return not any(outbox.backlog(world.commands.store, name) for name in world.commands.setup.connectors)
 
 
-def check(world, orders, configs, slack, feishu):
+def check(world, orders, configs, fakes):
     """The findings, and the events."""
     eventually(lambda: _is_settled(world), what="the outbox to empty")
 
@@ -106,5 +112,7 @@ def check(world, orders, configs, slack, feishu):
     runs = [handraise("audit", *each, "--config", world.config_path) for each in commands]
     with record.open() as lines, table.open(newline="") as rows:
         events, findings = checker.read_record(lines)
-        findings += checker.check(orders, events, configs, slack.cards() + feishu.cards(), rows)
+        findings += checker.check(
+            orders, events, configs, {name: fake.cards() for name, fake in fakes.items()}, rows
+        )
     return findings + [f"off the record: {each.out}{each.err}" for each in runs if each.code], events

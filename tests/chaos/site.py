@@ -76,8 +76,8 @@ class Configs:
 
 
 class Site:
-    def __init__(self, world, slack, feishu):
-        self.world, self.slack, self.configs, self.sentinel = world, slack, Configs(world), None
+    def __init__(self, world, fakes):
+        self.world, self.slack, self.configs, self.sentinel = world, fakes["slack"], Configs(world), None
         self._clock, self._ports = world.folder / "clock", [world.port, free_port()]
         self._clock.write_bytes(bytes(8))
         path = [str(Path(__file__).with_name("clock")), *filter(None, [os.environ.get("PYTHONPATH")])]
@@ -86,8 +86,9 @@ class Site:
         self.workers = [Host(world, parts, 0, env) for parts in ("workers", "workers,sockets")]
         self.hosts = self.bots + self.workers
         self.api_urls = [f"http://127.0.0.1:{port}" for port in self._ports]
-        feishu.events_url = f"{world.url}/feishu/events"
-        self.configs.write(**policy.config(slack, feishu, "socket"))
+        for name, fake in fakes.items():
+            fake.events_url = f"{world.url}/{name}/events"
+        self.configs.write(**policy.config(fakes, "socket"))
 
     @property
     def redis_url(self):

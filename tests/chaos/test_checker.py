@@ -19,6 +19,7 @@ from tests.fakes.slack import FakeSlack
 
 SINGLE, STAGED, QUORUM = "one approver, by the API", "stages, by the API", "a quorum, by the API"
 GRANTED = "under a rule with grants"
+GROUPS = {name: share for name, share in policy.GROUPS.items() if name.startswith(("slack", "feishu"))}
 BREAKS = {}
 
 
@@ -141,14 +142,15 @@ def a_grant_outlives_its_end(patch):
 def findings_of(world, monkeypatch):
     def work(orders):
         configs = Configs(world)
-        configs.write(**policy.config(slack, feishu, "http"))
+        configs.write(**policy.config(fakes, "http"))
         world.start()
-        office.Office(1, world.folder, [world.url], slack, feishu, patience=60).work(orders, world.redis.url)
-        return check(world, orders, configs, slack, feishu)[0]
+        office.Office(1, world.folder, [world.url], fakes, patience=60).work(orders, world.redis.url)
+        return check(world, orders, configs, fakes)[0]
 
     monkeypatch.setattr(FeishuConnector, "traits", replace(FeishuConnector.traits, settle=0))
     with FakeSlack() as slack, FakeFeishu() as feishu:
         slack.events_url, feishu.events_url = f"{world.url}/slack/events", f"{world.url}/feishu/events"
+        fakes = {"slack": slack, "feishu": feishu}
         yield work
         world.stop()
 
@@ -157,11 +159,11 @@ def findings_of(world, monkeypatch):
 def test_the_checker_names_the_promise(name, findings_of, monkeypatch):
     sabotage, finding, kind, count = BREAKS[name]
     sabotage(monkeypatch)
-    findings = findings_of(draw(1, count, {kind: 1}))
+    findings = findings_of(draw(1, count, {kind: 1}, GROUPS))
     assert any(each.startswith(finding) for each in findings), findings
 
 
 def test_it_finds_nothing_in_a_sound_service_until_the_record_is_changed(world, findings_of):
-    assert findings_of(draw(1, 40, {kind: 1 for _, _, kind, _ in BREAKS.values()})) == []
+    assert findings_of(draw(1, 40, {kind: 1 for _, _, kind, _ in BREAKS.values()}, GROUPS)) == []
     record = (world.folder / "record.jsonl").read_text().replace('"mei"', '"omar"', 1)
     assert checker.read_record(record.splitlines())[1]

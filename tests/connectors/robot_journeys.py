@@ -1,4 +1,4 @@
-"""Journeys that hold on Feishu and DingTalk alike. Each platform's test class inherits them."""
+"""Journeys that hold on Feishu, DingTalk, Teams and Telegram alike. Each one's test class inherits them."""
 
 import json
 import os
@@ -70,7 +70,7 @@ class Connection:
         card.click(office.mei, "Approve")
         events = len(office.world.events(request))
         office.fake.replay()
-        assert office.is_open(request) and "1 of 2" in card.text
+        assert office.is_open(request) and eventually(lambda: "1 of 2" in card.text)
         assert not [each for each in office.world.events(request)[events:] if each.by]
 
 
@@ -80,7 +80,7 @@ class Journeys:
         card.click(office.mei, "Approve")
         eventually(lambda: "Take back" in card.buttons)
         card.click(office.mei, "Take back")
-        assert "0 of 2" in card.text and office.world.read(request)["approvals"] == []
+        assert eventually(lambda: "0 of 2" in card.text) and office.world.read(request)["approvals"] == []
         for person in ("mei", "omar"):
             office.world.decide(request, person)
         words = f"撤回 {office.code(request)} 金额不对"
@@ -127,7 +127,7 @@ class Journeys:
         other = office.fake.expect_card(office.mei, request["title"])
         assert (other.buttons[0], card.buttons[0]) == ("Approve", "同意")
         card.click(office.omar, card.buttons[0])
-        assert card.buttons == [] and office.decision(request)["by"] == ["omar"]
+        assert eventually(lambda: card.buttons == []) and office.decision(request)["by"] == ["omar"]
         office.expect_closed(other, "Omar")
 
     def test_two_clicks_at_once_give_one_decision_and_a_true_card(self, office):
@@ -237,6 +237,11 @@ class Journeys:
         for each in (card, whole):
             office.expect_closed(each, "Mei")
 
+    def test_an_emptied_box_is_not_the_old_value(self, office):
+        request, card = office.ask(editable=["amount"])
+        assert list(card.respond(office.mei, {"Amount": "", "Decision": "Approve"})) == ["Amount"]
+        assert office.is_open(request)
+
     def test_a_send_that_failed_after_arriving_gives_one_card_whose_click_counts(self, office):
         office.fake.fail("after_accepting", on="send")
         request, card = office.ask()
@@ -277,3 +282,45 @@ class Journeys:
         office.world.start()
         card.click(office.mei, "Approve")
         assert office.decision(request)["status"] == "approved"
+
+
+class SecondCopies:
+    """Goes before Journeys, for a platform that cannot tell a retry from a new post."""
+
+    def test_a_send_that_failed_after_arriving_gives_one_card_whose_click_counts(self, office):
+        office.fake.fail("after_accepting", on="send")
+        request, stray = office.ask()
+        eventually(lambda: office.world.advance(seconds=4) or office.world.events(request, "delivered"))
+        _, kept = (each for each in office.fake.cards() if request["title"] in each.text)
+        stray.click(office.mei, "Approve")
+        assert office.decision(request)["status"] == "approved"
+        office.expect_closed(kept, "Mei")
+        office.expect_closed(stray, "second copy")
+
+    def test_cards_arrive_once_and_end_true_through_random_faults(self, office):
+        office.fake.fail_at_random(seed=7, rate=0.3, kinds=["down", "5xx", "after_accepting"])
+        try:
+            asked = [office.submit() for _ in range(4)]
+            for request in asked:
+                eventually(
+                    lambda each=request: (
+                        office.world.advance(seconds=4) or office.world.events(each, "delivered")
+                    )
+                )
+                office.world.decide(request, "omar")
+            for card in [office.fake.expect_card(office.group, each["title"]) for each in asked]:
+                eventually(
+                    lambda card=card: (
+                        office.world.advance(seconds=4) or ("Omar" in card.text and not card.buttons)
+                    )
+                )
+        finally:
+            office.fake.recover()
+        assert len(office.fake.faults.struck) > 2
+
+    def test_a_reply_to_a_card_is_a_comment(self, office):
+        request, card = office.ask()
+        eventually(lambda: office.world.events(request, "delivered"))
+        office.fake.type(office.mei, "R&D's <own> order?", office.group, reply_to=card)
+        eventually(lambda: "Mei: R&D's <own> order?" in card.text)
+        assert office.is_open(request)

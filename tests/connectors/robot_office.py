@@ -1,4 +1,4 @@
-"""A running bot with Feishu or DingTalk beside Slack. Tests share one: a socket process starts slowly."""
+"""A running bot with one chat platform beside Slack. Tests share one: a socket process starts slowly."""
 
 import itertools
 from contextlib import ExitStack, contextmanager
@@ -6,20 +6,28 @@ from contextlib import ExitStack, contextmanager
 from tests.fakes.dingtalk import FakeDingTalk
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.slack import FakeSlack
+from tests.fakes.teams import FakeTeams, guid
+from tests.fakes.telegram import FakeTelegram
 from tests.fakes.waiting import eventually
 from tests.world import BASE, World
 
 _numbers = itertools.count(1000)
+# The stand-in, the group, and what makes an account of a number.
+_PLATFORMS = {
+    "feishu": (FakeFeishu, "oc_fin", "ou_{}".format),
+    "dingtalk": (FakeDingTalk, "cidFin==", "01{}".format),
+    "teams": (FakeTeams, "19:fin@thread.tacv2", guid),
+    "telegram": (FakeTelegram, "-1001", "70001{}".format),
+}
 
 
 class Office:
     """Mei and Omar may decide. Otto is in the group and in the config, and may not."""
 
-    def __init__(self, world, fake, slack, mode):
+    def __init__(self, world, name, fake, slack, mode):
         self.world, self.fake, self.slack = world, fake, slack
-        self.name = "feishu" if isinstance(fake, FakeFeishu) else "dingtalk"
-        prefix, self.group = ("ou_", "oc_fin") if self.name == "feishu" else ("01", "cidFin==")
-        self.mei, self.omar, self.otto, self.stranger = (prefix + each for each in ("42", "77", "90", "99"))
+        self.name, (_, self.group, account_of) = name, _PLATFORMS[name]
+        self.mei, self.omar, self.otto, self.stranger = map(account_of, (42, 77, 90, 99))
         for account in (self.mei, self.otto, self.stranger):
             fake.add_user(account)
         fake.add_user(self.omar, mobile="+8613800138000")
@@ -32,7 +40,8 @@ class Office:
     def _start(self, mode):
         people = BASE["people"] | {
             "mei": {"name": "Mei", "token": "mei-token", self.name: self.mei, "slack": "U0MEI"},
-            "omar": {"name": "Omar", "token": "omar-token", "mobile": "+8613800138000", "locale": "zh-CN"},
+            "omar": {"name": "Omar", "token": "omar-token", "mobile": "+8613800138000", "locale": "zh-CN"}
+            | ({self.name: int(self.omar)} if self.name == "telegram" else {}),  # it has no directory
             "otto": {self.name: self.otto},
         }
         group = f"{self.name}:{self.group}"
@@ -94,9 +103,9 @@ class Office:
 @contextmanager
 def open_office(folder, platform, mode):
     with ExitStack() as stack:
-        fake = stack.enter_context({"feishu": FakeFeishu, "dingtalk": FakeDingTalk}[platform]())
+        fake = stack.enter_context(_PLATFORMS[platform][0]())
         slack = stack.enter_context(FakeSlack())
         world = World(folder)
         stack.callback(world.close)
-        yield Office(world, fake, slack, mode)
+        yield Office(world, platform, fake, slack, mode)
         assert fake.violations == []

@@ -1,4 +1,4 @@
-"""What the Feishu and DingTalk stand-ins share: people, groups, posted cards, and rate windows."""
+"""What the stand-ins for Feishu, DingTalk, Teams and Telegram share: people, groups, cards and rates."""
 
 import time
 from collections import defaultdict, deque

@@ -1,7 +1,9 @@
 """The bot as one connector sees it: presses and typed words in, private replies out."""
 
 import logging
+import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -14,10 +16,12 @@ from handraise.bot.cards.drawing import draw
 from handraise.bot.cards.facts import formats_of
 from handraise.bot.cards.forms import form_of
 from handraise.bot.chat import away, batch_presses, verb_fields, waiting_list
+from handraise.bot.chat.strays import stand_in_for
 from handraise.bot.chat.typed import Typed, page_asked_for, read_typed, typed_answer
+from handraise.bot.commands import account_links
 from handraise.bot.commands.handler import Commands
 from handraise.bot.directory.contacts import person_of
-from handraise.connectors.base import Connector, Message, Press, Reply
+from handraise.connectors.base import Connector, Links, Message, Press, Reply
 from handraise.connectors.card import Card
 from handraise.engine.actions.checks import counted_phrase
 from handraise.engine.actions.verbs import VERBS, Verb
@@ -30,6 +34,7 @@ from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.privacy.cases import masked
 from handraise.privacy.masking import one_line, without_personal
+from handraise.store.coordination.lease import Lease
 from handraise.store.delivery.outbox import read_deliveries, request_in_thread
 from handraise.store.redis.connection import StoreError
 from handraise.store.requests.lookup import find_case
@@ -52,7 +57,10 @@ class ChatFront:
         return self._commands.setup.connectors[self._name]
 
     def press(self, press: Press) -> Reply:
-        return self._safely(press.account, lambda person: self._press(press, person))
+        reply = self._safely(press.account, lambda person: self._press(press, person))
+        with suppress(StoreError):
+            return replace(reply, stray=stand_in_for(self._commands, self._name, press))
+        return reply
 
     def message(self, message: Message) -> Reply:
         return self._safely(message.account, lambda person: self._message(message, person))
@@ -64,6 +72,25 @@ class ChatFront:
             )
         except StoreError:
             return self._audience(None).say("Handraise cannot reach its store. Try again in a moment."), []
+
+    def link(self, account: str, code: str) -> Reply:
+        def link(_: str | None) -> Reply:
+            person = account_links.link(self._commands, self._name, account, code)
+            who = self._commands.setup.router.display_name(person)
+            text = self._audience(person).say(
+                "This account now answers for {who}. Cards will come here.", who=who
+            )
+            return Reply(ok=True, text=text)
+
+        return self._safely(account, link)
+
+    def alone(self, poll: Callable[[], None]) -> None:
+        lease = Lease(self._commands.store, f"listener:{self._name}")
+        while True:
+            with suppress(StoreError), lease.kept():
+                while lease.held:
+                    poll()
+            time.sleep(0.5)
 
     def _actor(self, person: str) -> Actor:
         return Actor(person, self._name, signed_in=True)
@@ -380,6 +407,13 @@ class ChatFront:
 
     def _heading(self, account: str, person: str | None, count: int) -> str:
         say = self._audience(person).say
+        if person is None and isinstance(self._connector, Links):
+            return say(
+                "Handraise does not know you yet. Link this account at {url}, or give an admin your id:"
+                " {account}",
+                url=self._commands.setup.public_url + "/accounts",
+                account=account,
+            )
         if person is None:
             return say("Handraise does not know you yet. Give an admin your id: {account}", account=account)
         return say(

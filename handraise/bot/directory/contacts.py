@@ -1,4 +1,4 @@
-"""Who is who on each platform. Ids come from the config, or are found by email or mobile."""
+"""Who is who on each platform. Ids come from the config, are found by email or mobile, or are linked."""
 
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.base import Connector, Contact, DeliveryError, Finds
@@ -19,9 +19,8 @@ def contact_of(
     known = setup.config.people.get(person)
     if known is None:
         raise DeliveryError(f"{person} is no longer in the config", retryable=False)
-    contact = Contact(
-        person, known.name or person, known.accounts.get(connector.name), known.email, known.mobile
-    )
+    account = known.accounts.get(connector.name) or setup.router.linked_account(connector.name, person)
+    contact = Contact(person, known.name or person, account, known.email, known.mobile)
     if contact.account is not None or not isinstance(connector, Finds):
         return contact
     identity = identity_of(setup, person)
@@ -32,10 +31,18 @@ def contact_of(
     return Contact(person, contact.name, account or None, known.email, known.mobile)
 
 
+def _linker_of(setup: Setup, connector: str, account: str) -> str | None:
+    links = setup.router.roster.links.get(connector, {})
+    name = next((identity.partition(" ")[0] for identity, each in links.items() if each == account), "")
+    known = setup.config.people.get(name)
+    is_theirs = known and connector not in known.accounts and links.get(known.identity(name)) == account
+    return name if is_theirs else None
+
+
 def person_of(store: Store, setup: Setup, connector: str, account: str) -> str | None:
     if not account:
         return None
-    person = setup.people_by_account.get((connector, account))
+    person = setup.people_by_account.get((connector, account)) or _linker_of(setup, connector, account)
     if person is None and (identity := read_owner(store, connector, account)):
         name = identity.partition(" ")[0]
         known = setup.config.people.get(name)

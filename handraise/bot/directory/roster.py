@@ -67,7 +67,8 @@ def _accounts(store: Store, setup: Setup, connector: str) -> dict[str, str]:
     own, accounts = setup.loaded.config.people, {}
     for person, known in setup.config.people.items():
         identity = identity_of(setup, person)
-        account = known.accounts.get(connector) or read_account(store, connector, identity)
+        account = known.accounts.get(connector) or setup.router.linked_account(connector, person)
+        account = account or read_account(store, connector, identity)
         # A platform may no longer find a leaver by email.
         accounts[person] = account or last.get(identity, "")
     unknown = [person for person, account in accounts.items() if not account and person not in own]

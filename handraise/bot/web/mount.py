@@ -5,7 +5,7 @@ from fastapi.staticfiles import StaticFiles
 
 from handraise.bot.web import away_page, bulk, grants, inbox, link_page, live, request_page, tasks
 from handraise.bot.web.admin import failures, insights_page, operations
-from handraise.bot.web.auth import enrollment, sign_in
+from handraise.bot.web.auth import accounts_page, enrollment, sign_in
 from handraise.bot.web.plans import page as plan_page
 from handraise.bot.web.rendering import STATIC
 from handraise.bot.web.screen import page as screen_page
@@ -30,6 +30,7 @@ def mount_web(app: FastAPI) -> None:
         failures,
         insights_page,
         away_page,
+        accounts_page,
     ):
         app.include_router(module.pages.router)
     app.include_router(live.router)

@@ -1,7 +1,5 @@
 """DingTalk's REST calls, on its two hosts. The SDK's own classes only log a failure."""
 
-import logging
-import re
 from functools import cached_property
 from typing import Any
 
@@ -11,24 +9,14 @@ from handraise.connectors.access_token import AccessToken
 from handraise.connectors.base import DeliveryError
 from handraise.connectors.dingtalk.errors import STALE_TOKEN, DingTalkError
 from handraise.connectors.dingtalk.settings import DingTalkSettings
-from handraise.connectors.rest import http_client
+from handraise.connectors.rest import Json as Json
+from handraise.connectors.rest import hide_from_log, http_client, request
 
 TIMEOUT = 10.0
 CLICKS = "/v1.0/card/instances/callback"
 MESSAGES = "/v1.0/im/bot/messages/get"
 
-Json = dict[str, Any]
-
-
-def _hide_token(record: logging.LogRecord) -> bool:
-    """The older host takes its token in the query, and httpx logs each URL."""
-    line = record.getMessage()
-    if "access_token=" in line:
-        record.msg, record.args = re.sub(r"access_token=[^&\s]+", "access_token=…", line), ()
-    return True
-
-
-logging.getLogger("httpx").addFilter(_hide_token)
+hide_from_log(r"(?<=access_token=)[^&\s]+")  # the older host takes its token in the query
 
 
 class Api:
@@ -74,13 +62,7 @@ class Api:
 
     def _request(self, method: str, url: str, **options: Any) -> Json:
         host = httpx.URL(url).host
-        try:
-            response = self._http.request(method, url, **options)
-        except httpx.HTTPError as error:
-            raise DeliveryError(
-                f"DingTalk did not answer at {host} ({type(error).__name__}). Check the network.",
-                retryable=True,
-            ) from None
+        response = request(self._http, "DingTalk", method, url, **options)
         status = response.status_code
         try:
             body: Json = dict(response.json())

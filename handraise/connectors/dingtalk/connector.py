@@ -7,6 +7,7 @@ from handraise.connectors.base import (
     Finding,
     Front,
     Member,
+    NoAccount,
     Parcel,
     Ref,
     Traits,
@@ -107,8 +108,6 @@ class DingTalkConnector(Connector):
     def _dm(self, contact: Contact | None) -> Space:
         if contact and (account := contact.account or self.find(contact)):
             return Space(account)
-        raise DeliveryError(
-            f"{contact.person if contact else 'The recipient'} has no DingTalk account that the app can see."
-            f" Give their user id under `{self.name}:` in the config, or their mobile.",
-            retryable=False,
+        raise NoAccount(
+            contact, "DingTalk", f"Give their user id under `{self.name}:` in the config, or their mobile."
         )

@@ -8,14 +8,19 @@ from functools import cached_property, partial
 
 from handraise.connectors.access_token import AccessToken
 from handraise.connectors.base import DeliveryError, TooLarge
-from handraise.connectors.email.oauth import fetch_token
-from handraise.connectors.email.settings import EmailSettings
+from handraise.connectors.email.settings import EmailSettings, OAuth
+from handraise.connectors.entra import fetch_token
 
 TIMEOUT = 20.0
 _OAUTH_FIX = (
     "grant the app SMTP.SendAsApp, register its service principal in Exchange with access to the mailbox, "
     "and turn on Authenticated SMTP for that mailbox"
 )
+
+
+def _fetch_token(app: OAuth) -> tuple[str, float]:
+    keys = "oauth.tenant_id", "oauth.client_id", "oauth.client_secret"
+    return fetch_token(app.authority, app.tenant_id, app.client_id, app.client_secret, app.scope, keys=keys)
 
 
 class _TokenRefused(DeliveryError):
@@ -27,7 +32,7 @@ class Smtp:
         self._settings = settings
         self.where = f"{settings.host}:{settings.smtp_port}"
         self._token = settings.oauth and AccessToken(
-            partial(fetch_token, settings.oauth), lambda error: isinstance(error, _TokenRefused)
+            partial(_fetch_token, settings.oauth), lambda error: isinstance(error, _TokenRefused)
         )
 
     @contextmanager

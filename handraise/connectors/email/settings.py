@@ -3,11 +3,12 @@ from email.headerregistry import Address
 from email.utils import getaddresses
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, FilePath, HttpUrl, SecretStr, field_validator, model_validator
+from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
 
 from handraise.connectors.base import ConnectorSettings
+from handraise.connectors.entra import AUTHORITY
+from handraise.connectors.rest import SecureUrl
 from handraise.engine.rule import Settings
-from handraise.util.proxies import is_loopback
 
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _MAILBOX = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w-]+(?:\.[\w-]+)*")
@@ -27,15 +28,8 @@ class OAuth(Settings):
     tenant_id: Annotated[str, Field(pattern=r"^[\w.-]+$")]
     client_id: Annotated[str, Field(min_length=1)]
     client_secret: Annotated[SecretStr, Field(min_length=1)]
-    authority: HttpUrl = HttpUrl("https://login.microsoftonline.com")
+    authority: SecureUrl = AUTHORITY
     scope: str = "https://outlook.office365.com/.default"
-
-    @field_validator("authority")
-    @classmethod
-    def _is_encrypted(cls, url: HttpUrl) -> HttpUrl:
-        if url.scheme != "https" and not is_loopback(url.host or ""):
-            raise ValueError("client_secret would travel unencrypted; use https")
-        return url
 
 
 class EmailSettings(ConnectorSettings):

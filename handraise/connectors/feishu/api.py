@@ -14,7 +14,7 @@ from handraise.connectors.access_token import AccessToken
 from handraise.connectors.base import DeliveryError
 from handraise.connectors.feishu.errors import STALE_TOKEN, FeishuError, error_for
 from handraise.connectors.feishu.settings import FeishuSettings
-from handraise.connectors.rest import http_client
+from handraise.connectors.rest import http_client, request
 from handraise.connectors.retry import patiently
 
 TIMEOUT = 10.0
@@ -62,13 +62,7 @@ class Api:
 
     def _request(self, method: str, path: str, **options: Any) -> Json:
         host = self._settings.api_url.host
-        try:
-            response = self._http.request(method, path, **options)
-        except httpx.HTTPError as error:
-            raise DeliveryError(
-                f"Feishu did not answer at {host} ({type(error).__name__}). Check the network and `api_url`.",
-                retryable=True,
-            ) from None
+        response = request(self._http, "Feishu", method, path, **options)
         status = response.status_code
         wait = response.headers.get("x-ogw-ratelimit-reset", "")
         retry_after = float(wait) if wait.isdecimal() else None

@@ -10,6 +10,7 @@ from handraise.connectors.base import (
     Front,
     HttpReply,
     Member,
+    NoAccount,
     Parcel,
     Ref,
     Traits,
@@ -215,11 +216,8 @@ class FeishuConnector(Connector):
     def _account(self, contact: Contact | None) -> str:
         if contact and (account := contact.account or self.find(contact)):
             return account
-        raise DeliveryError(
-            f"{contact.person if contact else 'The recipient'} has no Feishu account that the app can see."
-            f" Give their open_id under `{self.name}:` in the config, or their email or mobile.",
-            retryable=False,
-        )
+        fix = f"Give their open_id under `{self.name}:` in the config, or their email or mobile."
+        raise NoAccount(contact, "Feishu", fix)
 
 
 def _accounts(contacts: Sequence[Contact | None]) -> list[str]:

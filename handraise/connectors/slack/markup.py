@@ -1,4 +1,4 @@
-"""Slack's text objects. An agent's words only go into `plain` and `code_block`, since mrkdwn has no escape for *_~`."""
+"""Slack's text objects. mrkdwn has no escape for *_~`, so an agent's words are never put in it."""
 
 import html
 import re

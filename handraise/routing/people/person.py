@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ConfigDict, Field, SecretStr
+from pydantic import BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
 from handraise.engine.rule import Names, Settings
 from handraise.util.i18n import Locale
@@ -12,7 +12,7 @@ from handraise.util.i18n import Locale
 NAME = re.compile(r"\w[\w.@+-]{0,63}")
 EMAIL = r"^[^\s@,;<>]+@[^\s@,;<>]+$"
 # An id for one of these is harmless before it is connected.
-PLATFORMS = ("slack", "feishu", "dingtalk")
+PLATFORMS = ("slack", "feishu", "dingtalk", "teams", "telegram")
 
 # A list lets the old and the new token both work while one is rotated.
 Tokens = Annotated[
@@ -43,6 +43,17 @@ class Person(Settings):
     manager: str | None = None
     deputy: str | None = None  # asked in their place while they are away
     attributes: dict[str, str] = {}  # for conditions, as people[KEY].NAME
+
+    @model_validator(mode="before")
+    @classmethod
+    def _telegram_id_as_text(cls, given: Any) -> Any:
+        """It is a number that never starts with 0, so YAML loses nothing of it."""
+        is_number = isinstance(given, dict) and isinstance(given.get("telegram"), int)
+        return {**given, "telegram": str(given["telegram"])} if is_number else given
+
+    def identity(self, key: str) -> str:
+        """With the email, so that whoever gets a leaver's name does not get their linked accounts."""
+        return f"{key} {(self.email or '').casefold()}"
 
     @property
     def accounts(self) -> dict[str, str]:

@@ -36,6 +36,8 @@ class Roster(Struct, frozen=True):
     groups: dict[str, Source] = {}  # by "connector:group"
     deactivated: dict[str, Source] = {}  # by connector
     listings: dict[str, Source] = {}  # `people_from` and `tables`, by the digest of their settings
+    # The accounts that people have linked themselves: connector -> `Person.identity` -> account.
+    links: dict[str, dict[str, str]] = {}
     # These are stored apart: they are large, or written by people.
     sheets: dict[str, TableFile] = {}  # by digest
     away: dict[str, float] = {}  # person -> until

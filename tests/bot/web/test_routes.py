@@ -110,6 +110,8 @@ ROUTES = {
     "GET /requests/{id}/screenshot": (None, page(200, 404, 200, 200)),
     "GET /requests/{id}/attachment": (None, page(404, 404, 404, 404)),
     "GET /task": ({"agent": "order-bot", "id": "job"}, page(200, 404, 200, 200)),
+    "GET /accounts": (None, page(200, 200, 200, 200)),
+    "POST /accounts": ({"connector": "slack"}, page(404, 404, 404, 404)),
     "GET /away": (None, page(200, 200, 200, 200)),
     "POST /away": ({"person": "otto", "until": "1d"}, page(403, 303, 303, 403)),
     "GET /tasks": (None, page(200, 200, 200, 200)),

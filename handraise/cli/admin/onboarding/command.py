@@ -47,6 +47,8 @@ def command_for(name: str, onboarding: Onboarding) -> click.Command:
             os.environ[variable] = given[each.key]  # an exported one would win over .env
             settings[each.key] = f"${{{variable}}}"
         config_file.add_connector(config, name, more | settings)
+        if onboarding.needs_public_url:
+            given = {**given, "public_url": _public_url(config, onboarding, options["public_url"])}
         connector = load_config(config, needs_secrets=False).connectors[name]
         ids = {key: options[key].strip() for key in ("email", "mobile", "account") if options[key]}
         guided = onboarding.finish is not None and _can_ask()
@@ -71,7 +73,20 @@ def command_for(name: str, onboarding: Onboarding) -> click.Command:
         click.Option([_flag(each)], help=f"{each.label}. Default: {_variable(name, each)}.")
         for each in onboarding.credentials
     ]
+    if onboarding.needs_public_url:
+        connect.params.append(click.Option(["--public-url"], help="The service's https address."))
     return connect
+
+
+def _public_url(config: Path, onboarding: Onboarding, given: str | None) -> str:
+    url = (given or str(load_config(config, needs_secrets=False).config.public_url or "")).strip()
+    while not re.fullmatch(r"https://[^\s/?#]+(/[^\s?#]*)?", url):
+        why = f"{onboarding.title} sends each click to the service, at a public address that starts with https://."
+        if not _can_ask():
+            fail(f"{why} Give it with --public-url.", 2)
+        url = click.prompt(f"\n{why} Which").strip()
+    config_file.set_public_url(config, url := url.rstrip("/"))
+    return url
 
 
 def _flag(credential: Credential) -> str:
@@ -87,6 +102,9 @@ def _can_ask() -> bool:
 
 
 def _show(page: Page) -> None:
+    for name, content in page.files.items():
+        Path(name).write_bytes(content)
+        console().print(f"Wrote {name}.")
     if page.url:
         console().print(f"\nOpen {page.url}")
         open_page(page.url)

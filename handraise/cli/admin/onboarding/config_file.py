@@ -64,6 +64,12 @@ def add_person(config: Path, person: str, ids: Mapping[str, str]) -> None:
         _section(_section(tree, "people"), person).update(ids)
 
 
+def set_public_url(config: Path, url: str) -> None:
+    with _editing(config, text_of(config.read_bytes())) as tree:
+        if tree.get("public_url") != url and "${" not in str(tree.get("public_url")):
+            tree["public_url"] = url
+
+
 def _section(parent: Any, key: str) -> Any:
     if parent.get(key) is None:
         parent[key] = {}

@@ -1,0 +1,16 @@
+import pytest
+from msgspec.structs import replace
+
+from handraise.connectors.telegram.connector import TelegramConnector
+
+pytest.register_assert_rewrite("tests.connectors.robot_journeys", "tests.connectors.robot_office")
+from tests.connectors.robot_office import open_office  # noqa: E402
+
+
+@pytest.fixture(scope="module")
+def office(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        # At the platform's own pace, these tests would take minutes.
+        patch.setattr(TelegramConnector, "traits", replace(TelegramConnector.traits, per_destination=50.0))
+        with open_office(tmp_path_factory.mktemp("office"), "telegram", None) as made:
+            yield made
