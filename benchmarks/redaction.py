@@ -22,12 +22,16 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 from redaction_pages import draw_pages
+from targets import report
 
 from handraise.model.images import open_picture
 from handraise.redaction import ocr, pictures, prepare_screenshot
 
 TO_KEEP = ("decoys", "amounts", "other text")
-TARGETS = {"numbers": 99, "names": 95, "addresses": 95, "decoys": 98, "amounts": 100}
+TARGETS = {
+    "numbers": 99, "names": 98, "unlabelled names": 90, "faces": 90, "addresses": 95, "decoys": 98,
+    "amounts": 100,
+}  # fmt: skip
 
 Sample = tuple[Image.Image, list[dict]]
 Seconds = tuple[float, float]  # on the clock, and of CPU
@@ -82,12 +86,18 @@ class Run:
             self.all.update(groups)
             self.right.update(groups * right)
 
+    def targets(self) -> list[tuple]:
+        return [
+            (f"{self.name}, % of {group} right", 100 * self.right[group] / self.all[group], "at least", least)
+            for group, least in TARGETS.items()
+            if self.all[group]
+        ]
+
     def report(self) -> None:
         print(f"{self.name}, {len(self.first)} pages")
         for group, count in sorted(self.all.items()):
             name, right = f"{group} {'kept' if group in TO_KEEP else 'hidden'}", self.right[group]
-            target = f"  target {TARGETS[group]}%" if group in TARGETS else ""
-            print(f"  {name:32}{right / count:.1%}  ({right}/{count}){target}")
+            print(f"  {name:32}{right / count:.1%}  ({right}/{count})")
         print(f"  {'a new screen':32}{spelled(median(self.first))}")
         gain = ratio(self.first, self.again)
         print(f"  {'after a small change':32}{spelled(median(self.again))}; {gain} faster")
@@ -157,18 +167,30 @@ def main() -> None:
         runs.append(Run(name, samples))
         runs[-1].report()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"peak memory: {peak / 2**20:.0f} MB  target 1500")
+    targets = [each for run in runs for each in run.targets()]
+    if not args.pages:
+        targets.append(("time against a default rapidocr pass", against_rapidocr(runs[0]), "at most", 1))
+        targets += [
+            (
+                f"{run.name}, times faster after a small change",
+                median(run.first)[0] / median(run.again)[0],
+                "at least",
+                5,
+            )
+            for run in runs
+        ]
+    report([*targets, ("peak memory, MB", peak / 2**20, "at most", 1500)])
 
-    if args.pages:
-        return
 
+def against_rapidocr(run: Run) -> float:
     from rapidocr import RapidOCR
 
-    engine, run = RapidOCR(params={"Global.log_level": "error"}), runs[0]
+    engine = RapidOCR(params={"Global.log_level": "error"})
     engine(run.images[0])
     plain, ours = [timed(engine, image)[0] for image in run.images], run.first[: len(run.images)]
     print(f"one default rapidocr pass, first {len(plain)} pages: {spelled(median(plain))}")
     print(f"redaction of the same pages: {spelled(median(ours))}; {ratio(plain, ours)} faster")
+    return median(ours)[0] / median(plain)[0]
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ import sys
 import time
 from pathlib import Path
 
+from targets import report
+
 
 def measure(folder: Path) -> float:
     from handraise.agent_runtime.redaction import prepare_screenshot
@@ -41,4 +43,5 @@ if __name__ == "__main__":
             for checkout in (Path(__file__).parents[1], sys.argv[2])
         ]
         ours, theirs = (float(run.communicate()[0]) for run in runs)
-        print(f"{ours:.2f} s of CPU a screen against {theirs:.2f} s: {ours / theirs:.2f} times  target 1.3")
+        print(f"{ours:.2f} s of CPU a screen against {theirs:.2f} s")
+        report([("CPU time against the other checkout", ours / theirs, "at most", 1.3)])

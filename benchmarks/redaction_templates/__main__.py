@@ -2,8 +2,10 @@
 
     python -m benchmarks.redaction_templates FOLDER [--seed N] [--only tuning|held-out]
 
-FOLDER/tuning gets AdminLTE and Element Plus, on which the rules were tuned. FOLDER/held-out gets Tabler
-and Ant Design. All four are under the MIT licence, and are fetched into FOLDER/npm.
+FOLDER/tuning gets AdminLTE, Element Plus, Tabler, Ant Design, Gentelella, Bulma, Fomantic UI, UIkit and
+Layui, on which the rules were tuned. FOLDER/held-out gets SB Admin 2, CoreUI, Spectre, Foundation and Pure.
+All are under the MIT or BSD licence, the icons are Font Awesome's (CC BY 4.0), and they are fetched into
+FOLDER/npm.
 Needs npm and Chromium.
 """
 
@@ -33,11 +35,30 @@ PACKAGES = {
     "react": "react@18.3.1",
     "react-dom": "react-dom@18.3.1",
     "dayjs": "dayjs@1.11.23",
+    "bulma": "bulma@1.0.4",
+    "gentelella": "gentelella@4.2.0",
+    "fomantic": "fomantic-ui-css@2.9.4",
+    "uikit": "uikit@3.25.25",
+    "layui": "layui@2.13.6",
+    "sb": "startbootstrap-sb-admin-2@4.1.4",
+    "coreui": "@coreui/coreui@5.9.0",
+    "spectre": "spectre.css@0.5.9",
+    "foundation": "foundation-sites@6.9.0",
+    "pure": "purecss@3.1.0",
+    "icons": "@fortawesome/fontawesome-free@7.3.1",
 }
 SHELLS = {
     "element": "element/dist/index.css vue/dist/vue.global.prod.js element/dist/index.full.min.js",
     "ant": "antd/dist/reset.css react/umd/react.production.min.js react-dom/umd/react-dom.production.min.js"
     " dayjs/dayjs.min.js antd/dist/antd.min.js",
+    "bulma": "bulma/css/bulma.min.css",
+    "fomantic": "fomantic/semantic.min.css",
+    "uikit": "uikit/dist/css/uikit.min.css",
+    "layui": "layui/dist/css/layui.css",
+    "coreui": "coreui/dist/css/coreui.min.css",
+    "spectre": "spectre/dist/spectre.min.css",
+    "foundation": "foundation/dist/css/foundation.min.css",
+    "pure": "pure/build/pure-min.css",
 }
 OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
 Page = tuple[str, list[list]]  # its path, and calls to page.js
@@ -125,13 +146,53 @@ def components(shell: str, v: Values, n: int) -> Iterator[Page]:
         yield f"{shell}.html", [[shell, kind, v.details(), n + v.chinese]]
 
 
+def crm(kit: str, portraits: range, v: Values, n: int) -> Iterator[Page]:
+    """Narrow columns with icons, a contact list and a mailbox."""
+    photos = v.fake.random.sample(
+        [f"/tabler/dist/static/avatars/{k:03}{s}.jpg" for k in portraits for s in "fm"], 9
+    )
+    yield f"{kit}.html", [["crm", kit, "table", v.table(n + 6, 10), n]]
+    contacts = [[each, v.value("stranger"), v.value("job")] for each in photos]
+    yield f"{kit}.html", [["crm", kit, "contacts", contacts, n]]
+    mails = [[v.value("stranger"), v.subject(), v.value("date")] for _ in range(10)]
+    yield f"{kit}.html", [["crm", kit, "mailbox", mails, n]]
+
+
+def gentelella(v: Values, n: int) -> Iterator[Page]:
+    def some(field: str) -> list[str]:
+        return [v.value(field) for _ in range(12)]
+
+    pages = "gentelella/dist/production"
+    yield f"{pages}/user_management.html", [["fillTable", "table", v.table(n + 6, 10)]]
+    yield f"{pages}/orders.html", [["fillTable", "table", v.table(2 * n + v.chinese, 10)]]
+    cards = [
+        ["fillTexts", ".contact-card .name", some("stranger")],
+        ["fillTexts", ".contact-card .role", some("job")],
+    ]
+    yield f"{pages}/contacts.html", cards
+    subjects = ["fillTexts", ".inbox-item .subject", [v.subject() for _ in range(12)]]
+    yield f"{pages}/inbox.html", [["fillTexts", ".inbox-item .sender", some("stranger")], subjects]
+
+
+def sb_admin(v: Values, n: int) -> Iterator[Page]:
+    for table in (n, n + 3, n + 6):
+        yield "sb/tables.html", [["fillTable", "#dataTable", v.table(table, 10), table == 0]]
+
+
 def postal_block(v: Values) -> str:
     return "\n".join([v.inline("customer"), v.value("address"), v.inline("phone"), v.inline("email")])
 
 
 SETS = {
-    "tuning": (admin_lte, lambda v, n: components("element", v, n)),
-    "held-out": (tabler, lambda v, n: components("ant", v, n)),
+    "tuning": (
+        *(admin_lte, tabler, gentelella),
+        *(partial(components, shell) for shell in ("element", "ant")),
+        *(partial(crm, kit, range(20)) for kit in ("bulma", "fomantic", "uikit", "layui")),
+    ),
+    "held-out": (
+        sb_admin,
+        *(partial(crm, kit, range(20, 64)) for kit in ("coreui", "spectre", "foundation", "pure")),
+    ),
 }
 
 
@@ -153,13 +214,18 @@ def serving(folder: Path) -> Iterator[str]:
     for name, files in SHELLS.items():
         style, *scripts = files.split()
         (folder / f"{name}.html").write_text(
-            f'<!doctype html><link rel="stylesheet" href="/{style}"><body style="font-family: sans-serif">'
+            f'<!doctype html><link rel="stylesheet" href="/{style}"><meta charset="utf-8">'
+            '<link rel="stylesheet" href="/icons/css/all.min.css"><body style="font-family: sans-serif">'
             + "".join(f'<script src="/{each}"></script>' for each in scripts)
             + '<div id="app" style="width: 900px; margin: 40px"></div>'
         )
 
     class Quiet(SimpleHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
+
+        def translate_path(self, path: str) -> str:
+            is_gentelellas = path.startswith(("/js/", "/assets/", "/images/"))
+            return super().translate_path("/gentelella/dist" * is_gentelellas + path)
 
         def log_message(self, *_: object) -> None:
             pass
@@ -190,9 +256,13 @@ def main() -> None:
                 values = Values(language, f"{name} {args.seed} {len(truth)}")
                 for path, calls in template(values, n):
                     page.goto(site + path)
-                    page.add_script_tag(path=Path(__file__).with_name("page.js"))
+                    for script in ("page.js", "crm.js"):
+                        page.add_script_tag(path=Path(__file__).with_name(script))
+                    if "gentelella" in path:
+                        page.wait_for_selector(calls[0][1])  # it draws its lists after loading
                     page.evaluate("calls => calls.forEach(([name, ...rest]) => window[name](...rest))", calls)
                     page.wait_for_timeout(400)
+                    page.evaluate("document.fonts.ready")
                     file = f"{len(truth):02}-{re.split('[/.]', path)[0]}-{language}.png"
                     page.screenshot(path=out / file, animations="disabled")
                     truth[file] = {"items": page.evaluate("groups => truth(groups)", values.groups)}

@@ -17,6 +17,9 @@ FIELDS = {
     ),
     "person": ("names", "Name|Full name|Employee|Member", "姓名|员工姓名|真实姓名|用户"),
     "owner": ("names", "Owner|Created by|Assignee|Author", "负责人|创建人|经办人"),
+    "stranger": ("unlabelled names", "", ""),
+    "mobile": ("numbers", "Mobile No|Mobile|Phone", "手机|手机号码"),
+    "status": ("decoys", "Status|Stage", "状态"),
     "birth": ("birth dates", "Date of birth|Birthday|DOB", "出生日期|生日"),
     "address": ("addresses", "Address|Shipping address|Billing address", "收货地址|地址|家庭住址|详细地址"),
     "phone": ("numbers", "Phone|Mobile|Phone number", "手机号|联系电话|电话"),
@@ -42,6 +45,9 @@ TABLES = [
     "order product customer card amount",
     "file owner size date",
     "firm owner email key date",
+    "order customer status mobile amount",
+    "person firm mobile email date",
+    "customer order amount owner phone",
 ]
 DETAILS = "order customer phone product address birth shop email amount id date card key"
 _GOODS = {
@@ -52,6 +58,18 @@ _GOODS = {
     ),
     "zh": ("高山 金丝 白玉 轻便 复古 江南", "纯棉 陶瓷 实木 真丝 玻璃", "茶杯 台灯 围巾 书架 枕头"),
 }
+_SUBJECTS = (
+    (
+        "Quarterly Budget Review|Your invoice is ready|Grace Period Ends Soon|Weekly Sales Digest"
+        "|Black Friday Deals|Server maintenance on Sunday"
+        "|Google Cloud billing|Lunch next week?|New York office move|Release Notes",
+        "Meeting with {} tomorrow|{} shared a document|Re: Offer for {}",
+    ),
+    (
+        "周报|季度预算评审|发票已开具|高温补贴通知|服务器周日维护|方案终稿|黄金周值班安排|马上到期的合同|江南区销售简报|温馨提示",
+        "明天和{}开会|{}分享了一个文档|关于{}的录用通知",
+    ),
+)
 
 
 class Values:
@@ -61,6 +79,10 @@ class Values:
         self.chinese = language == "zh"
         self.fake = Faker("zh_CN" if self.chinese else "en_US")
         self.fake.seed_instance(seed)
+        # Names that no US list of names was made from.
+        self._abroad = [Faker(each) for each in ("en_IN", "de_DE", "es_MX", "en_NG")]
+        for each in self._abroad:
+            each.seed_instance(seed)
         self.pick = self.fake.random.choice
         self.groups: dict[str, str] = {}
         self._goods = _GOODS[language]
@@ -79,7 +101,7 @@ class Values:
     def table(self, number: int, rows: int = 8) -> dict:
         fields = TABLES[number % len(TABLES)].split()
         cells = [[self.value(field) for field in fields] for _ in range(rows)]
-        return {"headers": [self.label(field) for field in fields], "rows": cells}
+        return {"fields": fields, "headers": [self.label(field) for field in fields], "rows": cells}
 
     def details(self) -> list[list[str]]:
         fields = self.fake.random.sample(DETAILS.split(), 12)
@@ -99,6 +121,14 @@ class Values:
         )
         return self.pick(forms).format(self.value("address", "addresses in text"), self.value("amount"))
 
+    def subject(self) -> str:
+        """One in four names a person."""
+        plain, naming = (each.split("|") for each in _SUBJECTS[self.chinese])
+        if self.fake.boolean(25):
+            return self.pick(naming).format(self.value("stranger", "names in text"))
+        self.groups[text := self.pick(plain)] = "decoys"
+        return text
+
     def qr_code(self) -> str:
         file = io.BytesIO()
         segno.make_qr(self.fake.uri()).save(file, kind="png", scale=8, border=2)
@@ -109,6 +139,20 @@ class Values:
         match field:
             case "customer" | "person" | "owner":
                 return fake.name()
+            case "stranger" if not self.chinese and fake.boolean(30):
+                return pick(self._abroad).name()
+            case "stranger":
+                return fake.name()
+            case "mobile":
+                return fake.numerify(
+                    pick(["91%#########", "44%#########", "+91 %#### #####", "0%## ### ####"])
+                )
+            case "status":
+                return pick(
+                    ["已付款", "待发货", "跟进中"]
+                    if self.chinese
+                    else ["Open", "Qualified", "Nurture", "Won"]
+                )
             case "birth" | "date":
                 years = (1950, 2004) if field == "birth" else (2023, 2026)
                 day = date(fake.random_int(*years), fake.random_int(1, 12), fake.random_int(1, 28))

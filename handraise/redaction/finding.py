@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 from handraise.model.request import Box
 from handraise.privacy.detectors import find_personal, find_secrets, is_secret_name
 from handraise.privacy.personal_data import Topic, narrow, topic_of
+from handraise.redaction.columns import into_cells
 from handraise.redaction.fragments import find_fragments
 from handraise.redaction.labelled import find_pieces
 from handraise.redaction.labels import KIND_OF
@@ -37,6 +38,7 @@ _LETTER_IN_NUMBER = re.compile(
     r"|(?<=\d{3})[OoIil|]{1,2}(?=\d{3})"
 )
 _MISREAD_SPACE = re.compile(r"(?<=[\d)])[_~](?=\d{3})|(?<=[\d)] )_(?=\d{3})|(?<=\+\d\d)_")
+_CAPITAL_I = re.compile(r"(?<!\S)l(?=(?:an|[bdfgkmnrsvz][a-z]+) [A-Z][a-z])")
 _ACCENTED = re.compile("[À-ǜ]")
 _AS_DIGIT = str.maketrans("OoIil|×", "001111X")
 _STRAY_SPACE = re.compile(
@@ -69,18 +71,19 @@ def find_boxes(lines: Sequence[TextLine], patterns: Patterns = (), keep: Collect
         for piece, hit in found:
             if KIND_OF.get(hit.kind) not in keep:
                 hidden[piece].update(range(hit.start, hit.end))
-    pieces = [*find_pieces(placed), *find_fragments(placed, hidden)]
+    pieces = [*find_pieces(into_cells(placed)), *find_fragments(placed, hidden)]
     for kind, line, start, end, is_fragment in pieces:
         if kind not in keep and not (is_fragment and "fragments" in keep):
             # These go by place more than by form, and an approver must see every amount.
             amounts = {index for each in _MONEY.finditer(line.text) for index in range(*each.span())}
-            hidden[line].update(set(range(start, end)) - amounts)
-    return [line.part(start, end) for line in placed for start, end in _runs(hidden[line])]
+            hidden.setdefault(line, set()).update(set(range(start, end)) - amounts)
+    return [line.part(start, end) for line, positions in hidden.items() for start, end in _runs(positions)]
 
 
 def _corrected(text: str) -> str:
     """Undoes common misreadings, one character for one. A speck from the line above reads as an accent."""
     text = _ACCENTED.sub(lambda match: unicodedata.normalize("NFD", match[0])[0], narrow(text))
+    text = _CAPITAL_I.sub("I", text)
     return _LETTER_IN_NUMBER.sub(lambda match: match[0].translate(_AS_DIGIT), text)
 
 

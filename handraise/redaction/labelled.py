@@ -4,15 +4,20 @@ import re
 from collections.abc import Iterator, Sequence
 
 from handraise.privacy.addresses import find_addresses
-from handraise.redaction.labels import KIND_OF, Label, label_of, value_at
+from handraise.redaction.labels import (
+    KIND_OF,
+    OF_PEOPLE,
+    Label,
+    label_of,
+    names_things,
+    number_in,
+    past_icon,
+    value_at,
+)
 from handraise.redaction.lines import Piece, Placed, Wrapped
 from handraise.redaction.people import is_wording, name_at, names_in
+from handraise.redaction.unlabelled import find_unlabelled
 
-_OF_THINGS = re.compile(
-    r"(?i)\b(?:price|sku|stock|qty|quantity|size|modified|category|brand|version|weight|inventory|vendor"
-    r"|supplier|manufacturer|product|file|shop|store)s?\b"
-)
-_OF_PEOPLE = re.compile(r"(?i)\b(?:e-?mail|phone|mobile|role|age|gender|birth|birthday|position|salary)\b")
 _INLINE = re.compile(r"(?<=:) ?|(?<=[^\d\s:])(?: (?=\S)|$)|(?<=[\u4e00-\u9fff])(?=\d)")
 _DATE_PART = re.compile(r"\d{1,4} ?[年月日]?|[A-Z][a-z]{2,8}")
 _NAMING = ("name", "party", "title")
@@ -34,7 +39,7 @@ def find_pieces(placed: Sequence[Placed]) -> list[Piece]:
     addresses = [piece for piece in pieces if piece.kind == "addresses"]
     begun = {piece.line for piece in addresses}
     pieces += [rest for piece in addresses for rest in _postal_block(piece, begun)]
-    return [*pieces, *_repeats(pieces, placed)]
+    return [*pieces, *find_unlabelled(placed, pieces)]
 
 
 def has_own_label(line: Placed) -> bool:
@@ -49,6 +54,8 @@ def has_own_label(line: Placed) -> bool:
 def _value(label: Label, line: Placed, start: int = 0, *, sure: bool = False) -> Value:
     kind, text, whole = KIND_OF[label], line.text, Wrapped(line, most=2)
     end = value_at(label, text, start, sure=sure)
+    if end is None and (later := past_icon(text, start)) > start:
+        start, end = later, value_at(label, text, later, sure=sure)
     if label in _NAMING:
         # One more word may be the surname. More than that is a job title, or the next name.
         last = whole.lines[-1]
@@ -101,7 +108,7 @@ def _label_before(text: str, end: int) -> Label | None:
 
 def _values_of(lines: list[Placed], label: Label, placed: Sequence[Placed]) -> list[Piece]:
     header = lines[-1]
-    if label == "title" and _names_things(header):
+    if label == "title" and names_things(header):
         return []
     has_colon, beside = header.text.endswith(":"), _beside(lines, placed)
     sure = label != "title" and (has_colon or label == "name")
@@ -109,7 +116,11 @@ def _values_of(lines: list[Placed], label: Label, placed: Sequence[Placed]) -> l
     if label == "birth" and not found and (parts := _date_in_parts(header)):
         return parts
     cells = [] if found and has_colon else list(_column(header, placed))
+    if label == "party" and (above := header.above) and above.wrapped is header and name_at(above.text):
+        cells = cells[:1]  # "Manager" under a name is a job title, and heads no column
     values = [value for cell in cells if (value := _value(label, *cell))]
+    if label in ("id", "phone", "card") and (numbers := _numbers(label, header, cells)):
+        return found + numbers + [piece for value in values for piece in value]
     if len(values) < 2 and not ((values or label == "name") and _is_table(header, cells)):
         is_close = cells and cells[0][0].top - header.top < 4 * header.height
         return found + (_value(label, *cells[0], sure=sure and not found) if is_close else [])
@@ -117,6 +128,16 @@ def _values_of(lines: list[Placed], label: Label, placed: Sequence[Placed]) -> l
         return found
     # The column has shown what it holds, so a lone word or a rare surname in it is a value too.
     return found + [piece for cell in cells for piece in _value(label, *cell, sure=True)]
+
+
+def _numbers(label: Label, header: Placed, cells: list[Cell]) -> list[Piece]:
+    """Whatever stands in a column of numbers, in any country's spelling and however it was misread."""
+    numbers = [Piece(KIND_OF[label], line, *span) for line, at in cells if (span := number_in(line.text, at))]
+    # "Card" and "Mobile" are also what cells say, under Method or Device.
+    is_header = not any(re.search(r"\d{3}", line.text) for line in header.row if line.left > header.left)
+    if not is_header or (len(numbers) < 2 and not _is_table(header, cells)):
+        return []
+    return [piece._replace(is_fragment=piece.text.endswith(("..", "…"))) for piece in numbers]
 
 
 def _beside(label: list[Placed], placed: Sequence[Placed]) -> Placed | None:
@@ -128,6 +149,7 @@ def _beside(label: list[Placed], placed: Sequence[Placed]) -> Placed | None:
         if first.middle - 0.9 * first.height < line.middle < last.middle + 0.9 * first.height
         and right - first.height < line.left < right + 40 * first.height
         and line not in label
+        and not (line.is_icon and not line.text.isdigit())
     ]
     if not level:
         return None
@@ -140,22 +162,12 @@ def _beside(label: list[Placed], placed: Sequence[Placed]) -> Placed | None:
     return line
 
 
-def _names_things(header: Placed) -> bool:
-    """Whether a bare "Name" stands among "Price" and "Size" rather than "Email" and "Role"."""
-    if header.after and is_wording(header.after.text):
-        others = [line for line in header.row if line.left > header.left]
-    else:
-        others = [line for line in (header.above, header.below, header.below and header.below.below) if line]
-    context = " | ".join(line.text for line in others)
-    return bool(_OF_THINGS.search(context)) and not _OF_PEOPLE.search(context)
-
-
 def _are_people(values: list[Value], cells: list[Cell], header: Placed) -> bool:
     """For a column headed "Name". Most people go by two words, and most products by more."""
     rows = [line for line, _ in cells if not is_wording(line.text) and "@" not in line.text]
     names = [" ".join(piece.text for piece in value) for value in values]
     short = [name for name in names if len(re.findall(r"[A-Z][a-z]{2,}\b(?!\.)", name)) <= 2]
-    return len(short) >= 0.4 * len(rows) or any(_OF_PEOPLE.search(line.text) for line in header.row)
+    return len(short) >= 0.4 * len(rows) or any(OF_PEOPLE.search(line.text) for line in header.row)
 
 
 def _is_table(header: Placed, cells: list[Cell]) -> bool:
@@ -167,8 +179,9 @@ def _column(header: Placed, placed: Sequence[Placed]) -> Iterator[Cell]:
     slack, bottom = 1.5 * header.height, header.middle
     # An avatar or a check box may push the values to the right of their header.
     right: float = header.right + 3 * header.height
-    if header.after:
-        right = max(header.right, min(right, header.after.left - slack))
+    others = [line for line in header.row if line is not header and len(line.text) > 1]
+    if after := next((line for line in others if line.left > header.left), None):
+        right = max(header.right, min(right, after.left - slack))
     for line in placed:
         if line.middle - bottom > 7 * max(header.height, line.height):
             return
@@ -176,7 +189,7 @@ def _column(header: Placed, placed: Sequence[Placed]) -> Iterator[Cell]:
             continue
         is_aligned = abs(line.centre - header.centre) < slack or abs(line.right - header.right) < slack
         start = 0 if is_aligned or line.left > header.left - slack else line.word_near(header.left)
-        if start is None:
+        if start is None or line.is_icon or (not start and _is_under_another(line, header, others)):
             continue
         if label_of(line.text) and not (line.above and line.above.wrapped is line):
             return
@@ -187,6 +200,15 @@ def _column(header: Placed, placed: Sequence[Placed]) -> Iterator[Cell]:
             return
         bottom = line.middle
         yield line, start
+
+
+def _is_under_another(line: Placed, header: Placed, others: list[Placed]) -> bool:
+    """Where columns stand close, a neighbour's cell reaches under this header too."""
+
+    def shared(top: Placed) -> int:
+        return min(line.right, top.right) - max(line.left, top.left)
+
+    return shared(header) < header.height and any(shared(other) > max(0, shared(header)) for other in others)
 
 
 def _is_page_title(header: Placed, first: Placed) -> bool:
@@ -227,13 +249,3 @@ def _postal_block(piece: Piece, begun: set[Placed]) -> Iterator[Piece]:
         if is_other or is_wording(below.text) or label_of(below.text) or has_own_label(below):
             return
         yield Piece("addresses", below, 0, len(below.text))
-
-
-def _repeats(pieces: Sequence[Piece], placed: Sequence[Placed]) -> Iterator[Piece]:
-    """A name that is covered in the table must not stay in the heading above it."""
-    names = {piece.text for piece in pieces if piece.kind == "names"}
-    whole = [re.escape(name) for name in names if " " in name or (not name.isascii() and len(name) > 1)]
-    if whole:
-        pattern = re.compile("|".join(sorted(whole, key=len, reverse=True)))
-        for line in placed:
-            yield from (Piece("names", line, *each.span()) for each in pattern.finditer(line.text))

@@ -6,6 +6,7 @@ from typing import Literal
 
 from handraise.privacy.categories import Kind
 from handraise.privacy.personal_data import topic_of
+from handraise.redaction.lines import Placed
 from handraise.redaction.people import is_wording, name_at
 
 # party: a person or a firm. title: a bare "Name", which may as well head products or files.
@@ -59,6 +60,16 @@ _VALUES: dict[Label, re.Pattern[str]] = {
 }
 _NO_STREET = re.compile(r"://|www\.|@|^[!-~]+$|^[\d\W]+$|^(?:Enter|Type|Search|Select|e\.g)|^请")
 _NEXT_LABEL = re.compile(r"[ ,;|]+(?:[A-Z][a-z]+(?: [A-Za-z#]+)?|[\u4e00-\u9fff]{2,5}):")
+_OF_THINGS = re.compile(
+    r"(?i)\b(?:price|sku|stock|qty|quantity|size|modified|category|brand|version|weight|inventory|vendor"
+    r"|supplier|manufacturer|product|file|shop|store)s?\b"
+)
+OF_PEOPLE = re.compile(r"(?i)\b(?:e-?mail|phone|mobile|role|age|gender|birth|birthday|position|salary)\b")
+_ICON = re.compile(r"\S (?=\S\S)|[A-Z]{2} (?=\w+ \w|[^ -~])|[^\w\s(+]{1,2} ?|[^A-Za-z\s](?=[A-Z][a-z])")
+_ANY_NUMBER = re.compile(r"(?:[^\d\s]{1,3} ?){0,2}\d(?:[^\s$¥€£]| (?=[\d(*x-])(?![\d,]+\.\d\d\b))*")
+_NO_NUMBER = re.compile(
+    r"[$¥€£元]|^\D*[\d,]+\.\d\d$|^\D*(?:(?:19|20)\d\d[-/.年]\d\d?[-/.月]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})(?![\d-])"
+)
 _DATE = re.compile(r"(?:19|20)\d\d[-/.]\d\d?[-/.]\d\d?\b|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d\b")
 
 
@@ -68,10 +79,34 @@ def label_of(text: str) -> Label | None:
     if len(text) > 40:
         return None
     text = re.sub(r"\(.*\)|^[\W_]+|[\W_↑↓个]+$", "", text).strip().replace("_", " ")
-    if match := _LABEL.fullmatch(text):
+    if match := _LABEL.fullmatch(text) or _LABEL.fullmatch(re.sub(r"^\S | \S$", "", text)):
         return next(name for name in _PATTERNS if match[name])
     topic = None if re.search(r"[\d@=?]", text) or text.count(" ") > 2 else topic_of(text)
     return None if topic in ("money", "business") else topic
+
+
+def names_things(header: Placed) -> bool:
+    """Whether a bare "Name" stands among "Price" and "Size" rather than "Email" and "Role"."""
+    if header.after and (is_wording(header.after.text) or _OF_THINGS.fullmatch(header.after.text)):
+        others = [line for line in header.row if line.left > header.left]
+    else:
+        others = [line for line in (header.above, header.below, header.below and header.below.below) if line]
+    context = " | ".join(line.text for line in others)
+    return bool(_OF_THINGS.search(context)) and not OF_PEOPLE.search(context)
+
+
+def past_icon(text: str, start: int = 0) -> int:
+    """Where a value starts. OCR reads an icon in front of it as any sign, digit or letter."""
+    icon = _ICON.match(text, start)
+    return icon.end() if icon else start
+
+
+def number_in(text: str, start: int = 0) -> tuple[int, int] | None:
+    """In a cell of a column of numbers: whatever has digits and is no date or amount, with its icon."""
+    number = _ANY_NUMBER.match(text, start)
+    if not number or sum(map(str.isdigit, number[0])) < 4 or _NO_NUMBER.search(number[0]):
+        return None
+    return number.span()
 
 
 def value_at(label: Label, text: str, start: int = 0, *, sure: bool = False) -> int | None:

@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from handraise.model.request import Box
@@ -33,6 +34,18 @@ class Placed:
         self.above: Placed | None = None
         self.below: Placed | None = None
         self.next_row: list[Placed] = []  # near enough to be of the same paragraph
+
+    @cached_property
+    def centres(self) -> tuple[float, ...]:
+        count = len(self.text)
+        return self.line.centres or tuple(self.left + self.width * (n + 0.5) / count for n in range(count))
+
+    @property
+    def is_icon(self) -> bool:
+        """What OCR makes of a small picture, or an avatar's initials, in front of a text."""
+        after = self.after
+        is_small = len(self.text) <= (2 if self.text.isascii() else 1)
+        return is_small and after is not None and after.left - self.right < 1.5 * after.height
 
     @cached_property
     def row(self) -> list["Placed"]:
@@ -65,19 +78,32 @@ class Placed:
     def word_near(self, x: float) -> int | None:
         """Where the word that starts at about `x` is in the text, for cells that OCR ran together."""
         starts = [index + 1 for index, character in enumerate(self.text[:-1]) if character == " "]
-        return next(
-            (start for start in starts if abs(self.part(start, start + 1)[0] - x) < self.height / 2), None
-        )
+        near = (start for start in starts if abs(self.part(start, start + 1)[0] - x) < self.height / 2)
+        return next(near, self.word_after_gap(x))
+
+    def word_after_gap(self, x: float) -> int | None:
+        """Where the text goes on if it has a gap at `x`, as where OCR passed over an icon."""
+        letters = [index for index, character in enumerate(self.text) if character != " "]
+        gaps = ((self.centres[a], self.centres[b], b) for a, b in pairwise(letters))
+        wide = (index for left, right, index in gaps if left < x < right and right - left > self.height)
+        return 0 if x < self.centres[0] else next(wide, None)
 
     def part(self, start: int, end: int) -> Box:
         """The box around `text[start:end]`."""
-        count = len(self.text)
-        centres = self.line.centres or [self.left + self.width * (n + 0.5) / count for n in range(count)]
+        count, centres = len(self.text), self.centres
         pitch = (centres[end - 1] - centres[start]) / max(1, end - start - 1)
         # A character's position is known to about a third of its width.
         reach = min(max(pitch, 0.45 * self.height), 0.6 * self.height)
         left = self.left if start == 0 else max(self.left, round(centres[start] - reach))
         right = self.right if end == count else min(self.right, round(centres[end - 1] + reach))
+        # The next cell may be only a few pixels away.
+        if start > 1 and self.text[start - 1] == " ":
+            left = max(
+                left, round(min(centres[start - 2] + 0.3 * self.height, centres[start] - 0.45 * self.height))
+            )
+        if end < count - 1 and self.text[end] == " ":
+            least = centres[end - 1] + (0.3 if self.text[end - 1].isascii() else 0.42) * self.height
+            right = min(right, round(max(centres[end + 1] - 0.45 * self.height, least)))
         top, bottom = self.line.ink or (self.top, self.top + self.height)
         return left, top, right - left, bottom - top
 

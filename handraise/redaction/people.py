@@ -1,7 +1,7 @@
 """What a person's name looks like, as against a product, a shop, a file or a word of the program's own.
 
-There is no list of given names: it would fail the people whose names are rare. Capitalised words are a name
-unless one of them is a word that screens are full of.
+Where a label announces a name, no list of names is asked: it would fail the people whose names are rare.
+Capitalised words are a name unless one of them is a word that screens are full of.
 """
 
 import re
@@ -46,50 +46,51 @@ _NO_NAME_ENDING = re.compile(r".{3,}(?:tion|ment|ility|ness|ics|ware)s?")
 _TITLE = r"(?:Mr|Mrs|Ms|Miss|Mx|Dr|Prof)\.? "
 _PART = r"[A-ZÀ-Þ][^\W\d_\u2e80-\uffff]*+(?:['’-][^\W\d_]++)*+\.?"
 _PARTICLE = r"(?:(?:van|von|de|der|den|del|da|di|la|le|bin|al) ){0,2}"
-_LATIN = re.compile(rf"{_PART}(?:,? {_PARTICLE}{_PART}){{0,4}}(?![\w@/]|(?<=\.)\w)(?:\.+|…)?")
+LATIN = re.compile(rf"{_PART}(?:,? {_PARTICLE}{_PART}){{0,4}}(?![\w@/]|(?<=\.)\w|-\d)(?:\.+|…)?")
 
-_H = "[\u4e00-\u9fff]"
-_HAN = re.compile(rf"(?:{_H}{{2,6}}(?:[·•]{_H}{{1,7}})+|{_H}{{2,4}}|{_H} {_H})(?!{_H})")
-_SURNAMES = (
+HAN = "[\u4e00-\u9fff]"
+_HAN_NAME = re.compile(rf"(?:{HAN}{{2,6}}(?:[·•]{HAN}{{1,7}})+|{HAN}{{2,4}}|{HAN} {HAN})(?!{HAN})")
+SURNAMES = (
     "王李张刘陈杨黄赵吴周徐孙马朱胡郭何林高罗郑梁谢宋唐许邓韩冯曹彭曾肖田董潘袁蔡蒋余于杜叶程魏苏吕丁任卢"
     "姚沈钟姜崔谭陆范汪廖石金韦贾夏付方邹熊白孟秦邱侯江尹薛闫段雷龙黎史陶贺毛郝顾龚邵万覃武钱戴严莫孔常汤"
     "赖萧傅阎包康施洪牛葛伍庞向樊兰殷颜倪温季俞章鲁齐易乔文安芦翟申聂庄岳詹关焦柳欧祝纪尚毕耿辛左涂谷祁时"
     "舒童管梅盛成苗符冉骆靳柴曲路甘裴宁游单霍阮鲍尤柯牟滕翁卫华蒲凌解屈喻项饶房卜蓝宫古穆姬司卓简连景窦席"
     "党费车晏诸上令慕皇邢代查巫桂应岑佟栾褚娄吉米苟冷沙張劉陳楊黃趙吳孫馬羅鄭謝許鄧韓馮葉蘇呂盧鍾譚陸賴蕭"
 )
-_NO_HAN_NAME = re.compile(
+NO_HAN_NAME = re.compile(
     "金额|价格|实付|合计|供应|物流|快递|时间|日期|状态|方式|管理|商品|单价|单号|单位|余额|费用|申请|成功|"
     "支付|付款|文件|查看|查询|备注|包装|包邮|名称|姓名|电话|手机|地址|邮箱|编号|类型|操作|编辑|删除|详情|"
     "信息|列表|订单|客户|用户|会员|游客|匿名|未知|系统|任务|项目|设置|安全|高级|普通|常用|关闭|关于|全部|"
     "暂无|首页|生日|性别|年龄|数量|角色|部门|中心|公司|集团|科技|网络|传媒|超市|银行|工作|应用|简介|"
-    "周期|成本|文档|向导|申报|路径|景点|金牌|黄金|白金|白银|请|已|待|[店厂馆铺部组坊局]$"
+    "周期|成本|文档|向导|申报|路径|景点|金牌|黄金|白金|白银|"
+    "许可|名单|高亮|毛利|优先|曾用|请|已|待|[店厂馆铺部组坊局卡数]$"
 )
 
 
 def name_at(text: str, start: int = 0, *, sure: bool = False) -> int | None:
     """Where the name that starts here ends. `sure` says that one is expected, so one word may be it."""
-    if match := _HAN.match(text, start):
-        is_name = (sure or match[0][0] in _SURNAMES or len(match[0]) > 4) and not _NO_HAN_NAME.search(
-            match[0]
-        )
+    if match := _HAN_NAME.match(text, start):
+        is_name = (sure or match[0][0] in SURNAMES or len(match[0]) > 4) and not NO_HAN_NAME.search(match[0])
         return match.end() if is_name else None
-    if not (match := _LATIN.match(text, start)):
+    if not (match := LATIN.match(text, start)):
         return None
     words = list(re.finditer(r"[^ ,]+", match[0]))
     # OCR may run the next label into the name, with or without a colon: "Mei Li Phone: …".
     if text.startswith(":", match.end()):
         words.pop()
-    rest, common = text[match.end() :], [_is_common(word[0]) for word in words]
-    is_firm = any(word[0].lower().rstrip(".") in _FIRM for word in words) or re.match(
-        r" (?:and|&) [A-Z]", rest
-    )
+    rest, common = text[match.end() :], [is_common(word[0]) for word in words]
+    is_of_firm = is_firm(" ".join(word[0] for word in words)) or re.match(r" (?:and|&) [A-Z]", rest)
     if rest and True in common[2:] and not any(common[:2]):
         words, common = words[: common.index(True)], [False]
     # Where a name is expected, "Mary Book" is one, and "Deleted User" is not.
-    if not words or is_firm or (common[0] if sure else any(common)):
+    if not words or is_of_firm or (common[0] if sure else any(common)):
         return None
     is_enough = len(words) > 1 or (sure and len(words[0][0]) > 1 and not re.match(r" [a-z]|-?\d", rest))
     return start + words[-1].end() if is_enough else None
+
+
+def is_firm(text: str) -> bool:
+    return any(word.rstrip(".,") in _FIRM for word in text.lower().split())
 
 
 def is_wording(text: str) -> bool:
@@ -99,10 +100,10 @@ def is_wording(text: str) -> bool:
     if topic_of(text):
         return True
     words = re.findall("[A-Za-z]+", text)
-    return any(map(_is_common, words)) if words else bool(_NO_HAN_NAME.search(text)) and len(text) <= 6
+    return any(map(is_common, words)) if words else bool(NO_HAN_NAME.search(text)) and len(text) <= 6
 
 
-def _is_common(word: str) -> bool:
+def is_common(word: str) -> bool:
     word = word.lower().rstrip(".…")
     forms = {word, word.removesuffix("s"), word.removesuffix("es"), re.sub("ies$", "y", word)}
     return word not in _SURNAMES_TOO and bool(forms & _NO_NAME or _NO_NAME_ENDING.fullmatch(word))
@@ -110,9 +111,9 @@ def _is_common(word: str) -> bool:
 
 _ADDRESSED = re.compile(rf"\b(?:(?:Dear|Hi|Hello),? )?(?={_TITLE})|\b(?:Dear|Hi|Hello),? |尊敬的|亲爱的")
 _BEFORE_CONTACT = re.compile(
-    rf"(?<![\w'-])(?={_PART}(?: {_PART}){{1,2}} ?<\S+@|{_H}{{2,3}}[ ,(]{{0,2}}1[3-9]\d[ -]?[\d*]{{4}})"
+    rf"(?<![\w'-])(?={_PART}(?: {_PART}){{1,2}} ?<\S+@|{HAN}{{2,3}}[ ,(]{{0,2}}1[3-9]\d[ -]?[\d*]{{4}})"
 )
-_HONOURED = re.compile(rf"[{_SURNAMES}]{_H}{{0,2}}?(?=先生|女士|小姐)")
+_HONOURED = re.compile(rf"[{SURNAMES}]{HAN}{{0,2}}?(?=先生|女士|小姐)")
 
 
 def names_in(text: str) -> list[tuple[int, int]]:

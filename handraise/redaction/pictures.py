@@ -23,6 +23,7 @@ _FORMATS = zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCode)
 _SIDE = 128
 _SURE = 0.2  # a logit
 _SMALLEST_PHOTO = 20
+_LARGEST_AVATAR = 72
 _SMALLEST_WINDOW = 160  # in a large photo; a face is found down to about a fifth of its window
 _MOST_WINDOWS = 400
 
@@ -41,10 +42,46 @@ def find_qr_codes(image: Image.Image) -> list[Box]:
     return boxes
 
 
+def find_avatars(image: Image.Image) -> list[Box]:
+    """Small square portraits. In a row or column of them, one whose face is hard to make out counts too."""
+    pixels = np.asarray(image)
+    small = [
+        (x, y, width, height)
+        for x, y, width, height in _photos(pixels, [])
+        if max(width, height) <= min(_LARGEST_AVATAR, 1.7 * min(width, height))
+        and not _is_print(pixels[y : y + height, x : x + width])
+    ][:_MOST_WINDOWS]
+    sure = [box for box in small if _faces_in(pixels, [box])]
+    return [box for box in small if any(_are_in_line(box, other) for other in sure)]
+
+
+def without(image: Image.Image, boxes: list[Box]) -> Image.Image:
+    """A copy with the boxes in the colour around them."""
+    image = image.copy()
+    for x, y, width, height in boxes:
+        image.paste(image.getpixel((max(0, x - 2), max(0, y - 2))) or 0, (x, y, x + width, y + height))
+    return image
+
+
+def _is_print(area: Pixels) -> bool:
+    """Dense letters are as varied as a photo, but the paper shows between them."""
+    height, width = area.shape[:2]
+    middle = area[height // 5 : -height // 5, width // 5 : -width // 5, 1]
+    return bool(np.bincount(middle.ravel()).max() > 0.12 * middle.size)
+
+
+def _are_in_line(box: Box, other: Box) -> bool:
+    is_alike = abs(box[2] - other[2]) <= 3 and abs(box[3] - other[3]) <= 3
+    return is_alike and min(abs(box[0] - other[0]), abs(box[1] - other[1])) <= 2
+
+
 def find_faces(image: Image.Image, text: list[Box]) -> list[Box]:
     """`text` is where lines of text are, which are no photos."""
     pixels = np.asarray(image)
-    photos = sorted(_photos(pixels, text), key=lambda box: box[2] * box[3])
+    return _faces_in(pixels, sorted(_photos(pixels, text), key=lambda box: box[2] * box[3]))
+
+
+def _faces_in(pixels: Pixels, photos: list[Box]) -> list[Box]:
     # Every photo is seen whole before any is searched closely.
     levels = itertools.zip_longest(*map(_windows, photos), fillvalue=[])
     windows = [window for level in levels for each in level for window in each][:_MOST_WINDOWS]

@@ -129,12 +129,15 @@ def scan(
     # An installed OCR that fails refuses too: whoever installed it counts on it.
     try:
         from handraise.redaction.ocr import read_text
-        from handraise.redaction.pictures import find_faces, find_qr_codes
+        from handraise.redaction.pictures import find_avatars, find_faces, find_qr_codes, without
 
-        lines = read_text(image)
+        # OCR takes an avatar for a part of the name beside it, and then reads neither.
+        avatars = [] if "faces" in keep else find_avatars(image)
+        rest = without(image, avatars) if avatars else image
+        lines = read_text(rest)
         codes = [] if "qr_codes" in keep else find_qr_codes(image)
         words = [line.box for line in lines if len(line.text) > 2 and line.score > 0.8]
-        faces = [] if "faces" in keep else find_faces(image, [*words, *codes])
+        faces = [] if "faces" in keep else find_faces(image, [*words, *codes, *avatars])
     except Exception as error:
         raise Problem(
             503,
@@ -142,4 +145,4 @@ def scan(
             f"The screenshot cannot be redacted, since OCR cannot run ({error}). "
             "It comes with handraise, and with the ocr extra of handraise-client: install yours again.",
         ) from error
-    return [*find_boxes(lines, patterns, keep), *codes, *faces]
+    return [*find_boxes(lines, patterns, keep), *codes, *avatars, *faces]

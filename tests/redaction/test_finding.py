@@ -200,6 +200,88 @@ SCREENS = {
 
         key «sk-a1B2c3…»
     """,
+    "whatever stands in a column of numbers, after an icon too": """
+        Status     Mobile No          Amount
+
+        Open       «C 919876543210»     $1,200.00
+
+        Won        «@447700 9001»       $80.00
+
+        Lost       «9I98765432l0»       $15.00
+
+        Open       2026-01-05         $15.00
+    """,
+    "a payment by card heads no column": """
+        SO-1001    Card    20260105
+
+        SO-1002    4417    20260106
+
+        SO-1003    4418    20260107
+    """,
+    "columns so close that they are read as one line": """
+        Invoice Customer    Status
+
+        SO-1001 «Nkechi»      Won
+
+        SO-1002 «Blue Sky Oh» Nurture
+
+        SO-1003 «Mei Li»      Won
+    """,
+    "a contact list, with a name that no list has": """
+        «Sarah Connor»
+        Sales Lead
+
+        «Priya Raghavan»
+        Florist
+
+        «Zhang Xiaoming»
+        Night Porter
+
+        «Tuesday Okonkwo»
+        Pilot
+    """,
+    "a mailbox": """
+        «Omar Haddad»     Grace Period Ends Soon
+
+        «王秀英»             高温补贴通知
+
+        «Smith, John»     Call «Dr. Emily Stone» tomorrow
+
+        «欧阳娜娜»            请联系«刘建华»处理退款
+
+        Acme Inc        New York office move
+    """,
+    "a job title after a name, or under it": """
+        «Rick Andrews» Magazine journalist
+
+        «郭明»机械工程师
+
+
+        «lan Cook»
+        Manager
+
+        «Erin Hayes»
+        Pastry Chef
+
+        «Paul Smith»
+        Night Porter
+    """,
+    "a brand is nobody": """
+        Brand           Price
+
+        Calvin Klein    $80.00
+
+        Ralph Lauren    $15.00
+    """,
+    "a name that is covered once is covered in each spelling": """
+        Customer: «Nkechi Okafor»
+
+
+        ask «Nkechi» about it, or «OKAFOR, NKECHI»
+
+
+        sold by Okafor Ltd
+    """,
     "a key's prefix and a wrapped last digit": """
         use «sk live Txec0SYzadvGCATLyJlqI9bDsirAf2aI»
 

@@ -43,3 +43,17 @@ def test_codes_and_faces_are_covered_unless_kept(keep):
 def test_a_mistyped_kind_is_refused():
     with pytest.raises(Problem, match="did you mean 'faces'"):
         prepare_screenshot(Sheet().image, keep=["face"])
+
+
+def test_a_contact_list_loses_its_avatars_and_the_names_close_beside_them():
+    sheet, names = Sheet((420, 200)), ["Sarah Connor", "Priya Raghavan", "Omar Haddad"]
+    for row, name in enumerate(names):
+        # Upside down, the network sees no face in the last.
+        sheet.image.paste(
+            PORTRAIT.resize((32, 32), Image.LANCZOS).rotate(180 * (row == 2)), (20, 20 + 50 * row)
+        )
+        sheet.write(58, 26 + 50 * row, name).write(280, 26 + 50 * row, f"{row + 1},200.00")
+    png = prepare_screenshot(sheet.image).png
+    assert all(is_black(open_picture(png), 26, 26 + 50 * row, 20) for row in range(3))
+    assert all(sheet.hidden(png, name) for name in names)
+    assert sheet.untouched(png, "2,200.00")
