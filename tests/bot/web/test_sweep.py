@@ -3,6 +3,7 @@
 A page is found by its route if that takes no parameter, and otherwise by a link to it or through `examples`.
 """
 
+import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -22,6 +23,7 @@ from tests.commands import ADMIN
 from tests.world import BASE
 
 LAYOUT = Path(__file__).with_name("layout.js").read_text()
+RAW = re.compile(r"\d:\d\d UTC|email:@\w+")  # a time in the config's zone, or a destination's key
 SIZES = [{"width": 800, "height": 390}, DESKTOP, PHONE]
 ORDER = {
     "order": "8812",
@@ -65,11 +67,9 @@ def examples(world):
     assert world.decide(granted, grant="30m").is_success
     world.decide(world.submit("other-bot", args=ORDER))
     switch(world.commands, ADMIN, "web", "other-bot", on=True)
-    world.call("PUT", "/v1/people/mei/away", "mei", {"until": "3d"})
     world.settle()
 
     def colleague_acts():
-        world.call("PUT", "/v1/people/omar/away", "omar", {"until": "1d"})
         for request, verdict in ((paid, "approve"), (pair, "approve"), (lost, "reject")):
             assert world.decide(request, "omar", verdict, feedback="As agreed by phone " * 6).is_success
         world.decide(world.submit("other-bot", title="A latecomer"), "omar")
@@ -80,7 +80,8 @@ def examples(world):
 
 
 def faults_of(page):
-    found = []
+    words = page.locator("main").inner_text()
+    found = [(page.url, "not in the reader's words", each[0]) for each in RAW.finditer(words)]
     for size in SIZES:
         page.set_viewport_size(size)
         found += [(page.url, size["width"], each) for each in page.evaluate(LAYOUT)]
@@ -112,7 +113,9 @@ def test_no_control_is_covered_and_nothing_is_clipped(world, smtp, provider, new
     for address in ("/sign-in", "/sign-in/oidc/callback", sign_in_link(world.commands, "mei")):
         visit(address)
     sign_in(page, world, "mei")
-    links = [link for address in ["/", *addresses] for link in visit(address)]
+    links = visit("/")
+    world.call("PUT", "/v1/people/mei/away", "mei", {"until": "3d"})
+    links += [link for address in addresses for link in visit(address)]
     bare = sorted(each for each in routes if "{" not in each)
     while links or bare:
         address = links.pop() if links else bare.pop()
@@ -121,6 +124,7 @@ def test_no_control_is_covered_and_nothing_is_clipped(world, smtp, provider, new
     assert routes.keys() - seen == set(), "link to these pages, or add them to `examples` or NO_PAGE"
 
     # Only these: a browser allows six connections to a host, and each open page holds one.
+    world.call("DELETE", "/v1/people/mei/away", "mei")
     tabs = {}
     for address, sign in {
         "/?view=open": "main .settled",
@@ -131,6 +135,7 @@ def test_no_control_is_covered_and_nothing_is_clipped(world, smtp, provider, new
         tab = page.context.new_page()
         tab.set_viewport_size(SIZES[0])
         tab.goto(address if "://" in address else world.url + address)
+        tab.keyboard.press("*")
         tabs[tab] = sign
     page.close()
     colleague_acts()
