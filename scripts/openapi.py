@@ -4,6 +4,7 @@ import json
 from importlib.metadata import version
 from typing import Any
 
+from handraise.bot.api import gateways as gateways
 from handraise.bot.api import plans as plans
 from handraise.bot.api import receipts as receipts
 from handraise.bot.api import requests as requests  # its routes add themselves to the table

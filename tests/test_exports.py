@@ -40,5 +40,5 @@ def test_each_public_method_has_a_docstring(name):
 def test_the_keyword_fields_are_the_requests():
     """A TypedDict cannot be derived in a way that type checkers follow."""
     by_the_method = {"plan", "action", "title", "kind", "options", "form"}
-    by_adapters = {"attachment", "defaults", "conversation", "can_abstain"}
+    by_adapters = {"attachment", "defaults", "conversation", "can_abstain", "description", "preview"}
     assert set(Fields.__annotations__) == set(Request.__struct_fields__) - by_the_method - by_adapters

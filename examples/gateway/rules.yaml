@@ -13,6 +13,10 @@ rules:
     # A script can do all that a click can, and nobody reads one on a phone.
     when: action.startsWith("mcp.browser.browser_evaluate") || action.startsWith("mcp.browser.browser_run_code")
     autonomy: deny
+  - name: turn-the-page
+    # The page's own name for the element. `args.element` is only what the agent calls it.
+    when: action == "mcp.browser.browser_click" && signals.role == "link" && signals.element == "Next page"
+    autonomy: allow
   - name: act
     when: action.startsWith("mcp.browser.")
     steps: [{to: [finance]}]

@@ -71,6 +71,8 @@ def agent_view(case: Case, site: Site, now: float) -> RequestView:
 def webhook_view(case: Case, site: Site, now: float) -> RequestView:
     """What its agent sees, without the receipt."""
     view = _view(case, site, now)
+    if case.request.preview:  # a gateway read these for people, and no rule has let the agent read them
+        view = replace(view, request=replace(case.request, preview={}, before={}, signals={}))
     if not case.withheld:
         return view
     return replace(

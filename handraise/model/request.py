@@ -112,6 +112,8 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     )
     can_abstain: bool = False  # its agent has permissions of its own, to which a rule may leave it
     plan: InPlan | None = None  # set by the service, on the items of a plan
+    description: str = ""  # of the tool, by the server that has it
+    preview: Arguments[dict[str, Any]] = {}  # what a gateway read from that server, by label
 
     def __post_init__(self) -> None:
         for name in ("highlight", "mask"):

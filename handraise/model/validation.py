@@ -28,7 +28,17 @@ def parse_request(body: bytes | str) -> Request:
 
 def check_request(request: Request) -> None:
     """Raise a Problem unless `request`, in its wire form, can be asked. The screenshot is checked apart."""
-    for name in ("args", "before", "context", "signals", "form", "suggested", "default", "checkpoint"):
+    for name in (
+        "args",
+        "before",
+        "context",
+        "preview",
+        "signals",
+        "form",
+        "suggested",
+        "default",
+        "checkpoint",
+    ):
         exact_json.check_plain(getattr(request, name), name)
     for name, bounds in bounds_of(request).items():
         check_bounds(name, bounds.minimum, bounds.maximum)

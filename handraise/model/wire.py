@@ -14,7 +14,7 @@ FORMAT = 1
 
 Operation = Literal[
     "submit", "read", "list", "cancel", "claim", "result", "comment", "update_task", "read_task",
-    "redeem", "screen", "submit_plan", "read_plan", "cancel_plan",
+    "redeem", "screen", "submit_plan", "read_plan", "cancel_plan", "list_denied", "record_refusal",
 ]  # fmt: skip
 
 DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"  # RFC 8628
@@ -44,6 +44,27 @@ class ListQuery(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
 
 class Withdrawal(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     reason: str | None = None
+
+
+class ListedAction(Struct, frozen=True, forbid_unknown_fields=True):
+    action: str
+    signals: dict[str, bool] = {}  # those that each of its requests would have
+
+
+class ActionList(Struct, frozen=True, forbid_unknown_fields=True):
+    actions: list[ListedAction]
+
+
+class Denied(Struct, frozen=True):
+    actions: list[str]
+
+
+class Refusal(Struct, frozen=True, forbid_unknown_fields=True):
+    """A call that never became a request."""
+
+    action: str
+    detail: str
+    task: str | None = None
 
 
 def _suite() -> "Suite":

@@ -181,6 +181,8 @@ class Script:
                     if item.decision is None:
                         self._apply(item.id, commands.Cancel(exact_json.parse(call.body, Withdrawal).reason))
                 return self._plan_view(call.target)
+            case "list_denied" | "record_refusal":
+                raise Problem(404, "not_found", "A script has no rules, and no record.")
             case "redeem":
                 shown = exact_json.parse(call.body, Presented)
                 request_id = request_named(shown.receipt) or ""

@@ -55,7 +55,8 @@ WHOLE_TABLE = [
             "note IS NULL OR note IS NOT NULL", "note LIKE '%'", "id IN (id, 1)", "(id = 1 OR 1) IS TRUE",
             "(id = 1 OR 1) = 1", "CASE WHEN id = 1 THEN 1 ELSE 1 END", "id IN (SELECT id FROM orders)",
             "id IN (SELECT id FROM (SELECT * FROM orders WHERE 1=1) x)",
-            "EXISTS (SELECT 1 FROM shops WHERE id = 1)", "(SELECT count(*) FROM orders WHERE orders.id = 1) > 0",
+            "EXISTS (SELECT 1 FROM shops WHERE id = 1)",
+            "(SELECT count(*) FROM orders WHERE orders.id = 1) > 0",
             "EXISTS (SELECT orders.id)",
         ]
     ),

@@ -3,13 +3,15 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
 from handraise.agent_runtime.adapters.calls import ToolCall, Verdict
 from handraise.agent_runtime.errors import HandraiseError
+from handraise.agent_runtime.gateway.previews.preview import Preview
 from handraise.agent_runtime.gateway.tools import Tool
 from handraise.agent_runtime.gateway.upstream import Upstream
 from handraise.agent_runtime.protocol import exchange, flows
@@ -17,7 +19,9 @@ from handraise.agent_runtime.protocol.session import Session, run_async
 from handraise.agent_runtime.transports.base import Call
 from handraise.model.commands import TakeClaim
 from handraise.model.request import Request
-from handraise.util import exact_json
+from handraise.model.wire import ActionList, Denied, ListedAction, Refusal
+from handraise.privacy.masking import shorten
+from handraise.util import exact_json, limits
 
 log = logging.getLogger("handraise")
 
@@ -29,12 +33,21 @@ class Approval:
     """The request for one call. Each step may be cut off and taken again."""
 
     def __init__(
-        self, session: Session, request: Request, tool: Tool, identity: str, origin: Upstream
+        self,
+        session: Session,
+        request: Request,
+        tool: Tool,
+        identity: str,
+        origin: Upstream,
+        sent: dict[str, Any],
+        preview: Preview | None,
     ) -> None:
         self.request = replace(request, key=secrets.token_hex(16))
         self.tool = tool
         self.identity = identity  # equal for a call and its repeat
         self.origin = origin
+        self.sent = sent  # what the server is to get, but for edits
+        self.preview = preview
         self.handle: flows.Handle | None = None
         self._session = session
         self._asking: asyncio.Task[flows.Handle] | None = None
@@ -72,6 +85,21 @@ class Approvals:
         self.session = session
         self._parked: dict[Approval, asyncio.TimerHandle] = {}
         self._periodic_jobs: set[asyncio.Task[None]] = set()
+
+    async def always_denied(self, tools: Mapping[str, Tool]) -> set[str]:
+        """Of these actions. None of them if Handraise does not say, since each call is judged anyway."""
+        listed = [ListedAction(action, tool.signals) for action, tool in tools.items()]
+        denied: set[str] = set()
+        with suppress(HandraiseError):
+            for start in range(0, len(listed), limits.ACTIONS_PER_CALL):
+                body = exact_json.encode(ActionList(listed[start : start + limits.ACTIONS_PER_CALL]))
+                reply = await run_async(exchange.fetch(self.session, Call("list_denied", body=body), Denied))
+                denied.update(reply.actions)
+        return denied
+
+    def record_refusal(self, action: str, task: str, detail: str) -> None:
+        body = exact_json.encode(Refusal(shorten(action, limits.NAME_LENGTH), shorten(detail, 500), task))
+        self.session.background.post(Call("record_refusal", body=body))
 
     def park(self, approval: Approval) -> None:
         later = asyncio.get_running_loop().call_later

@@ -10,9 +10,9 @@ from contextlib import suppress
 
 from handraise.agent_runtime.errors import Refused, Unavailable
 from handraise.agent_runtime.gateway.approvals import Approvals
-from handraise.agent_runtime.gateway.gate import Settings
 from handraise.agent_runtime.gateway.messages import INTERNAL_ERROR, INVALID_REQUEST, Fault, Message, Sink
-from handraise.agent_runtime.gateway.relay import Connect, Relay
+from handraise.agent_runtime.gateway.relay import Relay
+from handraise.agent_runtime.gateway.servers import Server
 from handraise.agent_runtime.protocol import exchange
 from handraise.agent_runtime.protocol.session import Session, run_async
 from handraise.agent_runtime.transports.base import Call
@@ -26,8 +26,8 @@ MODERN = ""  # in place of a session's id: an agent's modern requests share one 
 class Line(Relay):
     """A relay whose client comes and goes on HTTP."""
 
-    def __init__(self, settings: Settings, approvals: Approvals, connect: Connect) -> None:
-        super().__init__(settings, approvals, connect())
+    def __init__(self, server: Server, approvals: Approvals) -> None:
+        super().__init__(server.settings, approvals, server.connect())
         self.stream: Sink | None = None  # the legacy client's GET
         self.unsent: deque[Message] = deque(maxlen=100)
         self.upstream.unrelated = self._find_a_way
@@ -49,12 +49,12 @@ class Line(Relay):
             (self.stream or self.unsent.append)(message)
 
 
-class Caller:
-    def __init__(self, settings: Settings, session: Session, connect: Connect) -> None:
-        self.approvals = Approvals(session)
+class Lines:
+    """One agent's connections to one server."""
+
+    def __init__(self, server: Server, approvals: Approvals) -> None:
         self.lines: dict[str, Line] = {}
-        self.checked_at = -float("inf")
-        self._settings, self._connect = settings, connect
+        self._server, self._approvals = server, approvals
         self._closing: set[asyncio.Task[None]] = set()
 
     def find(self, session_id: str) -> Line | None:
@@ -68,11 +68,13 @@ class Caller:
             idle = [name for name, line in self.lines.items() if not line.is_busy]
             if not idle:
                 raise Fault(
-                    INTERNAL_ERROR, f"An agent may have {MOST_SESSIONS} sessions. End one.", status=429
+                    INTERNAL_ERROR,
+                    f"An agent may have {MOST_SESSIONS} sessions with a server. End one.",
+                    status=429,
                 )
             self.end(min(idle, key=lambda name: self.lines[name].used_at))
         session_id = secrets.token_hex(16) if session_id is None else session_id
-        self.lines[session_id] = Line(self._settings, self.approvals, self._connect)
+        self.lines[session_id] = Line(self._server, self._approvals)
         return session_id, self.lines[session_id]
 
     def end(self, session_id: str) -> None:
@@ -91,14 +93,27 @@ class Caller:
         for name in list(self.lines):
             self.end(name)
         await asyncio.gather(*self._closing)
+
+
+class Caller:
+    def __init__(self, session: Session) -> None:
+        self.approvals = Approvals(session)
+        self.by_server: dict[str, Lines] = {}
+        self.checked_at = -float("inf")
+
+    def lines_to(self, server: Server) -> Lines:
+        return self.by_server.setdefault(server.settings.name, Lines(server, self.approvals))
+
+    async def close(self) -> None:
+        await asyncio.gather(*(each.close() for each in self.by_server.values()))
         await self.approvals.settle()
         await self.approvals.session.close_async()
 
 
 class Callers:
-    def __init__(self, settings: Settings, session_for: Callable[[str], Session], connect: Connect) -> None:
+    def __init__(self, session_for: Callable[[str], Session]) -> None:
         self.known: dict[bytes, Caller] = {}
-        self._settings, self._session_for, self._connect = settings, session_for, connect
+        self._session_for = session_for
 
     async def admit(self, authorization: str) -> Caller:
         """A tool call is judged anew by Handraise. This guards all the rest."""
@@ -109,7 +124,7 @@ class Callers:
         if scheme.lower() != "bearer" or not (token := token.strip()):
             raise refusal
         key = hashlib.sha256(token.encode()).digest()
-        caller = self.known.get(key) or Caller(self._settings, self._session_for(token), self._connect)
+        caller = self.known.get(key) or Caller(self._session_for(token))
         if time.monotonic() < caller.checked_at + RECHECK_SECONDS:
             return caller
         try:
@@ -132,7 +147,8 @@ class Callers:
             while True:
                 await asyncio.sleep(60)
                 for caller in self.known.values():
-                    caller.end_idle()
+                    for lines in caller.by_server.values():
+                        lines.end_idle()
 
 
 async def _is_an_agent(session: Session) -> bool:

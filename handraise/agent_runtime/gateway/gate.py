@@ -3,8 +3,9 @@
 import asyncio
 import os
 import secrets
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from handraise.agent_runtime.adapters.arguments import added_paths, as_a_model_sends, plain
 from handraise.agent_runtime.adapters.calls import Verdict
@@ -16,19 +17,25 @@ from handraise.agent_runtime.gateway.messages import (
     Fault,
     Message,
     Sink,
+    failure_in,
     meta_of,
     part,
     with_params,
 )
 from handraise.agent_runtime.gateway.notes import Notes
-from handraise.agent_runtime.gateway.tools import Tools
+from handraise.agent_runtime.gateway.previews.preview import Failed, Preview, Previewers, Reader
+from handraise.agent_runtime.gateway.tools import SCHEDULING, Tool, Tools
 from handraise.agent_runtime.gateway.upstream import NotSent, Upstream
 from handraise.agent_runtime.protocol.drafting import request_of
-from handraise.util import exact_json
+from handraise.privacy.masking import shorten
+from handraise.util import exact_json, limits
+from handraise.util.problem import Problem
 
 HEARTBEAT_SECONDS = 5
 _PARAMS = ("name", "arguments", "_meta", "task", "inputResponses")
+_RECEIPT_KEY = "handraise/receipt"
 _MOST_UNFINISHED = 1000
+_MOST_ASKS = 5  # within one call, where each yes finds that its preview has changed
 _REPEAT = "Repeat this call with exactly the same arguments"
 
 
@@ -38,6 +45,8 @@ class Settings:
     wait: float = 45  # most clients give a call 60 seconds
     requester: str | None = None
     roots: bool = True
+    previewers: Previewers = lambda tool: None
+    receipt: Literal["header", "meta"] | None = None
 
 
 class Exchange:
@@ -84,6 +93,7 @@ class Gate:
         self._upstream = upstream
         self._tools = tools
         self._notes = Notes()
+        self._looking = asyncio.Lock()
         self._task = os.environ.get("HANDRAISE_TASK") or f"mcp-{settings.name}-{secrets.token_hex(4)}"
         self._asking_client: dict[str, _Running] = {}  # by the state that the client will bring back
         self._as_tasks: dict[str, _Running] = {}  # by the server's id for the task
@@ -96,14 +106,20 @@ class Gate:
             raise Fault(INVALID_PARAMS, "A tool call needs a name, and an object as its arguments.")
         if params.get("requestState") is not None:
             return await self._run(exchange, self._continued(params, sent))
-        try:
-            approval = await self._approval_for(request, sent)
-        except ValueError as error:
-            return _error(request, f"{params['name']} was not run, and nobody was asked: {error}.")
-        outcome = await self._decide(exchange, approval)
-        if isinstance(outcome, str):
-            return _error(request, outcome)
-        return await self._run(exchange, _Running(approval, outcome))
+        name, deadline = params["name"], asyncio.get_running_loop().time() + self._settings.wait
+        for asked in range(_MOST_ASKS):
+            try:
+                approval = await self._approval_for(request, sent, is_again=bool(asked))
+            except ValueError as error:
+                self._approvals.record_refusal(self._action(name), self._task, str(error))
+                why = "since what was approved has changed" if asked else "and nobody was asked"
+                return _error(request, f"{name} was not run, {why}: {error}.")
+            outcome = await self._decide(exchange, approval, deadline)
+            if isinstance(outcome, str):
+                return _error(request, outcome)
+            if outcome:
+                return await self._run(exchange, _Running(approval, outcome))
+        return _error(request, f"{name} was not run: what it acts on keeps changing. Call it again later.")
 
     def overhear(self, request: Message, response: Message) -> None:
         """A call that became a task ends in the answer to a later request."""
@@ -112,36 +128,103 @@ class Gate:
         if task_id not in self._as_tasks:
             return
         if request["method"] == "tasks/result":
-            self._as_tasks.pop(task_id).verdict.finish(_failure(response))
+            self._as_tasks.pop(task_id).verdict.finish(failure_in(response))
         elif result.get("status") in ("failed", "cancelled"):
             self._as_tasks.pop(task_id).verdict.finish(f"its task ended as {result['status']}")
         elif result.get("status") == "completed" and "result" in result:
-            self._as_tasks.pop(task_id).verdict.finish(_failure(result))
+            self._as_tasks.pop(task_id).verdict.finish(failure_in(result))
 
-    async def _approval_for(self, call: Message, sent: dict[str, Any]) -> Approval:
+    async def without_denied(self, response: Message) -> Message:
+        """A list of tools, without those that the model could only be refused."""
+        result = part(response, "result")
+        if not isinstance(listed := result.get("tools"), list):
+            return response
+        tools = [(self._action(str(part(each).get("name"))), each) for each in listed]
+        denied = await self._approvals.always_denied({action: Tool(part(each)) for action, each in tools})
+        if denied:
+            result["tools"] = [each for action, each in tools if action not in denied]
+            if "cacheScope" in result:
+                result["cacheScope"] = "private"
+        return response
+
+    def _action(self, tool: str) -> str:
+        return f"mcp.{self._settings.name}.{tool}"
+
+    def _identity(self, name: str, sent: dict[str, Any], answers: Any) -> str:
+        """A model that repeats a call may write 5.0 for 5."""
+        own = {key: value for key, value in sent.items() if key != SCHEDULING}
+        return exact_json.digest(plain(as_a_model_sends([self._action(name), own, answers or None])))
+
+    async def _approval_for(self, call: Message, sent: dict[str, Any], is_again: bool) -> Approval:
+        """Raises ValueError for a call that is not to be asked about."""
         name, answers = call["params"]["name"], call["params"].get("inputResponses")
-        identity = _identity(name, sent, answers)
-        if joined := self._approvals.rejoin(identity, self._upstream):
+        _check_size(sent, answers)
+        identity = self._identity(name, sent, answers)
+        if not is_again and (joined := self._approvals.rejoin(identity, self._upstream)):
             return joined
-        tool, server = await self._tools.find(call), self._settings.name
+        tool = await self._tools.find(call)
+        sent = tool.meant(sent)
         args = tool.read(sent)
+        async with self._looking if self._settings.previewers(name) else nullcontext():
+            preview = await self._preview(call, tool, args, is_recheck=False)
+        seen = preview or Preview()
         fields = {
             "args": args,
             "defaults": list(added_paths(sent, args)),
-            "editable": tool.editable(args),
-            "signals": tool.signals,
+            "editable": {key: each for key, each in tool.editable(args).items() if key not in seen.fixed},
+            "signals": seen.signals | tool.signals,
             "context": {"inputResponses": answers} if answers else None,
             "task": self._task,
             "requester": self._settings.requester,
+            "description": tool.description,
+            "preview": ({"changed": True} if is_again else {}) | seen.shown,
+            "before": seen.before,
+            "screenshot": seen.picture,
+            "highlight": seen.highlight,
         }
-        request = request_of(f"mcp.{server}.{name}", f"{server}: {name}", fields)
-        return Approval(self._approvals.session, request, tool, identity, self._upstream)
+        title = " → ".join(filter(None, [f"{self._settings.name}: {name}", shorten(seen.subject, 80)]))
+        request = request_of(self._action(name), title, fields)
+        return Approval(self._approvals.session, request, tool, identity, self._upstream, sent, preview)
 
-    async def _decide(self, exchange: Exchange, approval: Approval) -> Verdict | str:
-        """A claimed yes, or what to tell the model instead."""
+    async def _preview(
+        self, call: Message, tool: Tool, args: dict[str, Any], *, is_recheck: bool
+    ) -> Preview | None:
+        name = call["params"]["name"]
+        if (previewer := self._settings.previewers(name)) is None:
+            return None
+
+        async def may_read() -> None:
+            if await self._approvals.always_denied({self._action(name): tool}):
+                raise Failed("the rules deny this tool")
+
+        preview = Preview()
+        try:
+            await previewer(
+                Reader(call, args, is_recheck, self._upstream, self._tools, None if is_recheck else may_read),
+                preview,
+            )
+        except Failed as failure:
+            preview.shown["failed"] = str(failure)
+            preview.rests_on(None)
+        return preview if preview.shown else None
+
+    async def _has_changed(self, call: Message, approval: Approval, verdict: Verdict) -> bool:
+        """Whether what the yes rested on has. A rule saw only the signals."""
+        if (then := approval.preview) is None:
+            return False
+        try:
+            now = (
+                await self._preview(call, approval.tool, approval.request.args, is_recheck=True) or Preview()
+            )
+        except ValueError:
+            return True
+        return now.signals != then.signals or (bool(verdict.decision.by) and now.state != then.state)
+
+    async def _decide(self, exchange: Exchange, approval: Approval, deadline: float) -> Verdict | str | None:
+        """A claimed yes, or what to tell the model instead, or None if it must be asked again."""
         name = exchange.request["params"]["name"]
         try:
-            return await self._claimed(exchange, approval)
+            return await self._claimed(exchange, approval, deadline)
         except (TimeoutError, Unavailable):
             self._approvals.park(approval)
             return _pending(name, approval, self._approvals.session.in_outage)
@@ -154,8 +237,7 @@ class Gate:
                 self._approvals.give_up(approval, "cancelled the call")
             raise
 
-    async def _claimed(self, exchange: Exchange, approval: Approval) -> Verdict | str:
-        deadline = asyncio.get_running_loop().time() + self._settings.wait
+    async def _claimed(self, exchange: Exchange, approval: Approval, deadline: float) -> Verdict | str | None:
         handle = await approval.ask()
         beating = asyncio.create_task(_beat(exchange, approval)) if handle.view.decision is None else None
         try:
@@ -170,18 +252,28 @@ class Gate:
             self._tools.forget()
         try:
             tool = await self._tools.find(exchange.request)
+            is_the_same_tool = tool.definition == approval.tool.definition
+            # No other call of this client's comes between the last look and this one.
+            async with self._looking if approval.preview else nullcontext():
+                has_changed = is_the_same_tool and await self._has_changed(
+                    exchange.request, approval, verdict
+                )
+                await approval.claim()
+            if not approval.preview:
+                async with self._looking:
+                    pass
         except Fault:
             self._approvals.park(approval)  # the server is away, so the yes is kept for a repeat
             raise
-        await approval.claim()
+        if has_changed:
+            verdict.finish("not run, since what the card showed has changed")
+            return None
         verdict.refusal = None
-        if tool.definition != approval.tool.definition:
+        if not is_the_same_tool:
             verdict.refuse("The server has changed the tool since people were asked. Call it again.")
             verdict.finish("not run, since the server changed the tool after this was asked")
         elif verdict.edits:
-            verdict.admits(
-                lambda: tool.read(verdict.arguments(part(exchange.request, "params", "arguments")))
-            )
+            verdict.admits(lambda: tool.read(verdict.arguments(approval.sent)))
         return verdict.refusal or verdict
 
     def _continued(self, params: dict[str, Any], sent: dict[str, Any]) -> _Running:
@@ -189,7 +281,9 @@ class Gate:
         state = str(params["requestState"])
         running = self._asking_client.get(state)
         first_answers = running and running.approval.request.context.get("inputResponses")
-        if running is None or running.approval.identity != _identity(params["name"], sent, first_answers):
+        if running is None or running.approval.identity != self._identity(
+            params["name"], sent, first_answers
+        ):
             raise Fault(INVALID_PARAMS, "This requestState is unknown, used, or another call's. Call anew.")
         return self._asking_client.pop(state)
 
@@ -197,14 +291,19 @@ class Gate:
         """If the server's answer never comes, nothing is reported, and the outcome stays unknown."""
         request, verdict = exchange.request, running.verdict
         params = {name: request["params"][name] for name in _PARAMS if name in request["params"]}
-        if verdict.edits:
-            params["arguments"] = verdict.arguments(part(params, "arguments"))
+        if (arguments := verdict.arguments(running.approval.sent)) or params.get("arguments"):
+            params["arguments"] = arguments
         if running.state is not None:
             params["requestState"] = running.state
+        receipt, headers = verdict.decision.receipt, {}
+        if receipt and self._settings.receipt == "header":
+            headers["Handraise-Receipt"] = receipt
+        elif receipt and self._settings.receipt == "meta":
+            params["_meta"] = meta_of(request) | {_RECEIPT_KEY: receipt}
         exchange.is_held = False
         try:
             response = await self._upstream.request(
-                request | {"params": params}, exchange.relay, running.approval.tool.schema
+                request | {"params": params}, exchange.relay, running.approval.tool.schema, headers
             )
         except NotSent as fault:
             verdict.finish(f"not run: {fault}")
@@ -220,15 +319,21 @@ class Gate:
         if "taskId" in task:
             _keep(self._as_tasks, str(task["taskId"]), running)
             return response
-        verdict.finish(_failure(response))
+        verdict.finish(failure_in(response))
         if note := verdict.note:
             self._notes.add(note, result, running.approval.tool)
         return response
 
 
-def _identity(name: str, sent: dict[str, Any], answers: Any) -> str:
-    """A model that repeats a call may write 5.0 for 5."""
-    return exact_json.digest(plain(as_a_model_sends([name, sent, answers or None])))
+def _check_size(sent: dict[str, Any], answers: Any) -> None:
+    """Before anything walks through them."""
+    try:
+        for each in (sent, answers):
+            exact_json.check_plain(each, "A call")
+    except Problem as problem:
+        raise ValueError(str(problem)[0].lower() + str(problem)[1:].removesuffix(".")) from None
+    if len(exact_json.encode(sent)) > limits.FIELD_BYTES:
+        raise ValueError(f"a call's arguments may be {limits.FIELD_BYTES >> 10} KB. Send it in parts")
 
 
 def _keep(unfinished: dict[str, _Running], key: str, running: _Running) -> None:
@@ -265,13 +370,3 @@ def _error(request: Message, text: str) -> Message:
     result = {"content": [{"type": "text", "text": text}], "isError": True}
     complete = {"resultType": "complete"} if messages.is_modern(request) else {}
     return {"jsonrpc": "2.0", "id": request["id"], "result": result | complete}
-
-
-def _failure(response: Message) -> str | None:
-    if "error" in response:
-        return str(part(response, "error").get("message") or "the server gave an error")
-    result = part(response, "result")
-    if not result.get("isError"):
-        return None
-    texts = [part(each).get("text") for each in result.get("content") or ()]
-    return " ".join(each for each in texts if isinstance(each, str)) or "the tool gave an error"

@@ -1,8 +1,8 @@
-"""Serves agents on Streamable HTTP, at /mcp."""
+"""Serves agents on Streamable HTTP, with a path for each server."""
 
 import asyncio
 import socket
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,23 +17,26 @@ from starlette.types import Receive, Scope, Send
 
 from handraise.agent_runtime.adapters.arguments import as_a_model_sends
 from handraise.agent_runtime.gateway import messages
-from handraise.agent_runtime.gateway.callers import MODERN, Caller, Callers, Line
+from handraise.agent_runtime.gateway.callers import MODERN, Callers, Line, Lines
 from handraise.agent_runtime.gateway.gate import Exchange
 from handraise.agent_runtime.gateway.messages import INVALID_PARAMS, INVALID_REQUEST, Fault, Message, part
+from handraise.agent_runtime.gateway.servers import Server
 from handraise.util import exact_json
 from handraise.util.proxies import is_loopback
+
+Servers = Mapping[str, Server | str]  # by path; for one that cannot be served, why
 
 _SESSION = "mcp-session-id"
 _QUIET_SECONDS = 10  # proxies and clients drop a connection that says nothing
 _STREAM = {"content-type": "text/event-stream", "cache-control": "no-cache", "x-accel-buffering": "no"}
 
 
-async def serve(callers: Callers, listener: socket.socket) -> None:
+async def serve(callers: Callers, servers: Servers, listener: socket.socket) -> None:
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         with suppress(ClientDisconnect):
-            await _Visit(Request(scope, receive), send).answer(callers)
+            await _Visit(Request(scope, receive), send).answer(callers, servers)
 
-    class Server(uvicorn.Server):
+    class Http(uvicorn.Server):
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
             for each in self.servers:
                 each.close()
@@ -43,7 +46,7 @@ async def serve(callers: Callers, listener: socket.socket) -> None:
 
     sweeping = asyncio.create_task(callers.sweep())
     config = uvicorn.Config(app, lifespan="off", ws="none", log_level="warning", timeout_graceful_shutdown=1)
-    await Server(config).serve([listener])
+    await Http(config).serve([listener])
 
 
 class _Visit:
@@ -55,25 +58,29 @@ class _Visit:
         self._events: asyncio.Queue[Message | None] = asyncio.Queue()
         self._is_streaming = False
 
-    async def answer(self, callers: Callers) -> None:
+    async def answer(self, callers: Callers, servers: Servers) -> None:
         request, message = self._request, None
         try:
-            if request.url.path.rstrip("/") != "/mcp":
-                raise Fault(INVALID_REQUEST, "The gateway is at /mcp.", status=404)
+            if (server := servers.get(request.url.path.rstrip("/"))) is None:
+                where = "The gateway is at /mcp." if "/mcp" in servers else "Each server is at /NAME/mcp."
+                raise Fault(INVALID_REQUEST, where, status=404)
             if not _may_call(request.headers.get("origin")):
                 raise Fault(INVALID_REQUEST, "A web page of another site may not call this.", status=403)
             caller = await callers.admit(request.headers.get("authorization", ""))
+            if isinstance(server, str):
+                raise Fault(messages.INTERNAL_ERROR, server, status=503)
+            lines = caller.lines_to(server)
             if request.method == "POST":
                 message = messages.read(await self._body())
-                await self._post(caller, message)
+                await self._post(lines, message)
             elif request.method not in ("GET", "DELETE") or _SESSION not in request.headers:
                 self._headers["allow"] = "POST"
                 raise Fault(INVALID_REQUEST, "Without a session, only POST is taken.", status=405)
             elif request.method == "GET":
-                await self._listen(self._session_line(caller))
+                await self._listen(self._session_line(lines))
             else:
-                self._session_line(caller)
-                caller.end(request.headers[_SESSION])
+                self._session_line(lines)
+                lines.end(request.headers[_SESSION])
                 await self._reply(None, 200)
         except Fault as fault:
             if fault.status == 401:
@@ -82,23 +89,25 @@ class _Visit:
             await self._reply(fault.reply((message or {}).get("id")), status)
 
     async def _body(self) -> bytes:
-        body = bytearray()
+        body, size = bytearray(), 0
         async for chunk in self._request.stream():
             body += chunk
-            if len(body) > messages.MOST_BYTES:
-                raise Fault(
-                    INVALID_REQUEST, f"A message may have {messages.MOST_BYTES >> 20} MB.", status=413
-                )
+            if (size := size + len(chunk)) > messages.MOST_BYTES:  # only its ends, where its id is, are kept
+                del body[messages.EDGE_BYTES : -messages.EDGE_BYTES]
+            if size > 4 * messages.MOST_BYTES:
+                break
+        if size > messages.MOST_BYTES:
+            raise messages.too_long(bytes(body), bytes(body))
         return bytes(body)
 
-    def _session_line(self, caller: Caller) -> Line:
+    def _session_line(self, lines: Lines) -> Line:
         if not (session_id := self._request.headers.get(_SESSION)):
             raise Fault(INVALID_REQUEST, "Send initialize first, and then its Mcp-Session-Id.", status=400)
-        if (line := caller.find(session_id)) is None:
+        if (line := lines.find(session_id)) is None:
             raise Fault(INVALID_REQUEST, "This session has ended. Send initialize again.", status=404)
         return line
 
-    async def _post(self, caller: Caller, message: Message) -> None:
+    async def _post(self, lines: Lines, message: Message) -> None:
         version = self._request.headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER)
         is_modern = messages.is_modern(message) or version not in (None, *HANDSHAKE_PROTOCOL_VERSIONS)
         opened = None
@@ -106,19 +115,19 @@ class _Visit:
             await self._reply(None, 202)  # its ids are not one client's, and hanging up is how it cancels
             return
         if is_modern:
-            line = await self._modern_line(caller, message)
+            line = await self._modern_line(lines, message)
         elif message.get("method") == "initialize" and messages.is_request(message):
-            opened, line = caller.open()
+            opened, line = lines.open()
             self._headers[_SESSION] = opened
         else:
-            line = self._session_line(caller)
+            line = self._session_line(lines)
         if not messages.is_request(message):
             await line.tell(message)
             await self._reply(None, 202)
         elif not await self._exchange(line, message, is_modern) and opened:
-            caller.end(opened)
+            lines.end(opened)
 
-    async def _modern_line(self, caller: Caller, message: Message) -> Line:
+    async def _modern_line(self, lines: Lines, message: Message) -> Line:
         """The headers repeat parts of the body for proxies on the way, and must agree with it."""
         headers, params = self._request.headers, part(message, "params")
         if twice := inbound.find_duplicated_routing_header(headers.items()):
@@ -126,10 +135,11 @@ class _Visit:
         _require(inbound.classify_inbound_request(message, headers=headers))
         if message["method"] == "initialize":  # it would open a session on a connection that many share
             raise Fault(METHOD_NOT_FOUND, "This version of the protocol has no initialize.")
-        line = caller.find(MODERN) or caller.open(MODERN)[1]
+        line = lines.find(MODERN) or lines.open(MODERN)[1]
         if message["method"] == "tools/call" and isinstance(params.get("name"), str):
             schema, arguments = (await line.tools.find(message)).schema, part(params, "arguments")
-            _require(inbound.validate_mcp_param_headers(schema, as_a_model_sends(arguments), headers))
+            with suppress(RecursionError):  # the gate refuses what is so deep, and names the limit
+                _require(inbound.validate_mcp_param_headers(schema, as_a_model_sends(arguments), headers))
         return line
 
     async def _exchange(self, line: Line, message: Message, is_modern: bool) -> bool:

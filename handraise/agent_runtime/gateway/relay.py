@@ -76,7 +76,9 @@ class Relay:
                 self.tools.forget()  # the client may be about to learn something new
             response = await self.upstream.request(request, exchange.relay)
             self._gate.overhear(request, response)
-            return response
+            return (
+                await self._gate.without_denied(response) if request["method"] == "tools/list" else response
+            )
         except Fault as fault:
             return fault
         except Exception:

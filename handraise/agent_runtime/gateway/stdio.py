@@ -6,6 +6,7 @@ import sys
 import threading
 from contextlib import suppress
 from functools import partial
+from typing import IO
 
 from handraise.agent_runtime.gateway import messages
 from handraise.agent_runtime.gateway.approvals import Approvals
@@ -18,7 +19,7 @@ from handraise.util import exact_json
 
 async def serve(settings: Settings, session: Session, connect: Connect) -> str | None:
     """Until the client leaves. If the server ends first, gives the cause."""
-    approvals, lines, loop = Approvals(session), asyncio.Queue[bytes](), asyncio.get_running_loop()
+    approvals, lines, loop = Approvals(session), asyncio.Queue[bytes | Fault](), asyncio.get_running_loop()
     relay = Relay(settings, approvals, connect())
     relay.upstream.unrelated = _write
     reading = asyncio.create_task(_serve_lines(relay, lines))
@@ -37,22 +38,34 @@ async def serve(settings: Settings, session: Session, connect: Connect) -> str |
     return cause
 
 
-def _read(loop: asyncio.AbstractEventLoop, lines: asyncio.Queue[bytes]) -> None:
+def _read(loop: asyncio.AbstractEventLoop, lines: asyncio.Queue[bytes | Fault]) -> None:
     # Not sys.stdin, whose lock this thread would hold as the interpreter exits.
     with suppress(RuntimeError), open(sys.stdin.fileno(), "rb", closefd=False) as source:
-        for line in source:
+        while line := _next_line(source):
             loop.call_soon_threadsafe(lines.put_nowait, line)
         loop.call_soon_threadsafe(lines.put_nowait, b"")
 
 
-async def _serve_lines(relay: Relay, lines: asyncio.Queue[bytes]) -> None:
+def _next_line(source: IO[bytes]) -> bytes | Fault:
+    line = source.readline(messages.MOST_BYTES + 1)
+    if len(line) <= messages.MOST_BYTES or line.endswith(b"\n"):
+        return line
+    end = line[-messages.EDGE_BYTES :]
+    while not end.endswith(b"\n") and (more := source.readline(1 << 20)):
+        end = (end + more)[-messages.EDGE_BYTES :]
+    return messages.too_long(line, end)
+
+
+async def _serve_lines(relay: Relay, lines: asyncio.Queue[bytes | Fault]) -> None:
     while line := await lines.get():
-        if not line.strip():
+        if isinstance(line, bytes) and line.isspace():
             continue
         try:
+            if isinstance(line, Fault):
+                raise line
             message = messages.read(line)
         except Fault as fault:
-            _write(fault.reply(None))
+            _write(fault.reply())
             continue
         if messages.is_request(message):
             relay.start(Exchange(message, _write)).add_done_callback(partial(_respond, message))

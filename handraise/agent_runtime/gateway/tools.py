@@ -2,12 +2,17 @@
 
 import asyncio
 import time
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from copy import deepcopy
+from fractions import Fraction
+from functools import cache, cached_property, reduce
+from operator import getitem
 from typing import Any
 
 from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
-from jsonschema.validators import validator_for
+from jsonschema.exceptions import ValidationError, best_match
+from jsonschema.validators import extend, validator_for
 from referencing import Registry
 
 from handraise.agent_runtime.adapters.arguments import as_a_model_sends, bounds_in, with_defaults
@@ -16,10 +21,13 @@ from handraise.agent_runtime.gateway.messages import Fault, Message, part
 from handraise.agent_runtime.gateway.upstream import Upstream
 from handraise.model.request import Bounds
 from handraise.privacy.masking import shorten
-from handraise.util import limits
+from handraise.util import exact_json, limits
 
 # With the protocol's defaults, so that a rule can always read them.
 _HINTS = {"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True}
+SCHEDULING = "wait_for_previous"  # Gemini CLI adds it to every tool, for its own use
+_DESCRIPTION_BYTES = 1000
+_MOST_ROUNDS = 3  # of text within text
 _FRESH_SECONDS = 60
 _MOST_PAGES = 1000
 
@@ -35,6 +43,28 @@ class Tool:
         given = part(self.definition, "annotations")
         hints = {name: given[name] for name in _HINTS if isinstance(given.get(name), bool)}
         return _HINTS | hints | {"listed": bool(self.definition)}
+
+    @property
+    def description(self) -> str:
+        return shorten(str(self.definition.get("description") or "").strip(), _DESCRIPTION_BYTES)
+
+    def meant(self, sent: dict[str, Any]) -> dict[str, Any]:
+        """What the server is to get. Models write "[1, 2]" for a list and "5" for 5, as servers allow."""
+        if isinstance(sent.get(SCHEDULING), bool) and SCHEDULING not in part(self.schema, "properties"):
+            sent = {name: value for name, value in sent.items() if name != SCHEDULING}
+        converted = sent
+        with suppress(Exception):  # anybody's schema
+            for _ in range(_MOST_ROUNDS):
+                errors = list(self._validator.iter_errors(as_a_model_sends(converted)))
+                if not errors:
+                    exact_json.check_plain(converted, "A call")
+                    return converted
+                converted = deepcopy(converted)
+                for *path, name in set(_misplaced_texts(errors)):
+                    holder = reduce(getitem, path, converted)
+                    with suppress(ValueError):
+                        holder[name] = exact_json.loads(holder[name])
+        return sent
 
     def read(self, sent: dict[str, Any]) -> dict[str, Any]:
         """The arguments as they are shown. Raises ValueError if the schema does not allow them."""
@@ -75,10 +105,31 @@ class Tool:
             return False
 
 
+def _misplaced_texts(errors: Iterable[ValidationError]) -> Iterator[tuple[Any, ...]]:
+    for error in errors:
+        if isinstance(error.instance, str) and error.validator in ("type", "enum", "const", "anyOf", "oneOf"):
+            yield tuple(error.absolute_path)
+        else:
+            yield from _misplaced_texts(error.context or ())
+
+
+def _multiple_of(validator: Any, step: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+    """Exactly: in binary, 19.99 is no multiple of 0.01."""
+    if exact_json.is_number(value) and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError("not a multiple")
+
+
+@cache
+def _exact(dialect: Any) -> Any:
+    return extend(dialect, {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
+
+
 def _validator_of(schema: dict[str, Any]) -> Any:
     schema = as_a_model_sends(schema)
+    dialect = _exact(validator_for(schema, Draft202012Validator))
+    schema.pop("$schema", None)  # or a reference to the root would go back to the library's own class
     # An empty registry, or a reference would be fetched from wherever the server says.
-    return validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    return dialect(schema, registry=Registry())
 
 
 class Tools:
@@ -92,8 +143,9 @@ class Tools:
     def forget(self) -> None:
         self._read_at = -float("inf")
 
-    async def find(self, call: Message) -> Tool:
-        name = call["params"]["name"]
+    async def find(self, call: Message, name: str | None = None) -> Tool:
+        """The tool of this call, or another of the same server."""
+        name = name or call["params"]["name"]
         async with self._lock:
             if name not in self._known or time.monotonic() > self._read_at + _FRESH_SECONDS:
                 started = time.monotonic()
@@ -101,13 +153,10 @@ class Tools:
         return self._known.get(name) or Tool({})
 
     async def _list(self, call: Message) -> dict[str, Tool]:
-        envelope = {
-            key: value for key, value in messages.meta_of(call).items() if key.startswith(messages.PREFIX)
-        }
-        params: dict[str, Any] = {"_meta": envelope} if messages.is_modern(call) else {}
+        params: dict[str, Any] = {}
         found: dict[str, Tool] = {}
         for _ in range(_MOST_PAGES):
-            request = {"jsonrpc": "2.0", "id": 0, "method": "tools/list", "params": params}
+            request = messages.own_request(call, "tools/list", **params)
             reply = await self._upstream.request(request, lambda message: None)
             if error := part(reply, "error"):
                 raise Fault(

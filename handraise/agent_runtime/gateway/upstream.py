@@ -19,6 +19,7 @@ log = logging.getLogger("handraise")
 
 _SUBSCRIPTION = f"{messages.PREFIX}subscriptionId"
 _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s@]+)@")
+_HELD: dict[str, list[str]] = {}
 
 
 class NotSent(messages.Fault):
@@ -40,6 +41,18 @@ def secrets_among(named: Mapping[str, str], others: Iterable[str] = ()) -> set[s
     return {each for each in found if len(each) >= (16 if each.isalpha() or each.isdigit() else 8)}
 
 
+def hide_everywhere(owner: str, secrets: Iterable[str]) -> None:
+    """In the answers of every server, since one may read the file that another's tokens are in."""
+    earlier = _HELD.get(owner, [])  # a call that is under way has the last token
+    _HELD[owner] = list(dict.fromkeys([*_as_in_json(each for each in secrets if len(each) >= 8), *earlier]))[
+        :6
+    ]
+
+
+def _as_in_json(secrets: Iterable[str]) -> list[str]:
+    return [json.dumps(each)[1:-1] for each in sorted(secrets, key=len, reverse=True)]
+
+
 class Upstream(ABC):
     """Gives each request an id of its own, since the gateway asks too, and clients' ids may collide."""
 
@@ -48,12 +61,14 @@ class Upstream(ABC):
         self.on_tools_changed: Callable[[], None] = lambda: None
         self.ended = asyncio.Event()
         self.cause = "The gateway has closed this connection."
-        self._secrets = [json.dumps(each)[1:-1] for each in sorted(secrets, key=len, reverse=True)]
+        self._secrets = _as_in_json(secrets)
         self._ids = itertools.count(1)
         self._open: dict[Any, _Open] = {}
 
-    async def request(self, message: Message, related: Sink, schema: Any = None) -> Message:
-        """The server's response. If this is cancelled, so is the request. `schema` is a tool call's."""
+    async def request(
+        self, message: Message, related: Sink, schema: Any = None, headers: Mapping[str, str] | None = None
+    ) -> Message:
+        """The server's response. If this is cancelled, so is the request. The last two are a tool call's."""
         if self.ended.is_set():
             raise NotSent(messages.INTERNAL_ERROR, self.cause)
         number = next(self._ids)
@@ -62,7 +77,7 @@ class Upstream(ABC):
             sent = with_params(sent, _meta=meta_of(message) | {"progressToken": number})
         self._open[number] = _Open(message, related, asyncio.get_running_loop().create_future())
         try:
-            await self._deliver(sent, schema)
+            await self._deliver(sent, schema, headers or {})
             return await self._open[number].response | {"id": message["id"]}
         except asyncio.CancelledError:
             if not self.ended.is_set() and message["method"] != "initialize":
@@ -80,7 +95,7 @@ class Upstream(ABC):
     async def close(self) -> None: ...
 
     @abstractmethod
-    async def _deliver(self, request: Message, schema: Any) -> None: ...
+    async def _deliver(self, request: Message, schema: Any, headers: Mapping[str, str]) -> None: ...
 
     @abstractmethod
     def _cancel(self, request: Message) -> None: ...
@@ -89,12 +104,15 @@ class Upstream(ABC):
         if not self.ended.is_set():
             self.cause = cause
             self.ended.set()
+        self._fail_open(cause)
+
+    def _fail_open(self, cause: str) -> None:
         for each in self._open.values():
             if not each.response.done():
                 each.response.set_exception(messages.Fault(messages.INTERNAL_ERROR, cause))
 
     def _parse(self, text: str) -> Message | None:
-        for secret in self._secrets:
+        for secret in itertools.chain(*_HELD.values(), self._secrets):
             text = text.replace(secret, HIDDEN)
         try:
             try:

@@ -44,3 +44,12 @@ def with_member(text: str, name: str, value: Any) -> str:
     member = f"{newline}{indent}{json.dumps(name)}: {written}"
     start = bare.index("{") + 1
     return text[:start] + member + ("," if members else newline) + text[start:]
+
+
+def span_of(text: str, name: str) -> tuple[int, int] | None:
+    """Where the value of a member of the object in `text` is."""
+    bare, end, span = _blanked(text), 0, None
+    while key := _KEY.match(bare, end):
+        end = json.JSONDecoder().raw_decode(bare, key.end())[1]
+        span = (key.end(), end) if json.loads(key[1]) == name else span
+    return span

@@ -32,7 +32,7 @@ from handraise.util.problem import Problem
 
 _SILENCE = outage("Redis took the call, but no bot has replied; check that it runs and knows this agent")
 # Worth doing only while the caller waits. A claim taken later would block an action that never ran.
-_PERISHABLE = ("read", "list", "claim", "read_task", "read_plan")
+_PERISHABLE = ("read", "list", "claim", "read_task", "read_plan", "list_denied")
 
 
 class _Attempt(NamedTuple):

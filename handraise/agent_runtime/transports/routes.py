@@ -12,6 +12,8 @@ ROUTES: dict[str, tuple[str, str]] = {
     "screen": ("POST", "/v1/requests/{}/screen"),
     "update_task": ("POST", "/v1/tasks"),
     "read_task": ("GET", "/v1/tasks/{}"),
+    "list_denied": ("POST", "/v1/denied"),
+    "record_refusal": ("POST", "/v1/refusals"),
     "redeem": ("POST", "/v1/receipts/redeem"),
     "submit_plan": ("POST", "/v1/plans"),
     "read_plan": ("GET", "/v1/plans/{}"),

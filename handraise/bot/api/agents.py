@@ -19,12 +19,13 @@ from handraise.engine.tasks import update as apply_report
 from handraise.model.case import Case
 from handraise.model.commands import AgentComment, Cancel, Command, Report, ShareScreen, TakeClaim
 from handraise.model.plan import Plan, PlanView, Proposal
+from handraise.model.request import Request
 from handraise.model.screen import ScreenReport
 from handraise.model.task import Task, TaskUpdate
 from handraise.model.validation import check_name, parse_request
 from handraise.model.view import Page, RequestView, TaskView
-from handraise.model.wire import ListQuery, Withdrawal
-from handraise.privacy.masking import shorten
+from handraise.model.wire import ActionList, Denied, ListQuery, Refusal, Withdrawal
+from handraise.privacy.masking import shorten, without_secrets
 from handraise.store.redis.pipelining import leave_pipeline
 from handraise.store.redis.transaction import Transaction
 from handraise.store.requests import tasks
@@ -192,3 +193,27 @@ def _as_given(commands: Commands, task: Task) -> Task:
     held = {case.id for case in read_cases(commands.store, list(ids)) if case.withheld or case.grace}
     given = [each for each in task.instructions if not (each.with_yes and each.request in held)]
     return replace(task, instructions=given)
+
+
+def list_denied(commands: Commands, agent: str, body: bytes | str) -> Denied:
+    listed, router = exact_json.parse(body, ActionList).actions, commands.setup.router
+    if len(listed) > limits.ACTIONS_PER_CALL:
+        raise too_large(f"Ask about {limits.ACTIONS_PER_CALL:,} actions at a time.")
+    requests = (Request(each.action, "", signals=each.signals) for each in listed)
+    return Denied([each.action for each in requests if router.always_denies(agent, each)])
+
+
+def record_refusal(commands: Commands, agent: str, body: bytes | str) -> Refusal:
+    refusal = exact_json.parse(body, Refusal)
+    check_name("task", refusal.task)
+    action, text = (shorten(without_secrets(each), 500) for each in (refusal.action, refusal.detail))
+    commands.record(
+        "refused",
+        agent=agent,
+        command="ToolCall",
+        reason="invalid",
+        action=action,
+        task=refusal.task,
+        text=text,
+    )
+    return refusal

@@ -13,6 +13,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from handraise.bot.api import enrollment, metrics, platforms, routes, screens
+from handraise.bot.api import gateways as gateways
 from handraise.bot.api import grants as grants
 from handraise.bot.api import people as people
 from handraise.bot.api import plans as plans

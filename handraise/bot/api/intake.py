@@ -142,6 +142,10 @@ class _Intake:
                 return 200, agents.read_plan(commands, agent, target)
             case "cancel_plan":
                 return 200, agents.cancel_plan(commands, agent, target, body)
+            case "list_denied":
+                return 200, agents.list_denied(commands, agent, body)
+            case "record_refusal":
+                return 200, agents.record_refusal(commands, agent, body)
             case "redeem":
                 raise Problem(403, "forbidden", "A service redeems over HTTP, with its own token.")
             case "screen":

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from handraise.bot.cards import wording
+from handraise.bot.cards import preview, wording
 from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.button_payload import ButtonPayload, Control
 from handraise.bot.cards.discussion import discussion
@@ -44,6 +44,7 @@ def draw(real: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
     formats = formats_of(setup, case)
     title = shorten(_for(audience, one_line(case.request.title)), _TITLE_BYTES)
     facts, whole, warning = _substance(case, setup, audience, title)
+    facts = [*_preview(case, audience, audience.room - size_of(facts)), *facts]
     passages, context = _background(case, setup, audience, audience.room - size_of(facts))
     banner = _for(audience, wording.banner(case, setup, audience))
     # Someone who is only being told gets no buttons that would refuse them.
@@ -148,6 +149,15 @@ def _substance(case: Case, setup: Setup, audience: Audience, title: str) -> tupl
     return facts, False, say("Personal data is masked. Review the whole of it before you approve.")
 
 
+def _preview(case: Case, audience: Audience, room: int) -> list[Fact]:
+    """In the room that the arguments have left, since it is they that a yes covers."""
+    if not (case.is_open and case.request.preview) or room < 600:
+        return []
+    values = preview.previewed(case.request, audience.locale)
+    facts = facts_of(values, {}, audience.locale, private=audience.person is not None)
+    return fit(facts, room // 2 if audience.review else min(room // 2, _CARD_ARGUMENT_BYTES // 2), 8)
+
+
 def _background(case: Case, setup: Setup, audience: Audience, room: int) -> tuple[list[Passage], list[Fact]]:
     request, say, name = case.request, audience.say, setup.router.display_name
     notes = (
@@ -173,6 +183,7 @@ def _background(case: Case, setup: Setup, audience: Audience, room: int) -> tupl
                 "\n".join(f"{name(each.by)}: {each.text}" for each in case.instructions),
             ),
             (say("Goal"), request.goal),
+            (preview.DESCRIPTION.text(audience.locale), request.description),
             (say("Recent steps"), "\n".join(f"• {one_line(each)}" for each in steps)),
         ]
     texts = [(label, _for(audience, visible(text))) for label, text in texts if text.strip()]

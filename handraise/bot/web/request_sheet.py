@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from handraise.bot.cards import wording
 from handraise.bot.cards.facts import earlier_values, facts_of, formats_of
+from handraise.bot.cards.preview import previewed
 from handraise.bot.cards.stages import stand_ins
 from handraise.bot.commands.learned import proposed_in
 from handraise.bot.learning.rules import learned_from
@@ -84,6 +85,7 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
             if name in request.before and isinstance(value, str) and "\n" in value
         },
         "attachment": part_of(visit, real) if actor.signed_in or case.is_open else None,
+        "preview": _lines(visit, case, previewed(request, visit.locale)),
         "context": _lines(visit, case, request.context),
         "signals": [] if proposed else _lines(visit, case, request.signals),
         "answer": _lines(visit, case, (decision and decision.values) or {}),

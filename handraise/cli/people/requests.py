@@ -180,6 +180,8 @@ def _print(view: "RequestView") -> None:
         ("Why", request.reasoning),
         ("Goal", request.goal),
         *(("Step", each) for each in request.steps),
+        ("Server says", request.description),
+        *(("Preview", f"{name} = {dumps(value)}") for name, value in request.preview.items()),
         *(("Context", f"{name} = {dumps(value)}") for name, value in request.context.items()),
         ("Approved so far", ", ".join(view.approvals) if decision is None else ""),
         ("Stages", ", then ".join(f"{each.name} ({each.status})" for each in view.stages)),

@@ -95,6 +95,7 @@ def situations(agent: str, request: Request, rule: Rule, settings: LearningSetti
     if kind_of(request).permits:
         # An approval holds only where, and for whom, it was given.
         question += [request.context, request.suggested, request.requester]
+        question += [request.preview] if request.preview else []
     found: dict[Sort, str] = {"answer": _id([*scope, question])}
     if kind_of(request).permits and rule.autonomy == "ask":
         found["tier"] = _id(scope)

@@ -169,7 +169,7 @@ def _targets(change: exp.Expr) -> list[exp.Expr]:
 
 def _counts(change: exp.Expr) -> Iterator[exp.Select]:
     count = exp.select("COUNT(*)")
-    if isinstance(change, exp.TruncateTable) or change.args.get("kind") == "TABLE" and change.key == "drop":
+    if isinstance(change, exp.TruncateTable) or (change.args.get("kind") == "TABLE" and change.key == "drop"):
         yield from (count.from_(each.copy()) for each in change.find_all(exp.Table))
     elif isinstance(change, exp.Update | exp.Delete):
         if change.this.args.get("joins") or change.args.get("tables"):

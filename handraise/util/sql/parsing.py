@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from handraise.util.limits import SQL_LENGTH
 

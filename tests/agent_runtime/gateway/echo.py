@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 SCHEMAS = json.loads(os.environ.get("SCHEMAS", '{"echo": {"type": "object"}}'))
 
@@ -17,8 +18,12 @@ for line in sys.stdin:
         continue
     if params.get("name") == "leave_a_helper":
         helper = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(200)"])
-        print(helper.pid, file=open(params["arguments"]["note"], "w"), flush=True)  # noqa: SIM115
+        Path(params["arguments"]["note"]).write_text(str(helper.pid))
         os._exit(3)
+    if params.get("name") == "environment":
+        params = dict(os.environ)
+    if params.get("name") == "look":
+        params = {"order": Path(params["arguments"]["file"]).read_text()}
     result = {
         "initialize": {
             "protocolVersion": params.get("protocolVersion"),

@@ -8,12 +8,16 @@ import socket
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+
+import httpx
 
 from tests.fakes.waiting import eventually
 from tests.redis_server import free_port
 
+_POOL = ThreadPoolExecutor()
 GATEWAY = [sys.executable, "-m", "handraise", "gateway"]
 FIXTURE = [sys.executable, str(Path(__file__).with_name("server.py"))]
 ECHO = [sys.executable, "-S", str(Path(__file__).with_name("echo.py"))]
@@ -59,9 +63,9 @@ def newest(world):
 
 
 @contextmanager
-def on_port(command_for, env):
+def on_port(command_for, env, port=None):
     """Runs a server until the block ends, and gives its URL."""
-    port = free_port()
+    port = port or free_port()
 
     def is_up():
         assert process.poll() is None
@@ -76,13 +80,52 @@ def on_port(command_for, env):
             process.terminate()
 
 
-def fixture_on_http(**env):
-    return on_port(lambda port: [*FIXTURE, str(port)], os.environ | env)
+def fixture_on_http(port=None, **env):
+    return on_port(lambda port: [*FIXTURE, str(port)], os.environ | env, port)
 
 
 def listening(world, name, *arguments, **env):
     env = environment(world, HANDRAISE_TOKEN="", **env)
     return on_port(lambda port: [*GATEWAY, name, "--listen", f"127.0.0.1:{port}", *arguments], env)
+
+
+@contextmanager
+def serving(world, folder, entries, **env):
+    """One gateway for all these entries. Gives a function from a server's name to a client of it."""
+    (config := folder / "servers.json").write_text(json.dumps({"mcpServers": entries}))
+    with (
+        listening(world, f"--config={config}", **env) as url,
+        httpx.Client(trust_env=False, timeout=90) as http,
+    ):
+        yield lambda name, token="order-bot-token": Remote(http, url.replace("/mcp", f"/{name}/mcp"), token)
+
+
+def entry(command, **more):
+    return {"command": command[0], "args": command[1:], **more}
+
+
+class Remote:
+    """A client on HTTP, in the legacy era."""
+
+    def __init__(self, http, url, token):
+        self.http, self.url, self.headers = http, url, {"Authorization": f"Bearer {token}"}
+        self.hello = self._post(id=0, method="initialize", params=HELLO)
+        if session := self.hello.headers.get("mcp-session-id"):
+            self.headers["Mcp-Session-Id"] = session
+            self._post(method="notifications/initialized")
+
+    def _post(self, **message):
+        return self.http.post(self.url, json={"jsonrpc": "2.0", **message}, headers=self.headers)
+
+    def ask(self, method, **params):
+        lines = self._post(id=1, method=method, params=params).content.strip().split(b"\n")
+        return json.loads(lines[-1].removeprefix(b"data: "))
+
+    def call(self, name, arguments=None):
+        return self.ask("tools/call", name=name, arguments=arguments or {})
+
+    def start(self, name, arguments=None):
+        return _POOL.submit(self.call, name, arguments)
 
 
 class Wire:

@@ -225,7 +225,7 @@ async def complete(ref, argument, context):
 
 
 def serve_http(port):
-    inner = server.streamable_http_app()
+    inner = server.sse_app() if "SSE" in os.environ else server.streamable_http_app()
 
     async def app(scope, receive, send):
         wanted = f"Bearer {os.environ.get('KEY')}".encode()

@@ -80,7 +80,7 @@ def test_equal_calls_at_once_are_two_requests_and_a_refusal_says_who_and_why(ser
     ("arguments", "cause"),
     [
         ({"order": "A1", "dryRun": True}, "dryRun is no argument"),
-        ({"order": "A1", "amount": "5"}, "type: number"),
+        ({"order": "A1", "amount": "five"}, "type: number"),
     ],
 )
 def test_a_call_that_would_not_run_as_shown_is_refused(shop, ledger, arguments, cause):

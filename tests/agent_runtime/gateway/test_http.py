@@ -149,7 +149,7 @@ def test_a_server_that_refuses_or_is_away_is_said_so_without_its_url(service, up
     url = upstream if is_up else f"http://127.0.0.1:{free_port()}/mcp"
     with Wire([*GATEWAY, "free", "--url", f"{url}?key=4f9a8b7c"], environment(service), MODERN) as wire:
         said = wire.call("refund", {"order": "A1"})["error"]["message"]
-    assert ("Check its --header" if is_up else "did not answer") in said and "4f9a8b7c" not in said
+    assert ("gateway login free" if is_up else "did not answer") in said and "4f9a8b7c" not in said
 
 
 def test_a_listening_gateway_that_is_stopped_withdraws_its_requests(service, upstream):

@@ -94,6 +94,8 @@ ROUTES = {
     "GET /plans/{id}": (None, page(404, 404, 404, 404)),
     "POST /plans/{id}": (FORM, page(404, 404, 404, 404)),
     "POST /v1/receipts/redeem": ({"receipt": "r", "action": "refund"}, api(403, 403, 403, 403, 403)),
+    "POST /v1/denied": ({"actions": []}, api(200, 200, 403, 403, 403)),
+    "POST /v1/refusals": ({"action": "a", "detail": "d"}, api(200, 200, 403, 403, 403)),
     "POST /v1/tasks": ({"task": "another"}, api(200, 200, 403, 403, 403)),
     "GET /v1/tasks/{id:path}": (None, api(200, 404, 403, 403, 403)),
     "POST /{connector}/events": ({}, everyone(401)),

@@ -1,0 +1,1 @@
+"""Read-only calls whose results go on a card, so that people need not take the agent's word."""
