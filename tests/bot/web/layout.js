@@ -2,7 +2,7 @@
 () => {
   const faults = [];
   const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-  const isDrawn = (element) => element.checkVisibility() && !element.closest(".unseen, .skip, svg");
+  const isDrawn = (element) => element.checkVisibility({ opacityProperty: true }) && !element.closest(".unseen, .skip, svg");
   const note = (fault, element) => faults.push(`${fault}: ${element.outerHTML.slice(0, 140)}`);
 
   function pressAll(within) {

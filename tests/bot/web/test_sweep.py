@@ -15,9 +15,12 @@ from starlette.routing import compile_path
 from handraise.bot.api.app import create_app
 from handraise.bot.cards.links import personal_link
 from handraise.bot.commands.stop_switch import switch
+from handraise.bot.enrollment import device_flow
 from handraise.bot.web.auth.sign_in_links import sign_in_link
 from handraise.bot.web.pages import Pages
+from handraise.model.commands import Actor, TakeOver
 from handraise.model.request import attachment_digest
+from tests.bot.enrollment.enrolling import enroll
 from tests.bot.web.browsing import DESKTOP, PHONE, picture, sign_in
 from tests.commands import ADMIN
 from tests.world import BASE
@@ -41,6 +44,7 @@ RULES = [
 NO_PAGE = {
     "/requests/{id}/screenshot",
     "/requests/{id}/attachment",
+    "/requests/{id}/screen/after",
     "/a/{token}/screenshot",
     "/a/{token}/attachment",
     "/sign-in/oidc",
@@ -67,16 +71,27 @@ def examples(world):
     assert world.decide(granted, grant="30m").is_success
     world.decide(world.submit("other-bot", args=ORDER))
     switch(world.commands, ADMIN, "web", "other-bot", on=True)
+    items = [
+        {"action": "refund", "title": f"Refund {n}?", "args": ORDER, "editable": ["amount", "reason"]}
+        for n in range(3)
+    ]
+    plan = world.call("POST", "/v1/plans", body={"title": "March clean-up", "items": items}).json()
+    screen = world.submit(action="login", kind="take_over")
+    world.commands.apply(screen["id"], TakeOver(Actor("mei", "web", signed_in=True), "take"))
+    enroll(world.commands)
+    _, code = device_flow.start(world.commands, "desktop", "127.0.0.1")
     world.settle()
 
     def colleague_acts():
         for request, verdict in ((paid, "approve"), (pair, "approve"), (lost, "reject")):
             assert world.decide(request, "omar", verdict, feedback="As agreed by phone " * 6).is_success
+        world.decide(plan["items"][0], "omar")
         world.decide(world.submit("other-bot", title="A latecomer"), "omar")
 
     link = personal_link(world.commands.setup, full["id"], "mei")
+    others = [plan["url"], screen["url"], f"{screen['url']}/screen", f"/enroll?code={code}"]
     views = [f"/?view={each}" for each in ("open", "paused", "closed")]
-    return [link, f"{full['url']}?find=line", paid["url"], pair["url"], *views], colleague_acts
+    return [link, f"{full['url']}?find=line", paid["url"], pair["url"], *views, *others], colleague_acts
 
 
 def faults_of(page):
@@ -92,7 +107,12 @@ def faults_of(page):
 def test_no_control_is_covered_and_nothing_is_clipped(world, smtp, provider, new_page, locale):
     smtp.unknown.add("omar@example.com")
     sign_in_settings = {"oidc": provider.settings(), "links_via": "email"}
-    world.start(rules=RULES, roles=BASE["roles"] | {"admin": ["ada", "mei"]}, sign_in=sign_in_settings)
+    world.start(
+        enrollment={"roles": ["finance"]},
+        rules=RULES,
+        roles=BASE["roles"] | {"admin": ["ada", "mei"]},
+        sign_in=sign_in_settings,
+    )
     addresses, colleague_acts = examples(world)
     routes = {each: compile_path(each)[0] for each in page_routes(world)}
     page, faults, seen = new_page(locale=locale), [], set()
@@ -131,6 +151,7 @@ def test_no_control_is_covered_and_nothing_is_clipped(world, smtp, provider, new
         "/operations": "#held .row + .row",
         addresses[2]: "#banner time",
         addresses[3]: "#notes dt",
+        addresses[7]: "#plan-head .notice",
     }.items():
         tab = page.context.new_page()
         tab.set_viewport_size(SIZES[0])

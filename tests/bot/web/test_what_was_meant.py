@@ -164,3 +164,19 @@ def test_new_leads_to_its_request_and_the_keys_keep_her_place(world, new_page):
     expect(page.get_by_label("Select: Order 50")).to_be_checked()
     page.get_by_role("link", name="Previous page").click()
     expect(page.get_by_text("1–50 of 52")).to_be_visible()
+
+
+def test_a_plans_edits_and_strikes_outlive_signing_in_again(world, new_page):
+    items = [{"action": "refund", "title": f"Order {number}", **REFUND} for number in range(2)]
+    plan = world.start().call("POST", "/v1/plans", body={"title": "Clean-up", "items": items}).json()
+    page = sign_in(new_page(), world, "mei", path := f"/plans/{plan['id']}")
+    page.get_by_label("1. amount").fill("1200")
+    page.get_by_label("Strike out: 2").check()
+    page.context.clear_cookies()
+    tab = sign_in(page.context.new_page(), world, "mei", path)
+    press(button(tab, "Approve 1, reject 1"))
+    eventually(lambda: world.case(plan["items"][1]).status == "rejected")
+    assert (
+        eventually(lambda: world.case(plan["items"][0]).decision)
+        and world.case(plan["items"][0]).args["amount"] == 1200
+    )

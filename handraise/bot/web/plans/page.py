@@ -16,6 +16,7 @@ from handraise.bot.web.plans.table import tables_of
 from handraise.bot.web.rendering import render_inside
 from handraise.bot.web.visit import Notice, Visit
 from handraise.engine import lifecycle
+from handraise.engine.actions.void import yes_sayers
 from handraise.engine.plans import can_be_halted, may_stop
 from handraise.model.case import Case
 from handraise.model.commands import Actor, Answer, Decide
@@ -78,8 +79,15 @@ def _show(
         and may_stop(items, visit.caller.name, setup.router, visit.now),
         typed={name: value for name, value in visit.fields if name.partition(".")[0] in same},
         faults=faults or {},
+        turn=sum(_answers_of(visit.caller.name, each) for each in seen),
         **({"notices": notices} if faults else {}),
     )
+
+
+def _answers_of(person: str, case: Case) -> int:
+    """It grows with each that the person gives or takes back, which spends their draft."""
+    given = [*yes_sayers(case), *(case.decision.by if case.decision else ())]
+    return (person in given) + 2 * sum(each.person == person for each in case.voided)
 
 
 @pages.post("/plans/{id}", "person", most_fields=_MOST_FIELDS)

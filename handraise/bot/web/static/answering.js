@@ -40,7 +40,7 @@ document.addEventListener("click", (event) => {
 
 // Where a secret was typed and could not be kept, a yes would go without it. The first press leads there instead.
 document.addEventListener("click", (event) => {
-  const lost = event.target.closest("#answer [value=yes][name=verdict], #answer [value=grant]") && one(".retype:not([hidden], .told)");
+  const lost = event.target.closest("[name=verdict]:is([value=yes], [value=grant])") && one(".retype:not([hidden], .told)");
   if (!lost) return;
   event.preventDefault();
   lost.classList.add("told");

@@ -31,14 +31,14 @@ function forget(isMeant) {
 }
 
 function keep(form) {
-  const values = {};
+  const [values, initials] = [{}, {}];
   for (const control of controls(form)) {
     const { secret, initial, usual } = control.dataset;
     if (secret !== undefined) values[control.name] = control.value !== initial || !againOf(control).hidden;
     else if (isTick(control)) values[keyOf(control)] = control.checked;
-    else if (control.value !== (initial ?? usual)) values[control.name] = control.value;
+    else if (control.value !== (initial ?? usual)) [values[control.name], initials[control.name]] = [control.value, initial];
   }
-  const draft = { revision: form.elements.revision?.value, turn: form.dataset.turn, at: Date.now(), values };
+  const draft = { revision: form.elements.revision?.value, turn: form.dataset.turn, at: Date.now(), values, initials };
   stored((storage) => storage.setItem(PREFIX + form.dataset.draft, JSON.stringify(draft)));
 }
 
@@ -55,14 +55,15 @@ function restore(form) {
     if (value === undefined) continue;
     if (secret !== undefined) againOf(control).hidden = value !== true || control.value !== initial;
     else if (isTick(control)) control.checked = value;
-    else if (isSameRevision || initial === undefined) control.value = value;
+    else if (initial === undefined || (isSameRevision && (draft.initials[control.name] ?? initial) === initial)) control.value = value;
     else if (value !== initial) {
       // An edit of the old values must not lie on top of the new ones unseen.
       const note = document.getElementById(`${control.name}-was`);
+      if (!note) continue;
       note.querySelector("b").textContent = control.querySelector(`option[value="${CSS.escape(value)}"]`)?.text ?? value;
       note.hidden = false;
     }
-    if (value && value !== usual) control.closest("details")?.setAttribute("open", "");
+    if (value && value !== (initial ?? usual)) control.closest("details")?.setAttribute("open", "");
   }
 }
 
@@ -80,7 +81,7 @@ document.addEventListener("input", ({ target }) => {
   if ("secret" in target.dataset) againOf(target).hidden = true;
   keep(target.closest("[data-draft]"));
 });
-document.addEventListener("replaced", ({ target }) => (target.id === "decision" || target.querySelector("[data-draft]")) && restoreAll());
+document.addEventListener("replaced", ({ target }) => (target.matches("#decision, [data-draft]") || target.querySelector("[data-draft]")) && restoreAll());
 document.getElementById("sign-out")?.addEventListener("submit", () => {
   forget(() => true);
   stored((storage) => storage.setItem("handraise-signed-out", Date.now()));

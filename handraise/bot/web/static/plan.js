@@ -28,7 +28,7 @@ function show() {
 }
 
 document.addEventListener("click", ({ target }) => target.matches(".sort") && sortBy(target.parentElement));
-for (const type of ["input", "replaced"]) document.addEventListener(type, show);
+for (const type of ["input", "replaced", "restored"]) document.addEventListener(type, show);
 // A box that is left out counts as untouched, which keeps a large plan's answer small.
 document.addEventListener("formdata", ({ formData }) => {
   for (const box of all("#plan [data-initial]:not(.edited)")) formData.delete(box.name);
