@@ -159,6 +159,8 @@ class Router:
                 return None
 
         for number in self._candidates({"agent": agent, "action": request.action}):
+            if (scope := self._scope_of[number]) and scope.is_unreadable:
+                break  # a passing fault, and clients keep their lists
             condition, denies = self._conditions[number], self.rules[number].autonomy == "deny"
             holds = truth_of(condition.tokens, test) if condition else True
             if holds or (holds is None and not denies):

@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from handraise.agent_runtime.gateway import messages
+from handraise.agent_runtime.gateway.previews.playwright import acted_on, nodes_of
 from handraise.agent_runtime.hooks.shell import read_line
 from handraise.bot.cards.button_payload import read_token
 from handraise.bot.chat.typed import page_asked_for, read_typed, typed_answer
@@ -28,6 +30,7 @@ from handraise.routing.people.person import Person
 from handraise.routing.people.table_file import BrokenTableFile, read_sheet
 from handraise.util import exact_json
 from handraise.util.problem import Problem
+from handraise.util.sql.effects import counting_query, effects_of
 
 NOW = datetime(2026, 3, 2, 12, tzinfo=UTC)
 KEY = "ghp_" + "a1B2c3" * 6
@@ -267,3 +270,41 @@ def plan_files(data):
         return False
     assert all(isinstance(each, dict) for each in plan["items"])
     return True
+
+
+@target(
+    "WITH d AS (DELETE FROM t WHERE id IN (SELECT id FROM u) OR a > 1 RETURNING *) SELECT * FROM d",
+    "UPDATE t SET a = 'x' FROM u WHERE t.id = u.id AND NOT b IS NULL; -- why",
+    words="SELECT DELETE UPDATE WHERE OR AND NOT IN EXISTS BETWEEN LIKE ( ) ; ' \" ` \\ -- /* */ # $$ 1=1 EXPLAIN",
+)
+def sql(data):
+    effects = effects_of(text := text_of(data, 2000))
+    assert effects.statements and not (effects.reads_only and effects.unbounded)
+    with suppress(ValueError):
+        query = counting_query(text)
+        assert query is None or (effects_of(query).reads_only and not effects.reads_only)
+    return effects.statements != ("unknown",)
+
+
+@target(
+    '{"jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": {"name": "a"}}', words=r'"id": \ud83d [ {'
+)
+def mcp_messages(data):
+    try:
+        message = messages.read(text_of(data, 4000).encode())
+    except messages.Fault as fault:
+        assert fault.about is None or messages.is_id(fault.about)
+        return False
+    assert "method" not in message or messages.is_id(message.get("id", 0))
+    return True
+
+
+@target(
+    """```yaml\n- generic [ref=e1] [box=0,0,9,9]:\n  - 'button "Pay: \\"x\\"" [ref=e2] [box=1,1,8,8]': a\n```""",
+    words="- ' \" : [ref=e1] [cursor=pointer] [box=1,1,1,1] link /url",
+)
+def page_snapshots(data):
+    nodes = nodes_of(text_of(data, 1000))
+    for each in nodes:
+        assert any(acted_on(each) is other for other in nodes) and isinstance(each.label, str)
+    return bool(nodes)
