@@ -26,6 +26,8 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        # Outside /opt/hostedtoolcache, as on a self-hosted runner or in a container, it cannot find libpython.
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$PYTHON" -m venv "$RUNNER_TEMP/handraise"
         "$RUNNER_TEMP/handraise/bin/pip" install --quiet "$GITHUB_ACTION_PATH/../python"
 
@@ -34,6 +36,7 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       # Inputs arrive as variables, so that no text in them is read as a part of this script.
       env:
+        INPUT_PYTHON: ${{ steps.python.outputs.python-path }}
         HANDRAISE_URL: ${{ inputs.url }}
         HANDRAISE_TOKEN: ${{ inputs.token }}
         INPUT_ACTION: ${{ inputs.action }}
@@ -53,6 +56,9 @@ runs:
         while IFS=$' \t\r' read -r pair; do
           [ -z "$pair" ] || options+=(--arg "$pair")
         done <<< "$INPUT_ARGS"
+        # The approved lines get the job's own library path back, and not this Python's.
+        restore=(env -u LD_LIBRARY_PATH ${LD_LIBRARY_PATH:+"LD_LIBRARY_PATH=$LD_LIBRARY_PATH"})
+        export LD_LIBRARY_PATH="${INPUT_PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         # With exec, the signal of a cancelled job reaches Handraise, which withdraws the request.
         exec "$RUNNER_TEMP/handraise/bin/handraise" run "${options[@]}" -- \
-          "$INPUT_ACTION" "$INPUT_TITLE" bash -eo pipefail -c "$INPUT_RUN"
+          "$INPUT_ACTION" "$INPUT_TITLE" "${restore[@]}" bash -eo pipefail -c "$INPUT_RUN"

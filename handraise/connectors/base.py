@@ -264,6 +264,15 @@ class Lists(Protocol):
 
 
 @runtime_checkable
+class TakesRecord(Protocol):
+    @property
+    def takes_record(self) -> bool: ...
+
+    def send_entry(self, seq: int, hash: str, event: bytes) -> None:
+        """Pass on one entry of the record, whose event is JSON. After a DeliveryError it comes again."""
+
+
+@runtime_checkable
 class Diagnoses(Protocol):
     def diagnose(self, addresses: Sequence[str], contacts: Sequence[Contact]) -> list[Finding]:
         """Check credentials, scopes, groups and people without posting anything."""

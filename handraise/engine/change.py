@@ -10,6 +10,7 @@ from handraise.model.case import YES, Case, Decision, Destination
 from handraise.model.commands import Actor
 from handraise.model.event import Event, EventType
 from handraise.model.task import Task
+from handraise.privacy.cases import for_the_record
 from handraise.util import exact_json
 from handraise.util.problem import Problem
 
@@ -89,6 +90,8 @@ class Change:
             feedback=decision.feedback,
             grant=decision.grant,
         )
+        if yes and self.case.args:
+            self.events[-1] = replace(self.events[-1], args=for_the_record(self.case))
 
 
 def event_about(

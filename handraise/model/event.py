@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from msgspec import Struct
+from msgspec import DecodeError, Struct
+
+from handraise.util import exact_json
 
 # docs/guides/audit.md explains each.
 EventType = Literal[
@@ -23,6 +25,9 @@ EventType = Literal[
     "redeemed", "plan_proposed", "plan_stopped", "joined",
 ]  # fmt: skip
 
+# These have their secrets left out already. Masking by name would take a role or a column called `tokens`.
+OF_THE_SETUP = ("config_changed", "people_changed", "table_changed", "on_call_changed")
+
 # What is written is checked. What is read is not: in a rolling upgrade it may come from a later version.
 if TYPE_CHECKING:
     _StoredType = EventType
@@ -42,6 +47,7 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True):
     screenshot_digest: str | None = None
     config_digest: str | None = None
     detail: dict[str, Any] = {}
+    args: dict[str, Any] | None = None  # what was approved, masked as on a card
 
     @property
     def new_picture(self) -> str | None:
@@ -49,3 +55,11 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if self.type in ("scanned", "screen_after"):
             return str(self.detail.get("picture"))
         return self.screenshot_digest if self.type == "asked" else None
+
+
+def read_event(text: bytes) -> Event | None:
+    """None for what Handraise cannot have written. It is chained all the same, for `verify` to name."""
+    try:
+        return exact_json.decode(text, Event)
+    except (DecodeError, ValueError, ArithmeticError, RecursionError):
+        return None

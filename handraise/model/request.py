@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal
@@ -37,6 +38,13 @@ def whole_box(box: Any) -> Box:
         return left, top, math.ceil(x + width) - left, math.ceil(y + height) - top
     except (TypeError, ValueError, KeyError, OverflowError):
         return box  # type: ignore[no-any-return]
+
+
+def valid_traceparent(given: object) -> str | None:
+    """As the standard says, one that cannot be read is dropped: a trace must not cost a request."""
+    pattern = r"(?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}(?=-|$)"
+    found = re.match(pattern, given.strip()) if isinstance(given, str) else None
+    return found[0] if found else None
 
 
 LOST_HYPHENS = "lost_hyphens"  # a signal: any _ in the action may have been a -
@@ -114,8 +122,11 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     plan: InPlan | None = None  # set by the service, on the items of a plan
     description: str = ""  # of the tool, by the server that has it
     preview: Arguments[dict[str, Any]] = {}  # what a gateway read from that server, by label
+    traceparent: Public[str | None] = None  # W3C Trace Context: the agent's span that waits for this
 
     def __post_init__(self) -> None:
+        if self.traceparent is not None:
+            force_setattr(self, "traceparent", valid_traceparent(self.traceparent))
         for name in ("highlight", "mask"):
             if (boxes := getattr(self, name)) and isinstance(boxes, list | tuple):
                 force_setattr(self, name, [whole_box(box) for box in boxes])

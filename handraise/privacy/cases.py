@@ -9,13 +9,18 @@ from msgspec.structs import replace
 
 from handraise.model.case import Case
 from handraise.model.request import bounds_of
+from handraise.privacy.detectors import mask_personal
 from handraise.privacy.masking import (
     meanings,
+    shorten,
     shown_names,
     without_personal,
     without_secret_texts,
     without_secrets,
 )
+from handraise.util import exact_json
+
+_RECORDED_BYTES, _SHORT_BYTES = 4096, 64
 
 
 def masked(case: Case) -> Case:
@@ -38,6 +43,23 @@ def without_personal_data(case: Case) -> Case:
     shown: Case = _each_private(case, lambda value, mark: without_personal(value))
     request = replace(shown.request, requester=without_personal(case.request.requester))
     return replace(shown, request=request, screenshot=None)
+
+
+def for_the_record(case: Case) -> dict[str, Any]:
+    """The arguments as a group's card has them. The record is for ever, so it keeps only so much."""
+    shown, room = shown_values(case, case.args), _RECORDED_BYTES
+    kept = dict.fromkeys(shown)
+    texts = {name: each if isinstance(each, str) else exact_json.dumps(each) for name, each in shown.items()}
+    # The short ones first, so that a long text cannot crowd an amount out.
+    for number, name in enumerate(sorted(shown, key=lambda each: len(texts[each]))):
+        share = max(room // (len(shown) - number), _SHORT_BYTES)
+        # With a margin until it is masked, since half a card number is no longer found.
+        value = shown[name] if len(texts[name]) <= share else texts[name][: share + 256]
+        value = value if name in case.unmasked else without_personal(value, name)
+        text = value if isinstance(value, str) else exact_json.dumps(value)
+        kept[name] = value if (cut := shorten(text, share)) == text else cut
+        room -= len(cut.encode())
+    return {shown: kept[name] for name, shown in shown_names(kept, mask_personal).items()}
 
 
 def shown_values(case: Case, values: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The config's people and rules, as the life cycle asks about them."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, lru_cache, reduce
@@ -147,6 +147,30 @@ class Router:
     def always_denies(self, agent: str, request: Request) -> bool:
         """Whatever else is sent with this action and these signals."""
         known = {("agent",), ("action",), ("kind",), *(("signals", name) for name in request.signals)}
+        for number in self._candidates({"agent": agent, "action": request.action}):
+            if (scope := self._scope_of[number]) and scope.is_unreadable:
+                break  # a passing fault, and clients keep their lists
+            rule = self.rules[number]
+            holds, denies = self._truth(rule.when, agent, request, known), rule.autonomy == "deny"
+            if holds or (holds is None and not denies):
+                return denies
+        return False
+
+    def rules_for(self, action: str) -> Iterator[Rule]:
+        """Those that some request with this action could meet."""
+        for rule in (self.rules[number] for number in self.candidates(action)):
+            if (holds := self.truth_for(rule.when, action)) is not False:
+                yield rule
+            if holds:
+                return
+
+    def truth_for(self, when: str | None, action: str) -> bool | None:
+        return self._truth(when, "", Request(action, ""), {("action",)})
+
+    def _truth(
+        self, when: str | None, agent: str, request: Request, known: Set[tuple[str, ...]]
+    ) -> bool | None:
+        """None where it depends on more than is `known`."""
 
         def test(source: str) -> bool | None:
             part = compiled(source)
@@ -158,14 +182,7 @@ class Router:
             except Unjudgeable:
                 return None
 
-        for number in self._candidates({"agent": agent, "action": request.action}):
-            if (scope := self._scope_of[number]) and scope.is_unreadable:
-                break  # a passing fault, and clients keep their lists
-            condition, denies = self._conditions[number], self.rules[number].autonomy == "deny"
-            holds = truth_of(condition.tokens, test) if condition else True
-            if holds or (holds is None and not denies):
-                return denies
-        return False
+        return truth_of(compiled(when).tokens, test) if when else True
 
     def holds(self, rule: Rule, condition: str, case: Case) -> bool:
         return bool(self._judged(rule, self._facts(case, condition).satisfy, compiled(condition)))
@@ -175,11 +192,13 @@ class Router:
             return []
         facts = self._facts(case, lookup.expression)
         given = self._judged(rule, facts.names_from, compiled(lookup.expression))
-        # A table's cell may list several.
-        names = [each for text in given for each in ([text] if self._meant(text) else cell_list(text))]
-        people = self.people([name for each in names if (name := self._meant(each))], now)
         among = set(self.people(lookup.among, now))
-        return [each for each in people if each in among or not lookup.among]
+        return [each for each in self.people_meant(given, now) if each in among or not lookup.among]
+
+    def people_meant(self, texts: Iterable[str], now: float) -> list[str]:
+        """A table's cell may list several."""
+        names = [each for text in texts for each in ([text] if self._meant(text) else cell_list(text))]
+        return self.people([name for each in names if (name := self._meant(each))], now)
 
     def _meant(self, text: str) -> str | None:
         if text in self.schedules or self.staff.role(text) is not None:

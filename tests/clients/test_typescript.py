@@ -286,3 +286,34 @@ def test_a_gate_runs_under_a_plan_and_gets_its_receipt(world, agent):
     world.decide(second, verdict="reject")
     world.decide(first)
     assert said(process) == [True, False, world.read(first)["decision"]["receipt"], *["Declined"] * 3]
+
+
+def test_a_proxys_refusal_is_no_outage(world, agent):
+    world.start()
+    script = """
+    let uploads = 0;
+    const proxy = async (url, options) => options.body?.length < 1000 ? fetch(url, options)
+      : (uploads++, new Response("<h1>No</h1>", {status: JSON.parse(options.body).args.status}));
+    const behind = new handraise.Client({fetch: proxy, patience: 2});
+    await behind.submit({action: "a", title: "Small?"});
+    for (const status of [413, 403])
+      say(await failure(behind.submit({action: "a", title: "?", args: {status, text: "x".repeat(2000)}})));
+    say(uploads);
+    """
+    large, forbidden, uploads = said(agent(script))
+    assert (large.split()[1], forbidden, uploads) == ("too_large", "Refused not_handraise", 2)
+
+
+def test_a_request_joins_the_active_span(world, agent):
+    world.start()
+    modules = ROOT / ".tools/npm/node_modules/@opentelemetry"
+    script = f"""
+    const require = process.getBuiltinModule("module").createRequire("{modules}/");
+    const provider = new (require("@opentelemetry/sdk-trace-node").NodeTracerProvider)();
+    provider.register();
+    await provider.getTracer("agent").startActiveSpan("run", async (span) => {{
+      say([(await client.submit({{action: "a", title: "?"}})).id, span.spanContext()]);
+    }});
+    """
+    ((request, span),) = said(agent(script))
+    assert world.case(request).request.traceparent == f"00-{span['traceId']}-{span['spanId']}-01"

@@ -75,7 +75,7 @@ def test_a_large_slack_group_costs_a_few_pages(slack):
     listed = connector.people("S1")
     assert [each.account for each in listed] == staff[1:-1]
     assert [each.account for each in listed if not each.active] == connector.deactivated(staff) == ["U1100"]
-    assert fake.calls == {"usergroups.users.list": 1, "users.list": 6}
+    assert fake.calls == {"auth.test": 1, "usergroups.users.list": 1, "users.list": 6}
 
 
 def test_slack_finds_a_leaver_whom_its_look_up_hides(slack):
@@ -124,3 +124,30 @@ def test_dingtalk_knows_unknown_people_and_accounts_that_the_organisation_made(d
     fake.scopes.remove("qyapi_get_member")
     finding = connector.diagnose([], [Contact("mei", "Mei", "0142")])[-1]
     assert not finding.ok and "qyapi_get_member" in finding.detail
+
+
+def test_a_token_for_a_whole_grid_lists_people_in_each_workspace(slack):
+    fake, connector = slack
+    staff = [f"U{number}" for number in range(30)]
+    for account in staff:
+        fake.add_user(account, f"{account}@example.com")
+    fake.deactivate("U29")
+    fake.add_user_group("S1", staff)
+    fake.grid = {"T1": staff[:20], "T2": [*staff[10:], "S1"], "T3": []}
+    assert [each.account for each in connector.people("S1")] == staff
+    assert connector.deactivated(staff) == ["U29"]
+    with pytest.raises(DeliveryError, match="no_such_subteam"):
+        connector.members("S2")
+
+
+def test_feishu_takes_the_department_id_that_its_console_shows(feishu):
+    fake, connector = feishu
+    for account, group, parent in (("ou_1", "od-1", None), ("ou_2", "od-2", "od-1"), ("ou_3", "g7", None)):
+        fake.add_user(account)
+        fake.add_user_group(group, [account], **{"parent": parent} if parent else {})
+    fake.department_ids = {"D096": "od-1", "g7": "od-2"}
+    assert connector.members("D096") == ["ou_1"]
+    assert [each.account for each in connector.people("D096")] == ["ou_1", "ou_2"]
+    assert (connector.members("g7"), connector.members("department:g7")) == (["ou_3"], ["ou_2"])
+    with pytest.raises(DeliveryError, match=r"As a user group: .* As a department: "):
+        connector.members("D097")

@@ -28,7 +28,7 @@ class FakeReceiver(Server):
     def __init__(self, port=0):
         self.secret = self.SECRET
         self.tries = []  # the webhook-id of every call, failed ones too
-        self.accepted = []
+        self.accepted, self.headers = [], {}
         super().__init__([web.post("/hook", self._receive)], port)
 
     def settings(self, mode=None):
@@ -57,6 +57,7 @@ class FakeReceiver(Server):
             except WebhookVerificationError:
                 return web.Response(status=401)
             assert "." not in request.headers["webhook-id"] and request.content_type == "application/json"
+            self.headers = request.headers
             event = json.loads(body, parse_float=Decimal)
             self.accepted.append(Event(request.headers["webhook-id"], text=body.decode(), **event))
             return web.Response(status=204)

@@ -7,6 +7,7 @@ import { encode } from "./json.js";
 import { Plan } from "./plan.js";
 import { Session, type Settings } from "./session.js";
 import { Paused, Ticket } from "./ticket.js";
+import { currentTraceparent } from "./tracing.js";
 import type {
   Abortable,
   Args,
@@ -58,8 +59,9 @@ export class Client {
     if (on_question && typeof on_question !== "function") {
       throw invalid("on_question must be a function that takes the question and returns the answer.");
     }
+    const traceparent = request.traceparent ?? currentTraceparent();
     const call = {
-      body: { ...request, key, screenshot, on_question: on_question ? true : undefined },
+      body: { ...request, key, screenshot, traceparent, on_question: on_question ? true : undefined },
       patience: request.timeout ?? undefined,
       key,
       signal,

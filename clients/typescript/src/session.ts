@@ -120,9 +120,14 @@ export class Session {
         return { ok: response.ok, text };
       }
       // While the service restarts, some proxies answer 404 or show a maintenance page.
-      const isAway = this.#hasAnswered || response.status >= 500 || [408, 429].includes(response.status);
-      if (isAway) return { cause: `HTTP ${response.status}` };
-      const detail = `The answer (HTTP ${response.status}) is not Handraise's. Check HANDRAISE_URL and any proxy.`;
+      const { status } = response;
+      const isAway = this.#hasAnswered && (status < 400 || status === 404);
+      if (isAway || status >= 500 || [408, 429].includes(status)) return { cause: `HTTP ${status}` };
+      if (status === 413) {
+        const detail = "A proxy before Handraise refused this as too large. Send less, or raise its limit.";
+        return { ok: false, text: JSON.stringify({ status, code: "too_large", detail }) };
+      }
+      const detail = `The answer (HTTP ${status}) is not Handraise's. Check HANDRAISE_URL and any proxy.`;
       return { ok: false, text: JSON.stringify({ status: 421, code: "not_handraise", detail }) };
     } catch (error) {
       call.signal?.throwIfAborted();

@@ -175,6 +175,7 @@ class Gate:
             "signals": seen.signals | tool.signals,
             "context": {"inputResponses": answers} if answers else None,
             "task": self._task,
+            "traceparent": part(call, "params", "_meta").get("traceparent"),
             "requester": self._settings.requester,
             "description": tool.description,
             "preview": ({"changed": True} if is_again else {}) | seen.shown,

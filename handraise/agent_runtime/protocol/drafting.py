@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from handraise.agent_runtime.errors import invalid, refusal
 from handraise.agent_runtime.protocol import models, numbers
 from handraise.agent_runtime.protocol.task_scope import inherit
+from handraise.agent_runtime.protocol.tracing import current_traceparent
 from handraise.model.request import RANDOM_KEY, Bounds, Box, OnTimeout, Request, Risk, Trigger, bounds_of
 from handraise.model.validation import check_name, check_request
 from handraise.util import exact_json, limits
@@ -50,6 +51,7 @@ class Fields(TypedDict, total=False):
     revises: Any  # a request's id, or its Decision
     undo_for: float | None
     on_question: Callable[[Any], Any] | None  # takes a Question
+    traceparent: str | None
 
 
 def request_of(action: str, title: str, fields: Mapping[str, Any], **fixed: Any) -> Request:
@@ -80,6 +82,7 @@ def wire_form(request: Request) -> Request:
         revises=getattr(request.revises, "request_id", request.revises),
         screenshot=None,
         on_question=bool(request.on_question),
+        traceparent=request.traceparent or current_traceparent(),
     )
     try:
         # Before encoding, which would turn a date into text and NaN into null without a word.

@@ -163,6 +163,9 @@ class HttpTransport:
         is_away = self._has_answered and (status < 400 or status == HTTPStatus.NOT_FOUND)
         if is_away or status >= 500 or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS):
             return outage(said)
+        if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+            detail = "A proxy before Handraise refused this as too large. Send less, or raise its limit."
+            return problem_reply(Problem(status, "too_large", detail))
         detail = f"The answer ({said}) is not Handraise's. Check HANDRAISE_URL and any proxy in between."
         return problem_reply(Problem(HTTPStatus.MISDIRECTED_REQUEST, "not_handraise", detail))
 

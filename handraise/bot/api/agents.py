@@ -19,7 +19,7 @@ from handraise.engine.tasks import update as apply_report
 from handraise.model.case import Case
 from handraise.model.commands import AgentComment, Cancel, Command, Report, ShareScreen, TakeClaim
 from handraise.model.plan import Plan, PlanView, Proposal
-from handraise.model.request import Request
+from handraise.model.request import Request, valid_traceparent
 from handraise.model.screen import ScreenReport
 from handraise.model.task import Task, TaskUpdate
 from handraise.model.validation import check_name, parse_request
@@ -38,10 +38,15 @@ from handraise.util.problem import Problem, too_large
 _STEPS_IN_REPLY = 20
 
 
-def submit(commands: Commands, agent: str, body: bytes | str) -> tuple[RequestView, bool]:
+def submit(
+    commands: Commands, agent: str, body: bytes | str, traceparent: str | None = None
+) -> tuple[RequestView, bool]:
     """The view, and whether the request is new."""
     with _refusals_on_record(commands, agent):
-        case, created = commands.submit(agent, parse_request(body))
+        request = parse_request(body)
+        if traceparent and not request.traceparent:
+            request = replace(request, traceparent=valid_traceparent(traceparent))
+        case, created = commands.submit(agent, request)
     return _own_view(commands, case), created
 
 

@@ -12,6 +12,7 @@ from importlib.metadata import version
 import uvicorn
 from fastapi import FastAPI
 
+from handraise.bot.api import audit as audit
 from handraise.bot.api import enrollment, metrics, platforms, routes, screens
 from handraise.bot.api import gateways as gateways
 from handraise.bot.api import grants as grants

@@ -62,7 +62,7 @@ async def submit(request: Request) -> Response:
     context, agent = context_of(request), await agent_of(request)
     async with context.turn(agent, request):
         body = await read_body(request, limits.BODY_BYTES)
-        work = partial(agents.submit, context.commands, agent, body)
+        work = partial(agents.submit, context.commands, agent, body, request.headers.get("traceparent"))
         has_picture = b'"screenshot"' in body
         view, created = await (
             context.for_pictures(work) if has_picture else context.for_agents.quick(work, body)

@@ -3,9 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from handraise.bot.audit.hash_chain import read_event
 from handraise.bot.audit.lines import Entry, Seal, Signed, link, parse
-from handraise.model.event import Event
+from handraise.model.event import Event, read_event
 from handraise.store.audit.record import FORMAT, START
 from handraise.store.requests.cases import NewerFormat
 

@@ -21,7 +21,7 @@ from handraise.util import exact_json
 
 _FIELDS = ("type", "request", "agent", "by", "via", "revision")
 _DIGESTS = ("args_digest", "screenshot_digest", "config_digest")
-COLUMNS = ("seq", "at", *_FIELDS, "status", "detail", *_DIGESTS, "hash")
+COLUMNS = ("seq", "at", *_FIELDS, "status", "detail", *_DIGESTS, "hash", "args")
 _CELL_BYTES = 32_000  # Excel's limit is 32,767 characters
 
 
@@ -77,6 +77,7 @@ def _row(seq: int, event: Event, hash: str) -> Iterable[object]:
         exact_json.dumps(event.detail) if event.detail else None,
         *(getattr(event, name) for name in _DIGESTS),
         hash,
+        exact_json.dumps(event.args) if event.args else None,
     )
 
 

@@ -3,17 +3,15 @@
 import logging
 from collections.abc import Iterable
 
-from msgspec import DecodeError
 from msgspec.structs import replace
 
 from handraise.bot.audit.lines import Entry, link
-from handraise.model.event import Event
+from handraise.model.event import Event, read_event
 from handraise.store import metrics
 from handraise.store.audit import record
 from handraise.store.audit.record import Head
 from handraise.store.redis.transaction import Transaction
 from handraise.store.store import Store
-from handraise.util import exact_json
 
 _BATCH = 500
 # Steps that nearly every request takes. They are logged only at debug.
@@ -22,14 +20,6 @@ _ROUTINE = frozenset(
 )
 
 log = logging.getLogger("handraise.events")
-
-
-def read_event(text: bytes) -> Event | None:
-    """None for what Handraise cannot have written. It is chained all the same, for `verify` to name."""
-    try:
-        return exact_json.decode(text, Event)
-    except (DecodeError, ValueError, ArithmeticError, RecursionError):
-        return None
 
 
 def extend(transaction: Transaction, head: Head, events: Iterable[bytes], now: float) -> list[Entry]:

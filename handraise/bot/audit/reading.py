@@ -3,10 +3,10 @@
 import time
 from collections.abc import Iterator
 
-from handraise.bot.audit.hash_chain import chain_events, read_event
+from handraise.bot.audit.hash_chain import chain_events
 from handraise.bot.audit.lines import Entry, parse, seal_line, segment_name
 from handraise.bot.config.keyring import Keyring
-from handraise.model.event import Event
+from handraise.model.event import Event, read_event
 from handraise.store.audit.record import read_head, read_unsealed
 from handraise.store.store import Store
 

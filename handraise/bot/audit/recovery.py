@@ -30,7 +30,7 @@ from handraise.model.event import Event
 from handraise.model.form import form_fields
 from handraise.privacy.masking import HIDDEN
 from handraise.store import enrollments, learning
-from handraise.store.audit import rollback_marker
+from handraise.store.audit import recorded, rollback_marker
 from handraise.store.coordination import stops
 from handraise.store.redis.transaction import Transaction
 from handraise.store.requests.cases import load_case, restore_to_timeline, write_events
@@ -45,6 +45,7 @@ def hold(commands: Commands, transaction: Transaction) -> None:
     """Turn the stop switch on: in the lost time any approval may have been used, and any budget spent."""
     transaction.makes_room = True
     rollback_marker.catch_up(commands.store, transaction)
+    recorded.forget(transaction)
     now, current = commands.clock(), stops.load_stops(transaction)
     if stops.ALL in current and current[stops.ALL].by == OWN_AGENT:
         return

@@ -10,10 +10,11 @@ from functools import partial
 from msgspec.structs import replace
 
 from handraise.bot.audit import recovery
-from handraise.bot.audit.hash_chain import chain_events, extend, read_event
+from handraise.bot.audit.hash_chain import chain_events, extend
 from handraise.bot.audit.lines import Entry, Seal, Signed, link, parse, public_keys, seal_line, segment_name
 from handraise.bot.commands.handler import Commands
 from handraise.bot.config.keyring import Keyring
+from handraise.model.event import read_event
 from handraise.store.audit import record, rollback_marker
 from handraise.store.audit.record import START, Head, Plan, read_head, read_unsealed
 from handraise.store.redis.transaction import Transaction

@@ -9,13 +9,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from handraise.bot.audit.checking import Checker, Report
-from handraise.bot.audit.hash_chain import chain_events, read_event
+from handraise.bot.audit.hash_chain import chain_events
 from handraise.bot.audit.ledger import Ledger
 from handraise.bot.audit.lines import Entry, parse, public_keys
 from handraise.bot.audit.reading import record_lines
 from handraise.bot.audit.stored import compare_stored
 from handraise.bot.config.keyring import Keyring
-from handraise.model.event import Event
+from handraise.model.event import Event, read_event
 from handraise.store.audit import rollback_marker
 from handraise.store.blobs.screenshots import Screenshots
 from handraise.store.store import Store

@@ -21,7 +21,6 @@ from handraise.model.event import Event, EventType
 from handraise.model.request import Request
 from handraise.store.coordination.stops import is_stopped
 from handraise.store.delivery import outbox
-from handraise.store.directory import swap_config
 from handraise.store.redis.transaction import Transaction
 from handraise.store.requests.cases import load_case, prefetch_cases, write_deadline, write_events
 from handraise.store.requests.lookup import find_case
@@ -38,7 +37,6 @@ class Commands:
     def __init__(self, current: Current, clock: Callable[[], float]) -> None:
         self.current, self.store, self.clock = current, current.store, clock
         self.opened_at = clock()
-        self._noted_config: str | None = None
 
     @classmethod
     def open(cls, config_path: Path, *, clock: Callable[[], float] = time.time) -> Self:
@@ -160,16 +158,3 @@ class Commands:
 
     def record_event(self, event: Event) -> None:
         self.store.transact(lambda transaction: write_events(transaction, [event], self.setup.digest))
-
-    def note_config(self) -> None:
-        """Put each config on record when this process starts to use it, unless another just has."""
-        digest = self.setup.digest
-
-        def work(transaction: Transaction) -> None:
-            if (previous := swap_config(transaction, digest)) != digest:
-                event = Event(type="config_changed", at=self.clock(), detail={"previous": previous})
-                write_events(transaction, [event], digest)
-
-        if self._noted_config != digest:
-            self.store.transact(work)
-            self._noted_config = digest

@@ -39,6 +39,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     stages: list[StageForecast]
     timeout: float
     notes: list[str]
+    from_record: bool = False  # by the rules and people of that time, and not today's
 
 
 def explain(loaded: Loaded, roster: Roster, agent: str, request: Request, at: float) -> Explanation:

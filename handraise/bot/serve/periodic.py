@@ -1,13 +1,18 @@
 """The service's recurring work, each piece in a thread of its own so that a slow one delays no other."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
 from weakref import WeakKeyDictionary
 
 from handraise.bot import audit
 from handraise.bot.audit import retention
+from handraise.bot.audit.forwarding import forward_record
+from handraise.bot.audit.history.recording import note_setup
 from handraise.bot.commands import timers
 from handraise.bot.commands.alerts import report_sources
 from handraise.bot.commands.handler import Commands
@@ -18,6 +23,7 @@ from handraise.bot.learning.proposals import propose_rules
 from handraise.store.delivery import outbox
 from handraise.store.health import rewrite_log_once
 from handraise.store.redis.connection import StoreError
+from handraise.util.distribution import how_to_add
 from handraise.util.problem import Problem
 
 PeriodicJob = Callable[[Commands], None]
@@ -52,6 +58,27 @@ def _keep_includes(commands: Commands) -> None:
     keep_copies(commands.setup.data_dir, commands.setup.loaded.includes)
 
 
+@cache
+def _is_traced() -> bool:
+    """By OpenTelemetry's own variables."""
+    exporters = os.environ.get("OTEL_TRACES_EXPORTER", "").strip()
+    endpoints = (os.environ.get(f"OTEL_EXPORTER_OTLP_{each}ENDPOINT") for each in ("", "TRACES_"))
+    is_wanted = "otlp" in exporters if exporters else any(endpoints)
+    if not is_wanted or os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true":
+        return False
+    if find_spec("opentelemetry") and find_spec("opentelemetry.exporter"):
+        return True
+    log.error("OTEL_ variables ask for traces, and none are sent. %s", how_to_add("otel"))
+    return False
+
+
+def _export_traces(commands: Commands) -> None:
+    if _is_traced():
+        from handraise.bot.audit.traces import export_traces
+
+        export_traces(commands)
+
+
 def read_directories(commands: Commands) -> None:
     refresh_roster(commands.store, commands.setup, commands.clock())
 
@@ -59,7 +86,7 @@ def read_directories(commands: Commands) -> None:
 # Each with the seconds between runs. Each must be safe to run in several processes at once.
 PERIODIC_JOBS: list[tuple[PeriodicJob, float]] = [
     (audit.notice_rollback, 0.5),
-    (Commands.note_config, 1),
+    (note_setup, 0.5),
     (_follow_clock, 0.5),
     (timers.fire_deadlines, 0.1),
     (timers.fall_back, 1),
@@ -72,6 +99,8 @@ PERIODIC_JOBS: list[tuple[PeriodicJob, float]] = [
     (rewrite_log, 1),
     (_chain_events, 0.5),
     (audit.seal_events, 5),
+    (forward_record, 1),
+    (_export_traces, 2),
     (_archive_closed, 10),
     (retention.expire_screenshots, 30),
 ]

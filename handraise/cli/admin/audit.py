@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TextIO
 
 import click
 
+from handraise.cli.admin.audit_history import tail, who_could
 from handraise.cli.common import (
     config_option,
     console,
@@ -30,7 +31,11 @@ if TYPE_CHECKING:
 
 @click.group()
 def audit() -> None:
-    """Verify and export the record."""
+    """Verify, export, follow and question the record."""
+
+
+audit.add_command(who_could)
+audit.add_command(tail)
 
 
 _DAY_FORMATS = ["%Y-%m-%d", "%Y/%m/%d", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S%z"]

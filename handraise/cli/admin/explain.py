@@ -7,7 +7,9 @@ from textwrap import shorten
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
+from msgspec.structs import replace
 
+from handraise.cli.admin.audit_history import read_time
 from handraise.cli.common import (
     config_option,
     console,
@@ -22,6 +24,8 @@ from handraise.util.durations import duration
 from handraise.util.files import text_of
 
 if TYPE_CHECKING:
+    from handraise.bot.audit.history.past import Past
+    from handraise.bot.commands.handler import Commands
     from handraise.bot.reports.explain import Explanation
 
 
@@ -33,7 +37,8 @@ if TYPE_CHECKING:
 @click.option("--risk", type=click.Choice(get_args(Risk), case_sensitive=False), help="Default: high.")
 @click.option("--confidence", type=click.FloatRange(0, 1), help="How sure the agent is.")
 @click.option("--requester", help="The person whom the agent acts for.")
-@click.option("--at", help="Such as '2026-03-31 23:00', in the config's time zone.")
+@click.option("--at", help="Such as '2026-03-31 23:00'. A past time is judged by the record.")
+@click.option("--current", is_flag=True, help="With a past --at, use today's rules and people all the same.")
 @click.option(
     "--replay", type=click.Path(path_type=Path), help="Hold history against this draft config instead."
 )
@@ -51,6 +56,7 @@ def explain(
     confidence: float | None,
     requester: str | None,
     at: str | None,
+    current: bool,
     replay: Path | None,
     days: int,
     config: Path,
@@ -65,7 +71,6 @@ def explain(
     from handraise.bot.directory.setup import Setup
     from handraise.bot.reports import explain as explaining
     from handraise.model.request import Request
-    from handraise.routing.oncall.schedule import in_zone, read_moment
     from handraise.routing.people.roster import Roster
     from handraise.util import exact_json
     from handraise.util.spelling import nearest
@@ -85,17 +90,37 @@ def explain(
     if arg and isinstance(fields.get("args", {}), dict):
         fields["args"] = {**fields.get("args", {}), **read_pairs(arg, "--arg")}
     loaded = load_config(config, needs_secrets=False)
-    setup = Setup(loaded, Roster(), loaded.data_dir) if loaded.unset else Commands.open(config).setup
+    commands = None if loaded.unset else Commands.open(config)
+    setup = commands.setup if commands else Setup(loaded, Roster(), loaded.data_dir)
+    moment, is_recorded = read_time("--at", at, setup.config.timezone) if at else time.time(), False
+    notes = []
+    if at and moment < time.time():
+        past = None if current or commands is None else _past(commands, moment)
+        if past is not None and past.begins_at is not None:
+            setup, notes, is_recorded = past.setup(setup.loaded), past.gaps, True
+        else:
+            cause = "" if current else " The record does not reach back to then, or cannot be read from here."
+            notes = [f"These are today's rules and people, and not those of that time.{cause}"]
     agent = agent or next(iter(setup.config.agents), "agent")
     if setup.config.agents and agent not in setup.config.agents and not setup.enrolled_by(agent):
         fail(f"--agent: unknown agent {agent!r}; {nearest(agent, setup.config.agents)}", 2)
-    try:
-        moment = time.time() if at is None else in_zone(read_moment(at), setup.config.timezone).timestamp()
-    except ValueError as error:
-        fail(f"--at: {error}", 2)
     sample = exact_json.parse(exact_json.encode(fields), Request)
     result = explaining.explain(setup.loaded, setup.router.roster, agent, sample, moment)
+    result = replace(result, notes=result.notes + notes, from_record=is_recorded)
     return print_json(result) if as_json else _print(result)
+
+
+def _past(commands: "Commands", moment: float) -> "Past | None":
+    from handraise.bot.audit import recorded_events
+    from handraise.bot.audit.history.past import Past
+    from handraise.store.redis.connection import StoreError
+
+    try:
+        commands.store.ping()  # before the keyring, which would make a key
+        events = recorded_events(commands.store, commands.setup.keyring)
+        return Past(each for each in events if each.at <= moment)
+    except StoreError:
+        return None
 
 
 def _replay(config: Path, draft: Path, days: int, as_json: bool) -> None:
@@ -152,6 +177,8 @@ def _print(result: "Explanation") -> None:
     if result.autonomy in ("ask", "confidence"):
         quorum = "" if result.stages[0].name else f"Approvals needed: {_quorum(result.approvals)}. "
         out.print(f"{quorum}Times out after {duration(result.timeout)}. As of {result.at}.")
+    if result.from_record:
+        out.print(f"By the rules and people that the record has for {result.at}.", style="dim")
     for note in result.notes:
         out.print(note, style="yellow")
 

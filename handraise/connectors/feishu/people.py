@@ -1,20 +1,23 @@
-"""Feishu's directory. Every id here is an open_id."""
+"""Feishu's directory. Every person's id here is an open_id."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import TypeVar
 from urllib.parse import quote
 
 from handraise.connectors.base import Contact, DeliveryError, Member
 from handraise.connectors.feishu.api import Api, Json
-from handraise.connectors.feishu.errors import PUBLISH
+from handraise.connectors.feishu.errors import PUBLISH, FeishuError
 from handraise.connectors.retry import patiently
 
 STATUS_SCOPE = "contact:user.employee:readonly"
 
 _BATCH = 50
 _OPEN_IDS = {"user_id_type": "open_id"}
-_ROOT = "0"
+_ROOT, _DEPARTMENT = "0", "department:"
+
+T = TypeVar("T")
 
 
 def find(api: Api, contact: Contact) -> str | None:
@@ -33,25 +36,47 @@ def find(api: Api, contact: Contact) -> str | None:
 
 
 def members(api: Api, group: str) -> list[str]:
-    if _is_department(group):
-        return [user["open_id"] for user in _directly_in(api, group)]
+    return _read(
+        group,
+        lambda department: [user["open_id"] for user in _directly_in(api, department)],
+        lambda: _in_group(api, group),
+    )
+
+
+def listed(api: Api, group: str) -> list[Member]:
+    def with_those_below(department: str) -> list[Json]:
+        path = f"/contact/v3/departments/{quote(department, safe='')}/children"
+        below = api.pages(path, "items", fetch_child=True, **_id_type(department))
+        departments = [department, *(each["open_department_id"] for each in below)]
+        return [user for each in departments for user in _directly_in(api, each)]
+
+    users = _read(group, with_those_below, lambda: list(profiles(api, _in_group(api, group))))
+    return list({user["open_id"]: _member(user) for user in users}.values())
+
+
+def _read(group: str, as_department: Callable[[str], T], as_group: Callable[[], T]) -> T:
+    """A department_id, which is what the console and its export show, looks just like a user group's id."""
+    if group == _ROOT or group.startswith(("od-", _DEPARTMENT)):
+        return as_department(group.removeprefix(_DEPARTMENT))
+    try:
+        return as_group()
+    except FeishuError as first:
+        if first.retryable or group.startswith("oc_"):
+            raise
+        try:
+            return as_department(group)
+        except FeishuError as second:
+            message = f"As a user group: {first} As a department: {second}"
+            raise DeliveryError(message, retryable=second.retryable) from None
+
+
+def _in_group(api: Api, group: str) -> list[str]:
     if group.startswith("oc_"):
         users = api.pages(f"/im/v1/chats/{quote(group, safe='')}/members", "items", member_id_type="open_id")
     else:
         path = f"/contact/v3/group/{quote(group, safe='')}/member/simplelist"
         users = api.pages(path, "memberlist", member_id_type="open_id", member_type="user")
     return [user["member_id"] for user in users]
-
-
-def listed(api: Api, group: str) -> list[Member]:
-    users: Iterable[Json]
-    if _is_department(group):
-        path = f"/contact/v3/departments/{quote(group, safe='')}/children"
-        below = [each["open_department_id"] for each in api.pages(path, "items", fetch_child=True)]
-        users = (user for each in [group, *below] for user in _directly_in(api, each))
-    else:
-        users = profiles(api, members(api, group))
-    return list({user["open_id"]: _member(user) for user in users}.values())
 
 
 def profiles(api: Api, accounts: Sequence[str]) -> Iterator[Json]:
@@ -77,12 +102,14 @@ def _has_left(user: Json) -> bool:
     return any(status.get(flag) for flag in ("is_frozen", "is_resigned", "is_exited"))
 
 
-def _is_department(group: str) -> bool:
-    return group == _ROOT or group.startswith("od-")
+def _id_type(department: str) -> Json:
+    is_open = department == _ROOT or department.startswith("od-")
+    return {"department_id_type": "open_department_id" if is_open else "department_id"}
 
 
 def _directly_in(api: Api, department: str) -> Iterator[Json]:
-    return api.pages("/contact/v3/users/find_by_department", "items", department_id=department, **_OPEN_IDS)
+    path = "/contact/v3/users/find_by_department"
+    return api.pages(path, "items", department_id=department, **_id_type(department), **_OPEN_IDS)
 
 
 def _member(user: Json) -> Member:

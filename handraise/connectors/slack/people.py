@@ -1,11 +1,11 @@
 """Slack's directory."""
 
 import time
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import Any
 
-from handraise.connectors.base import Contact, Member
+from handraise.connectors.base import Contact, DeliveryError, Member
 from handraise.connectors.retry import patiently
 from handraise.connectors.slack.api import Api, Refused
 
@@ -35,7 +35,18 @@ class People:
         return None if user.get("is_bot") else str(user["id"])
 
     def members(self, group: str) -> list[str]:
-        return list(patiently(partial(self._call, "usergroups.users.list", usergroup=group))["users"])
+        def read(team: str | None) -> list[str]:
+            call = partial(self._call, "usergroups.users.list", usergroup=group, team_id=team)
+            return list(patiently(call)["users"])
+
+        *others, last = self._teams()
+        for team in others:
+            try:
+                return read(team)
+            except Refused as refusal:
+                if refusal.code != "no_such_subteam":
+                    raise
+        return read(last)
 
     def deactivated(self, accounts: Sequence[str]) -> list[str]:
         return [user["id"] for user in self._profiles(accounts) if user.get("deleted")]
@@ -79,11 +90,32 @@ class People:
                 if refusal.code not in ("user_not_found", "user_not_visible"):
                     raise
 
-    def _everyone(self) -> Iterator[User]:
+    def _everyone(self) -> Iterable[User]:
+        """Once each. Someone who has left one workspace of a Grid may still be in another."""
+        users: dict[str, User] = {}
+        for team in self._teams():
+            for user in self._pages("users.list", "members", team_id=team):
+                if user["id"] not in users or not user.get("deleted"):
+                    users[user["id"]] = user
+        return users.values()
+
+    @cached_property
+    def _is_for_a_grid(self) -> bool:
+        return bool(patiently(partial(self._call, "auth.test")).get("is_enterprise_install"))
+
+    def _teams(self) -> Sequence[str | None]:
+        """A token for a whole Grid must name a workspace in order to list people."""
+        if not self._is_for_a_grid:
+            return [None]
+        if teams := [each["id"] for each in self._pages("auth.teams.list", "teams")]:
+            return teams
+        raise DeliveryError("The app is in no workspace of the Grid. An admin must add it.", retryable=False)
+
+    def _pages(self, method: str, key: str, **arguments: Any) -> Iterator[Any]:
         cursor = None
         while True:
-            page = patiently(partial(self._call, "users.list", limit=_PAGE, cursor=cursor))
-            yield from page["members"]
+            page = patiently(partial(self._call, method, limit=_PAGE, cursor=cursor, **arguments))
+            yield from page[key]
             if not (cursor := (page["response_metadata"] or {}).get("next_cursor")):
                 return
 

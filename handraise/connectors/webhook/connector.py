@@ -2,18 +2,22 @@
 
 import base64
 import binascii
+import re
 from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
+from msgspec import Raw
 from pydantic import HttpUrl, SecretStr, field_validator
 
 from handraise.connectors.base import Connector, ConnectorSettings, DeliveryError, Parcel, Ref, Traits
 from handraise.connectors.rest import post_json
+from handraise.model.event import read_event
 from handraise.util import exact_json
 
 _FORMAT = 1
+_OURS = "webhook-.*|host|content-length|transfer-encoding|connection"
 _MAKE_ONE = 'make one with: echo "whsec_$(openssl rand -base64 32)"'
 
 
@@ -21,6 +25,18 @@ class WebhookSettings(ConnectorSettings):
     url: HttpUrl
     secret: SecretStr
     previous_secret: SecretStr | None = None  # also signs, while the receiver moves to the new one
+    headers: dict[str, SecretStr] = {}
+    record: bool = False  # it gets every event of the record
+
+    @field_validator("headers")
+    @classmethod
+    def _are_headers(cls, headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
+        for name, value in headers.items():
+            if not re.fullmatch(r"[\w-]{1,100}", name, re.ASCII) or re.fullmatch(_OURS, name.lower()):
+                raise ValueError(f"{name!r} is no header's name, or Handraise sets that one itself")
+            if not re.fullmatch(r"[ -~]{1,8000}", value.get_secret_value().strip()):
+                raise ValueError(f"the value of {name} must be one line of ASCII, up to 8,000 characters")
+        return headers
 
     @field_validator("secret", "previous_secret")
     @classmethod
@@ -71,6 +87,19 @@ class WebhookConnector(Connector):
                 sent.append(key)
         return {"format": _FORMAT, "sent": sent}
 
+    @property
+    def takes_record(self) -> bool:
+        return self._settings.record
+
+    def send_entry(self, seq: int, hash: str, event: bytes) -> None:
+        found = read_event(event)
+        body = {
+            "type": f"record.{found.type if found else 'unreadable'}",
+            "timestamp": datetime.fromtimestamp(found.at, UTC) if found else datetime.now(UTC),
+            "data": {"seq": seq, "hash": hash, "event": found and Raw(event)},
+        }
+        self._deliver(f"rec_{seq}_{hash[:16]}", exact_json.encode(body))
+
     def _deliver(self, event_id: str, body: bytes) -> None:
         from standardwebhooks import Webhook
 
@@ -79,6 +108,7 @@ class WebhookConnector(Connector):
             secret.get_secret_value() for secret in (settings.secret, settings.previous_secret) if secret
         ]
         headers = {
+            **{name.lower(): value.get_secret_value().strip() for name, value in settings.headers.items()},
             "webhook-id": event_id,
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": " ".join(Webhook(key).sign(event_id, now, body.decode()) for key in secrets),

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from handraise.model.case import FORMAT, YES, Case
-from handraise.model.event import Event
+from handraise.model.event import OF_THE_SETUP, Event
 from handraise.model.plan import signatures_of
 from handraise.privacy.masking import without_secrets
 from handraise.store.redis import keys
@@ -163,9 +163,8 @@ def write_case(transaction: Transaction, before: Case | None, case: Case) -> Non
 def write_events(transaction: Transaction, events: Iterable[Event], config_digest: str) -> None:
     timelines: defaultdict[str, list[str]] = defaultdict(list)
     for event in events:
-        line = exact_json.dumps(
-            replace(event, config_digest=config_digest, detail=without_secrets(event.detail))
-        )
+        detail = event.detail if event.type in OF_THE_SETUP else without_secrets(event.detail)
+        line = exact_json.dumps(replace(event, config_digest=config_digest, detail=detail))
         transaction.write("XADD", keys.EVENTS, "*", "event", line)
         if event.request is not None:
             timelines[event.request].append(line)

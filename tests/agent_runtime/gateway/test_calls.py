@@ -306,3 +306,12 @@ def test_a_grant_covers_later_calls_of_the_same_tool(world, ledger):
         assert "Refunded 7" in text(wire.call("refund", {"order": "A1", "amount": 7}))
         assert text(wire.call("refund", {"order": "B2", "amount": 7})).startswith("pending")
     assert ledger.take() == ["A1 7"]
+
+
+def test_a_calls_traceparent_goes_with_its_request(service, shop):
+    traceparent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
+    call = shop.start("refund", {"order": "T1"}, _meta={"traceparent": traceparent})
+    (request,) = service.open_requests()
+    service.decide(request, verdict="reject")
+    shop.reply(call)
+    assert request["request"]["traceparent"] == traceparent

@@ -63,6 +63,7 @@ ROUTES = {
     "GET /v1/grants": (None, api(403, 403, 200, 200, 200)),
     "GET /v1/grants/{id}/uses": (None, api(403, 403, 404, 404, 404)),
     "DELETE /v1/grants/{id}": ({}, api(403, 403, 404, 404, 404)),
+    "GET /v1/audit": (None, api(403, 403, 403, 403, 200)),
     "GET /v1/tokens": (None, api(403, 403, 200, 200, 200)),
     "DELETE /v1/tokens/{id}": ({}, api(403, 403, 404, 404, 404)),
     "POST /oauth/device": ({"machine": "laptop"}, everyone(404)),

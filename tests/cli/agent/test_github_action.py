@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 from ruamel.yaml import YAML
 
@@ -47,7 +48,8 @@ def step(world, tmp_path):
     def start(**given):
         inputs = {name: each.get("default") for name, each in ACTION["inputs"].items()}
         inputs |= {"url": world.url, "token": "order-bot-token", "action": "deploy", **given}
-        variables = {name: inputs[re.search(r"inputs\.(\S+)", each)[1]] for name, each in last["env"].items()}
+        inputs["python-path"] = "/tool/Python/bin/python"
+        variables = {name: inputs[re.search(r"puts\.(\S+)", each)[1]] for name, each in last["env"].items()}
         variables |= {"RUNNER_TEMP": str(tmp_path), "GITHUB_RUN_ID": "7", "GITHUB_SHA": "12e45"}
         variables |= {"GITHUB_SERVER_URL": "https://github.test", "GITHUB_REPOSITORY": "shop/web"}
         command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", last["run"]]
@@ -80,3 +82,23 @@ def test_a_cancelled_job_withdraws(world, step):
     process.send_signal(signal.SIGINT)
     process.send_signal(signal.SIGTERM)  # as a runner does, if the first has not ended it
     assert (process.communicate(timeout=60)[0], world.read(request)["status"]) == ("", "cancelled")
+
+
+@pytest.mark.parametrize("own", ["", "/the job/lib"])
+def test_python_finds_its_library_and_the_lines_keep_the_jobs_path(world, step, monkeypatch, own):
+    monkeypatch.setenv("LD_LIBRARY_PATH", own)
+    process, request = step(title="Deploy?", run='echo "[$LD_LIBRARY_PATH]"')
+    assert psutil.Process(process.pid).environ()["LD_LIBRARY_PATH"] == f"/tool/Python/lib:{own}".rstrip(":")
+    world.decide(request)
+    assert output(process) == f"[{own}]\n"
+
+
+def test_the_install_step_gives_python_its_library(tmp_path):
+    (python := tmp_path / "tool/bin/python").parent.mkdir(parents=True)
+    python.write_text('#!/bin/sh\necho "$LD_LIBRARY_PATH"; exit 1')
+    python.chmod(0o755)
+    command, variables = ["bash", "-ec", ACTION["runs"]["steps"][1]["run"]], {"PYTHON": str(python)}
+    assert (
+        subprocess.run(command, env=variables, capture_output=True, text=True).stdout
+        == f"{tmp_path}/tool/lib\n"
+    )

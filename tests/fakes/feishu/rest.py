@@ -73,6 +73,7 @@ class Rest(CardChat):
         self.no_threads = set()
         self.finds_nested_submit = True  # reports differ
         self.locks_cards = False  # a patch during a click fails; otherwise the click's answer rolls it back
+        self.department_ids = {}  # as the console shows it -> open_department_id
         self.images = {}
         self.messages = {}  # by id: cards, and notes, which have no header
         self.requests = []  # (method, route, query names, body)
@@ -251,7 +252,7 @@ class Rest(CardChat):
         return {"open_id": account} | {name: value for name, value in granted.items() if value}
 
     def _children(self, request, body):
-        department = request.match_info["department_id"]
+        department = self._open_id(request, request.match_info["department_id"])
         found = list(self.below[department])
         for each in found if request.query.get("fetch_child") == "true" else []:
             found += self.below[each]
@@ -259,7 +260,12 @@ class Rest(CardChat):
         return _page(request, "items", known, lambda each: {"open_department_id": each})
 
     def _department(self, request, body):
-        return _page(request, "items", self.departments.get(request.query["department_id"]), self._profile)
+        department = self._open_id(request, request.query["department_id"])
+        return _page(request, "items", self.departments.get(department), self._profile)
+
+    def _open_id(self, request, given):
+        is_custom = request.query.get("department_id_type") == "department_id"
+        return self.department_ids.get(given) if is_custom else given
 
     def _user_group(self, request, body):
         return _page(request, "memberlist", self.departments.get(request.match_info["group_id"]), _member)

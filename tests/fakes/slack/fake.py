@@ -56,6 +56,7 @@ class FakeSlack(Server):
         self.patience = 30.0
         self.file_refusals = 0  # how often a new upload is "not ready yet"
         self.page_size = 999
+        self.grid = {}  # for a token of a whole Grid: workspace -> its people and user groups
         self.rate_limits = False  # answer 429 to calls beyond Slack's published rates
         self.users, self.channels, self.user_groups, self.files = {}, {}, {}, {}
         self.messages, self.modals, self.homes = [], [], {}

@@ -10,6 +10,7 @@ from tests.fakes.slack.screen import Posted, View
 
 SCOPES = {
     "auth.test": None,
+    "auth.teams.list": None,
     "apps.connections.open": None,
     "chat.postMessage": "chat:write",
     "chat.update": "chat:write",
@@ -50,7 +51,7 @@ class WebApi:
         slack = self.slack
         return {"team": "Example", "user": "handraise", "team_id": slack.TEAM, "user_id": slack.BOT_USER} | {
             "bot_id": slack.BOT_ID,
-            "is_enterprise_install": False,
+            "is_enterprise_install": bool(slack.grid),
         }
 
     def apps_connections_open(self):
@@ -154,15 +155,24 @@ class WebApi:
     def users_info(self, user):
         return {"user": self._user(user)}
 
-    def users_list(self, limit, cursor=0):
+    def auth_teams_list(self, limit, cursor=None):
+        return {"teams": [{"id": each, "name": each} for each in self.slack.grid]}
+
+    def _in_team(self, team_id, ids):
+        if self.slack.grid and team_id is None:
+            raise Refusal("missing_argument")
+        return [each for each in ids if not self.slack.grid or each in self.slack.grid[team_id]]
+
+    def users_list(self, limit, cursor=0, team_id=None):
         if int(limit) > 1000:
             raise Refusal("invalid_arguments")
-        users, end = list(self.slack.users.values()), int(cursor) + min(int(limit), self.slack.page_size)
+        users = [self.slack.users[each] for each in self._in_team(team_id, self.slack.users)]
+        end = int(cursor) + min(int(limit), self.slack.page_size)
         more = str(end) if end < len(users) else ""
         return {"members": users[int(cursor) : end], "response_metadata": {"next_cursor": more}}
 
-    def usergroups_users_list(self, usergroup):
-        if usergroup not in self.slack.user_groups:
+    def usergroups_users_list(self, usergroup, team_id=None):
+        if usergroup not in self._in_team(team_id, self.slack.user_groups):
             raise Refusal("no_such_subteam")
         return {"users": self.slack.user_groups[usergroup]}
 

@@ -12,13 +12,14 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from handraise.bot.audit.hash_chain import chain_events, read_event
+from handraise.bot.audit.hash_chain import chain_events
 from handraise.bot.audit.lines import Entry, parse, segment_name
 from handraise.bot.directory.setup import Setup
 from handraise.bot.web.search.terms import Term, tokens_of
 from handraise.bot.web.search.words import findable, named
 from handraise.engine.approvers.eligibility import seers
 from handraise.model.case import Case
+from handraise.model.event import read_event
 from handraise.privacy.cases import masked
 from handraise.store.audit.record import read_head, read_unsealed
 from handraise.store.requests.closed import closing_key
