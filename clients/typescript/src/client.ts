@@ -84,7 +84,8 @@ export class Client {
     { signal, ...fields }: PlanFields = {},
   ): Promise<Plan<A>> {
     const key = fields.key ?? randomUUID();
-    const body = { ...fields, title, items, key };
+    const traceparent = currentTraceparent();
+    const body = { ...fields, title, items: items.map((item) => ({ traceparent, ...item })), key };
     return new Plan<A>(this.#session, await this.#session.call<PlanView>("/v1/plans", { body, key, signal }));
   }
 

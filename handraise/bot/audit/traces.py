@@ -77,7 +77,7 @@ def export_traces(commands: Commands) -> None:
 
 
 def _export(commands: Commands, entries: list[Entry]) -> None:
-    ids, spans = _Ids(), []
+    ids, spans = _Ids(), list[Span]()
     provider = TracerProvider(resource=_resource(), id_generator=ids, shutdown_on_exit=False)
     for entry in entries:
         event = read_event(entry.event)

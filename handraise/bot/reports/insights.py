@@ -13,12 +13,12 @@ from msgspec import Struct
 
 from handraise.bot.commands.access import require_overseer
 from handraise.bot.directory.setup import Caller, Setup
-from handraise.model.case import OWN_AGENT, Case
+from handraise.model.case import OWN_AGENT, YES, Case
 from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.model.task import Task
 from handraise.privacy.masking import one_line, shorten, without_personal, without_secrets
-from handraise.routing.autonomy.answers import peoples_answer, regret_of, treatment
+from handraise.routing.autonomy.answers import by_grant, is_corrected, peoples_answer, regret_of, treatment
 from handraise.routing.autonomy.calibration import RANGES, lower_bound
 from handraise.store.learning import load_calibration
 from handraise.store.requests import archive
@@ -89,6 +89,18 @@ class RubberStamp(Struct, frozen=True, kw_only=True):
     median_seconds: float  # the most that the approver can have spent reading
 
 
+class PersonFigures(Struct, frozen=True, kw_only=True):
+    """One person's own answers, whatever the others said of the same requests."""
+
+    person: str
+    answers: int
+    approved_share: float | None  # unchanged, of their answers to requests for approval
+    regrets: int  # their yeses that were taken back or undone
+    median_seconds: float  # from asking to their answer
+    reading_seconds: float  # the median of the most that they can have spent on one
+    is_rubber_stamp: bool
+
+
 class Insights(Struct, frozen=True, kw_only=True):
     days: int
     total: Period
@@ -96,6 +108,14 @@ class Insights(Struct, frozen=True, kw_only=True):
     frequent: list[Frequent]
     calibration: list[Calibrated]
     rubber_stamps: list[RubberStamp]
+    people: list[PersonFigures]  # rubber stamps first, and then by answers
+
+
+class _Click(NamedTuple):
+    person: str
+    at: float
+    approved: bool | None  # unchanged; None unless it was a request for approval
+    regretted: bool
 
 
 class _Seen(NamedTuple):
@@ -114,7 +134,7 @@ class _Seen(NamedTuple):
     is_option: bool = False
     answered_at: float | None = None
     approved: bool | None = None  # unchanged; None unless people answered a request for approval
-    clicks: tuple[tuple[str, float], ...] = ()
+    clicks: tuple[_Click, ...] = ()
 
 
 class _Run(NamedTuple):
@@ -154,6 +174,7 @@ def insights(store: Store, setup: Setup, caller: Caller, now: float, days: int) 
         frequent=_frequent(seen),
         calibration=list(_calibration(store, {(each.agent, each.action) for each in seen if each.rated})),
         rubber_stamps=list(_rubber_stamps(seen)),
+        people=sorted(_people(seen), key=lambda each: (not each.is_rubber_stamp, -each.answers, each.person)),
     )
 
 
@@ -170,6 +191,7 @@ def _seen(case: Case) -> _Seen:
         rated=request.confidence is not None,
         regretted=regret_of(case) is not None,
         title=request.title if asked else "",
+        clicks=_clicks(case),
     )
     if decision is None or (given := peoples_answer(case)) is None:
         return seen
@@ -181,7 +203,23 @@ def _seen(case: Case) -> _Seen:
         is_option=label is not None and not given.is_regretted,
         answered_at=given.at,
         approved=is_yes and not given.is_changed if kind_of(request).permits else None,
-        clicks=tuple(given.clicks.items()),
+    )
+
+
+def _clicks(case: Case) -> tuple[_Click, ...]:
+    """Also the yeses of a quorum that was never met."""
+    given, permits = peoples_answer(case), kind_of(case.request).permits
+    closed_by, is_yes = given.clicks if given else {}, given is not None and given.status in YES
+    yeses = {} if by_grant(case) else {each.person: each.at for each in case.approvals}
+    changed = {*case.editors, *(closed_by if is_corrected(case) else ())}
+    return tuple(
+        _Click(
+            person,
+            at,
+            (is_yes or person not in closed_by) and person not in changed if permits else None,
+            given is not None and given.is_regretted,
+        )
+        for person, at in (yeses | closed_by).items()
     )
 
 
@@ -284,20 +322,47 @@ def _calibration(store: Store, actions: set[tuple[str, str]]) -> Iterator[Calibr
         )
 
 
-def _rubber_stamps(seen: Sequence[_Seen]) -> Iterator[RubberStamp]:
-    # Someone who clears a backlog answers late but reads little, so time runs from their previous click.
-    reading: dict[str, list[float]] = defaultdict(list)
+def _reading_times(seen: Sequence[_Seen]) -> Iterator[tuple[_Seen, _Click, float]]:
+    """Someone who clears a backlog answers late but reads little, so time runs from their previous click."""
     previous: dict[str, float] = {}
-    clicks = [(at, person, each) for each in seen for person, at in each.clicks]
-    for at, person, each in sorted(clicks, key=lambda click: click[0]):
+    for each, click in sorted(((s, click) for s in seen for click in s.clicks), key=lambda pair: pair[1].at):
+        yield each, click, click.at - max(each.at, previous.get(click.person, 0))
+        previous[click.person] = click.at
+
+
+def _is_stamp(answers: int, share: float, seconds: float) -> bool:
+    return answers >= _STAMP_ANSWERS and share >= _STAMP_SHARE and seconds <= _STAMP_SECONDS
+
+
+def _people(seen: Sequence[_Seen]) -> Iterator[PersonFigures]:
+    theirs: dict[str, list[tuple[_Click, float, float]]] = defaultdict(list)
+    for each, click, reading in _reading_times(seen):
+        theirs[click.person].append((click, click.at - each.at, reading))
+    for person, answers in theirs.items():
+        clicks, waits, readings = zip(*answers, strict=True)
+        verdicts = [each.approved for each in clicks if each.approved is not None]
+        share, reading = _ratio(sum(verdicts), len(verdicts)), median(readings)
+        yield PersonFigures(
+            person=person,
+            answers=len(clicks),
+            approved_share=share,
+            regrets=sum(each.regretted for each in clicks),
+            median_seconds=round(median(waits), 1),
+            reading_seconds=round(reading, 1),
+            is_rubber_stamp=_is_stamp(len(verdicts), share or 0, reading),
+        )
+
+
+def _rubber_stamps(seen: Sequence[_Seen]) -> Iterator[RubberStamp]:
+    reading: dict[str, list[float]] = defaultdict(list)
+    for each, _, seconds in _reading_times(seen):
         if each.approved is not None:
-            reading[each.rule].append(at - max(each.at, previous.get(person, 0)))
-        previous[person] = at
+            reading[each.rule].append(seconds)
     answers = Counter(each.rule for each in seen if each.approved is not None)
     approvals = Counter(each.rule for each in seen if each.approved)
     for rule, count in answers.most_common():
         share, seconds = approvals[rule] / count, median(reading[rule])
-        if count >= _STAMP_ANSWERS and share >= _STAMP_SHARE and seconds <= _STAMP_SECONDS:
+        if _is_stamp(count, share, seconds):
             yield RubberStamp(
                 rule=rule, answers=count, approved_share=round(share, 4), median_seconds=round(seconds, 1)
             )

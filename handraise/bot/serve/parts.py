@@ -14,6 +14,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
+from handraise.util.imports import import_without
+
 # Each part imports only what it needs, so that it starts, and restarts, quickly.
 if TYPE_CHECKING:
     from handraise.bot.commands.handler import Commands
@@ -182,6 +184,7 @@ def main(part: str, *arguments: str) -> int:
     threading.Thread(target=_leave_with_supervisor, daemon=True).start()
     if part == REDIS:
         _run_redis(Path(arguments[0]))
+    import_without("redis", "opentelemetry")  # or it loads all that the otel extra brings, used or not
 
     from handraise.bot.commands.handler import Commands
     from handraise.bot.directory.current import Current

@@ -10,7 +10,12 @@ from handraise.cli.common import config_option, console, json_option, open_comma
 from handraise.util.durations import duration
 
 if TYPE_CHECKING:
-    from handraise.bot.reports.insights import Insights, Period
+    from handraise.bot.reports.insights import Insights, Period, PersonFigures
+
+_ABOUT_PEOPLE = (
+    "Approved: with no change. Regrets: their yeses that were taken back or undone. Median: time from asking"
+    " to their answer. Reading: the same, but from their previous answer where that came later."
+)
 
 
 @click.command()
@@ -18,8 +23,9 @@ if TYPE_CHECKING:
 @click.option(
     "--days", type=int, default=30, show_default=True, help="Today and the days before it, up to 366."
 )
+@click.option("--by", type=click.Choice(["day", "person"], case_sensitive=False), default="day")
 @json_option
-def stats(config: Path, days: int, as_json: bool) -> None:
+def stats(config: Path, days: int, by: str, as_json: bool) -> None:
     """Show how often agents ask, how fast people answer, and whether they still read."""
     from handraise.bot.commands.access import OPERATOR
     from handraise.bot.reports.insights import insights
@@ -28,6 +34,9 @@ def stats(config: Path, days: int, as_json: bool) -> None:
     found = insights(commands.store, commands.setup, OPERATOR, commands.clock(), days)
     if as_json:
         print_json(found)
+    elif by == "person":
+        _print_people(f"Since {found.total.start}", found.people)
+        console().print(_ABOUT_PEOPLE if found.people else "Nobody has answered anything.", style="dim")
     elif found.total.requests or found.total.tasks:
         _print(found)
     else:
@@ -55,6 +64,25 @@ def _row(name: object, period: "Period") -> list[object]:
         _duration(period.median_seconds),
         _duration(period.p90_seconds),
     ]
+
+
+def _print_people(title: str, people: "list[PersonFigures]") -> None:
+    print_table(
+        title,
+        ["Person", "Answers", "Approved", "Regrets", "Median", "Reading", "Rubber stamp"],
+        (
+            [
+                each.person,
+                each.answers,
+                _percent(each.approved_share),
+                each.regrets,
+                _duration(each.median_seconds),
+                _duration(each.reading_seconds),
+                "yes" if each.is_rubber_stamp else "",
+            ]
+            for each in people
+        ),
+    )
 
 
 def _print(found: "Insights") -> None:
@@ -109,3 +137,4 @@ def _print(found: "Insights") -> None:
             for each in found.rubber_stamps
         ),
     )
+    _print_people("People who approve that way", [each for each in found.people if each.is_rubber_stamp])

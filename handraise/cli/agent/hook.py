@@ -50,7 +50,9 @@ for each in CLIENTS.values():
 @hook.command()
 @client_argument
 @click.option("--url", envvar="HANDRAISE_URL", default=DEFAULT_URL, help="Default: HANDRAISE_URL.")
-@click.option("--token", envvar="HANDRAISE_TOKEN", help="An agent's token. Default: HANDRAISE_TOKEN.")
+@click.option(
+    "--token", envvar="HANDRAISE_TOKEN", help="An agent's token. Default: HANDRAISE_TOKEN, or enrol."
+)
 @click.option(
     "--timeout",
     type=click.IntRange(1, entry.MOST_SECONDS),
@@ -88,6 +90,11 @@ def install(client: str, url: str, token: str | None, path: Path | None, **chose
             f"Added the hook to {path}. Each user gives it a token with `handraise hook install {client}`."
         )
         return
+    if not token and url.startswith(("http://", "https://")):
+        from handraise.cli.agent.enroll import enroll_machine
+
+        click.echo("No --token was given, so this enrols the machine.", err=True)
+        token = enroll_machine(url.rstrip("/")).token
     try:
         # With a wrong address or token the hook would deny every call.
         with Client(url, token, patience=2) as trial:

@@ -187,10 +187,16 @@ def test_it_speaks_grpc_and_takes_the_header(world, collector, monkeypatch):
 
 
 def test_opentelemetry_is_not_imported_unless_it_is_configured():
-    program = (
-        "import sys, handraise.cli.agent.hook, handraise.bot.api.app, handraise.bot.serve.periodic as jobs;"
-        "from handraise.agent_runtime.protocol.tracing import current_traceparent;"
-        "jobs._export_traces(None); print(current_traceparent(), [m for m in sys.modules if 'opentel' in m])"
-    )
+    program = """
+import sys, handraise.cli.agent.hook
+from handraise.agent_runtime.protocol.tracing import current_traceparent
+print(current_traceparent(), "opentelemetry" in sys.modules)
+from handraise.util.imports import import_without
+import_without("redis", "opentelemetry")
+from handraise.bot.serve import periodic
+periodic._export_traces(None)
+print("opentelemetry.sdk" in sys.modules)
+import handraise.bot.audit.traces
+"""
     out = subprocess.check_output([sys.executable, "-c", program], env=os.environ | {"TRACEPARENT": PARENT})
-    assert out.decode() == f"{PARENT} []\n"
+    assert out.decode().split() == [PARENT, "False", "False"]

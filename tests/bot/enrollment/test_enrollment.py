@@ -186,3 +186,15 @@ def test_the_saved_token_goes_to_no_other_service(tmp_path, monkeypatch):
     assert or_enrolled("http://127.0.0.1:1/", None) == ("http://127.0.0.1:1", "hre_1")
     assert or_enrolled("http://127.0.0.1:2", None) == ("http://127.0.0.1:2", None)
     assert or_enrolled(None, "given") == (None, "given")
+
+
+def test_hook_install_enrols_when_it_has_no_token(world):
+    world.start(enrollment=ON)
+    command = [sys.executable, "-m", "handraise", "hook", "install", "claude", "--url", world.url]
+    env = os.environ | {"HOME": str(world.folder), "CLAUDE_CONFIG_DIR": str(world.folder / "claude")}
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
+        with closing(Visitor(world, "mei")) as mei:
+            mei.submit("/enroll", code=process.stdout.readline()[-10:], verdict="yes")
+        assert "The hook is in" in process.stdout.read() and process.wait() == 0
+    token = json.loads((world.folder / "claude/handraise.json").read_text())["token"]
+    assert world.commands.setup.caller(token).name.startswith("mei@")

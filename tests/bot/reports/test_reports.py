@@ -1,6 +1,8 @@
 """Insights, `stats` and the replay of a draft config."""
 
 import json
+import re
+from contextlib import closing
 
 import pytest
 
@@ -8,6 +10,7 @@ from handraise.bot.commands.access import OPERATOR
 from handraise.bot.reports.insights import insights
 from handraise.model.commands import Act, Actor
 from handraise.util.problem import Problem
+from tests.bot.web.browsing import Visitor
 
 DAY = 86400
 ASK = {"name": "ask", "steps": [{"to": ["finance"]}]}
@@ -128,3 +131,23 @@ def test_a_regretted_yes_is_one_answer_and_no_agreement(office, verb):
     assert total["median_seconds"] == pytest.approx(60, abs=9)
     assert (question["answer"], question["answer_share"], question["regrets"]) == ("approved", 0.8, 1)
     assert (span["answers"], span["agreed_share"]) == (5, 0.8)
+
+
+def test_a_colleagues_rejections_do_not_hide_someone_who_approves_everything_at_once(office):
+    office.rule(approvals=2)
+    backlog = [office.ask(undo_for=86400) for _ in range(25)]
+    office.wait(600)
+    for case in backlog:
+        office.answer(case)
+    for number, case in enumerate(backlog):
+        office.wait(60)
+        office.answer(case, "reject" if number < 5 else "approve", "omar")
+    office.undo(backlog[-1])
+    found = json.loads(office.command("stats", "--by", "person", "--json"))
+    keys = "person", "answers", "approved_share", "regrets", "is_rubber_stamp"
+    people = [tuple(map(each.get, keys)) for each in found["people"]]
+    assert people == [("mei", 25, 1, 1, True), ("omar", 25, 0.8, 1, False)] and not found["rubber_stamps"]
+    assert re.search(r"mei +25 +100% +1 +10.* yes", office.command("stats", "--by", "person"))
+    office.world.start()
+    with closing(Visitor(office.world, "audra")) as auditor:
+        assert "mei May not be reading Answers: 25" in auditor.read("/insights")

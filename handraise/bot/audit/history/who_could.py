@@ -62,9 +62,11 @@ class _Sweep:
             self.advance(event.at)
             right = _Right(detail["to"], self._open[request], f"{event.by} handed {request} over")
             self._handed.setdefault(request, []).append(right)
-        elif event.type == "decided" and self._open.pop(request, None) and request in self._handed:
-            self.advance(event.at)
-            del self._handed[request]
+        elif event.type == "decided":
+            self._open.pop(request, None)
+            if request in self._handed:
+                self.advance(event.at)
+                del self._handed[request]
         elif event.type in ("stop_set", "stop_lifted"):
             self.advance(event.at)
             (self._stops.add if event.type == "stop_set" else self._stops.discard)(event.agent)
