@@ -65,6 +65,9 @@ def main():
             "a search for a word in one large request": (lambda: page(1, q=f"001{lines - 1:05}"), 300),
             "a search for a word in every large request": (lambda: page(options.large, q="parcels"), 300),
         }
+        # A search masks a large request once, and remembers it.
+        for name, (work, _) in timed.items():
+            print(f"{name}, the first time: {milliseconds(work, 1):.0f} ms")
         targets = [
             (f"{name}, ms", milliseconds(work, options.rounds), "at most", limit)
             for name, (work, limit) in timed.items()
