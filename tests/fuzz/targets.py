@@ -10,12 +10,16 @@ from zoneinfo import ZoneInfo
 
 from handraise.agent_runtime.gateway import messages
 from handraise.agent_runtime.gateway.previews.playwright import acted_on, nodes_of
+from handraise.agent_runtime.hooks.effects.lines import follow
+from handraise.agent_runtime.hooks.effects.paths import Guarded
 from handraise.agent_runtime.hooks.shell import read_line
+from handraise.agent_runtime.hooks.transcripts import PastFolders, calls_in, requests_of
 from handraise.bot.cards.button_payload import read_token
 from handraise.bot.chat.typed import page_asked_for, read_typed, typed_answer
 from handraise.bot.web.search.terms import terms_of, tokens_of
 from handraise.cli.agent.plan_file import read_plan_file
 from handraise.model.case import FORMAT, Case
+from handraise.model.effects import MARKS
 from handraise.model.form import checked_values, form_fields
 from handraise.model.request import Request
 from handraise.privacy.detectors import mask_personal, mask_secrets
@@ -157,6 +161,31 @@ def shell_lines(data):
         assert not re.search(r"[$`<(){}*?\[\]!]|(?<!&)&(?!&)", line)
         assert commands == [words for part in re.split(r"&&|[|;\n]", line) if (words := part.split())]
     return bool(commands)
+
+
+@target(
+    "cd src && for f in {a,b}*; do sed -n '1p;s/a/b/' \"$f\" | xargs -I{} sh -c 'rm {}'; done > /dev/null",
+    "X=$(git -C .. rev-parse HEAD); timeout 5 find . -name 'a*' -exec grep -e \"$X\" {} + || cat <<E\n$X\nE",
+    words="&& || $( ${ <( <<< [[ ]] sudo env awk psql gh api git python -c -m --help read export cp \\",
+)
+def shell_effects(data):
+    """Only classified, never run."""
+    found = follow(
+        text_of(data, 4000), "/home/a/b", PastFolders("/home/a/b", "/", Guarded([".claude"], [], []))
+    )
+    assert all(found.programs) and found.marks <= {*MARKS, "settings", "sensitive", "beyond"}
+    return bool(found.programs)
+
+
+@target(
+    '{"type":"assistant","sessionId":"s","cwd":"/home/a/b","message":{"content":[{"type":"tool_use","id":"1",'
+    '"name":"Read","input":{"file_path":"a"}}]}}',
+    '{"type":"response_item","payload":{"type":"custom_tool_call","call_id":"1","name":"exec",'
+    '"input":"tools.exec_command({cmd: \\"ls\\"})"}}',
+    words='null [] {} "progress" "data" "gemini" "toolCalls" "timestamp"',
+)
+def transcripts(data):
+    return bool([requests_of(each) for each in calls_in(data.splitlines(), "name")])
 
 
 def _calendar(*events, head=""):

@@ -133,11 +133,21 @@ class Workplace:
             request, args=request.args | {"bytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}
         )
 
-    def edit(self, path: str, replacements: Sequence[tuple[str, str, bool]], replacer: Replacer) -> Request:
+    def edit(
+        self,
+        path: str,
+        replacements: Sequence[tuple[str, str, bool]],
+        replacer: Replacer,
+        *,
+        keeps_bytes: bool = False,
+    ) -> Request:
         """Each replacement is the old text, the new, and whether it is for every occurrence."""
         real = self.resolve(path)
-        # The clients write a file back as UTF-8, which loses each byte that was none.
-        before, after = self.text_of(real), self.text_of(real, "replace")
+        # Most clients write a file back as UTF-8, which loses each byte that was none.
+        before, after = (
+            self.text_of(real),
+            self.text_of(real, "backslashreplace" if keeps_bytes else "replace"),
+        )
         if "\0" in before:
             raise Denied(f"{path} is not UTF-8 text, so an edit to it cannot be shown.")
         is_mixed = 0 < before.count("\r\n") < before.count("\n")
@@ -209,11 +219,15 @@ def _request(
         "shared": "shared" in marks,
     } | signals
     args, attachment = fitted(args)
+    # Why a person is asked. The config may know what the hook's table lacks.
+    usual = ("read", "write", "run", "unknown" if signals["unlisted"] else "")
+    notable = [each for each in signals["effects"] if each not in usual]
     return Request(
         re.sub(r"\s", "_", action),
         title,
         args=args,
         signals=signals,
+        context={"effects": ", ".join(notable)} if notable else {},
         risk="critical" if signals["own_settings"] else risk,
         attachment=attachment,
     )

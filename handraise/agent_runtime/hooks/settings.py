@@ -131,6 +131,8 @@ def uninstall(agent: CodingAgent, path: Path) -> None:
         path.unlink()
     else:
         _save(agent, path, _without_ours(_hooks_in(agent, path)))
+        if path.stem == "handraise" and jsonc.loads(_text_of(agent, path)) == json.loads(agent.preamble):
+            path.unlink()
 
 
 def _text_of(agent: CodingAgent, path: Path) -> str:

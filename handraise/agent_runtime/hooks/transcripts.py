@@ -55,7 +55,9 @@ class PastWorkplace(Workplace):
     def text_of(self, path: Path, errors: str = "") -> str:
         return ""
 
-    def edit(self, path: str, replacements: Sequence[tuple[str, str, bool]], replacer: Replacer) -> Request:
+    def edit(
+        self, path: str, replacements: Sequence[tuple[str, str, bool]], replacer: Replacer, **_: bool
+    ) -> Request:
         return self.write(path, "".join(new for _, new, _ in replacements))
 
 

@@ -55,6 +55,7 @@ class Claude:
 
 class Codex:
     name = "codex"
+    sandbox = ("--sandbox", "danger-full-access")
 
     def calls(self, project):
         patch = "*** Begin Patch\n*** Update File: notes.txt\n@@\n one\n-two\n+2\n*** End Patch"
@@ -82,8 +83,7 @@ class Codex:
         """)
         options = [
             "--skip-git-repo-check",
-            "--sandbox",
-            "danger-full-access",
+            *self.sandbox,
             "--dangerously-bypass-hook-trust",
         ]
         return [*npm_program("codex"), "exec", *options, "Go."], {"DUMMY_KEY": "dummy"}
@@ -158,6 +158,9 @@ class Qwen:
             ("run_shell_command", {"command": "touch refused", "is_background": False}),
             ("run_shell_command", {"command": "touch approved", "is_background": False}),
         ]
+
+    def interactive(self, command):
+        return [*command[:2], "--approval-mode", "plan", "-i", "Go."]
 
     def prepare(self, home, url):
         (home / ".qwen").mkdir()

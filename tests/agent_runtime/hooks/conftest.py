@@ -33,7 +33,7 @@ def project(tmp_path):
 def hook(policed, project, tmp_path):
     agents = Agents(policed, "http")
 
-    def start(client, tool, given, *options, raw=None, fields=(), **variables):
+    def run(client, tool, given, *options, raw=None, fields=(), **variables):
         call = {"hook_event_name": CLIENTS[client].event, "session_id": "s1", "cwd": str(project)}
         call |= dict(fields)
         (given_file := tmp_path / f"stdin{len(agents._processes)}").write_text(
@@ -44,6 +44,6 @@ def hook(policed, project, tmp_path):
                 "-m", "handraise", "hook", client, *options, stdin=stdin, cwd=project, env=variables
             )
 
-    start.agents = agents
-    yield start
+    run.agents = agents
+    yield run
     agents.close()

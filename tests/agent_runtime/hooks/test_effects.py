@@ -26,6 +26,8 @@ LINES = {
         echo x > src/a.py
         cat > /tmp/x.txt <<'E'⏎$(rm -rf /)⏎E
         sed -i s/a/b/ notes.txt
+        sed -i '' '/a/d' notes.txt
+        cp notes.txt notes-$(date +%Y%m%d).txt
         sort -ro notes.txt notes.txt
         git diff --outp=x
         rm -rf build /tmp/scratch; rm notes.txt
@@ -72,7 +74,18 @@ LINES = {
         cat src/../li*
     """,
     "write outside": "cd src && echo > ../../x\nln -s ../outside.txt x\ncp notes.txt ~/x",
-    "secret": "cat .env\ncat .e*\ncat < .env\ngit show HEAD:.env\nenv\necho $API_KEY\ngrep -r STRIPE .\ngrep -rv x .",
+    "secret": """
+        cat .env
+        cat .e*
+        cat < .env
+        git show HEAD:.env
+        env
+        env CI=1
+        jq -n env
+        echo $API_KEY
+        grep -r STRIPE .
+        grep -rv x .
+    """,
     "privilege": "sudo -u root ls",
     "write privilege": "echo > .git/hooks/pre-commit\ngit config core.pager x\ncp x .github/workflows/",
     "write privilege settings": """
@@ -99,6 +112,12 @@ LINES = {
         l\⏎s
         ls 'open
         ls env:
+        cat $(date +/etc/passwd)
+        rg x $(git rev-parse --pre=sh)
+        git ls-files | while read f; do cat "$f"; done < notes.txt
+        RANDOM='a[$(x)]'
+        [ '-v' 'a[$(x)]' ]
+        unset PATH; ls
     """,
     "run unknown": "python -c 'import os'\necho x | bash",
     "write run unknown": "echo x > a.sh; sh a.sh",

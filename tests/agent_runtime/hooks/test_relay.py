@@ -24,7 +24,7 @@ def answer(world, request, **fields):
 
 
 @pytest.mark.parametrize(
-    "client", [Claude(), Codex(), Gemini(), Copilot(), Qwen(), OpenCode()], ids=lambda each: each.name
+    "client", [Claude(), Codex(), Gemini(), Copilot(), Qwen()], ids=lambda each: each.name
 )
 def test_a_card_shows_the_result_and_a_reply_carries_the_run_on(policed, project, start, client):
     call = json.loads(
@@ -38,7 +38,7 @@ def test_a_card_shows_the_result_and_a_reply_carries_the_run_on(policed, project
         )
         assert "three" in result["detail"]
         assert "no exit code" in result["detail"] if client.name == "codex" else result["ok"] is False
-        if client.name not in ("claude", "opencode"):  # Without a terminal, those end at once.
+        if client.name != "claude":  # Without a terminal, it ends at once.
             answer(policed, next_request(policed, process), values={"reply": "Now the docs"})
             eventually(lambda: "mei replies to your last message: Now the docs" in model.heard)
 
@@ -74,7 +74,8 @@ def test_in_claude_the_terminal_and_the_phone_race(policed, project, start, tmp_
         os.write(terminal.keyboard, b"1")
         eventually(lambda: policed.read(lost)["status"] == "cancelled")
         answer(policed, next_request(policed, process), choice="2")
-        assert (plan := next_request(policed, process))["request"]["action"] == "relay.plan"
+        plan = next_request(policed, process)
+        assert plan["request"]["action"] == "relay.plan"
         policed.decide(plan)
         finished = next_request(policed, process)
         assert "Not that one" in model.heard and 'store?\\"=\\"Valkey' in model.heard
@@ -91,11 +92,40 @@ def test_opencodes_prompt_question_and_finish_are_answered_from_the_phone(police
     calls = [*client.calls(project)[-1:], ("question", {"questions": [QUESTION]})]
     with Model(calls) as model:
         process = start(client, model, terminal=Terminal().device, options=["--relay"])
-        policed.decide(next_request(policed, process))
+        policed.decide(prompt := next_request(policed, process))
         answer(policed, next_request(policed, process), choice="other", feedback="Neither")
         answer(policed, next_request(policed, process), values={"reply": "Now the docs"})
         eventually(lambda: "Now the docs" in model.heard)
+    assert policed.read(prompt)["claims"]["act"]["detail"].startswith("Exit code 0.")
     assert "Neither" in model.heard and (project / "approved").exists()
+
+
+def test_qwens_plan_and_prompt_wait_for_the_phone(policed, project, start):
+    policed.configure(rules=starter_rules("--abstain"))
+    calls = [Qwen().calls(project)[0], ("exit_plan_mode", {"plan": "Touch it."}), Qwen().calls(project)[-1]]
+    with Model(calls) as model:
+        process = start(Qwen(), model, terminal=Terminal().device, options=["--relay"])
+        plan = next_request(policed, process)
+        assert plan["args"] == {"plan": "Touch it."}
+        policed.decide(plan)
+        policed.decide(next_request(policed, process))
+        eventually((project / "approved").exists)
+
+
+def test_codexs_prompt_waits_for_the_phone(policed, project, start):
+    policed.configure(rules=starter_rules("--abstain"))
+    given = {
+        "cmd": "touch approved",
+        "sandbox_permissions": "require_escalated",
+        "justification": "To write.",
+    }
+    with Model([Codex().script("exec_command", given)]) as model:
+        (client := Codex()).sandbox = ["--sandbox", "read-only", "-c", 'approval_policy="on-request"']
+        process = start(client, model, options=["--relay"])
+        prompt = next_request(policed, process)
+        assert prompt["request"]["context"] == {"reason": "To write."}
+        policed.decide(prompt)
+        eventually((project / "approved").exists)
 
 
 @pytest.fixture

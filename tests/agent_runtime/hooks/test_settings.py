@@ -99,3 +99,13 @@ def test_windows_is_refused(settings, monkeypatch):
     monkeypatch.setattr("handraise.cli.agent.hook.sys", SimpleNamespace(platform="win32"))
     run = handraise("hook", "install", "claude")
     assert run.code == 2 and "WSL" in run.err and not settings.exists()
+
+
+@pytest.mark.parametrize("client", ["copilot", "opencode"])
+def test_a_file_of_the_hooks_own_goes_with_it(settings, tmp_path, monkeypatch, client):
+    for name in ("COPILOT_HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(name, str(home := tmp_path / "home"))
+    assert handraise("hook", "install", client, "--relay").code == 0
+    assert len(list(home.rglob("handraise.js*"))) == 2
+    assert handraise("hook", "uninstall", client).code == 0
+    assert list(home.rglob("handraise.js*")) == []

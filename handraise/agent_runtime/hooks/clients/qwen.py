@@ -33,7 +33,7 @@ def _describe(call: ToolCall, place: Workplace) -> Request:
             return place.write(path("file_path"), given["content"])
         case "edit":
             edit = given["old_string"], given["new_string"], bool(given.get("replace_all"))
-            return place.edit(path("file_path"), [edit], common.replaced_with_its_break)
+            return place.edit(path("file_path"), [edit], common.replaced_with_its_break, keeps_bytes=True)
         case "notebook_edit":
             return common.notebook_edit(call, place, path("notebook_path"))
         case "web_fetch":

@@ -15,10 +15,13 @@ SPLIT = ANY * 2  # the further words that an unquoted value may split into
 _STEERING = (
     r"(?i)PATH|HOME|IFS|ENV|BASH\w*|SHELL\w*|ZDOTDIR|CDPATH|GLOBIGNORE|PS4|PROMPT_COMMAND|TMPDIR|(?:LD|DYLD)_\w+"
     r"|GIT_(?!AUTHOR_|COMMITTER_|TERMINAL_PROMPT|TRACE$)\w+|\w*(?:PAGER|EDITOR|ASKPASS|BROWSER|_PROXY)|VISUAL"
+    r"|S?RANDOM|OPTIND|SECONDS|HISTCMD|LINENO"  # Numbers to bash, so it runs what a subscript in them holds.
     r"|LESS\w*|NODE_OPTIONS|PERL5\w+|RUBYOPT|PYTHON(?:STARTUP|HOME)|\w+_CONFIG\w*|XDG_\w+|TAR_OPTIONS|HANDRAISE_\w+"
 )
 _COSMETIC = r"LC_\w+|LANG|TZ|TERM|COLUMNS|(?:NO|FORCE)_COLOR|CI"
 _RELEASES = r"(?i)(?:^|[\W_])(?:deploy|publish|release)(?:$|[\W_])(?!.*(?:test|check|dry|notes))"
+# Many programs print back what they are given, so only these words leave their output known.
+_LEAVES_A_WORD = r"HEAD[~^\d]*|\+(?:%\w[-_:TZ]*)+|-[lcwuq]|--(?:short|verify|abbrev-ref|show-current)"
 _SYSTEM = r"(?:/usr(?:/local)?|/opt/homebrew)?/s?bin"
 
 
@@ -101,7 +104,8 @@ class Findings:
                 return ANY
         if name == "find":
             return self._find(arguments, place)
-        usage = usage_of(rows, arguments)
+        # On macOS, an empty word after `sed -i` is the backup's ending.
+        usage = usage_of(rows, [each for each in arguments if each or name != "sed" or "-i" not in arguments])
         for each in usage.values("cd"):
             place = place._replace(cwd=os.path.join(place.cwd, each))
         if "wraps" in usage.traits and (gives := self._wrapped(usage, place)) is not None:
@@ -173,6 +177,8 @@ class Findings:
         while words and (found := re.match(r"(\w+)=(.*)", words[0], re.DOTALL)):
             self.assign(found[1], found[2], is_passed_on=True)
             words = words[1:]
+        if not words and "=" in "".join(usage.operands):
+            self.marks.add("secret")  # `env` with no command lists the environment.
         if not words or "inert" in usage.traits:
             return None
         self.marks |= usage.effects
@@ -322,21 +328,26 @@ class Findings:
             self.give_up(" ".join([text or "", *usage.operands]), place)
 
     def _output(self, usage: Usage, place: Place) -> str:
+        words = [*usage.operands, *(name for name, _ in usage.options if name != "+C")]
+        if any(name[:2] == "--" and value is not None for name, value in usage.options):
+            return ANY
         match usage.traits.get("gives", [""])[-1]:
-            case "word":
+            case "hash":
+                return "HEAD"
+            case "word" if all(re.fullmatch(_LEAVES_A_WORD, each) for each in words):
                 return "HEAD"
             case "modules":
                 return f"{self.folders.home}/go/pkg/mod"
             case "cwd":
                 return place.cwd
-            case "project" if self.folders.is_inside(place.cwd):
+            case "project" if len(words) == 1 and self.folders.is_inside(place.cwd):
                 return self.folders.project
             case "temp" if not usage.operands or usage.has("-t"):
                 return f"{self.folders.temp}/tmp.XXXXXXXX"
             case "files" if not any(re.match(r"[/~\0]|\.\.", each) for each in usage.operands):
                 return f"{place.cwd}{BELOW}*"
             case "input" if len(usage.operands) <= ("pattern" in usage.traits) and not usage.has(
-                "-o", "-c", "-r", "-R"
+                "-e", "-f", "--label", "-o", "-c", "-r", "-R"
             ):
                 return place.piped
         return ANY

@@ -36,10 +36,8 @@ def _awk(usage: Usage, stdin: str | None) -> frozenset[str]:
 
 
 def _jq(usage: Usage, stdin: str | None) -> frozenset[str]:
-    script = " ".join(
-        usage.values("pattern") + usage.operands[: None if usage.has("--arg", "--argjson") else 1]
-    )
-    if re.search(r"\$ENV|(?<![.\w])(?:str)?env\b", script):
+    script = " ".join(usage.values("pattern") + usage.operands)
+    if re.search(r"\$ENV|(?<![.\w/-])(?:str)?env\b(?!\.(?:json|ya?ml)\b)", script):
         return frozenset({"secret"})
     return _UNKNOWN if re.search(r'\b(?:import|include) *"|\b(?:load\w*|eval|system) *\(', script) else _NONE
 

@@ -65,6 +65,7 @@ def follow(line: str, cwd: str, folders: Folders, *, is_bash: bool = True) -> Fi
 class _Walk:
     def __init__(self, folders: Folders) -> None:
         self.found, self._folders, self._steps = Findings(folders, self.line), folders, 0
+        self._fed_otherwise: set[int] = set()  # where each command ends whose input is redirected
 
     def line(self, line: str, place: Place) -> None:
         root = parse(line)
@@ -90,7 +91,7 @@ class _Walk:
             return self._joined(first, node.children[1].type, parts[1])
         if kind == "pipeline":
             for part in parts:
-                after = self._visit(part, state, piped)
+                after = self._visit(part, state, ANY if part.end_byte in self._fed_otherwise else piped)
                 piped = after.output
             state = state.either(after.anyhow)  # zsh runs the last part in the shell itself
             return After(state, state, piped)
@@ -111,12 +112,14 @@ class _Walk:
             self._test(node, state)
         elif kind in _WORDS:
             self._words(node, state)
-        elif kind not in ("comment", "unset_command") or "[" in text_of(node) * (kind != "comment"):
+        elif kind == "unset_command" and all(each.type == "variable_name" for each in parts):
+            for name in map(text_of, parts):
+                self.found.assign(name, "", is_passed_on=False)
+                state = state.given(name, "")
+        elif kind != "comment":
             self._unclear(node, state)
             for part in parts:
                 self._visit(part, state)
-        elif kind == "unset_command":
-            state = State(state.cwds, state.variables | {text_of(each): "" for each in parts})
         return After(state, state)
 
     def _joined(self, first: After, operator: str, node: Node) -> After:
@@ -187,8 +190,10 @@ class _Walk:
             elif part.type != "test_operator":
                 values += self._words(part, state)
         evaluates = text.startswith(("[[", "((")) and re.search(r"-(?:eq|ne|[lg][te])\b|^\(\(", text)
+        if any("[" in each and re.search("[$`]", each) for each in values) or "-v" in values:
+            self._unclear(node, state)
         is_risky = any("[" in each or ANY in each for each in values)
-        if (is_risky and (evaluates or SPLIT in values * (text[1] != "["))) or re.search(
+        if (is_risky and (evaluates or (SPLIT in values and text[1] != "["))) or re.search(
             r"\s-v\s|^\[ .*[<>]", text
         ):
             self._unclear(node, state)
@@ -196,6 +201,9 @@ class _Walk:
     def _redirected(self, node: Node, state: State, piped: str) -> After:
         body = node.child_by_field_name("body")
         redirects = [each for each in node.named_children if each != body]
+        if any("<" in text_of(each)[:2] for each in redirects):
+            piped = ANY
+            self._fed_otherwise.add(body.end_byte if body else 0)
         if body is not None and body.type == "command":
             after = self._command(body, redirects, state, piped)
         else:
@@ -284,7 +292,7 @@ class _Walk:
         more, stdin = self._redirect(redirects, state)
         if not (words := words + more):
             return After(state, state)
-        if redirects and any("<" in text_of(each)[:2] for each in redirects):
+        if any(each.type.endswith("_redirect") for each in node.children):
             piped = ANY
         outputs = {self.found.command(words, Place(cwd, stdin, piped)) for cwd in sorted(state.cwds)}
         while words[0] in ("builtin", "command", "time") and words[1:]:
@@ -308,7 +316,7 @@ class _Walk:
         if target[:1] in ("-", "+") or re.search(r"[*?\[]", target):
             target = f"/{ANY}"
         cwds = frozenset(os.path.normpath(os.path.join(each, target)) for each in state.cwds)
-        for each in cwds:
+        for each in (*cwds, *(os.path.join(cwd, target) for cwd in state.cwds)):
             self.found.use([each], Place("/"), "look")
         moved = State(cwds, state.variables)
         is_sure = all(

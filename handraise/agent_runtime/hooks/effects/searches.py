@@ -58,7 +58,9 @@ def _is_picked(path: str, names: Sequence[str]) -> bool:
 
 def _may_match(patterns: Sequence[str] | None, path: str) -> bool:
     """By the text that a match must hold, since each tool has a dialect of its own."""
-    if patterns is None or any(re.search(r"\)\\?[?*{]|\(\?|\\[xupP0-9]|\[:|\[\^?\]|\0", e) for e in patterns):
+    if patterns is None or any(
+        re.search(r"[)+]\\?[?*{]|\(\?|\\[xupP0-9]|\[:|\[\^?\]|\0", e) for e in patterns
+    ):
         return True
     try:
         with open(path, "rb") as file:
@@ -66,7 +68,7 @@ def _may_match(patterns: Sequence[str] | None, path: str) -> bool:
     except OSError:
         return False
     for pattern in patterns:
-        bare = re.sub(r"\[[^\]]*\]|\\[^|?{]", ".", pattern.lower())
+        bare = re.sub(r"\\[^|?{}]|\[(?:\\.|[^\]\\])*\]", ".", pattern.lower())
         for choice in re.split(r"\\?\||\n", bare):
             required = re.findall(r"[\w -]+", re.sub(r".\\?(?:[?*]|\{[^}]*\})", ".", choice))
             if all(each in text for each in required):
@@ -78,7 +80,7 @@ def _are_ignored(paths: list[str], folder: str) -> bool:
     import subprocess
 
     # A repository's own config could name a program for fsmonitor.
-    command = ["git", "-c", "core.fsmonitor=false", "check-ignore", "--no-index", "--stdin", "-z"]
+    command = ["git", "-c", "core.fsmonitor=false", "check-ignore", "--stdin", "-z"]
     try:
         given = os.fsencode("\0".join(paths))
         said = subprocess.run(command, input=given, cwd=folder, capture_output=True, timeout=5).stdout

@@ -4,7 +4,8 @@ import re
 
 _SECRETS = re.compile(
     r"""/(?: \.env(?:rc|\..+)? | [^/]+\.(?:env|pem|key|p12|pfx|jks|keystore|kdbx|tfvars|tfstate)
-          | id_(?:rsa|dsa|ecdsa|ed25519) | \.(?:npmrc|pypirc|netrc|boto|s3cfg|pgpass|htpasswd|git-credentials|dev\.vars)
+          | id_(?:rsa|dsa|ecdsa|ed25519)
+          | \.(?:npmrc|pypirc|netrc|boto|s3cfg|pgpass|htpasswd|git-credentials|dev\.vars)
           | \.?(?:secrets?|credentials?)(?:\.(?:json|ya?ml|toml|ini|txt))? | service.?account[^/]*\.json
           | kubeconfig | handraise\.ya?ml | \.(?:bash|zsh)_history | \.vault-token )$
       | ^/proc/.+/environ$ | ^/etc/g?shadow | /\.config/(?:gh|gcloud)(?:/|$) | /\.codex/auth\.json$
