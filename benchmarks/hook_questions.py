@@ -28,13 +28,15 @@ def export(clone, folder, *, tuning):
     git = ["git", "-C", clone]
     names = subprocess.check_output([*git, "for-each-ref", "--format=%(refname)", "**/entire/checkpoints/v1"])
     listing = subprocess.check_output([*git, "ls-tree", "-r", names.split()[0]], text=True)
-    sizes = {}
+    sizes, empty = {}, 0
     for blob in re.findall(r"blob (\w+)\t.*/full\.jsonl$", listing, re.MULTILINE):
-        data = subprocess.check_output([*git, "cat-file", "blob", blob])
+        data = subprocess.run([*git, "cat-file", "blob", blob], capture_output=True).stdout
+        empty += not data  # A partial clone lacks the largest.
         session = (found := re.search(rb'"sessionId": ?"([\w-]+)"', data)) and found[1].decode()
         if session and (session[0] in "01234567") == tuning and len(data) > sizes.get(session, 0):
             sizes[session] = len(data)
             (folder / f"{session}.jsonl").write_bytes(data)
+    print(f"{len(sizes)} sessions in this half. {empty} files of both halves are empty or absent.")
 
 
 def main():

@@ -1,14 +1,17 @@
 """The `handraise` command. A hook is run from here, since even click takes too long to load."""
 
+import gc
 import sys
 
 
 def main() -> None:
     if sys.argv[1:2] == ["hook"] and len(sys.argv) > 2:
+        gc.set_threshold(100_000)  # Imports make no garbage, and looking for it is a tenth of their time.
         from handraise.agent_runtime.hooks import clients, entry
 
         if agent := clients.CLIENTS.get(sys.argv[2]):
-            return entry.main(agent, sys.argv[3:])
+            entry.main(agent, sys.argv[3:])
+            return gc.freeze()
     from handraise.cli import main as commands
 
     commands.main()

@@ -8,12 +8,13 @@ are read in any letter case, and the lower case wins. Loopback and what `no_prox
 """
 
 import ipaddress
+import os
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
 from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 _CARRIED_BY = {"ws": "http", "wss": "https"}
 _PORTS = {"http": 80, "https": 443}
@@ -21,6 +22,10 @@ _PORTS = {"http": 80, "https": 443}
 
 def proxy_for(url: str) -> str | None:
     """The proxy's URL, always with a scheme, or None to connect directly."""
+    if sys.platform == "linux" and not any(name.lower().endswith("_proxy") for name in os.environ):
+        return None
+    from urllib.request import getproxies, proxy_bypass  # a tenth of a hook's time
+
     parts, proxies = urlsplit(url), getproxies()
     host, scheme = (parts.hostname or "").rstrip("."), _CARRIED_BY.get(parts.scheme, parts.scheme)
     proxy = (proxies.get(parts.scheme) or proxies.get(scheme) or proxies.get("all") or "").strip()

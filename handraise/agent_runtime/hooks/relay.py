@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from handraise.agent_runtime.hooks import notes, pre_tool, waiting
 from handraise.agent_runtime.hooks.actions import fitted
 from handraise.agent_runtime.hooks.client import Turn, Verdict
+from handraise.agent_runtime.hooks.clients.common import DIALOGS
 from handraise.agent_runtime.hooks.interrupts import withdrawn_if_killed
 from handraise.agent_runtime.hooks.settings import REPLY_SECONDS, connection_of
 from handraise.agent_runtime.protocol import flows
@@ -22,8 +23,6 @@ from handraise.model.request import Option, Request
 
 _OTHER = "other"
 _MESSAGE_LENGTH = 4000
-_QUESTION_TOOLS = ("AskUserQuestion", "ask_user_question")
-_PLAN_TOOLS = ("ExitPlanMode", "exit_plan_mode")
 
 # Takes a file, whose going means that the terminal has answered.
 Watch = Callable[[Path], None]
@@ -48,12 +47,12 @@ def _project(turn: Turn) -> str:
 def prompt(turn: Turn, watch: Watch) -> object:
     call, shows_output = turn.call, None
     behaviour: dict[str, Any] = {"behavior": "allow"}
-    if call.tool_name in _QUESTION_TOOLS:
-        if turn.agent.name == "qwen":  # Its dialog takes no answers from a hook.
-            return None
+    if call.tool_name in DIALOGS and not turn.agent.relay.answers_dialogs:
+        return None
+    if call.tool_name == "AskUserQuestion":
         decisions = _asked(turn, _questions(turn), watch)
         behaviour["updatedInput"] = call.tool_input | {"answers": _answers(turn, decisions)}
-    elif call.tool_name in _PLAN_TOOLS:
+    elif call.tool_name == "ExitPlanMode":
         args, attachment = fitted({"plan": call.tool_input.get("plan") or ""})
         title = f"Go ahead with this plan for {_project(turn)}?"
         decisions = _asked(turn, [Request("relay.plan", title, args=args, attachment=attachment)], watch)

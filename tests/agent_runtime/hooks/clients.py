@@ -160,7 +160,7 @@ class Qwen:
         ]
 
     def interactive(self, command):
-        return [*command[:2], "--approval-mode", "plan", "-i", "Go."]
+        return [*command[:2], "--approval-mode", "default", "-i", "Go."]
 
     def prepare(self, home, url):
         (home / ".qwen").mkdir()

@@ -100,14 +100,10 @@ def test_opencodes_prompt_question_and_finish_are_answered_from_the_phone(police
     assert "Neither" in model.heard and (project / "approved").exists()
 
 
-def test_qwens_plan_and_prompt_wait_for_the_phone(policed, project, start):
+def test_qwens_prompt_waits_for_the_phone(policed, project, start):
     policed.configure(rules=starter_rules("--abstain"))
-    calls = [Qwen().calls(project)[0], ("exit_plan_mode", {"plan": "Touch it."}), Qwen().calls(project)[-1]]
-    with Model(calls) as model:
+    with Model(Qwen().calls(project)[-1:]) as model:
         process = start(Qwen(), model, terminal=Terminal().device, options=["--relay"])
-        plan = next_request(policed, process)
-        assert plan["args"] == {"plan": "Touch it."}
-        policed.decide(plan)
         policed.decide(next_request(policed, process))
         eventually((project / "approved").exists)
 

@@ -58,7 +58,9 @@ QWEN = CodingAgent(
     # From 1000 up, it reads the number as milliseconds.
     handler=lambda seconds: {"name": "handraise", "timeout": seconds if seconds < 1000 else seconds * 1000},
     next_step="It holds for sessions that start from now on.",
-    relay=Relay(results=("PostToolUse", "PostToolUseFailure"), prompt="PermissionRequest"),
+    relay=Relay(
+        results=("PostToolUse", "PostToolUseFailure"), prompt="PermissionRequest", answers_dialogs=False
+    ),
     default_seconds=30,
     note_event="PostToolUse",
 )
