@@ -164,7 +164,7 @@ def shell_lines(data):
 
 
 @target(
-    "cd src && for f in {a,b}*; do sed -n '1p;s/a/b/' \"$f\" | xargs -I{} sh -c 'rm {}'; done > /dev/null",
+    "cd src && for f in {a,b}*; do sed -n '1p;s/a/b/' \"$f\" | xargs sh -c 'rm {}'; done >x",
     "X=$(git -C .. rev-parse HEAD); timeout 5 find . -name 'a*' -exec grep -e \"$X\" {} + || cat <<E\n$X\nE",
     words="&& || $( ${ <( <<< [[ ]] sudo env awk psql gh api git python -c -m --help read export cp \\",
 )

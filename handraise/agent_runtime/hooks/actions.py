@@ -23,6 +23,7 @@ _INLINE_BYTES = limits.FIELD_BYTES // 4
 _LONGEST_LINE = _INLINE_BYTES // 4
 _MOST_LISTED_BYTES = _INLINE_BYTES // 2
 _POWERSHELL_DRIVE = r"(?i)\s(?:env|variable|function|alias|cert|hklm|hkcu|wsman|temp):"
+_INCIDENTAL = ("cd", "echo", "head", "tail", "true")  # left out of a title
 _FILTERS = ("glob", "include", "include_pattern")
 
 
@@ -88,7 +89,7 @@ class Workplace:
             "unlisted": [] if "unknown" in found.marks else found.unlisted,
         }
         marks = found.marks | ({"unknown"} if found.unlisted else set())
-        name = ", ".join(found.names)
+        name = ", ".join([each for each in found.names if each not in _INCIDENTAL] or found.names)
         title = (
             f"Run {name}?" if 0 < len(name) <= 60 and "unknown" not in found.marks else "Run a shell command?"
         )

@@ -165,6 +165,7 @@ def test_what_other_tools_do(marks_of, project, tmp_path):
         ("Read", f"{home}/projects/p/memory/MEMORY.md", ""),
         ("Write", f"{home}/plans/a.md", "write"),
         ("Write", ".claude/worktrees/a/notes.txt", "write"),
+        ("Write", ".claude/skills/review/SKILL.md", "write privilege"),
         ("Write", ".mcp.json", "write privilege"),
         ("Write", ".Claude/settings.local.json", "write privilege settings"),
         ("Write", ".venv/lib/click.py", "write privilege settings"),

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -24,6 +24,8 @@ _STREAMS = re.compile(r"/dev/(?:null|zero|u?random|tty|std(?:in|out|err)|fd/[012
 _CHECKOUTS = "worktrees"
 _NOTES = re.compile(r"/(?:plans|todos|agent-memory|projects/[^/]+/memory|tmp/[^/]+/plans)(?:/|$)")
 _RECORDS = re.compile(r"/(?:projects|sessions|session-state|debug|logs?)/")
+# These steer later sessions, but cannot switch the hook off.
+_PROMPTS = re.compile(r"/(?:skills|commands|agents|scripts|rules|prompts)(?:/|$)|/[^/]+\.md$")
 _OWN_READING = re.compile(r"/(?:skills|plugins|commands|agents|projects/[^/]+/[^/]+/tool-results)(?:/|$)")
 _LIBRARIES = re.compile(
     r"/(?:go/pkg/mod|\.cargo/registry/src|\.rustup/toolchains|site-packages|\.m2/repository)(?:/|$)"
@@ -109,7 +111,11 @@ class Folders:
             found |= {"secret", "sensitive"}
         if search and self._finds_secret(search, real, scans="outside" not in found):
             found |= {"secret", "sensitive"}
-        if changes and any(map(runs_by_itself, spellings)) and not is_scratch:
+        if (
+            changes
+            and not is_scratch
+            and any(runs_by_itself(each) or self._steers(each) for each in spellings)
+        ):
             found |= {"privilege", "sensitive"}
         if use != "look" and real in self._tokens:
             found |= {"secret", "settings"}
@@ -175,15 +181,18 @@ class Folders:
         )
 
     def _names_settings(self, path: str) -> bool:
+        return not all(map(self._is_exempt, self._below_client_folders(path)))
+
+    def _steers(self, path: str) -> bool:
+        return any(map(_PROMPTS.match, self._below_client_folders(path)))
+
+    def _below_client_folders(self, path: str) -> list[str]:
         parts = path.lower().split("/")
-        return any(
-            not self._is_exempt("/".join(["", *parts[index + 1 :]]))
-            for index, (above, name) in enumerate(pairwise(parts), 1)
-            if name in self._guarded.folder_names or f"{above}/{name}" in self._guarded.folder_names
-        )
+        names = self._guarded.folder_names
+        return ["/".join(["", *parts[index:]]) for index, name in enumerate(parts, 1) if name in names]
 
     def _is_exempt(self, inner: str) -> bool:
-        return _is_below(inner, f"/{_CHECKOUTS}") or bool(_NOTES.match(inner) or _RECORDS.match(inner))
+        return _is_below(inner, f"/{_CHECKOUTS}") or any(e.match(inner) for e in (_NOTES, _RECORDS, _PROMPTS))
 
 
 def _is_below(path: str, folder: str) -> bool:
