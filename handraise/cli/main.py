@@ -20,6 +20,7 @@ COMMANDS: dict[str, str] = {
     "doctor": "admin.doctor",
     "explain": "admin.explain",
     "login": "admin.login",
+    "passkeys": "admin.passkeys",
     "ask": "agent.ask",
     "run": "agent.run",
     "plan": "agent.plan",

@@ -208,6 +208,7 @@ class Rule(Settings):
     allow_requester: bool = False
     require_reason: bool = False
     require_sign_in: bool = False
+    require_passkey: bool = False
     require_scan: bool = True
     owner: Names = []
     ask_all_after_timeout: bool = False

@@ -96,6 +96,7 @@ class Approval(Struct, frozen=True, omit_defaults=True):
     feedback: str | None = None
     on_behalf_of: Public[str | None] = None
     stages: Public[dict[str, str]] = {}  # by rule: the stage that it was given in, and counts in
+    signed: bool = False  # with a passkey
 
 
 class Grace(Struct, frozen=True):

@@ -32,11 +32,19 @@ class Actor(Struct, frozen=True):
     signed_in: bool  # false where a link in an email is the only credential
 
 
+class Signature(Struct, frozen=True):
+    """The actor's passkey has signed these lines, and that has been verified and put on record."""
+
+    challenge: str
+    lines: frozenset[str]
+
+
 class Decide(Struct, frozen=True):
     actor: Actor
     answer: Answer
     saw_whole: bool  # false where the card cut or masked the arguments
     saw_terms: str | None = None  # names the rule as it was when a grant's offer was drawn
+    signature: Signature | None = None
 
 
 class Act(Struct, frozen=True):

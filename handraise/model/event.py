@@ -23,6 +23,7 @@ EventType = Literal[
     "config_changed", "stop_set", "stop_lifted", "screenshots_expired", "seal_asked", "redis_rewound",
     "voided", "masked", "objected", "instruction_removed",
     "redeemed", "plan_proposed", "plan_stopped", "joined",
+    "passkey_added", "passkey_confirmed", "passkey_removed", "passkey_notice_failed", "asserted", "signed",
 ]  # fmt: skip
 
 # These have their secrets left out already. Masking by name would take a role or a column called `tokens`.

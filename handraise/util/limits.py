@@ -27,6 +27,7 @@ TASK_INSTRUCTIONS = 50
 CLAIMED_TOGETHER = 1000
 PLAN_ITEMS = 1000
 PLAN_TOTALS = 100
+PASSKEYS = 10  # of one person
 PLAN_BYTES = 4 * 1024 * 1024
 REMARKS = 100  # a request's comments, and its notes
 

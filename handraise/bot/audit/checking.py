@@ -28,6 +28,7 @@ class Report:
     screenshots_expired: int = 0
     requests: int | None = None
     requests_absent: int = 0
+    signatures: int = 0  # yeses that a passkey signed
     rewinds: int = 0  # how often Redis was found to have gone back in time
     fault_count: int = 0
     faults: list[Fault] = field(default_factory=list)  # the earliest few

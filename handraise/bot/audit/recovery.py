@@ -32,6 +32,7 @@ from handraise.privacy.masking import HIDDEN
 from handraise.store import enrollments, learning
 from handraise.store.audit import recorded, rollback_marker
 from handraise.store.coordination import stops
+from handraise.store.passkeys import forget_passkey
 from handraise.store.redis.transaction import Transaction
 from handraise.store.requests.cases import load_case, restore_to_timeline, write_events
 from handraise.util import exact_json
@@ -72,6 +73,9 @@ def replay(commands: Commands, events: Iterable[Event]) -> None:
             commands.store.transact(
                 partial(enrollments.drop_enrollment, enrollment_id=event.detail["enrollment"])
             )
+        elif event.type == "passkey_removed":
+            person, passkey = event.detail["person"], event.detail["passkey"]
+            commands.store.transact(partial(forget_passkey, person=person, passkey_id=passkey))
         elif event.type == "rule_revoked":
             commands.store.transact(partial(learning.forget_rule, rule_id=event.detail["learned"]))
 

@@ -13,6 +13,7 @@ from handraise.bot.audit.hash_chain import chain_events
 from handraise.bot.audit.ledger import Ledger
 from handraise.bot.audit.lines import Entry, parse, public_keys
 from handraise.bot.audit.reading import record_lines
+from handraise.bot.audit.signatures import Signatures
 from handraise.bot.audit.stored import compare_stored
 from handraise.bot.config.keyring import Keyring
 from handraise.model.event import Event, read_event
@@ -70,8 +71,10 @@ def verify_export(
 
 
 def _read(lines: Iterable[bytes], checker: Checker, ledger: Ledger, pictures: "_Pictures | None") -> Report:
+    signatures = Signatures(checker.report, ledger)
     for seq, event in filter(None, map(checker.read, lines)):
         ledger.see(seq, event)
+        signatures.see(seq, event)
         if pictures:
             pictures.see(seq, event)
     if pictures:

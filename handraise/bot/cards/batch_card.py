@@ -14,6 +14,7 @@ from handraise.bot.cards.facts import formats_of, is_whole, size_of
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Button, Card, Choice, Fact, Form, Input
 from handraise.engine.actions.checks import decision_phrase
+from handraise.engine.actions.signing import needs_passkey
 from handraise.engine.approvers.eligibility import rules_of, waiting_for
 from handraise.model.case import Case
 from handraise.privacy.cases import masked
@@ -53,6 +54,10 @@ def item_line(
     drawn: list[Fact | Line] = (
         [Line("", title), *facts] if shorten(text, most) == text and not has_diff else []
     )
+    if needs_passkey(case, setup.router):
+        return Fact(
+            f"{number}. {case.code}", shorten(f"{audience.say('Needs a passkey')} · {text}", most)
+        ), False
     # Only a plan puts a critical request on a shared card, and no press there may sweep it up.
     if case.request.risk != "critical" and is_whole(case, formats_of(setup, case), audience.locale, drawn):
         return Fact(f"{number}. {case.code}", text), True
@@ -169,5 +174,7 @@ def with_items(
     ]
     form = Form(say("Pick"), inputs, Button(token("picked"), say("Submit"), "primary"))
     warning = "" if shown == len(listed) else say("Those marked “Needs Review” are not approved from here.")
+    if any(case.is_open and needs_passkey(case, setup.router) for case in cases):
+        warning = say("Those that need a passkey or a review are approved on the page, not from here.")
     footer = [*card.footer, say("Type review and a code to see one.")]
     return replace(card, buttons=buttons, form=form, warning=warning, footer=footer), listing

@@ -12,6 +12,7 @@ from handraise.bot.cards.times import moments_in
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Button, Card, Fact, Passage, Tone
 from handraise.engine.actions import grant
+from handraise.engine.actions.signing import needs_passkey
 from handraise.engine.actions.verbs import VERBS, Verb
 from handraise.engine.approvers.eligibility import eligible, rules_of
 from handraise.engine.notes import notes_of
@@ -55,6 +56,7 @@ def draw(real: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
     offer = grant.offer(real, setup.router) if asks and whole else None
     if offer and audience.person:
         offer = grant.offer_to(real, audience.person, setup.router, now)
+    signs = case.is_open and not case.grace and needs_passkey(real, setup.router)
     deadline = wording.deadline(case, setup, audience)
     footer = [
         *(_for(audience, each) for each in wording.grant_lines(case, offer, setup, audience)),
@@ -76,12 +78,14 @@ def draw(real: Case, setup: Setup, audience: Audience, now: float) -> Drawn:
         context=context,
         footer=footer,
         times=moments_in("\n".join([deadline, banner, *footer]), case, setup, audience.locale),
-        buttons=(_answers(case, setup, audience, whole) if asks else [])
+        buttons=(_answers(case, setup, audience, whole, signs) if asks else [])
         + ([_grant_button(case, offer, audience)] if offer else [])
         + _verbs(case, setup, audience, now, asks),
-        form=form_of(real, formats, audience, whole=whole) if asks else None,
+        form=form_of(real, formats, audience, whole=whole and not signs) if asks else None,
         url_label=audience.say("Take over")
         if case.is_open and kind_of(case.request).is_live
+        else audience.say("Approve with a passkey")
+        if signs
         else audience.say("Review and decide")
         if case.is_open and not audience.interactive
         else audience.say("Open"),
@@ -199,14 +203,15 @@ def _background(case: Case, setup: Setup, audience: Audience, room: int) -> tupl
     return talk + [Passage(label, shorten(text, share)) for label, text in texts if share >= 24], context
 
 
-def _answers(case: Case, setup: Setup, audience: Audience, whole: bool) -> list[Button]:
+def _answers(case: Case, setup: Setup, audience: Audience, whole: bool, signs: bool) -> list[Button]:
     def token(verb: Control, argument: str = "") -> str:
         return str(ButtonPayload(verb, case.id, case.revision, argument))
 
     say, kind, buttons = audience.say, kind_of(case.request), []
     options = options_of(case.request)
+    whole = whole and not signs  # Then its yes is given on the page.
     if not whole:
-        if not audience.review:
+        if not (audience.review or signs):
             buttons.append(Button(token("review"), say("Review"), "primary"))
     elif kind.permits:
         buttons.append(Button(token("approve"), say("Approve"), "primary"))

@@ -11,6 +11,7 @@ from handraise.engine import grant_wording
 from handraise.engine.actions.checks import decision_phrase
 from handraise.engine.actions.grant import usual_length
 from handraise.engine.actions.revoke import may_have_acted
+from handraise.engine.actions.signing import needs_passkey
 from handraise.engine.actions.void import yes_sayers
 from handraise.engine.approvers.eligibility import progress, waiting_for
 from handraise.engine.rule import Rule
@@ -266,6 +267,8 @@ def footer(case: Case, setup: Setup, audience: Audience, now: float, *, whole: b
                 else ""
             )
             lines.append(" · ".join(filter(None, (line, roles, names(counted, setup, audience)))))
+    if needs_passkey(case, setup.router):
+        return [*lines, say("A yes needs your passkey, on the page. A no needs nothing.")]
     return [*lines, _typed_hint(case, audience, whole)] if audience.interactive else lines
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from handraise.bot.cards.boxes import answer_of, boxes_of
 from handraise.bot.cards.facts import formats_of, styles_of
+from handraise.bot.web.auth.passkey_prompt import with_signatures
 from handraise.bot.web.visit import Notice, Visit
 from handraise.engine.actions.checks import counted_phrase
 from handraise.engine.actions.verbs import VERBS
@@ -105,7 +106,8 @@ def _apply(visit: Visit, case: Case, actor: Actor) -> Case:
     if verdict not in _VERDICTS or revision is None:
         raise invalid(visit.say("Press one of the buttons to answer."))
     terms = visit.form.get("terms", "")
-    return visit.commands.apply(case.id, Decide(actor, _answer(visit, case, revision), True, terms))
+    (signed,) = with_signatures(visit, [(case, Decide(actor, _answer(visit, case, revision), True, terms))])
+    return visit.commands.apply(*signed)
 
 
 def whole_number(text: str) -> int | None:

@@ -5,7 +5,7 @@ from fastapi.staticfiles import StaticFiles
 
 from handraise.bot.web import away_page, bulk, grants, inbox, link_page, live, request_page, tasks
 from handraise.bot.web.admin import failures, insights_page, operations
-from handraise.bot.web.auth import accounts_page, enrollment, sign_in
+from handraise.bot.web.auth import accounts_page, enrollment, passkeys, sign_in
 from handraise.bot.web.plans import page as plan_page
 from handraise.bot.web.rendering import STATIC
 from handraise.bot.web.screen import page as screen_page
@@ -21,6 +21,7 @@ def mount_web(app: FastAPI) -> None:
         request_page,
         screen_page,
         plan_page,
+        passkeys,
         tasks,
         grants,
         link_page,

@@ -40,6 +40,13 @@ _FORM_BYTES, _FORM_FIELDS = 4 * limits.FIELD_BYTES, 500
 log = logging.getLogger("handraise.web")
 
 
+class Detour(Exception):
+    """Another page must come first. It then sends the same form again."""
+
+    def __init__(self, response: Response) -> None:
+        self.response = response
+
+
 class Pages:
     def __init__(self) -> None:
         self.router = APIRouter(include_in_schema=False)
@@ -79,6 +86,8 @@ def _serve(request: Request, body: bytes | None, access: Access, page: Page, mos
             _refuse_forgery(visit, needs_token=access != "anyone")
         _require(visit, access)
         return page(visit)
+    except Detour as detour:
+        return detour.response
     except Problem as problem:
         return render_problem(visit, problem)
     except (StoreError, OSError) as error:

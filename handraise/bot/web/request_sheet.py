@@ -21,6 +21,7 @@ from handraise.connectors.card import Fact
 from handraise.engine import grant_wording
 from handraise.engine.actions import grant
 from handraise.engine.actions.checks import has_spent_link
+from handraise.engine.actions.signing import needs_passkey
 from handraise.engine.approvers.eligibility import eligible, progress, rules_of, waiting_for
 from handraise.engine.approvers.progress import chain_of
 from handraise.engine.lifecycle import verbs_open_to
@@ -105,6 +106,7 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
         "grant_lines": wording.grant_lines(case, None, visit.setup, reader),
         "stages": chain_of(real, router, now),
         "stand_ins": stand_ins(real, router, reader, now),
+        "needs_passkey": needs_passkey(real, router),
         "needs_reason": any(rule.require_reason for rule in rules_of(real, router)),
         "ends_more": _ends_more(visit, real),
         "typed": typed,

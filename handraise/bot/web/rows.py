@@ -8,6 +8,7 @@ from handraise.bot.cards.facts import earlier_values, facts_of, fit, formats_of,
 from handraise.bot.web.request_sheet import banner
 from handraise.bot.web.visit import Visit
 from handraise.connectors.card import Fact
+from handraise.engine.actions.signing import needs_passkey
 from handraise.engine.approvers.eligibility import progress, waiting_for
 from handraise.model.case import Case
 from handraise.model.kinds import kind_of
@@ -42,6 +43,8 @@ def row_of(visit: Visit, real: Case, *, by_closing: bool = False) -> Row:
     title = shorten(one_line(request.title), _TITLE_BYTES)
     if request.risk == "critical":
         obstacle = say("Critical: open it to decide")
+    elif real.is_open and needs_passkey(real, visit.setup.router):
+        obstacle = say("Needs a passkey: open it to decide")
     elif not kind_of(request).permits:
         obstacle = say("Open it to answer")
     elif case.screenshot is not None:

@@ -303,6 +303,8 @@ def _summary(report: "Report") -> str:
         rows["Decisions"] = (
             f"{report.requests:,} match their stored request, {report.requests_absent:,} have none"
         )
+    if report.signatures:
+        rows["Passkeys"] = f"{report.signatures:,} yeses are signed"
     if report.rewinds:
         rows["Rewinds"] = f"{report.rewinds:,}; what was not sealed before each is missing"
     rows["Head"] = report.head

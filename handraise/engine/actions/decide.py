@@ -12,6 +12,7 @@ from handraise.engine.actions.checks import (
     require_approver,
     require_sign_in,
 )
+from handraise.engine.actions.signing import require_signature
 from handraise.engine.approvers import escalation
 from handraise.engine.approvers.eligibility import eligible, on_behalf_of, quorums, rules_of
 from handraise.engine.approvers.quorum import Quorum
@@ -183,6 +184,7 @@ def _answer(change: Change, command: Decide, feedback: str | None) -> None:
         detail = Phrase("Its rule has changed, and other people are now asked.")
         change.refuse(Problem(403, "not_eligible", detail), command.actor, "Decide")
         return
+    require_signature(change, command)
     if kind_of(request).is_live:
         _close(change, command, "answered", feedback)
         return
@@ -222,7 +224,7 @@ def _approve(change: Change, command: Decide, feedback: str | None) -> None:
         change.record("edited", person, command.actor.via, before=old, after=new)
     route_again(change, edited=bool(edits))
     require_sign_in(change, command.actor)
-    is_new = _count(change, command.actor, feedback)
+    is_new = _count(change, command.actor, feedback, signed=require_signature(change, command))
     has_news = is_new or add_note(change, command.actor, feedback, with_yes=True)
     found = quorums(change.case, change.policy, change.now)
     if escalation.pass_stages(change, found):
@@ -235,7 +237,7 @@ def _approve(change: Change, command: Decide, feedback: str | None) -> None:
         raise Problem(409, "counted", Phrase("You and your deputy have one seat, and it is filled."))
 
 
-def _count(change: Change, actor: Actor, feedback: str | None) -> bool:
+def _count(change: Change, actor: Actor, feedback: str | None, *, signed: bool) -> bool:
     """False where this person has no empty seat to fill."""
     case, policy, now = change.case, change.policy, change.now
     found = [seats for seats in quorums(case, policy, now) if seats.seat_for(actor.person)]
@@ -243,7 +245,10 @@ def _count(change: Change, actor: Actor, feedback: str | None) -> bool:
         other = on_behalf_of(found, actor.person)
         stages = {seats.track.rule: seats.track.stage for seats in found if seats.track.stage}
         change.set(
-            approvals=[*case.approvals, Approval(actor.person, actor.via, now, feedback, other, stages)]
+            approvals=[
+                *case.approvals,
+                Approval(actor.person, actor.via, now, feedback, other, stages, signed),
+            ]
         )
         change.record(
             "approval", actor.person, actor.via, feedback=feedback, on_behalf_of=other, stages=stages or None

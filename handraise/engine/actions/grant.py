@@ -39,7 +39,12 @@ def same_values(case: Case, paths: list[str]) -> dict[str, Any]:
 def scope_of(case: Case, rule: Rule) -> str | None:
     """Equal for the requests that one grant covers. None where no grant can."""
     request = case.request
-    if rule.grants is None or not kind_of(request).permits or request.risk == "critical":
+    if (
+        rule.grants is None
+        or rule.require_passkey
+        or not kind_of(request).permits
+        or request.risk == "critical"
+    ):
         return None
     values = same_values(case, rule.grants.same)
     if values.keys() != set(rule.grants.same):
@@ -52,6 +57,8 @@ def scope_of(case: Case, rule: Rule) -> str | None:
 
 def _first_stage(case: Case, rule: Rule, policy: Policy) -> tuple[Track, Rule] | None:
     """None unless one yes is enough."""
+    if rule.require_passkey:  # A signature is for one request alone.
+        return None
     track, staged = standing(case, Track(rule.name), rule, policy)
     return (track, staged) if staged.needed == 1 and len(stages_of(case, rule, policy)) < 2 else None
 

@@ -87,6 +87,8 @@ class Quorum:
         for approval in self._case.approvals:
             if self.track.stage and approval.stages.get(self.track.rule) != self.track.stage:
                 continue
+            if self.rule.require_passkey and not approval.signed:  # given before the rule asked for one
+                continue
             person, other = self._key(approval.person), self._key(approval.on_behalf_of or "")
             holder = other if other in self.holders and self._may_stand_for(person, other) else person
             is_free = {person, holder}.isdisjoint({*filled, *filled.values(), *self._spent})

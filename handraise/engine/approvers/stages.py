@@ -30,6 +30,9 @@ def standing(case: Case, track: Track, rule: Rule, policy: Policy) -> tuple[Trac
     names = [stage.name for stage in stages_of(case, rule, policy)] or [""]
     # Whoever approved a stage that is gone, or renamed, is free to approve another.
     passed = {each.name for each in rule.stages}.intersection(track.passed)
+    if rule.require_passkey:  # A stage that passed before the rule asked for signatures starts again.
+        signers = {each.person for each in case.approvals if each.signed}
+        passed = {each for each in passed if signers.issuperset(track.passed[each])}
     if len(passed) < len(track.passed):
         track = replace(track, passed={name: each for name, each in track.passed.items() if name in passed})
     # Where a reload removed all that was left, the last stage still takes a click.
@@ -55,6 +58,12 @@ def require_routable(case: Case, rule: Rule, policy: Policy, now: float) -> None
     if len(stages) > 1 and kind_of(case.request).takes_answer:
         detail = Phrase(
             "The rule {rule} has stages, and one answer would skip them. Ask for an approval instead.",
+            rule=repr(rule.name),
+        )
+        raise Problem(422, "rule_error", detail, rule=rule.name)
+    if rule.require_passkey and kind_of(case.request).is_live:
+        detail = Phrase(
+            "The rule {rule} needs a passkey, which cannot sign a take-over. Give those another rule.",
             rule=repr(rule.name),
         )
         raise Problem(422, "rule_error", detail, rule=rule.name)

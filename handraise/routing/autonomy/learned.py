@@ -86,6 +86,7 @@ def situations(agent: str, request: Request, rule: Rule, settings: LearningSetti
         or rule.needed > 1
         or rule.stages
         or rule.require_sign_in
+        or rule.require_passkey
         or (kind_of(request).has_form and any(field.secret for field in form_fields(request.form)))
     ):
         return {}

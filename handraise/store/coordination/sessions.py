@@ -8,7 +8,7 @@ from handraise.store.store import Store
 from handraise.util import exact_json
 
 T = TypeVar("T")
-Kind = Literal["session", "sign-in-link", "notices", "list-page", "account-link"]
+Kind = Literal["session", "sign-in-link", "notices", "list-page", "account-link", "passkey-challenge"]
 
 
 def _keys(kind: Kind, names: Sequence[str]) -> list[str]:

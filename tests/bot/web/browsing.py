@@ -21,7 +21,10 @@ DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 720}
 def chromium():
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "these tests need Chromium on PATH; on Debian: apt install chromium"
-    loopback_only = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    loopback_only = [
+        "--no-proxy-server",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+    ]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=loopback_only)
         yield browser

@@ -92,6 +92,8 @@ ROUTES = {
     ),
     "POST /v1/plans/{id}/stop": ({}, api(403, 403, 403, 403, 403)),
     "POST /v1/plans/{id}/cancel": ({}, api(404, 404, 403, 403, 403)),
+    "GET /passkeys": (None, page(200, 200, 200, 200)),
+    "POST /passkeys": ({"do": "confirm", "person": "lena", "fingerprint": "0"}, page(403, 403, 404, 403)),
     "GET /plans/{id}": (None, page(404, 404, 404, 404)),
     "POST /plans/{id}": (FORM, page(404, 404, 404, 404)),
     "POST /v1/receipts/redeem": ({"receipt": "r", "action": "refund"}, api(403, 403, 403, 403, 403)),

@@ -11,6 +11,7 @@ from handraise.bot.cards.boxes import answer_of
 from handraise.bot.commands import plans
 from handraise.bot.commands.access import may_see
 from handraise.bot.web.answer_form import refusal_text, whole_number
+from handraise.bot.web.auth.passkey_prompt import with_signatures
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.plans.table import tables_of
 from handraise.bot.web.rendering import render_inside
@@ -107,7 +108,7 @@ def answer_plan(visit: Visit) -> Response:
     answers, faults = _answers(visit, actor, seen)
     if faults:  # A typo in one row must not leave the plan half decided.
         return _show(visit, plan, items, seen, faults)
-    outcomes = visit.commands.apply_each([(case.id, command) for case, command in answers])
+    outcomes = visit.commands.apply_each(with_signatures(visit, answers))
     refused = {
         case.id: each for (case, _), each in zip(answers, outcomes, strict=True) if isinstance(each, Problem)
     }

@@ -1,0 +1,1 @@
+"""Passkeys: who has which, and what they sign. `webauthn` is imported only when one is used."""
