@@ -125,10 +125,11 @@ def test_from_git_at_its_lowest_versions_it_asks_over_http_and_redis_and_as_a_ho
         "langgraph>=1",
         "openai-agents>=0.28",
         "crewai>=1",
-        "browser-use>=0.9",
+        "browser-use>=0.13.10",
         "websockets>=16\ncryptography<46\nhttpx<0.28",
     ],
 )
 def test_it_resolves_beside(neighbours):
     command = [UV, "pip", "compile", "--quiet", "--python", sys.executable, PROJECT / "pyproject.toml", "-"]
+    command += ["--extra", "mcp"] if "browser-use" in neighbours else []  # it pins that package
     subprocess.run(command, input=neighbours, text=True, check=True, stdout=subprocess.DEVNULL)

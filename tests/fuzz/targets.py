@@ -304,7 +304,7 @@ def plan_files(data):
 @target(
     "WITH d AS (DELETE FROM t WHERE id IN (SELECT id FROM u) OR a > 1 RETURNING *) SELECT * FROM d",
     "UPDATE t SET a = 'x' FROM u WHERE t.id = u.id AND NOT b IS NULL; -- why",
-    words="SELECT DELETE UPDATE WHERE OR AND NOT IN EXISTS BETWEEN LIKE ( ) ; ' \" ` \\ -- /* */ # $$ 1=1 EXPLAIN",
+    words="SELECT DELETE WHERE OR AND NOT IN EXISTS LIKE ( ) ; ' \" ` \\ -- /* */ # $$ 1=1 EXPLAIN",
 )
 def sql(data):
     effects = effects_of(text := text_of(data, 2000))
@@ -329,7 +329,7 @@ def mcp_messages(data):
 
 
 @target(
-    """```yaml\n- generic [ref=e1] [box=0,0,9,9]:\n  - 'button "Pay: \\"x\\"" [ref=e2] [box=1,1,8,8]': a\n```""",
+    """```yaml\n- row [box=0,0,9,9]:\n  - 'button "Pay: \\"x\\"" [ref=e2] [box=1,1,8,8]': a\n```""",
     words="- ' \" : [ref=e1] [cursor=pointer] [box=1,1,1,1] link /url",
 )
 def page_snapshots(data):

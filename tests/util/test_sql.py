@@ -52,7 +52,8 @@ WHOLE_TABLE = [
         for each in [
             "TRUE", "1", "'a' = 'a'", "NOT 1 = 0", "2 > 1 AND abs(-1)", "id = 5 OR 1 = 1", "id = id",
             "orders.id >= ID + 0", "id > 0 OR id < 1", "id <> 1 OR id <> 2", "paid OR NOT paid",
-            "note IS NULL OR note IS NOT NULL", "note LIKE '%'", "id IN (id, 1)", "(id = 1 OR 1) IS TRUE",
+            "note IS NULL OR note IS NOT NULL", "note LIKE '%'", "id IN (id, 1)",
+            "1 IN (id, 1)", "(id = 1 OR 1) IS TRUE",
             "(id = 1 OR 1) = 1", "CASE WHEN id = 1 THEN 1 ELSE 1 END", "id IN (SELECT id FROM orders)",
             "id IN (SELECT id FROM (SELECT * FROM orders WHERE 1=1) x)",
             "EXISTS (SELECT 1 FROM shops WHERE id = 1)",
@@ -90,6 +91,11 @@ UNBOUNDED = [
     "",
     "SELECT " + "(" * 5000 + "1" + ")" * 5000,
     "SELECT 1" + " " * 32_000,
+    # The parser's time for these doubles with each repeat.
+    "SELECT " + "ARRAY[" * 30 + "1" + "]" * 30,
+    "SELECT " + "DATE(" * 30 + "1" + ")" * 30,
+    "SELECT * FROM a" + " JOIN b" * 40,
+    "DELETE FROM t WHERE " + "EXISTS (SELECT t.a, t.a, t.a FROM u WHERE " * 14 + "1" + ")" * 14,
 ]
 
 

@@ -8,6 +8,7 @@ import asyncio
 import logging
 import os
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
 from typing import Any
@@ -20,8 +21,8 @@ from mcp.client.auth.extensions.client_credentials import ClientCredentialsOAuth
 from mcp.shared import auth
 from pydantic import AnyUrl, BaseModel, ValidationError
 
+from handraise.agent_runtime.gateway.credentials import OAuth, private_folder
 from handraise.agent_runtime.gateway.messages import INTERNAL_ERROR
-from handraise.agent_runtime.gateway.servers import OAuth, private_folder
 from handraise.agent_runtime.gateway.upstream import NotSent, hide_everywhere
 from handraise.privacy.masking import one_line, shorten
 from handraise.util import exact_json
@@ -114,9 +115,11 @@ class Tokens:
     async def _as_machine(self, challenge: httpx2.Headers | None) -> _Login:
         login, settings = _Login(), self._settings
         client = str(settings.client_id), str(settings.client_secret)
-        provider = ClientCredentialsOAuthProvider(
-            self._url, login, *client, settings.auth_method, settings.scope, issuer=settings.issuer
-        )
+        # Its own `issuer` is newer than the SDK that browser-use pins, so `_require_issuer` does that check.
+        with warnings.catch_warnings(action="ignore"):
+            provider = ClientCredentialsOAuthProvider(
+                self._url, login, *client, settings.auth_method, settings.scope
+            )
         await self._drive(provider, self._with_scope(challenge or await self._challenge()))
         return login
 
@@ -217,6 +220,8 @@ class Tokens:
             outgoing = await anext(flow)
             while "authorization" not in wanted.headers:
                 if outgoing is not wanted:
+                    if outgoing.method == "POST":
+                        self._require_issuer(provider)
                     response = await http.send(outgoing)
                     if response.is_server_error:
                         raise OAuthFlowError(f"the authorisation server answered HTTP {response.status_code}")
@@ -225,6 +230,18 @@ class Tokens:
                 else:
                     response, challenge = httpx2.Response(401, headers=challenge, request=wanted), None
                 outgoing = await flow.asend(response)
+
+    def _require_issuer(self, provider: OAuthClientProvider) -> None:
+        """Or the MCP server would choose who is sent the client's secret."""
+        if (
+            not (issuer := self._settings.issuer) or provider.context.token_expiry_time
+        ):  # a renewal goes as before
+            return
+        context = provider.context
+        asked = context.auth_server_url or context.get_authorization_base_url(self._url)
+        said = context.oauth_metadata.issuer if context.oauth_metadata else ""
+        if {str(each).rstrip("/") for each in (asked, said)} != {issuer.rstrip("/")}:
+            raise OAuthFlowError(f"the server names {asked} for that, and not the issuer {issuer}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

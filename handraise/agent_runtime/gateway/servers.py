@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
 
+from handraise.agent_runtime.gateway.credentials import OAuth
 from handraise.agent_runtime.gateway.gate import Settings
 from handraise.agent_runtime.gateway.previews.presets import previewers_of
 from handraise.agent_runtime.gateway.process import Process
@@ -27,24 +27,6 @@ OWN_KEYS = ("preview", "receipt", "wait", "roots")
 VARIABLE = re.compile(r"\$\{((?:\w+:)?\w[\w-]*)(?::-([^}]*))?\}")
 
 Scalar = str | int | float | bool
-
-
-class OAuth(Struct, frozen=True, rename="camel"):
-    client_id: str | None = None
-    client_secret: str | None = None
-    grant_type: Literal["authorization_code", "client_credentials"] = "authorization_code"
-    issuer: str | None = None
-    scopes: str | list[str] = ""
-    auth_method: Literal["client_secret_basic", "client_secret_post"] = "client_secret_basic"
-    callback_port: int = 0
-
-    @property
-    def is_machine(self) -> bool:
-        return self.grant_type == "client_credentials"
-
-    @property
-    def scope(self) -> str | None:
-        return (self.scopes if isinstance(self.scopes, str) else " ".join(self.scopes)) or None
 
 
 class Entry(Struct, frozen=True):
@@ -68,12 +50,6 @@ class Entry(Struct, frozen=True):
 class Server:
     settings: Settings
     connect: Connect
-
-
-def private_folder() -> Path:
-    from platformdirs import user_state_path
-
-    return user_state_path("handraise") / "gateway"
 
 
 def name_of(key: str) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from handraise.agent_runtime.gateway import servers
+from handraise.agent_runtime.gateway.credentials import private_folder
 from handraise.agent_runtime.gateway.previews.presets import USUAL
 from handraise.agent_runtime.hooks import jsonc
 from handraise.util import exact_json
@@ -77,7 +78,7 @@ def is_wrapped(entry: Any) -> bool:
 
 def wrapped_configs() -> list[Path]:
     """The files in which `wrap` keeps hosted servers."""
-    return sorted(servers.private_folder().glob("*/*.servers.json"))
+    return sorted(private_folder().glob("*/*.servers.json"))
 
 
 def wrap(path: Path, connection: dict[str, str | None]) -> list[tuple[str, str | None]]:
@@ -196,11 +197,11 @@ def _text(path: Path) -> str:
 
 def _folder_for(path: Path) -> Path:
     """Outside the project, so that no token lands in a repository."""
-    return servers.private_folder() / exact_json.digest(str(path.resolve()))[:12]
+    return private_folder() / exact_json.digest(str(path.resolve()))[:12]
 
 
 def _keep(path: Path, value: Any) -> None:
-    for folder in (servers.private_folder(), path.parent):
+    for folder in (private_folder(), path.parent):
         folder.mkdir(0o700, parents=True, exist_ok=True)
     write_whole(path, json.dumps(value, indent=2, ensure_ascii=False).encode(), 0o600)
 

@@ -172,7 +172,7 @@ def _counts(change: exp.Expr) -> Iterator[exp.Select]:
     if isinstance(change, exp.TruncateTable) or (change.args.get("kind") == "TABLE" and change.key == "drop"):
         yield from (count.from_(each.copy()) for each in change.find_all(exp.Table))
     elif isinstance(change, exp.Update | exp.Delete):
-        if change.this.args.get("joins") or change.args.get("tables"):
+        if change.args.get("tables") or not change.this or change.this.args.get("joins"):
             raise ValueError("it joins tables")
         rows, condition = exp.select("1").from_(change.this.copy()), condition_of(change)
         others = [change.args["from_"].this] if change.args.get("from_") else change.args.get("using")

@@ -20,6 +20,8 @@ _EXPLAIN_OPTIONS = re.compile(r"\s*(?:\([\w\s,]*\)|(?:(?:analy[sz]e|verbose|quer
 # With one of these, text can start a statement, call a function, store a result or widen a WHERE.
 _TELLING = (TokenType.SEMICOLON, TokenType.L_PAREN, TokenType.INTO, TokenType.OR)
 
+_SPARE_NODES = 2000
+
 Reading = list[exp.Expr]
 
 
@@ -50,7 +52,7 @@ def _tokens(dialect: Dialect, text: str) -> tuple[list[Token], bool]:
 
 def _statements(dialect: Dialect, tokens: list[Token], text: str) -> Reading | None:
     try:
-        parsed = dialect.parser().parse(tokens, text)
+        parsed = _parse(dialect, tokens, text)
         found = [_explained(dialect, each) for each in parsed if each and not isinstance(each, exp.Semicolon)]
     except Exception:  # besides its own errors, it runs out of stack, or trips over odd text
         return None
@@ -61,10 +63,16 @@ def _statements(dialect: Dialect, tokens: list[Token], text: str) -> Reading | N
     )
 
 
+def _parse(dialect: Dialect, tokens: list[Token], text: str) -> list[exp.Expr | None]:
+    """Within a budget, since the parser goes back and tries again, for some short texts without end."""
+    return dialect.parser(max_nodes=3 * len(tokens) + _SPARE_NODES).parse(tokens, text)
+
+
 def _explained(dialect: Dialect, statement: exp.Expr) -> exp.Expr:
     """EXPLAIN counts as its statement, since with ANALYZE it runs it."""
     if isinstance(statement, exp.Command) and statement.name.upper() == "EXPLAIN":
-        (inner,) = dialect.parse(_EXPLAIN_OPTIONS.sub("", statement.text("expression"), count=1))
+        text = _EXPLAIN_OPTIONS.sub("", statement.text("expression"), count=1)
+        (inner,) = _parse(dialect, dialect.tokenize(text), text)
         return inner or statement
     if isinstance(statement, exp.Describe) and not isinstance(statement.this, exp.Table):
         return statement.this  # type: ignore[no-any-return]

@@ -99,16 +99,21 @@ class _Rows:
 
     def _reads_the_row(self, node: exp.Expr) -> bool:
         own, outer = self._table.alias_or_name.lower(), node.parent_select
+        correlated = {}
         for column in node.find_all(exp.Column):
             query = column.parent_select
             if query is outer:
                 if column.table.lower() in ("", own):
                     return True
             elif query and column.table.lower() == own:
-                names = {each.alias_or_name.lower() for each in query.find_all(exp.Table)}
-                if own not in names and restricts(condition_of(query), self._table):
-                    return True
-        return False
+                correlated[id(query)] = query
+        # Only those directly inside, or the deeper ones would be judged again at each level.
+        return any(
+            own not in {each.alias_or_name.lower() for each in query.find_all(exp.Table)}
+            and restricts(condition_of(query), self._table)
+            for query in correlated.values()
+            if query.parent_select is outer
+        )
 
     def _is_vain(self, node: exp.Expr) -> bool:
         """id = id, name LIKE '%', or id IN (SELECT id FROM the same table)."""
@@ -123,7 +128,9 @@ class _Rows:
         mine = self._names(node.this)
         others = [each for each in node.iter_expressions() if each is not node.this]
         if not (query := next(filter(None, (each.find(exp.Select) for each in others)), None)):
-            return bool(mine) and any(self._names(each) == mine for each in others)
+            return any(
+                self._names(each) == mine and (bool(mine) or isinstance(node, exp.In)) for each in others
+            )
         return self._gives_every_row(query)
 
     def _names(self, node: exp.Expr) -> set[tuple[str, str]]:

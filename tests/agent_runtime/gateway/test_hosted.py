@@ -189,6 +189,7 @@ def test_a_gateway_that_listens_signs_in_with_client_credentials(service, hosted
     }
     entries = {
         "free": {"url": hosted.url, "oauth": oauth},
+        "astray": {"url": hosted.url, "oauth": oauth | {"issuer": hosted.url}},
         "wrong": {"url": hosted.url, "oauth": oauth | {"clientSecret": "not-the-secret"}},
     }
     with serving(service, tmp_path, entries, SECRET=MACHINE[1]) as reach:
@@ -196,6 +197,7 @@ def test_a_gateway_that_listens_signs_in_with_client_credentials(service, hosted
             "could not sign in to wrong" in (said := reach("wrong").hello.text)
             and "not-the-secret" not in said
         )
+        assert "and not the issuer" in reach("astray").hello.text
         client = reach("free")
         for _ in range(2):
             assert text(client.call("whoami")) == "You are ••••"
