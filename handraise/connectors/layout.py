@@ -13,6 +13,18 @@ def value_of(fact: Fact) -> str:
     return fact.value if fact.before is None else f"{fact.before} → {fact.value}"
 
 
+def is_numbered(fact: Fact) -> bool:
+    """An option, or an item of a batch or a plan. It reads as a line of a list, not as a row of a table."""
+    return re.fullmatch(r"\d+(\. ?\w*)?", fact.label, re.ASCII) is not None and not (fact.code or fact.link)
+
+
+def lead_of(fact: Fact) -> str:
+    """What goes before its value, on one line."""
+    if not is_numbered(fact):
+        return f"{fact.label}: "
+    return f"{fact.label} · " if " " in fact.label else f"{fact.label.rstrip('.')}. "
+
+
 def code_of(fact: Fact) -> str:
     """For a code block. Inside one a line cannot pass for another fact, so a script gets its lines back."""
     text = fact.value if fact.before is None else f"{fact.before}\n→ {fact.value}"

@@ -318,6 +318,19 @@ class SecondCopies:
             office.fake.recover()
         assert len(office.fake.faults.struck) > 2
 
+    def test_a_plan_is_one_card_with_its_totals_and_reason_first(self, office):
+        title = office.title()
+        items = [{"action": "refund", "title": f"Item {n}", "args": {"amount": n}} for n in (40, 125)]
+        plan = office.world.call(
+            "POST", "/v1/plans", body={"title": title, "items": items, "reasoning": "Lost"}
+        ).json()
+        card = office.fake.expect_card(office.group, title)
+        places = [card.text.index(each) for each in ("Answer by", "Amount 165", "Why: Lost", "Item 40")]
+        assert places == sorted(places) and "Can decide" not in card.text
+        card.click(office.mei, "Approve all 2")
+        assert [office.decision(each)["status"] for each in plan["items"]] == ["approved"] * 2
+        eventually(lambda: "Approved by Mei" in card.text)
+
     def test_a_reply_to_a_card_is_a_comment(self, office):
         request, card = office.ask()
         eventually(lambda: office.world.events(request, "delivered"))

@@ -9,6 +9,8 @@ from ruamel.yaml import YAML
 
 from handraise.bot.config.reader import load_config
 from tests.fakes.pagerduty import FakePagerDuty
+from tests.fakes.teams import FakeTeams
+from tests.fakes.telegram import FakeTelegram
 from tests.fakes.waiting import eventually
 from tests.fakes.webhook import FakeReceiver
 
@@ -41,10 +43,14 @@ def test_a_third_party_connector_registers_through_the_entry_point(world, tmp_pa
     eventually(lambda: "Approved by mei" in notice.read_text())
 
 
-@pytest.mark.parametrize("page", ["slack.md", "email.md", "pagerduty.md", "webhooks.md"])
+@pytest.mark.parametrize(
+    "page", ["slack.md", "teams.md", "telegram.md", "email.md", "pagerduty.md", "webhooks.md"]
+)
 def test_each_pages_config_is_accepted(page, tmp_path, monkeypatch):
     text = example(page, "yaml")
     shaped = {"PAGERDUTY_ROUTING_KEY": FakePagerDuty.ROUTING_KEY, "WEBHOOK_SECRET": FakeReceiver.SECRET}
+    shaped |= {f"TEAMS_{key.upper()}": value for key, value in FakeTeams.APP.items()}
+    shaped["TELEGRAM_BOT_TOKEN"] = FakeTelegram.TOKEN
     for name in re.findall(r"\$\{(\w+)\}", text):
         monkeypatch.setenv(name, shaped.get(name, f"a-long-enough-value-for-{name}"))
     (path := tmp_path / "handraise.yaml").write_text(text, encoding="utf-8")

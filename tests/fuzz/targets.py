@@ -18,6 +18,7 @@ from handraise.bot.cards.button_payload import read_token
 from handraise.bot.chat.typed import page_asked_for, read_typed, typed_answer
 from handraise.bot.web.search.terms import terms_of, tokens_of
 from handraise.cli.agent.plan_file import read_plan_file
+from handraise.connectors.telegram.markup import Text
 from handraise.model.case import FORMAT, Case
 from handraise.model.effects import MARKS
 from handraise.model.form import checked_values, form_fields
@@ -35,6 +36,7 @@ from handraise.routing.people.table_file import BrokenTableFile, read_sheet
 from handraise.util import exact_json
 from handraise.util.problem import Problem
 from handraise.util.sql.effects import counting_query, effects_of
+from tests.fakes.telegram.schema import check_text
 
 NOW = datetime(2026, 3, 2, 12, tzinfo=UTC)
 KEY = "ghp_" + "a1B2c3" * 6
@@ -337,3 +339,13 @@ def page_snapshots(data):
     for each in nodes:
         assert any(acted_on(each) is other for other in nodes) and isinstance(each.label, str)
     return bool(nodes)
+
+
+@target("see https://a.io 😀 @boss\n/start " * 60, "界" * 5000, words="😀 \n a.io @x /x #x")
+def telegram_texts(data):
+    text = text_of(data, 12_000)
+    parts = [each.fields() for each in Text().literal(text, "bold").parts()]
+    assert "".join("".join(each["text"] for each in parts).split()) == "".join(text.split())
+    for each in parts:
+        check_text(each["text"], each["entities"])
+    return bool(parts)

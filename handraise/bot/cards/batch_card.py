@@ -11,6 +11,7 @@ from handraise.bot.cards.button_payload import ButtonPayload
 from handraise.bot.cards.discussion import discussion
 from handraise.bot.cards.drawing import arguments
 from handraise.bot.cards.facts import formats_of, is_whole, size_of
+from handraise.bot.cards.times import moments_in
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Button, Card, Choice, Fact, Form, Input
 from handraise.engine.actions.checks import decision_phrase
@@ -80,6 +81,10 @@ def frame(batch: Batch, cases: Sequence[Case], setup: Setup, audience: Audience,
     people = list(
         dict.fromkeys(p for case in waiting[:MOST_ITEMS] for p in waiting_for(case, setup.router, now))
     )
+    can_decide = wording.can_decide(people, setup, audience) if people not in ([], [audience.person]) else ""
+    due = [case for case in waiting if (case.timeout_at or case.expires_at) and not case.grace]
+    first = min(due, key=lambda case: case.timeout_at or case.expires_at or 0, default=None)
+    deadline = wording.deadline(first, setup, audience) if first else ""
     return Card(
         request_id=batch.id,
         locale=audience.locale,
@@ -90,11 +95,14 @@ def frame(batch: Batch, cases: Sequence[Case], setup: Setup, audience: Audience,
             " · ".join(dict.fromkeys(one_line(x) for c in cases for x in (c.agent, c.request.action))), 120
         ),
         summary=f"{say('Needs your answer') if waiting else banner}: {title}",
+        deadline=deadline,
+        times=moments_in(deadline, first, setup, audience.locale) if first else [],
         banner=banner,
         passages=discussion(
             [masked(c) if c.comments else c for c in waiting], setup, audience, audience.room // 8
         ),
-        footer=[say("Can decide: {who}", who=wording.names(people, setup, audience))] if people else [],
+        footer=[can_decide] if can_decide else [],
+        mention_line=can_decide if audience.person is None and len(people) <= 20 else "",
         mention=people[:20] if audience.person is None else [],
         url=f"{setup.public_url}/",
         url_label=say("Open the inbox"),

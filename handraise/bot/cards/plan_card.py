@@ -11,7 +11,7 @@ from handraise.bot.cards.button_payload import ButtonPayload
 from handraise.bot.cards.facts import size_of
 from handraise.bot.cards.plan_summary import discreet
 from handraise.bot.directory.setup import Setup
-from handraise.connectors.card import Button, Card, Passage
+from handraise.connectors.card import Button, Card, Fact, Passage
 from handraise.engine.plans import can_be_halted
 from handraise.model.case import Case
 from handraise.model.plan import Plan
@@ -20,6 +20,7 @@ from handraise.store.delivery.batches import Batch, Listing
 
 # With more, a card has only the totals and leads to the page.
 _MOST_LISTED = 50
+_LEADING_TOTALS = 3
 
 
 def items_on(batch: Batch, plan: Plan, items: Sequence[Case]) -> list[Case]:
@@ -39,14 +40,20 @@ def draw_plan(
         plan_summary.failures(plan, here, audience),
     )
     totals = [f"{each.label} {each.value}" for each in plan_summary.totals(items, here, setup, audience)]
+    # The list may be longer than a phone's screen, so what it comes to and why stand above it.
+    leading = totals[:_LEADING_TOTALS] if card.is_open and not banner else []
+    why = (
+        [Fact(say("Why"), discreet(plan.reasoning, audience, min(500, audience.room // 6)))]
+        if plan.reasoning and card.is_open
+        else []
+    )
     texts = [
         (say("Failed"), failures),
-        (say("In this plan"), [*plan_summary.notes(plan, audience), *totals]),
+        (say("In this plan"), [*plan_summary.notes(plan, audience), *totals[len(leading) :]]),
         (
             say("Stands out"),
             plan_summary.standing_out(plan, items, here, setup, audience) if card.is_open else [],
         ),
-        (say("Why"), [discreet(plan.reasoning, audience, 500)] if plan.reasoning and card.is_open else []),
     ]
     passages = [
         Passage(label, shorten("\n".join(lines), audience.room // 6)) for label, lines in texts if lines
@@ -56,15 +63,19 @@ def draw_plan(
         title=title,
         subtitle=" · ".join([say("A plan of {count} items", count=len(plan.items)), plan.agent]),
         summary=f"{say('Needs your answer') if card.is_open else shorten(banner, 150)}: {title}",
-        banner=banner,
+        banner=banner or "\n".join(leading),
         tone="no" if failures and not card.is_open else card.tone,
         passages=[*passages, *card.passages],
         context=[each for each in run_of(here, setup, audience) if each.value not in (title, plan.id)],
         url=setup.plan_url(plan.id),
         url_label=say("Open the plan"),
     )
-    room = audience.room - sum(len(each.text.encode()) for each in card.passages) - size_of(card.context)
+    room = (
+        audience.room - sum(len(each.text.encode()) for each in card.passages) - size_of(card.context + why)
+    )
+    room -= len("".join(leading).encode())
     card, listing = _listed(card, replace(batch, items=plan.items), here, setup, audience, room)
+    card = replace(card, facts=why + card.facts)
     if not audience.interactive:
         return replace(card, buttons=[], form=None), listing
     if any(map(can_be_halted, items)):

@@ -280,5 +280,6 @@ def _typed_hint(case: Case, audience: Audience, whole: bool) -> str:
         yes = say("approve {code}", code=code)
     else:
         yes = say("answer {code} …", code=code)
-    ask = [say("ask {code} …", code=code)] if case.request.on_question else []
-    return say("Or type: {words}", words=" / ".join([yes, say("reject {code}", code=code), *ask]))
+    words = [yes, say("reject {code}", code=code)]
+    words += [say("ask {code} …", code=code)] if case.request.on_question else []
+    return say("Or type: {words}", words=" / ".join(words))

@@ -10,7 +10,7 @@ from handraise.connectors.card import Button, Card, Fact, Passage
 from handraise.connectors.feishu import markup as el
 from handraise.connectors.feishu.form import form_element
 from handraise.connectors.feishu.markup import Element
-from handraise.connectors.layout import code_of, footer_beside, value_of, with_times
+from handraise.connectors.layout import code_of, footer_beside, is_numbered, lead_of, value_of, with_times
 
 # Feishu's 30 KB is for the whole request, in which the card is JSON inside JSON.
 _BYTES = 29_500
@@ -92,6 +92,9 @@ def _facts(facts: list[Fact], dense: bool, **style: str) -> list[Element]:
     elements = []
     for fact in facts:
         name, value = el.paragraph(fact.label, text_color="grey"), value_of(fact)
+        if is_numbered(fact) and "\n" not in value:
+            elements.append(el.paragraph(lead_of(fact) + value))
+            continue
         if fact.code and not fact.link:
             elements += [name, el.code_block(code_of(fact))]
             continue

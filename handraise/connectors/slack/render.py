@@ -3,10 +3,11 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from handraise.connectors.base import Contact, TooLarge
 from handraise.connectors.card import Button, Card, Fact, Passage
-from handraise.connectors.layout import SIGNS, code_of, footer_beside, with_times
+from handraise.connectors.layout import SIGNS, code_of, footer_beside, is_numbered, lead_of, with_times
 from handraise.connectors.slack.markup import (
     SECTION,
     Block,
@@ -30,7 +31,8 @@ from handraise.connectors.slack.markup import (
 
 _BUTTONS_IN_A_ROW = 3  # more would be folded into a menu on a phone
 _HEADER = 150
-_CELL = 160  # a longer value is hard to read in half the width
+_LABEL = 160
+_CELL_BYTES = 64  # a longer value is hard to read in half the width
 _LINK = 1500
 
 
@@ -118,17 +120,25 @@ def _value(fact: Fact) -> str:
 
 
 def _facts(facts: Sequence[Fact], dense: bool) -> list[Block]:
-    if dense:
-        # The indent keeps a line of a value from passing for another argument.
-        return paragraphs("\n".join(f"{f.label}: {_value(f)}".replace("\n", "\n│ ") for f in facts))
+    blocks: list[Block] = []
+    for is_list, some in groupby(facts, lambda fact: dense or is_numbered(fact)):
+        if is_list:
+            # The indent keeps a line of a value from passing for another argument.
+            blocks += paragraphs("\n".join(f"{lead_of(f)}{_value(f)}".replace("\n", "\n│ ") for f in some))
+        else:
+            blocks += _table(list(some))
+    return blocks
+
+
+def _table(facts: Sequence[Fact]) -> list[Block]:
     blocks: list[Block] = []
     for fact in facts:
         value = _value(fact)
         url = fact.link if fact.link and fits(link(fact.link, ""), _LINK) else None
         if fact.code and fact.value:
             blocks.append(code_block(fact.label, code_of(fact)))
-        elif "\n" in value or not fits(value, _CELL) or not fits(fact.label, _CELL):
-            blocks += _labelled(fact.label, value, dense)
+        elif "\n" in value or len(value.encode()) > _CELL_BYTES or not fits(fact.label, _LABEL):
+            blocks += _labelled(fact.label, value, dense=False)
         else:
             if not blocks or len(blocks[-1].get("fields", ())) in (0, 10):
                 blocks.append({"type": "section", "fields": []})

@@ -24,8 +24,12 @@ class _Account(Struct, rename="camel"):
 
 class _Conversation(Struct, rename="camel"):
     id: str
-    conversation_type: str = "personal"
+    conversation_type: str = ""
     tenant_id: str = ""
+
+
+class _ChannelData(Struct):
+    tenant: _Account = field(default_factory=_Account)
 
 
 class _Quoted(Struct, rename="camel"):
@@ -52,10 +56,11 @@ class Activity(Struct, rename="camel"):
     reply_to_id: str | None = None
     entities: list[_Entity] | None = None
     value: Any = None
+    channel_data: _ChannelData = field(default_factory=_ChannelData)
 
     @property
     def tenant(self) -> str:
-        return self.conversation.tenant_id.lower()
+        return (self.conversation.tenant_id or self.channel_data.tenant.id).lower()
 
 
 def read(body: bytes) -> Activity:

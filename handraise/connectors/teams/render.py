@@ -8,7 +8,15 @@ from msgspec import Struct, to_builtins
 
 from handraise.connectors.base import Contact, TooLarge
 from handraise.connectors.card import Button, Card, Fact, Passage, Tone
-from handraise.connectors.layout import SIGNS, code_of, footer_beside, value_of, with_times
+from handraise.connectors.layout import (
+    SIGNS,
+    code_of,
+    footer_beside,
+    is_numbered,
+    lead_of,
+    value_of,
+    with_times,
+)
 from handraise.connectors.pictures import within
 from handraise.connectors.rest import Json
 from handraise.connectors.teams import markup as el
@@ -53,8 +61,7 @@ def render(card: Card, parcel: str, copy: str, mentions: Sequence[Contact] = ())
         *_facts(card.context, size="Small"),
         *mentioned,
         *_actions(card, parcel, copy),
-        *(el.block(el.timed(with_times(line, card), **_SMALL)) for line in footer_beside(card, entities)),
-        *([el.block(el.link(card.url_label or card.url, card.url, size="Small"))] if card.url else []),
+        *_footer(card, entities),
     ]
     text = json.dumps(
         el.activity(card.summary, top + rest, entities), ensure_ascii=False, separators=(",", ":")
@@ -76,9 +83,17 @@ def _header(card: Card) -> Json:
     items += el.paragraph(card.subtitle, "None", **_SMALL)
     if card.deadline:
         items.append(el.block(el.timed(with_times(f"⏰ {card.deadline}", card))))
-    if card.banner:
-        items.append(el.block(el.timed(with_times(card.banner, card), weight="Bolder")))
+    for line in card.banner.splitlines():
+        items.append(el.block(el.timed(with_times(line, card), weight="Bolder")))
     return {"type": "Container", "style": _HEADERS[card.tone], "bleed": True, "items": items}
+
+
+def _footer(card: Card, mentioned: Sequence[Json]) -> list[Json]:
+    lines = [el.timed(with_times(line, card), **_SMALL) for line in footer_beside(card, mentioned)]
+    if card.url:
+        last = lines.pop() + el.runs(" · ", **_SMALL) if lines else []
+        lines.append(last + el.link(card.url_label or card.url, card.url, size="Small"))
+    return [el.block(line, "Small" if number else "Default") for number, line in enumerate(lines)]
 
 
 def _facts(facts: Sequence[Fact], size: str = "Default", weight: str = "Default") -> list[Json]:
@@ -88,10 +103,11 @@ def _facts(facts: Sequence[Fact], size: str = "Default", weight: str = "Default"
         if "\n" in value or (fact.code and not fact.link):
             elements += [*el.paragraph(fact.label, spacing, **_SMALL), el.code_block(code_of(fact))]
         else:
-            style = {"size": size, "weight": weight if len(value) <= 60 else "Default"}
-            label = el.runs(
-                fact.label + (" " if fact.label.endswith(".") else ": "), size=size, isSubtle=True
-            )
+            style = {
+                "size": size,
+                "weight": weight if len(value) <= 60 and not is_numbered(fact) else "Default",
+            }
+            label = el.runs(lead_of(fact), size=size, isSubtle=True)
             elements.append(
                 el.block(
                     label + (el.link(value, fact.link, **style) if fact.link else el.runs(value, **style)),

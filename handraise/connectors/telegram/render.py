@@ -4,7 +4,15 @@ from collections.abc import Sequence
 
 from handraise.connectors.base import Contact, TooLarge
 from handraise.connectors.card import Card, Fact
-from handraise.connectors.layout import SIGNS, code_of, footer_beside, value_of, with_times
+from handraise.connectors.layout import (
+    SIGNS,
+    code_of,
+    footer_beside,
+    is_numbered,
+    lead_of,
+    value_of,
+    with_times,
+)
 from handraise.connectors.rest import Json
 from handraise.connectors.telegram.markup import Text, in_rows, keyboard
 
@@ -60,11 +68,11 @@ def _timed(text: Text, line: str, card: Card, style: str | None = None) -> None:
 def _facts(text: Text, facts: Sequence[Fact]) -> None:
     for fact in facts:
         value = value_of(fact)
-        text.line().literal(fact.label).add(" " if fact.label.endswith(".") else ": ")
+        text.line().literal(lead_of(fact))
         if "\n" in value or (fact.code and not fact.link):
             language = {"language": "diff"} if value.startswith(("@@", "--- ")) else {}
             text.line().add(code_of(fact), "pre", **language)
         elif fact.link:
             text.link(value, fact.link)
         else:
-            text.literal(value, "bold" if len(value) <= 60 else None)
+            text.literal(value, "bold" if len(value) <= 60 and not is_numbered(fact) else None)

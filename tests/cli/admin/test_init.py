@@ -3,10 +3,12 @@ import json
 import os
 import re
 import sys
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from PIL import Image
 
 from handraise.bot.config.reader import load_config
 from tests.cli.running import handraise
@@ -14,6 +16,9 @@ from tests.fakes.dingtalk import FakeDingTalk
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.slack import FakeSlack
 from tests.fakes.slack.fake import MANIFEST
+from tests.fakes.teams import FakeTeams, guid
+from tests.fakes.telegram import FakeTelegram
+from tests.fakes.waiting import eventually
 
 
 @pytest.fixture
@@ -70,6 +75,48 @@ def test_options_answer_everything_and_an_existing_config_keeps_its_rules(platfo
     assert run.code == 0 and f"via: [{platform}]" in run.out, run
     assert load_config(config).config.people["mei"].accounts == {platform: "ou_mei"}
     assert "# ours" in config.read_text() and "steps: [{to: [mei]}]}  # keep" in config.read_text()
+
+
+def test_telegram_from_nothing_to_an_approved_card(config, monkeypatch):
+    def answers():
+        telegram.type("142", "/start")
+        (told,) = eventually(lambda: telegram.private_texts("142"))
+        yield ""
+        yield told.rpartition("your id: ")[2]
+
+    with FakeTelegram() as telegram, ThreadPoolExecutor() as pool:
+        telegram.add_user("142")
+        typing(monkeypatch, "hand_bot", telegram.TOKEN)
+        lines = answers()
+        monkeypatch.setattr("click.termui.visible_prompt_func", lambda _: next(lines))
+        done = pool.submit(lambda: telegram.expect_card("142", timeout=150).click("142", "Approve"))
+        run = init("telegram", telegram, config, "--port", 0, "--wait", 60)
+        assert run.code == 0 and "answered by me" in run.out and "https://t.me/hand_bot" in run.out, run
+        done.result()
+    assert load_config(config).config.people["me"].accounts == {"telegram": "142"}
+
+
+def test_teams_needs_a_public_address_and_gets_an_app_package(config, monkeypatch):
+    monkeypatch.chdir(config.parent)
+    with FakeTeams() as teams:
+        teams.add_user(guid(1), "mei@example.com")
+        options = ["init", "teams", "-c", config, "--email", "mei@example.com", "--no-card"]
+        for key, value in teams.settings().items():
+            options.append(
+                f"--{key.replace('_', '-')}={value}" if key in teams.APP else f"--set={key}={value}"
+            )
+        assert "--public-url" in handraise(*options).err
+        run = handraise(*options, "--public-url", "https://approvals.example.com/")
+    assert run.code == 0 and "https://approvals.example.com/teams/events" in run.out, run
+    written = load_config(config).config
+    assert (
+        written.people["me"].accounts == {"teams": guid(1)} and "approvals.example.com" in written.public_url
+    )
+    with zipfile.ZipFile("handraise-teams.zip") as package:
+        manifest = json.loads(package.read("manifest.json"))
+        sizes = {name: Image.open(package.open(file)).size for name, file in manifest["icons"].items()}
+    assert manifest["bots"][0]["botId"] == teams.APP["app_id"] and "${" not in str(manifest)
+    assert sizes == {"color": (192, 192), "outline": (32, 32)}
 
 
 def test_the_platforms_are_listed():
