@@ -58,7 +58,7 @@ fuzz: .venv/.dev  ## Fuzz each parser for a minute
 validate-deploy: dev  ## Check each file in deploy/ with its own tool
 	deploy/validate.sh
 
-dev: .venv/.dev .tools/bin/oidc-provider-mock .tools/aiogram/.installed
+dev: .venv/.dev .tools/bin/oidc-provider-mock .tools/browser-use/.installed .tools/aiogram/.installed
 	scripts/install-programs.sh test
 
 # In an environment of its own, since it needs an older Authlib than Handraise does.
@@ -70,6 +70,13 @@ dev: .venv/.dev .tools/bin/oidc-provider-mock .tools/aiogram/.installed
 .tools/aiogram/.installed: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .tools/aiogram
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .tools/aiogram/bin/python aiogram==3.31.0
+	touch $@
+
+# So is browser-use, which pins most of what it needs. Only the client goes beside it.
+.tools/browser-use/.installed: clients/python/pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python 'browser-use==0.13.14' \
+		-r clients/python/pyproject.toml --extra browser
 	touch $@
 
 $(BIN)/uv:

@@ -7,14 +7,24 @@ from handraise.agent_runtime.adapters.adapter import Run
 from handraise.agent_runtime.adapters.streaming import Waiting
 
 if TYPE_CHECKING:
+    from handraise.agent_runtime.adapters.browser_use import BrowserUseAdapter
     from handraise.agent_runtime.adapters.gelab import GelabDriver
     from handraise.agent_runtime.adapters.langgraph import LangGraphAdapter
     from handraise.agent_runtime.adapters.openai_agents import OpenAIAgentsAdapter
     from handraise.agent_runtime.adapters.pydantic_ai import PydanticAIAdapter
 
-__all__ = ["GelabDriver", "LangGraphAdapter", "OpenAIAgentsAdapter", "PydanticAIAdapter", "Run", "Waiting"]
+__all__ = [
+    "BrowserUseAdapter",
+    "GelabDriver",
+    "LangGraphAdapter",
+    "OpenAIAgentsAdapter",
+    "PydanticAIAdapter",
+    "Run",
+    "Waiting",
+]
 
 _HOMES = {
+    "BrowserUseAdapter": ("browser_use", "browser-use>=0.13.14' 'handraise-client[browser]"),
     "GelabDriver": ("gelab", "handraise[mcp]"),
     "LangGraphAdapter": ("langgraph", "langgraph>=1.3"),
     "OpenAIAgentsAdapter": ("openai_agents", "openai-agents>=0.28"),

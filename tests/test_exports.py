@@ -16,7 +16,7 @@ EXPORTS = {
         NotAllowed Outcome Undone""",
     "handraise.desktop": """Aborted Action Desktop DesktopError Element ElementMemory ElementNotFound
         Guard NoDisplay NotAllowed Outcome Screen State Undone Window""",
-    "handraise.adapters": """GelabDriver LangGraphAdapter OpenAIAgentsAdapter
+    "handraise.adapters": """BrowserUseAdapter GelabDriver LangGraphAdapter OpenAIAgentsAdapter
         PydanticAIAdapter Run Waiting""",
     "handraise.testing": """AsyncScriptedClient Script ScriptedClient answer approve choose later reject
         scripted send_back silence""",

@@ -1,10 +1,11 @@
 """Reads a page through its DOM, across frames. Every coordinate is a CSS pixel of the page's viewport."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.resources import files
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -23,12 +24,19 @@ _SOURCE = "".join(
     files(__package__).joinpath(name).read_text("utf-8") for name in ("elements.js", "fields.js", "text.js")
 )
 _FUNCTIONS = (
-    "absolute, arm, at, buttons, centre, control, describe, dialogs, focused, isSame, origin, otherControl,"
-    " picker, reaches, read, watchPrompts, watchTyping"
+    "absolute, arm, at, buttons, centre, control, describe, dialogs, face, focused, isOpenToKeys,"
+    " isSame, origin, otherControl, picker, reaches, read, typing, watchPrompts, watchTyping"
 )
 _LIBRARY = f"() => {{ {_SOURCE}; return {{ {_FUNCTIONS} }} }}"
 _CALL = "(library, [name, ...given]) => library[name](...given)"
 _EVERYWHERE = (0, 0, 10**6, 10**6)
+
+
+class SelectOption(NamedTuple):
+    label: str
+    value: str
+    enabled: bool
+    selected: bool
 
 
 class PageElement(Element, frozen=True, kw_only=True):
@@ -42,9 +50,17 @@ class PageElement(Element, frozen=True, kw_only=True):
     border: tuple[float, float] = (0, 0)
     pin: tuple[float, float] | None = None  # where, from that corner, if the agent chose the place
     href: str = ""
-    options: tuple[tuple[str, str], ...] = ()  # each one's label and value
+    entry: Literal["keys", "whole", ""] = ""  # how it takes text, if it does: a date is not typed
+    options: tuple[SelectOption, ...] = ()
+    multiple: bool = False
     wiring: str = ""
     naming: Sequence[str] = ()  # its label, name, id and `autocomplete`
+
+    @property
+    def option_names(self) -> list[str]:
+        """Each one's label, with its value where another has that label too."""
+        counts = Counter(each.label for each in self.options)
+        return [label if counts[label] == 1 else f"{label} ({value})" for label, value, *_ in self.options]
 
     @property
     def is_secret(self) -> bool:

@@ -2,7 +2,8 @@
 
 const CONTROL = `button, a[href], input, select, textarea, summary, [contenteditable=""], [contenteditable=true],
   [role=button], [role=link], [role=checkbox], [role=radio], [role=switch], [role=tab], [role=option],
-  [role^=menuitem], [role=textbox], [role=searchbox], [role=combobox]`;
+  [role^=menuitem], [role=textbox], [role=searchbox], [role=combobox], [role=slider], [role=spinbutton],
+  [role=treeitem]`;
 const DIALOG = "dialog[open], [role=dialog], [role=alertdialog]";
 const ROLES = {
   a: "link", summary: "button", select: "combobox", textarea: "textbox", img: "image", tr: "row", td: "cell",
@@ -35,16 +36,46 @@ function role(el) {
   return ROLES[el.localName] ?? (el.matches("button, canvas, dialog, form") ? el.localName : "text");
 }
 
+// The roles that are named by their author alone, and never by what is in them.
+const UNNAMED_BY_CONTENT = /^(combobox|listbox|slider|spinbutton|textbox|searchbox|progressbar|scrollbar)$/;
+// Those whose text is no part of the name of what holds them, such as a button's badge or a tree's branch.
+const APART = /^(status|alert|log|timer|marquee|note|img|group|toolbar|dialog|alertdialog|menu|menubar|tablist|tabpanel|tree|grid|radiogroup|navigation|progressbar)$/;
+
+function isHidden(el) {
+  const { display, visibility } = getComputedStyle(el);
+  return el.getAttribute("aria-hidden") == "true" || (el.localName != "title" && (display == "none" || visibility != "visible"));
+}
+
+function labelledBy(el, skipped) {
+  const ids = el.getAttribute("aria-labelledby")?.split(/\s+/) ?? [];
+  const labels = ids.map((id) => el.getRootNode().getElementById?.(id)).filter(Boolean);
+  return labels.map((each) => labelText(each, skipped, true)).join(" ");
+}
+
+// A label that is hidden as a whole still names its field.
+function labelText(label, skipped, isReferred) {
+  const how = { isReferred, isLabel: true, withHidden: ancestry(label).some(isHidden) };
+  return label.getAttribute("aria-label") || words(label, skipped, how) || label.getAttribute("title") || "";
+}
+
 // An element's words as assistive technology reads them: through slots and shadow roots, and with an icon's label.
-function words(el, skipped) {
-  const generated = (part) => getComputedStyle(el, part).content.match(/^"([^\p{Co}]*)"$/u)?.[1] ?? "";
+function words(el, skipped, how = {}) {
+  const generated = (part) => {
+    const { content, display } = getComputedStyle(el, part);
+    const text = content.match(/^(?:.* \/ )?"([^\p{Co}"]*)"$/u)?.[1] ?? "";
+    return display == "none" ? "" : display == "inline" || !text ? text : ` ${text} `;
+  };
   const parts = [...childrenOf(el)].map((node) => {
     if (node.nodeType == 3) return node.data;
-    if (node.nodeType != 1 || node == skipped || node.getAttribute("aria-hidden") == "true") return "";
-    const { display, visibility } = getComputedStyle(node);
-    if (node.localName != "title" && (display == "none" || visibility != "visible")) return "";
-    const text = node.getAttribute("aria-label") || node.getAttribute("alt") || words(node, skipped);
-    return /^(inline|contents)$/.test(display) && node.localName != "br" ? text : ` ${text} `;
+    if (node.nodeType != 1 || node == skipped || /^(style|script|template)$/.test(node.localName)) return "";
+    if (!how.withHidden && isHidden(node)) return "";
+    // A field inside another's label is part of its sentence.
+    const held = isField(node) && !isToggle(node) && !isConfided(node) ? value(node) : null;
+    const named = () => (!how.isReferred && tidy(labelledBy(node, skipped))) || node.getAttribute("aria-label") || node.getAttribute("alt");
+    const isApart = !how.isLabel && APART.test(node.getAttribute("role"));
+    const inside = held ?? (named() || (isApart ? "" : words(node, skipped, how)));
+    const text = tidy(inside) ? inside : (node.getAttribute("title") ?? inside);
+    return /^(inline|contents)$/.test(getComputedStyle(node).display) && node.localName != "br" ? text : ` ${text} `;
   });
   return generated("::before") + parts.join("") + generated("::after");
 }
@@ -53,13 +84,13 @@ function words(el, skipped) {
 const naming = (el) => [name(el), ...["name", "id", "autocomplete"].map((each) => el.getAttribute(each) ?? "")];
 
 function name(el) {
-  const read = (label) => (label ? label.getAttribute("aria-label") || words(label, el) : "");
-  const ids = el.getAttribute("aria-labelledby")?.split(/\s+/) ?? [];
-  const own = isField(el) ? role(el) == "button" && el.value : !el.isContentEditable && words(el);
+  const isMute = el.isContentEditable || UNNAMED_BY_CONTENT.test(el.getAttribute("role"));
+  const caption = () => el.value || { submit: "Submit", reset: "Reset" }[el.type];
+  const own = isField(el) ? /^(button|submit|reset)$/.test(el.type) && caption() : !isMute && words(el);
   const names = [
-    ids.map((id) => read(el.getRootNode().getElementById?.(id))).join(" "),
+    labelledBy(el, isField(el) ? el : null),
     el.getAttribute("aria-label"),
-    [...(el.labels ?? [])].map(read).join(" "),
+    [...(el.labels ?? [])].map((label) => labelText(label, el, false)).join(" "),
     own || "",
     el.getAttribute("alt"),
     el.getAttribute("title"),
@@ -72,8 +103,9 @@ function name(el) {
 function value(el) {
   if (el.localName == "select") return [...el.selectedOptions].map((each) => each.label).join(", ");
   if (el.type == "file") return [...el.files].map((each) => each.name).join(", ");
-  if (!["textbox", "slider"].includes(role(el))) return null;
-  return isField(el) ? el.value : el.innerText;
+  if (entry(el) && el.type != "password") return isField(el) ? el.value : el.innerText;
+  if (role(el) == "slider") return el.getAttribute("aria-valuenow") ?? el.innerText;
+  return role(el) == "textbox" ? el.innerText : null;
 }
 
 // The other rows of a list, which each have a control like the target, or the shape of a row that has.
@@ -108,16 +140,19 @@ function surroundings(target) {
 
 const centre = (el) => el.scrollIntoView({ block: "center", inline: "nearest", behavior: "instant" });
 
-function describe(handle, scroll) {
-  if (!handle.isConnected) return null;
-  const el = handle.control ?? handle; // a label stands for its field
+function describe(given, scroll) {
+  if (!given.isConnected) return null;
+  const el = fieldOf(given);
   if (scroll) {
+    const handle = face(given);
     const { top, bottom, left, right } = handle.getBoundingClientRect();
     const inView = top >= 0 && left >= 0 && bottom <= innerHeight && right <= innerWidth;
     const hit = inView && at((left + right) / 2, (top + bottom) / 2);
     const tall = bottom - top > innerHeight && top < innerHeight / 2 && bottom > innerHeight / 2;
     if (!tall && !(hit && reaches(handle, hit))) centre(handle);
   }
+  const handle = face(given);
+  const place = handle.control && isToggle(el) && handle.getClientRects().length ? placeOnLabel(handle) : null;
   const box = handle.getBoundingClientRect();
   const first = handle.getClientRects()[0] ?? box; // a link may wrap
   const middle = (from, to, most) => (Math.max(from, 0) + Math.min(to, most)) / 2;
@@ -128,16 +163,19 @@ function describe(handle, scroll) {
     role: role(el),
     naming: naming(el),
     value: value(el),
-    enabled: !el.matches(":disabled") && !el.closest("[aria-disabled=true]"),
+    enabled: !el.matches(":disabled") && !ancestry(el).some((each) => each.getAttribute("aria-disabled") == "true"),
     checked: Boolean(el.checked) || el.getAttribute("aria-checked") == "true",
     href: typeof el.href == "string" ? el.href : "",
     spot: [
-      middle(first.left, first.right, innerWidth) - box.left,
-      middle(first.top, first.bottom, innerHeight) - box.top,
+      (place?.[0] ?? middle(first.left, first.right, innerWidth)) - box.left,
+      (place?.[1] ?? middle(first.top, first.bottom, innerHeight)) - box.top,
     ],
     bounds: [box.left, box.top, box.width, box.height],
     border: [handle.clientLeft, handle.clientTop],
-    options: [...(el.options ?? [])].map((each) => [each.label, each.value]),
+    read_only: Boolean(entry(el) && (el.readOnly || el.getAttribute("aria-readonly") == "true")),
+    entry: entry(el),
+    options: [...(el.localName == "select" ? el.options : [])].map((each) => [each.label, each.value, !each.matches(":disabled"), each.selected]),
+    multiple: Boolean(el.multiple),
     // What decides where a click leads, though nobody sees it.
     wiring: JSON.stringify([
       ancestry(el).slice(0, -2).flatMap(attributes),

@@ -20,6 +20,7 @@ from handraise.agent_runtime.guarding.errors import GuiError
 from handraise.agent_runtime.guarding.guard import BaseGuard
 from handraise.agent_runtime.guarding.memory import ElementMemory
 from handraise.agent_runtime.guarding.model import Element, Target
+from handraise.model.form import as_text
 from handraise.model.request import Box
 from handraise.util.i18n import Locale
 
@@ -97,9 +98,18 @@ class Guard(BaseGuard):
             return super().fill(action, title, into, **options)
         return self.type(action, title, value, into, **options)
 
-    def select(self, action: str, title: str, target: Target, option: str, **options: Any) -> Outcome:
-        """`option` is its label or its value."""
-        return self.act(action, title, Action("select", target, text=option), **options)
+    def select(
+        self, action: str, title: str, target: Target, option: str | Sequence[str], **options: Any
+    ) -> Outcome:
+        """`option` is its label or its value, or a list of those for a `<select multiple>`."""
+        wanted = tuple(option) if isinstance(option, list | tuple) else (as_text(option),)
+        if not wanted:
+            raise GuiError("select needs at least one option.")
+        return self.act(action, title, Action("select", target, options=wanted), **options)
+
+    def drag(self, action: str, title: str, target: Target, to: Target, **options: Any) -> Outcome:
+        """Drag `target` with the left button, and drop it on `to`."""
+        return self.act(action, title, Action("drag", target, to=to), **options)
 
     def press(self, action: str, title: str, keys: str, on: Target = None, **options: Any) -> Outcome:
         """Keys as Playwright writes them, such as "Enter" or "Control+s"."""
@@ -146,6 +156,7 @@ class AsyncGuard:
     type = _twin(Guard.type)
     fill = _twin(Guard.fill)
     select = _twin(Guard.select)
+    drag = _twin(Guard.drag)
     press = _twin(Guard.press)
     upload = _twin(Guard.upload)
     goto = _twin(Guard.goto)

@@ -37,7 +37,7 @@ class PageGui:
         self._dom = Dom(runner, self._hosts)
         self._targets = Targets(self._dom, runner, self._hosts, patience)
         self._tools = runner, self._hosts, self._dom, self._targets
-        self._driver, self._history = InputDriver(runner, self._targets), History()
+        self._driver, self._history = InputDriver(runner, self._dom, self._targets), History()
         self.fence = HostFilter(self._hosts, runner)
 
     @property
@@ -60,24 +60,18 @@ class PageGui:
     def aim(
         self, gesture: Action, watch: Sequence[Target] | None, ignore: Sequence[Target]
     ) -> tuple[PageShown, Action]:
-        if gesture.kind in ("scroll", "drag"):
-            raise GuiError(
-                f"A browser's guard does not {gesture.kind}. Ask with verify, then use Playwright."
-            )
-
         def show() -> tuple[PageShown, Action]:
             if gesture.kind == "goto":
                 shown = PageShown(self._tools, (), watch, ignore)
                 shown.destination = self._destination(as_text(gesture.text))
                 return shown, replace(gesture, text=shown.destination)
             element = self._element(gesture)
-            shown = PageShown(self._tools, [element] if element else [], watch, ignore)
-            text = (
-                _option(element, as_text(gesture.text))
-                if element and gesture.kind == "select"
-                else gesture.text
-            )
-            return shown, replace(gesture, target=None if gesture.target is None else element, text=text)
+            drop = None if gesture.to is None else self._drop(gesture.to)
+            shown = PageShown(self._tools, [each for each in (element, drop) if each], watch, ignore)
+            aimed = replace(gesture, target=None if gesture.target is None else element, to=drop)
+            if element and gesture.kind == "select":
+                aimed = replace(aimed, options=_options(element, gesture.options or [as_text(gesture.text)]))
+            return shown, aimed
 
         return self._steadily(show)
 
@@ -85,7 +79,9 @@ class PageGui:
         files = [f"{name} ({len(data):,} bytes, SHA-256 {_digest(data)})" for name, data in aimed.files]
         own: dict[str, dict[str, Any]] = {
             "press": {"keys": aimed.keys},
-            "select": {"value": aimed.text},
+            "select": {"value": aimed.options[0] if len(aimed.options) == 1 else list(aimed.options)},
+            "scroll": {"down": aimed.down},
+            "drag": {"to": (aimed.to.label or str(aimed.to.center)) if aimed.to else ""},
             "upload": {"files": files},
             "goto": {"url": aimed.text},
         }
@@ -112,6 +108,8 @@ class PageGui:
             if gesture.kind == "goto" and "ERR_ABORTED" in error.message and self.fence.blocked[earlier:]:
                 self._hosts.require(self.fence.blocked[-1])
             raise GuiError(reason(error)) from None
+        if gesture.kind == "goto" and self._driver.downloaded:
+            summary = f"{summary}, which downloaded {self._driver.downloaded!r}"
         stopped = ", ".join(dict.fromkeys(map(host_of, self.fence.blocked[earlier:])))
         return f"{summary}; the allow-list kept out {stopped}" if stopped else summary
 
@@ -185,15 +183,22 @@ class PageGui:
             self._hosts.require(url_of(frame))
             element = self._targets.of(frame, holder, scroll=True) if holder else None
         else:
-            element = self._within_reach(gesture.target)
+            element = self._within_reach(gesture.target, gesture.kind)
         if element and element.href.startswith("http") and gesture.kind in ("click", "double_click"):
             self._hosts.require(element.href)
         name = element.label if element else "What has the focus"
-        if gesture.kind == "type" and not (element and element.role in ("textbox", "password", "combobox")):
-            raise GuiError(f"{name!r} is no text field.")
+        if gesture.kind == "type" and not (element and element.entry):
+            hint = " Use select." if element and element.options else ""
+            raise GuiError(f"{name!r} is no text field.{hint}")
         return element
 
-    def _within_reach(self, target: Target) -> PageElement:
+    def _drop(self, target: Target) -> PageElement:
+        """It is not scrolled to, since the drag starts elsewhere."""
+        if not (drop := self._targets.resolve(target)).box[2]:
+            raise ElementNotFound(f"{drop.label or 'The place to drop at'!r} is hidden.")
+        return drop
+
+    def _within_reach(self, target: Target, kind: str) -> PageElement:
         """It gets `patience` to appear from under a spinner or a transition."""
         failure = ElementNotFound()
 
@@ -201,8 +206,7 @@ class PageGui:
             nonlocal failure
             element = self._targets.resolve(target, scroll=True)
             try:
-                # A file's field is often hidden behind a button of the site's own design.
-                return element if element.role == "file" else self._targets.reached(element)
+                return self._targets.aimed_at(element, kind)
             except ElementNotFound as error:
                 failure = error
                 return None
@@ -222,15 +226,26 @@ class PageGui:
         return whole
 
 
-def _option(element: PageElement, wanted: str) -> str:
-    """The label of the one option that has this label or value."""
-    labels = [label for label, _ in element.options]
-    if not labels:
+def _options(element: PageElement, wanted: Sequence[str]) -> tuple[str, ...]:
+    """The name of the one option that each label or value means."""
+    names, found = element.option_names, []
+    if not names:
         raise GuiError(f"{element.label!r} is no <select>. Click it, and then the option.")
-    fitting = [label for label in labels if label == wanted] or [a for a, b in element.options if b == wanted]
-    if len(fitting) != 1 or labels.count(fitting[0]) > 1:
-        raise ElementNotFound(f"{wanted!r} is not one option of {element.label!r}: {', '.join(labels[:20])}.")
-    return fitting[0]
+    if len(wanted) > 1 and not element.multiple:
+        raise GuiError(f"{element.label!r} takes only one option.")
+    for each in wanted:
+        fitting = {name: it for name, it in zip(names, element.options, strict=True) if name == each} or {
+            name: it for name, it in zip(names, element.options, strict=True) if it.value == each
+        }
+        if len(fitting) != 1:
+            raise ElementNotFound(
+                f"{each!r} is not one option of {element.label!r}: {', '.join(names[:20])}."
+            )
+        ((name, option),) = fitting.items()
+        if not option.enabled:
+            raise ElementNotFound(f"The option {name!r} of {element.label!r} is disabled.")
+        found.append(name)
+    return tuple(found)
 
 
 def _digest(data: bytes) -> str:

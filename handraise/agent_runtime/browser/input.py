@@ -7,7 +7,8 @@ from typing import Any
 
 from playwright.sync_api import Error
 
-from handraise.agent_runtime.browser.dom import PageElement
+from handraise.agent_runtime.browser.dom import Dom, PageElement
+from handraise.agent_runtime.browser.entry import enter
 from handraise.agent_runtime.browser.runner import PageRunner
 from handraise.agent_runtime.browser.shown import PageShown
 from handraise.agent_runtime.browser.targets import Targets, reason
@@ -15,50 +16,110 @@ from handraise.agent_runtime.guarding.action import Action
 from handraise.agent_runtime.guarding.errors import GuiError, ScreenChanged
 from handraise.agent_runtime.guarding.gui import OTHER_CONTENT
 from handraise.agent_runtime.guarding.history import WayBack
-from handraise.agent_runtime.guarding.model import Undone
+from handraise.agent_runtime.guarding.model import Undone, overlap
+from handraise.agent_runtime.guarding.runner import until
 from handraise.model.form import as_text
+
+_NOTCH = 100  # pixels
+_DRAG_STEPS = 12
 
 
 class InputDriver:
-    def __init__(self, runner: PageRunner, targets: Targets) -> None:
+    def __init__(self, runner: PageRunner, dom: Dom, targets: Targets) -> None:
+        self._dom, self.downloaded = dom, ""  # the file that the last goto gave
         self._runner, self._targets, self._do = runner, targets, runner.finish
 
     def make(self, gesture: Action, element: PageElement | None, shown: PageShown) -> WayBack:
         page, text = self._runner.page, as_text(gesture.text)
         if gesture.kind == "goto":
-            earlier = page.url
-            self._do(page.goto(text))
-            arrived = page.url
-            return _safely(lambda: self._go_back(page, earlier, arrived))
+            return self._goto(page, text)
         if gesture.kind == "press":
             self._do((element.handle if gesture.target and element else page.keyboard).press(gesture.keys))
             return None
         assert element is not None
         if gesture.kind == "type":
-            self._do(element.handle.fill(text) if gesture.target else page.keyboard.insert_text(text))
-            return self._restoring(element, lambda: element.handle.fill(element.value))
+            is_one = enter(self._runner, self._dom, element, text, over=gesture.target is not None)
+            return self._restoring(element, lambda: element.handle.fill(element.value)) if is_one else None
         if gesture.kind == "select":
-            labels = [label for label, _ in element.options]
-            self._do(element.handle.select_option(index=labels.index(text)))
-            earlier = [n for n, label in enumerate(labels) if label == element.value][:1]
+            self._do(element.handle.select_option(index=[*map(element.option_names.index, gesture.options)]))
+            earlier = [number for number, each in enumerate(element.options) if each.selected]
             return self._restoring(element, lambda: element.handle.select_option(index=earlier))
         if gesture.kind == "upload":
             return self._upload(gesture, element, shown)
-        self._click(gesture, element, shown)
+        if gesture.kind == "scroll":
+            self._do(page.mouse.move(*self._now(element).at))
+            self._do(page.mouse.wheel(0, gesture.down * _NOTCH))
+        elif gesture.kind == "drag":
+            self._drag(gesture, element, shown)
+        else:
+            self._click(gesture, element, shown)
         return None
 
-    def _click(self, gesture: Action, element: PageElement, shown: PageShown) -> None:
-        now, box = self._targets.describe(element), self._do(element.handle.bounding_box())
-        if now is None or box is None:
+    def _goto(self, page: Any, url: str) -> WayBack:
+        earlier, self.downloaded = page.url, ""
+
+        def note(download: Any) -> None:
+            self.downloaded = download.suggested_filename
+
+        page.on("download", note)
+        try:
+            self._do(page.goto(url))
+        except Error as error:
+            # Playwright calls a download a failed navigation, and may tell of the file only afterwards.
+            seconds = self._targets.patience if "Download is starting" in error.message else 0.3
+            if not until(lambda: self.downloaded, seconds, self._runner.sleep):
+                raise
+            return None
+        finally:
+            page.remove_listener("download", note)
+        arrived = page.url
+        return _safely(lambda: self._go_back(page, earlier, arrived))
+
+    def _now(self, element: PageElement, *, scroll: bool = False) -> PageElement:
+        if (now := self._targets.describe(element, scroll=scroll)) is None:
             raise ScreenChanged(OTHER_CONTENT)
-        how = {
-            "position": {axis: now.at[n] - box[axis] - now.border[n] for n, axis in enumerate("xy")},
-            "button": "right" if gesture.kind == "right_click" else "left",
-            "click_count": 2 if gesture.kind == "double_click" else 1,
-        }
+        return now
+
+    def _on_face(self, element: PageElement) -> tuple[Any, dict[str, float]]:
+        """What a person would press for it, and where on that."""
+        now, face = self._now(element), self._dom.handle(element.frame, "face", element.handle).as_element()
+        if (box := self._do(face.bounding_box())) is None:
+            raise ScreenChanged(OTHER_CONTENT)
+        return face, {axis: now.at[n] - box[axis] - now.border[n] for n, axis in enumerate("xy")}
+
+    def _click(self, gesture: Action, element: PageElement, shown: PageShown) -> None:
+        face, position = self._on_face(element)
+        button = "right" if gesture.kind == "right_click" else "left"
+        count = 2 if gesture.kind == "double_click" else 1
+        self._armed(
+            gesture, element, shown, lambda: face.click(position=position, button=button, click_count=count)
+        )
+
+    def _drag(self, gesture: Action, element: PageElement, shown: PageShown) -> None:
+        mouse, drop = self._runner.page.mouse, gesture.to
+        assert isinstance(drop, PageElement)
+        face, position = self._on_face(element)
+        self._do(face.hover(position=position))
+        # A place is fixed now, since what is there may move with the pointer, as a slider's parts do.
+        end = self._now(drop).at if drop.pin else None
+        try:
+            self._armed(gesture, element, shown, mouse.down)
+            if end is None and not overlap(drop.box, (0, 0, *shown.screen.resolution)):
+                x, y = self._now(element).at
+                self._do(mouse.move(x, y + _DRAG_STEPS, steps=2))  # It is picked up before the page moves.
+                self._now(drop, scroll=True)
+            end = end or self._now(drop).at
+            self._do(mouse.move(*end, steps=_DRAG_STEPS))
+            self._do(mouse.move(*end))  # A drop needs a second move over its target.
+        finally:
+            self._do(mouse.up())
+
+    def _armed(
+        self, gesture: Action, element: PageElement, shown: PageShown, press: Callable[[], Any]
+    ) -> None:
         disarm, swallowed = shown.arm(element), False
         try:
-            self._do(element.handle.click(**how))
+            self._do(press())
         finally:
             with suppress(Error):  # the click has led to another page
                 swallowed = self._do(disarm.evaluate("(disarm) => disarm()"))

@@ -261,10 +261,12 @@ class PageLive:
 
     def _pick(self, prompt: Prompt, value: str | None) -> None:
         picker, self._picker, self._prompt = self._picker, None, None
-        if value is not None and prompt.kind != "select":
+        if value is None:
+            return
+        if prompt.kind != "select":
             self._do(picker.fill(value, timeout=_STEP_MS))
         elif value in (str(place) for place, (_, is_enabled) in enumerate(prompt.options) if is_enabled):
-            self._do(picker.select_option(index=int(value or 0), timeout=_STEP_MS))
+            self._do(picker.select_option(index=int(value), timeout=_STEP_MS))
 
     def _ask(self, dialog: Any) -> None:
         """The press that opened it does not return until it closes, so the waiting is done here."""

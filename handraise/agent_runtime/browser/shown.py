@@ -184,11 +184,15 @@ class PageShown:
                 return False
         if target is None:
             return True
+        if isinstance(drop := gesture.to, PageElement):
+            there = self._finder.describe(drop)
+            if there is None or _state(there) != _state(drop):
+                return False
         now = self._finder.describe(target, scroll=True)
         if now is None or _state(now) != _state(target):
             return False
         try:
-            return gesture.target is None or now.role == "file" or self._finder.reached(now) is now
+            return gesture.target is None or self._finder.aimed_at(now, gesture.kind) is now
         except ElementNotFound:
             return False
 
@@ -222,7 +226,7 @@ def _decoded(png: bytes) -> Image.Image:
 
 
 def _state(element: PageElement) -> tuple[object, ...]:
-    facts = element.role, element.label, element.value, element.enabled, element.checked
+    facts = element.role, element.label, element.value, element.enabled, element.read_only, element.checked
     return *facts, element.href, element.options, element.wiring
 
 

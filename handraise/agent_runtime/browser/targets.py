@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 from playwright.sync_api import Error
 
-from handraise.agent_runtime.browser.dom import Dom, Focus, PageElement
+from handraise.agent_runtime.browser.dom import Dom, Focus, PageElement, SelectOption
 from handraise.agent_runtime.browser.hosts import Hosts, url_of
 from handraise.agent_runtime.browser.runner import PageRunner
 from handraise.agent_runtime.guarding.errors import ElementNotFound, GuiError
@@ -69,7 +69,11 @@ class Targets:
         (left, top, width, height), spot = facts.pop("bounds"), facts.pop("spot")
         corner, (x, y) = (left + shift[0], top + shift[1]), element.pin or spot
         facts["naming"] = tuple(facts["naming"])
-        facts |= {"options": tuple(map(tuple, facts["options"])), "source": "dom", "corner": corner}
+        facts |= {
+            "options": tuple(SelectOption(*each) for each in facts["options"]),
+            "source": "dom",
+            "corner": corner,
+        }
         if not (width and height):
             return replace(element, box=(0, 0, 0, 0), **facts)
         at = corner[0] + x, corner[1] + y
@@ -90,6 +94,23 @@ class Targets:
             other = self._dom.handle(frame, "otherControl", element.handle, hit).as_element()
             return self.of(frame, other, locator=element.locator) if other else element
         raise ElementNotFound(f"{element.label or 'The target'!r} is hidden, or covered by another element.")
+
+    def aimed_at(self, element: PageElement, kind: str) -> PageElement:
+        """What this kind of gesture would act on. Raises if it is out of reach."""
+        # A file's field is often hidden behind a button of the site's own design, and a disabled
+        # control often lets the pointer through.
+        if element.role == "file" or not element.enabled:
+            return element
+        # Keys need no free place to land on, and a field often lies under its own placeholder.
+        if (
+            kind in ("type", "press", "select")
+            and (element.entry or element.options)
+            and element.box[2]
+            and self._dom.call(element.frame, "isOpenToKeys", element.handle)
+        ):
+            return element
+        reached = self.reached(element)
+        return element if kind == "scroll" else reached
 
     def focus(
         self, anchors: Sequence[PageElement], watch: Sequence[Target] | None, ignore: Sequence[Target]

@@ -56,7 +56,7 @@ class Acting:
         if set(options.get("editable") or ()) - ({"value"} if gesture.kind == "type" else set()):
             raise GuiError("Only a typed value can be editable: no other edit would change what is done.")
         aim = gesture.target.label if isinstance(gesture.target, Element) else gesture.target
-        identity = repr((action, title, gesture.kind, aim, gesture.keys, gesture.text))
+        identity = repr((action, title, gesture.kind, aim, gesture.keys, gesture.text, gesture.options))
         if self._failures[identity] >= MOST_FAILURES:
             return Outcome("gave_up", f"This failed {MOST_FAILURES} times, and nobody said to try again.")
         try:
@@ -79,6 +79,7 @@ class Acting:
         ignore: Sequence[Target] = (),
         expect: Expect = None,
         undo: Undo | None = None,
+        secret: bool = False,
         **fields: Any,
     ) -> Outcome:
         question = first = Question(action, title, fields)
@@ -86,14 +87,15 @@ class Acting:
             shown, aimed = self._gui.aim(gesture, watch, ignore)
             element, target = aimed.target, next(iter(shown.targets), None)
             assert element is None or isinstance(element, Element)
-            if element and not element.enabled:
-                return Outcome("failed", f"{element.label!r} is disabled.", element=element)
+            acted_on = target if gesture.kind == "type" else element
+            if acted_on and (why := acted_on.refuses(gesture.kind)):
+                return Outcome("failed", why, element=acted_on)
             label, role = (target.label, target.role) if target else ("", "")
             own = {"element": label} | self._gui.arguments(aimed)
-            secret = target if gesture.kind == "type" and target and target.is_secret else None
+            is_secret = gesture.kind == "type" and (secret or bool(target and target.is_secret))
             if gesture.kind == "type":
-                own["value"] = self._say("(secret)") if secret else gesture.text
-            earlier = element.value if element and gesture.kind == "type" and not secret else None
+                own["value"] = self._say("(secret)") if is_secret else gesture.text
+            earlier = element.value if element and gesture.kind == "type" and not is_secret else None
             shown.observe()
             decision = self._asker.ask(
                 question,
@@ -116,8 +118,8 @@ class Acting:
             elif not decision:
                 return Outcome("declined", decision.summary, decision, element)
             else:
-                if secret and secret.role != "password" and (text := as_text(aimed.text)):
-                    self._asker.secrets.append(Secret(text, shown.window, secret.box))  # it shows as typed
+                if is_secret and target and target.role != "password" and (text := as_text(aimed.text)):
+                    self._asker.secrets.append(Secret(text, shown.window, target.box))  # it shows as typed
                 outcome = self.carry_out(decision, shown, aimed, expect, undo)
                 if outcome.status != "changed":
                     return outcome

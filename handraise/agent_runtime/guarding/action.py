@@ -30,6 +30,7 @@ class Action(Struct, frozen=True):
     to: Target | None = None
     paste: bool = True
     files: tuple[tuple[str, bytes], ...] = ()  # to upload: each one's name and content
+    options: tuple[str, ...] = ()  # to select, where there are several
 
     def summary(self, element: Element | None, place: str) -> str:
         """Without the typed text, which may be a secret."""

@@ -21,9 +21,22 @@ from handraise.agent_runtime.protocol.drafting import request_of
 from handraise.model.request import Box, whole_box
 from handraise.privacy.masking import HIDDEN
 from handraise.redaction import PreparedScreenshot
-from handraise.util.i18n import Locale, translate
+from handraise.util.i18n import Locale, Phrase, translate
 
 _CARD_TEXT, _RULE_TEXT = 600, 20_000  # characters
+# For a step that a model takes, whose own words must not make the title.
+TITLES = {
+    "click": Phrase("Click this?").sentence,
+    "double_click": Phrase("Double-click this?").sentence,
+    "right_click": Phrase("Right-click this?").sentence,
+    "type": Phrase("Type this?").sentence,
+    "press": Phrase("Press these keys?").sentence,
+    "scroll": Phrase("Scroll here?").sentence,
+    "drag": Phrase("Drag this?").sentence,
+    "select": Phrase("Choose this option?").sentence,
+    "upload": Phrase("Upload this?").sentence,
+    "goto": Phrase("Open this address?").sentence,
+}
 
 
 class Question(NamedTuple):

@@ -44,6 +44,7 @@ class Element(Struct, frozen=True, kw_only=True, omit_defaults=True):
     role: str = ""
     value: str | None = None
     enabled: bool = True
+    read_only: bool = False
     checked: bool = False
     focused: bool = False
     score: float | None = None
@@ -62,6 +63,12 @@ class Element(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def is_secret(self) -> bool:
         """Whether it says that what is typed into it is a secret."""
         return self.role == "password" or is_secret_field(self.label)
+
+    def refuses(self, gesture: str) -> str | None:
+        """Why nobody need be asked about doing that to it."""
+        if not self.enabled:
+            return f"{self.label!r} is disabled."
+        return f"{self.label!r} is read-only." if self.read_only and gesture == "type" else None
 
     @property
     def center(self) -> Point:

@@ -150,6 +150,8 @@ class Triggers:
         for attempt in ATTEMPTS:
             shown, aimed = self._gui.aim(Action("type", into), watch, ignore)
             field = shown.targets[0]
+            if why := field.refuses("type"):
+                return Outcome("failed", why, element=field)
             secret = secret or field.is_secret
             schema = {"type": "string", "title": field.label or title, "writeOnly": secret}
             form = {"type": "object", "properties": {"text": schema}, "required": ["text"]}

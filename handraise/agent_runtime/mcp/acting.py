@@ -12,28 +12,17 @@ from handraise.agent_runtime.desktop.guard import Guard
 from handraise.agent_runtime.errors import HandraiseError
 from handraise.agent_runtime.guarding.acting import Outcome
 from handraise.agent_runtime.guarding.action import Action
-from handraise.agent_runtime.guarding.asking import Question
+from handraise.agent_runtime.guarding.asking import TITLES, Question
 from handraise.agent_runtime.guarding.errors import GuiError
 from handraise.agent_runtime.mcp.human import FILL
 from handraise.agent_runtime.mcp.jobs import Jobs
 from handraise.agent_runtime.mcp.observing import for_model
 from handraise.agent_runtime.mcp.replies import WAIT, Reply, Wait, add_tool
-from handraise.util.i18n import Phrase
 
 Place = Annotated[str | tuple[int, int], Field(description="An id from list_elements, or a point [x, y].")]
 Why = Annotated[str, Field(description="What this step is for, in a sentence. The approver reads it.")]
 Confidence = Annotated[float | None, Field(ge=0, le=1, description="How sure you are that this is right.")]
 Expect = Annotated[str | None, Field(description="Text that appears if the action works.")]
-
-_TITLES = {
-    "click": Phrase("Click this?").sentence,
-    "double_click": Phrase("Double-click this?").sentence,
-    "right_click": Phrase("Right-click this?").sentence,
-    "type": Phrase("Type this?").sentence,
-    "press": Phrase("Press these keys?").sentence,
-    "scroll": Phrase("Scroll here?").sentence,
-    "drag": Phrase("Drag this?").sentence,
-}
 
 
 def add_acting_tools(server: MCPServer, guard: Guard, jobs: Jobs) -> None:
@@ -62,7 +51,7 @@ def add_acting_tools(server: MCPServer, guard: Guard, jobs: Jobs) -> None:
         return jobs.start(job, seconds)
 
     def act(gesture: Action, why: str, seconds: float, **options: Any) -> Reply:
-        name, title = f"desktop.{gesture.kind}", guard.asker.say(_TITLES[gesture.kind])
+        name, title = f"desktop.{gesture.kind}", guard.asker.say(TITLES[gesture.kind])
         return start(lambda: guard.act(name, title, gesture, reasoning=why, **options), seconds, gesture.text)
 
     def click(

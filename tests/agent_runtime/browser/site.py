@@ -73,6 +73,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(302 if url.path == "/redirect" else 200)
         if url.path == "/redirect":
             self.send_header("Location", parse_qs(url.query)["to"][0])
+        if url.path.endswith(".csv"):
+            self.send_header("Content-Disposition", "attachment")
         self.send_header("Content-Type", "text/html; charset=utf-8")
         self.end_headers()
         self.wfile.write(body.encode())

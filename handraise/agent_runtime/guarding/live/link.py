@@ -12,7 +12,8 @@ import httpx
 import msgspec
 from PIL import Image, ImageChops
 from websockets.exceptions import ConnectionClosed, WebSocketException
-from websockets.sync.client import ClientConnection, connect
+from websockets.sync.client import connect
+from websockets.sync.connection import Connection
 
 from handraise.agent_runtime.transports.base import retry_delay
 from handraise.model import screen
@@ -37,7 +38,7 @@ class Link:
         self._wake, self._closed, self._news = wake, threading.Event(), threading.Condition()
         self._inputs: deque[FromPerson] = deque()
         self._outbox: deque[FromAgent] = deque()
-        self._socket: ClientConnection | None = None
+        self._socket: Connection | None = None
         self._status: Status | None = None
         self._frame: bytes | Image.Image | None = None
         self._is_owed, self._sent, self._seen = False, 0, 0
@@ -95,11 +96,12 @@ class Link:
                     compression=None,
                     close_timeout=1,
                     logger=_SILENT,
-                ) as self._socket:
+                ) as socket:
+                    self._socket = socket
                     self._hear(screen.Left())
                     while not self._closed.is_set():
                         with suppress(msgspec.DecodeError):  # from a later version
-                            self._hear(_MESSAGE.decode(self._socket.recv()))
+                            self._hear(_MESSAGE.decode(socket.recv()))
                         failures = 0
             except ConnectionClosed:
                 pass
