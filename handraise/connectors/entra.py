@@ -26,7 +26,9 @@ def fetch_token(
         "scope": scope,
     }
     with http_client(TIMEOUT, str(authority)) as http:
-        reply = request(http, "Microsoft Entra", "POST", f"/{tenant}/oauth2/v2.0/token", data=form)
+        reply = request(
+            http, "Microsoft Entra", "POST", f"/{tenant}/oauth2/v2.0/token", setting="authority", data=form
+        )
     body = json_in(reply)
     if reply.is_success and {"access_token", "expires_in"} <= body.keys():
         return body["access_token"], float(body["expires_in"])

@@ -43,14 +43,20 @@ def http_client(timeout: float, base_url: str = "") -> httpx.Client:
     return httpx.Client(transport=transport, timeout=timeout, base_url=base_url)
 
 
-def request(http: httpx.Client, platform: str, method: str, url: str, **options: Any) -> httpx.Response:
-    """Raises DeliveryError if no answer comes. It names only the host, since a URL may hold a secret."""
+def request(
+    http: httpx.Client, platform: str, method: str, url: str, *, setting: str = "api_url", **options: Any
+) -> httpx.Response:
+    """Raises DeliveryError if no answer comes. It names only the host, since a URL may hold a secret.
+
+    `setting` is the config's key for that address.
+    """
     try:
         return http.request(method, url, **options)
     except httpx.HTTPError as error:
         host = httpx.URL(url).host or http.base_url.host
         raise DeliveryError(
-            f"{platform} did not answer at {host} ({type(error).__name__}). Check the network.",
+            f"{platform} did not answer at {host} ({type(error).__name__})."
+            f" Check the network and `{setting}`.",
             retryable=True,
         ) from None
 

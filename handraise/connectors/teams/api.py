@@ -79,7 +79,8 @@ class Api:
 
     def _request(self, service: str, method: str, url: str, options: Json, token: str) -> Json:
         headers = {**options.get("headers", {}), "Authorization": f"Bearer {token}"}
-        response = request(self.http, service, method, url, **options | {"headers": headers})
+        setting = "graph_url" if service == "Graph" else "service_url"
+        response = request(self.http, service, method, url, setting=setting, **options | {"headers": headers})
         if not response.is_success:
             raise error_for(service, response)
         return json_in(response)

@@ -71,7 +71,12 @@ class Verifier:
 
     def fetch_keys(self) -> dict[str, Json]:
         response = request(
-            self._api.http, "Microsoft", "GET", str(self._settings.keys_url), timeout=_FETCH_SECONDS
+            self._api.http,
+            "Microsoft",
+            "GET",
+            str(self._settings.keys_url),
+            setting="keys_url",
+            timeout=_FETCH_SECONDS,
         )
         if not (keys := {each["kid"]: each for each in json_in(response).get("keys", [])}):
             message = f"{self._settings.keys_url.host} gave no signing keys (HTTP {response.status_code})."

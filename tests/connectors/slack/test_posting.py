@@ -97,7 +97,7 @@ def test_the_largest_review_fits_a_modal(connector):
     view = views.dialog(card(facts=facts, form=form, buttons=[]), "{}", None)
     blockkit.check_view(view)
     shown = Screen(None, view).text
-    assert f"399: {facts[399].value}" in shown and choices[119].label in shown
+    assert f"399. {facts[399].value}" in shown and choices[119].label in shown
 
 
 def test_one_private_upload_serves_every_copy_and_edit(slack, connector):
