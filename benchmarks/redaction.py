@@ -46,6 +46,8 @@ def timed(work: Callable, *args: object) -> tuple[Seconds, object]:
 def share_covered(before: np.ndarray, after: np.ndarray, box: list[int]) -> float:
     """Of one character's strokes, from the pixels alone."""
     area = np.s_[box[1] : box[3], box[0] : box[2]]
+    if np.array_equal(before[area], after[area]):
+        return 0  # a stroke that was drawn in black is no cover
     # With its neighbours, since the box of an "l" holds more ink than paper.
     paper = np.median(before[box[1] : box[3], max(0, box[0] - 4) : box[2] + 4])
     strokes = np.abs(before[area] - paper)

@@ -126,6 +126,8 @@ def _values_of(lines: list[Placed], label: Label, placed: Sequence[Placed]) -> l
         return found + (_value(label, *cells[0], sure=sure and not found) if is_close else [])
     if label == "title" and not _are_people(values, cells, header):
         return found
+    if not has_colon and len(header.row) > 2 and not any(re.search(r"\d", line.text) for line in header.row):
+        found = []  # what stands beside it is the next header
     # The column has shown what it holds, so a lone word or a rare surname in it is a value too.
     return found + [piece for cell in cells for piece in _value(label, *cell, sure=True)]
 

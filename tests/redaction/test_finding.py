@@ -266,6 +266,13 @@ SCREENS = {
         «Paul Smith»
         Night Porter
     """,
+    "the next header is no name": """
+        Order      Customer name    Stage
+
+        SO-1001    «Brian Brown»      Nurture
+
+        SO-1002    «Kelly Hanson»     Nurture
+    """,
     "a brand is nobody": """
         Brand           Price
 
