@@ -19,7 +19,8 @@ const typedIn = new Set();
 const isConfided = (el) => confided.get(el) === el.value;
 
 function noteTyping(event) {
-  if (event.type == "input" || event.key?.length == 1) typedIn.add(event.composedPath()[0]);
+  const [el] = event.composedPath();
+  if (entry(el) == "keys" && (event.type == "input" || event.key?.length == 1)) typedIn.add(el);
 }
 
 function watchTyping(isOn) {

@@ -108,7 +108,7 @@ class TakeOver:
                 self._typed += text
             case screen.Key("Backspace", []):
                 self._typed = self._typed[:-1]
-            case screen.Respond(value=value):
+            case screen.Respond(prompt, value) if prompt in self._link.typed_prompts:
                 self._end_word(live)
                 self._typed = value or ""
                 self._end_word(live)

@@ -4,7 +4,11 @@ import asyncio
 import io
 import json
 import logging
+import re
+import sys
+from pathlib import Path
 
+import httpx
 import pytest
 from PIL import Image
 from playwright.async_api import async_playwright
@@ -17,6 +21,7 @@ from tests.agent_runtime.browser.site import LAUNCH, person, yes
 from tests.agent_runtime.desktop.screen import eventually, meanwhile, waiting
 from tests.agents import grant_documented_acl
 from tests.bot.web.browsing import PHONE, chromium, sign_in
+from tests.cli.test_install import demo
 from tests.screens import BarePerson
 
 FIXED = "<style>.at { position: fixed; left: 0; width: 200px; height: 40px; margin: 0 }</style>"
@@ -157,6 +162,8 @@ def test_the_mouse_paste_a_select_and_a_dialog_from_a_desk(bot, page, show, guar
     assert outcome and page.evaluate("[note.value, currency.value, said, due.value, twice, scrollY]") == [
         "发票 81", "Dollar", "lost", "2027-03-17", True, 300,
     ]  # fmt: skip
+    # What was typed is kept from later cards, but an approver must see what was picked.
+    assert guard.asker.without_secrets("lost 2027-03-17") == "•••• 2027-03-17"
 
 
 def test_pop_ups_and_frames_work_and_the_allow_list_holds(bot, site, page, show):
@@ -236,6 +243,23 @@ def test_the_outcome_is_true_only_if_the_goal_held(bot, site, page, show, guard)
     assert bot.read(playing.result(60))["status"] == "cancelled"
 
 
+def test_it_goes_on_after_the_service_restarts(bot, page, show, guard):
+    show(f"{FIXED}<input id=note {at(0)}>")
+
+    def work(request):
+        mei = BarePerson(bot, request).take_and_see()
+        bot.stop()
+        bot.start()
+        mei.connect().expect("frame")
+        mei.click(*row(0))
+        mei.send("text", text="back")
+        mei.hand_back()
+
+    playing = taking_over(bot, work)
+    assert guard.take_over("login", "Please sign in") and playing.result(60)
+    assert page.input_value("#note") == "back"
+
+
 def test_it_is_a_choice_when_something_unexpected_is_there(bot, page, show, guard, monkeypatch):
     monkeypatch.setattr(type(page.context.browser.browser_type), "name", "firefox")  # which has no screencast
     show(f"{FIXED}<dialog open id=odd {at(0)} onclick=odd.close()>Are you a person?</dialog>")
@@ -284,3 +308,17 @@ def test_the_async_guard_does_nothing_else_meanwhile(bot, site):
             return playing
 
     assert meanwhile(asyncio.run, story()).result(120).result(60)
+
+
+def test_the_demo_goes_on_to_a_take_over(tmp_path):
+    program = Path(sys.executable).with_name("handraise")
+    with demo(program, tmp_path, "--take-over") as (process, link), httpx.Client(trust_env=False) as web:
+        for verdict in ({"verdict": "yes"}, {"verdict": "reject"}):
+            link = link or next(
+                found[0] for line in process.stdout if (found := re.search(r"http://\S+", line))
+            )
+            page, link = web.post(link, follow_redirects=True), None
+            csrf = re.search(r'name="csrf" value="(\w+)"', page.text)[1]
+            web.post(page.url, data={"csrf": csrf, "revision": 1} | verdict)
+        assert "Take over" in page.text and "carrier.example" in page.text
+        assert "agent: declined" in process.communicate(timeout=90)[0] and process.returncode == 0

@@ -34,6 +34,7 @@ class Link:
     def __init__(self, wake: Callable[[], None]) -> None:
         self.is_watched = self.was_watched = False
         self.responses: dict[int, screen.Respond] = {}  # also here, since a dialog holds up all other input
+        self.typed_prompts: set[int] = set()  # those whose response is typed, and not picked
         self.is_over: Callable[[], bool] = lambda: False
         self._wake, self._closed, self._news = wake, threading.Event(), threading.Condition()
         self._inputs: deque[FromPerson] = deque()
@@ -74,6 +75,8 @@ class Link:
             self._news.notify()
 
     def tell(self, status: Status) -> None:
+        if status.prompt and status.prompt.kind == "prompt":
+            self.typed_prompts.add(status.prompt.id)
         if status != self._status:
             self._status = status
             self.say(status)

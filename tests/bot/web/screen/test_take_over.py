@@ -20,6 +20,7 @@ from handraise.model.commands import Actor, TakeOver
 from handraise.model.screen import OVER
 from handraise.util.problem import Problem
 from tests.bot.web.browsing import picture, words
+from tests.fakes.slack import FakeSlack
 from tests.fakes.waiting import eventually
 from tests.screens import BareAgent, BarePerson, End
 from tests.world import BASE, World
@@ -197,3 +198,17 @@ def test_the_hosts_and_the_picture_after_are_on_record(world):
     after = world.case(request).screen.after
     next(world.folder.rglob(f"{after}.png")).write_bytes(b"swapped")
     assert after in world.case(request).pictures and "was swapped" in CliRunner().invoke(app, command).output
+
+
+def test_a_card_links_to_the_page_offers_no_yes_and_says_who_has_the_screen(world):
+    with FakeSlack() as slack:
+        slack.add_group("C0FIN", [])
+        rule = {"name": "default", "steps": [{"to": ["finance"], "via": ["slack:C0FIN"]}]}
+        world.configure(connectors={"slack": slack.settings()}, rules=[rule])
+        request = ask(world)
+        card = slack.expect_card("C0FIN", "needs someone to take over")
+        assert f"{request['url']}|Take over" in str(card.blocks)
+        assert not {"Approve", "Answer"} & set(card.buttons)
+        BarePerson(world, request).take()
+        slack.expect_card("C0FIN", "mei has taken over the screen")
+        world.configure(connectors=None, rules=RULES)
