@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -16,6 +17,7 @@ from handraise.agent_runtime.hooks.shell import read_line
 from handraise.agent_runtime.hooks.transcripts import PastFolders, calls_in, requests_of
 from handraise.bot.cards.button_payload import read_token
 from handraise.bot.chat.typed import page_asked_for, read_typed, typed_answer
+from handraise.bot.config.reader import load_config
 from handraise.bot.web.search.terms import terms_of, tokens_of
 from handraise.cli.agent.plan_file import read_plan_file
 from handraise.connectors.telegram.markup import Text
@@ -349,3 +351,16 @@ def telegram_texts(data):
     for each in parts:
         check_text(each["text"], each["entities"])
     return bool(parts)
+
+
+@target(
+    "rules:\n  - {name: a, when: 'args.n > 1 || action == \"b\"', steps: [{to: [mei], via: [direct]}]}\n",
+    "rules: [&a {name: a, autonomy: allow, budget: {limit: 5}, steps: [{to: [mei]}]}]",
+    words="rules: name: when: steps: stages: to: from: include: people: ${X} &a *a ! ? - [ { #",
+)
+def included_files(data):
+    """Whatever a team saves, the config loads, and another action meets the config's own rule."""
+    config = b"people: {mei: }\nrules: [{include: t.yaml, actions: [ship]}, {name: own, autonomy: allow}]"
+    loaded = load_config(Path("/nowhere/handraise.yaml"), config, {}, copies={"t.yaml": data})
+    assert loaded.router().match("agent", REQUEST, ARGS, 0).name == "own"
+    return not loaded.include_errors

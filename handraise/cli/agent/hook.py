@@ -164,7 +164,7 @@ def replay(transcripts: tuple[Path, ...], agent: str | None, config: Path, as_js
     from handraise.util.spelling import nearest
 
     setup = open_offline(config, time.time()).setup
-    if agent is not None and agent not in setup.config.agents:
+    if agent is not None and agent not in setup.config.agents and not setup.enrolled_by(agent):
         fail(f"--agent: unknown agent {agent!r}; {nearest(agent, setup.config.agents)}", 2)
     if not (calls := read_transcripts(transcripts)):
         fail("These hold no tool call. Name a client's .jsonl transcripts, such as ~/.claude/projects.", 2)

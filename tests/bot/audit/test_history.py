@@ -168,7 +168,8 @@ def test_the_record_and_its_csv_show_what_was_approved_masked_as_on_a_card(world
     }
     approved(commands, args=args)
     decide(commands, ask(commands, args=args), "reject")
-    assert handraise("audit", "export", path := world.folder / "r.csv", "-c", world.config_path).code == 0
+    path = world.folder / "r.csv"
+    assert handraise("audit", "export", path, "-c", world.config_path).code == 0
     with path.open(encoding="utf-8-sig") as file:
         (cell,) = [row["args"] for row in csv.DictReader(file) if row["args"]]
     shown = exact_json.loads(cell)

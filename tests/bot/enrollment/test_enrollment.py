@@ -124,6 +124,9 @@ def test_people_see_and_revoke_their_own_and_admins_everyones(world):
     assert listed("ada-token") == listed("audra-token") == ["ada", "mei", "omar"]
     for token in ("mei-token", meis, adas, "audra-token"):
         assert call(world, token, "DELETE", f"/v1/tokens/{omar.id}").status_code == 404
+    with closing(Visitor(world, "ada")) as ada:
+        assert "mei@laptop" in ada.read("/operations", agent="mei@laptop")
+        assert "mei@laptop" in words(ada.submit("/operations/stop", agent="mei@laptop", state="on"))
     eventually(lambda: other_host.setup.caller(meis))
     assert handraise("tokens", "revoke", mei.id, "--url", world.url, "--token", "ada-token").code == 0
     eventually(lambda: other_host.setup.caller(meis) is None)

@@ -47,13 +47,15 @@ def test_slack_from_nothing_to_an_approved_card(config, monkeypatch):
         typing(monkeypatch, *tokens, "may@example.com", "mei@example.com")
         click = pool.submit(lambda: slack.expect_card("U_MEI", timeout=150).click("U_MEI", "Approve"))
         run = init("slack", slack, config, "--port", 0)
-        assert run.code == 0 and "answered by me" in run.out, run
+        assert run.code == 0 and "answered by me" in run.out and "No rule" not in run.out, run
         click.result()
     assert run.out.count("FAIL") == 4 and "starts with xapp-" in run.out
     link = urlsplit(re.search(r"https://api.slack.com/apps\?\S+", run.out)[0])
     assert json.loads(parse_qs(link.query)["manifest_json"][0]) == MANIFEST
     written = load_config(config).config
-    assert written.people["me"].accounts == {"slack": "U_MEI"} and written.rules[-1].steps[0].via == ["slack"]
+    assert written.people["me"].accounts == {"slack": "U_MEI"} and written.rules[-1].steps[0].via == [
+        "direct"
+    ]
     assert slack.BOT_TOKEN not in config.read_text() + run.out
     assert (config.parent / ".env").stat().st_mode & 0o777 == 0o600
 

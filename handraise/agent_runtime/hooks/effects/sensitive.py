@@ -8,7 +8,7 @@ _SECRETS = re.compile(
           | \.(?:npmrc|pypirc|netrc|boto|s3cfg|pgpass|htpasswd|git-credentials|dev\.vars)
           | \.?(?:secrets?|credentials?)(?:\.(?:json|ya?ml|toml|ini|txt))? | service.?account[^/]*\.json
           | kubeconfig | handraise\.ya?ml | \.(?:bash|zsh)_history | \.vault-token )$
-      | ^/proc/.+/environ$ | ^/etc/g?shadow | /\.config/(?:gh|gcloud)(?:/|$) | /\.codex/auth\.json$
+      | ^/proc/.+/environ$ | ^/etc/g?shadow | /\.config/(?:gh|gcloud|handraise)(?:/|$) | /\.codex/auth\.json$
       | /\.(?:ssh|aws|gnupg|kube|azure|handraise|secrets)(?:/|$) | /\.docker/config\.json$""",
     re.IGNORECASE | re.VERBOSE,
 )

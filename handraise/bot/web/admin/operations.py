@@ -55,7 +55,9 @@ def operations(visit: Visit) -> Response:
     failing = Counter(failures.connector_of(where) for _, where in failed)
     last_start = max(len(failed) - 1, 0) // failures.PAGE_SIZE * failures.PAGE_SIZE
     start = min(whole_number(visit.query.get("start", "")) or 0, last_start)
-    agents = list(dict.fromkeys([ALL, *setup.config.agents, *stops]))
+    # Enrolled agents are too many to list, so their page links to one here.
+    picked = setup.enrolled_agents & {visit.query.get("agent")}
+    agents = list(dict.fromkeys([ALL, *setup.config.agents, *picked, *stops]))
     return render_inside(
         visit,
         "operations.html",

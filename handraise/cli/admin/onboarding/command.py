@@ -19,6 +19,7 @@ from handraise.cli.admin.onboarding.service import running
 from handraise.cli.common import config_option, console, fail, open_page, read_pairs
 from handraise.connectors.base import Connector, Contact, DeliveryError, Diagnoses, Finding, Finds
 from handraise.connectors.onboarding import Credential, Given, Onboarding, Page
+from handraise.engine.rule import DIRECT
 
 _LONGEST = 2000
 
@@ -196,7 +197,8 @@ def _send_card(config: Path, port: int, name: str, person: str, wait: float) -> 
 
 def _say_what_is_next(config: Path, name: str) -> None:
     rules, option = load_config(config, needs_secrets=False).config.rules, config_file.config_flag(config)
-    if all(via.partition(":")[0] != name for rule in rules for step in rule.every_step for via in step.via):
+    used = {via.partition(":")[0] for rule in rules for step in rule.every_step for via in step.via}
+    if not used & {name, DIRECT}:
         console().print(f"No rule sends cards there yet. Add `via: [{name}]` to a step.", style="yellow")
     console().print(
         f"\n  handraise serve{option}\n"

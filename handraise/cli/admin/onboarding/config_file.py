@@ -47,14 +47,12 @@ def write_starter(config: Path) -> None:
 
 
 def add_connector(config: Path, name: str, settings: Mapping[str, str]) -> None:
-    """The starter's rules then send their cards there. Anyone else's rules are left alone."""
+    """The rules are left alone: the starter's send their cards to whichever chat there is."""
     if not config.exists():
         write_starter(config)
     text = text_of(config.read_bytes())
     if text == _STARTER.read_text():
         text = _SAMPLE_CONNECTORS.sub(f"connectors:\n  {name}: {{}}\n", text)
-        text = text.replace("{to: [approvers]}", f"{{to: [approvers], via: [{name}]}}")
-        text = re.sub(r"# via: .*", f"via: [{name}]    # a DM to each person; a group is {name}:ID", text)
     with _editing(config, text) as tree:
         _section(_section(tree, "connectors"), name).update(settings)
 
