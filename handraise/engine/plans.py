@@ -14,7 +14,7 @@ from handraise.engine.policy import Policy
 from handraise.model.case import FORMAT, Case
 from handraise.model.kinds import kind_of
 from handraise.model.plan import Plan, Proposal, signature, signatures_of, totals_of
-from handraise.model.request import InPlan, Request
+from handraise.model.request import TOOL_HINTS, InPlan, Request
 from handraise.model.task import Task
 from handraise.util import exact_json
 from handraise.util.problem import Problem, invalid
@@ -55,6 +55,12 @@ def task_for(proposal: Proposal, plan_id: str, earlier: Plan | None) -> str:
     if proposal.task not in (None, earlier.task):
         raise invalid(f"A revised plan stays in its task, {earlier.task!r}.")
     return earlier.task
+
+
+def as_item(request: Request, task: Task) -> Request:
+    """Rules for the gateway read a tool's hints, which a plan cannot know. The defaults assume the worst."""
+    hints = TOOL_HINTS if request.action.startswith("mcp.") else {}
+    return replace(request, task=task.id, signals=hints | request.signals)
 
 
 def lay_out(

@@ -48,6 +48,8 @@ def valid_traceparent(given: object) -> str | None:
 
 
 LOST_HYPHENS = "lost_hyphens"  # a signal: any _ in the action may have been a -
+# Signals of an MCP tool's call, with the protocol's defaults, so that a rule can always read them.
+TOOL_HINTS = {"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True}
 RANDOM_KEY = "random-"  # starts the key that an SDK makes up for its own retries
 
 

@@ -19,12 +19,10 @@ from handraise.agent_runtime.adapters.arguments import as_a_model_sends, bounds_
 from handraise.agent_runtime.gateway import messages
 from handraise.agent_runtime.gateway.messages import Fault, Message, part
 from handraise.agent_runtime.gateway.upstream import Upstream
-from handraise.model.request import Bounds
+from handraise.model.request import TOOL_HINTS, Bounds
 from handraise.privacy.masking import shorten
 from handraise.util import exact_json, limits
 
-# With the protocol's defaults, so that a rule can always read them.
-_HINTS = {"readOnlyHint": False, "destructiveHint": True, "idempotentHint": False, "openWorldHint": True}
 SCHEDULING = "wait_for_previous"  # Gemini CLI adds it to every tool, for its own use
 _DESCRIPTION_BYTES = 1000
 _MOST_ROUNDS = 3  # of text within text
@@ -41,8 +39,8 @@ class Tool:
     @property
     def signals(self) -> dict[str, bool]:
         given = part(self.definition, "annotations")
-        hints = {name: given[name] for name in _HINTS if isinstance(given.get(name), bool)}
-        return _HINTS | hints | {"listed": bool(self.definition)}
+        hints = {name: given[name] for name in TOOL_HINTS if isinstance(given.get(name), bool)}
+        return TOOL_HINTS | hints | {"listed": bool(self.definition)}
 
     @property
     def description(self) -> str:

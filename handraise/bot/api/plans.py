@@ -30,6 +30,10 @@ class Stop(Struct, forbid_unknown_fields=True):
     note: str | None = None
 
 
+class Stopped(Struct):
+    stopped: int  # how many items will now not run
+
+
 @route("POST", "/plans", PlanView, Proposal, creates=True)
 async def submit_plan(request: Request) -> Response:
     """Propose several actions at once: all of them are asked, or none. A repeated key answers 200."""
@@ -99,13 +103,14 @@ async def decide_plan(request: Request) -> Response:
     return json_response(PlanResults(results))
 
 
-@route("POST", "/plans/{id}/stop", PlanView, Stop)
+@route("POST", "/plans/{id}/stop", Stopped, Stop)
 async def stop_plan(request: Request) -> Response:
     """Reject what is open, and take back each yes that has not been used."""
     context, actor, plan_id = context_of(request), await _actor_of(request, "Halt"), request.path_params["id"]
     note = exact_json.parse(await read_body(request, limits.FIELD_BYTES) or "{}", Stop).note
-    await context.for_people(plans.stop, context.commands, actor, plan_id, note)
-    return json_response(await context.for_people(_read, context.commands, caller_of(request), plan_id))
+    return json_response(
+        Stopped(await context.for_people(plans.stop, context.commands, actor, plan_id, note))
+    )
 
 
 @route("POST", "/plans/{id}/cancel", PlanView, Withdrawal)

@@ -42,6 +42,8 @@ class Stored:
         return learning.load_calibration(self._transaction, agent, action) or Calibration()
 
     def learned(self, agent: str, request: Request, rule: Rule) -> list[LearnedRule]:
+        if request.plan is not None:  # What people said of one alone says nothing of a thousand.
+            return []
         ids = situations(agent, request, rule, self._setup.config.learning).values()
         active = [
             each for each in learning.load_rules(self._transaction, ids, self._now) if each.status == "active"

@@ -85,7 +85,7 @@ def _drafts(transaction: Transaction, setup: Setup, now: float, proposal: Propos
     drafts = []
     for index, item in in_turn(transaction, enumerate(proposal.items)):
         with about_item(index):
-            draft = opening.draft_of(setup, now, task.agent, replace(item, task=task.id))
+            draft = opening.draft_of(setup, now, task.agent, plans.as_item(item, task))
         # Their ids sort in the plan's order.
         name = f"{first_id_at(now)}{index:03x}{draft.id[-7:]}"
         drafts.append(tasks.inherit(replace(draft, id=name, code=sidecars.draw_code(_LONG_CODE)), task, []))

@@ -55,6 +55,7 @@ end
 for _, write in ipairs(writes) do redis.call(unpack(write)) end
 return 1
 """
+_MOST_WORDS = 4000  # Lua unpacks no more than 8,000
 # For the commits that make room.
 COMMIT_WHEN_FULL = COMMIT.replace("#!lua", "#!lua flags=allow-oom")
 
@@ -110,4 +111,26 @@ class Transaction:
             (key, "" if value is None else hashlib.sha1(value.encode(), usedforsecurity=False).hexdigest())
             for key, value in self._read.items()
         ]
-        return [msgspec.msgpack.encode(each) for each in (guards, self.writes, self.additions)]
+        writes = _merged(self.writes) if self._seen else self.writes
+        return [msgspec.msgpack.encode(each) for each in (guards, writes, self.additions)]
+
+
+def _merged(writes: list[list[str]]) -> list[list[str]]:
+    """The same in fewer commands: Redis serves nobody else while it commits a plan's thousand items.
+
+    A ZADD or a ZREM joins the last command on its key, if that is of the same form.
+    """
+    merged: list[list[str]] = []
+    last: dict[str, tuple[list[str], list[str]]] = {}
+    for write in writes:
+        command, key = write[:2]
+        size = {"ZADD": 2, "ZREM": 1}.get(command, 0)
+        form, (earlier_form, earlier) = write[: len(write) - size], last.get(key, (None, []))
+        if form == earlier_form and size and len(earlier) < _MOST_WORDS:
+            earlier += write[-size:]
+        elif not (form == earlier_form and command == "PUBLISH"):
+            merged.append(list(write))
+            last[key] = form, merged[-1]
+            for other in write[2:] if command == "DEL" else ():
+                last.pop(other, None)
+    return merged

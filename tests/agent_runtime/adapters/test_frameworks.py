@@ -17,7 +17,17 @@ from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 from pydantic_ai.models.function import FunctionModel
 
-from handraise import AlreadyClaimed, Client, Declined, HandraiseError, Invalid, Paused, Refused, Unavailable
+from handraise import (
+    AlreadyClaimed,
+    Client,
+    Declined,
+    HandraiseError,
+    Invalid,
+    Paused,
+    Refused,
+    Request,
+    Unavailable,
+)
 from handraise.adapters import GelabDriver, LangGraphAdapter, OpenAIAgentsAdapter, PydanticAIAdapter
 from handraise.agent_runtime.protocol import flows
 from handraise.testing import ScriptedClient, answer, approve, later, reject, send_back, silence
@@ -44,6 +54,22 @@ def test_equal_calls_get_their_own_answers_turn_after_turn(open_shop, kind, awai
     assert shop.script.results() == [("refund", True)] * 2
     assert "Rejected by approver" in told and "Once is enough" in told
     assert "Sent back by approver" in told and "Say sorry" in told
+
+
+@every_kind
+def test_a_run_under_a_plan_asks_nothing_and_does_only_its_items(world, tmp_path, kind):
+    with Client(world.start().url, "order-bot-token") as client, client.task("job"):
+        items = [
+            Request("refund", "Refund?", args={"order": each, "amount": 5}) for each in ("A1", "B2", "C3")
+        ]
+        first, struck, last = client.plan("Clean-up", items, exclusive=True).request_ids
+        world.decide(first)
+        world.decide(struck, verdict="reject")
+        shop = Shop(kind, client, tmp_path, [[("A1", 5), ("B2", 5)], [("C3", 5), ("D4", 5)]])
+        paused = shop.adapter.start(*shop.input)
+        world.decide(last)
+        assert shop.adapter.ready() == [paused.id] and not shop.adapter.resume(paused.id).paused
+    assert shop.refunds == ["A1 5", "C3 5"]
 
 
 @every_kind

@@ -92,3 +92,15 @@ def test_a_default_with_defaults_inside_it_does_not_void_an_edit(service):
             assert tool == "endless" or request["request"]["args"] == {"a": 1, "o": {"x": 1, "y": 2}}
             service.decide(request, args=edit)
             assert received(wire.reply(call)) == expected
+
+
+def test_a_plan_admits_its_own_calls_as_they_were_sent_and_no_other(service):
+    schemas = {"pay": {"type": "object", "properties": {"amount": {}, "fast": {"default": False}}}}
+    item = {"action": "mcp.echo.pay", "title": "Pay?", "args": {"amount": 5}}
+    plan = service.call("POST", "/v1/plans", body={"title": "Pay", "items": [item], "exclusive": True}).json()
+    service.decide(plan["items"][0])
+    variables = environment(service, SCHEMAS=json.dumps(schemas), HANDRAISE_TASK=plan["task"])
+    with Wire([*GATEWAY, "echo", "--", *ECHO], variables) as wire:
+        assert wire.call("pay", {"amount": 6})["result"]["isError"]
+        assert received(wire.call("pay", {"amount": 5})) == {"amount": 5}
+        assert wire.call("pay", {"amount": 5})["result"]["isError"]

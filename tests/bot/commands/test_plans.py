@@ -214,3 +214,8 @@ def test_a_stop_ends_a_grace_and_a_grant(world, fields):
     world.advance(minutes=1)
     assert not {"approved", "pending"} & set(statuses(world, plan))
     assert later(world, plan, 0, args={"amount": 9})["status"] == "pending"
+
+
+def test_the_requester_can_stop_a_plan_that_they_cannot_see(world):
+    plan = propose(world.start(), refunds(1, 2, requester="otto"))
+    assert world.call("POST", f"/v1/plans/{plan['id']}/stop", "otto").json() == {"stopped": 2}
