@@ -92,6 +92,7 @@ class PageLive:
         self._numbers = itertools.count(1)
         self._prompt: Prompt | None = None
         self._picker: Any = None
+        self._pointer: tuple[Any, tuple[float, float]] | None = None
         self._frame_host, self._blocked, self._kept_out = "", len(fence.blocked), ("", 0.0)
         self._adopt(runner.page)
         for each in runner.page.context.pages:
@@ -125,7 +126,7 @@ class PageLive:
                 case screen.Pointer():
                     self._point(page, given, self._place(given))
                 case screen.Wheel(right=right, down=down):
-                    self._do(page.mouse.move(*self._place(given)))
+                    self._move(page, self._place(given))
                     self._do(page.mouse.wheel(right, down))
                 case screen.Key(key, modifiers) if self._may_type(page):
                     names = ["ControlOrMeta" if each == "Control" else each for each in modifiers]
@@ -234,8 +235,13 @@ class PageLive:
         width, height = self._camera.size
         return min(given.x * width, width - 1), min(given.y * height, height - 1)
 
+    def _move(self, page: Any, place: tuple[float, float]) -> None:
+        if self._pointer != (page, place):  # A move takes a whole frame, even to where the pointer is.
+            self._do(page.mouse.move(*place))
+            self._pointer = page, place
+
     def _point(self, page: Any, given: screen.Pointer, place: tuple[float, float]) -> None:
-        self._do(page.mouse.move(*place))
+        self._move(page, place)
         how = {"button": given.button, "click_count": given.clicks}
         if given.phase == "up" and given.button in self._held:
             self._held.remove(given.button)
