@@ -222,7 +222,7 @@ def _request(
     args, attachment = fitted(args)
     # Why a person is asked. The config may know what the hook's table lacks.
     usual = ("read", "write", "run", "unknown" if signals["unlisted"] else "")
-    notable = [each for each in signals["effects"] if each not in usual]
+    notable = [each for each in listed(marks) if each not in usual]
     return Request(
         re.sub(r"\s", "_", action),
         title,
