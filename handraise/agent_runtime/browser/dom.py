@@ -25,7 +25,7 @@ _SOURCE = "".join(
 )
 _FUNCTIONS = (
     "absolute, arm, at, buttons, centre, control, describe, dialogs, face, focused, isOpenToKeys,"
-    " isSame, origin, otherControl, picker, reaches, read, typing, watchPrompts, watchTyping"
+    " isPlain, isSame, origin, otherControl, picker, reaches, read, typing, watchPrompts, watchTyping"
 )
 _LIBRARY = f"() => {{ {_SOURCE}; return {{ {_FUNCTIONS} }} }}"
 _CALL = "(library, [name, ...given]) => library[name](...given)"

@@ -13,6 +13,12 @@ function picker(el) {
   return { ...facts, kind: "select", value: String(el.selectedIndex), options };
 }
 
+// Whether a press there reaches neither a frame nor a picker.
+function isPlain(x, y) {
+  const el = at(x, y);
+  return !el || !(el.matches("iframe, frame, object, embed") || picker(el));
+}
+
 // Each field that holds something confidential, and what. It is covered for as long as it holds that.
 const confided = new WeakMap();
 const typedIn = new Set();

@@ -22,7 +22,7 @@ from handraise.model.request import Box
 from handraise.model.screen import Prompt
 
 _CAST = {"format": "jpeg", "quality": QUALITY, "maxWidth": LARGEST, "maxHeight": LARGEST}
-_STILL_SECONDS = 0.3
+_STILL_SECONDS = 0.4
 _NOTICE_SECONDS = 6
 _STEP_MS = 5000
 _MOST_KEYS = 100  # Up to here a paste is typed, so that it fills a row of boxes.
@@ -74,7 +74,10 @@ class Camera:
 
     def _pass_on(self, jpeg: bytes, size: tuple[float, float]) -> None:
         if jpeg != self._last:
-            self._last, self.size, self.changed_at, self._is_confirmed = jpeg, size, time.monotonic(), False
+            now = time.monotonic()
+            # Only in a burst can one have been dropped. A caret's blink is none.
+            self._is_confirmed = self._is_confirmed and now > self.changed_at + _STILL_SECONDS
+            self._last, self.size, self.changed_at = jpeg, size, now
             self._show(jpeg)
 
 
@@ -247,7 +250,9 @@ class PageLive:
             self._held.remove(given.button)
             self._do(page.mouse.up(**how))
         elif given.phase == "down":
-            frame, hit = self._dom.at(place, page)
+            # One question to the page is enough for most presses, and each more delays them.
+            is_plain = self._dom.call(page.main_frame, "isPlain", *place)
+            frame, hit = (page.main_frame, None) if is_plain else self._dom.at(place, page)
             if not self._enters(frame):
                 return
             if hit and (picker := self._dom.call(frame, "picker", hit)):
