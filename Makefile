@@ -48,8 +48,8 @@ bench: dev  ## Measure speed, beside the closest peer
 bench-pause: dev  ## Find the API's longest pause in 15 minutes of load
 	$(BIN)/python -m benchmarks.speed blocked --pause-minutes 15
 
-chaos: dev  ## Push 50,000 requests through while faults strike; SEED=2 for another run
-	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1)
+chaos: dev  ## Push 50,000 requests through while faults strike; SEED=2 or SERVER=valkey-9 for another run
+	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1) $(if $(SERVER),--server $(SERVER))
 
 fuzz: .venv/.dev  ## Fuzz each parser for a minute
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --group fuzz

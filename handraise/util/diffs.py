@@ -4,9 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
+from typing import Any
 
-# Matching takes the lines times the changes. Past this many, all but the equal ends counts as replaced.
-_MOST_CHANGES = 20_000
+# Past this many changes among lines that both sides have, all but the equal ends counts as replaced.
+_MOST_CHANGES = 1500
 _CONTEXT = 3
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _HEAD = re.compile(r"@@.*\n|--- .*\n\+\+\+ ")
@@ -77,16 +78,33 @@ def _rows(old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:
 
 def _equal_blocks(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
     """Where each run of equal lines starts in both, and its length."""
-    if set(old).isdisjoint(new):
-        return []
-    from rapidfuzz.distance import Levenshtein  # 20 ms, which most edits do without
+    # A line that only one side has is a change anyway, and costs nothing here.
+    shared = set(old) & set(new)
+    olds, news = ([index for index, line in enumerate(each) if line in shared] for each in (old, new))
+    runs = _common_runs([old[each] for each in olds], [new[each] for each in news])
+    return [(olds[x + n], news[y + n], 1) for x, y, size in runs for n in range(size)]
 
-    numbers = {line: number for number, line in enumerate({*old, *new})}
-    first, second = ([numbers[line] for line in each] for each in (old, new))
-    if (changes := Levenshtein.distance(first, second, score_cutoff=_MOST_CHANGES)) > _MOST_CHANGES:
-        return []
-    blocks = Levenshtein.editops(first, second, score_hint=changes).as_matching_blocks()
-    return [(each.a, each.b, each.size) for each in blocks]
+
+def _common_runs(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
+    """Myers's algorithm. difflib takes minutes on repeated lines, and a compiled one would bloat the client."""
+    reached: dict[int, tuple[int, Any]] = {1: (0, None)}  # by diagonal: how far, and the runs on the way
+    for changes in range(_MOST_CHANGES + 1):
+        for diagonal in range(-changes, changes + 1, 2):
+            down, above = reached.get(diagonal + 1, (-1, None))
+            right, left = reached.get(diagonal - 1, (-1, None))
+            start, path = (down, above) if down > right else (right + 1, left)
+            x = start
+            while x < len(old) and x - diagonal < len(new) and old[x] == new[x - diagonal]:
+                x += 1
+            path = ((start, start - diagonal, x - start), path) if x > start else path
+            if x >= len(old) and x - diagonal >= len(new):
+                runs = []
+                while path:
+                    run, path = path
+                    runs.append(run)
+                return runs[::-1]
+            reached[diagonal] = x, path
+    return []
 
 
 def _equal_run(first: list[str], second: list[str]) -> int:

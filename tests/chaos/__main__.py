@@ -3,6 +3,7 @@
 import argparse
 import json
 import logging
+import os
 import shutil
 import signal
 import sys
@@ -19,10 +20,15 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--requests", type=int, default=50_000)
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--seconds", type=float, default=LONG.seconds, help="how long a fault lasts, on average")
+parser.add_argument("--server", help="a program to run as Redis, such as valkey-9")
 options = parser.parse_args()
 
 folder, started = Path(tempfile.mkdtemp(prefix="handraise-chaos-")), time.monotonic()
 print(f"The logs and the record are in {folder}, which is kept if the run fails.", flush=True)
+if options.server:
+    (programs := folder / "bin").mkdir()
+    (programs / "redis-server").symlink_to(shutil.which(options.server) or sys.exit("It is not on PATH."))
+    os.environ["PATH"] = f"{programs}{os.pathsep}{os.environ['PATH']}"
 signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no paused process is left
 logging.basicConfig(filename=folder / "agents.log")
 world, plan = World(folder, durable=True), LONG._replace(seconds=options.seconds)

@@ -13,7 +13,7 @@ from PIL import Image
 
 from handraise import Refused, Request, Unavailable
 from tests.agent_runtime.gateway.running import FIXTURE, GATEWAY, HELLO
-from tests.chaos.policy import MIX
+from tests.chaos.policy import MIX, SERVICE
 
 
 def _screenshot(order):
@@ -51,6 +51,57 @@ class PlainAgent:
             return
         order.ran.append(self._view["args"]["amount"])
         await self._api.call("POST", f"{path}/result", order.agent, {"ok": True})
+
+
+class PayingAgent(PlainAgent):
+    """Takes no claim. It goes to the payments service, first perhaps with another amount."""
+
+    async def act(self):
+        order, approved = self._order, self._view["args"]["amount"]
+        for amount in [approved + 1] * (order.number % 4 == 0) + [approved]:
+            body = {"receipt": self._view["decision"]["receipt"], "args": order.args(amount)}
+            body["action"] = order.action or order.rule
+            status, reply = await self._api.call(
+                "POST", "/receipts/redeem", SERVICE, body, once=secrets.token_hex(8)
+            )
+            if status == 200:
+                order.ran.append(amount)
+            else:
+                order.refused[None, reply["code"]] += 1
+
+
+class Plans:
+    """Proposes the orders that come within a moment as one plan."""
+
+    def __init__(self, api):
+        self._api, self._gathered = api, {}
+
+    async def propose(self, order):
+        if order.agent not in self._gathered:
+            self._gathered[order.agent] = [], asyncio.create_task(self._send(order))
+        orders, sent = self._gathered[order.agent]
+        orders.append(order)
+        plan = await sent
+        order.plan = plan["id"]
+        return plan["items"][orders.index(order)]
+
+    async def _send(self, first):
+        await asyncio.sleep(0.5)
+        orders, _ = self._gathered.pop(first.agent)
+        body = {"title": "A plan", "key": f"plan-{first.number}", "items": [each.fields() for each in orders]}
+        status, plan = await self._api.call("POST", "/plans", first.agent, body)
+        assert status < 300, plan
+        return plan
+
+
+class PlanningAgent(PlainAgent):
+    def __init__(self, api, order, plans):
+        super().__init__(api, order)
+        self._plans = plans
+
+    async def ask(self):
+        self._view = await self._plans.propose(self._order)
+        self._order.id, self.is_open = self._view["id"], self._view["decision"] is None
 
 
 class SdkAgent:

@@ -9,16 +9,17 @@ import aiohttp
 
 
 class Api:
-    def __init__(self, urls):
-        self.urls = urls
+    def __init__(self, urls, tokens):
+        self.urls, self._tokens = urls, tokens
         self._http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
 
     async def close(self):
         await self._http.close()
 
-    async def call(self, method, path, who, body=None, seconds=4):
+    async def call(self, method, path, who, body=None, seconds=4, once=None):
         """(status, document), sent again through any outage. A call that was given up may still arrive."""
-        headers, pause = {"Authorization": f"Bearer {who}-token"}, 0.05
+        headers, pause = {"Authorization": "Bearer " + self._tokens.get(who, f"{who}-token")}, 0.05
+        headers |= {"Idempotency-Key": once} if once else {}
         while True:
             with suppress(aiohttp.ClientError, TimeoutError):
                 url = f"{random.choice(self.urls)}/v1{path}"

@@ -10,7 +10,19 @@ import json
 import re
 from collections import Counter, defaultdict
 
-from tests.chaos.policy import AMOUNT, DEPUTIES, GROUPS, MIX, RECEIVERS, STAGES, TEMP, TRAVELLERS
+from tests.chaos.policy import (
+    AMOUNT,
+    CLERKS,
+    DEPUTIES,
+    GROUPS,
+    MIX,
+    RECEIVERS,
+    STAGES,
+    TEMP,
+    TEMP_CLERK,
+    TRAVELLERS,
+)
+from tests.oracle import Books, Company
 
 _ENDINGS = {
     "approved": "Approved by",
@@ -56,7 +68,7 @@ def check(orders, events, configs, cards, csv_lines):
     histories, asked = defaultdict(list), defaultdict(list)
     for event in events:
         histories[event.get("request")].append(event)
-        if event["type"] == "asked":
+        if event["type"] == "asked" and event["agent"] != "handraise":  # which tells admins of a broken file
             asked[event["args_digest"]].append(event["request"])
     findings, stories, by_id = [], {}, {}
     for order in orders:
@@ -72,6 +84,8 @@ def check(orders, events, configs, cards, csv_lines):
     refusals = sum(event["detail"].get("reason") == "rule_error" for event in histories[None])
     if refusals < sum(order.refused[None, "rule_error"] for order in orders):
         findings.append("off the record: a request that was refused")
+    if any("typed-" in json.dumps(event) for event in events):
+        findings.append("leaked: what was typed in a take-over is on the record")
     if _of(events, "redis_rewound"):
         findings.append("lost: the service found that Redis had gone back in time")
     return [*findings, *_check_cards(cards, stories), *_check_csv(csv_lines)]
@@ -118,8 +132,16 @@ class Story:
                 yield "silence: it ran with no decision"
         elif not self.decided or order.id not in (None, *ids):
             yield f"lost: the record has {[event['type'] for event in self.history]}"
+        elif order.is_take_over:
+            yield from self._one_decision()
+            takers = {event["by"] for event in _of(self.history, "taken_over")}
+            if self.status != "answered" or (self.decided["by"], "take-over") not in order.accepted:
+                yield "silence: a take-over closed, though nobody handed back"
+            elif self.decided["by"] not in takers:
+                yield "off the record: a take-over"
         else:
             yield from self._one_decision()
+            yield from self._by_the_oracle()
             yield from self._acted_as_decided()
             yield from self._all_on_record()
             yield from self._answers()
@@ -132,9 +154,10 @@ class Story:
             yield f"decided twice: someone was told {wrong[0]}, and the record says {truths[0]}"
 
     def _acted_as_decided(self):
-        order, claims = self.order, len(_of(self.history, "claimed"))
+        order, use = self.order, "redeemed" if self.order.has_receipt else "claimed"
+        claims = sum(not event["detail"].get("repeat") for event in _of(self.history, use))
         if claims > 1 or len(order.ran) > 1:
-            yield "claimed twice: the action could run twice"
+            yield f"{use} twice: the action could run twice"
         if self.is_revoked and (claims or order.ran):
             yield "revoked and claimed: both won"
         elif order.ran and self.status != "approved":
@@ -144,7 +167,8 @@ class Story:
         if any(_digest(order.args(amount)) != self.decided["args_digest"] for amount in order.ran):
             yield f"not shown: it ran with {order.ran}, which was not approved"
         if order.ran and not (
-            claims and (order.was_cut_off or order.is_gated or _of(self.history, "result"))
+            claims
+            and (order.was_cut_off or order.is_gated or order.has_receipt or _of(self.history, "result"))
         ):
             yield "lost: its claim or its result"
 
@@ -185,7 +209,7 @@ class Story:
             yield f"silence: {person} never said {verdict}"
         elif not any(re.search(rf"\b{amount}\b(?!\.)", each.shown) for each in sent):
             yield f"not shown: {person} never saw {amount}"
-        holders = self._configs.finance.get(event["config_digest"], [])
+        holders = self._role(event)
         stand_ins = [holder]
         if order.rule == "staged":
             holders = [each for people in STAGES.values() for each in people]
@@ -193,15 +217,47 @@ class Story:
             stand_ins += [DEPUTIES[holder]] if holder in TRAVELLERS else []
         if holder not in holders or person not in stand_ins:
             yield f"ineligible: {person} answered for {holder}"
-        elif person == TEMP and sent and all(map(self._is_after_removal, sent)):
-            yield f"ineligible: {person} answered long after a reload had removed her"
+        elif sent and all(map(self._is_after_removal, sent)):
+            yield f"ineligible: {person} answered long after she was removed"
         if order.requester in (person, holder):
             yield f"own request: {person} answered for {holder}"
 
     def _is_after_removal(self, sent):
         # An answer that is sent just before she returns may arrive after that.
         margin = _RELOAD_SECONDS
-        return any(start + margin < sent.at < end - margin for start, end in self._configs.temp_was_out)
+        was_out = {TEMP: self._configs.temp_was_out}
+        was_out |= {TEMP_CLERK: self._configs.clerk_was_out} if self.order.rule == "clerk" else {}
+        return any(start + margin < sent.at < end - margin for start, end in was_out.get(sent.person, []))
+
+    def _role(self, event):
+        """All who may have held the role that a rule without stages asks."""
+        if self.order.rule == "clerk":
+            return [*CLERKS, TEMP_CLERK]
+        return self._configs.finance.get(event["config_digest"], [])
+
+    def _by_the_oracle(self):
+        order = self.order
+        if self.status != "approved" or order.rule == "allow" or self.decided.get("via") == "grant":
+            return
+        books = Books(order.requester)
+        for event in self.history[: self.history.index(self.decided)]:
+            kind, person, detail = event["type"], event["by"], event["detail"]
+            if kind == "approval":
+                stage = next(iter(detail.get("stages", {}).values()), "")
+                books.yeses.append((person, detail.get("on_behalf_of", person), stage))
+            elif kind == "handed_over":
+                books.handed[person] = detail["to"]
+            elif kind == "stage_passed":
+                books.passed[detail["stage"]] = set(detail["people"])
+            elif kind in ("taken_back", "approval_voided"):
+                books.take_back(detail["people"])
+            elif kind == "edited":
+                books = Books(order.requester, handed=books.handed)
+        roles = STAGES if order.rule == "staged" else {"": self._role(self.decided)}
+        stages = [(name, name, 2 if order.rule == "quorum" else 1) for name in roles]
+        members = {name: set(people) for name, people in (roles | {"receivers": RECEIVERS}).items()}
+        if not books.is_enough(Company(members, DEPUTIES, stages, "receivers"), stages[-1][0]):
+            yield f"the oracle: these approvals are not enough: {books}"
 
     def _seats(self, seats):
         """The (approver, holder) of each approval that closed it, in order."""

@@ -86,6 +86,15 @@ class Faults:
             self._dice.choice(site.hosts).process.send_signal(signal.SIGHUP)
             site.sleep(min(self._seconds, 2))
 
+    def break_team_file(self):
+        """Its last good copy must serve. The rule below it would allow anything."""
+        self._site.configs.write_file("team.yaml", "rules: [{name: all, steps: 5}]\n")
+        self._site.sleep(max(self._seconds, 2))
+        self._site.configs.write_file("team.yaml", policy.TEAM_RULES)
+
+    def change_people(self):
+        self._site.configs.move_the_clerk()
+
     def clock_back(self):
         self._move_clock(-self._dice.uniform(10, 240))
 
@@ -155,7 +164,7 @@ class Faults:
 
 ANYWHERE = [
     "kill_bot", "kill_worker", "kill_part", "kill_gateway", "drop_socket", "pause_bot", "pause_worker",
-    "full_disk", "reload", "clock_back", "clock_ahead",
+    "full_disk", "reload", "clock_back", "clock_ahead", "break_team_file", "change_people",
 ]  # fmt: skip
 ON_ONE_REDIS = ["kill_redis", "pause_redis", "torn_log"]
 WITH_SENTINEL = ["fail_over_from_dead_master", "fail_over_from_paused_master"]

@@ -2,13 +2,20 @@
 
 import asyncio
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 
+import httpx
+
 from handraise import AsyncClient
-from tests.chaos.agents import Gateway, PlainAgent, SdkAgent
+from tests.bot.enrollment.enrolling import enroll
+from tests.chaos.agents import Gateway, PayingAgent, PlainAgent, PlanningAgent, Plans, SdkAgent
 from tests.chaos.calls import Api
 from tests.chaos.people import People
+from tests.chaos.policy import ENROLLED, ITS_PERSON
+from tests.chaos.take_over import take_over
+from tests.fakes.waiting import eventually
 
 AT_ONCE = 100
 CROWDS = [1, 1, 2]  # how many people are at one request at once
@@ -17,12 +24,23 @@ SECOND_THOUGHTS = 0.15  # the share of approvals that someone tries to revoke, j
 
 
 class Office:
-    def __init__(self, seed, folder, api_urls, fakes, patience=300):
+    def __init__(self, seed, world, api_urls, fakes, patience=300):
         self.finished = 0
         self.released = float("inf")  # no order starts before its number is below this
         self._seed, self._api_urls, self._fakes, self._patience = seed, api_urls, fakes, patience
-        self._ledger = folder / "ledger"
+        self._world, self._tokens = world, {}
+        self._ledger = world.folder / "ledger"
         self._ledger.touch()
+
+    def enrol(self):
+        if not self._tokens:
+            self._tokens[ENROLLED] = enroll(self._world.commands, ITS_PERSON)[0]
+            for url in self._api_urls:
+                eventually(lambda url=url: self._is_known_at(url))
+
+    def _is_known_at(self, url):
+        headers = {"Authorization": f"Bearer {self._tokens[ENROLLED]}"}
+        return httpx.get(f"{url}/v1/requests?limit=1", headers=headers, trust_env=False).status_code == 200
 
     def work(self, orders, redis_url):
         asyncio.run(self._work(orders, redis_url))
@@ -34,7 +52,8 @@ class Office:
     async def _work(self, orders, redis_url):
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(32))
         async with AsyncExitStack() as stack:
-            self._api = Api(self._api_urls)
+            self._api = Api(self._api_urls, self._tokens)
+            self._plans = Plans(self._api)
             self._people = People(self._api, self._fakes)
             self.gateway, self._at_gateway = Gateway(self._api_urls[0], self._ledger), {}
             stack.push_async_callback(self._api.close)
@@ -61,11 +80,23 @@ class Office:
                 order.errors.append(f"failed: {error!r}")
             self.finished += 1
 
+    def _agent_for(self, order, dice):
+        if order.kind == "in a plan":
+            return PlanningAgent(self._api, order, self._plans)
+        if order.has_receipt:
+            return PayingAgent(self._api, order)
+        if order.agent == "order-bot" and dice.random() < SDK_SHARE and not order.is_take_over:
+            return SdkAgent(dice.choice(self._clients), order)
+        return PlainAgent(self._api, order)
+
     async def _ask(self, order, dice):
-        uses_sdk = order.agent == "order-bot" and dice.random() < SDK_SHARE
-        agent = SdkAgent(dice.choice(self._clients), order) if uses_sdk else PlainAgent(self._api, order)
+        agent = self._agent_for(order, dice)
         await agent.ask()
         if order.id is None:
+            return
+        if order.is_take_over:
+            await asyncio.to_thread(take_over, self._world, order, time.monotonic() + self._patience)
+            order.told.append(await agent.wait())
             return
         needs_people = agent.is_open and not order.is_ignored
         async with asyncio.TaskGroup() as group:

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tests.chaos.policy import AMOUNT, GROUPS, MARKUP, MIX
+from tests.chaos.policy import AMOUNT, ENROLLED, GROUPS, ITS_PERSON, MARKUP, MIX
 
 # A grant for the usual order must not cover one that differs like this.
 NEAR_MISSES = 0.1
@@ -39,6 +39,7 @@ class Order:
     risk: str = "high"
 
     id: str | None = None  # once it was acknowledged
+    plan: str | None = None
     told: list = field(default_factory=list)  # (status, amount), whenever anyone heard how it closed
     ran: list = field(default_factory=list)  # the amount, each time that the action ran
     sent: list = field(default_factory=list)
@@ -54,6 +55,14 @@ class Order:
     @property
     def is_gated(self):
         return self.kind == "through the gateway"
+
+    @property
+    def has_receipt(self):
+        return self.kind == "with a receipt"
+
+    @property
+    def is_take_over(self):
+        return self.kind == "a take-over"
 
     @property
     def is_ignored(self):
@@ -81,9 +90,9 @@ class Order:
             "risk": self.risk,
             "title": f"=Order {self.number}.",  # a formula, to a spreadsheet
             "args": self.args(),
-            "editable": ["amount"],
+            **({"kind": "take_over"} if self.is_take_over else {"editable": ["amount"]}),
             "key": self.name,
-            "requester": self.requester,
+            "requester": None if self.agent == ENROLLED else self.requester,  # the service must know
             **({"reasoning": MARKUP} if self.group else {}),
             **({"timeout": 2, "on_timeout": "expire"} if self.is_ignored else {"timeout": 3600}),
         }
@@ -104,6 +113,8 @@ def _order(number, kind, dice, groups):
         (order.group,) = dice.choices(list(groups), list(groups.values()))
     if order.is_gated:
         order.agent = "gateway-bot"
+    elif kind == "from an enrolled agent":
+        order.agent, order.requester = ENROLLED, ITS_PERSON
     elif order.rule == "staged" or (order.rule == "single" and dice.random() < 0.2):
         order.requester = "omar"
     elif order.rule == "grant":

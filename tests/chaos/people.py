@@ -69,7 +69,16 @@ class People:
             body["grant"] = f"{grant}s"
         amount = body.get("args", view["args"])["amount"]
         order.sent.append(Sent(person, body["verdict"], str(amount), time.monotonic(), grant))
+        if order.plan and dice.random() < 0.5:
+            return await self._decide_in_plan(order, person, body)
         return await self._post(order, person, "decision", body)
+
+    async def _decide_in_plan(self, order, person, body):
+        verdict = body.pop("verdict")
+        path, items = f"/plans/{order.plan}/decision", [body | {"id": order.id}]
+        status, reply = await self._api.call("POST", path, person, {verdict: items})
+        if status == 200 and reply["results"][0]["ok"]:
+            order.accepted.append((person, verdict))
 
     async def _post(self, order, person, verb, body):
         """The view, unless it was refused."""

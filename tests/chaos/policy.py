@@ -21,6 +21,11 @@ DEPUTIES = {"lena": "mei", "ada": "omar", "mei": "otto"}
 TRAVELLERS = ["lena", "ada"]
 STAGES = {"manager": ["lena"], "finance": ["mei", "omar", "ada"]}
 RECEIVERS = ["audra", "mei", "omar"]
+# The people file takes audra out of the clerks, and puts her back.
+CLERKS, TEMP_CLERK = ["otto"], "audra"
+ENROLLED, ITS_PERSON = "omar@laptop", "omar"
+SERVICE = "payments"
+TEAM_RULES = "rules: [{name: all, steps: [{to: [finance]}]}]\n"
 AMOUNT = 100
 # Pings and a link, if anything took them for more than text.
 MARKUP = "<!channel> <at id=ou_otto></at> [here](http://markup.invalid) <http://markup.invalid|here> @markup"
@@ -34,7 +39,7 @@ class Kind(NamedTuple):
 
 
 MIX = {
-    "allowed by a rule": Kind(1100, ("allow",)),
+    "allowed by a rule": Kind(919, ("allow",)),
     "under a rule with grants": Kind(400, ("grant",)),
     "denied by a rule": Kind(100, ("deny",)),
     "a rule cannot judge it": Kind(10, ("error",)),
@@ -44,6 +49,12 @@ MIX = {
     "stages, by the API": Kind(80, ("staged",)),
     "a grace period, by the API": Kind(30, ("grace",)),
     "through the gateway": Kind(40, ("allow", "single")),
+    "with a receipt": Kind(60, ("allow", "single", "grant")),
+    "in a plan": Kind(60, ("allow", "single", "quorum", "staged")),
+    "from an enrolled agent": Kind(20, ("single", "staged")),
+    "under a team's file": Kind(20, ("team",)),
+    "for people from a file": Kind(20, ("clerk",)),
+    "a take-over": Kind(1, ("screen",)),
     "on a card": Kind(50, ("single", "quorum", "staged"), has_card=True),
     "on a card, with a screenshot": Kind(9, ("single",), has_card=True, has_screenshot=True),
     "on a card, with a screenshot to scan": Kind(1, ("scan",), has_card=True, has_screenshot=True),
@@ -76,9 +87,17 @@ def config(fakes, slack_mode):
             | ({"deputy": DEPUTIES[name]} if name in DEPUTIES else {})
             for name in PEOPLE
         },
+        "people_from": [{"file": "people.csv"}],
+        "enrollment": {"roles": ["finance"]},
+        "services": {SERVICE: {"token": f"{SERVICE}-token", "actions": ["*"]}},
         "roles": roles(with_temp=True),
         "rules": _rules([group for group in GROUPS if group.partition(":")[0] in fakes]),
     }
+
+
+def people_file(with_temp):
+    rows = [*((each, "clerks") for each in CLERKS), (TEMP_CLERK, "clerks" * with_temp)]
+    return "".join(f"{id},{roles}\n" for id, roles in [("id", "roles"), *rows])
 
 
 def roles(with_temp):
@@ -101,6 +120,10 @@ def _rules(groups):
             "autonomy": "allow",
         },
         {"name": "gateway", "when": gateway, "steps": finance},
+        {"include": "team.yaml", "actions": ["team"]},
+        {"name": "after-the-team", "when": 'action == "team"', "autonomy": "allow"},
+        {"name": "clerk", "when": 'action == "clerk"', "steps": [{"to": ["clerks"]}]},
+        {"name": "screen", "when": 'action == "screen"', "steps": finance},
     ]
     for number, group in enumerate([None, *groups]):
 

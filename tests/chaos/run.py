@@ -21,7 +21,8 @@ from tests.fakes.waiting import eventually
 STAND_INS = {"slack": FakeSlack, "feishu": FakeFeishu, "teams": FakeTeams, "telegram": FakeTelegram}
 _COUNTED = (
     "approval", "edited", "stage_passed", "handed_over", "taken_back", "revoked", "claimed", "refused",
-    "granted", "grant_ended", "delivered", "scanned", "config_changed",
+    "granted", "grant_ended", "delivered", "scanned", "config_changed", "redeemed", "plan_proposed",
+    "taken_over", "people_changed",
 )  # fmt: skip
 
 
@@ -48,13 +49,14 @@ def run(world, orders, seed, plan=LONG, say=lambda line: None):
     with ExitStack() as stack:
         fakes = {name: stack.enter_context(kind()) for name, kind in STAND_INS.items()}
         site = Site(world, fakes)
-        office = Office(seed, world.folder, site.api_urls, fakes)
+        office = Office(seed, world, site.api_urls, fakes)
         strike = faults.Faults(site, office, dice, plan.seconds)
         for fake in fakes.values():
             fake.fail_at_random(seed, rate=0.1)
 
         def phase(names, mine, with_sentinel):
             site.start(with_sentinel=with_sentinel)
+            office.enrol()
             office.released = first = office.finished
             agents = threading.Thread(target=office.work, args=(mine, site.redis_url), daemon=True)
             agents.start()
@@ -74,7 +76,6 @@ def run(world, orders, seed, plan=LONG, say=lambda line: None):
             phase(plan.on_one_redis, orders[turn:], with_sentinel=False)
             for fake in fakes.values():
                 fake.recover()
-            world.attach()
             site.wait_for(lambda: _is_settled(world), "the outbox to empty")
             say(f"{time.monotonic() - started:5.0f} s: checking")
             findings, events = check(world, orders, site.configs, fakes)

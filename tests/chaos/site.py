@@ -58,7 +58,22 @@ class Configs:
     def __init__(self, world):
         self.finance = {}  # by the file's digest
         self.temp_was_out = []  # [from, until], on the monotonic clock
+        self.clerk_was_out = []
         self._world = world
+        self.write_file("team.yaml", policy.TEAM_RULES)
+        self.write_file("people.csv", policy.people_file(with_temp=True))
+
+    def write_file(self, name, text):
+        (draft := self._world.folder / "draft").write_text(text)
+        draft.replace(self._world.folder / name)
+
+    def move_the_clerk(self):
+        returns = bool(self.clerk_was_out) and self.clerk_was_out[-1][1] == math.inf
+        if returns:
+            self.clerk_was_out[-1][1] = time.monotonic()
+        else:
+            self.clerk_was_out.append([time.monotonic(), math.inf])
+        self.write_file("people.csv", policy.people_file(with_temp=returns))
 
     @property
     def has_temp(self):
@@ -67,7 +82,7 @@ class Configs:
     def write(self, **keys):
         now, was_out = time.monotonic(), self.temp_was_out and self.temp_was_out[-1][1] == math.inf
         self._world.write(**keys)
-        digest = hashlib.sha256(self._world.config_path.read_bytes()).hexdigest()
+        digest = hashlib.sha256(self._world.config_path.read_bytes() + policy.TEAM_RULES.encode()).hexdigest()
         self.finance[digest] = self._world.config["roles"]["finance"]
         if was_out and self.has_temp:
             self.temp_was_out[-1][1] = now
@@ -101,7 +116,11 @@ class Site:
             self.sentinel = Replicated(self.world.folder, self.world.redis, durable=True)
             self.sentinel.wait()
         self.configs.write(redis=(self.sentinel or self.world.redis).url)
-        self.wait_for(lambda: all(map(self.world.is_ready, self._ports)), "the bots to start")
+        self.wait_for(lambda: all(map(self.world.is_ready, self._ports)), "the services to start")
+        self.world.attach()
+        self.wait_for(
+            lambda: self.world.commands.setup.router.people(["clerks"], time.time()), "the people file"
+        )
 
     def stop(self):
         for host in self.hosts:

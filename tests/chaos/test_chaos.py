@@ -8,8 +8,10 @@ from tests.chaos.run import SHORT, run
 @pytest.mark.timeout(600)
 def test_no_promise_breaks_while_faults_strike(durable_world):
     # Each kind often enough to meet a fault. A scan would take a fifth of the run to load its models.
-    shares = {name: 1 for name, kind in MIX.items() if kind.rules != ("scan",)}
+    shares = {name: 4 for name, kind in MIX.items() if kind.rules != ("scan",)} | {"a take-over": 1}
     findings, counts = run(durable_world, draw(1, 220, shares), 1, SHORT)
-    assert findings == [] and all(counts["cards"].values()), counts
+    assert not findings, "\n".join(findings[:20])
+    assert all(counts["cards"].values()), counts
     assert counts["faults"].keys() == {*SHORT.with_sentinel, *SHORT.on_one_redis}
-    assert all(counts["events"][name] for name in ("stage_passed", "edited", "granted", "delivered")), counts
+    happened = ("stage_passed", "edited", "granted", "delivered", "redeemed", "plan_proposed", "taken_over")
+    assert all(counts["events"][name] for name in happened), counts

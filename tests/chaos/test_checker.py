@@ -8,7 +8,7 @@ from handraise.bot.commands import commit
 from handraise.connectors.feishu import markup
 from handraise.connectors.feishu.connector import FeishuConnector
 from handraise.engine import lifecycle
-from handraise.engine.actions import claim, decide, grant, revoke
+from handraise.engine.actions import checks, claim, decide, grant, redeem, revoke
 from handraise.engine.approvers import quorum, stages
 from tests.chaos import checker, office, people, policy
 from tests.chaos.orders import draw
@@ -53,13 +53,29 @@ def anyone_may_decide(patch):
 @breaks("decided twice", SINGLE)
 def a_closed_request_takes_answers(patch):
     patch.setattr(office, "CROWDS", [3])
-    patch.setattr(decide, "require_open", lambda *_: None)
+    patch.setattr(checks, "require_open", lambda *_: None)
     before(patch, decide, "decide", lambda change, _: change.set(approvals=[]))
 
 
 @breaks("claimed twice", SINGLE, 50)
 def a_claim_is_forgotten(patch):
     before(patch, claim, "take_claim", lambda change, _: change.set(claims={}))
+
+
+@breaks("redeemed twice", "with a receipt", 40)
+def a_redemption_is_forgotten(patch):
+    before(patch, redeem, "redeem", lambda change, _: change.set(redemption=None))
+
+
+@breaks("the oracle", QUORUM, 5)
+def one_yes_fills_a_quorum(patch):
+    real = quorum.Quorum.__init__
+
+    def met_by_one(self, *arguments):
+        real(self, *arguments)
+        self.is_met = bool(self.counted)
+
+    patch.setattr(quorum.Quorum, "__init__", met_by_one)
 
 
 @breaks("not shown", QUORUM)
@@ -144,7 +160,7 @@ def findings_of(world, monkeypatch):
         configs = Configs(world)
         configs.write(**policy.config(fakes, "http"))
         world.start()
-        office.Office(1, world.folder, [world.url], fakes, patience=60).work(orders, world.redis.url)
+        office.Office(1, world, [world.url], fakes, patience=60).work(orders, world.redis.url)
         return check(world, orders, configs, fakes)[0]
 
     monkeypatch.setattr(FeishuConnector, "traits", replace(FeishuConnector.traits, settle=0))
