@@ -86,7 +86,7 @@ def _equal_blocks(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
 
 
 def _common_runs(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
-    """Myers's algorithm. difflib takes minutes on repeated lines, and a compiled one would bloat the client."""
+    """Myers's algorithm. difflib takes minutes on repeated lines, and compiled ones bloat the client."""
     reached: dict[int, tuple[int, Any]] = {1: (0, None)}  # by diagonal: how far, and the runs on the way
     for changes in range(_MOST_CHANGES + 1):
         for diagonal in range(-changes, changes + 1, 2):
