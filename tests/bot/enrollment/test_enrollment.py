@@ -104,6 +104,8 @@ def test_the_flow_refuses_as_the_rfc_says_and_is_limited(world):
         assert (
             poll(world, second)["agent"] == "mei@laptop" and poll(world, second)["error"] == "expired_token"
         )
+        # A page that listens for changes fetches itself again, and each fetch would count as a wrong code.
+        assert 'data-hints=""' in otto.get("/enroll").text
         assert [answer(mei, {"user_code": "BBBB-BBBB"}) for _ in range(10)] == [404] * 9 + [429]
         assert answer(mei, late) == 429
         assert begin(world, "%40%40").status_code == 400 and begin(world, "x" * 3000).status_code == 413
