@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from handraise.agent_runtime.protocol.enrolled import save_enrollment
 from tests.agents import revoke_at_claim
 from tests.commands import picture
 from tests.fakes.waiting import eventually
@@ -317,3 +318,27 @@ def test_a_request_joins_the_active_span(world, agent):
     """
     ((request, span),) = said(agent(script))
     assert world.case(request).request.traceparent == f"00-{span['traceId']}-{span['spanId']}-01"
+
+
+def test_the_enrolled_token_goes_to_its_own_service_alone(agent, tmp_path, monkeypatch):
+    monkeypatch.setenv("HANDRAISE_ENROLLMENT", str(tmp_path / "enrollment.json"))
+    save_enrollment("http://127.0.0.1:1", "enrolled")
+    process = agent(
+        """
+        const fetch = async (url, { headers }) => {
+          say([new URL(url).port, new Headers(headers).get("authorization")]);
+          return Response.json({});
+        };
+        const tell = async (settings) => new handraise.Client({ fetch, ...settings }).notify("a", "A");
+        await failure(tell({ url: "http://127.0.0.1:1" }));
+        delete process.env.HANDRAISE_TOKEN;
+        say(await failure(tell()));
+        await failure(tell({ url: "http://127.0.0.1:1/" }));
+        delete process.env.HANDRAISE_URL;
+        await failure(tell());
+    """,
+        "http://127.0.0.1:2",
+    )
+    given, elsewhere, *enrolled = said(process)
+    assert given == ["1", "Bearer order-bot-token"] and "invalid" in elsewhere
+    assert enrolled == [["1", "Bearer enrolled"]] * 2

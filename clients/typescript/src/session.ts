@@ -1,14 +1,15 @@
 // One call and its reply, through outages.
 import { setTimeout as sleep } from "node:timers/promises";
+import { enrolled } from "./enrolled.js";
 import { invalid, refusal, Unavailable } from "./errors.js";
 import { decode, encode } from "./json.js";
 import type { Abortable } from "./types.js";
 import { retryDelay, SharedWait } from "./waits.js";
 
 export interface Settings {
-  /** Default: HANDRAISE_URL, else http://127.0.0.1:8420. */
+  /** Default: HANDRAISE_URL, else the service of an enrolled token, else http://127.0.0.1:8420. */
   url?: string;
-  /** The agent's token. Default: HANDRAISE_TOKEN. */
+  /** The agent's token. Default: HANDRAISE_TOKEN, else the one that `handraise enroll` saved. */
   token?: string;
   /** Seconds of outage that a call without a `timeout` retries through. Default: 60. */
   patience?: number;
@@ -44,14 +45,19 @@ export class Session {
   #hasAnswered = false;
 
   constructor(settings: Settings) {
-    this.#url = (settings.url ?? (process.env.HANDRAISE_URL || "http://127.0.0.1:8420")).replace(/\/+$/, "");
-    this.#token = (settings.token ?? process.env.HANDRAISE_TOKEN ?? "").trim();
+    const url = settings.url ?? (process.env.HANDRAISE_URL || undefined);
+    const token = settings.token ?? (process.env.HANDRAISE_TOKEN || undefined);
+    const saved = token === undefined ? enrolled(url) : undefined;
+    this.#url = (saved?.url ?? url ?? "http://127.0.0.1:8420").replace(/\/+$/, "");
+    this.#token = (saved?.token ?? token ?? "").trim();
     this.#fetch = settings.fetch ?? fetch;
     this.patience = settings.patience ?? 60;
     if (!/^https?:\/\/[^@]+$/.test(this.#url) || !URL.canParse(this.#url)) {
       throw invalid("The URL must read like http://127.0.0.1:8420. This client speaks only HTTP.");
     }
-    if (!/^[!-~]+$/.test(this.#token)) throw invalid("Give the agent's token, or set HANDRAISE_TOKEN.");
+    if (!/^[!-~]+$/.test(this.#token)) {
+      throw invalid("Give the agent's token, set HANDRAISE_TOKEN, or run `handraise enroll`.");
+    }
     if (!(this.patience > 0)) throw invalid("patience must be a positive number of seconds.");
   }
 
