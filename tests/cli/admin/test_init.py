@@ -79,6 +79,20 @@ def test_options_answer_everything_and_an_existing_config_keeps_its_rules(platfo
     assert "# ours" in config.read_text() and "steps: [{to: [mei]}]}  # keep" in config.read_text()
 
 
+@pytest.mark.parametrize(("platform", "kind"), [("feishu", FakeFeishu), ("dingtalk", FakeDingTalk)])
+def test_feishu_and_dingtalk_from_nothing_to_an_approved_card(platform, kind, config):
+    with kind() as fake, ThreadPoolExecutor() as pool:
+        fake.add_user("ou_mei", mobile="+8613800138000")
+        given = {key: value for key, value in fake.settings().items() if key != "api_url"}
+        flags = [f"--{key.replace('_', '-')}={value}" for key, value in given.items()]
+        click = pool.submit(lambda: fake.expect_card("ou_mei").click("ou_mei", "Approve"))
+        run = init(platform, fake, config, *flags, "--mobile", "+8613800138000", "--port", 0, "--wait", 60)
+        assert run.code == 0 and "answered by me" in run.out and "FAIL" not in run.out, run
+        click.result()
+    secret = next(value for key, value in given.items() if "secret" in key)
+    assert secret not in config.read_text() + run.out
+
+
 def test_telegram_from_nothing_to_an_approved_card(config, monkeypatch):
     def answers():
         telegram.type("142", "/start")
