@@ -19,7 +19,7 @@ EventType = Literal[
     "signed_in", "signed_out", "sign_in_link", "sign_in_link_failed", "exported",
     "enrolled", "enrollment_ended", "people_changed", "table_changed", "on_call_changed",
     "account_linked", "account_unlinked",
-    "rule_learned", "rule_revoked", "autonomy_lost",
+    "rule_proposed", "rule_learned", "rule_revoked", "autonomy_lost",
     "config_changed", "stop_set", "stop_lifted", "screenshots_expired", "seal_asked", "redis_rewound",
     "voided", "masked", "objected", "instruction_removed",
     "redeemed", "plan_proposed", "plan_stopped", "joined",

@@ -15,8 +15,13 @@ def entries_after(store: Store, after: int, most: int, hash: str | None = None) 
     """
     head = read_head(store)
     if after > head.seq or (hash and after and _from(store, after, 1)[0].hash != hash):
+        fault = (
+            f"no such entry {after}; it ends at {head.seq}"
+            if after > head.seq
+            else f"another hash at {after}"
+        )
         detail = (
-            f"The record has no such entry {after}; it ends at {head.seq}. If Redis was restored, go on from"
+            f"The record has {fault}. If Redis was restored, go on from"
             " the last entry that was sealed before, and pass over the hashes that you have."
         )
         raise Problem(409, "rewound", detail)

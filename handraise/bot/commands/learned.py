@@ -54,6 +54,7 @@ def follow_proposal(transaction: Transaction, setup: Setup, case: Case, now: flo
     learned, decision = replace(learned, proposal=case.id), case.decision
     if decision is None:
         learning.write_rule(transaction, replace(learned, until=(case.expires_at or now) + DAY), now)
+        _record(transaction, setup, learned, "rule_proposed", None, now)
         return
     learning.forget_evidence(transaction, learned.id)
     if not decision.by:
@@ -86,9 +87,12 @@ def end_rule(
 
 
 def _record(
-    transaction: Transaction, setup: Setup, learned: LearnedRule, type: EventType, via: str, now: float
+    transaction: Transaction, setup: Setup, learned: LearnedRule, type: EventType, via: str | None, now: float
 ) -> None:
     detail = {"learned": learned.id, "proposal": learned.proposal, "cap": learned.cap}
+    detail |= {"action": learned.action, "rule": learned.rule}
+    if type == "rule_learned":
+        detail |= {"rule_digest": learned.rule_digest, "until": learned.until}
     detail |= {"feedback": learned.reason} if learned.reason else {}
     by = learned.by[-1] if learned.by else None
     event = Event(type=type, at=now, agent=learned.agent, by=by, via=via, detail=detail)

@@ -61,7 +61,7 @@ def who_could(action: str, since: str | None, until: str | None, config: Path, a
             for each in (*found.people, *found.unasked)
         ),
     )
-    for note in found.notes or ([] if found.people else [f"Nobody could approve it {period}."]):
+    for note in found.notes:
         console().print(one_line(note), style="yellow")
 
 

@@ -19,5 +19,7 @@ def print_table(title: str, headers: Sequence[str], rows: Iterable[Sequence[obje
         table.add_row(*(Text("-" if cell is None else one_line(str(cell))) for cell in row))
     if table.row_count:
         out = console()
+        if not out.is_terminal:
+            out.width = 10_000  # A row stays on one line, for grep and for a file.
         out.print(f"\n{title}", style="bold")
         out.print(table)

@@ -9,7 +9,8 @@ from handraise.bot.audit.history.recording import note_setup
 from handraise.bot.audit.recovery import hold
 from handraise.bot.commands.absence import set_away
 from handraise.bot.directory.roster import refresh_roster
-from handraise.model.commands import Act
+from handraise.bot.learning.proposals import propose_rules
+from handraise.model.commands import Act, Answer, Cancel, Decide, Tick
 from handraise.util import exact_json
 from tests.cli.running import handraise
 from tests.commands import ADMIN, actor, approved, ask, decide, still_commands
@@ -145,6 +146,70 @@ def test_deputies_hand_overs_shifts_and_directory_groups_count(world):
         ("otto", 15, 31, "tokens"),
         ("wei", 2, 31, "tokens"),
     ]
+
+
+def test_a_grant_is_listed_for_the_actions_that_it_covers(world):
+    rule = {"name": "r", "steps": [{"to": ["mei"]}], "grants": {"max": "5d"}}
+    march = March(world, rules=[rule])
+    march.on(3)
+    narrow = decide(march.commands, ask(march.commands), grant="2d")
+    march.on(10, rules=[rule | {"grants": {"max": "5d", "any_action": True}}])
+    wide = decide(march.commands, ask(march.commands, task="t"), grant="5d")
+    march.on(12)
+    march.commands.apply(wide.id, Act(actor("mei"), "end-grant"))
+    both = {("mei", 2, 31, "mei"), ("mei", 10, 12, f"their grant on {wide.id}")}
+    march.on(31)
+    assert set(march.who_could("close")) == both
+    assert set(march.who_could("refund")) == both | {("mei", 3, 5, f"their grant on {narrow.id}")}
+
+
+def test_admins_count_while_a_task_that_asks_about_everything_waits_for_them(world):
+    slow = {"name": "slow", "when": 'action == "close"', "steps": [{"to": ["mei"]}]}
+    march = March(world, rules=[slow | {"ask_all_after_timeout": True}, {"name": "r", "autonomy": "allow"}])
+    first = ask(march.commands, action="close", task="t")
+    march.on(3)
+    march.commands.apply(first.id, Tick())
+    case = ask(march.commands, task="t")
+    march.on(5)
+    march.commands.apply(case.id, Cancel(""))
+    march.on(31)
+    assert march.who_could("refund") == [("ada", 3, 5, "admin"), (None, 2, 31, "autonomy: allow")]
+
+
+def test_a_proposal_and_its_learned_rule_are_listed(world):
+    rule = {"name": "r", "steps": [{"to": ["mei"]}]}
+    march = March(world, rules=[rule], learning={"lasts": "20d"})
+    march.on(3)
+    for _ in range(5):
+        approved(march.commands)
+    propose_rules(march.commands)
+    (proposed,) = march.events("rule_proposed")
+    proposal, learned = proposed.detail["proposal"], proposed.detail["learned"]
+    march.on(5)
+    march.commands.apply(
+        proposal, Decide(actor("ada"), Answer(verdict="approve", revision=1), saw_whole=True)
+    )
+    march.on(8, rules=[rule | {"require_reason": True}])
+    march.on(10, rules=[rule])
+    march.on(12, learning={"never": ["refund"]})
+    march.on(14, learning={})
+    march.on(31)
+    through = f"learned rule {learned}, approved by ada"
+    assert march.who_could("refund") == [
+        ("ada", 3, 5, f"admin, by the proposal {proposal}"),
+        ("mei", 2, 31, "mei"),
+        *((None, *days, through) for days in ((5, 8), (10, 12), (14, 25))),
+    ]
+    assert march.who_could("close") == [("mei", 2, 31, "mei")]
+
+
+def test_a_mistyped_action_is_pointed_out_and_a_piped_row_is_one_line(world):
+    name = "a-rule-with-a-name-that-is-too-long-for-eighty-columns"
+    march = March(world, rules=[{"name": name, "steps": [{"to": ["mei"]}]}])
+    ask(march.commands)
+    assert "Did you mean refund?" in march.run("audit", "who-could", "Refunds").out
+    _, _, row = march.run("audit", "who-could", "refund").out.strip().splitlines()
+    assert name in row
 
 
 def test_nothing_is_recorded_twice_but_all_is_after_a_restore(march):

@@ -87,6 +87,7 @@ class Past:
         if self._parsed is None:
             given = self._config
             kept = {key: given[key] for key in ("rules", "timezone", "max_age") if given.get(key)}
+            kept["learning"] = {"never": given.get("learning", {}).get("never", [])}
             agents = {
                 name: Agent.model_construct(requester=each.get("requester"))
                 for name, each in given.get("agents", {}).items()
