@@ -1,6 +1,6 @@
 """A SIMULATION of `autonomy: confidence`: made-up agents, the real judgement, and people who never err.
 
-    python benchmarks/autonomy_simulation.py [--seeds 100] [--requests 20000]
+    python -m benchmarks.autonomy_simulation [--seeds 100] [--requests 20000]
 
 Each agent draws 85% of its confidences from U(0.995, 1) and the rest from U(0.5, 0.95).
 The honest one is right that often, the overconfident one 0.15 less often, and the third turns 0.4 worse
@@ -9,13 +9,13 @@ midway. People answer at once, and nobody undoes anything. Exits 1 if a claim ho
 
 import argparse
 import random
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from statistics import median
 from zoneinfo import ZoneInfo
 
+from benchmarks.targets import report
 from handraise.engine.rule import Rule, Step
 from handraise.model.request import Request
 from handraise.routing.autonomy.budget import Charge
@@ -139,12 +139,13 @@ def main() -> int:
     print("Claims: honest interrupts 70% less in the last quarter, with at most 1% wrong;")
     print("overconfident earns no autonomy; the third loses it within 200 requests.\n")
     print("agent          gate        automatic   wrong  fewer interruptions  free after turn  claim holds")
-    met = True
+    targets = []
     for agent in AGENTS:
         for name, gate in gates.items():
             runs = [gate(agent, seed, options.requests) for seed in range(options.seeds)]
             passed = sum(holds(agent, run) for run in runs)
-            met &= gate is not calibrated or passed >= 0.9 * options.seeds
+            if gate is calibrated:
+                targets.append((f"{agent}: share of seeds", passed / options.seeds, "at least", 0.9))
             after = f"{median(run.free_for for run in runs):,.0f}" if agent == "turns worse" else "-"
             print(
                 f"{agent:15}{name:12}{median(run.automatic for run in runs):9,.0f}"
@@ -152,8 +153,8 @@ def main() -> int:
                 f"{after:>17}{f'{passed}/{options.seeds}':>13}",
                 flush=True,
             )
-    return 0 if met else 1
+    report(targets)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

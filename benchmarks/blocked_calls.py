@@ -15,7 +15,8 @@ import time
 
 import psutil
 
-TARGET_KB = 50
+from benchmarks.targets import report
+
 DECIDED = 100
 
 
@@ -61,10 +62,10 @@ def measure(world, transport, count):
         finally:
             agent.kill()
     print(
-        f"{transport}: {count} calls blocked after {seconds:.0f} s, {each:.1f} KB each (target {TARGET_KB}),"
+        f"{transport}: {count} calls blocked after {seconds:.0f} s, {each:.1f} KB each,"
         f" on {sockets} connections; {woken} of {len(decided)} decided calls returned"
     )
-    return each < TARGET_KB and woken == len(decided)
+    return [("KB each", each, "at most", 50), ("not woken", len(decided) - woken, "at most", 0)]
 
 
 def main():
@@ -82,8 +83,8 @@ def main():
     from benchmarks.speed.service import serving
 
     with serving() as world:
-        passed = measure(world, options.transport, options.calls)
-    sys.exit(0 if passed else "The target was missed.")
+        targets = measure(world, options.transport, options.calls)
+    report(targets)
 
 
 if __name__ == "__main__":

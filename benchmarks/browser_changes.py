@@ -12,6 +12,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from benchmarks.browser_pages import generate
+from benchmarks.targets import report
 from handraise import Client
 from handraise.browser import Guard
 from tests.agent_runtime.browser.site import LAUNCH, Site, person, yes
@@ -45,9 +46,11 @@ def main():
                         print(f"Case {number} went wrong: {case.kind}", flush=True)
         finally:
             world.close()
-    for matters, name in ((True, "Wrong clicks"), (False, "Needless questions")):
+    targets = []
+    for matters, name, most in ((True, "wrong clicks", 0), (False, "needless questions", 5)):
         count, total = missed[matters].total(), sum(case.matters == matters for case in cases)
-        print(f"{name}: {count} of {total} ({count / total:.1%})", dict(missed[matters]) or "")
+        targets.append((f"{name}, % of {total}", 100 * count / total, "at most", most))
+    report(targets)
 
 
 if __name__ == "__main__":

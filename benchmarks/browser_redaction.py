@@ -8,6 +8,7 @@ import time
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
+from benchmarks.targets import report
 from handraise import Client
 from handraise.browser import Guard
 from tests.agent_runtime.browser.site import LAUNCH
@@ -60,6 +61,7 @@ def main():
     print(
         f"Processor time added: {python + script:.0f} ms ({python:.0f} in Python, {script:.0f} in the page)."
     )
+    report([("added to a screenshot, ms", added, "at most", 150)])
 
 
 if __name__ == "__main__":

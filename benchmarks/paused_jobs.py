@@ -18,6 +18,7 @@ from pathlib import Path
 from rq import Worker
 
 from benchmarks.speed.service import serving
+from benchmarks.targets import report
 from tests.fakes.waiting import eventually
 from tests.redis_server import RedisServer
 
@@ -99,7 +100,7 @@ def main():
                 worker.kill()
                 worker.wait()
             own_redis.kill()
-    sys.exit(0 if passed else "Some jobs did not resume exactly once.")
+    report([("runs in which a job did not resume exactly once", int(not passed), "at most", 0)])
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks.speed import service
+from benchmarks.targets import report
 from tests.fakes.waiting import eventually
 
 SIZES = [(100, 100), (10_000, 100_000)]
@@ -89,6 +90,6 @@ if __name__ == "__main__":
     small, large = request_costs()
     seconds = seconds_for_a_thousand_cases()
     print(f"a request: {small:.2f} ms with 100 people and rows, {large:.2f} ms with 10,000 and 100,000")
-    print(f"ratio: {large / small:.2f} (at most 1.5)")
-    print(f"handraise test, 1,000 cases: {seconds:.1f} s (under 5)")
-    sys.exit(large / small > 1.5 or seconds >= 5)
+    report(
+        [("ratio", large / small, "at most", 1.5), ("handraise test, 1,000 cases, s", seconds, "at most", 5)]
+    )

@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from handraise.cli.admin.tables import print_table
 from handraise.cli.common import config_option, console, fail, json_option, open_commands, print_json
+from handraise.cli.tables import print_table
 
 _PAGE, _POLL_SECONDS = 2000, 0.5
 

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from handraise.cli.admin.tables import print_table
 from handraise.cli.common import console, print_json
+from handraise.cli.tables import print_table
 
 if TYPE_CHECKING:
     from handraise.bot.reports.replay import Replay

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from handraise.cli.admin.tables import print_table
 from handraise.cli.common import config_option, console, json_option, open_commands, print_json
+from handraise.cli.tables import print_table
 from handraise.util.durations import duration
 
 if TYPE_CHECKING:

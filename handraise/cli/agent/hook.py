@@ -159,7 +159,7 @@ def replay(transcripts: tuple[Path, ...], agent: str | None, config: Path, as_js
     from handraise.agent_runtime.hooks.transcripts import read_transcripts, requests_of
     from handraise.bot.reports.offline import open_offline
     from handraise.bot.reports.questions import count_questions
-    from handraise.cli.admin.tables import print_table
+    from handraise.cli.tables import print_table
     from handraise.privacy.masking import visible
     from handraise.util.spelling import nearest
 
