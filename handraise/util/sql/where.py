@@ -1,7 +1,6 @@
 """Whether a WHERE can leave any row out, whatever the table holds."""
 
 import math
-import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from decimal import Decimal
@@ -10,11 +9,9 @@ from typing import Any
 
 from sqlglot import exp
 
+from handraise.util.sql.arithmetic import RELATIONS, constant_truth
+
 _MOST_STEPS = 50_000
-_RELATIONS: dict[type, Callable[[Any, Any], bool]] = {
-    exp.EQ: operator.eq, exp.NEQ: operator.ne, exp.GT: operator.gt, exp.GTE: operator.ge,
-    exp.LT: operator.lt, exp.LTE: operator.le,
-}  # fmt: skip
 _OPPOSITES: dict[type, type] = {exp.NEQ: exp.EQ, exp.GTE: exp.LT, exp.LTE: exp.GT}
 
 # A made-up row: a value for each column that is held against literals, and a truth for each other test.
@@ -82,12 +79,14 @@ class _Rows:
     def _test(self, node: exp.Expr) -> Check | None:
         if isinstance(node, exp.Boolean):
             return lambda row: node.this
-        relation = _RELATIONS.get(type(node))
+        relation = RELATIONS.get(type(node))
         left, right = (_literal(node.this), _literal(node.expression)) if relation else (None, None)
         if relation and isinstance(left, Decimal) and isinstance(right, Decimal):
             return lambda row: relation(left, right)
         if not self._reads_the_row(node) or self._is_vain(node):
             return None
+        if (constant := constant_truth(node)) is not None:
+            return lambda row: constant
         if relation and (literal := right if left is None else left) is not None:
             key = (node.this if left is None else node.expression).unnest().sql().lower(), type(literal)
             self.literals[key].add(literal)
