@@ -37,6 +37,10 @@ BOUNDED = [
     "SELECT pg_terminate_backend(7)",
     "SELECT setval('orders_id', 1)",
     "SELECT mine.lower(note) FROM orders",
+    *(
+        f"DELETE FROM orders WHERE {each}"
+        for each in ["id % 2 = 0", "id * 2 = 28", "id * paid < 5000", "id - paid <> 0", "length(note) > 0"]
+    ),
 ]
 # SQLite takes each of these, and it meets every row.
 WHOLE_TABLE = [
@@ -58,7 +62,8 @@ WHOLE_TABLE = [
             "id IN (SELECT id FROM (SELECT * FROM orders WHERE 1=1) x)",
             "EXISTS (SELECT 1 FROM shops WHERE id = 1)",
             "(SELECT count(*) FROM orders WHERE orders.id = 1) > 0",
-            "EXISTS (SELECT orders.id)",
+            "EXISTS (SELECT orders.id)", "id*0=0", "NOT id * 0 = 1", "id - id + 1", "abs(id) >= 0",
+            "id % 1 = 0", "id * id > -1", "0 * (id + paid) IN (0, 1)", "id * 0 BETWEEN -1 AND 1",
         ]
     ),
     "WITH every AS (SELECT id FROM orders) DELETE FROM orders WHERE id IN (SELECT id FROM every)",
@@ -148,3 +153,8 @@ def test_the_count_is_what_the_database_changes(text):
 def test_nothing_is_counted_by_more_than_reading(text):
     with pytest.raises(ValueError):
         counting_query(text)
+
+
+def test_a_transaction_around_one_change_is_counted():
+    change = "DELETE FROM orders WHERE id < 5"
+    assert counting_query(f"BEGIN; {change}; COMMIT;") == counting_query(change)

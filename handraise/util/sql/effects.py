@@ -53,7 +53,7 @@ def effects_of(text: str, dialect: str | None = None) -> Effects:
         return _UNKNOWN
 
 
-def counting_query(text: str, dialect: str | None = None) -> str | None:
+def counting_query(text: str, dialect: str | None = None, column: str = "matched") -> str | None:
     """A SELECT for the rows that the text's changes meet. None if it changes none that are there.
 
     Raises ValueError if they cannot be counted by reading alone.
@@ -62,6 +62,7 @@ def counting_query(text: str, dialect: str | None = None) -> str | None:
     if not readings:
         raise ValueError("the SQL cannot be parsed")
     name, statements = next(iter(readings.items()))
+    statements = [each for each in statements if not isinstance(each, exp.Transaction | exp.Commit)]
     changes = [each for statement in statements for each in _changes(statement)]
     counts = [count for each in changes for count in _counts(each)]
     if not counts:
@@ -69,7 +70,7 @@ def counting_query(text: str, dialect: str | None = None) -> str | None:
     if len(changes) > 1 and any(not isinstance(each, exp.TruncateTable | exp.Drop) for each in changes):
         raise ValueError("it has several changes, and each may alter what the next one meets")
     total = " + ".join(f"({each.sql(name, comments=False)})" for each in counts)
-    query = f"SELECT {total} AS matched"
+    query = f"SELECT {total} AS {column}"
     if not effects_of(query, dialect).reads_only:
         raise ValueError("its condition does more than read")
     return query

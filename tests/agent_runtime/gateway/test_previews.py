@@ -114,7 +114,9 @@ def test_a_change_to_rows_shows_how_many(service, reach, db):
     assert "no-whole-tables" in text(
         client.call("execute_sql", {"sql": "UPDATE orders SET paid = 1 WHERE 1=1"})
     )
-    call = client.start("execute_sql", {"sql": "UPDATE orders SET paid = 1 WHERE id > 6"})
+    call = client.start(
+        "execute_sql", {"sql": "UPDATE orders SET paid = 1 WHERE id > 6 AND 'matched 0' <> ''"}
+    )
     (first,) = service.open_requests()
     assert lines(card_of(service, first))[0] == ("Rows that it meets", None, "3")
     db.execute("INSERT INTO orders VALUES (11, 0)")

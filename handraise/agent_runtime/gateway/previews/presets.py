@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import secrets
 from functools import partial
 from typing import Any
 
@@ -48,8 +49,10 @@ async def _count_rows(dialect: str | None, reader: Reader, preview: Preview) -> 
     name = "sql" if "sql" in reader.args else "query"
     if not isinstance(text := reader.args.get(name), str):
         return
+    # A server may echo the query, so the agent must not be able to write this name into its condition.
+    column = f"matched_{secrets.token_hex(8)}"
     try:
-        query = await asyncio.to_thread(counting_query, text, dialect)
+        query = await asyncio.to_thread(counting_query, text, dialect, column)
     except ValueError as error:
         raise Failed(f"the rows cannot be counted, since {error}") from None
     if query is None:
@@ -58,7 +61,7 @@ async def _count_rows(dialect: str | None, reader: Reader, preview: Preview) -> 
     tool = "read_query" if reader.name == "write_query" else reader.name
     answer = (await reader.read(tool, reader.args | {name: query})).text
     # JSON, a Python literal or a table: the first number after the column's name, past any echo of the query.
-    if not (found := re.search(r"(?<!AS )\bmatched\b\D*(\d+)", answer)):
+    if not (found := re.search(rf"(?<!AS )\b{column}\b\D*(\d+)", answer)):
         raise Failed("the server's answer holds no count")
     preview.shown["rows"] = preview.signals["rows"] = int(found[1])
     preview.rests_on(found[1])
