@@ -85,6 +85,19 @@ def without_defaults(edited: Any, shown: Any, defaults: Collection[str], path: s
     return edited
 
 
+def as_written(read: Any, written: Any, in_list: bool = False) -> Any:
+    """What a tool read, without the defaults that it gave to list items which a person wrote."""
+    if isinstance(read, dict) and isinstance(written, dict):
+        return {
+            name: as_written(value, written.get(name), in_list)
+            for name, value in read.items()
+            if name in written or not in_list
+        }
+    if isinstance(read, list) and isinstance(written, list) and len(read) == len(written):
+        return [as_written(item, own, True) for item, own in zip(read, written, strict=True)]
+    return read
+
+
 def _fill(root: Schema, spec: Any, value: Any, path: str, within: tuple[int, ...] = ()) -> Any:
     """`within` are the schemas whose defaults this value is part of, since one may refer to itself."""
     if not isinstance(value, dict | list):

@@ -6,7 +6,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from handraise.agent_runtime.adapters.arguments import as_a_model_sends, faults_in, without_defaults
+from handraise.agent_runtime.adapters.arguments import (
+    as_a_model_sends,
+    as_written,
+    faults_in,
+    without_defaults,
+)
 from handraise.agent_runtime.errors import HandraiseError, invalid
 from handraise.agent_runtime.protocol import exchange, numbers
 from handraise.agent_runtime.protocol.decision import Decision, as_detail
@@ -92,10 +97,13 @@ class Verdict:
     def admits(self, read: Callable[[], dict[str, Any]]) -> bool:
         """Whether the tool may run with what `read` says it is about to get. If not, the yes is void."""
         try:
-            different = ", ".join(numbers.changed(self.decision.args, read()))
+            given = read()
         except ValueError as error:
             self.refuse_unfit(error)
             return False
+        approved = self.decision.args
+        edited = {name: as_written(given[name], approved[name]) for name in self.edits if name in given}
+        different = ", ".join(numbers.changed(approved, given | edited))
         if different:
             self.refuse(
                 f"It was about to get another {different} than the card showed. If that is a computed"

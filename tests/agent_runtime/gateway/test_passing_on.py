@@ -104,3 +104,13 @@ def test_a_plan_admits_its_own_calls_as_they_were_sent_and_no_other(service):
         assert wire.call("pay", {"amount": 6})["result"]["isError"]
         assert received(wire.call("pay", {"amount": 5})) == {"amount": 5}
         assert wire.call("pay", {"amount": 5})["result"]["isError"]
+
+
+def test_a_person_may_add_a_list_item_without_its_defaults(service):
+    line = {"type": "object", "properties": {"sku": {}, "count": {"default": 1}}}
+    schemas = {"order": {"type": "object", "properties": {"lines": {"type": "array", "items": line}}}}
+    with Wire([*GATEWAY, "echo", "--", *ECHO], environment(service, SCHEMAS=json.dumps(schemas))) as wire:
+        call = wire.start("order", {"lines": [{"sku": "a"}]})
+        (request,) = service.open_requests()
+        service.decide(request, args={"lines": [{"sku": "a", "count": 1}, {"sku": "b"}]})
+        assert received(wire.reply(call)) == {"lines": [{"sku": "a"}, {"sku": "b"}]}
