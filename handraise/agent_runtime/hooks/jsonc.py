@@ -5,16 +5,19 @@ import re
 from typing import Any
 
 _TEXT_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
+_TEXT_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[\]}])')
 _KEY = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')
 
 
-def _blanked(text: str) -> str:
+def _blanked(text: str, trailing_commas: bool = True) -> str:
     """With spaces for comments, so that each position stays where it is."""
-    return _TEXT_OR_COMMENT.sub(lambda found: found[1] or re.sub(r"[^\r\n]", " ", found[0]), text)
+    bare = _TEXT_OR_COMMENT.sub(lambda found: found[1] or re.sub(r"[^\r\n]", " ", found[0]), text)
+    return _TEXT_OR_TRAILING_COMMA.sub(lambda found: found[1] or " ", bare) if trailing_commas else bare
 
 
-def loads(text: str) -> Any:
-    return json.loads(_blanked(text))
+def loads(text: str, *, trailing_commas: bool = False) -> Any:
+    """VS Code allows trailing commas. Most other programs refuse the file."""
+    return json.loads(_blanked(text, trailing_commas))
 
 
 def with_member(text: str, name: str, value: Any) -> str:

@@ -41,7 +41,9 @@ class _Gateway(click.Command):
         self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: Any
     ) -> click.Context:
         if args and args[0] in _OTHERS and "--" not in args:
-            given = super().make_context(info_name, list(args), parent, resilient_parsing=True).params
+            # Or an option of the other command, such as --no-browser, would hide the NAME before it.
+            lenient: dict[str, Any] = {"resilient_parsing": True, "ignore_unknown_options": True}
+            given = super().make_context(info_name, list(args), parent, **lenient).params
             if given["command"] or not (given["url"] or given["config"]):
                 return _OTHERS[args[0]].make_context(f"{info_name} {args[0]}", args[1:], parent, **extra)
         return super().make_context(info_name, args, parent, **extra)

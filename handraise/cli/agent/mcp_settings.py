@@ -56,7 +56,7 @@ def read(path: Path) -> Any:
         raise invalid(f"{path} may have {_MOST_BYTES >> 20} MB.")
     try:
         if path.suffix.lower() != ".toml":
-            return jsonc.loads(_text(path))
+            return jsonc.loads(_text(path), trailing_commas=True)
         import tomlkit
 
         return tomlkit.parse(_text(path))
@@ -72,8 +72,12 @@ def entries_in(path: Path) -> dict[str, Any]:
 
 
 def is_wrapped(entry: Any) -> bool:
+    return _runs(entry, "gateway")
+
+
+def _runs(entry: Any, subcommand: str) -> bool:
     words = [str(each) for each in (entry.get("command"), *(entry.get("args") or ()))]
-    return any(Path(word).stem == "handraise" and after == "gateway" for word, after in pairwise(words))
+    return any(Path(word).stem == "handraise" and after == subcommand for word, after in pairwise(words))
 
 
 def wrapped_configs() -> list[Path]:
@@ -89,7 +93,8 @@ def wrap(path: Path, connection: dict[str, str | None]) -> list[tuple[str, str |
     text = _text(path)
     for project, table in _tables(path, document):
         for key, entry in table.items():
-            if is_wrapped(entry):
+            # Handraise's own server only asks, and behind the gateway it would lose its token.
+            if is_wrapped(entry) or _runs(entry, "mcp"):
                 continue
             try:
                 own = _as_stdio(
@@ -158,9 +163,10 @@ def _as_stdio(entry: Table, name: str, folder: Path, project: str, *, is_toml: b
     new |= {"command": sys.executable, "args": [*words, "--config", str(config)]}
     # Clients give a server few of their variables unless its entry names them.
     variables = {servers.variable_for(each[1]): each[0] for each in servers.VARIABLE.finditer(str(common))}
-    if is_toml:
-        return new | ({"env_vars": list(variables)} if variables else {})
-    return new | ({"env": variables} if variables else {})
+    # Or the gateway would look for tokens elsewhere than `login` puts them.
+    env = {"XDG_STATE_HOME": state} if (state := os.environ.get("XDG_STATE_HOME")) else {}
+    added = {"env_vars": list(variables), "env": env} if is_toml else {"env": variables | env}
+    return new | {key: each for key, each in added.items() if each}
 
 
 def _become(entry: Table, new: Table) -> None:

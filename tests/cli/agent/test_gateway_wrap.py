@@ -19,10 +19,10 @@ SETTINGS = """// mine
       "type": "http", // hosted
       "url": "https://crm.example.com/mcp",
       "headers": {"Authorization": "Bearer ${input:crm-key}", "X-Key": "literal-4f9a8b"},
-      "timeout": 5
-    }
+      "timeout": 5,
+    },
   },
-  "projects": {"/srv": {"mcpServers": {"git": {"command": "mcp-git", "env": {"A": "b"}}}}}
+  "projects": {"/srv": {"mcpServers": {"git": {"command": "mcp-git", "env": {"A": "b,]",},},}}}
 }
 """
 CODEX = """# mine
@@ -72,7 +72,7 @@ def test_unwrap_undoes_wrap(tmp_path, name, text, is_edited):
         ]
         assert (crm["type"], crm["env"], crm["timeout"]) == (
             "stdio",
-            {"input_crm_key": "${input:crm-key}"},
+            {"input_crm_key": "${input:crm-key}", "XDG_STATE_HOME": str(tmp_path)},
             5,
         )
         assert "// for reports" in wrapped and wrapped.count(sys.executable) == 3
@@ -93,3 +93,17 @@ def test_a_wrapped_entry_runs_under_the_rules_and_one_that_cannot_be_wrapped_is_
         call = wire.start("echo", {"a": 1})
         world.decide(world.open_requests()[0])
         assert received(wire.reply(call)) == {"a": 1}
+
+
+def test_handraises_own_server_is_not_wrapped(tmp_path):
+    own = {"command": "handraise", "args": ["mcp"], "env": {"HANDRAISE_TOKEN": "a"}}
+    (path := tmp_path / ".mcp.json").write_text(json.dumps({"mcpServers": {"ask": own, "echo": entry(ECHO)}}))
+    assert run("wrap", path).exit_code == 0
+    ask, echo = mcp_settings.read(path)["mcpServers"].values()
+    assert ask == own and mcp_settings.is_wrapped(echo)
+
+
+def test_login_takes_its_options_in_any_order(tmp_path):
+    (path := tmp_path / "servers.json").write_text(json.dumps({"mcpServers": {"echo": entry(ECHO)}}))
+    for words in (["--config", path, "--no-browser"], ["--no-browser", "--config", path]):
+        assert "echo is a command" in run("login", "echo", *words).output
