@@ -15,7 +15,9 @@ rules:
     autonomy: deny
   - name: turn-the-page
     # The page's own name for the element. `args.element` is only what the agent calls it.
-    when: action == "mcp.browser.browser_click" && signals.role == "link" && signals.element == "Next page"
+    when: >-
+      action == "mcp.browser.browser_click" && has(signals.role)
+      && signals.role == "link" && signals.element == "Next page"
     autonomy: allow
   - name: act
     when: action.startsWith("mcp.browser.")

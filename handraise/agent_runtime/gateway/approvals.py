@@ -53,6 +53,11 @@ class Approval:
         self._asking: asyncio.Task[flows.Handle] | None = None
         self._claim_id = secrets.token_hex(16)
 
+    @property
+    def has_joined_a_plan(self) -> bool:
+        """Then people were shown the plan's item, and not this request with its preview."""
+        return self.handle is not None and self.handle.view.request.plan is not None
+
     async def ask(self) -> flows.Handle:
         if self.handle is None:
             if self._asking is None or (self._asking.done() and self._asking.exception()):

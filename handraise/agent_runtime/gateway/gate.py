@@ -107,9 +107,10 @@ class Gate:
         if params.get("requestState") is not None:
             return await self._run(exchange, self._continued(params, sent))
         name, deadline = params["name"], asyncio.get_running_loop().time() + self._settings.wait
+        was_shown = False
         for asked in range(_MOST_ASKS):
             try:
-                approval = await self._approval_for(request, sent, is_again=bool(asked))
+                approval = await self._approval_for(request, sent, is_again=bool(asked), was_shown=was_shown)
             except ValueError as error:
                 self._approvals.record_refusal(self._action(name), self._task, str(error))
                 why = "since what was approved has changed" if asked else "and nobody was asked"
@@ -119,6 +120,7 @@ class Gate:
                 return _error(request, outcome)
             if outcome:
                 return await self._run(exchange, _Running(approval, outcome))
+            was_shown = not approval.has_joined_a_plan
         return _error(request, f"{name} was not run: what it acts on keeps changing. Call it again later.")
 
     def overhear(self, request: Message, response: Message) -> None:
@@ -155,7 +157,9 @@ class Gate:
         own = {key: value for key, value in sent.items() if key != SCHEDULING}
         return exact_json.digest(plain(as_a_model_sends([self._action(name), own, answers or None])))
 
-    async def _approval_for(self, call: Message, sent: dict[str, Any], is_again: bool) -> Approval:
+    async def _approval_for(
+        self, call: Message, sent: dict[str, Any], *, is_again: bool, was_shown: bool
+    ) -> Approval:
         """Raises ValueError for a call that is not to be asked about."""
         name, answers = call["params"]["name"], call["params"].get("inputResponses")
         _check_size(sent, answers)
@@ -178,7 +182,7 @@ class Gate:
             "traceparent": part(call, "params", "_meta").get("traceparent"),
             "requester": self._settings.requester,
             "description": tool.description,
-            "preview": ({"changed": True} if is_again else {}) | seen.shown,
+            "preview": ({"changed": True} if was_shown else {}) | seen.shown,
             "before": seen.before,
             "screenshot": seen.picture,
             "highlight": seen.highlight,
@@ -269,6 +273,9 @@ class Gate:
         if has_changed:
             verdict.finish("not run, since what the card showed has changed")
             return None
+        if _needs_its_own_card(approval, verdict):
+            verdict.finish("not run, since the plan did not show what the call would really act on")
+            return None
         verdict.refusal = None
         if not is_the_same_tool:
             verdict.refuse("The server has changed the tool since people were asked. Call it again.")
@@ -324,6 +331,13 @@ class Gate:
         if note := verdict.note:
             self._notes.add(note, result, running.approval.tool)
         return response
+
+
+def _needs_its_own_card(approval: Approval, verdict: Verdict) -> bool:
+    """Whether people's yes to a plan's item falls short of this call. A rule has seen the signals anyway."""
+    if not (approval.preview and approval.has_joined_a_plan and verdict.decision.by):
+        return False
+    return approval.preview.must_be_seen or not approval.preview.fixed.isdisjoint(verdict.edits)
 
 
 def _check_size(sent: dict[str, Any], answers: Any) -> None:

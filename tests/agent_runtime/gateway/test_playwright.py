@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from ruamel.yaml import YAML
 
-from handraise.agent_runtime.gateway.previews.playwright import acted_on, nodes_of
+from handraise.agent_runtime.gateway.previews.playwright import acted_on, names_truly, nodes_of
 from tests.agent_runtime.gateway.running import GATEWAY, Wire, environment, outcome, text
 from tests.agents import ROOT
 from tests.bot.cards.test_cards import card_of, lines
@@ -77,7 +77,7 @@ def test_looking_is_free_and_a_click_needs_a_yes(world, shop, tmp_path):
         target = re.search(rf"{pattern}.*?ref=(\w+)", text(wire.call("browser_snapshot")))[1]
         return wire.start("browser_click", {"element": "Next page", "target": target})
 
-    with Wire(command, environment(world), cwd=tmp_path) as wire:
+    with Wire(command, environment(world, HANDRAISE_TASK="pay"), cwd=tmp_path) as wire:
         listed = {each["name"] for each in wire.reply(wire.send("tools/list"))["result"]["tools"]}
         assert "browser_click" in listed and "browser_evaluate" not in listed
         assert not wire.call("browser_navigate", {"url": shop.url})["result"].get("isError")
@@ -107,6 +107,33 @@ def test_looking_is_free_and_a_click_needs_a_yes(world, shop, tmp_path):
         wire.reply(call)
         assert shop.payments == 1 and outcome(world, second) == (True, "")
         assert not wire.reply(click('link "Next page"'))["result"].get("isError")
+
+        def planned(name):
+            wire.call("browser_navigate", {"url": shop.url})
+            args = {"element": name, "target": "button"}
+            item = {"action": "mcp.browser.browser_click", "title": "Go on", "args": args}
+            plan = world.call("POST", "/v1/plans", body={"title": "Look", "task": "pay", "items": [item]})
+            world.decide(item := plan.json()["items"][0])
+            return item, wire.start("browser_click", args)
+
+        item, call = planned("Next page")
+        assert "the plan did not show" in outcome(world, item)[1]
+        (own,) = world.open_requests()
+        assert lines(card_of(world, own))[0] == ("The page calls it", None, "Pay (button)")
+        world.decide(own, "reject")
+        assert wire.reply(call)["result"]["isError"] and shop.payments == 1
+        item, call = planned("Pay button")
+        assert not wire.reply(call)["result"].get("isError") and shop.payments == 2
+
+
+def test_each_element_of_a_call_must_have_the_pages_name():
+    nodes = nodes_of('```yaml\n- textbox "Note" [ref=e1]\n- textbox "IBAN" [ref=e2]\n```')
+    for name, expected in [("iban", True), ("Note", False), ("Note, not IBAN", False), ("", False)]:
+        fields = [{"name": "Note", "target": "e1"}, {"name": name, "target": "e2"}]
+        assert names_truly({"fields": fields}, None, nodes) == expected
+        drag = {"startElement": "Note", "endElement": name, "endTarget": "e2"}
+        assert names_truly(drag, nodes[0], nodes) == expected
+    assert not names_truly({"key": "Enter"}, nodes[0], nodes)
 
 
 def test_the_element_is_the_control_that_the_click_would_reach():

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from handraise.agent_runtime.gateway.previews.preview import Failed, Preview, Reader
 from handraise.model.request import Box
@@ -92,6 +93,31 @@ def acted_on(node: Node) -> Node:
     return around or node
 
 
+def names_truly(args: dict[str, Any], first: Node | None, nodes: list[Node]) -> bool:
+    """Whether a call names each element that it acts on as the page does, as "Pay" or "Pay button"."""
+    by_ref = {each.marks.get("ref"): each for each in nodes if "ref" in each.marks}
+
+    def at(target: Any) -> Node | None:
+        return acted_on(by_ref[target]) if target in by_ref else None
+
+    if "fields" in args:
+        named = [(each.get("name"), at(each.get("target") or each.get("ref"))) for each in args["fields"]]
+    elif "endTarget" in args:
+        named = [(args.get("startElement"), first), (args.get("endElement"), at(args["endTarget"]))]
+    else:
+        named = [(args.get("element"), first)]
+    return all(
+        node
+        and node.label
+        and _words(said or "") in (_words(node.label), _words(f"{node.label} {node.role}"))
+        for said, node in named
+    )
+
+
+def _words(text: str) -> list[str]:
+    return text.casefold().split()
+
+
 async def look(reader: Reader, preview: Preview) -> None:
     args = reader.args
     preview.fixed = args.keys() & {"target", "ref", "startTarget", "endTarget"}
@@ -109,6 +135,7 @@ async def look(reader: Reader, preview: Preview) -> None:
     preview.signals = {"element": name, "role": role, "url": page}
     preview.shown = ({"element": f"{name} ({role})".strip()} if element else {}) | {"page": page}
     preview.subject, preview.picture = name, picture
+    preview.must_be_seen = not names_truly(args, element, nodes)
     if picture and element and element.box and _shows(picture, element.box):
         preview.highlight = [element.box]
     # The page's words and not its pixels, in which a caret blinks.

@@ -36,6 +36,7 @@ class Preview:
     subject: str = ""  # for the title
     state: list[str] = field(default_factory=list)  # digests of what must be the same when the call runs
     fixed: set[str] = field(default_factory=set)  # arguments whose edit would make it untrue
+    must_be_seen: bool = False  # the arguments alone, which are all that a plan shows, would mislead
 
     def rests_on(self, value: Any) -> None:
         self.state.append(exact_json.digest(value))
