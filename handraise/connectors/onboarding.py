@@ -32,4 +32,5 @@ class Onboarding(Struct, frozen=True, kw_only=True):
     finish: Callable[[Given], Page] | None = None  # what is left to do, while the service is connected
     found_by: Sequence[Literal["email", "mobile"]] = ()  # with neither, the person gives their id
     needs_public_url: bool = False  # `finish` is then also given `public_url`
+    account_pattern: str = r"\S+"  # what an id looks like
     account_hint: str = "The bot tells your id to you if you write to it."

@@ -25,4 +25,6 @@ ONBOARDING = Onboarding(
     finish=lambda given: Page(
         f"https://t.me/{_username(given)}", ["Press Start. The bot answers with your id."]
     ),
+    account_pattern=r"[0-9]+",
+    account_hint="Your id is a number, not a username. The bot tells it to you if you write to it.",
 )

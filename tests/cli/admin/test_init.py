@@ -7,6 +7,7 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qs, urlsplit
 
+import jsonschema
 import pytest
 from PIL import Image
 
@@ -19,6 +20,7 @@ from tests.fakes.slack.fake import MANIFEST
 from tests.fakes.teams import FakeTeams, guid
 from tests.fakes.telegram import FakeTelegram
 from tests.fakes.waiting import eventually
+from tests.node import PACKAGES, node
 
 
 @pytest.fixture
@@ -133,6 +135,19 @@ def test_teams_needs_a_public_address_and_gets_an_app_package(config, monkeypatc
         sizes = {name: Image.open(package.open(file)).size for name, file in manifest["icons"].items()}
     assert manifest["bots"][0]["botId"] == teams.APP["app_id"] and "${" not in str(manifest)
     assert sizes == {"color": (192, 192), "outline": (32, 32)}
+    node()  # without it there are no npm packages
+    schemas = PACKAGES / "@microsoft/app-manifest/build/json-schemas/teams"
+    schema = schemas / f"v{manifest['manifestVersion']}/MicrosoftTeams.schema.json"
+    jsonschema.validate(manifest, json.loads(schema.read_bytes()))
+
+
+def test_a_telegram_username_is_not_taken_for_an_id(config):
+    with FakeTelegram() as telegram:
+        run = init(
+            "telegram", telegram, config, "--bot-token", telegram.TOKEN, "--account", "@mei", "--no-card"
+        )
+    assert run.code == 1 and "not a username" in run.out
+    assert not config.exists() or "@mei" not in config.read_text()
 
 
 def test_the_platforms_are_listed():

@@ -170,6 +170,8 @@ def _find(connector: Connector, onboarding: Onboarding, person: str, ids: dict[s
             cause = f"Nobody has that. {onboarding.account_hint}"
         except DeliveryError as error:
             account, cause = None, str(error)
+        if account and not re.fullmatch(onboarding.account_pattern, account):
+            account, cause = None, f"{account} is not an id. {onboarding.account_hint}"
         print_finding(Finding(bool(account), "Your account", account or cause))
         if account:
             return Contact(person, person, account, contact.email, contact.mobile)
