@@ -1,8 +1,9 @@
 """Makes card.png and card.zh-CN.png from made-up data: python -m docs.images.cards [FOLDER]
 
 The payloads are those that the service sent to the stand-ins for Slack and Teams. npm's slack-blocks-to-jsx
-and adaptivecards draw them. With a FOLDER, every kind of card goes there too, at a phone's and a desktop's
-width. It needs fonts for Chinese and for emoji, such as Debian's fonts-noto-cjk and fonts-noto-color-emoji.
+and adaptivecards draw them. With a FOLDER they go there, and so does every kind of card, at a phone's and a
+desktop's width. It needs fonts for Chinese and for emoji, such as Debian's fonts-noto-cjk and
+fonts-noto-color-emoji.
 """
 
 import base64
@@ -224,7 +225,8 @@ def main(gallery=None):
                 (by.format("Slack", "slack-blocks-to-jsx"), cards["refund"][0]),
                 (by.format("Microsoft Teams", "adaptivecards"), cards["diff"][1]),
             ]
-            draw(browser.new_page(locale=locale, device_scale_factor=2), figures, PHONE + 20, HERE / name)
+            page = browser.new_page(locale=locale, device_scale_factor=2)
+            draw(page, figures, PHONE + 20, Path(gallery or HERE, name))
             for width in (PHONE, DESKTOP) if gallery else ():
                 for side, platform in enumerate(("slack", "teams")):
                     figures = [(kind, each[side]) for kind, each in cards.items()]

@@ -93,6 +93,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     takes_address: bool = True  # `via` may name one
     fallback: bool = False  # takes over when another connector fails
     interactive: bool = True  # has buttons and typed answers
+    commands: bool = False  # in a group the bot hears /commands; otherwise, what @-mentions it
     dialogs: bool = False  # can show `Reply.dialog`; otherwise Review arrives as a card in the DM
     personal_links: bool = False  # `card.url` lets its one recipient decide
     wants_data: bool = False
@@ -149,6 +150,7 @@ class Message(Struct, frozen=True, kw_only=True):
     address: str | None = None  # the group; None in a DM
     thread: str | None = None  # what it replies to, as `Threads.thread_of` names it
     overheard: bool = False  # a reply in a group that does not mention the bot
+    answers_only: bool = False  # a form waits for a value, so any other words come back as `Reply.unread`
 
 
 class Reply(Struct, frozen=True, kw_only=True):
@@ -159,6 +161,7 @@ class Reply(Struct, frozen=True, kw_only=True):
     dialog: Card | None = None  # to show privately; only with `Traits.dialogs`
     stray: Card | None = None  # `Press.copy` is one that nothing updates, so put this in its place
     replayed: bool = False  # this event was handled before and had no second effect
+    unread: bool = False  # see `Message.answers_only`
 
 
 class Front(Protocol):

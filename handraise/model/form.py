@@ -116,6 +116,11 @@ def _field(name: str, spec: _Property, required: bool) -> Field:
     )
 
 
+def can_be_typed(fields: Sequence[Field]) -> bool:
+    """Whether words in a chat can answer this form. A secret typed there would stay there."""
+    return len(fields) == 1 and not fields[0].secret
+
+
 def check_bounds(name: str, *numbers: Decimal | None) -> None:
     if not all(exact_json.is_sane(number) for number in numbers if number is not None):
         raise invalid(f"The bounds of {name!r} must be finite numbers.")

@@ -16,6 +16,7 @@ class Audience:
     person: str | None = None  # set where only this person reads it, so personal data is shown whole
     review: bool = False
     interactive: bool = True
+    commands: bool = False  # as in `Traits`
     is_late: bool = False  # it had been given up on, so whoever reads it has been reached after all
 
     def say(self, sentence: str, /, **values: object) -> str:
@@ -34,6 +35,7 @@ def audience_of(
         person=private,
         review=review,
         interactive=traits.interactive,
+        commands=traits.commands,
         is_late=destination.failed and destination.occasion == "ask",
     )
 

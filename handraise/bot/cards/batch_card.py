@@ -184,5 +184,11 @@ def with_items(
     warning = "" if shown == len(listed) else say("Those marked “Needs Review” are not approved from here.")
     if any(case.is_open and needs_passkey(case, setup.router) for case in cases):
         warning = say("Those that need a passkey or a review are approved on the page, not from here.")
-    footer = [*card.footer, say("Type review and a code to see one.")]
+    if audience.person:
+        hint = say("Type review and a code to see one.")
+    elif audience.commands:
+        hint = say("Type /review and a code to see one.")
+    else:
+        hint = say("To see one, @ the bot with review and its code.")
+    footer = [*card.footer, hint]
     return replace(card, buttons=buttons, form=form, warning=warning, footer=footer), listing

@@ -39,7 +39,8 @@ def copy_for(
     personal = traits.personal_links and destination.person
     done = {each.person for each in case.approvals}
     asked = [each for each in destination.people if each not in done and setup.router.is_active(each)]
-    mention = asked[:_MOST_MENTIONS] if case.is_open and destination.person is None else []
+    waits = case.is_open and not case.grace
+    mention = asked[:_MOST_MENTIONS] if waits and destination.person is None else []
     waiting = waiting_for(case, setup.router, now) if mention else []
     card = replace(
         card,

@@ -16,6 +16,7 @@ from handraise.engine.actions.void import yes_sayers
 from handraise.engine.approvers.eligibility import progress, waiting_for
 from handraise.engine.rule import Rule
 from handraise.model.case import Case, Claim, Status, Voided
+from handraise.model.form import can_be_typed, form_fields
 from handraise.model.kinds import kind_of
 from handraise.model.request import Risk, Trigger, options_of
 from handraise.privacy.masking import one_line, shorten
@@ -219,7 +220,7 @@ def grant_lines(case: Case, offer: Rule | None, setup: Setup, audience: Audience
         length = duration(grant.seconds)
         return [say("For {length} from then, it also approves {what}.", length=length, what=what)]
     lines = [say("Until {time}, this also approves {what}.", time=clock_time(grant.until, setup), what=what)]
-    return [*lines, say("Or type: end grant {code}", code=case.code)] if audience.interactive else lines
+    return [*lines, _typed_hint(case, audience, "end_grant")] if audience.interactive else lines
 
 
 def _result(claim: Claim, audience: Audience, success: str) -> str:
@@ -252,8 +253,7 @@ def footer(case: Case, setup: Setup, audience: Audience, now: float, *, whole: b
             " · ".join([clock_time(last_news(case), setup).text(audience.locale), *until, *reference]),
         ]
     if case.grace is not None:
-        hint = say("Or type: take back {code}", code=case.code)
-        return [*lines, hint] if audience.interactive else lines
+        return [*lines, _typed_hint(case, audience, "take_back")] if audience.interactive else lines
     if (people := waiting_for(case, setup.router, now)) and people != [audience.person]:
         lines.append(can_decide(people, setup, audience))
     lines += stages.stand_ins(case, setup.router, audience, now)
@@ -269,17 +269,38 @@ def footer(case: Case, setup: Setup, audience: Audience, now: float, *, whole: b
             lines.append(" · ".join(filter(None, (line, roles, names(counted, setup, audience)))))
     if needs_passkey(case, setup.router):
         return [*lines, say("A yes needs your passkey, on the page. A no needs nothing.")]
-    return [*lines, _typed_hint(case, audience, whole)] if audience.interactive else lines
+    return (
+        [*lines, _typed_hint(case, audience, *_typed_answers(case, whole))] if audience.interactive else lines
+    )
 
 
-def _typed_hint(case: Case, audience: Audience, whole: bool) -> str:
-    say, code = audience.say, case.code
+def _typed_answers(case: Case, whole: bool) -> list[str]:
+    kind, words = kind_of(case.request), []
     if not whole:
-        yes = say("review {code}", code=code)
-    elif kind_of(case.request).permits:
-        yes = say("approve {code}", code=code)
-    else:
-        yes = say("answer {code} …", code=code)
-    words = [yes, say("reject {code}", code=code)]
-    words += [say("ask {code} …", code=code)] if case.request.on_question else []
-    return say("Or type: {words}", words=" / ".join(words))
+        words.append("review")
+    elif kind.permits:
+        words.append("approve")
+    elif kind.has_options or (kind.has_form and can_be_typed(form_fields(case.request.form))):
+        words.append("answer")
+    return [*words, "reject", *(["ask"] if case.request.on_question else [])]
+
+
+def _typed_hint(case: Case, audience: Audience, *verbs: str) -> str:
+    """In a group, the bare words would not reach the bot."""
+    say, code = audience.say, case.code
+    if audience.person is None and audience.commands:
+        commands = (f"/{each} {code}{' …' if each in ('answer', 'ask') else ''}" for each in verbs)
+        return say("Or type: {words}", words=", ".join(commands))
+    spelled = {
+        "review": say("review {code}", code=code),
+        "approve": say("approve {code}", code=code),
+        "answer": say("answer {code} …", code=code),
+        "reject": say("reject {code}", code=code),
+        "ask": say("ask {code} …", code=code),
+        "take_back": say("take back {code}", code=code),
+        "end_grant": say("end grant {code}", code=code),
+    }
+    words = " / ".join(spelled[each] for each in verbs)
+    return (
+        say("Or type: {words}", words=words) if audience.person else say("Or @ the bot: {words}", words=words)
+    )

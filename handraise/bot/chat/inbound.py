@@ -135,6 +135,9 @@ class ChatFront:
             )
             commands.record_event(event)
             who = wording.names(eligible(case, setup.router, now), setup, self._audience(None))
+        if isinstance(self._connector, Links):
+            # They may well be one of those people, who has yet to link this account.
+            return Problem(403, "not_eligible", self._link_first(account))
         detail = Phrase(
             "You cannot decide this. These people can: {who}."
             " If you should be one, give an admin your id: {account}",
@@ -142,6 +145,14 @@ class ChatFront:
             account=account,
         )
         return Problem(403, "not_eligible", detail)
+
+    def _link_first(self, account: str) -> Phrase:
+        return Phrase(
+            "Handraise does not know you yet. Link this account at {url}, or give an admin your id:"
+            " {account}",
+            url=self._commands.setup.public_url + "/accounts",
+            account=account,
+        )
 
     def _press(self, press: Press, person: str | None) -> Reply:
         token = read_token(press.token)
@@ -296,6 +307,8 @@ class ChatFront:
 
     def _message(self, message: Message, person: str | None) -> Reply:
         typed = read_typed(message.text)
+        if typed is None and message.answers_only:
+            return Reply(ok=True, unread=True)
         if typed is None and (case := self._discussed_in(message.thread)) is not None:
             return self._comment(case, message, person)
         if message.overheard and self._discussed_in(message.thread) is None:
@@ -408,12 +421,7 @@ class ChatFront:
     def _heading(self, account: str, person: str | None, count: int) -> str:
         say = self._audience(person).say
         if person is None and isinstance(self._connector, Links):
-            return say(
-                "Handraise does not know you yet. Link this account at {url}, or give an admin your id:"
-                " {account}",
-                url=self._commands.setup.public_url + "/accounts",
-                account=account,
-            )
+            return self._link_first(account).text(self._audience(None).locale)
         if person is None:
             return say("Handraise does not know you yet. Give an admin your id: {account}", account=account)
         return say(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from handraise.engine.actions.verbs import VERBS
 from handraise.model.case import Case
 from handraise.model.commands import Answer
-from handraise.model.form import form_fields, from_text
+from handraise.model.form import can_be_typed, form_fields, from_text
 from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.util.i18n import Phrase
@@ -95,8 +95,7 @@ def typed_answer(case: Case, revision: int, typed: Typed) -> Answer:
             )
     if kind.has_form and typed.verb == "answer" and typed.rest:
         fields = form_fields(case.request.form)
-        # A secret typed into a chat would stay there.
-        if len(fields) == 1 and not fields[0].secret:
+        if can_be_typed(fields):
             return Answer("answer", revision, values={fields[0].name: from_text(fields[0], typed.rest)})
     if kind.permits:
         raise invalid(Phrase("Type approve {code}, or reject {code} and why.", code=typed.code))

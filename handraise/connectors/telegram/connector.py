@@ -28,7 +28,13 @@ class TelegramConnector(Connector):
     settings_type = TelegramSettings
     # A group takes 20 messages a minute, edits included, and a bot 30 a second.
     traits = Traits(
-        dialogs=True, room=3600, review_room=14_000, per_destination=0.28, per_connector=20.0, burst=3
+        dialogs=True,
+        commands=True,
+        room=3600,
+        review_room=14_000,
+        per_destination=0.28,
+        per_connector=20.0,
+        burst=3,
     )
 
     def __init__(self, name: str, settings: TelegramSettings) -> None:

@@ -3,6 +3,7 @@
 The request goes first, and then a panel with a button for each control. All of it is deleted at the end.
 """
 
+import re
 import secrets
 import time
 from contextlib import suppress
@@ -112,6 +113,13 @@ class Forms:
                 panel.listing, panel.page = None, 0
         self._api.edit(account, panel.message, *_draw(panel))
         return panel.notice
+
+    def prompt_for(self, account: int, text: str | None) -> int | None:
+        """The newest prompt that waits for this person, unless the text is a command."""
+        if text is None or (text != _EMPTY and re.fullmatch(r"/[a-z_]+(?:[@\s].*)?", text, re.DOTALL)):
+            return None
+        panels = (each for each in self._open.values() if each.account == account)
+        return max((prompt for each in panels for prompt in each.prompts), default=None)
 
     def answer(self, account: int, prompt: int, message: int, text: str | None) -> None:
         """A reply to a prompt. It is deleted first, since it may be a secret."""

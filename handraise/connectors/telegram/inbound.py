@@ -137,6 +137,8 @@ class Events:
         if words is None or (in_group and not (is_addressed or parent)):
             return
         topic = posted.message_thread_id if posted.is_topic_message else None
+        # Not every app turns the next message into a reply, and a secret must not stay in the chat.
+        prompt = None if in_group or parent else self.forms.prompt_for(sender.id, posted.text)
         if not in_group and (start := re.fullmatch(r"/start ([\w-]{1,64})", posted.text or "")):
             reply = self._front.link(str(sender.id), start[1])
         else:
@@ -148,8 +150,11 @@ class Events:
                     address=f"{posted.chat.id}{f'/{topic}' if topic else ''}" if in_group else None,
                     thread=parent.place if parent else None,
                     overheard=in_group and not is_addressed,
+                    answers_only=prompt is not None,
                 )
             )
+        if prompt is not None and reply.unread:
+            self.forms.answer(sender.id, prompt, posted.message_id, posted.text)
         if reply.text and not reply.replayed:
             reply_later(self._answer, posted, sender, reply.text, topic)
 

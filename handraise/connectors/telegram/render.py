@@ -50,11 +50,16 @@ def card_text(card: Card, mentions: Sequence[Contact] = (), *, dense: bool = Fal
 
 
 def mention(text: Text, people: Sequence[Contact]) -> list[Contact]:
-    """Returns those who have an account."""
+    """Returns those whom it named: all of them, or none if none has an account."""
     known = [each for each in people if (each.account or "").isdecimal()]
-    for number, person in enumerate(known):
-        text.add(", " if number else "").add(person.name, "text_link", url=f"tg://user?id={person.account}")
-    return known
+    named = list(people) if known else []
+    for number, person in enumerate(named):
+        text.add(", " if number else "")
+        if person in known:
+            text.add(person.name, "text_link", url=f"tg://user?id={person.account}")
+        else:
+            text.literal(person.name)
+    return named
 
 
 def _timed(text: Text, line: str, card: Card, style: str | None = None) -> None:

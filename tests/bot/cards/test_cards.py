@@ -253,7 +253,7 @@ def test_slack_shows_each_reader_their_own_time_and_names_nobody_twice(world, sl
     assert f"Answer by <!date^{due}^" in str(posted.blocks) and "make ⏎\nmake install" in posted.text
     assert posted.live[:2] == ["@U_MEI", "@U_OMAR"] and "Can decide" not in posted.text
     code = world.case(request).code
-    assert posted.text.endswith(f"Or type: approve {code} / reject {code}\nOpen")
+    assert posted.text.endswith(f"Or @ the bot: approve {code} / reject {code}\nOpen")
     chinese = card_of(world, request, "zh-CN")
     assert "月" in chinese.deadline and chinese.times[0].text in chinese.deadline
     world.decide(request)

@@ -13,6 +13,7 @@ from handraise.connectors.card import Fact, Passage
 from handraise.connectors.telegram.api import Api
 from handraise.connectors.telegram.form import Forms
 from handraise.connectors.telegram.inbound import Events
+from handraise.connectors.telegram.render import card_text
 from handraise.connectors.telegram.settings import TelegramSettings
 from handraise.connectors.telegram.transport import Poller
 from tests.connectors.samples import PICTURE, SOON, card, closed, connect, parcel
@@ -147,3 +148,11 @@ def test_whoever_is_not_in_the_staff_group_has_left(fake, connector):
     fake.is_admin = False
     with pytest.raises(DeliveryError, match="admin"):
         watching.deactivated([MEI])
+
+
+def test_nobody_is_named_twice_when_only_some_have_an_account():
+    line = "Can decide: Mei, Omar"
+    asked = replace(card(), mention=["mei", "omar"], mention_line=line, footer=[line])
+    text = card_text(asked, [Contact("mei", "Mei", MEI), Contact("omar", "Omar")]).text
+    assert text.count("Mei") == text.count("Omar") == 1
+    assert line in card_text(asked, [Contact("mei", "Mei"), Contact("omar", "Omar")]).text

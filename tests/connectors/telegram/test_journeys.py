@@ -61,6 +61,34 @@ def test_a_typed_secret_is_deleted_and_a_form_is_only_its_owners(office):
     assert "closed" in panel.click(office.mei, "Submit")
 
 
+def test_a_value_needs_no_reply_and_a_typed_answer_is_not_taken_for_one(office):
+    fake, (other, _) = office.fake, office.ask()
+    form = {"properties": {"code": {"type": "string", "writeOnly": True}}}
+    request, card = office.ask(kind="input", args={}, form=form)
+    assert "/answer" not in card.text  # it would be refused
+    panel = card.open(office.mei)
+    panel.click(office.mei, "✎ code")
+    assert fake.type(office.mei, "/list") not in fake.deleted
+    fake.type(office.mei, f"reject {office.code(other)}")
+    assert office.decision(other)["status"] == "rejected"
+    assert fake.type(office.mei, "otp-493817") in fake.deleted
+    assert fake.type(office.mei, "hello") not in fake.deleted
+    panel.click(office.mei, "Submit")
+    assert office.decision(request)["values"] == {"code": "otp-493817"}
+
+
+def test_what_a_groups_card_says_to_type_is_heard_there(office):
+    request, card = office.ask()
+    words = re.search(r"Or type: (/[^,]+),", card.text)[1]
+    office.fake.type(office.mei, words, office.group)
+    assert office.decision(request)["status"] == "approved"
+
+
+def test_a_press_from_an_unlinked_account_says_where_to_link_it(office):
+    request, card = office.ask()
+    assert "/accounts" in card.click(office.stranger, "Approve") and office.is_open(request)
+
+
 def test_someone_who_never_pressed_start_is_told_to(office):
     _, card = office.ask()
     office.fake.not_started.add(office.mei)
@@ -132,3 +160,14 @@ def test_a_signed_in_person_links_an_account_once_and_unlinks_it(office):
         world.configure(people=people)
         assert lena not in browser.post("/accounts", data=form | {"unlink": "yes"}).text
     eventually(lambda: "does not know you" in start(lena, ""))
+
+
+def test_a_held_yes_calls_on_nobody_and_says_how_to_take_it_back(office):
+    step = {"to": ["mei", "omar"], "via": [f"telegram:{office.group}"]}
+    rule = {"name": "held", "when": 'action == "held"', "grace": "5m", "steps": [step]}
+    office.world.configure(rules=[rule, *office.world.config["rules"]])
+    request, card = office.ask(action="held")
+    assert office.omar in card.mentions
+    office.world.decide(request)
+    eventually(lambda: f"/take_back {office.code(request)}" in card.text)
+    assert not card.mentions
