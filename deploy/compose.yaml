@@ -3,7 +3,7 @@ name: handraise
 
 services:
   handraise:
-    image: handraise:0.2.0
+    image: handraise:0.3.0
     build: {context: .., dockerfile: deploy/Dockerfile}
     env_file: .env
     environment:

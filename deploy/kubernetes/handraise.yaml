@@ -30,7 +30,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: handraise}
       containers:
         - name: handraise
-          image: handraise:0.2.0  # build it from deploy/Dockerfile, and push it to your registry
+          image: handraise:0.3.0  # build it from deploy/Dockerfile, and push it to your registry
           envFrom:
             - secretRef: {name: handraise}
           env:
