@@ -4,20 +4,32 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from decimal import Decimal
 from typing import Any
 
 from handraise.util import exact_json, limits
 from handraise.util.files import text_of
-from handraise.util.problem import invalid, too_large
+from handraise.util.problem import Problem, invalid, too_large
 
 # The columns that are fields of a request. Any other is an argument.
 _FIELDS = ("action", "title", "risk", "reasoning", "key", "requester")
-# No leading zero or plus, and no more digits than an amount has: those are ids.
-_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d{1,30})?", re.ASCII)
-_GROUPED = re.compile(r"-?[1-9]\d{0,2}(,\d{3}){1,4}(\.\d{1,30})?", re.ASCII)
-_UNCLEAR = re.compile(r"-?\d[\d.]*,\d+|-?\d(\.\d+)?E\+\d+", re.ASCII)
+# By decimal mark. No leading zero or plus, and no more digits than an amount has: those are ids.
+_NUMBERS = {
+    mark: re.compile(
+        rf"-?(0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}([{group}]\d{{3}}){{1,4}})([{mark}]\d{{1,30}})?", re.ASCII
+    )
+    for mark, group in (".,", ",.")
+}
+_AMOUNT = r"\d[\d.,'\s]*"
+# Meant as a number. Left as text, it would have no total and no limit.
+_UNCLEAR = re.compile(
+    rf"-?\d[\d.]*,\d+|-?\d([.,]\d+)?E\+\d+|-?\d{{1,3}}(['\s]\d{{3}})+[.,]\d+|\d+[.,]\d+-|\({_AMOUNT}\)|\u2212{_AMOUNT}"
+    rf"|[-(]?[$€£¥￥₹]\s*[-(]?{_AMOUNT}\)?|-?{_AMOUNT}[$€£元]"
+)
+_NO_VALUE = re.compile(r"[-–—?]+|#?n/?a|null|none|nan|tbd|#[a-z/0]+[!?]|#+", re.IGNORECASE)
+_TOTAL = re.compile(r"((grand |sub-? ?)?totals?|sum|summe|gesamt|[合总小]计)\s*[:：]?", re.IGNORECASE)
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -42,7 +54,7 @@ def read_plan_file(data: bytes, as_text: Collection[str] = ()) -> dict[str, Any]
 
 def _csv_items(text: str, as_text: Collection[str]) -> list[dict[str, Any]]:
     text = re.sub(r"\A\s*(sep=.[\r\n]+)?", "", text)
-    separator = max(",;\t", key=re.split(r"[\r\n]", text, maxsplit=1)[0].count)
+    separator = _separator_of(text)
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
     )
@@ -64,18 +76,30 @@ def _csv_items(text: str, as_text: Collection[str]) -> list[dict[str, Any]]:
         for index, cell in enumerate(cells):
             if cell and not (index < len(names) and names[index]):
                 raise invalid(
-                    f"Line {line} has {cell[:40]!r} under no heading. Quote a cell that holds {separator!r}."
+                    f"Line {line} has {cell[:40]!r} under no heading. Delete any title above the headings,"
+                    f" and quote a cell that holds {separator!r}."
                 )
             if cell:
                 columns[names[index]][line] = cell
     items: dict[int, dict[str, Any]] = {line: {"args": {}} for line, _ in body}
-    for name, column in columns.items():
-        values = column if name in (*_FIELDS, *texts) else _typed(name, column, separator)
+    typed = {
+        name: column if name in (*_FIELDS, *texts) else _typed(name, column, separator)
+        for name, column in columns.items()
+    }
+    _refuse_sums(typed, list(items))
+    for name, values in typed.items():
         for line, value in values.items():
             (items[line] if name in _FIELDS else items[line]["args"])[name] = (
                 value.lower() if name == "risk" else value
             )
     return list(items.values())
+
+
+def _separator_of(text: str) -> str:
+    first, *rest = [each for each in re.split(r"[\r\n]+", text) if each] or [""]
+    # Under a title, the whole table would otherwise pass for one column.
+    throughout = [each for each in ";\t" if len(rest) > 1 and all(each in line for line in rest)]
+    return max([*throughout, *",;\t"], key=first.count)
 
 
 def _name_of(heading: str) -> str:
@@ -88,15 +112,54 @@ def _typed(name: str, column: dict[int, str], separator: str) -> dict[int, Any]:
     """A column has one type, so that a rule meets the same in each item."""
     if all(each.lower() in _BOOLEANS for each in column.values()):
         return {line: _BOOLEANS[each.lower()] for line, each in column.items()}
-    # Where cells are not parted by commas, a comma may be the decimal mark.
-    plain = {
-        n: e.replace(",", "") if separator == "," and _GROUPED.fullmatch(e) else e for n, e in column.items()
-    }
-    for line, cell in plain.items():
-        if _UNCLEAR.fullmatch(cell):
-            raise invalid(
-                f"Line {line}: {cell!r} under {name} is unclear. Write it as 1234.50, or use --text {name}."
-            )
-    if all(map(_NUMBER.fullmatch, plain.values())):
-        return {line: Decimal(each) if "." in each else int(each) for line, each in plain.items()}
+    readings = list(_readings(column, separator))
+    if len(readings) == 2 and readings[0] != readings[1]:
+        raise _unclear(name, column, next(n for n in column if readings[0][n] != readings[1][n]))
+    if readings:
+        return readings[0]
+    others = {n: each for n, each in column.items() if not _NUMBERS["."].fullmatch(each)}
+    has_numbers = len(others) < len(column)
+    for line, cell in others.items():
+        if _UNCLEAR.fullmatch(cell) or (has_numbers and _NO_VALUE.fullmatch(cell)):
+            raise _unclear(name, column, line)
     return dict(column)
+
+
+def _readings(column: dict[int, str], separator: str) -> Iterator[dict[int, Any]]:
+    """As numbers, by each decimal mark that fits every cell. A comma is none where it parts the cells."""
+    for mark in "." if separator == "," else ".,":
+        if all(map(_NUMBERS[mark].fullmatch, column.values())):
+            parts = {n: re.sub(rf"[^-\d{mark}]", "", each).partition(mark) for n, each in column.items()}
+            # Beside 40.50, 1200 is 1200.00: an edit may give it cents, and a rule's arithmetic meets one type.
+            zeros = "0" * min(2, max(len(fraction) for _, _, fraction in parts.values()))
+            yield {
+                line: Decimal(f"{whole}.{fraction or zeros}") if zeros else int(whole)
+                for line, (whole, _, fraction) in parts.items()
+            }
+
+
+def _unclear(name: str, column: dict[int, str], line: int) -> Problem:
+    return invalid(
+        f"Line {line}: {column[line][:40]!r} under {name} is unclear."
+        f" Write it as a plain number, such as 1200 or 1234.50, or use --text {name}."
+    )
+
+
+def _refuse_sums(columns: dict[str, dict[int, Any]], lines: list[int]) -> None:
+    """A spreadsheet's total would be paid as one more item. Any two of three signs give it away."""
+    sums: defaultdict[str, Decimal] = defaultdict(Decimal)
+    always = set(columns)
+    for above, line in enumerate(lines):
+        row = {name: column[line] for name, column in columns.items() if line in column}
+        numbers = {name: value for name, value in row.items() if exact_json.is_number(value)}
+        is_named = any(isinstance(each, str) and _TOTAL.fullmatch(each) for each in row.values())
+        adds_up = any(value and value == sums[name] for name, value in numbers.items())
+        has_gap = not always.issubset(row)
+        is_foot = above > 1 and line == lines[-1]
+        if above and ((adds_up or has_gap) if is_named else (adds_up and has_gap and is_foot)):
+            raise invalid(
+                f"Line {line} looks like a total of the rows above. Delete it, or if it is an item, move it to the top."
+            )
+        always.intersection_update(row)
+        for name, value in numbers.items():
+            sums[name] += value

@@ -31,6 +31,8 @@ ITEMS = [
         .replace("true", "TRUE")
         .encode(),
         CLEAN.replace("1200.50", '"1,200.50"').encode(),
+        CLEAN.replace(",", ";").replace("1200.50", "1.200,50").encode(),
+        CLEAN.replace(",", ";").replace("1200.50", "1200,5").encode(),
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(data):
@@ -41,6 +43,16 @@ def test_a_file_reads_the_same_however_it_was_saved(data):
     ("data", "words"),
     [
         (b"amount;order\n1,200;7", "Line 2: '1,200' under amount is unclear"),
+        (b"amount;order\n40;6\n1.200;7", "Line 3: '1.200' under amount is unclear"),
+        (b"amount;order\n1.50;6\n2,50;7", "Line 3: '2,50' under amount is unclear"),
+        (b"amount\n$12.00", "unclear"),
+        (b"amount\n12.00\n(40.00)", "Line 3"),
+        (b"amount\n12\n#REF!", "Line 3"),
+        (b"order,amount\n1,40\n2,12\nTotal,52", "Line 4 looks like a total"),
+        ("order,amount,to\n1,0.33,a\n合计：,0.3,\n2,1,b".encode(), "Line 3 looks like a total"),
+        (b"order,amount\n1,40\n2,12.50\n,52.50", "Line 4 looks like a total"),
+        (b"March,\norder,amount\n1,40", "any title"),
+        (b"March\n\norder;amount\n1;40", "any title"),
         (b"order\n1.23457E+11", "unclear"),
         (b"amount\n1,200", "under no heading"),
         (b"amount,Amount\n1,2", "Two columns"),
@@ -53,6 +65,11 @@ def test_a_file_reads_the_same_however_it_was_saved(data):
 def test_what_is_unclear_is_refused(data, words):
     with pytest.raises(Problem, match=words):
         read_plan_file(data)
+
+
+def test_an_item_that_only_resembles_a_total_stays_and_whole_amounts_take_cents():
+    items = read_plan_file(b"to,amount\nShell,10\nTotal,20.50\nBP,30.50")["items"]
+    assert [str(each["args"]["amount"]) for each in items] == ["10.00", "20.50", "30.50"]
 
 
 def test_run_works_under_a_plan_from_a_file(world, tmp_path):
