@@ -26,6 +26,7 @@ class FakeOidc(Server):
         self.bare_id_token = False  # the profile is only at the userinfo endpoint
         self.omitted = ()  # claims that the ID token leaves to userinfo, as Okta's does
         self.profile = {}  # overrides what userinfo says
+        self.logged_in_at = time.time() - 3600  # of the session at the provider
         self._codes, self._tokens = {}, {}
         super().__init__(
             [
@@ -73,6 +74,8 @@ class FakeOidc(Server):
             raise web.HTTPFound(
                 f"{self.redirect_uri}?{urlencode({'error': 'access_denied', 'state': query['state']})}"
             )
+        if "max_age" in query and time.time() - self.logged_in_at > int(query["max_age"]):
+            self.logged_in_at = time.time()
         code = secrets.token_urlsafe()
         self._codes[code] = (dict(query), self.account)
         raise web.HTTPFound(f"{self.redirect_uri}?{urlencode({'code': code, 'state': query['state']})}")
@@ -94,6 +97,7 @@ class FakeOidc(Server):
         now, access = int(time.time()), secrets.token_urlsafe()
         claims = {"iss": self.url, "aud": self.CLIENT, "iat": now, "exp": now + 300, "nonce": asked["nonce"]}
         claims |= {"sub": account["sub"]} if self.bare_id_token else account
+        claims |= {"auth_time": int(self.logged_in_at)} if "max_age" in asked else {}
         claims = {name: value for name, value in claims.items() if name not in self.omitted}
         id_token = jwt.encode({"alg": "RS256", "kid": "one"}, claims | self.id_claims, self.signing_key)
         self._tokens[f"Bearer {access}"] = account

@@ -25,6 +25,7 @@ class WebSession(Struct, frozen=True, kw_only=True):
     expires_at: float
     next_path: str = "/"
     confirmed_at: float = 0  # when the person last proved who they are
+    authenticated_at: float = 0  # when they last logged in at the identity provider, if it says so
 
     def needs_provider(self, now: float) -> bool:
         """Someone who is disabled at the identity provider must not stay in for long."""
@@ -37,7 +38,13 @@ def _names(setup: Setup, kind: Kind, token: str) -> list[str]:
 
 
 def issue(
-    commands: Commands, kind: Kind, person: str, via: str, lifetime: float, next_path: str = "/"
+    commands: Commands,
+    kind: Kind,
+    person: str,
+    via: str,
+    lifetime: float,
+    next_path: str = "/",
+    authenticated_at: float = 0,
 ) -> str:
     token = secrets.token_urlsafe(32)
     issued = WebSession(
@@ -48,17 +55,17 @@ def issue(
         expires_at=commands.clock() + lifetime,
         next_path=next_path,
         confirmed_at=commands.clock(),
+        authenticated_at=authenticated_at,
     )
     sessions.put(commands.store, kind, _names(commands.setup, kind, token)[0], issued, lifetime)
     return token
 
 
-def confirm(commands: Commands, token: str, session: WebSession) -> None:
+def confirm(commands: Commands, token: str, session: WebSession, authenticated_at: float) -> None:
     """The session stays the same one, so that its lifetime and the forms in other tabs hold."""
     now, name = commands.clock(), _names(commands.setup, "session", token)[0]
-    sessions.put(
-        commands.store, "session", name, replace(session, confirmed_at=now), max(session.expires_at - now, 1)
-    )
+    confirmed = replace(session, confirmed_at=now, authenticated_at=authenticated_at)
+    sessions.put(commands.store, "session", name, confirmed, max(session.expires_at - now, 1))
 
 
 def look_up(commands: Commands, kind: Kind, token: str) -> WebSession | None:

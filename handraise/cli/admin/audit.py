@@ -304,7 +304,7 @@ def _summary(report: "Report") -> str:
             f"{report.requests:,} match their stored request, {report.requests_absent:,} have none"
         )
     if report.signatures:
-        rows["Passkeys"] = f"{report.signatures:,} yeses are signed"
+        rows["Passkeys"] = f"{report.signatures:,} signed"
     if report.rewinds:
         rows["Rewinds"] = f"{report.rewinds:,}; what was not sealed before each is missing"
     rows["Head"] = report.head

@@ -1,6 +1,7 @@
 """A plan's page and passkeys, in one Chromium, whose virtual authenticator holds the keys."""
 
 import re
+from decimal import Decimal
 from urllib.parse import parse_qsl
 
 import pytest
@@ -20,6 +21,7 @@ from handraise.bot.passkeys import registry
 from handraise.bot.web.auth.sign_in_links import sign_in_link
 from handraise.cli.main import app
 from handraise.store.passkeys import write_passkeys
+from handraise.util.exact_json import digest
 from tests.bot.commands.test_plans import decide, propose, refunds, statuses
 from tests.bot.web.browsing import button, chromium
 from tests.fakes.waiting import eventually
@@ -161,7 +163,7 @@ def test_a_signature_is_for_one_yes_and_the_record_proves_it_offline(world, pers
 
     assert command(world, "audit", "export", export := tmp_path / "record.jsonl").exit_code == 0
     key = command(world, "audit", "key").stdout.split()[0]
-    assert "1 yeses are signed" in command(world, "audit", "verify", export, "--key", key).stdout
+    assert "1 signed" in command(world, "audit", "verify", export, "--key", key).stdout
     (asserted,), (signed,) = on_record(world, "asserted"), on_record(world, "signed")
     lines = [each.replace(request["id"], other["id"]) for each in asserted.detail["lines"]]
     world.commands.record_event(replace(asserted, detail=asserted.detail | {"lines": lines}))
@@ -170,10 +172,63 @@ def test_a_signature_is_for_one_yes_and_the_record_proves_it_offline(world, pers
     assert ["is false" in faults[0].problem, "no passkey of mei signed" in faults[1].problem] == [True, True]
 
 
+def test_a_choice_and_a_form_are_signed_with_their_answer(world, person):
+    world.start(rules=[{"name": "all", "require_passkey": True, **STEPS}])
+    mei = person("mei")
+    assert command(world, "passkeys", "confirm", "mei", mei.add_passkey()).exit_code == 0
+    fields = {"limit": {"type": "number"}, "pin": {"type": "string", "writeOnly": True}}
+    choice = world.submit(kind="choose", options=["Checking", "Savings"])
+    form = world.submit(kind="input", form={"properties": fields})
+    assert world.decide(choice, verdict="answer", choice="Savings").json()["code"] == "passkey"
+
+    page = mei.go(f"/requests/{choice['id']}")
+    page.get_by_label("Savings").check()
+    page.locator("button[value=yes]").click()
+    assert (
+        eventually(lambda: page.context.cookies() and world.read(choice)["decision"])["choice"] == "Savings"
+    )
+    page.wait_for_load_state()
+    mei.go(f"/requests/{form['id']}").locator("[name=f0]").fill("12.50")
+    page.locator("[name=f1]").fill("zq-7731")
+    page.locator("button[value=yes]").click()
+    decision = eventually(lambda: page.context.cookies() and world.read(form)["decision"])
+    assert decision["values"] == {"limit": 12.5, "pin": "zq-7731"}
+
+    report = verify_store(world.commands.store, world.commands.setup.keyring)
+    assert (report.signatures, report.faults) == (2, [])
+    signed = [each.detail["lines"][0].split()[3] for each in on_record(world, "asserted")]
+    assert signed == [digest(["Savings", {}]), digest([None, {"limit": Decimal("12.50")}])]
+
+
+def test_only_a_recent_login_at_the_provider_vouches_for_a_first_passkey(world, visitor, provider):
+    world.start()
+    mei, offer = visitor(), "Sign in again with single sign-on"
+
+    def sign_on(**more):
+        return mei.get(
+            "/sign-in/oidc", params={"next": "/passkeys?signed_on=1", **more}, follow_redirects=True
+        ).text
+
+    assert offer in sign_on()
+    now = int(world.clock())
+    for auth_time in (None, now - 3600, now * 1000):  # it ignores max_age, or is wrong
+        provider.omitted, provider.id_claims = ["auth_time"], {"auth_time": auth_time} if auth_time else {}
+        page = sign_on(fresh=1)
+        assert offer in page and "did not confirm a recent login" in page
+    provider.omitted, provider.id_claims = (), {}
+    assert offer not in sign_on(fresh=1)
+    world.advance(minutes=11)
+    assert offer in mei.read("/passkeys") and offer in sign_on()
+
+
 def test_a_further_passkey_and_a_removal_need_one_that_exists(world, person, visitor, provider):
     world.start(rules=RULES)
     mei = person("mei")
     mei.go("/sign-in/oidc?next=/passkeys")
+    unconfirmed = mei.add_passkey()  # the provider's own session may be days old
+    assert command(world, "passkeys", "remove", "mei", unconfirmed).exit_code == 0
+    mei.go("/passkeys").get_by_role("link", name="Sign in again").click()
+    mei.page.wait_for_url("**/passkeys?signed_on=1")
     first = mei.add_passkey(told="Done")
     mei.touches(mei.device, False)
     usb = mei.plug_in("usb")

@@ -11,6 +11,9 @@ from handraise.util.proxies import proxied
 
 # Entra never sends the first. Its optional claim says that the owner of the address's domain is verified.
 _VERIFIED = ("email_verified", "xms_edov")
+# How old a login may be to count as fresh. The provider is asked for a younger one, which leaves time to act.
+FRESH_SECONDS, _MAX_AGE = 600, 60
+_CLOCK_SKEW = 120
 
 
 class ProviderError(Exception):
@@ -56,10 +59,11 @@ def _provider_of(settings: OidcSettings) -> Any:
 # Authlib lets the errors of its HTTP and JOSE libraries through, so both steps catch every kind.
 
 
-def begin(settings: OidcSettings, callback: str, next_path: str) -> tuple[str, Attempt]:
-    """Where to send the browser."""
+def begin(settings: OidcSettings, callback: str, next_path: str, *, fresh: bool) -> tuple[str, Attempt]:
+    """Where to send the browser. With `fresh`, a session at the provider is not enough."""
+    more = {"max_age": _MAX_AGE} if fresh else {}
     try:
-        started = _provider_of(settings).create_authorization_url(callback)
+        started = _provider_of(settings).create_authorization_url(callback, **more)
     except Exception as error:
         raise ProviderError(repr(error)) from error
     return started["url"], Attempt(started["state"], started["nonce"], started["code_verifier"], next_path)
@@ -87,6 +91,12 @@ def finish(settings: OidcSettings, callback: str, attempt: Attempt, code: str) -
 def _is_enough(settings: OidcSettings, claims: dict[str, Any]) -> bool:
     needs_word = settings.claim == "email" and settings.require_verified_email
     return settings.claim in claims and (not needs_word or any(name in claims for name in _VERIFIED))
+
+
+def authenticated_at(claims: dict[str, Any], now: float) -> float:
+    """When the person last logged in at the provider, or 0. A token's own age says nothing of that."""
+    at = claims.get("auth_time")
+    return min(at, now) if isinstance(at, int | float) and at <= now + _CLOCK_SKEW else 0
 
 
 def has_verified_email(claims: dict[str, Any]) -> bool:

@@ -4,7 +4,7 @@ from fastapi import Response
 from starlette.background import BackgroundTask
 
 from handraise.bot.passkeys import registry
-from handraise.bot.web.auth import passkey_prompt
+from handraise.bot.web.auth import oidc, passkey_prompt
 from handraise.bot.web.pages import Pages
 from handraise.bot.web.rendering import render_inside
 from handraise.bot.web.visit import Notice, Visit
@@ -13,13 +13,10 @@ from handraise.util.problem import Problem, invalid
 
 pages = Pages()
 
-_FRESH_SECONDS = 600
-
 
 def _is_vouched_for(visit: Visit) -> bool:
     """A link proves only the chat account or the mailbox, which is what a passkey must not rest on."""
-    session = visit.session
-    return bool(session and session.via == "oidc" and visit.now < session.confirmed_at + _FRESH_SECONDS)
+    return bool(visit.session and visit.now < visit.session.authenticated_at + oidc.FRESH_SECONDS)
 
 
 @pages.get("/passkeys", "person")

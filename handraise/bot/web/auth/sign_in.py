@@ -135,7 +135,7 @@ def _spent(visit: Visit) -> Problem:
 def leave_for_provider(visit: Visit) -> Response:
     next_path = own_path(visit.query.get("next"))
     try:
-        url, attempt = oidc.begin(_oidc(visit), _callback(visit), next_path)
+        url, attempt = oidc.begin(_oidc(visit), _callback(visit), next_path, fresh="fresh" in visit.query)
     except oidc.ProviderError as error:
         _provider_failed(visit, error, next_path)
     response = RedirectResponse(url, 303)
@@ -171,11 +171,12 @@ def return_from_provider(visit: Visit) -> Response:
         _end_oidc_session(visit)
         detail = visit.say("{account} has no access here. Ask an admin to add you.", account=account)
         _refuse(visit, Problem(403, "unknown_person", detail, next=next_path), account=account)
+    logged_in = oidc.authenticated_at(claims, visit.now)
     if visit.session and (visit.session.person, visit.session.via) == (person, "oidc"):
-        sessions.confirm(visit.commands, visit.cookie("session"), visit.session)
+        sessions.confirm(visit.commands, visit.cookie("session"), visit.session, logged_in)
         response = visit.redirect(own_path(next_path))
     else:
-        response = _admit(visit, person, "oidc", next_path)
+        response = _admit(visit, person, "oidc", next_path, logged_in)
     visit.set_cookie(response, "attempt", "", 0)
     return response
 
@@ -236,14 +237,15 @@ def _refuse(visit: Visit, problem: Problem, **detail: str) -> NoReturn:
     raise problem
 
 
-def _admit(visit: Visit, person: str, via: str, next_path: str) -> Response:
+def _admit(visit: Visit, person: str, via: str, next_path: str, authenticated_at: float = 0) -> Response:
     lifetime = visit.setup.config.sign_in.session_lifetime
     sessions.revoke(visit.commands, "session", visit.cookie("session"))
     visit.commands.record("signed_in", person, via, address=visit.address)
     response = visit.redirect(own_path(next_path))
-    visit.set_cookie(
-        response, "session", sessions.issue(visit.commands, "session", person, via, lifetime), lifetime
+    token = sessions.issue(
+        visit.commands, "session", person, via, lifetime, authenticated_at=authenticated_at
     )
+    visit.set_cookie(response, "session", token, lifetime)
     return response
 
 
