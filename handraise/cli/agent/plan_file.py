@@ -30,6 +30,7 @@ _UNCLEAR = re.compile(
 )
 _NO_VALUE = re.compile(r"[-–—?]+|#?n/?a|null|none|nan|tbd|#[a-z/0]+[!?]|#+", re.IGNORECASE)
 _TOTAL = re.compile(r"((grand |sub-? ?)?totals?|sum|summe|gesamt|[合总小]计)\s*[:：]?", re.IGNORECASE)
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－", "0123456789.,-")
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -112,15 +113,18 @@ def _typed(name: str, column: dict[int, str], separator: str) -> dict[int, Any]:
     """A column has one type, so that a rule meets the same in each item."""
     if all(each.lower() in _BOOLEANS for each in column.values()):
         return {line: _BOOLEANS[each.lower()] for line, each in column.items()}
-    readings = list(_readings(column, separator))
+    narrow = {line: each.translate(_FULL_WIDTH) for line, each in column.items()}
+    readings = list(_readings(narrow, separator))
     if len(readings) == 2 and readings[0] != readings[1]:
         raise _unclear(name, column, next(n for n in column if readings[0][n] != readings[1][n]))
     if readings:
         return readings[0]
-    others = {n: each for n, each in column.items() if not _NUMBERS["."].fullmatch(each)}
+    others = {n: each for n, each in narrow.items() if not _NUMBERS["."].fullmatch(each)}
     has_numbers = len(others) < len(column)
+    # Ids may mix digits and letters, but have no fractions.
+    is_amounts = 2 * len(others) <= len(column) and any("." in narrow[n] for n in narrow if n not in others)
     for line, cell in others.items():
-        if _UNCLEAR.fullmatch(cell) or (has_numbers and _NO_VALUE.fullmatch(cell)):
+        if is_amounts or _UNCLEAR.fullmatch(cell) or (has_numbers and _NO_VALUE.fullmatch(cell)):
             raise _unclear(name, column, line)
     return dict(column)
 
@@ -130,7 +134,7 @@ def _readings(column: dict[int, str], separator: str) -> Iterator[dict[int, Any]
     for mark in "." if separator == "," else ".,":
         if all(map(_NUMBERS[mark].fullmatch, column.values())):
             parts = {n: re.sub(rf"[^-\d{mark}]", "", each).partition(mark) for n, each in column.items()}
-            # Beside 40.50, 1200 is 1200.00: an edit may give it cents, and a rule's arithmetic meets one type.
+            # Beside 40.50, 1200 is 1200.00: an edit may give it cents, and a rule meets one type.
             zeros = "0" * min(2, max(len(fraction) for _, _, fraction in parts.values()))
             yield {
                 line: Decimal(f"{whole}.{fraction or zeros}") if zeros else int(whole)
@@ -158,7 +162,8 @@ def _refuse_sums(columns: dict[str, dict[int, Any]], lines: list[int]) -> None:
         is_foot = above > 1 and line == lines[-1]
         if above and ((adds_up or has_gap) if is_named else (adds_up and has_gap and is_foot)):
             raise invalid(
-                f"Line {line} looks like a total of the rows above. Delete it, or if it is an item, move it to the top."
+                f"Line {line} looks like a total of the rows above."
+                " Delete it, or if it is an item, move it to the top."
             )
         always.intersection_update(row)
         for name, value in numbers.items():

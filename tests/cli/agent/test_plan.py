@@ -33,6 +33,7 @@ ITEMS = [
         CLEAN.replace("1200.50", '"1,200.50"').encode(),
         CLEAN.replace(",", ";").replace("1200.50", "1.200,50").encode(),
         CLEAN.replace(",", ";").replace("1200.50", "1200,5").encode(),
+        CLEAN.replace("1200.50", "１２００．５０").encode(),
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(data):
@@ -45,6 +46,7 @@ def test_a_file_reads_the_same_however_it_was_saved(data):
         (b"amount;order\n1,200;7", "Line 2: '1,200' under amount is unclear"),
         (b"amount;order\n40;6\n1.200;7", "Line 3: '1.200' under amount is unclear"),
         (b"amount;order\n1.50;6\n2,50;7", "Line 3: '2,50' under amount is unclear"),
+        (b"amount\nEUR\n12.50\n3", "Line 2: 'EUR' under amount"),
         (b"amount\n$12.00", "unclear"),
         (b"amount\n12.00\n(40.00)", "Line 3"),
         (b"amount\n12\n#REF!", "Line 3"),
