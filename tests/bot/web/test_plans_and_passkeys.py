@@ -117,7 +117,11 @@ def test_a_plan_is_sorted_struck_edited_and_signed_once(world, person):
     mei.sees("Nothing is decided yet")
     assert set(statuses(world, plan)) == {"pending"}
     page.get_by_label("2. amount").fill("800")
+    mei.touches(mei.device, False)
     button(page, "Approve 3, reject 1").click()
+    mei.sees("× 3 · in all: amount 1140")
+    mei.touches(mei.device, True)
+    page.reload()
     mei.sees("Your answer is recorded for 4")
     assert statuses(world, plan) == ["approved", "approved", "rejected", "approved", "pending"]
     assert world.case(plan["items"][1]).args["amount"] == 800
@@ -184,15 +188,13 @@ def test_a_choice_and_a_form_are_signed_with_their_answer(world, person):
     page = mei.go(f"/requests/{choice['id']}")
     page.get_by_label("Savings").check()
     page.locator("button[value=yes]").click()
-    assert (
-        eventually(lambda: page.context.cookies() and world.read(choice)["decision"])["choice"] == "Savings"
-    )
-    page.wait_for_load_state()
+    page.locator(".notice.yes").first.wait_for()
+    assert world.read(choice)["decision"]["choice"] == "Savings"
     mei.go(f"/requests/{form['id']}").locator("[name=f0]").fill("12.50")
     page.locator("[name=f1]").fill("zq-7731")
     page.locator("button[value=yes]").click()
-    decision = eventually(lambda: page.context.cookies() and world.read(form)["decision"])
-    assert decision["values"] == {"limit": 12.5, "pin": "zq-7731"}
+    page.locator(".notice.yes").first.wait_for()
+    assert world.read(form)["decision"]["values"] == {"limit": 12.5, "pin": "zq-7731"}
 
     report = verify_store(world.commands.store, world.commands.setup.keyring)
     assert (report.signatures, report.faults) == (2, [])

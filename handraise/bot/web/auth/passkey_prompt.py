@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from handraise.bot.cards import plan_summary
+from handraise.bot.cards.audience import Audience
 from handraise.bot.cards.facts import facts_of, formats_of
 from handraise.bot.passkeys import registry
 from handraise.bot.passkeys.assertions import NotVerified, Statement, read_assertion, site_of, verifying
@@ -56,10 +58,12 @@ def with_signatures(visit: Visit, answers: Sequence[tuple[Case, Decide]]) -> lis
 
 def _about(visit: Visit, answers: Sequence[tuple[Case, Decide]]) -> tuple[str, list[Fact]]:
     yeses = [each for each in answers if each[1].answer.verdict in ("approve", "answer")]
-    if len(yeses) > 1:
-        return visit.say("Approve {yes}, reject {no}", yes=len(yeses), no=len(answers) - len(yeses)), []
-    real, command = yeses[0]
-    case = masked(replace(real, args=real.args | (command.answer.args or {})))
+    edited = [replace(case, args=case.args | (command.answer.args or {})) for case, command in yeses]
+    if len(edited) > 1:
+        about = visit.say("Approve {yes}, reject {no}", yes=len(yeses), no=len(answers) - len(yeses))
+        reader = Audience(locale=visit.locale, room=0, person=visit.person)
+        return about, plan_summary.totals(edited, edited, visit.setup, reader)
+    case = masked(edited[0])
     return case.request.title, facts_of(case.args, formats_of(visit.setup, case), visit.locale, private=True)
 
 
