@@ -69,6 +69,11 @@ _EMAIL = re.compile(r"[^\s@,;<>]{1,64}@(?:[^\s@,;<>.]{1,63}\.){1,10}[^\s@,;<>.]{
 _FLAT = "A form is a flat JSON Schema of text, number, boolean, enum and date properties."
 
 
+def is_secret(spec: Mapping[str, Any]) -> bool:
+    """Of a field's JSON Schema."""
+    return bool(spec.get("writeOnly")) or spec.get("format") == "password"
+
+
 def form_fields(form: Any) -> list[Field]:
     try:
         schema = msgspec.convert(form, _Schema)
@@ -104,7 +109,7 @@ def _field(name: str, spec: _Property, required: bool) -> Field:
         default=spec.default,
         hint=spec.description,
         choices=tuple(spec.enum or ()),
-        secret=spec.write_only,
+        secret=is_secret({"writeOnly": spec.write_only, "format": spec.format}),
         minimum=spec.minimum,
         maximum=spec.maximum,
         above=spec.exclusive_minimum,

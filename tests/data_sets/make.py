@@ -17,6 +17,7 @@ from handraise.model.request import attachment_digest
 from handraise.store.audit.record import read_head
 from handraise.store.redis import keys
 from handraise.store.requests.cases import raise_format
+from tests.bot.enrollment.enrolling import enroll
 from tests.commands import picture
 from tests.fakes.waiting import eventually
 from tests.fakes.webhook import FakeReceiver
@@ -25,6 +26,8 @@ from tests.world import BASE, World
 CONFIG = {
     "secret_key": "not-a-secret-only-for-the-test-data-sets",
     "people": BASE["people"] | {"lena": BASE["people"]["lena"] | {"deputy": "otto"}},
+    "services": {"payments": {"token": "payments-token", "actions": ["refund"]}},
+    "enrollment": {"roles": ["finance"]},
     "rules": [
         {
             "name": "chain",
@@ -73,6 +76,12 @@ def dump(redis):
 
 def _flat(pairs):
     return [part for pair in pairs for part in pair]
+
+
+def redeem(world, request_id, receipt=None):
+    view = world.read(request_id)
+    body = {"receipt": receipt or view["decision"]["receipt"], "action": "refund", "args": view["args"]}
+    return world.call("POST", "/v1/receipts/redeem", "payments", body)
 
 
 def live_through(world):
@@ -127,6 +136,17 @@ def live_through(world):
     script = "-- 第一行\nDROP TABLE carts;"
     ids["discussed"] = ask("discussed", args={"sql": attachment_digest(script)}, attachment=script)
     press("discussed", "comments", "omar", text="哪个订单？")
+    ids["redeemed"] = ask("redeemed", args={"amount": 7})
+    accepted(world.decide(ids["redeemed"]))
+    accepted(redeem(world, ids["redeemed"]))
+    ids["unredeemed"] = ask("unredeemed", args={"amount": 8})
+    accepted(world.decide(ids["unredeemed"]))
+    for name in ("first item", "second item"):
+        item = {"action": "refund", "title": name, "args": {"amount": 9}}
+        plan = world.call("POST", "/v1/plans", body={"title": name, "key": name, "items": [item]}).json()
+        ids[name] = plan["items"][0]["id"]
+        world.settle()
+    accepted(world.decide(ids["first item"]))
     ids["in grace"] = ask("in grace", action="delete")
     accepted(world.decide(ids["in grace"]))
     accepted(world.call("PUT", "/v1/people/lena/away", "lena", {"until": "3d"}))
@@ -136,6 +156,7 @@ def live_through(world):
 def make(target, world, receiver):
     world.start(**CONFIG, connectors={"webhook": receiver.settings()})
     ids = live_through(world)
+    token = enroll(world.commands, "omar")[0]
     views = {name: world.read(id) for name, id in ids.items()}
     world.stop()
     chain_events(world.commands.store, world.commands.clock())
@@ -146,6 +167,8 @@ def make(target, world, receiver):
         "at": world.clock(),
         "config": CONFIG,
         "key": public_keys(world.commands.setup.keyring)[0],
+        "enrolled": token,
+        "receipt": views["unredeemed"]["decision"]["receipt"],
         "head": f"{head.seq}:{head.hash}",
         "requests": {name: {"id": view["id"], "status": view["status"]} for name, view in views.items()},
     }

@@ -15,9 +15,10 @@ from handraise.store.requests.attachments import read_parts
 from handraise.store.requests.cases import raise_format
 from handraise.store.requests.lookup import all_cases, find_deliveries, find_task
 from handraise.store.store import Store
+from tests.data_sets.make import redeem
 from tests.fakes.webhook import FakeReceiver
 
-VERSIONS = ["0.1.0", "0.2.0"]
+VERSIONS = ["0.1.0", "0.2.0", "0.3.0"]
 
 
 @pytest.fixture(params=VERSIONS)
@@ -65,7 +66,7 @@ def test_it_opens_and_carries_on(world, facts):
 
     seal_events(commands, at_once=True)
     report = verify_store(commands.store, commands.setup.keyring, expect=facts["head"])
-    decided = requests.keys() - {"second stage", "handed over", "discussed"}
+    decided = requests.keys() - {"second stage", "handed over", "discussed", "second item"}
     assert (report.faults, report.requests, report.screenshots) == ([], len(decided), 2)
     assert public_keys(commands.setup.keyring) == [facts["key"]]
 
@@ -96,3 +97,19 @@ def test_stages_grants_absences_and_second_thoughts_carry_on(world, facts):
     assert claim("in grace").status_code == 409
     world.advance(minutes=6)
     assert claim("in grace").status_code == 200
+
+
+@pytest.mark.parametrize("facts", VERSIONS[2:], indirect=True)
+def test_receipts_plans_and_enrolled_agents_carry_on(world, facts):
+    requests = facts["requests"]
+    assert redeem(world, requests["redeemed"]["id"]).json()["code"] == "redeemed"
+    assert redeem(world, requests["unredeemed"]["id"], facts["receipt"]).json()["by"] == ["mei"]
+
+    item = {"action": "refund", "title": "second item", "args": {"amount": 9}}
+    plan = world.call(
+        "POST", "/v1/plans", body={"title": "second item", "key": "second item", "items": [item]}
+    )
+    assert [each["id"] for each in plan.json()["items"]] == [requests["second item"]["id"]]
+    assert world.submit(task=plan.json()["task"], **item)["id"] == requests["second item"]["id"]
+
+    assert world.commands.setup.enrollment_with(facts["enrolled"], world.clock()).agent == "omar@laptop"

@@ -54,3 +54,11 @@ def test_a_pattern_cannot_stall_the_bot():
     fields = form_fields({"properties": {"x": {"type": "string", "pattern": "^(a+)+$"}}})
     with pytest.raises(Problem, match="not in the form"):
         checked_values(fields, {"x": "a" * 5000 + "b"})
+
+
+@pytest.mark.parametrize(
+    ("mark", "is_secret"), [({"format": "password"}, True), ({"format": "email"}, False)]
+)
+def test_a_password_is_secret_without_write_only(mark, is_secret):
+    (field,) = form_fields({"type": "object", "properties": {"pin": {"type": "string"} | mark}})
+    assert field.secret == is_secret

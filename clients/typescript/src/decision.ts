@@ -100,9 +100,10 @@ async function claim<T>(session: Session, view: View, act: () => T | Promise<T>,
 }
 
 function withoutSecrets(text: string, view: View): string {
-  const form = view.request.form as { properties?: Record<string, { writeOnly?: boolean }> } | undefined;
+  type Field = { writeOnly?: boolean; format?: string };
+  const fields = (view.request.form as { properties?: Record<string, Field> } | undefined)?.properties ?? {};
   const secrets = Object.entries(view.decision?.values ?? {})
-    .filter(([name, value]) => form?.properties?.[name]?.writeOnly && value !== "")
+    .filter(([name, value]) => (fields[name]?.writeOnly || fields[name]?.format === "password") && value !== "")
     .map(([, value]) => String(value));
   return asDetail(secrets.reduce((each, secret) => each.replaceAll(secret, "••••"), text));
 }

@@ -14,7 +14,7 @@ from handraise.agent_runtime.protocol.session import Flow, Session, run, run_asy
 from handraise.agent_runtime.transports.base import Call
 from handraise.model.case import YES, Purpose
 from handraise.model.commands import Report, TakeClaim
-from handraise.model.form import as_text
+from handraise.model.form import as_text, is_secret
 from handraise.model.view import RequestView
 from handraise.util import exact_json, limits
 
@@ -56,7 +56,7 @@ class Decision:
         self._session = session
         fields = view.request.form["properties"] if view.request.form else {}
         values = outcome.values or {}
-        self._secrets = [as_text(values[name]) for name in values if fields[name].get("writeOnly")]
+        self._secrets = [as_text(values[name]) for name in values if is_secret(fields[name])]
         if scope := task_scope.current.get():
             scope.parked.discard(view.id)
             scope.secrets += self._secrets

@@ -4,6 +4,7 @@ from decimal import Decimal
 from typing import Any
 
 from handraise.agent_runtime.errors import Invalid, invalid
+from handraise.model.form import is_secret
 
 
 def is_model(form: Any) -> bool:
@@ -33,7 +34,7 @@ def _needs_its_default(spec: dict[str, Any]) -> bool:
         "minLength",
         "pattern",
     }
-    return spec.get("default") not in (None, "") and not is_plain_text and not spec.get("writeOnly")
+    return spec.get("default") not in (None, "") and not is_plain_text and not is_secret(spec)
 
 
 def values_of(answer: Any) -> Any:
@@ -44,7 +45,7 @@ def values_of(answer: Any) -> Any:
 
     fields = schema_of(type(answer))["properties"]
     values = answer.model_dump(by_alias=True, exclude_none=True)
-    shown = {name: value for name, value in values.items() if not fields.get(name, {}).get("writeOnly")}
+    shown = {name: value for name, value in values.items() if not is_secret(fields.get(name, {}))}
     return msgspec.to_builtins(shown, builtin_types=(Decimal,), enc_hook=str)
 
 
@@ -87,7 +88,7 @@ def _flat(name: str, spec: dict[str, Any], definitions: dict[str, Any]) -> dict[
     if "enum" in spec:
         spec["enum"] = [each for each in spec["enum"] if each is not None]
     # A secret's default stays in the model, which fills it in on this side.
-    if spec.get("default") is None or spec.get("writeOnly"):
+    if spec.get("default") is None or is_secret(spec):
         spec.pop("default", None)
     elif spec.get("type") == "number" and isinstance(spec["default"], str):
         spec["default"] = Decimal(spec["default"])
