@@ -112,4 +112,4 @@ def test_receipts_plans_and_enrolled_agents_carry_on(world, facts):
     assert [each["id"] for each in plan.json()["items"]] == [requests["second item"]["id"]]
     assert world.submit(task=plan.json()["task"], **item)["id"] == requests["second item"]["id"]
 
-    assert world.commands.setup.enrollment_with(facts["enrolled"], world.clock()).agent == "omar@laptop"
+    assert world.commands.setup.enrollment(facts["enrolled"], world.clock()).agent == "omar@laptop"
