@@ -184,12 +184,15 @@ def _column(header: Placed, placed: Sequence[Placed]) -> Iterator[Cell]:
     others = [line for line in header.row if line is not header and len(line.text) > 1]
     if after := next((line for line in others if line.left > header.left), None):
         right = max(header.right, min(right, after.left - slack))
+    margin: int | None = None  # where the cell above starts
     for line in placed:
         if line.middle - bottom > 7 * max(header.height, line.height):
             return
         if line.middle < header.middle + 0.6 * header.height or line.left > right or line.right < header.left:
             continue
         is_aligned = abs(line.centre - header.centre) < slack or abs(line.right - header.right) < slack
+        # A cell that OCR ran into the next is no longer centred under its header.
+        is_aligned |= margin is not None and abs(line.left - margin) < 0.3 * header.height
         start = 0 if is_aligned or line.left > header.left - slack else line.word_near(header.left)
         if start is None or line.is_icon or (not start and _is_under_another(line, header, others)):
             continue
@@ -200,7 +203,7 @@ def _column(header: Placed, placed: Sequence[Placed]) -> Iterator[Cell]:
             return
         if re.match(r"[^\d:]{1,30}:", line.text) or (is_heading and not _is_in_data_row(line)):
             return
-        bottom = line.middle
+        bottom, margin = line.middle, None if start else line.left
         yield line, start
 
 

@@ -13,6 +13,28 @@ from typing import Literal
 Word = Literal["given", "surname", "rare", "either", "ordinary"]
 
 _RARE_FROM = 3000
+# Rare in an encyclopaedia and in films, but what buttons and menus are made of.
+_OF_SOFTWARE = """
+abort activate adjust annotate append assign attach audit auth authenticate authorize auto autofill autosave
+backlog backup batch bookmark boot browser bulk cache calculate calibrate changelog checkbox checklist
+clipboard clone cluster collapse compare compile compose compress config configure connect connector console
+convert credential crop cursor customize database dataset deactivate debug decline decode decrypt dedupe
+deploy deselect detach diff disable disburse discard disconnect dismiss dispatch dispute domain downgrade
+dropdown duplicate embed emoji enable encode encrypt endpoint enroll erase escalate evaluate execute expand
+expense extract favorite fetch finalize firewall flush font footer forecast format fulfil fulfill fullscreen
+gateway generate header hostname hotkey icon impersonate indent initialize insert inspect install instance
+integrate invert kanban keyboard keyword ledger locale lookup maximize merge metadata migrate minimize
+modify mute namespace navigate node notify optimize outbox override overwrite passkey paste payout payroll
+payslip pipeline playlist plugin popup preference preset provision proxy publish purge query queue quota
+rebase reboot recalculate reconcile redeem redirect redo refresh regenerate reimburse reload remind reminder
+rename render renew reopen reorder repo repository resend resize resolve restart restock restore resume
+retry revert revoke roadmap rollback rollout rotate router runtime scan schema screenshot scroll server
+setup shortcut shuffle shutdown sidebar signup simulate snapshot snippet snooze spam spreadsheet subscribe
+suspend swap sync synchronize tab terminate thumbnail timeline timeout timesheet timezone toggle token
+toolbar tooltip transcribe translate trash trigger truncate undo unlink unpin unread upgrade validate verify
+void voucher wallet watchlist webhook whitelist wishlist withdraw workflow workload worksheet workspace zoom
+"""
+_PREFIX = re.compile(r"^(?:un|re|auto)(?=.{4})")
 _INFLECTION = re.compile(r"(?<=...)(?:e?s|e?d|ing|ly|ers?)$")
 _ENGLISH_ENDING = re.compile(
     r".{3,}(?:ing|ed|ic|al|ive|ous|able|less|ful|ity|ism|ist|ogy|ure|ary|ory|sion|ries)s?"
@@ -22,9 +44,8 @@ _ENGLISH_ENDING = re.compile(
 def kind_of(word: str) -> Word:
     kinds, word = _kinds(), re.split("['’-]", word.lower().removeprefix("o'"))[0]
     kind = kinds.get(word, "rare")
-    if kind == "rare" and (
-        _ENGLISH_ENDING.fullmatch(word) or kinds.get(_INFLECTION.sub("", word)) == "ordinary"
-    ):
+    stems = _INFLECTION.sub("", word), re.sub("(?<=.{5})s$", "", word), _PREFIX.sub("", word)
+    if kind == "rare" and (_ENGLISH_ENDING.fullmatch(word) or "ordinary" in map(kinds.get, stems)):
         return "ordinary"
     return kind
 
@@ -60,5 +81,6 @@ def _kinds() -> dict[str, Word]:
         ("either", LISTS["passwords"][:_RARE_FROM]),
         ("surname", LISTS["surnames"]),
         ("given", LISTS["female_names"] + LISTS["male_names"]),
+        ("ordinary", _OF_SOFTWARE.split()),
     ]
     return {word: kind for kind, words in groups for word in words}

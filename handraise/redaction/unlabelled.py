@@ -21,6 +21,11 @@ _PLACE = re.compile(
     r"|.* (?:Street|Road|Avenue|Beach|Island|County|University|College|Airport)$"
 )
 _CALENDAR = re.compile(r"(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat)\.?|[AP]M")
+# These are names as well, so it takes the next word to tell.
+_COMMAND = re.compile(
+    r"(?:Mark|Bill|Grant|Chase|Max) (?:(?:as|all|to)\b|(?:paid|(?:un)?read|done|complete|access|later)$)"
+)
+_BEFORE_A_NAME = re.compile(r"(?:Call|Email|Message|Pay|Invite|Remove|Delete|Edit|View|Open|Ask|Block) ")
 _SHORTENED = re.compile("Mrs?|Ms|Dra?|Prof|Dipl|Ing|Lic|Sra?|Jr|Eng|Sc")
 _TITLES = re.compile(rf"\b(?:(?:{_SHORTENED.pattern})\.[ -]|(?:Herr|Frau|Miss|Sir) )+$")
 _DEGREE = re.compile(r",? (?:[BM]\.[A-Z][a-z]*\.?|[JS]r\b\.?|(?:MD|PhD|MBA|I[IV]I?)\b)")
@@ -181,6 +186,8 @@ def _peers(found: Sequence[Piece], lines: Sequence[Placed]) -> list[Piece]:
     peers = []
     for line in lines:
         start = past_icon(line.text)
+        if verb := _BEFORE_A_NAME.match(line.text, start):
+            start = verb.end()
         if line in named or name_at(line.text, start, sure=True) != len(line.text) or _is_thing(line):
             continue
         rows = sorted(other.middle for other in named if abs(other.left - line.left) < 0.4 * line.height)
@@ -210,8 +217,15 @@ def _repeats(pieces: Sequence[Piece], placed: Sequence[Placed]) -> Iterator[Piec
     for line in placed:
         yield from (Piece("names", line, *each.span()) for each in whole.finditer(line.text))
         for word in re.finditer(r"(?<![\w-])[A-ZÀ-Þ]\w+(?![\w-]| ?\d)", line.text):
+            if word.start() == 0 and _is_command(line.text):
+                continue
             if word[0] in parts and not _is_in_another_name(line.text, *word.span()) and not _is_thing(line):
                 yield Piece("names", line, *word.span())
+
+
+def _is_command(text: str) -> bool:
+    """A Mark among the customers must not cost "Mark Paid" its first word."""
+    return bool(_COMMAND.match(text.capitalize()))
 
 
 def _is_in_another_name(text: str, start: int, end: int) -> bool:

@@ -289,6 +289,27 @@ SCREENS = {
 
         sold by Okafor Ltd
     """,
+    "buttons are not people": """
+        Save Draft    Sync Repo    Mark Unread    Bulk Unsubscribe    Restart Cluster
+
+
+        Revoke Tokens    Publish Page    Unlink Branch    付定金    周视图
+    """,
+    "a name that is a verb too stays on its buttons": """
+        «Mark Okafor»       Mark Paid      Mark as read
+
+
+        ask «Mark» about it
+    """,
+    "a button in a list of people keeps its verb": """
+        «Maria Gonzalez»
+
+        «Tom Okafor»
+
+        «Anna Schmidt»
+
+        Call «Maria Gonzalez»
+    """,
     "a key's prefix and a wrapped last digit": """
         use «sk live Txec0SYzadvGCATLyJlqI9bDsirAf2aI»
 
@@ -329,6 +350,15 @@ def test_a_scrap_that_was_read_twice_does_not_part_a_label_from_its_value():
     label, value = read('"password":  "hunter22",')
     scrap = TextLine('"na', (1, 0, 36, 20), 0.7)
     assert find_boxes([label, scrap, value]) == [value.box]
+
+
+def test_a_number_that_ran_into_its_amount_is_covered_under_a_centred_header():
+    lines = [TextLine("Mobile No", (168, 223, 83, 20)), TextLine("Total", (304, 223, 44, 20))]
+    for top in (255, 288):
+        lines += [TextLine("919876543210", (136, top, 138, 20)), TextLine("$1,200.00", (285, top, 96, 20))]
+    lines.append(TextLine("4915112345678$1,240.00", (134, 316, 247, 31)))
+    [(left, _, width, _)] = [box for box in find_boxes(lines) if box[1] == 316]
+    assert left == 134 and 275 < left + width < 295
 
 
 def test_a_users_own_pattern_is_followed_over_a_line_break():
