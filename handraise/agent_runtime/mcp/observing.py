@@ -1,7 +1,9 @@
 """Tools and resources that show a model the desktop, redacted as it would be for a card."""
 
 import re
+from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import msgspec
 from mcp.server.mcpserver import Image, MCPServer
@@ -9,14 +11,27 @@ from mcp.server.mcpserver import Image, MCPServer
 from handraise.agent_runtime.desktop.guard import Guard
 from handraise.agent_runtime.desktop.shown import line_of
 from handraise.agent_runtime.guarding.model import Element, Window, overlap
+from handraise.agent_runtime.guarding.redactor import legible
 from handraise.agent_runtime.mcp.replies import Reply, add_tool
 from handraise.model.request import Box
 from handraise.privacy.detectors import is_secret_name, mask_personal, mask_secrets
 from handraise.privacy.masking import HIDDEN
+from handraise.redaction.lines import Placed
 from handraise.util import exact_json
+
+# What the last list of elements held back, and gave instead. A click's reply names its element too.
+_withheld: WeakKeyDictionary[Guard, dict[str, str]] = WeakKeyDictionary()
 
 
 def for_model(guard: Guard, text: str) -> str:
+    withheld = _withheld.get(guard, {})
+    for label in sorted(withheld, key=len, reverse=True):
+        if label in text:
+            text = withheld[label].join(re.split(rf"(?a)(?<!\w){re.escape(label)}(?!\w)", text))
+    return _masked(guard, text)
+
+
+def _masked(guard: Guard, text: str) -> str:
     text, session = guard.asker.without_secrets(text), guard.client._session
     if session.redact is False:
         return text
@@ -25,24 +40,36 @@ def for_model(guard: Guard, text: str) -> str:
     return mask_personal(mask_secrets(text))
 
 
+def described(guard: Guard, elements: list[Element]) -> list[Reply]:
+    """A name is known only among its neighbours, as in a screenshot, so all are searched together."""
+    personal = guard.asker.redactor.find([line_of(each) for each in elements if each.role != "document"])
+    replies, withheld = [], {}
+    for each in elements:
+        facts: Reply = msgspec.to_builtins(each) | {"label": _masked(guard, each.label)}
+        if each.value:
+            facts["value"] = HIDDEN if is_secret_name(each.label) else _masked(guard, each.value)
+        name, text = ("value", each.value) if each.value else ("label", each.label)
+        own = [box for box in personal if box[1::2] == each.box[1::2] and overlap(box, each.box)]
+        if own and text and facts[name] == text:
+            facts[name] = withheld[text] = HIDDEN if each.value else _rest_of_label(each, own)
+        replies.append({"id": each.id} | facts)
+    _withheld[guard] = withheld
+    return replies
+
+
+def _rest_of_label(element: Element, covered: list[Box]) -> str:
+    """The model must still tell "Call ••••" from "Delete ••••"."""
+    line = line_of(element)
+    rest = legible(replace(line, centres=Placed(line).centres), covered)
+    return rest if HIDDEN in rest else HIDDEN
+
+
 def add_observing_tools(server: MCPServer, guard: Guard) -> None:
     desktop = guard.desktop
 
     def window(each: Window) -> Reply:
         title = for_model(guard, each.title)
         return {"app": each.app, "title": title, "box": each.box, "allowed": desktop.allows(each)}
-
-    def element(each: Element, personal: list[Box]) -> Reply:
-        facts: Reply = msgspec.to_builtins(each) | {"label": for_model(guard, each.label)}
-        if each.value:
-            facts["value"] = HIDDEN if is_secret_name(each.label) else for_model(guard, each.value)
-        # A name is known only by its label or its column, as in a screenshot.
-        name, text = ("value", each.value) if each.value else ("label", each.label)
-        if facts[name] == text and any(
-            box[1::2] == each.box[1::2] and overlap(box, each.box) for box in personal
-        ):
-            facts[name] = HIDDEN
-        return {"id": each.id} | facts
 
     def screenshot() -> list[Any]:
         """The screen now, grey outside the allowed windows. All coordinates are pixels of this picture."""
@@ -63,8 +90,7 @@ def add_observing_tools(server: MCPServer, guard: Guard) -> None:
         guard.asker.require_screen()
         front = desktop.foreground()
         found = desktop.elements(front)
-        personal = guard.asker.redactor.find([line_of(each) for each in found if each.role != "document"])
-        elements = [element(each, personal) for each in found]
+        elements = described(guard, found)
         return {"foreground": front and window(front), "elements": elements}
 
     def get_state() -> Reply:
