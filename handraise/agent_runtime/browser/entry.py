@@ -55,7 +55,7 @@ def enter(runner: PageRunner, dom: Dom, element: PageElement, text: str, *, over
         with suppress(Error):  # What nobody approved must not stay there.
             do(element.handle.fill(element.value or ""))
     # Neither text is quoted, since it may be a secret.
-    raise GuiError(f"{element.label or 'The field'!r} did not take the text: it cut, changed or refused it.")
+    raise GuiError(f"{element.mention} did not take the text: it cut, changed or refused it.")
 
 
 def agrees(held: str, wanted: str) -> bool:

@@ -52,7 +52,7 @@ class PageGui:
             found = [self._targets.resolve(each, scroll=n == 0) for n, each in enumerate(targets)]
             for each in found:
                 if not each.box[2]:
-                    raise ElementNotFound(f"{each.label or 'A target'!r} is hidden.")
+                    raise ElementNotFound(f"{each.mention} is hidden.")
             return PageShown(self._tools, found)
 
         return self._steadily(show)
@@ -195,7 +195,7 @@ class PageGui:
     def _drop(self, target: Target) -> PageElement:
         """It is not scrolled to, since the drag starts elsewhere."""
         if not (drop := self._targets.resolve(target)).box[2]:
-            raise ElementNotFound(f"{drop.label or 'The place to drop at'!r} is hidden.")
+            raise ElementNotFound(f"{drop.mention} is hidden.")
         return drop
 
     def _within_reach(self, target: Target, kind: str) -> PageElement:
@@ -230,20 +230,20 @@ def _options(element: PageElement, wanted: Sequence[str]) -> tuple[str, ...]:
     """The name of the one option that each label or value means."""
     names, found = element.option_names, []
     if not names:
-        raise GuiError(f"{element.label!r} is no <select>. Click it, and then the option.")
+        raise GuiError(f"{element.mention} is no <select>. Click it, and then the option.")
     if len(wanted) > 1 and not element.multiple:
-        raise GuiError(f"{element.label!r} takes only one option.")
+        raise GuiError(f"{element.mention} takes only one option.")
     for each in wanted:
         fitting = {name: it for name, it in zip(names, element.options, strict=True) if name == each} or {
             name: it for name, it in zip(names, element.options, strict=True) if it.value == each
         }
         if len(fitting) != 1:
             raise ElementNotFound(
-                f"{each!r} is not one option of {element.label!r}: {', '.join(names[:20])}."
+                f"{each!r} is not one option of {element.mention}: {', '.join(names[:20])}."
             )
         ((name, option),) = fitting.items()
         if not option.enabled:
-            raise ElementNotFound(f"The option {name!r} of {element.label!r} is disabled.")
+            raise ElementNotFound(f"The option {name!r} of {element.mention} is disabled.")
         found.append(name)
     return tuple(found)
 

@@ -93,7 +93,7 @@ class Targets:
         if hit and frame == element.frame and self._dom.call(frame, "reaches", element.handle, hit):
             other = self._dom.handle(frame, "otherControl", element.handle, hit).as_element()
             return self.of(frame, other, locator=element.locator) if other else element
-        raise ElementNotFound(f"{element.label or 'The target'!r} is hidden, or covered by another element.")
+        raise ElementNotFound(f"{element.mention} is hidden, or covered by another element.")
 
     def aimed_at(self, element: PageElement, kind: str) -> PageElement:
         """What this kind of gesture would act on. Raises if it is out of reach."""

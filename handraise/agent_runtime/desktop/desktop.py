@@ -84,7 +84,7 @@ class Desktop(ScreenReader):
         with self._lock:
             element = None if action.target is None else self.locate(action.target)
             if element and not element.enabled and action.kind != "scroll":
-                raise GuiError(f"{element.label!r} is disabled.")
+                raise GuiError(f"{element.mention} is disabled.")
             window = self.permit(_by_place(action, element))
             self._history.do(
                 action.summary(element, window.app), lambda: self._do(action, element, window), undo

@@ -211,7 +211,7 @@ class ScreenReader:
         same = [each for each in now if (each.role, each.label) == (target.role, target.label)]
         if (element := smallest_at(same, target.center)) is None:
             raise ElementNotFound(
-                f"{target.label!r} is no longer at {target.center}. List the elements again."
+                f"{target.mention} is no longer at {target.center}. List the elements again."
             )
         return element, now
 

@@ -120,9 +120,7 @@ class DesktopShown:
         found = same[0] if moved else replace(self._desktop.resolve(element.box), source="agent")
         top = self._desktop.window_at(found.center)
         if not (top and self.window and top.id == self.window.id):
-            raise ElementNotFound(
-                f"After the answer, another window covered {element.label or 'the target'!r}."
-            )
+            raise ElementNotFound(f"After the answer, another window covered {element.mention}.")
         return found
 
     def _tree(self) -> list[Element]:

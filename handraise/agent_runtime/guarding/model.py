@@ -64,11 +64,16 @@ class Element(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """Whether it says that what is typed into it is a secret."""
         return self.role == "password" or is_secret_field(self.label)
 
+    @property
+    def mention(self) -> str:
+        """How a message refers to it. Many controls have no label."""
+        return repr(self.label) if self.label else f"the {self.role or 'element'} at {self.center}"
+
     def refuses(self, gesture: str) -> str | None:
         """Why nobody need be asked about doing that to it."""
         if not self.enabled:
-            return f"{self.label!r} is disabled."
-        return f"{self.label!r} is read-only." if self.read_only and gesture == "type" else None
+            return f"{self.mention} is disabled."
+        return f"{self.mention} is read-only." if self.read_only and gesture == "type" else None
 
     @property
     def center(self) -> Point:

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from handraise.agent_runtime.browser.entry import agrees
+from handraise.agent_runtime.guarding.model import Element
 from handraise.browser import Action
 from tests.agent_runtime.browser.site import person, picture, yes
 from tests.agent_runtime.desktop.screen import waiting
@@ -173,3 +174,8 @@ def test_a_drag_is_checked_at_both_ends_and_reaches_below_the_fold(bot, site, pa
     assert [each["args"] for each in asked] == [{"element": "INV-7", "to": to} for to in ("Paid", "Trash")]
     assert page.evaluate("dropped") and guard.act("free", "?", Action("scroll", (400, 300), down=-50))
     page.wait_for_function("scrollY == 0")
+
+
+def test_a_control_with_no_label_is_named_by_its_role_and_place():
+    field = Element(label="", role="textbox", box=(0, 0, 40, 20), read_only=True)
+    assert field.refuses("type") == "the textbox at (20, 10) is read-only."
