@@ -34,10 +34,14 @@ LINES = {
         d=$(mktemp -d); cd "$d"; git init; git reset --hard
         git checkout -b topic
         git branch topic
+        mv src lib; mv notes.txt /tmp/notes
     """,
     "run": r"""
         uv run pytest -k /orders -q
         npx tsc --noEmit
+        npm test -- flush
+        make apply-patches drag-drop
+        python tool.py src/deploy
         ./cat notes.txt
         RUST_LOG=1 cargo test
         cat notes.txt | python3 -c 'import json, sys; print(json.load(sys.stdin))'
@@ -49,12 +53,34 @@ LINES = {
         timeout 600 terraform apply
         nohup env CI=1 kubectl -n prod apply -f x.yaml &
         git push origin v1.2.0
+        yarn npm publish
+        pnpm changeset publish
         psql -c 'update t set a = 1'
     """,
-    "run publish shared": "make deploy\n./scripts/release.sh",
+    "run publish shared": """
+        make deploy
+        ./scripts/release.sh
+        make -C src apply
+        python tool.py deploy
+        make docker-push
+    """,
+    "run destroy": """
+        python manage.py flush --noinput
+        npm run db:reset
+        make destroy
+        mix ecto.drop
+        php artisan migrate:fresh
+        dotnet ef database drop
+        ./scripts/drop_db.sh
+        bundle exec rails db:drop
+    """,
+    "run network publish destroy": "npx prisma migrate reset --force",
+    "privilege settings": "handraise hook uninstall claude",
     "network publish destroy shared": "git push origin +main\necho $(git -C src push --force-w)\naws s3 rm s3://a/b",
     "write destroy": """
         rm -rf src
+        mv src /tmp/gone
+        rimraf src
         rm src/*
         git checkout notes.txt
         git reset --hard
@@ -90,6 +116,7 @@ LINES = {
     "write privilege": "echo > .git/hooks/pre-commit\ngit config core.pager x\ncp x .github/workflows/",
     "write privilege settings": """
         echo {} > .claude/settings.json
+        echo {} > opencode.jsonc
         sh -c 'cp x .gemini/settings.json'
         cd .cla""ude && rm settings.json
     """,

@@ -20,6 +20,14 @@ _STEERING = (
 )
 _COSMETIC = r"LC_\w+|LANG|TZ|TERM|COLUMNS|(?:NO|FORCE)_COLOR|CI"
 _RELEASES = r"(?i)(?:^|[\W_])(?:deploy|publish|release)(?:$|[\W_])(?!.*(?:test|check|dry|notes))"
+_SHIPS = (
+    r"(?i)(?:(?:tf|terraform|infra|k8s|prod)[:_-])?apply(?:[:_-]prod\w*)?|(?:(?:docker|images?)[:_-])?push"
+)
+_WIPES = (
+    r"(?i)(?:[a-z\d]+[:_-])*(?:destroy|wipe|purge|nuke|flush|truncate"
+    r"|(?:db|ecto|migrate)[.:_-]?(?:drop|reset|fresh|refresh)|(?:drop|reset)[:_-]?d(?:b|atabase))"
+    r"(?:[:_-][a-z\d]+)*(?:\.(?:sh|py|js|ts))?"
+)
 # Many programs print back what they are given, so only these words leave their output known.
 _LEAVES_A_WORD = r"HEAD[~^\d]*|\+(?:%\w[-_:TZ]*)+|-[lcwuq]|--(?:short|verify|abbrev-ref|show-current)"
 _SYSTEM = r"(?:/usr(?:/local)?|/opt/homebrew)?/s?bin"
@@ -158,9 +166,13 @@ class Findings:
         self.use([path], place, "run")
         self._tasks([os.path.basename(path)])
 
-    def _tasks(self, names: Iterable[str]) -> None:
-        if any(re.search(_RELEASES, each) and not re.search(r"test|^-|=", each) for each in names):
+    def _tasks(self, names: Sequence[str]) -> None:
+        tasks = [each for each in names if len(each) <= 200 and not re.search(r"test|^-|=", each)]
+        if any(re.search(_RELEASES, each) or re.fullmatch(_SHIPS, each) for each in tasks):
             self.marks |= {"publish", "shared"}
+        # What follows `npm test` picks tests.
+        if "test" not in names[:2] and any(re.fullmatch(_WIPES, each) for each in tasks):
+            self.marks.add("destroy")
 
     def _names(self, arguments: Iterable[str], place: Place) -> None:
         """Nobody knows which of these the program takes as a path, so each counts that could be one."""
@@ -295,6 +307,12 @@ class Findings:
                 self.use(sources, place, "read", search)
                 if role != "copies":
                     self.use(sources, place, "remove" if role == "moves" else "write")
+                paths = {e: os.path.join(place.cwd, e).replace(ANY, "_") for e in (*sources, *targets)}
+                # Whatever is in the temp folder may be removed unasked.
+                if role == "moves" and any(
+                    self.folders.is_temp(self.folders.real(paths[e])) for e in targets
+                ):
+                    self.use([each for each in sources if os.path.isdir(paths[each])], place, "clear")
                 inner = [
                     f"{t}/{os.path.basename(s)}"
                     for t in targets
@@ -322,6 +340,7 @@ class Findings:
         ):
             self._script(usage.operands[0], place)
             self._names(usage.operands[1:], place)
+            self._tasks([each for each in usage.operands[1:2] if not re.search(r"[./]", each)])
             return
         text = "\n".join(code) or place.stdin
         if not (text and "python" in usage.traits and is_pure_python(text)):

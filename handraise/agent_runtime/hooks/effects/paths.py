@@ -20,6 +20,7 @@ Use = Literal["look", "read", "run", "name", "write", "remove", "clear"]
 
 _MOST_MATCHES = 500
 _STREAMS = re.compile(r"/dev/(?:null|zero|u?random|tty|std(?:in|out|err)|fd/[012])")
+_LOOSE_SETTINGS = ("opencode.json", "opencode.jsonc")  # in a project, beside the client's folder
 # Inside a client's folder. It keeps copies of a project in the first, and the model's own notes in the rest.
 _CHECKOUTS = "worktrees"
 _NOTES = re.compile(r"/(?:plans|todos|agent-memory|projects/[^/]+/memory|tmp/[^/]+/plans)(?:/|$)")
@@ -146,6 +147,9 @@ class Folders:
                 return not (is_everything or _is_below(self.project, top) or _is_below(self.home, top))
         return False
 
+    def is_temp(self, path: str) -> bool:
+        return path in self._temps or self.is_scratch(path)
+
     @cached_property
     def _temps(self) -> list[str]:
         found = (self.temp, self.real("/tmp"), "/private/tmp", self.real("/var/tmp"))
@@ -181,7 +185,8 @@ class Folders:
         )
 
     def _names_settings(self, path: str) -> bool:
-        return not all(map(self._is_exempt, self._below_client_folders(path)))
+        is_loose = os.path.basename(path).lower() in _LOOSE_SETTINGS
+        return is_loose or not all(map(self._is_exempt, self._below_client_folders(path)))
 
     def _steers(self, path: str) -> bool:
         return any(map(_PROMPTS.match, self._below_client_folders(path)))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from handraise.model.effects import MARKS
 
+_MARKS = frozenset({*MARKS, "settings"})
 _VALUED = ("takes", "in", "out", "cd", "code", "pattern", "names")
 
 
@@ -58,8 +59,8 @@ def _row(line: str) -> Row:
         [each.split("|") for each in parts if each[0] not in "-@$"],
         [each.split("|") for each in parts if each[0] in "-@"],
         "$" in parts,
-        frozenset(MARKS).intersection(said),
-        {name: values for name, values in traits.items() if name not in MARKS},
+        _MARKS.intersection(said),
+        {name: values for name, values in traits.items() if name not in _MARKS},
     )
 
 
