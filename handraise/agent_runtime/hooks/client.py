@@ -56,7 +56,7 @@ class Relay(NamedTuple):
     resumes: tuple[str, ...] = ("UserPromptSubmit",)  # the developer is back at the terminal
     prompt: str | None = None  # its own permission prompt, where a hook can answer that
     answers_dialogs: bool = True  # that event can answer its questions and plans too
-    question_tool: str | None = None  # one whose answer only the pre-tool hook can bring
+    question_tools: tuple[str, ...] = ()  # those whose answer only the pre-tool hook can bring
     waits_aside: bool = False  # the terminal is free while the finish hook waits for a reply
     carry_on: Callable[[str], object] = lambda text: {"decision": "block", "reason": text}
     finish_handler: dict[str, Any] = {}

@@ -115,7 +115,7 @@ class _Run:
 
     def _dispatch(self, call: ToolCall) -> object:
         agent, event = self._agent, call.hook_event_name
-        is_question = self._options.relay and call.tool_name == agent.relay.question_tool
+        is_question = self._options.relay and call.tool_name in agent.relay.question_tools
         self._is_gate = event == agent.event and not is_question
         self._checks.append(interrupts.interrupt_check(agent, call))
         turn = Turn(agent, call, self._options, self._deadline, self._is_interrupted)

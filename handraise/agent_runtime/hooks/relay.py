@@ -99,6 +99,18 @@ def question(turn: Turn, watch: Watch) -> Verdict:
     return Verdict(False, "\n".join(["This is no error. The user has answered from elsewhere:", *lines]))
 
 
+def _asked_in(turn: Turn) -> list[dict[str, Any]]:
+    """In Claude Code's shape. Codex's current models give a `title`, and options that are bare labels."""
+    return [
+        asked
+        | {
+            "question": asked.get("question") or asked["title"],
+            "options": [{"label": e} if isinstance(e, str) else e for e in asked.get("options") or ()],
+        }
+        for asked in turn.call.tool_input["questions"]
+    ]
+
+
 def _labels(asked: dict[str, Any]) -> list[str]:
     return [each["label"] for each in asked.get("options") or ()] or ["Yes", "No"] * (
         asked.get("type") == "yesno"
@@ -107,7 +119,7 @@ def _labels(asked: dict[str, Any]) -> list[str]:
 
 def _questions(turn: Turn) -> list[Request]:
     requests = []
-    for asked in turn.call.tool_input["questions"]:
+    for asked in _asked_in(turn):
         labels = _labels(asked)
         context = {e["label"]: e["description"] for e in asked.get("options") or () if e.get("description")}
         request = Request("relay.question", asked["question"], context=context, risk="low")
@@ -125,7 +137,7 @@ def _questions(turn: Turn) -> list[Request]:
 
 def _answers(turn: Turn, decisions: list[Decision]) -> dict[str, str]:
     answers = {}
-    for asked, decision in zip(turn.call.tool_input["questions"], decisions, strict=False):
+    for asked, decision in zip(_asked_in(turn), decisions, strict=False):
         values = decision.values or {f"pick{decision.choice}": True}
         picked = [label for n, label in enumerate(_labels(asked), 1) if values.get(f"pick{n}")]
         answers[asked["question"]] = ", ".join(filter(None, [*picked, values.get(_OTHER), decision.feedback]))

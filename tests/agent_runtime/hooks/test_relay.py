@@ -124,6 +124,27 @@ def test_codexs_prompt_waits_for_the_phone(policed, project, start):
         eventually((project / "approved").exists)
 
 
+@pytest.mark.parametrize(
+    ("tool", "asked", "options"),
+    [
+        ("request_user_input_async", {"title": "Which store?", "options": ["Redis", "Valkey"]}, []),
+        (
+            "request_user_input",
+            {"id": "store", "header": "Store", "question": "Which store?", "options": OPTIONS},
+            ["--model", "scripted", "--enable", "default_mode_request_user_input"],
+        ),
+    ],
+)
+def test_codexs_question_is_answered_from_the_phone(policed, project, start, tool, asked, options):
+    with Model([(tool, {"questions": [asked]})]) as model:
+        (client := Codex()).sandbox = [*Codex.sandbox, *options]
+        process = start(client, model, options=["--relay"])
+        question = next_request(policed, process)
+        assert question["request"]["action"] == "relay.question"
+        answer(policed, question, choice="2")
+        eventually(lambda: "Which store? Valkey" in model.heard)
+
+
 @pytest.fixture
 def event(hook, tmp_path):
     def event(client, name, tool="", given=None, **fields):

@@ -39,6 +39,6 @@ CODEX = CodingAgent(
         results=("PostToolUse",),
         resumes=("UserPromptSubmit", "Interrupt"),
         prompt="PermissionRequest",
-        question_tool="request_user_input",
+        question_tools=("request_user_input", "request_user_input_async"),
     ),
 )

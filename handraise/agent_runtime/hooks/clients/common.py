@@ -10,7 +10,8 @@ from handraise.util.diffs import unified_diff
 
 # They ask the developer, so a hook's yes must not skip them.
 DIALOGS = {"AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "ask_user", "ask_user_question", "question"}
-DIALOGS |= {"enter_plan_mode", "exit_plan_mode", "plan_enter", "plan_exit", "request_user_input"}
+DIALOGS |= {"enter_plan_mode", "exit_plan_mode", "plan_enter", "plan_exit"}
+DIALOGS |= {"request_user_input", "request_user_input_async"}
 # The clients' own bookkeeping. What a subagent or a skill goes on to do comes to the hook call by call.
 _BOOKKEEPING = """
     Agent Task Skill SlashCommand TodoWrite TodoRead TaskCreate TaskGet TaskList TaskUpdate TaskOutput
@@ -19,7 +20,7 @@ _BOOKKEEPING = """
     write_todos update_topic activate_skill invoke_agent codebase_investigator cli_help get_internal_docs
     complete_task list_background_processes read_background_output agent task task_stop skill tool_search
     todo_write todowrite todoread lsp update_todo report_intent task_complete read_agent write_agent read_bash
-    list_bash stop_bash fetch_copilot_cli_documentation
+    list_bash stop_bash fetch_copilot_cli_documentation list_agent_models followup_task interrupt_agent
 """
 _EFFECTS = dict.fromkeys([*DIALOGS, *_BOOKKEEPING.split()], "read") | dict.fromkeys(
     ["WebSearch", "web_search", "websearch", "google_web_search", "codesearch"], "network"

@@ -94,7 +94,7 @@ GEMINI = CodingAgent(
         results=("AfterTool",),
         finish="AfterAgent",
         resumes=("BeforeAgent",),
-        question_tool="ask_user",
+        question_tools=("ask_user",),
         carry_on=lambda text: {"decision": "deny", "reason": text},
     ),
     default_seconds=30,
