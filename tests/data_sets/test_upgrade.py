@@ -9,8 +9,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from ruamel.yaml import YAML
 
 from handraise.bot.audit import verify_store
+from tests.agent_runtime.gateway.running import GATEWAY, HELLO, environment, newest, text
+from tests.agents import in_background
 from tests.bot.web.browsing import Visitor, words
 from tests.commands import picture
 from tests.fakes.dingtalk import FakeDingTalk
@@ -18,6 +21,7 @@ from tests.fakes.feishu import FakeFeishu
 from tests.fakes.slack import FakeSlack
 from tests.fakes.smtp import FakeSmtp
 from tests.fakes.waiting import eventually
+from tests.node import npm_program
 from tests.redis_server import free_port
 from tests.world import BASE
 
@@ -229,3 +233,44 @@ def test_a_call_straight_into_redis_rides_through_and_the_release_cannot_come_ba
 
     again = release.python("-m", "handraise", "serve", "--port", str(free_port()), stderr=subprocess.PIPE)
     assert "Upgrade Handraise" in again.communicate(timeout=90)[1] and again.returncode != 0
+
+
+@pytest.mark.parametrize("source", ["0.2.0"], indirect=True)
+def test_its_installed_hook_and_its_gateway_command_work_on(world, release, tmp_path, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(home := tmp_path / "claude"))
+    (project := tmp_path / "project").mkdir()
+    policy = YAML(typ="safe").load(release.python("-m", "handraise", "hook", "policy").communicate()[0])
+    files = {"name": "files", "when": 'action == "mcp.files.list_directory"', "autonomy": "allow"}
+    world.start(rules=[files, *policy["rules"]], roles=BASE["roles"] | {"approvers": ["mei"]})
+    install = ["hook", "install", "claude", "--url", world.url, "--token", "order-bot-token"]
+    assert release.python("-m", "handraise", *install).wait(90) == 0
+    [group] = json.loads((home / "settings.json").read_text())["hooks"]["PreToolUse"]
+
+    def hook(tool, **given):
+        call = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": str(project)}
+        stdin = json.dumps(call | {"tool_name": tool, "tool_input": given})
+        line = group["hooks"][0]["command"]
+        said = subprocess.run(line, shell=True, input=stdin, text=True, cwd=project, stdout=subprocess.PIPE)
+        return json.loads(said.stdout)["hookSpecificOutput"]["permissionDecision"]
+
+    assert hook("Read", file_path=f"{project}/notes.txt") == "allow"
+    verdict = in_background(lambda: hook("Bash", command="git push"))
+    [request] = world.open_requests()
+    assert "publish" in request["request"]["signals"]["effects"], "this is the release's hook"
+    world.decide(request, verdict="reject", feedback="Not yet")
+    assert verdict.result(90) == "deny"
+
+    (project / "report.txt").touch()
+    command = [*GATEWAY, "files", "--", *npm_program("mcp-server-filesystem"), str(project)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env=environment(world), text=True, **pipes) as gateway:
+
+        def send(**message):
+            print(json.dumps({"jsonrpc": "2.0", **message}), file=gateway.stdin, flush=True)
+            return "id" in message and json.loads(gateway.stdout.readline())
+
+        send(id=1, method="initialize", params=HELLO)
+        send(method="notifications/initialized")
+        listing = {"name": "list_directory", "arguments": {"path": str(project)}}
+        assert "report.txt" in text(send(id=2, method="tools/call", params=listing))
+    assert (newest(world)["request"]["action"], gateway.returncode) == ("mcp.files.list_directory", 0)
