@@ -20,7 +20,7 @@ def loads(text: str, *, trailing_commas: bool = False) -> Any:
     return json.loads(_blanked(text, trailing_commas))
 
 
-def with_member(text: str, name: str, value: Any) -> str:
+def with_member(text: str, name: str, value: Any, *, is_last: bool = False) -> str:
     """The object in `text`, with one member set, or removed if `value` is None."""
     bare, members = _blanked(text), []
     end = 0
@@ -45,6 +45,8 @@ def with_member(text: str, name: str, value: Any) -> str:
     if value is None:
         return text
     member = f"{newline}{indent}{json.dumps(name)}: {written}"
+    if is_last and members:
+        return f"{text[:end]},{member}{text[end:]}"
     start = bare.index("{") + 1
     return text[:start] + member + ("," if members else newline) + text[start:]
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from handraise.agent_runtime.hooks import jsonc
 from handraise.agent_runtime.hooks.client import CodingAgent, Options
+from handraise.agent_runtime.hooks.clients import opencode_lock
 from handraise.util.files import text_of, write_whole
 from handraise.util.problem import invalid
 
@@ -74,7 +75,9 @@ def profile_of(agent: CodingAgent, path: Path) -> str:
 
 def has_hook(agent: CodingAgent, path: Path) -> bool:
     if agent.plugin:
-        return path.is_file() and _PLUGIN_MARK in path.read_text("utf-8", "replace")
+        # The lock outlives a plugin that was damaged or deleted.
+        is_left = path.stem == "handraise" and opencode_lock.is_locked(opencode_lock.settings_beside(path))
+        return is_left or (path.is_file() and _PLUGIN_MARK in path.read_text("utf-8", "replace"))
     hooks = _hooks_in(agent, path)
     return any(_is_ours(each) for group in hooks.get(agent.event, []) for each in group.get("hooks", []))
 
@@ -118,17 +121,22 @@ def install(agent: CodingAgent, path: Path, options: Options) -> None:
 
 
 def _install_plugin(agent: CodingAgent, path: Path, words: list[str]) -> None:
-    if path.suffix != ".js" or (path.exists() and not has_hook(agent, path)):
+    is_loaded = path.suffix == ".js" and path.absolute().parent.name in ("plugin", "plugins")
+    if not is_loaded or (path.exists() and not has_hook(agent, path)):
         raise invalid(
             f"{agent.label} takes a plugin. Name a new file, such as {agent.folder}/{agent.settings_file}."
         )
+    locked = opencode_lock.text_with_lock(beside := opencode_lock.settings_beside(path), is_on=True)
     source = (Path(__file__).with_name("clients") / str(agent.plugin)).read_text("utf-8")
     _replace(path.resolve(), f"// {_PLUGIN_MARK}.\nconst COMMAND = {json.dumps(words)};\n{source}", 0o644)
+    _rewrite(beside, locked)
 
 
 def uninstall(agent: CodingAgent, path: Path) -> None:
     if agent.plugin:
-        path.unlink()
+        if opencode_lock.is_locked(beside := opencode_lock.settings_beside(path)):
+            _rewrite(beside, opencode_lock.text_with_lock(beside, is_on=False))
+        path.unlink(missing_ok=True)
     else:
         _save(agent, path, _without_ours(_hooks_in(agent, path)))
         if path.stem == "handraise" and jsonc.loads(_text_of(agent, path)) == json.loads(agent.preamble):
@@ -170,8 +178,11 @@ def _without_ours(hooks: dict[str, Any]) -> dict[str, Any]:
 
 
 def _save(agent: CodingAgent, path: Path, hooks: dict[str, Any]) -> None:
+    _rewrite(path, jsonc.with_member(_text_of(agent, path), "hooks", hooks or None))
+
+
+def _rewrite(path: Path, text: str) -> None:
     path = path.resolve()  # a link into a folder of dotfiles stays a link
-    text = jsonc.with_member(_text_of(agent, path), "hooks", hooks or None)
     _replace(path, text, path.stat().st_mode if path.exists() else 0o644)
 
 

@@ -3,8 +3,9 @@
 import json
 import os
 import re
+import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,6 +28,17 @@ _COPILOT_NAMES = {
     "rg": "Grep",
 }
 _COPILOT_NAMES |= {"glob": "Glob"}
+# A subagent's session belongs to its parent's run.
+_OPENCODE_CALLS = """
+    WITH RECURSIVE run(id, root, directory) AS (
+        SELECT id, id, directory FROM session WHERE parent_id IS NULL
+        UNION SELECT session.id, root, run.directory FROM session JOIN run ON parent_id = run.id
+    )
+    SELECT root, directory, part.id, time_created / 1000.0,
+        json_extract(data, '$.tool'), json_quote(json_extract(data, '$.state.input'))
+    FROM part JOIN run ON session_id = run.id
+    WHERE CASE WHEN json_valid(data) THEN json_extract(data, '$.type') = 'tool' END
+"""
 
 
 class PastCall(NamedTuple):
@@ -76,13 +88,30 @@ def read_transcripts(paths: Iterable[Path]) -> list[PastCall]:
     """Of files and folders, by time. A call that several copies of a session hold counts once."""
     calls: dict[tuple[str, str], PastCall] = {}
     for path in paths:
-        for file in sorted(path.rglob("*.jsonl")) if path.is_dir() else [path]:
-            if file.stat().st_size > MOST_BYTES:
-                raise invalid(f"{file} is larger than {MOST_BYTES >> 20} MB. Split it between two lines.")
-            with file.open("rb") as lines:
-                for each in calls_in(lines, str(file)):
-                    calls.setdefault((each.call.session_id, each.id), each)
+        files = sorted([*path.rglob("*.jsonl"), *path.rglob("opencode*.db")]) if path.is_dir() else [path]
+        for file in files:
+            for each in _calls_in_database(file) if file.suffix == ".db" else _calls_in_file(file):
+                calls.setdefault((each.call.session_id, each.id), each)
     return sorted(calls.values(), key=lambda each: each.at)
+
+
+def _calls_in_file(file: Path) -> Iterator[PastCall]:
+    if file.stat().st_size > MOST_BYTES:
+        raise invalid(f"{file} is larger than {MOST_BYTES >> 20} MB. Split it between two lines.")
+    with file.open("rb") as lines:
+        yield from calls_in(lines, str(file))
+
+
+def _calls_in_database(file: Path) -> Iterator[PastCall]:
+    try:
+        with closing(sqlite3.connect(f"{file.absolute().as_uri()}?mode=ro", uri=True)) as database:
+            for session, folder, part, at, tool, given in database.execute(_OPENCODE_CALLS):
+                call = ToolCall(CLIENTS["opencode"].event, session, folder, str(tool), json.loads(given))
+                yield PastCall("opencode", part, at, folder, call)
+    except sqlite3.Error as error:
+        raise invalid(
+            f"{file} cannot be read as OpenCode's sessions ({error}). Name its opencode.db."
+        ) from None
 
 
 def calls_in(lines: Iterable[bytes], name: str) -> Iterator[PastCall]:

@@ -167,7 +167,7 @@ def replay(transcripts: tuple[Path, ...], agent: str | None, config: Path, as_js
     if agent is not None and agent not in setup.config.agents and not setup.enrolled_by(agent):
         fail(f"--agent: unknown agent {agent!r}; {nearest(agent, setup.config.agents)}", 2)
     if not (calls := read_transcripts(transcripts)):
-        fail("These hold no tool call. Name a client's .jsonl transcripts, such as ~/.claude/projects.", 2)
+        fail("These hold no tool call. Name a client's folder of sessions, such as ~/.claude/projects.", 2)
     agent = agent or next(iter(setup.config.agents), "coding-agent")
     report = count_questions(setup, agent, ((each.at, requests_of(each)) for each in calls))
     if as_json:

@@ -11,7 +11,7 @@ import pytest
 
 from handraise.agent_runtime.hooks.transcripts import read_transcripts, requests_of
 from tests.agent_runtime.gateway.running import GATEWAY
-from tests.agent_runtime.hooks.clients import CLIENTS, Claude, Codex, Gemini, next_request
+from tests.agent_runtime.hooks.clients import CLIENTS, Claude, Codex, Gemini, OpenCode, next_request
 from tests.agent_runtime.hooks.models import Model
 from tests.agents import in_background
 from tests.fakes.waiting import eventually
@@ -40,9 +40,8 @@ def test_one_policy_lets_it_read_and_asks_for_the_rest(policed, project, start, 
     assert "Rejected by mei" in model.heard and "Not today" in model.heard
     assert (project / "notes.txt").read_text() == "one\n2\nthree\n"
     assert ((project / "approved").exists(), (project / "refused").exists()) == (True, False)
-    if client.name != "opencode":  # It keeps its sessions in a database.
-        past = [each for call in read_transcripts([tmp_path / "home"]) for each in requests_of(call)]
-        assert [each.signals["effects"][-1] for each in past] == ["read", "write", "write", "write"]
+    past = [each for call in read_transcripts([tmp_path / "home"]) for each in requests_of(call)]
+    assert [each.signals["effects"][-1] for each in past] == ["read", "write", "write", "write"]
 
 
 @CLIENTS
@@ -55,6 +54,15 @@ def test_a_hook_that_cannot_start_stops_the_call(project, start, tmp_path, clien
         assert start(client, model, remove_python).wait(120) == 0
     assert ("Denied by" if client.name == "copilot" else "nobody has approved this") in model.heard
     assert not (project / "approved").exists()
+
+
+def test_opencode_has_no_tools_while_its_plugin_is_broken(project, start, tmp_path):
+    def break_plugin():
+        (tmp_path / "home/.config/opencode/plugins/handraise.js").write_text("export const = ;")
+
+    with Model(OpenCode().calls(project)[-1:]) as model:
+        assert start(OpenCode(), model, break_plugin).wait(120) == 0
+    assert model.made == 0 and not (project / "approved").exists()
 
 
 def test_codex_reading_in_another_folder_is_asked(policed, start, tmp_path):

@@ -46,3 +46,5 @@ def test_it_counts_each_call_once_takes_grants_and_runs_nothing(tmp_path):
     assert "71.4 in 100 calls" in handraise("hook", "replay", tmp_path, "-c", path).out
     assert not (tmp_path / "ran").exists()
     assert "no tool call" in handraise("hook", "replay", path, "-c", path).err
+    (other := tmp_path / "other.db").write_text("Not a database, and long enough to tell.")
+    assert "OpenCode's sessions" in handraise("hook", "replay", other, "-c", path).err

@@ -109,3 +109,24 @@ def test_a_file_of_the_hooks_own_goes_with_it(settings, tmp_path, monkeypatch, c
     assert len(list(home.rglob("handraise.js*"))) == 2
     assert handraise("hook", "uninstall", client).code == 0
     assert list(home.rglob("handraise.js*")) == []
+
+
+def test_opencodes_lock_comes_last_and_leaves_its_settings_as_they_were(settings, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    (path := tmp_path / "opencode/opencode.jsonc").parent.mkdir()
+    for original in [
+        *ORIGINALS[:2],
+        '{\n  "permission": {\n    "*": "ask", // mine\n    "bash": {"a,}": "allow",},\n  },\n}\n',
+        '{\n  "permission": "ask"\n}',
+    ]:
+        path.write_bytes(original.encode())
+        for _ in range(2):
+            assert handraise("hook", "install", "opencode").code == 0
+        *theirs, ours = jsonc.loads(path.read_text(), trailing_commas=True)["permission"].items()
+        assert (ours, theirs[:1]) == (("***", "deny"), [("*", "ask")] * ("ask" in original))
+        (path.parent / "plugins/handraise.js").unlink()
+        assert handraise("hook", "uninstall", "opencode").code == 0
+        assert path.read_bytes().decode() == original.replace('n": "ask"', 'n": {\n    "*": "ask"\n  }')
+    path.write_text("[]")
+    assert "Mend it" in handraise("hook", "install", "opencode").err
+    assert not (path.parent / "plugins/handraise.js").exists()

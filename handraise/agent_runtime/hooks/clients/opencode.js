@@ -67,6 +67,8 @@ export const Handraise = async ({ client, directory }) => {
   };
 
   return {
+    // `hook install` wrote this rule, which denies every tool unless this plugin has loaded.
+    config: async (config) => void delete config.permission?.["***"],
     "tool.execute.before": async ({ tool, sessionID, callID }, { args }) => {
       const fields = { tool_name: tool, tool_input: args };
       const said = (await hook("PreToolUse", sessionID, fields)).hookSpecificOutput ?? {};
