@@ -214,7 +214,7 @@ class World:
         # Left open, a session's sockets pass 1,024, above which python-xlib's select() fails.
         for commands in self._handlers:
             commands.current.close()
-            commands.store.redis.close()
+            commands.store.close()
         self.redis.kill()
 
 

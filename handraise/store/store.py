@@ -59,6 +59,9 @@ class Store:
         self.redis = PipelinedRedis(connection_pool=self._plain.connection_pool)  # for this package alone
         self._scripts = {each: self.redis.register_script(each) for each in (COMMIT, COMMIT_WHEN_FULL)}
 
+    def close(self) -> None:
+        self._plain.close()
+
     def ping(self) -> bool:
         return bool(self.redis.ping())
 

@@ -46,17 +46,28 @@ class Install:
         return self.start(*arguments, **settings).communicate(timeout=60)[1]
 
 
-@pytest.fixture(scope="module")
-def plain(tmp_path_factory):
-    made = Install(tmp_path_factory.mktemp("client"))
+def install_the_wheel(folder):
+    made = Install(folder)
     made.uv("build", "--out-dir", made.folder, PROJECT)
     made.add("--compile-bytecode", next(made.folder.glob("*.whl")))
     return made
 
 
-def test_it_takes_at_most_20_mb_with_its_bytecode(plain):
-    files = [each for each in plain.venv.glob("lib/*/site-packages/**/*") if each.is_file()]
-    assert 5e6 < sum(each.stat().st_size for each in files) <= 20e6
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    return install_the_wheel(tmp_path_factory.mktemp("client"))
+
+
+def test_it_brings_only_small_dependencies():
+    """benchmarks/client_size.py weighs them."""
+    wanted = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert [each.partition(">")[0] for each in wanted] == [
+        "click",
+        "httpx[socks]",
+        "msgspec",
+        "polib",
+        "pydantic",
+    ]
 
 
 def test_the_sdk_and_the_commands_get_decisions(world, plain):

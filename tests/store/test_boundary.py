@@ -3,7 +3,9 @@ from pathlib import Path
 
 import handraise
 
-_REDIS = re.compile(r"""store\.redis\b|transaction\.(redis|write|save|read|load|prefetch)\b|["']handraise:""")
+_REDIS = re.compile(
+    r"""(?<!handraise\.)store\.redis\b|transaction\.(redis|write|save|read|load|prefetch)\b|["']handraise:"""
+)
 
 
 def test_nothing_outside_the_store_names_a_key_or_gives_a_command():

@@ -37,9 +37,9 @@ def test_the_gate(world, capsys):
 
 
 def test_the_gateway(world, tmp_path):
-    name, dashes, _, _, package, folder = words_after("handraise gateway")
+    *options, _, _, package, folder = words_after("handraise gateway")
     assert package == "@modelcontextprotocol/server-filesystem"  # which npx would fetch
-    command = [*GATEWAY, name, dashes, *npm_program("mcp-server-filesystem"), folder]
+    command = [*GATEWAY, *options, *npm_program("mcp-server-filesystem"), folder]
     note = tmp_path / "note.txt"
     with Wire(command, environment(world), cwd=tmp_path) as wire:
         call = wire.start("write_file", {"path": str(note), "content": "hello"})

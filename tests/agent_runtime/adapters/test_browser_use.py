@@ -1,8 +1,11 @@
 import json
 import os
 import subprocess
+import tempfile
 import threading
 from pathlib import Path
+
+import pytest
 
 from tests.agent_runtime.browser.site import LAUNCH, Site
 from tests.agent_runtime.desktop.screen import waiting
@@ -18,7 +21,14 @@ READ = """JSON.stringify(
   [amount.value, note.value.length, currency.value, file.files.length, otp.value.length, clicks])"""
 
 
-def test_each_acting_step_is_asked_about_and_a_person_can_take_over(bot, tmp_path):
+@pytest.fixture
+def short_folder():
+    """Chromium makes a Unix socket in it, whose path may have 108 bytes."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        yield folder
+
+
+def test_each_acting_step_is_asked_about_and_a_person_can_take_over(bot, tmp_path, short_folder):
     assert PYTHON.exists(), "browser-use is missing: run make dev"
     site, script = Site(), Path(__file__).with_name("browser_use_agent.py")
     steps = [
@@ -48,7 +58,7 @@ def test_each_acting_step_is_asked_about_and_a_person_can_take_over(bot, tmp_pat
         "TIMEOUT_BrowserStartEvent": "120",
         "TIMEOUT_BrowserLaunchEvent": "120",
         "PYTHONPATH": str(ROOT),
-        "TMPDIR": str(tmp_path),
+        "TMPDIR": short_folder,
     }
     asked, over = [], threading.Event()
 

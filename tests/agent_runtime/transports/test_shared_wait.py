@@ -96,7 +96,7 @@ def test_an_addition_that_is_lost_on_its_way_is_made_again(world, client, monkey
     blocked_on(world, client)
     monkeypatch.setattr(shared_wait, "_ARRIVAL_SECONDS", 0.1)
     monkeypatch.setattr(Waiters, "is_followed", lambda self, name: False)
-    monkeypatch.setattr(waits.hints, "relay", lambda *_: None)
+    monkeypatch.setattr(waits.pubsub, "relay", lambda *_: None)
     later = world.submit()
     call = in_background(client.ticket(later["id"]).wait)
     eventually(lambda: later["id"] in world._server._context.waiters._following)
