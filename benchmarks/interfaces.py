@@ -82,7 +82,10 @@ def ways(world, slack, enter):
 
     def command(*words, stdin=""):
         run = [sys.executable, "-E", "-P", "-m", "handraise", *words]
-        return lambda: "deny" not in subprocess.check_output(run, input=stdin, env=env, text=True)
+        return lambda: (
+            "deny"
+            not in subprocess.check_output(run, input=stdin, env=env, text=True, stderr=subprocess.STDOUT)
+        )
 
     def hook(name, size):
         line = " && ".join(f"grep -n word{next(_numbers)} README.md" for _ in range(3 * size))
