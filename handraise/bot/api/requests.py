@@ -33,7 +33,6 @@ from handraise.model.commands import Act, Actor, Answer, Command, Decide, Report
 from handraise.model.task import TaskUpdate
 from handraise.model.view import Page, RequestView, TaskView
 from handraise.model.wire import ListQuery, Withdrawal
-from handraise.store.redis.pipelining import give_way
 from handraise.util import exact_json, limits
 from handraise.util.problem import Problem, invalid
 
@@ -105,7 +104,6 @@ for _verb in VERBS.values():
 async def _as_person(request: Request, name: str, read: Callable[[Actor, bytes], Command]) -> Response:
     context, caller, request_id = context_of(request), caller_of(request), request.path_params["id"]
     commands, body = context.commands, await read_body(request, _SMALL_BODY)
-    has_waiter = context.waiters.is_followed(request_id)
 
     def work() -> RequestView:
         if caller.person is None:
@@ -119,8 +117,6 @@ async def _as_person(request: Request, name: str, read: Callable[[Actor, bytes],
             )
             raise Problem(403, "forbidden", "An agent's token cannot decide. A person must, with their own.")
         case = commands.apply(request_id, read(Actor(caller.person, "api", signed_in=True), body))
-        if has_waiter:
-            give_way()  # the blocked agent comes before this reply
         return person_view(case, commands.setup, commands.clock())
 
     return json_response(await context.for_people.quick(work, body))

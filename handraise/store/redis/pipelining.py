@@ -66,17 +66,6 @@ def leave_pipeline() -> None:
         raise WouldBlock
 
 
-def give_way() -> None:
-    """Let the loop pass on what has just arrived, such as the news of this work's own commit."""
-
-    async def some_turns() -> None:
-        for _ in range(3):
-            await asyncio.sleep(0)
-
-    if isinstance(runner := getcurrent(), _Runner):
-        runner.back(_Wait(some_turns()))
-
-
 def weigh(stored: AnyText) -> AnyText:
     """Comes before the decoding of a value that may be large."""
     if len(stored) > MOST_BYTES:
