@@ -274,6 +274,7 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     asked: Public[list[str]] = []  # everyone who has been eligible
     approvals: list[Approval] = []
     voided: Public[list[Voided]] = []
+    taken_back: Public[dict[str, float]] = {}  # whose yes, while it was open, and when they had given it
     notes: list[Note] = []
     comments: list[Comment] = []
     grace: Grace | None = None

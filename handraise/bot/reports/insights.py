@@ -18,7 +18,7 @@ from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.model.task import Task
 from handraise.privacy.masking import one_line, shorten, without_personal, without_secrets
-from handraise.routing.autonomy.answers import by_grant, is_corrected, peoples_answer, regret_of, treatment
+from handraise.routing.autonomy.answers import by_grant, has_regret, is_corrected, peoples_answer, treatment
 from handraise.routing.autonomy.calibration import RANGES, lower_bound
 from handraise.store.learning import load_calibration
 from handraise.store.requests import archive
@@ -45,7 +45,7 @@ class Period(Struct, frozen=True, kw_only=True):
     tasks_ended: int
     unattended_share: float | None  # of those, the ones that succeeded with no question and no regret
     answers: int  # that people gave, those that they came to regret included
-    regrets: int  # yeses that a person took back or undid, a rule's and a grant's included
+    regrets: int  # requests with a yes that a person took back or undid, a rule's and a grant's included
     median_seconds: float | None  # from asking to people's answer
     p90_seconds: float | None
 
@@ -189,7 +189,7 @@ def _seen(case: Case) -> _Seen:
         at=case.created_at,
         asked=asked,
         rated=request.confidence is not None,
-        regretted=regret_of(case) is not None,
+        regretted=has_regret(case),
         title=request.title if asked else "",
         clicks=_clicks(case),
     )
@@ -207,7 +207,7 @@ def _seen(case: Case) -> _Seen:
 
 
 def _clicks(case: Case) -> tuple[_Click, ...]:
-    """Also the yeses of a quorum that was never met."""
+    """Also the yeses of a quorum that was never met, and those taken back. A person's last answer counts."""
     given, permits = peoples_answer(case), kind_of(case.request).permits
     closed_by, is_yes = given.clicks if given else {}, given is not None and given.status in YES
     yeses = {} if by_grant(case) else {each.person: each.at for each in case.approvals}
@@ -217,9 +217,9 @@ def _clicks(case: Case) -> tuple[_Click, ...]:
             person,
             at,
             (is_yes or person not in closed_by) and person not in changed if permits else None,
-            given is not None and given.is_regretted,
+            person in case.taken_back or (given is not None and given.is_regretted),
         )
-        for person, at in (yeses | closed_by).items()
+        for person, at in (case.taken_back | yeses | closed_by).items()
     )
 
 

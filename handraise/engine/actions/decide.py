@@ -127,7 +127,9 @@ def _close(change: Change, command: Decide, status: Status, feedback: str | None
     )
     grace = max((rule.grace or 0 for rule in rules_of(change.case, change.policy)), default=0)
     if status not in YES:
-        void.drop_words(change, [command.actor.person])  # They have changed their mind.
+        # Whoever had said yes has changed their mind.
+        void.note_taken_back(change, [command.actor.person])
+        void.drop_words(change, [command.actor.person])
         _conclude(change, decision)
     elif found := judge.objection(change.case, decision.by, change.policy, change.now):
         raise Problem(409, "stale", found.reason, revision=change.case.revision)

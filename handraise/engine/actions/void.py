@@ -30,6 +30,7 @@ def void(change: Change, people: Collection[str], by: str, reason: Reason) -> No
             track = replace(track, passed={name: track.passed[name] for name in names[:first]})
         tracks.append(track)
     if reason == "taken_back":
+        note_taken_back(change, people)
         drop_words(change, gone)
     case = change.case
     notes = [
@@ -44,6 +45,14 @@ def void(change: Change, people: Collection[str], by: str, reason: Reason) -> No
         grace=None,
     )
     tell(change, [each for each in yes_sayers(case) if each in gone], by, reason)
+
+
+def note_taken_back(change: Change, people: Collection[str]) -> None:
+    """For the figures: nothing else in the case will show that these people had said yes."""
+    case = change.case
+    given = dict.fromkeys(case.grace.decision.by, case.grace.decision.at) if case.grace else {}
+    given |= {each.person: each.at for each in case.approvals}
+    change.set(taken_back={person: at for person, at in given.items() if person in people} | case.taken_back)
 
 
 def drop_words(change: Change, people: Collection[str]) -> None:

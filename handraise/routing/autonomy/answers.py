@@ -43,6 +43,11 @@ def regret_of(case: Case) -> Undo | Revocation | None:
     return case.regret if case.regret and case.regret.via != "rule" else None
 
 
+def has_regret(case: Case) -> bool:
+    """A person took a yes to it back, before or after it closed, or undid one."""
+    return bool(case.taken_back) or regret_of(case) is not None
+
+
 def by_people(case: Case) -> bool:
     """Whether it holds people's answer. Taking a yes back erases what was chosen or filled in."""
     return case.status in _ANSWERS and peoples_answer(case) is not None
@@ -68,11 +73,11 @@ def treatment(case: Case) -> Literal["ask", "notify", "allow", "deny", "abstain"
 
 
 def plain_answer(case: Case) -> Any:
-    """A person's yes with nothing changed: True, an option's id or a form's values. Otherwise None."""
+    """A person's yes with nothing changed or taken back: True, an option's id or a form's values. Otherwise None."""
     decision = case.decision
     if decision is None or not by_people(case) or case.status not in YES:
         return None
-    if case.editors or is_corrected(case):
+    if case.editors or case.taken_back or is_corrected(case):
         return None
     return kind_of(case.request).given(decision)
 
@@ -86,8 +91,8 @@ def agreed(case: Case) -> bool | None:
     """Whether people took what the agent proposed, unchanged, and kept to it. None if a side said nothing."""
     request, answer = case.request, peoples_answer(case)
     proposed = kind_of(request).proposed(request)
-    if proposed is None or answer is None:
+    if proposed is None or (answer is None and not case.taken_back):
         return None
-    if answer.is_regretted:
+    if has_regret(case):
         return False
     return exact_json.same(plain_answer(case), proposed) if by_people(case) else None

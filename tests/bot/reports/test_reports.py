@@ -133,6 +133,31 @@ def test_a_regretted_yes_is_one_answer_and_no_agreement(office, verb):
     assert (span["answers"], span["agreed_share"]) == (5, 0.8)
 
 
+@pytest.mark.parametrize("rule", [{"grace": "1m"}, {"approvals": 2}])
+def test_a_yes_that_is_taken_back_while_the_request_is_open_is_a_regret(office, rule):
+    def figures():
+        found = insights(office.commands.store, office.commands.setup, OPERATOR, office.commands.clock(), 2)
+        return found, {each.person: (each.answers, each.regrets) for each in found.people}
+
+    office.rule(**rule)
+    again, refused, kept = (office.ask(confidence=0.9) for _ in range(3))
+    office.answer(again)
+    office.commands.apply(again.id, Act(Actor("mei", "web", signed_in=True), "revoke"))
+    found, people = figures()
+    assert (found.total.answers, found.total.regrets, people) == (0, 1, {"mei": (1, 1)})
+    office.answer(refused)
+    office.answer(refused, "reject")
+    for case in (again, kept):
+        office.answer(case)
+        if "approvals" in rule:
+            office.answer(case, "approve", "omar")
+    office.world.advance(seconds=61)
+    found, people = figures()
+    assert (found.total.answers, found.total.regrets, people.pop("mei")) == (3, 2, (3, 2))
+    assert people == ({"omar": (2, 0)} if "approvals" in rule else {})
+    assert [(each.answers, each.agreed_share) for each in found.calibration[0].ranges] == [(3, 0.3333)]
+
+
 def test_a_colleagues_rejections_do_not_hide_someone_who_approves_everything_at_once(office):
     office.rule(approvals=2)
     backlog = [office.ask(undo_for=86400) for _ in range(25)]
