@@ -22,6 +22,7 @@ from handraise.engine import grant_wording
 from handraise.engine.actions import grant
 from handraise.engine.actions.checks import has_spent_link
 from handraise.engine.actions.signing import needs_passkey
+from handraise.engine.actions.void import yes_sayers
 from handraise.engine.approvers.eligibility import eligible, progress, rules_of, waiting_for
 from handraise.engine.approvers.progress import chain_of
 from handraise.engine.lifecycle import verbs_open_to
@@ -97,6 +98,11 @@ def sheet(visit: Visit, real: Case, actor: Actor, problem: Problem | None = None
         "kind": kind_of(request),
         "quorums": progress(real, router, now) if case.is_open and kind_of(request).permits else [],
         "can_decide": is_undecided and is_eligible and not has_spent_link(real, actor),
+        # A colleague's yes is waiting out its grace, and a no still stops it.
+        "can_object": bool(case.is_open and case.grace)
+        and is_eligible
+        and person not in yes_sayers(real)
+        and not has_spent_link(real, actor),
         "counted": is_undecided and any(each.person == person for each in case.approvals),
         "is_spent": is_undecided and is_eligible and has_spent_link(real, actor),
         "turn": sum(each.by == person and each.type in _WITH_A_NOTE for each in events),

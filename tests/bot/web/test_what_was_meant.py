@@ -43,6 +43,38 @@ def test_an_edit_outlives_signing_in_again_in_a_new_tab_but_not_signing_out(worl
     assert "Private" not in tab.evaluate("JSON.stringify([localStorage, sessionStorage])")
 
 
+def test_the_queue_does_not_approve_an_amount_that_she_has_typed_over(world, new_page):
+    edited, other = (world.start().submit(title="Edited", **REFUND), world.submit(title="Other", **REFUND))
+    page = sign_in(new_page(), world, "mei")
+    press(page.get_by_label("Select: Edited"))
+    tab = page.context.new_page()
+    tab.goto(edited["url"])
+    tab.get_by_label("amount").fill("1200")
+    tab.close()
+    expect(page.locator("#result")).to_contain_text("Edited — Your changes are not sent yet")
+    page.reload()
+    expect(page.locator(".unsent:visible")).to_have_count(1)
+    page.keyboard.press("*")
+    button(page, "Approve selected").press("Enter")
+    expect(page.locator("#result")).to_contain_text("You approved 1.")
+    assert (world.case(edited).status, world.case(other).status) == ("pending", "approved")
+
+
+def test_she_can_reject_during_a_colleagues_grace_and_keeps_what_she_typed(world, new_page):
+    request = world.start(rules=[{"name": "all", "grace": "5m", "steps": STEPS}]).submit(**REFUND)
+    page = sign_in(new_page(PHONE), world, "mei", path_of(request))
+    page.get_by_label("amount").fill("1200")
+    page.get_by_label("Note").fill("Too much")
+    world.decide(request, "omar")
+    expect(page.get_by_label("amount")).to_have_count(0)
+    expect(page.get_by_label("Note")).to_have_value("Too much")
+    page.get_by_label("Note").fill("Far too much")
+    assert '"1200"' in page.evaluate("Object.values(localStorage).join()")
+    button(page, "Reject").press("Enter")
+    expect(page.locator("#banner")).to_contain_text("Rejected by mei")
+    assert world.case(request).decision.feedback == "Far too much"
+
+
 def test_a_note_is_sent_once_and_a_grace_counts_down_in_the_readers_zone(world, new_page):
     request = world.start(rules=[{"name": "all", "grace": "5m", "steps": STEPS}]).submit()
     page = sign_in(new_page(timezone_id="Asia/Kolkata", locale="en-US"), world, "mei", path_of(request))

@@ -3,6 +3,7 @@
 //
 // A form asks for this with data-draft, which names the draft and must name its person too. A new data-turn
 // says that the form has been sent since, or now asks something else: only its edits (data-initial) outlast that.
+// data-edits, on or in the form, names the request and revision that its edits are to, as "id:revision".
 
 const PREFIX = "handraise-draft ";
 const LIFETIME = 7 * 86400_000;
@@ -31,14 +32,22 @@ function forget(isMeant) {
 }
 
 function keep(form) {
-  const [values, initials] = [{}, {}];
+  const [values, initials, edited] = [{}, {}, new Set()];
+  // Her edits wait while the form has no fields for them, as during a colleague's grace.
+  const earlier = read(form.dataset.draft);
+  for (const [name, initial] of Object.entries(earlier?.initials ?? {})) {
+    if (form.elements[name] || earlier.revision !== form.elements.revision?.value || !form.dataset.edits) continue;
+    [values[name], initials[name]] = [earlier.values[name], initial];
+    edited.add(form.dataset.edits);
+  }
   for (const control of controls(form)) {
     const { secret, initial, usual } = control.dataset;
+    if (control.value !== (initial ?? control.value) || control.matches("[data-strike]:checked")) edited.add(control.closest("[data-edits]")?.dataset.edits);
     if (secret !== undefined) values[control.name] = control.value !== initial || !againOf(control).hidden;
     else if (isTick(control)) values[keyOf(control)] = control.checked;
     else if (control.value !== (initial ?? usual)) [values[control.name], initials[control.name]] = [control.value, initial];
   }
-  const draft = { revision: form.elements.revision?.value, turn: form.dataset.turn, at: Date.now(), values, initials };
+  const draft = { revision: form.elements.revision?.value, turn: form.dataset.turn, at: Date.now(), values, initials, edited: [...edited] };
   stored((storage) => storage.setItem(PREFIX + form.dataset.draft, JSON.stringify(draft)));
 }
 
@@ -67,12 +76,21 @@ function restore(form) {
   }
 }
 
+// The queue would approve the values that she has typed over.
+function tellTheQueue() {
+  const queue = document.getElementById("bulk");
+  if (!queue) return;
+  const hers = stored(Object.keys)?.filter((key) => key.startsWith(PREFIX) && key.endsWith(` ${queue.dataset.person}`)) ?? [];
+  queue.dataset.unsent = hers.flatMap((key) => read(key.slice(PREFIX.length))?.edited ?? []).join(" ");
+}
+
 function restoreAll() {
   // Once a request has closed, only a draft for a form that its page still has is of use.
   const closed = document.querySelector("[data-answered]")?.dataset.answered;
   const isOfUse = (name, draft) => forms().some(({ dataset }) => dataset.draft === name && dataset.turn === draft.turn);
   forget((name, draft) => Date.now() - draft.at > LIFETIME || (closed && `${name} `.startsWith(`${closed} `) && !isOfUse(name, draft)));
   forms().forEach(restore);
+  tellTheQueue();
   document.dispatchEvent(new Event("restored"));
 }
 

@@ -16,7 +16,11 @@ let noted = []; // the ticks that the note was written for
 let lastRow = ""; // the row that last had the focus
 
 function tick(ticks) {
-  for (const pick of all("[name=pick]")) pick.checked = ticks.includes(pick.value);
+  const unsent = form.dataset.unsent?.split(" ") ?? [];
+  for (const pick of all("[name=pick]")) {
+    pick.disabled = unsent.includes(pick.value);
+    pick.checked = !pick.disabled && ticks.includes(pick.value);
+  }
   const kept = ticked();
   dropped = [...new Set([...dropped, ...ticks])].filter((each) => !kept.some((other) => requestOf(other) === requestOf(each)));
   form.dataset.wanted = dropped.map(requestOf).join(" ");
@@ -24,7 +28,7 @@ function tick(ticks) {
 }
 
 function showSelection() {
-  const [picks, ticks] = [all("[name=pick]"), ticked()];
+  const [picks, ticks] = [all("[name=pick]:enabled"), ticked()];
   const [counter, everything, note] = [one("#picked"), one("#pick-all"), one("#note")];
   if (!counter) return;
   counter.textContent = say("selected", ticks.length) + (dropped.length ? ` · ${say("dropped", dropped.length)}` : "");
@@ -53,7 +57,7 @@ function tellOfDropped() {
   if (sending || !dropped.length || ticked().length) return;
   const link = (id) => {
     const row = document.getElementById(id) ?? drawn.get(id);
-    const words = row ? `${one(".row-title", row).textContent} — ${one(".outcome", row)?.textContent ?? one(".changed-tag", row).textContent}` : id;
+    const words = row ? `${one(".row-title", row).textContent} — ${(one(".outcome, .row:has([name=pick]:disabled) .unsent", row) ?? one(".changed-tag", row)).textContent}` : id;
     return Object.assign(document.createElement("a"), { href: `${form.dataset.requests}/${id}`, textContent: words });
   };
   warn(say("allDropped", dropped.length), dropped.map(requestOf).map(link));
@@ -247,9 +251,13 @@ if (form) {
     follow(detail);
     tellOfUnanswered();
   });
+  document.addEventListener("restored", () => {
+    tick(ticked());
+    if (dropped.length) document.dispatchEvent(new Event("outdated"));
+  });
   form.addEventListener("submit", send);
   form.addEventListener("change", ({ target }) => {
-    if (target.id === "pick-all") for (const pick of all("[name=pick]")) pick.checked = target.checked;
+    if (target.id === "pick-all") for (const pick of all("[name=pick]:enabled")) pick.checked = target.checked;
     tick(ticked());
     keepClearOfTheBar();
   });
