@@ -73,7 +73,7 @@ def treatment(case: Case) -> Literal["ask", "notify", "allow", "deny", "abstain"
 
 
 def plain_answer(case: Case) -> Any:
-    """A person's yes with nothing changed or taken back: True, an option's id or a form's values. Otherwise None."""
+    """A person's yes, with nothing changed or taken back: True, an option's id or a form's values."""
     decision = case.decision
     if decision is None or not by_people(case) or case.status not in YES:
         return None

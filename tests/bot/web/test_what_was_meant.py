@@ -206,7 +206,8 @@ def test_a_plans_edits_and_strikes_outlive_signing_in_again(world, new_page):
     page.get_by_label("Strike out: 2").check()
     page.context.clear_cookies()
     tab = sign_in(page.context.new_page(), world, "mei", path)
-    press(button(tab, "Approve 1, reject 1"))
+    with tab.expect_navigation():  # Closing the browser in the middle of one can hang.
+        press(button(tab, "Approve 1, reject 1"))
     eventually(lambda: world.case(plan["items"][1]).status == "rejected")
     assert (
         eventually(lambda: world.case(plan["items"][0]).decision)
