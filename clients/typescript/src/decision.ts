@@ -103,7 +103,9 @@ function withoutSecrets(text: string, view: View): string {
   type Field = { writeOnly?: boolean; format?: string };
   const fields = (view.request.form as { properties?: Record<string, Field> } | undefined)?.properties ?? {};
   const secrets = Object.entries(view.decision?.values ?? {})
-    .filter(([name, value]) => (fields[name]?.writeOnly || fields[name]?.format === "password") && value !== "")
+    .filter(
+      ([name, value]) => (fields[name]?.writeOnly || fields[name]?.format === "password") && value !== "",
+    )
     .map(([, value]) => String(value));
   return asDetail(secrets.reduce((each, secret) => each.replaceAll(secret, "••••"), text));
 }

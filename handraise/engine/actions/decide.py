@@ -172,7 +172,8 @@ def _add_to_waiting_yes(change: Change, command: Decide, feedback: str | None) -
     is_another = answer.verdict == "answer" or _edits(change.case, answer.args or {})
     if is_another or not add_note(change, command.actor, feedback, with_yes=True):
         detail = Phrase(
-            "This already has its yes, which is about to go to the agent. To stop it, reject it or take it back."
+            "This already has its yes, which is about to go to the agent."
+            " To stop it, reject it or take it back."
         )
         raise Problem(409, "counted", detail)
 
