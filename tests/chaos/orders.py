@@ -79,8 +79,9 @@ class Order:
         return self.agent, self.task, self.requester, self.rule, self.action, self.shop
 
     def args(self, amount=AMOUNT):
+        """A whole id of Teams would be masked as an email, and the card would offer only Review."""
         return {"order": self.name, "amount": amount} | (
-            {} if self.is_gated else {"group": self.group, "shop": self.shop}
+            {} if self.is_gated else {"group": self.group.partition("@")[0], "shop": self.shop}
         )
 
     def fields(self):

@@ -137,6 +137,6 @@ def _rules(groups):
             "quorum": {"steps": steps(["finance"]), "approvals": 2},
             "staged": {"stages": stages, "hand_over_to": RECEIVERS},
         }.items():
-            when = f'action == "{name}" && args.group == "{group or ""}"'
+            when = f'action == "{name}" && args.group == "{(group or "").partition("@")[0]}"'
             rules.append({"name": f"{name}-{number}", "when": when, **rule})
     return rules

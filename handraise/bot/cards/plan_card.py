@@ -78,7 +78,7 @@ def draw_plan(
     card = replace(card, facts=why + card.facts)
     if not audience.interactive:
         return replace(card, buttons=[], form=None), listing
-    if any(map(can_be_halted, items)):
+    if any(map(can_be_halted, here)):  # the other items never have this card drawn again
         stop = Button(str(ButtonPayload("halt", batch.id, 0)), say("Stop the plan"), "danger")
         card = replace(card, buttons=[*card.buttons, stop])
     return card, listing

@@ -35,6 +35,15 @@ def test_one_card_shows_totals_then_progress_and_stops_the_rest(world, slack):
     assert len(slack.cards("C0FIN")) == 1
 
 
+def test_a_card_offers_no_stop_for_items_that_are_not_on_it(world, slack):
+    small = {"name": "small", "when": "args.amount < 5", "autonomy": "allow"}
+    plan = propose(world.start(rules=[small, *world.config["rules"]]), refunds(10, 1))
+    card_with(slack, "March clean-up").click("U_MEI", "Approve all 1")
+    eventually(lambda: statuses(world, plan) == ["approved"] * 2)
+    world.call("POST", f"/v1/requests/{plan['items'][0]['id']}/claim")
+    eventually(lambda: not slack.cards("C0FIN")[0].buttons)
+
+
 def test_a_large_plan_leads_to_its_page_and_a_revision_shows_only_what_changed(world, slack):
     plan = propose(world.start(), refunds(*[10] * 320))
     card = card_with(slack, "× 320")
