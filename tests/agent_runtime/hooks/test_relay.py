@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import termios
+from contextlib import suppress
 
 import pytest
 
@@ -71,7 +72,13 @@ def test_in_claude_the_terminal_and_the_phone_race(policed, project, start, tmp_
         lost = next_request(policed, process)
         assert (lost["request"]["action"], lost["args"]["command"]) == ("relay.prompt", "touch terminal")
         eventually(lambda: b"terminal" in terminal.screen)
-        os.write(terminal.keyboard, b"1")
+
+        def has_taken_the_key():  # It drops one that comes while the prompt is still being drawn.
+            os.write(terminal.keyboard, b"1")
+            with suppress(AssertionError):
+                return eventually((project / "terminal").exists, 8)
+
+        eventually(has_taken_the_key, 60)
         eventually(lambda: policed.read(lost)["status"] == "cancelled")
         answer(policed, next_request(policed, process), choice="2")
         plan = next_request(policed, process)

@@ -99,6 +99,8 @@ def faults_of(page):
     found = [(page.url, "not in the reader's words", each[0]) for each in RAW.finditer(words)]
     for size in SIZES:
         page.set_viewport_size(size)
+        # A page that sizes itself by script hears of it with the next frame.
+        page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
         found += [(page.url, size["width"], each) for each in page.evaluate(LAYOUT)]
     return found
 
@@ -155,6 +157,8 @@ def test_no_control_is_covered_and_nothing_is_clipped(world, smtp, provider, new
     }.items():
         tab = page.context.new_page()
         tab.set_viewport_size(SIZES[0])
+        # A page that sizes itself by script hears of it with the next frame.
+        tab.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
         tab.goto(address if "://" in address else world.url + address)
         tab.keyboard.press("*")
         tabs[tab] = sign
