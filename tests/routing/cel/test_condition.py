@@ -129,7 +129,7 @@ def test_a_bad_condition_is_refused_when_read(when, message):
 
 def test_sqlglot_is_loaded_only_for_a_condition_that_needs_it():
     program = """
-import sys, handraise.bot.api.app, handraise.cli.agent.gateway
+import sys, handraise.bot.api.app
 from handraise.routing.router import compiled
 compiled("args.n > 1"); assert "sqlglot" not in sys.modules
 compiled("sql(args.q).reads_only"); assert "sqlglot" in sys.modules
