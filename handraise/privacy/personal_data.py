@@ -42,6 +42,7 @@ _FILLER = re.compile(r"(?:[\W_]|number|num|no|id|is|号码|编号|[号號码是�
 _IMPERSONAL = ("money", "business")
 
 _EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]++@(?:[A-Za-z0-9-]{1,63}+\.){1,8}[A-Za-z]{2,24}", re.ASCII)
+_SEVEN_DIGITS = re.compile(r"(?:[^0-9]*+[0-9]){7}")  # no phone, card or ID number has fewer
 _GROUPS = re.compile(r"[0-9]++(?:[ -][0-9]++)*+(?:[Xx](?![A-Za-z0-9]))?")
 _GROUP = re.compile(r"[0-9Xx]+")
 _PHONE = re.compile(
@@ -95,13 +96,9 @@ def topic_of(label: str) -> Topic | None:
 def find_personal(text: str, *, heading: Topic | None = None) -> list[Found]:
     """In order and without overlaps. `heading` is the topic of a label outside the text."""
     text = narrow(text)
-    candidates = [
-        *_emails(text),
-        *_accounts(text),
-        *_numbers(text, heading),
-        *_phones(text),
-        *_labelled(text, heading),
-    ]
+    candidates = [*(_emails(text) if "@" in text else ()), *_accounts(text)]
+    if _SEVEN_DIGITS.match(text):
+        candidates += [*_numbers(text, heading), *_phones(text), *_labelled(text, heading)]
     found: list[Found] = []
     for item in sorted(candidates, key=lambda item: (item.start, -item.end)):
         if not found or item.start >= found[-1].end:

@@ -35,10 +35,14 @@ _SWITCHES = frozenset(
     | {"needs", "force", "should", "forgot"}
 )
 _CHINESE_NAME = "密码|密碼|口令|密钥|密鑰|秘钥|私钥|令牌|验证码|驗證碼|安全码"
+# Every secret's name has one of these in it, and most words and texts have none.
+_NAME_CLUE = re.compile("|".join(sorted({*_ALONE, *_AFTER, "secret", "token", _CHINESE_NAME})))
 
 
 def is_secret_name(name: str) -> bool:
     """Whether an argument of this name holds a secret, whatever its value looks like."""
+    if not _NAME_CLUE.search(name.lower()):
+        return False
     if re.search(f"(?:{_CHINESE_NAME})$", name[-8:]):
         return not name.startswith("是否")
     words = [word.lower() for word in _WORD.findall(name)]
@@ -97,34 +101,47 @@ _ISSUED = re.compile(
     )""",
     re.VERBOSE,
 )
-# In each, the first group is the secret.
+# In each, the first group is the secret. It is tried only on a text that has its clue, in any letter case.
 _PLACED = [
-    _ISSUED,
-    *map(
-        re.compile,
+    (clue, re.compile(pattern))
+    for clue, pattern in (
+        ("", _ISSUED),
+        ("://", r"://[\w.%+-]{0,100}+:(?!\$)((?:[A-Za-z0-9!%*+.:=@^_~-]|\$(?![({]|IFS)){1,200})@"),
         (
-            r"://[\w.%+-]{0,100}+:(?!\$)((?:[A-Za-z0-9!%*+.:=@^_~-]|\$(?![({]|IFS)){1,200})@",
+            "bearer",
             r"(?i:\bbearer) +(?=[a-z]{0,40}[A-Z0-9._-][A-Za-z0-9])([A-Za-z0-9][A-Za-z0-9._~+/-]{7,}=*)",
+        ),
+        (
+            "author",
             rf"(?i:authorization{_QUOTE}?[:=,] ?{_QUOTE}?(?:bearer|basic|token|bot|apikey)) +({_VALUE})",
-            r"hooks\.slack\.com/services/\w{1,20}/\w{1,20}/([A-Za-z0-9]+)",
-            r"/open-apis/bot/v2/hook/([A-Za-z0-9-]+)",
-            r"api\.telegram\.org/bot\d{1,20}:([A-Za-z0-9_-]+)",
-            r"(?i:[?&](?:sig|signature|x-amz-signature))=([A-Za-z0-9%+/=_-]{16,})",
-            r"[?&]key=(?=[A-Za-z-]{0,40}\d)([A-Za-z0-9-]{24,})(?![\w./])",
+        ),
+        ("slack", r"hooks\.slack\.com/services/\w{1,20}/\w{1,20}/([A-Za-z0-9]+)"),
+        ("/hook/", r"/open-apis/bot/v2/hook/([A-Za-z0-9-]+)"),
+        ("telegram", r"api\.telegram\.org/bot\d{1,20}:([A-Za-z0-9_-]+)"),
+        ("=", r"(?i:[?&](?:sig|signature|x-amz-signature))=([A-Za-z0-9%+/=_-]{16,})"),
+        ("key=", r"[?&]key=(?=[A-Za-z-]{0,40}\d)([A-Za-z0-9-]{24,})(?![\w./])"),
+        (
+            "curl",
             rf"\bcurl\b[^\n;|&]{{0,200}}?{_GAP}(?:-u{_GAP}?|--user(?:=|{_GAP})){_QUOTE}?[\w.@-]{{0,100}}+:({_VALUE})",
-            rf"\b(?:mysql|mysqldump|mysqladmin|mariadb)\b[^\n;|&]{{0,200}}?{_GAP}-p{_QUOTE}?({_VALUE})",
-            rf"\b(?:sshpass|docker login\b[^\n;|&]{{0,200}}?){_GAP}-p{_GAP}?{_QUOTE}?({_VALUE})",
-            rf"\bredis-cli\b[^\n;|&]{{0,200}}?{_GAP}(?:-a|--pass){_GAP}{_QUOTE}?({_VALUE})",
+        ),
+        ("-p", rf"\b(?:mysql|mysqldump|mysqladmin|mariadb)\b[^\n;|&]{{0,200}}?{_GAP}-p{_QUOTE}?({_VALUE})"),
+        ("-p", rf"\b(?:sshpass|docker login\b[^\n;|&]{{0,200}}?){_GAP}-p{_GAP}?{_QUOTE}?({_VALUE})"),
+        ("redis-cli", rf"\bredis-cli\b[^\n;|&]{{0,200}}?{_GAP}(?:-a|--pass){_GAP}{_QUOTE}?({_VALUE})"),
+        (
+            "aws",
             rf"\baws\b[^\n;|&]{{0,200}}?{_GAP}set{_GAP}"
             rf"[\w.]{{0,60}}(?:secret_access_key|session_token){_GAP}{_QUOTE}?({_VALUE})",
-            rf"{_GAP}-(?:pass|passin|passout|password){_GAP}{_QUOTE}?pass:({_VALUE})",
-            rf"\bssh-keygen\b[^\n;|&]{{0,200}}?{_GAP}-N{_GAP}?{_QUOTE}?({_VALUE})",
-            rf"\bssh-keygen\b[^\n;|&]{{0,200}}?{_GAP}-P{_GAP}?{_QUOTE}?({_VALUE})",
+        ),
+        ("pass:", rf"{_GAP}-(?:pass|passin|passout|password){_GAP}{_QUOTE}?pass:({_VALUE})"),
+        ("ssh-keygen", rf"\bssh-keygen\b[^\n;|&]{{0,200}}?{_GAP}-N{_GAP}?{_QUOTE}?({_VALUE})"),
+        ("ssh-keygen", rf"\bssh-keygen\b[^\n;|&]{{0,200}}?{_GAP}-P{_GAP}?{_QUOTE}?({_VALUE})"),
+        (
+            "--",
             rf"\b(?:echo|printf)(?: -n| '?%s'?)? {_QUOTE}?({_VALUE}){_QUOTE}? ?\|"
             r"[^\n;|&]{0,200}?--(?:password-stdin|with-token)",
-            rf"(?i:\b(?:identified by|password)) '({_VALUE})'",
         ),
-    ),
+        ("'", rf"(?i:\b(?:identified by|password)) '({_VALUE})'"),
+    )
 ]
 
 _NAMED = re.compile(
@@ -171,9 +188,11 @@ def unwrapped(text: str) -> str:
 def find_secrets(text: str) -> list[Span]:
     """The start and end of each secret, in order and without overlaps."""
     spans, bare = list(_in_quotes(text)), unwrapped(text)
+    folded = text.casefold()
+    patterns = [pattern for clue, pattern in _PLACED if clue in folded]
     for each in {text, bare}:
-        spans += [match.span(1) for pattern in _PLACED for match in pattern.finditer(each)]
-        spans += _named_values(each)
+        spans += [match.span(1) for pattern in patterns for match in pattern.finditer(each)]
+        spans += _named_values(each) if _NAME_CLUE.search(folded) else ()
     lines = list(set(private_key_lines(bare)))
     # A key's lines share one mask, unless a sign or a quote between them must stay in sight.
     spans += [
