@@ -3,7 +3,7 @@
     python -m benchmarks.inbox_large [--small 40] [--large 20] [--kilobytes 200] [--rounds 20]
 
 Each time is a median, against a real `handraise serve`. `handraise list` is timed twice: its own work, in
-this process, and as a new process, which adds the start of Python and its imports, and has no target.
+this process, and as a new process, which adds the start of Python and its imports.
 """
 
 import argparse
@@ -60,7 +60,8 @@ def main():
         timed = {
             "the inbox": (lambda: page(total), 50),
             "the inbox, with the large ones on top": (lambda: page(total, order="newest"), 50),
-            "handraise list": (listing, 50),
+            "handraise list, its own work": (listing, 50),
+            "handraise list, as a new process": (process, 50),
             "a search for a title": (lambda: page(options.large, q="run"), 300),
             "a search for a word in one large request": (lambda: page(1, q=f"001{lines - 1:05}"), 300),
             "a search for a word in every large request": (lambda: page(options.large, q="parcels"), 300),
@@ -73,7 +74,7 @@ def main():
             for name, (work, limit) in timed.items()
         ]
         size = len(world.call("GET", "/v1/requests", "mei", params={"limit": 200, "brief": True}).content)
-        print(f"handraise list: {size / 1000:.0f} KB, and {milliseconds(process, 3):.0f} ms as a new process")
+        print(f"handraise list: {size / 1000:.0f} KB")
     report(targets)
 
 

@@ -5,8 +5,9 @@ import sys
 
 
 def main() -> None:
+    gc.set_threshold(100_000, 2, 2)  # Imports make no garbage, and looking for it is a tenth of their time.
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # its own command line, half of its import
     if sys.argv[1:2] == ["hook"] and len(sys.argv) > 2:
-        gc.set_threshold(100_000)  # Imports make no garbage, and looking for it is a tenth of their time.
         from handraise.agent_runtime.hooks import clients, entry
 
         if agent := clients.CLIENTS.get(sys.argv[2]):
@@ -14,7 +15,10 @@ def main() -> None:
             return gc.freeze()
     from handraise.cli import main as commands
 
-    commands.main()
+    try:
+        commands.main()
+    finally:
+        gc.freeze()  # or Python looks through all that it loaded once more
 
 
 if __name__ == "__main__":

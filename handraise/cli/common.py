@@ -56,7 +56,7 @@ def read_pairs(pairs: Sequence[str], flag: str, *, as_text: bool = False) -> dic
 
 
 def console(*, stderr: bool = False) -> "Console":
-    """Reads no markup. Pass an agent's text through privacy.masking.visible first, for escape codes."""
+    """Reads no markup. Pass an agent's text through privacy.invisible.visible first, for escape codes."""
     from rich.console import Console
 
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)

@@ -123,7 +123,7 @@ def app() -> None:
 
 
 def _explain(error: Exception) -> str | None:
-    from handraise.privacy.masking import visible
+    from handraise.privacy.invisible import visible
     from handraise.util.problem import Problem
 
     if isinstance(error, OSError) and error.filename:

@@ -10,7 +10,7 @@ from handraise.cli.common import console
 
 def print_table(title: str, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Prints nothing where there are no rows. None is shown as a dash."""
-    from handraise.privacy.masking import one_line
+    from handraise.privacy.invisible import one_line
 
     table = Table(box=None, pad_edge=False)
     for header in headers:

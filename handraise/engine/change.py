@@ -12,7 +12,10 @@ from handraise.model.event import Event, EventType
 from handraise.model.task import Task
 from handraise.privacy.cases import for_the_record
 from handraise.util import exact_json
+from handraise.util.memo import last_result
 from handraise.util.problem import Problem
+
+_digest = last_result(exact_json.digest)
 
 
 class Change:
@@ -105,7 +108,7 @@ def event_about(
         by=by,
         via=via,
         revision=case.revision,
-        args_digest=exact_json.digest(case.args),
+        args_digest=_digest(case.args),
         screenshot_digest=case.screenshot.marked if case.screenshot else None,
         detail={name: value for name, value in detail.items() if value is not None},
     )

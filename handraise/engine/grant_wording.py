@@ -5,9 +5,10 @@ from functools import reduce
 from handraise.engine.actions.grant import same_values
 from handraise.engine.policy import Policy
 from handraise.model.case import Case, GrantEnd
-from handraise.privacy.masking import one_line, shorten
+from handraise.privacy.invisible import one_line
 from handraise.privacy.shown import value_text
 from handraise.util.i18n import Locale, Phrase
+from handraise.util.text import shorten
 
 _VALUE_BYTES = 60
 

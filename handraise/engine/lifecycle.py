@@ -115,7 +115,8 @@ def advance(
     if isinstance(command, c.TakeClaim | c.Redeem | c.Release) and not stopped:
         _look_again(change)
     follow(change)
-    change.set(stopped=stopped and change.case.is_open and not case.own_rule)
+    if change.case.stopped != (is_held := stopped and change.case.is_open and not case.own_rule):
+        change.set(stopped=is_held)
     settled = change.case, change.task, list(change.events)
     try:
         _apply(change, command)

@@ -12,13 +12,13 @@ from handraise.model.request import bounds_of
 from handraise.privacy.detectors import mask_personal
 from handraise.privacy.masking import (
     meanings,
-    shorten,
     shown_names,
     without_personal,
     without_secret_texts,
     without_secrets,
 )
 from handraise.util import exact_json
+from handraise.util.text import shorten
 
 _RECORDED_BYTES, _SHORT_BYTES = 4096, 64
 
@@ -73,10 +73,12 @@ def shown_values(case: Case, values: dict[str, Any]) -> dict[str, Any]:
 def _each_private(value: Any, hide: Callable[[Any, str | None], Any], mark: str | None = None) -> Any:
     if mark is None:
         if isinstance(value, Struct):
-            fields = ((name, getattr(value, name), mark) for name, mark in _private_fields(type(value)))
-            return replace(
-                value, **{name: _each_private(each, hide, mark) for name, each, mark in fields if each}
-            )
+            hidden = {
+                name: _each_private(each, hide, mark)
+                for name, mark in _private_fields(type(value))
+                if (each := getattr(value, name))
+            }
+            return replace(value, **hidden)
         if isinstance(value, list) and any(isinstance(each, Struct) for each in value):
             return [_each_private(each, hide) for each in value]
         if isinstance(value, dict) and any(isinstance(each, Struct) for each in value.values()):

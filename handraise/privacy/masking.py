@@ -1,14 +1,15 @@
-"""Makes an agent's values safe to show: secrets hidden, and nothing invisible."""
+"""Makes an agent's values safe to show, with secrets and personal data hidden."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
 from typing import Any
 
+from msgspec import Raw
+
 from handraise.privacy.detectors import is_secret_name, mask_personal, mask_secrets
-from handraise.privacy.invisible import one_line as one_line
-from handraise.privacy.invisible import visible as visible
 from handraise.privacy.neighbours import secrets_in_list
+from handraise.util import exact_json
 
 HIDDEN = "••••"
 
@@ -70,6 +71,17 @@ def without_secrets(value: Any, name: str = "") -> Any:
     return HIDDEN if secret else _masked(value) if isinstance(value, str) else value
 
 
+def json_without_secrets(value: Any) -> Raw:
+    """The same, ready to be encoded. The details of most events are short and recur."""
+    text = exact_json.encode(value)
+    return _short_json(text) if len(text) <= 4 * _SHORT else Raw(exact_json.encode(without_secrets(value)))
+
+
+@lru_cache(maxsize=1024)
+def _short_json(text: bytes) -> Raw:
+    return Raw(exact_json.encode(without_secrets(exact_json.loads(text))))
+
+
 def _without_secrets_in_item(item: Any, name: str) -> Any:
     if isinstance(item, list | tuple) and len(item) == 2 and _is_label(item[0]) and not _names_a_secret(name):
         return [item[0], without_secrets(item[1], item[0])]
@@ -105,9 +117,3 @@ def _each_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, int) and value >= 10**14 and change(str(value)) != str(value):
         return change(str(value))
     return change(value) if isinstance(value, str) else value
-
-
-def shorten(text: str, size: int) -> str:
-    """`text` in at most `size` bytes of UTF-8."""
-    data = text.encode()
-    return text if len(data) <= size else data[: max(size - 3, 0)].decode(errors="ignore") + "…"

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from handraise.model.form import Field, as_text, form_fields
 from handraise.model.kinds import kind_of
 from handraise.model.request import Request, options_of
-from handraise.privacy.invisible import visible
-from handraise.privacy.masking import one_line
+from handraise.privacy.invisible import one_line, visible
 from handraise.util import exact_json
 from handraise.util.diffs import is_diff, unified_diff
 

@@ -26,6 +26,7 @@ from handraise.routing.people.sources import Table, TableFileSource
 from handraise.routing.people.table_file import TableFile, cell_list
 from handraise.routing.programs import Programs, with_programs
 from handraise.util.i18n import Phrase
+from handraise.util.memo import last_result
 from handraise.util.problem import Problem
 
 compiled = lru_cache(maxsize=16384)(Condition)
@@ -33,7 +34,7 @@ compiled = lru_cache(maxsize=16384)(Condition)
 
 @dataclass(frozen=True, kw_only=True)
 class Router:
-    """Implements `core.policy.Policy`."""
+    """Implements `engine.policy.Policy`."""
 
     rules: Sequence[Rule]
     persons: Mapping[str, Person]  # these and `roles` are the config's own; `staff` has everyone
@@ -124,19 +125,24 @@ class Router:
                 sources.setdefault(split_name(rule.name)[0], []).append(rule.when)
         return [(self.scopes.get(file or ""), _with_hyphens(each)) for file, each in sources.items()]
 
+    @last_result
     def match(self, agent: str, request: Request, args: Mapping[str, Any], at: float) -> Rule:
-        numbers = self._candidates(sent(agent, request, args))
-        candidates = [(self.rules[n], self._conditions[n]) for n in numbers]
-        now, conditions = datetime.fromtimestamp(at, self.timezone), [each for _, each in candidates if each]
-        facts = Facts(agent, request, args, now, self._row, conditions)
-        for number, (rule, condition) in zip(numbers, candidates, strict=True):
+        numbers, facts = self._candidates(sent(agent, request, args)), None
+        for number in numbers:
+            rule, condition = self.rules[number], self._conditions[number]
             if (scope := self._scope_of[number]) and scope.is_unreadable:
                 detail = Phrase(
                     "The rules for this action, in {file}, cannot be read. `handraise check` says why.",
                     file=str(split_name(rule.name)[0]),
                 )
                 raise Problem(422, "rule_error", detail, rule=rule.name)
-            if condition is None or self._judged(rule, facts.satisfy, condition):
+            if condition is None:
+                return rule
+            if facts is None:
+                conditions = filter(None, map(self._conditions.__getitem__, numbers))
+                now = datetime.fromtimestamp(at, self.timezone)
+                facts = Facts(agent, request, args, now, self._row, conditions)
+            if self._judged(rule, facts.satisfy, condition):
                 return rule
         detail = Phrase(
             "No rule matches the action {action}. Add one, or a last rule with no `when`.",
@@ -275,6 +281,8 @@ class Router:
         return person in self.staff.people and person not in self._deactivated
 
     def people(self, names: Sequence[str], now: float) -> list[str]:
+        if len(names) == 1 and (fixed := self._fixed_roles.get(names[0])):
+            return [*fixed]
         groups = [
             self._fixed_roles.get(name) or filter(self.is_active, self._expand(name, now)) for name in names
         ]
@@ -284,7 +292,7 @@ class Router:
     def _fixed_roles(self) -> dict[str, list[str]]:
         """The active members of the roles that do not depend on the time."""
         return {
-            name: list(filter(self.is_active, members))
+            name: list(filter(self.is_active, dict.fromkeys(members)))
             for name, members in self.staff.roles.items()
             if name not in self.staff.people
             and name not in self.schedules

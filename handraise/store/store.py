@@ -5,17 +5,21 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+from redis.exceptions import NoScriptError
+
 from handraise.store.blobs.files import Files, StoredFile
 from handraise.store.blobs.screenshots import Screenshots
 from handraise.store.redis.connection import StoreError, connect
+from handraise.store.redis.guesses import Guesses
 from handraise.store.redis.pipelining import PipelinedRedis, is_pipelined, leave_pipeline, weigh
-from handraise.store.redis.transaction import COMMIT, COMMIT_WHEN_FULL, Transaction
+from handraise.store.redis.transaction import COMMIT, COMMIT_WHEN_FULL, Transaction, sha1_of
 from handraise.util import exact_json
 from handraise.util.problem import Problem
 
 T = TypeVar("T")
 
 _TRIES = 200
+_DIGESTS = {each: sha1_of(each) for each in (COMMIT, COMMIT_WHEN_FULL)}
 _REPLICA_MS = 3000
 _CONFIRM = "handraise:confirm"  # channel that nobody listens to
 
@@ -57,7 +61,7 @@ class Store:
         self.screenshots = Screenshots(self.files)
         self._plain = connect(url)  # owns the connections
         self.redis = PipelinedRedis(connection_pool=self._plain.connection_pool)  # for this package alone
-        self._scripts = {each: self.redis.register_script(each) for each in (COMMIT, COMMIT_WHEN_FULL)}
+        self._guesses = Guesses()  # the event loop's alone
 
     def close(self) -> None:
         self._plain.close()
@@ -84,12 +88,26 @@ class Store:
 
     def transact(self, work: Callable[[Transaction], T]) -> T:
         """Run `work` until its writes commit. It may run many times, so it must do nothing else."""
+        if is_quick := is_pipelined():
+            transaction = Transaction(self.redis, self._guesses)
+            try:
+                result = work(transaction)
+            except StoreError:
+                raise
+            except Exception:
+                pass  # Only a commit proves a guess, so whatever comes without one is worked out again.
+            else:
+                if transaction.changes_anything and self._commit(transaction):
+                    self._guesses.learn(transaction.known)
+                    return result
         for attempt in range(_TRIES):
             transaction = Transaction(self.redis)
             result = work(transaction)
-            if not (transaction.writes or transaction.additions) or self._commit(transaction):
+            if not transaction.changes_anything or self._commit(transaction):
+                if is_quick:
+                    self._guesses.learn(transaction.known)
                 return result
-            if not is_pipelined():
+            if not is_quick:
                 time.sleep(random.uniform(0, min(attempt, 20) / 1000))
         raise Problem(503, "busy", "Too many writers want the same record. Try again.")
 
@@ -104,12 +122,15 @@ class Store:
             transaction.write("PUBLISH", _CONFIRM, "")
 
     def _commit(self, transaction: Transaction) -> bool:
-        script, args = COMMIT_WHEN_FULL if transaction.makes_room else COMMIT, transaction.packed()
+        script, packed = COMMIT_WHEN_FULL if transaction.makes_room else COMMIT, transaction.packed()
         if not self.replicas:
-            return bool(self._scripts[script](args=args))
+            try:  # redis-py's own Script costs as much as the rest of the call
+                return bool(self.redis.execute_command("EVALSHA", _DIGESTS[script], 0, packed))
+            except NoScriptError:
+                return bool(self.redis.eval(script, 0, packed))
         # WAIT counts only the writes of its own connection, which a pipeline guarantees.
         pipeline = self.redis.pipeline(transaction=False)
-        pipeline.eval(script, 0, *args)
+        pipeline.eval(script, 0, packed)
         pipeline.wait(self.replicas, _REPLICA_MS)
         committed, copies = pipeline.execute()
         if committed and copies < self.replicas:

@@ -58,6 +58,8 @@ def digest(value: object) -> str:
 
 def check_plain(value: object, name: str, depth: int = 0) -> None:
     """Refuse whatever would not come back from JSON as it went in."""
+    if value is None or isinstance(value, str):
+        return
     if isinstance(value, dict | list | tuple):
         if depth >= limits.NESTING:
             raise _too_deep()
@@ -71,7 +73,7 @@ def check_plain(value: object, name: str, depth: int = 0) -> None:
                 f"{name} holds a number that is NaN, infinite or longer than {limits.NUMBER_DIGITS} digits."
                 " Send a finite number, or text."
             )
-    elif value is not None and not isinstance(value, str):
+    else:
         raise invalid(f"{name} holds a {type(value).__name__}, which is not JSON. Convert it first.")
 
 

@@ -26,7 +26,8 @@ from handraise.model.effects import MARKS
 from handraise.model.form import checked_values, form_fields
 from handraise.model.request import Request
 from handraise.privacy.detectors import mask_personal, mask_secrets
-from handraise.privacy.masking import one_line, without_personal, without_secrets
+from handraise.privacy.invisible import one_line
+from handraise.privacy.masking import without_personal, without_secrets
 from handraise.routing.cel.condition import Condition, Facts, Unjudgeable, cel, sent
 from handraise.routing.cel.implication import implies
 from handraise.routing.cel.index import RuleIndex

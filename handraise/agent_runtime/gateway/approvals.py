@@ -20,8 +20,8 @@ from handraise.agent_runtime.transports.base import Call
 from handraise.model.commands import TakeClaim
 from handraise.model.request import Request
 from handraise.model.wire import ActionList, Denied, ListedAction, Refusal
-from handraise.privacy.masking import shorten
 from handraise.util import exact_json, limits
+from handraise.util.text import shorten
 
 log = logging.getLogger("handraise")
 

@@ -27,9 +27,9 @@ from handraise.agent_runtime.gateway.previews.preview import Failed, Preview, Pr
 from handraise.agent_runtime.gateway.tools import SCHEDULING, Tool, Tools
 from handraise.agent_runtime.gateway.upstream import NotSent, Upstream
 from handraise.agent_runtime.protocol.drafting import request_of
-from handraise.privacy.masking import shorten
 from handraise.util import exact_json, limits
 from handraise.util.problem import Problem
+from handraise.util.text import shorten
 
 HEARTBEAT_SECONDS = 5
 _PARAMS = ("name", "arguments", "_meta", "task", "inputResponses")

@@ -24,10 +24,11 @@ from pydantic import AnyUrl, BaseModel, ValidationError
 from handraise.agent_runtime.gateway.credentials import OAuth, private_folder
 from handraise.agent_runtime.gateway.messages import INTERNAL_ERROR
 from handraise.agent_runtime.gateway.upstream import NotSent, hide_everywhere
-from handraise.privacy.masking import one_line, shorten
+from handraise.privacy.invisible import one_line
 from handraise.util import exact_json
 from handraise.util.files import write_whole
 from handraise.util.proxies import proxied
+from handraise.util.text import shorten
 
 # It logs each failure with a traceback, and with what the server answered.
 logging.getLogger("mcp.client.auth").setLevel(logging.CRITICAL)

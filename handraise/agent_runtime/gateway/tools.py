@@ -20,8 +20,8 @@ from handraise.agent_runtime.gateway import messages
 from handraise.agent_runtime.gateway.messages import Fault, Message, part
 from handraise.agent_runtime.gateway.upstream import Upstream
 from handraise.model.request import TOOL_HINTS, Bounds
-from handraise.privacy.masking import shorten
 from handraise.util import exact_json, limits
+from handraise.util.text import shorten
 
 SCHEDULING = "wait_for_previous"  # Gemini CLI adds it to every tool, for its own use
 _DESCRIPTION_BYTES = 1000

@@ -25,7 +25,7 @@ from handraise.model.task import Task, TaskUpdate
 from handraise.model.validation import check_name, parse_request
 from handraise.model.view import Page, RequestView, TaskView
 from handraise.model.wire import ActionList, Denied, ListQuery, Refusal, Withdrawal
-from handraise.privacy.masking import shorten, without_secrets
+from handraise.privacy.masking import without_secrets
 from handraise.store.redis.pipelining import leave_pipeline
 from handraise.store.redis.transaction import Transaction
 from handraise.store.requests import tasks
@@ -34,6 +34,7 @@ from handraise.store.requests.lookup import find_task
 from handraise.store.requests.sidecars import is_first_time, read_checkpoint, read_secrets
 from handraise.util import exact_json, limits
 from handraise.util.problem import Problem, too_large
+from handraise.util.text import shorten
 
 _STEPS_IN_REPLY = 20
 

@@ -24,7 +24,6 @@ from handraise.bot.api import waits as waits
 from handraise.bot.commands.handler import Commands
 from handraise.bot.http.admission import Acceptor
 from handraise.bot.http.context import REFUSALS, Context, refuse
-from handraise.bot.http.speed import HttpProtocol
 from handraise.bot.web.mount import mount_web
 from handraise.connectors.base import Prepares
 from handraise.store.coordination.relay import Relay
@@ -77,7 +76,6 @@ class Server(uvicorn.Server):
         self._context: Context = app.state.context
         config = uvicorn.Config(
             routes.directly(app),
-            http=HttpProtocol,
             log_config=None,
             access_log=False,  # personal links are in paths
             server_header=False,

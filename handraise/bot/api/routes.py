@@ -79,7 +79,7 @@ def route(
 
 
 def directly(app: ASGIApp) -> ASGIApp:
-    """The app, with these routes served past its layers, which cost an agent's call a sixth of its time."""
+    """The app, with these routes served past its layers, which cost an agent's call a tenth of its time."""
     by_method = {
         each: [route for route in ROUTES if each in (route.methods or ())] for each in ("GET", "POST")
     }

@@ -14,10 +14,11 @@ from handraise.bot.audit.reading import record_lines
 from handraise.bot.audit.verify import Watch
 from handraise.bot.config.keyring import Keyring
 from handraise.model.event import Event
-from handraise.privacy.masking import one_line, shorten
+from handraise.privacy.invisible import one_line
 from handraise.store.blobs.screenshots import Screenshots
 from handraise.store.store import Store
 from handraise.util import exact_json
+from handraise.util.text import shorten
 
 _FIELDS = ("type", "request", "agent", "by", "via", "revision")
 _DIGESTS = ("args_digest", "screenshot_digest", "config_digest")

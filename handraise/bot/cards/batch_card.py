@@ -19,9 +19,11 @@ from handraise.engine.actions.signing import needs_passkey
 from handraise.engine.approvers.eligibility import rules_of, waiting_for
 from handraise.model.case import Case
 from handraise.privacy.cases import masked
-from handraise.privacy.masking import one_line, shorten, without_personal
+from handraise.privacy.invisible import one_line
+from handraise.privacy.masking import without_personal
 from handraise.privacy.shown import Line
 from handraise.store.delivery.batches import Batch, Listed, Listing
+from handraise.util.text import shorten
 
 MOST_ITEMS = 40
 _LINE_BYTES = 400

@@ -13,8 +13,8 @@ from handraise.model.form import Field, as_text, from_text
 from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.privacy.cases import shown_values
-from handraise.privacy.invisible import unspelt, visible
-from handraise.privacy.masking import HIDDEN, one_line, without_secrets
+from handraise.privacy.invisible import one_line, unspelt, visible
+from handraise.privacy.masking import HIDDEN, without_secrets
 from handraise.privacy.shown import Style, field_label, prefilled
 from handraise.util import exact_json
 from handraise.util.diffs import with_line_ends

@@ -6,7 +6,9 @@ from handraise.bot.cards.audience import Audience
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Passage
 from handraise.model.case import Case, Comment
-from handraise.privacy.masking import one_line, shorten, without_personal
+from handraise.privacy.invisible import one_line
+from handraise.privacy.masking import without_personal
+from handraise.util.text import shorten
 
 _NEWEST = 3
 

@@ -21,9 +21,11 @@ from handraise.model.case import Case, Status
 from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.privacy.cases import masked
-from handraise.privacy.masking import one_line, shorten, visible, without_personal
+from handraise.privacy.invisible import one_line, visible
+from handraise.privacy.masking import without_personal
 from handraise.privacy.shown import Line, form_lines, option_lines
 from handraise.util.durations import duration
+from handraise.util.text import shorten
 
 _TONES: dict[Status, Tone] = {"approved": "yes", "answered": "yes", "rejected": "no", "returned": "no"}
 # What a glance on a phone can take in. Review has no such limits.

@@ -10,10 +10,11 @@ from handraise.bot.config.model import Argument
 from handraise.bot.directory.setup import Setup
 from handraise.connectors.card import Fact
 from handraise.model.case import Case
-from handraise.privacy.masking import HIDDEN, shorten, without_personal
+from handraise.privacy.masking import HIDDEN, without_personal
 from handraise.privacy.shown import Line, Style, argument_lines, change_texts, shown_whole, value_text
 from handraise.util import exact_json
 from handraise.util.i18n import Locale, translate
+from handraise.util.text import shorten
 
 Formats = Mapping[str, Argument]
 

@@ -11,7 +11,9 @@ from handraise.connectors.card import Button, Choice, Form, Input
 from handraise.model.case import Case
 from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
-from handraise.privacy.masking import one_line, shorten, without_personal, without_secrets
+from handraise.privacy.invisible import one_line
+from handraise.privacy.masking import without_personal, without_secrets
+from handraise.util.text import shorten
 
 # No platform's input box holds more. A longer value is edited on the request's page.
 _LONGEST_VALUE = 1000

@@ -15,8 +15,8 @@ from handraise.connectors.card import Button, Card, Fact, Passage
 from handraise.engine.plans import can_be_halted
 from handraise.model.case import Case
 from handraise.model.plan import Plan
-from handraise.privacy.masking import shorten
 from handraise.store.delivery.batches import Batch, Listing
+from handraise.util.text import shorten
 
 # With more, a card has only the totals and leads to the page.
 _MOST_LISTED = 50

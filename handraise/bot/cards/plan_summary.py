@@ -15,8 +15,10 @@ from handraise.model.case import Case
 from handraise.model.plan import Plan, totals_of
 from handraise.privacy.cases import shown_values
 from handraise.privacy.detectors import mask_secrets
-from handraise.privacy.masking import one_line, shorten, without_personal
+from handraise.privacy.invisible import one_line
+from handraise.privacy.masking import without_personal
 from handraise.util import exact_json
+from handraise.util.text import shorten
 
 _MOST_ACTIONS, _MOST_TOTALS, _MOST_NAMED = 8, 3, 3
 # Numbers that name something, and whose sum means nothing.

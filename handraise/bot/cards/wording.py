@@ -19,10 +19,11 @@ from handraise.model.case import Case, Claim, Status, Voided
 from handraise.model.form import can_be_typed, form_fields
 from handraise.model.kinds import kind_of
 from handraise.model.request import Risk, Trigger, options_of
-from handraise.privacy.masking import one_line, shorten
+from handraise.privacy.invisible import one_line
 from handraise.privacy.shown import value_text
 from handraise.util.durations import duration
 from handraise.util.i18n import Phrase
+from handraise.util.text import shorten
 
 RISKS: dict[Risk, Phrase] = {
     "low": Phrase("Low risk"),

@@ -33,7 +33,8 @@ from handraise.model.commands import Act, Actor, Answer, Decide, Review
 from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.privacy.cases import masked
-from handraise.privacy.masking import one_line, without_personal
+from handraise.privacy.invisible import one_line
+from handraise.privacy.masking import without_personal
 from handraise.store.coordination.lease import Lease
 from handraise.store.delivery.outbox import read_deliveries, request_in_thread
 from handraise.store.redis.connection import StoreError

@@ -13,9 +13,11 @@ from handraise.bot.commands.access import all_open, urgency
 from handraise.bot.directory.setup import Caller, Setup
 from handraise.connectors.card import Button, Card
 from handraise.model.case import Case
-from handraise.privacy.masking import one_line, shorten, without_personal, without_secrets
+from handraise.privacy.invisible import one_line
+from handraise.privacy.masking import without_personal, without_secrets
 from handraise.store.coordination import sessions
 from handraise.store.store import Store
+from handraise.util.text import shorten
 
 TURN = "page"  # the verb of a button's token
 

@@ -108,8 +108,8 @@ def _count_regret(transaction: Transaction, setup: Setup, before: Case, case: Ca
 
 
 def _calibrate(transaction: Transaction, setup: Setup, case: Case, now: float) -> None:
-    confidence, verdict = case.request.confidence, agreed(case)
-    if confidence is None or (verdict is None and case.basis != CHECK):
+    confidence = case.request.confidence
+    if confidence is None or ((verdict := agreed(case)) is None and case.basis != CHECK):
         return
     old = _calibration_of(transaction, setup, case, now)
     if verdict is None:

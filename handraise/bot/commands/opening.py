@@ -54,7 +54,7 @@ def open_case(
         if isinstance(found, Case):
             return _join(transaction, setup, found, case, request.checkpoint), False
         if not _replace_earlier(transaction, setup, case):
-            check_max_open(store, setup, agent)
+            check_max_open(transaction, setup, agent)
         change = begin_case(transaction, setup, case, task, own_rule, found)
         if request.attachment is not None and change.case.is_open:
             _keep_attachment(store, transaction, setup, change, request.attachment.encode())
@@ -186,10 +186,10 @@ def _replace_earlier(transaction: Transaction, setup: Setup, case: Case) -> bool
     return old.is_open
 
 
-def check_max_open(store: Store, setup: Setup, agent: str, new: int = 1) -> None:
+def check_max_open(transaction: Transaction, setup: Setup, agent: str, new: int = 1) -> None:
     known = setup.config.agents.get(agent)
     most = (known and known.max_open) or setup.config.max_open
-    if cases.count(store, f"agent-open:{agent}") + new > most:
+    if not cases.has_at_most(transaction, f"agent-open:{agent}", most - new):
         detail = (
             f"An agent may have {most:,} open requests. Cancel some, wait for answers, or raise max_open."
         )

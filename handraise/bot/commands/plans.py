@@ -67,7 +67,7 @@ def propose(commands: Commands, agent: str, proposal: Proposal) -> tuple[Plan, l
         task = replace(task, has_plan=True, exclusive=layout.plan.exclusive)
         items = _write(transaction, setup, layout, task)
         opened = sum(each.is_open for each in items) - sum(each.is_open for each in old)
-        opening.check_max_open(store, setup, agent, opened)
+        opening.check_max_open(transaction, setup, agent, opened)
         return layout.plan, items
 
     plan, items = store.transact(work)

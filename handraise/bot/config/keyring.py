@@ -17,10 +17,15 @@ from handraise.bot.config.faults import ConfigError
 class Keyring:
     def __init__(self, roots: Sequence[str]) -> None:
         self._roots = roots
+        self._derived: dict[str, list[bytes]] = {}
 
     def derive(self, purpose: str) -> list[bytes]:
         """32-byte keys, the current one first. The rest still verify and decrypt during a rotation."""
-        return [hmac.digest(root.encode(), purpose.encode(), "sha256") for root in self._roots]
+        if purpose not in self._derived:
+            self._derived[purpose] = [
+                hmac.digest(each.encode(), purpose.encode(), "sha256") for each in self._roots
+            ]
+        return self._derived[purpose]
 
     def cipher(self, purpose: str) -> MultiFernet:
         return MultiFernet([Fernet(base64.urlsafe_b64encode(key)) for key in self.derive(purpose)])

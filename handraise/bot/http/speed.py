@@ -9,9 +9,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, ParamSpec, TypeVar, cast
-
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from typing import ParamSpec, TypeVar
 
 from handraise.store.redis.pipelining import MOST_BYTES, Pipeliner, WouldBlock
 from handraise.store.store import Store
@@ -49,38 +47,6 @@ class Pool:
     async def close(self) -> None:
         await self._pipeliner.close()
         self._executor.shutdown(wait=False, cancel_futures=True)
-
-
-class OneWrite:
-    """A transport that sends a response's head with its body. uvicorn makes a system call for each."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport, self._loop = transport, asyncio.get_running_loop()
-        self._head = b""
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
-
-    def write(self, data: bytes) -> None:
-        if self._head or not data.startswith(b"HTTP/1.1 2"):
-            data, self._head = self._head + data, b""
-            self._transport.write(data)
-        else:
-            self._head = data
-            self._loop.call_soon(self._flush)
-
-    def close(self) -> None:
-        self._flush()
-        self._transport.close()
-
-    def _flush(self) -> None:
-        if self._head and not self._transport.is_closing():
-            self.write(b"")
-
-
-class HttpProtocol(HttpToolsProtocol):
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(cast(asyncio.Transport, OneWrite(transport)))
 
 
 def end_of_wait(seconds: float) -> float:

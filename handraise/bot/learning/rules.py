@@ -12,7 +12,8 @@ from handraise.bot.directory.setup import Caller, Setup
 from handraise.model.case import Case
 from handraise.model.form import form_fields
 from handraise.model.request import Request, options_of
-from handraise.privacy.masking import one_line, shorten, without_secrets
+from handraise.privacy.invisible import one_line
+from handraise.privacy.masking import without_secrets
 from handraise.privacy.shown import value_text
 from handraise.routing.autonomy.evaluate import learned_basis
 from handraise.routing.autonomy.learned import LearnedRule, Span
@@ -23,6 +24,7 @@ from handraise.store.store import Store
 from handraise.util import limits
 from handraise.util.i18n import Locale, translate
 from handraise.util.problem import Problem, invalid
+from handraise.util.text import shorten
 
 
 class LearnedView(Struct, frozen=True):

@@ -17,7 +17,8 @@ from handraise.model.case import OWN_AGENT, YES, Case
 from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.model.task import Task
-from handraise.privacy.masking import one_line, shorten, without_personal, without_secrets
+from handraise.privacy.invisible import one_line
+from handraise.privacy.masking import without_personal, without_secrets
 from handraise.routing.autonomy.answers import by_grant, has_regret, is_corrected, peoples_answer, treatment
 from handraise.routing.autonomy.calibration import RANGES, lower_bound
 from handraise.store.learning import load_calibration
@@ -26,6 +27,7 @@ from handraise.store.requests.lookup import all_cases
 from handraise.store.requests.tasks import written_since
 from handraise.store.store import Store
 from handraise.util.problem import invalid
+from handraise.util.text import shorten
 
 MOST_DAYS = 366
 CHANGED, REGRETTED = "approved with changes", "taken back"

@@ -10,8 +10,9 @@ from handraise.bot.reports.forecast import forecast
 from handraise.engine.actions import grant
 from handraise.model.request import Request
 from handraise.privacy.detectors import mask_secrets
-from handraise.privacy.masking import one_line, shorten
+from handraise.privacy.invisible import one_line
 from handraise.util.problem import Problem
+from handraise.util.text import shorten
 
 _ORDINARY = ("read", "write", "run")
 

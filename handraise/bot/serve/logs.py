@@ -10,7 +10,8 @@ from functools import lru_cache
 from typing import Any
 
 from handraise.privacy.detectors import mask_secrets
-from handraise.privacy.masking import one_line, visible, without_secrets
+from handraise.privacy.invisible import one_line, visible
+from handraise.privacy.masking import without_secrets
 
 _OWN_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 _IDS = ("request", "seq")

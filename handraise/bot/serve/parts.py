@@ -185,6 +185,7 @@ def main(part: str, *arguments: str) -> int:
     if part == REDIS:
         _run_redis(Path(arguments[0]))
     import_without("redis", "opentelemetry")  # or it loads all that the otel extra brings, used or not
+    import_without("httpx", "httpx._main")  # its own command line
 
     from handraise.bot.commands.handler import Commands
     from handraise.bot.directory.current import Current

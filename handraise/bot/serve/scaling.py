@@ -15,6 +15,7 @@ import psutil
 
 _LOOK_SECONDS = 1.0
 _BUSY_PERCENT = 70
+_SPARE_PERCENT = 30  # of a core
 _UNEVEN_PERCENT = 30
 _STARTING_SECONDS = 3  # its imports are no load
 
@@ -48,7 +49,7 @@ class Scaler:
             if any(now < since + _STARTING_SECONDS for _, since in self._processes.values()):
                 return
             least, busiest = min(loads.values()), max(loads, key=loads.__getitem__)
-            if least > _BUSY_PERCENT and idle > _BUSY_PERCENT and self.count < self._most:
+            if least > _BUSY_PERCENT and idle > _SPARE_PERCENT and self.count < self._most:
                 self.count += 1
             elif loads[busiest] > max(_BUSY_PERCENT, least + _UNEVEN_PERCENT):
                 busiest.send_signal(signal.SIGUSR1)

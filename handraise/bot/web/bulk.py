@@ -9,9 +9,9 @@ from handraise.bot.web.rows import row_of
 from handraise.bot.web.visit import Notice, Visit, own_path
 from handraise.engine.actions.checks import counted_phrase, decision_phrase
 from handraise.model.commands import Actor, Answer, Decide, Verdict
-from handraise.privacy.masking import shorten
 from handraise.store.requests.lookup import find_case
 from handraise.util.problem import Problem, invalid, not_found, too_large
+from handraise.util.text import shorten
 
 pages = Pages()
 

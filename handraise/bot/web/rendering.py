@@ -14,7 +14,8 @@ from handraise.bot.cards import wording
 from handraise.bot.web import times
 from handraise.bot.web.visit import Visit
 from handraise.model.case import LEARNED_BASIS
-from handraise.privacy.masking import visible, without_secrets
+from handraise.privacy.invisible import visible
+from handraise.privacy.masking import without_secrets
 from handraise.store.coordination.stops import read_stops
 from handraise.util.diffs import is_diff
 from handraise.util.i18n import Phrase

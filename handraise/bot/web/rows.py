@@ -13,9 +13,10 @@ from handraise.engine.approvers.eligibility import progress, waiting_for
 from handraise.model.case import Case
 from handraise.model.kinds import kind_of
 from handraise.privacy.glance import at_a_glance
-from handraise.privacy.masking import one_line, shorten
+from handraise.privacy.invisible import one_line
 from handraise.privacy.shown import Line
 from handraise.util.diffs import first_changes
+from handraise.util.text import shorten
 
 _ROW_BYTES, _ROW_FACTS, _TITLE_BYTES = 800, 8, 300
 _ROW_DIFF_LINES = 4

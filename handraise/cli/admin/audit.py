@@ -312,7 +312,7 @@ def _summary(report: "Report") -> str:
 
 
 def _faults(report: "Report") -> str:
-    from handraise.privacy.masking import one_line
+    from handraise.privacy.invisible import one_line
 
     lines = [f"The record does not verify. The first bad entry is {report.faults[0].entry}."]
     lines += [f"Entry {each.entry}: {one_line(each.problem)}." for each in report.faults]

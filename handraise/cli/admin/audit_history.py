@@ -33,7 +33,7 @@ def who_could(action: str, since: str | None, until: str | None, config: Path, a
     """Say who could have approved ACTION, and from when to when, by the record."""
     from handraise.bot.audit import recorded_events
     from handraise.bot.audit.history import who_could as history
-    from handraise.privacy.masking import one_line
+    from handraise.privacy.invisible import one_line
 
     commands = open_commands(config)
     setup, zone = commands.setup, commands.setup.config.timezone

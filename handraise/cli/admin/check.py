@@ -16,7 +16,7 @@ def check(config: Path, as_json: bool) -> None:
     """Check the config and the files that it names, without secrets or the network."""
     from handraise.bot.config.faults import ConfigError
     from handraise.bot.reports.offline import open_offline, policy_faults, policy_warnings, with_calendars
-    from handraise.privacy.masking import visible
+    from handraise.privacy.invisible import visible
 
     notes: list[str] = []
     counts: dict[str, int] = {}

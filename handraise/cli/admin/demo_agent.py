@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 from handraise import Client, Request
 from handraise.cli.common import console
 from handraise.model.request import Bounds
-from handraise.privacy.masking import visible
+from handraise.privacy.invisible import visible
 
 _BUTTON = (560, 372, 200, 52)
 _ROWS = {

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from handraise.cli.common import config_option, console, json_option, print_json
 from handraise.connectors.base import Finding
-from handraise.privacy.masking import visible
+from handraise.privacy.invisible import visible
 
 
 def print_finding(finding: Finding) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from handraise.cli.common import config_option, console, json_option, open_commands, print_json
-from handraise.privacy.masking import one_line
+from handraise.privacy.invisible import one_line
 
 
 @click.group()

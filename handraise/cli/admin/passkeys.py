@@ -18,7 +18,7 @@ def passkeys() -> None:
 def list_passkeys(config: Path, as_json: bool) -> None:
     """Print everyone's, with their fingerprints."""
     from handraise.bot.passkeys.registry import passkeys_of
-    from handraise.privacy.masking import one_line
+    from handraise.privacy.invisible import one_line
     from handraise.store.passkeys import holders
 
     commands = open_commands(config)

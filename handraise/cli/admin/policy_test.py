@@ -37,7 +37,7 @@ def run_cases(
     from handraise.bot.config.faults import ConfigError
     from handraise.bot.reports.offline import open_offline
     from handraise.bot.reports.policy_tests import read_samples, run_samples
-    from handraise.privacy.masking import visible
+    from handraise.privacy.invisible import visible
 
     tables = {name: Path(file) for name, file in read_pairs(table or [], "--table", as_text=True).items()}
     try:

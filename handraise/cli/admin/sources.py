@@ -15,7 +15,7 @@ from handraise.cli.common import config_option, console, json_option, open_comma
 def sources(accept_shrink: bool, config: Path, as_json: bool) -> None:
     """Read `people_from` and `tables` now, and say how each stands."""
     from handraise.bot.directory.roster import listing_states, refresh_listings
-    from handraise.privacy.masking import visible
+    from handraise.privacy.invisible import visible
 
     commands = open_commands(config)
     for title in refresh_listings(commands.store, commands.setup, commands.clock(), may_shrink=accept_shrink):

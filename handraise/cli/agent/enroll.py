@@ -11,7 +11,7 @@ from handraise.agent_runtime.protocol.enrolled import enrollment_file, or_enroll
 from handraise.agent_runtime.protocol.session import DEFAULT_URL
 from handraise.cli.common import fail, open_page
 from handraise.model.wire import DEVICE_GRANT
-from handraise.privacy.masking import one_line
+from handraise.privacy.invisible import one_line
 
 _SLOWER = 5  # seconds, as RFC 8628 says
 

@@ -160,7 +160,7 @@ def replay(transcripts: tuple[Path, ...], agent: str | None, config: Path, as_js
     from handraise.bot.reports.offline import open_offline
     from handraise.bot.reports.questions import count_questions
     from handraise.cli.tables import print_table
-    from handraise.privacy.masking import visible
+    from handraise.privacy.invisible import visible
     from handraise.util.spelling import nearest
 
     setup = open_offline(config, time.time()).setup

@@ -37,7 +37,7 @@ def redact(
     from PIL import Image
     from rich.progress import MofNCompleteColumn, Progress
 
-    from handraise.privacy.masking import visible
+    from handraise.privacy.invisible import visible
     from handraise.redaction import prepare_screenshot
 
     stderr = console(stderr=True)

@@ -1,14 +1,18 @@
 """The HTTP API, as the commands and the overlay call it with someone's token."""
 
-from typing import Any
-from urllib.parse import quote
+from contextlib import closing
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlencode
 
-import httpx
-
+from handraise.agent_runtime.transports.one_shot import OneShot, Response
 from handraise.model.view import AbsenceView, GrantPage, Page, RequestView, TokenPage, TokenView
-from handraise.privacy.masking import visible
+from handraise.privacy.invisible import visible
 from handraise.util import exact_json
 from handraise.util.proxies import proxied
+
+if TYPE_CHECKING:
+    import httpx
 
 
 class ApiError(Exception):
@@ -17,19 +21,23 @@ class ApiError(Exception):
 
 class Api:
     def __init__(self, url: str, token: str) -> None:
-        self._url = url.rstrip("/")
+        self._url, self._token = url.rstrip("/"), token
+
+    @cached_property
+    def _http(self) -> "httpx.Client":
+        import httpx
+
         # Loading the root certificates takes longer than a call, and plain HTTP has no use for them.
-        transport = proxied(httpx.HTTPTransport, verify=not url.startswith("http://"))
-        self._http = httpx.Client(
-            headers={"Authorization": f"Bearer {token}"}, timeout=30, transport=transport
+        transport = proxied(httpx.HTTPTransport, verify=not self._url.startswith("http://"))
+        return httpx.Client(
+            headers={"Authorization": f"Bearer {self._token}"}, timeout=30, transport=transport
         )
 
     def page(self, **query: Any) -> Page:
-        given = {name: value for name, value in query.items() if value}
-        return exact_json.decode(self._call("GET", "/requests", params=given), Page)
+        return exact_json.decode(self._get("/requests", **query), Page)
 
     def read(self, request_id: str) -> RequestView:
-        return exact_json.decode(self._call("GET", f"/requests/{quote(request_id, safe='')}"), RequestView)
+        return exact_json.decode(self._get(f"/requests/{quote(request_id, safe='')}"), RequestView)
 
     def post(self, request_id: str, route: str, body: object) -> RequestView:
         path, headers = (
@@ -41,15 +49,13 @@ class Api:
         )
 
     def grants(self, **query: Any) -> GrantPage:
-        given = {name: value for name, value in query.items() if value}
-        return exact_json.decode(self._call("GET", "/grants", params=given), GrantPage)
+        return exact_json.decode(self._get("/grants", **query), GrantPage)
 
     def grant_uses(self, grant_id: str, cursor: str | None) -> Page:
-        path, query = f"/grants/{quote(grant_id, safe='')}/uses", {"cursor": cursor} if cursor else {}
-        return exact_json.decode(self._call("GET", path, params=query), Page)
+        return exact_json.decode(self._get(f"/grants/{quote(grant_id, safe='')}/uses", cursor=cursor), Page)
 
     def tokens(self) -> TokenPage:
-        return exact_json.decode(self._call("GET", "/tokens"), TokenPage)
+        return exact_json.decode(self._get("/tokens"), TokenPage)
 
     def revoke_token(self, token_id: str) -> TokenView:
         return exact_json.decode(self._call("DELETE", f"/tokens/{quote(token_id, safe='')}"), TokenView)
@@ -65,7 +71,17 @@ class Api:
             "GET", f"/requests/{quote(request_id, safe='')}/screenshot", params={"marked": True}
         )
 
+    def _get(self, path: str, **query: Any) -> bytes:
+        """Importing httpx takes longer than all the rest of a command, so it is kept for when this fails."""
+        if given := urlencode({name: value for name, value in query.items() if value}):
+            path += f"?{given}"
+        with closing(OneShot(self._url, self._token)) as service:
+            response = service.call("GET", f"/v1{path}")
+        return self._body(response) if response else self._call("GET", path)
+
     def _call(self, method: str, path: str, **options: Any) -> bytes:
+        import httpx
+
         try:
             response = self._http.request(method, f"{self._url}/v1{path}", **options)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -73,13 +89,16 @@ class Api:
                 f"Handraise does not answer at {self._url} ({error})."
                 " Is `handraise serve` running at that --url?"
             ) from None
-        kind = response.headers.get("content-type", "")
+        return self._body(
+            Response(response.status_code, response.headers.get("content-type", ""), response.content)
+        )
+
+    def _body(self, response: Response) -> bytes:
+        status, kind, body = response
         if kind.startswith("application/problem+json"):
-            if response.status_code == 401 and "Bearer" in response.text:  # advice about a header
+            if status == 401 and b"Bearer" in body:  # advice about a header
                 raise ApiError("That token is unknown. Use the `token` of your entry in the config.")
-            raise ApiError(visible(response.json()["detail"]))
-        if not response.is_success or not kind.startswith(("application/json", "image/png")):
-            raise ApiError(
-                f"{self._url} answered {response.status_code}, and not as Handraise does. Check --url."
-            )
-        return response.content
+            raise ApiError(visible(exact_json.loads(body)["detail"]))
+        if status // 100 != 2 or not kind.startswith(("application/json", "image/png")):
+            raise ApiError(f"{self._url} answered {status}, and not as Handraise does. Check --url.")
+        return body

@@ -15,7 +15,7 @@ from handraise.cli.people.requests import Service, print_page, service_options
 @service_options
 def grants(grant_id: str | None, ended: bool, cursor: str | None, as_json: bool, **where: Any) -> None:
     """List the grants in force or, with an ID, the requests that one has approved."""
-    from handraise.privacy.masking import one_line
+    from handraise.privacy.invisible import one_line
 
     with Service(**where).api() as api:
         if grant_id is not None:

@@ -35,7 +35,7 @@ class Service(NamedTuple):
 
     @contextmanager
     def api(self, whose: str = "a person's") -> Iterator["Api"]:
-        from handraise.agent_runtime.protocol.session import DEFAULT_URL
+        from handraise.agent_runtime.transports.routes import DEFAULT_URL
         from handraise.cli.people.api import Api, ApiError
 
         url, token = self.url, self.token
@@ -100,7 +100,8 @@ def list_requests(
 
 
 def print_page(page: "Page", if_empty: str) -> None:
-    from handraise.privacy.masking import one_line, shorten
+    from handraise.privacy.invisible import one_line
+    from handraise.util.text import shorten
 
     for each in page.items:
         who = ", ".join(each.decision.by or [each.decision.via] if each.decision else each.waiting_for)
@@ -138,7 +139,7 @@ def show(request_id: str, as_json: bool, **where: Any) -> None:
 def _print(view: "RequestView") -> None:
     from handraise.model.form import form_fields
     from handraise.model.request import bounds_of, options_of
-    from handraise.privacy.masking import one_line
+    from handraise.privacy.invisible import one_line
     from handraise.privacy.shown import change_texts
     from handraise.util import exact_json
 

@@ -9,7 +9,7 @@ from handraise.agent_runtime.protocol.enrolled import or_enrolled
 from handraise.cli.common import print_json
 from handraise.cli.people.requests import Service, service_options
 from handraise.model.view import TokenPage
-from handraise.privacy.masking import one_line
+from handraise.privacy.invisible import one_line
 from handraise.util import distribution
 
 

@@ -270,7 +270,8 @@ def _close_approved(change: Change, command: Decide, found: list[Quorum]) -> Non
         for each in change.case.approvals
         if each.person not in filled and not any(seats.has_answered(each.person) for seats in found)
     ]
-    void.drop_words(change, lapsed)
+    if lapsed:
+        void.drop_words(change, lapsed)
     case = change.case
     order = [each.person for each in case.approvals]
     by = [each for each in dict.fromkeys([*order, *filled]) if each in filled]

@@ -8,9 +8,10 @@ from handraise.model.receipt import Redeemed
 from handraise.model.view import moment
 from handraise.privacy.cases import shown_values
 from handraise.privacy.detectors import mask_secrets
-from handraise.privacy.masking import one_line, shorten
+from handraise.privacy.invisible import one_line
 from handraise.util import exact_json
 from handraise.util.problem import Problem
+from handraise.util.text import shorten
 
 _TRIED_BYTES = 300
 

@@ -7,6 +7,7 @@ from handraise.engine.approvers.stages import standing
 from handraise.engine.policy import Policy
 from handraise.engine.rule import Rule
 from handraise.model.case import Case, Track
+from handraise.util.memo import last_result
 from handraise.util.problem import Problem
 
 
@@ -14,6 +15,7 @@ def rule_of(case: Case, name: str, policy: Policy) -> Rule | None:
     return Rule.model_validate(case.own_rule) if case.own_rule else policy.rule(name)
 
 
+@last_result
 def governing(case: Case, policy: Policy) -> list[tuple[Track, Rule]]:
     """Each track with its rule as the config states it now, at the stage that the track has reached.
 
@@ -35,6 +37,7 @@ def rules_of(case: Case, policy: Policy) -> list[Rule]:
     return [rule for _, rule in governing(case, policy)]
 
 
+@last_result
 def quorums(case: Case, policy: Policy, now: float) -> list[Quorum]:
     return [Quorum(case, track, rule, policy, now) for track, rule in governing(case, policy)]
 

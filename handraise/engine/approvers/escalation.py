@@ -164,7 +164,10 @@ def reopen(change: Change, rules: Collection[str]) -> None:
 
 def follow_config(change: Change) -> None:
     """Start each stage or stand-in rule that is now due, and set aside the tracks of rules that are gone."""
-    live = {track.rule for track, _ in governing(change.case, change.policy)}
+    due = [track for track, _ in governing(change.case, change.policy)]
+    if due == change.case.tracks and all(track.missing_since is None for track in due):
+        return
+    live = {track.rule for track in due}
     kept = [track for track in change.case.tracks if track.rule in live or not track.stands_in]
     change.set(tracks=[_watched(track, track.rule in live, change.now) for track in kept])
     for track, rule in governing(change.case, change.policy):

@@ -6,7 +6,6 @@ fill it in the holder's place. Nobody has a part in two seats, in one stage or a
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property
 
 from handraise.engine.policy import Policy
 from handraise.engine.rule import Lookup, Rule, Step
@@ -19,10 +18,11 @@ def named(case: Case, rule: Rule, to: Sequence[str | Lookup], policy: Policy, no
     """A lookup that has stopped working since the case opened names nobody."""
     people: list[str] = []
     for each in to:
+        if isinstance(each, str):
+            people += policy.people([each], now)
+            continue
         with suppress(Problem):
-            people += (
-                policy.people([each], now) if isinstance(each, str) else policy.look_up(rule, each, case, now)
-            )
+            people += policy.look_up(rule, each, case, now)
     return list(dict.fromkeys(people))
 
 
@@ -69,6 +69,7 @@ class Quorum:
         # Approver -> holder, for as many as the quorum needs.
         self.counted = {person: holder for holder, person in self._filled.items() if holder in seated}
         self.is_met = len(self.counted) >= rule.needed
+        self._moved = self._moved_seats() if self._away or self._handed else {}
 
     def _key(self, name: str) -> str:
         """Someone whom two sources name may have changed key since the case noted them."""
@@ -132,8 +133,7 @@ class Quorum:
         deputy = self._policy.deputy_of(holder)
         return deputy if deputy and self.may_stand_in(deputy) else None
 
-    @cached_property
-    def _moved(self) -> dict[str, list[str]]:
+    def _moved_seats(self) -> dict[str, list[str]]:
         """Who may fill each seat that is not its holder's alone.
 
         Someone who is away may still answer. Someone who handed it over may not.

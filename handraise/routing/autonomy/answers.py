@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 from handraise.model.case import YES, Case, Revocation, Status, Undo
 from handraise.model.kinds import kind_of
 from handraise.util import exact_json
+from handraise.util.memo import last_result
 
 _ANSWERS = ("approved", "answered", "rejected", "returned")
 
@@ -19,6 +20,7 @@ class PeoplesAnswer(NamedTuple):
     is_regretted: bool
 
 
+@last_result
 def peoples_answer(case: Case) -> PeoplesAnswer | None:
     """None where a rule, a grant, the clock or the agent closed it, and while it is open."""
     decision, status = case.decision, case.status

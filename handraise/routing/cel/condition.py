@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime, timezone
 from decimal import Decimal
 from importlib import import_module
+from operator import attrgetter
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -41,6 +42,8 @@ VARIABLES = (
 MOST_STEPS = 500_000  # in the loops of all the conditions that one request meets
 
 _SQL_STEPS = 1000
+_OWN = [name for name in VARIABLES if name not in ("agent", "options", "now")]
+_own_values = attrgetter(*_OWN)
 _KNOWN = (*VARIABLES, "people", "tables")
 _TYPE_NAMES = {"int", "uint", "double", "bool", "string", "bytes", "list", "map", "type", "null_type"}
 _BOUND = re.compile(rf"\.\s*(?:{'|'.join(LOOPS)})\s*\(\s*(\w+)\s*,")
@@ -137,8 +140,9 @@ def _check_comments(source: str) -> None:
 
 def sent(agent: str, request: Request, args: Mapping[str, Any]) -> dict[str, Any]:
     """The variables that are the request's own values."""
-    own = {name: getattr(request, name) for name in VARIABLES if name not in ("agent", "options", "now")}
-    return own | {"agent": agent, "args": args, "plan": plan_facts(request, args)}
+    values = dict(zip(_OWN, _own_values(request), strict=True))
+    values.update(agent=agent, args=args, plan=plan_facts(request, args))
+    return values
 
 
 class Facts:
@@ -153,14 +157,12 @@ class Facts:
         rows: Rows,
         conditions: Iterable[Condition],
     ) -> None:
-        values = sent(agent, request, args) | {
-            "options": [each.label for each in options_of(request)],
-            "now": _with_offset(now),
-        }
         reads = {path for each in conditions for path in each.reads}
-        variables = {}
+        values, variables = sent(agent, request, args), {}
         for name in {path[0] for path in reads}:
-            value = values[name]
+            value = values.get(name)
+            if name not in values:
+                value = _with_offset(now) if name == "now" else [each.label for each in options_of(request)]
             if (name,) not in reads and isinstance(value, dict):
                 value = {key: item for key, item in value.items() if (name, key) in reads}
             variables[name] = _plain(value)

@@ -21,6 +21,7 @@ from handraise.util.exact_json import is_number
 
 _ALWAYS_TEXT = ("agent", "action", "kind", "risk", "title")
 _PATH = re.compile(r"(has \( )?([A-Za-z_]\w*(?: \. [A-Za-z_]\w*)*)(?(1) \))")
+_ONE = re.compile("1")
 _EXACT = 2**53  # below this, CEL and Python compare whole numbers and fractions alike
 _MOST_WAYS = 64
 _ABSENT = object()
@@ -160,7 +161,7 @@ class RuleIndex:
                 values = [each.value_in(variables) for each in (question, *earlier)]
                 if _ABSENT not in values:
                     left &= ~column.failing(question.relation, values[0])
-        return list(dict.fromkeys(self._owners[each.start()] for each in re.finditer("1", f"{left:b}"[::-1])))
+        return list(dict.fromkeys([self._owners[each.start()] for each in _ONE.finditer(f"{left:b}"[::-1])]))
 
 
 def _understood(way: Sequence[_Check | None]) -> Iterator[_Check]:

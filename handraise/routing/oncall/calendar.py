@@ -9,13 +9,14 @@ from datetime import UTC, date, datetime, time
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from handraise.privacy.masking import one_line, shorten
+from handraise.privacy.invisible import one_line
 from handraise.routing.oncall.repeats import check_repeats
 from handraise.routing.oncall.schedule import Schedule
 from handraise.routing.people.person import Person, folded
 from handraise.routing.people.roster import Shift
 from handraise.util.files import text_of
 from handraise.util.spelling import nearest
+from handraise.util.text import shorten
 
 _PARSING = threading.Lock()
 _MOST_SHIFTS = 5000

@@ -1,17 +1,20 @@
 """Reads and writes that commit together, if nothing that was read has changed."""
 
 import hashlib
+from collections.abc import Sequence
 from decimal import Decimal
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from redis import Redis
 
 from handraise.store.redis.connection import texts
+from handraise.store.redis.guesses import Guesses
 from handraise.store.redis.pipelining import weigh
 from handraise.util import exact_json
 
 T = TypeVar("T")
+Write = Sequence[Any]  # a command, its key and the rest, as text or numbers
 
 # The shebang makes Redis refuse the whole script when it is out of memory, never half of it.
 # Lua's numbers are floats, so sums are worked out on the digits.
@@ -41,12 +44,15 @@ local function sum_within(...)
   return sum <= most and string.match(sum, '^0*(%d+)$') .. 'E' .. power
 end
 
-local guards, writes = cmsgpack.unpack(ARGV[1]), cmsgpack.unpack(ARGV[2])
+local guards, ceilings, additions, writes = unpack(cmsgpack.unpack(ARGV[1]))
 for _, guard in ipairs(guards) do
   local value = redis.call('GET', guard[1])
   if (value and redis.sha1hex(value) or '') ~= guard[2] then return 0 end
 end
-for _, addition in ipairs(cmsgpack.unpack(ARGV[3])) do
+for _, ceiling in ipairs(ceilings) do
+  if redis.call('ZCARD', ceiling[1]) > ceiling[2] then return 0 end
+end
+for _, addition in ipairs(additions) do
   local key, amount, most, seconds = unpack(addition)
   local sum = sum_within(redis.call('GET', key) or '0', amount, most)
   if not sum then return 0 end
@@ -63,30 +69,41 @@ COMMIT_WHEN_FULL = COMMIT.replace("#!lua", "#!lua flags=allow-oom")
 class Transaction:
     """Outside `store`, it is only handed to the functions here."""
 
-    def __init__(self, redis: Redis) -> None:
+    def __init__(self, redis: Redis, guesses: Guesses | None = None) -> None:
         self.redis = redis  # for reads that need no guard
-        self.writes: list[list[str]] = []
+        self.writes: list[Write] = []
         self.additions: list[list[str]] = []
         self.makes_room = False  # then even a full Redis takes it
+        self._guesses = guesses
+        self._ceilings: list[tuple[str, int]] = []
         self._read: dict[str, str | None] = {}
         self._own: dict[str, str | None] = {}
+        self._saved: dict[str, str] = {}
         self._seen = 0
 
     def prefetch(self, *keys: str) -> None:
         """Read several keys in one round trip."""
         if missing := [key for key in keys if key not in self._read]:
-            self._read.update(zip(missing, texts(self.redis.mget(missing)), strict=True))
+            values = map(self._guesses.get, missing) if self._guesses else texts(self.redis.mget(missing))
+            self._read.update(zip(missing, values, strict=True))
 
     def read(self, key: str) -> str | None:
         """A string key's value. The commit happens only if it still has it."""
-        self.prefetch(key)
+        if key not in self._read:
+            self.prefetch(key)
         return self._own.get(key, self._read[key])
+
+    def has_at_most(self, key: str, most: int) -> bool:
+        """Of a sorted set's members. The commit after a yes happens only if that still holds."""
+        if fits := self._guesses is not None or self.redis.zcard(key) <= most:
+            self._ceilings.append((key, most))
+        return fits
 
     def read_own_writes(self) -> None:
         """Comes between two pieces of work that share one commit, so that the second sees the first."""
         for command, key, *rest in self.writes[self._seen :]:
             if command == "SET":
-                self._own[key] = rest[0]
+                self._own[key] = str(rest[0])
             elif command == "DEL":
                 self._own.update(dict.fromkeys([key, *rest]))
         self._seen = len(self.writes)
@@ -96,32 +113,43 @@ class Transaction:
         return None if value is None else exact_json.decode(weigh(value), shape)
 
     def write(self, *command: str | float) -> None:
-        self.writes.append(list(map(str, command)))
+        self.writes.append(command)
 
     def save(self, key: str, value: object, *options: str | float) -> None:
-        self.write("SET", key, exact_json.dumps(value), *options)
+        text = self._saved[key] = exact_json.dumps(value)
+        self.write("SET", key, text, *options)
 
     def add(self, key: str, amount: Decimal, most: Decimal, seconds: int) -> None:
         """The commit happens only if the sum is within `most`, so those who add do not race each other."""
         self.additions.append([key, str(amount.copy_abs()), str(most), str(seconds)])
 
-    def packed(self) -> list[bytes]:
-        """The arguments of COMMIT."""
-        guards = [
-            (key, "" if value is None else hashlib.sha1(value.encode(), usedforsecurity=False).hexdigest())
-            for key, value in self._read.items()
-        ]
+    @property
+    def changes_anything(self) -> bool:
+        return bool(self.writes or self.additions)
+
+    @property
+    def known(self) -> dict[str, str | None]:
+        """What it read, and what it saved over that."""
+        return self._read | self._saved
+
+    def packed(self) -> bytes:
+        """The argument of COMMIT."""
+        guards = [(key, "" if value is None else sha1_of(value)) for key, value in self._read.items()]
         writes = _merged(self.writes) if self._seen else self.writes
-        return [msgspec.msgpack.encode(each) for each in (guards, writes, self.additions)]
+        return msgspec.msgpack.encode((guards, self._ceilings, self.additions, writes))
 
 
-def _merged(writes: list[list[str]]) -> list[list[str]]:
+def sha1_of(text: str) -> str:
+    return hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest()
+
+
+def _merged(writes: list[Write]) -> list[list[Any]]:
     """The same in fewer commands: Redis serves nobody else while it commits a plan's thousand items.
 
     A ZADD or a ZREM joins the last command on its key, if that is of the same form.
     """
-    merged: list[list[str]] = []
-    last: dict[str, tuple[list[str], list[str]]] = {}
+    merged: list[list[Any]] = []
+    last: dict[str, tuple[Write, list[Any]]] = {}
     for write in writes:
         command, key = write[:2]
         size = {"ZADD": 2, "ZREM": 1}.get(command, 0)

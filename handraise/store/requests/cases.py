@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from handraise.model.case import FORMAT, YES, Case
 from handraise.model.event import OF_THE_SETUP, Event
 from handraise.model.plan import signatures_of
-from handraise.privacy.masking import without_secrets
+from handraise.privacy.masking import json_without_secrets
 from handraise.store.redis import keys
 from handraise.store.redis.connection import texts
 from handraise.store.redis.transaction import Transaction
@@ -131,6 +131,10 @@ def count(store: Store, index: str) -> int:
     return store.redis.zcard(keys.index(index))
 
 
+def has_at_most(transaction: Transaction, index: str, most: int) -> bool:
+    return transaction.has_at_most(keys.index(index), most)
+
+
 def count_between(store: Store, index: str, least: str | None, before: str | None) -> int:
     return store.redis.zlexcount(
         keys.index(index), f"[{least}" if least else "-", f"({before}" if before else "+"
@@ -163,7 +167,7 @@ def write_case(transaction: Transaction, before: Case | None, case: Case) -> Non
 def write_events(transaction: Transaction, events: Iterable[Event], config_digest: str) -> None:
     timelines: defaultdict[str, list[str]] = defaultdict(list)
     for event in events:
-        detail = event.detail if event.type in OF_THE_SETUP else without_secrets(event.detail)
+        detail = event.detail if event.type in OF_THE_SETUP else json_without_secrets(event.detail)
         line = exact_json.dumps(replace(event, config_digest=config_digest, detail=detail))
         transaction.write("XADD", keys.EVENTS, "*", "event", line)
         if event.request is not None:

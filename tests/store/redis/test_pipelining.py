@@ -72,3 +72,52 @@ def test_a_large_value_sends_its_piece_to_a_thread_unless_it_has_written(store, 
 
     before, after = run(load, lambda: client.incr("a") and load())
     assert (type(before), after) == (WouldBlock, MOST_BYTES)
+
+
+def save(store, value):
+    def work(transaction):
+        before = transaction.load("key", str)
+        transaction.save("key", value)
+        return before
+
+    return lambda: store.transact(work)
+
+
+def test_what_this_process_committed_is_not_read_again(store, client, run):
+    run(save(store, "first"))
+    client.config_resetstat()
+    assert run(save(store, "second")) == ["first"]
+    assert "cmdstat_mget" not in client.info("commandstats")
+
+
+@pytest.mark.parametrize("theirs", ["theirs", None])
+def test_no_result_write_or_refusal_rests_on_a_wrong_guess(store, client, run, theirs):
+    def refuse(transaction):
+        raise LookupError(transaction.load("key", str))
+
+    def after_a_change(work):
+        run(save(store, "ours"))
+        client.set("key", f'"{theirs}"') if theirs else client.delete("key")
+        return run(work)[0]
+
+    assert after_a_change(save(store, "new")) == theirs
+    assert after_a_change(lambda: store.transact(lambda each: each.load("key", str))) == theirs
+    assert after_a_change(lambda: store.transact(refuse)).args == (theirs,)
+
+
+def test_pieces_that_arrive_together_cannot_overfill_a_set(store, client, run):
+    def join(name):
+        def work(transaction):
+            if fits := transaction.has_at_most("set", 2):
+                transaction.write("ZADD", "set", 0, name)
+            return fits
+
+        return lambda: store.transact(work)
+
+    assert sum(run(*map(join, range(20)))) == client.zcard("set") == 3
+
+
+def test_a_commit_survives_the_loss_of_its_script(store, client, run):
+    run(save(store, "first"))
+    client.script_flush()
+    assert run(save(store, "second")) == ["first"]

@@ -9,7 +9,8 @@ from typing import Any
 
 from handraise.agent_runtime.gateway.previews.preview import Failed, Preview, Reader
 from handraise.model.request import Box
-from handraise.privacy.masking import one_line, shorten
+from handraise.privacy.invisible import one_line
+from handraise.util.text import shorten
 
 TOOLS = tuple(
     f"browser_{each}" for each in ("click", "type", "select_option", "press_key", "fill_form", "drag", "drop")

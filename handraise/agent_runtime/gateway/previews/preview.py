@@ -12,9 +12,9 @@ from handraise.agent_runtime.gateway.messages import Message, part
 from handraise.agent_runtime.gateway.tools import Tool, Tools
 from handraise.agent_runtime.gateway.upstream import Upstream
 from handraise.model.request import Box
-from handraise.privacy.masking import shorten
 from handraise.util import exact_json, limits
 from handraise.util.diffs import is_diff
+from handraise.util.text import shorten
 
 SECONDS = 20  # for each call
 TEXT_BYTES = 16 * 1024

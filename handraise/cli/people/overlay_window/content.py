@@ -8,9 +8,10 @@ from handraise.model.commands import Answer
 from handraise.model.kinds import kind_of
 from handraise.model.request import options_of
 from handraise.model.view import RequestView
-from handraise.privacy.masking import one_line, shorten
+from handraise.privacy.invisible import one_line
 from handraise.privacy.shown import Line, Style, argument_lines, option_lines, shown_whole
 from handraise.util.i18n import Locale, translate
+from handraise.util.text import shorten
 
 _TITLE_BYTES = 200
 _MOST_FACTS, _LONGEST_FACT = 8, 100

@@ -16,8 +16,9 @@ from handraise.cli.people.overlay_window.content import content_of, crop_of
 from handraise.model.commands import Answer
 from handraise.model.images import open_picture
 from handraise.model.view import RequestView
-from handraise.privacy.masking import one_line, shorten
+from handraise.privacy.invisible import one_line
 from handraise.util.i18n import Locale, translate
+from handraise.util.text import shorten
 
 NAME = "handraise-overlay"  # by which `Desktop` knows to keep agents off it
 _POLL_MS = 1000
