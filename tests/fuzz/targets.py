@@ -9,8 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from handraise.agent_runtime.gateway import messages
+from handraise.agent_runtime.gateway import messages, servers
 from handraise.agent_runtime.gateway.previews.playwright import acted_on, nodes_of
+from handraise.agent_runtime.hooks import jsonc
+from handraise.agent_runtime.hooks.actions import Denied, Workplace
+from handraise.agent_runtime.hooks.clients.patches import patch_requests
 from handraise.agent_runtime.hooks.effects.lines import follow
 from handraise.agent_runtime.hooks.effects.paths import Guarded
 from handraise.agent_runtime.hooks.shell import read_line
@@ -365,3 +368,67 @@ def included_files(data):
     loaded = load_config(Path("/nowhere/handraise.yaml"), config, {}, copies={"t.yaml": data})
     assert loaded.router().match("agent", REQUEST, ARGS, 0).name == "own"
     return not loaded.include_errors
+
+
+@target(
+    '{\r\n  // why\r\n  "a": [1, "//"], /* b */\r\n  "hooks": {"x": null},\r\n}',
+    '{"hooks": 1, "b": "\\""}',
+    words='// /* */ , " \\ "hooks": { }',
+)
+def client_settings(data):
+    """An edit changes its one member, whatever the layout."""
+    try:
+        before = jsonc.loads(text := text_of(data, 500), trailing_commas=True)
+    except (ValueError, RecursionError):
+        return False
+    if not isinstance(before, dict) or "NaN" in text:
+        return False
+    rest = {name: each for name, each in before.items() if name != "hooks"}
+    for value, is_last in (([1], False), ([1], True), (None, False)):
+        after = jsonc.loads(jsonc.with_member(text, "hooks", value, is_last=is_last), trailing_commas=True)
+        assert after == rest | ({"hooks": value} if value else {})
+    return True
+
+
+@target(
+    '{"mcpServers": {"a b": {"command": "x", "args": ["${A:-1}", 2], "env": {"K": null}, "wait": 5}}}',
+    '{"servers": {"b": {"url": "http://localhost/mcp", "oauth": {"client_id": "i"}, "http_headers": {}}}}',
+    words='null [] {} true "preview": "headers": "env_http_headers": "disabled": "scope": "receipt": ${',
+)
+def gateway_servers(data):
+    """Only read, never started."""
+    try:
+        entries = servers.entries_in(jsonc.loads(text_of(data, 500)))
+    except (ValueError, RecursionError):
+        return False
+    assert all(re.fullmatch(r"[\w-]{1,64}", name, re.ASCII) for name in entries)
+    with suppress(ValueError):
+        for each in entries.values():
+            servers.variables_in(each), servers.read_entry(each)
+        return True
+    return False
+
+
+class Nowhere(Workplace):
+    """Opens no file: each holds the same two lines."""
+
+    folders_type = PastFolders
+
+    def text_of(self, path, errors=""):
+        return "a\nb\n"
+
+
+@target(
+    "*** Begin Patch\n*** Add File: n\n+x\n*** Delete File: d\n*** End Patch",
+    "*** Begin Patch\n*** Update File: u\n*** Move to: v\n@@ a\n-b\n+c\n*** End of File\n*** End Patch",
+    words="*** @@ .. / ~ \r File: Update",
+)
+def patches(data):
+    try:
+        requests = patch_requests(
+            text := text_of(data, 2000), Nowhere("/home/a/b", None, Guarded([], [], []))
+        )
+    except Denied:
+        return False
+    assert len(requests) >= len(re.findall(r"(?m)^\*\*\* (?:Add|Update|Delete) File: \S", text))
+    return bool(requests)

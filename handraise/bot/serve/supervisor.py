@@ -50,12 +50,12 @@ class _Child:
         if self.process is None and now >= self.not_before:
             self.started = now
             try:
-                self._start(handover)
+                self.start(handover)
             except OSError as error:
                 self.not_before = now + 1
                 log.warning("The part %s could not start, and is tried again: %s", self.arguments[0], error)
 
-    def _start(self, handover: bytes) -> None:
+    def start(self, handover: bytes) -> None:
         ours, theirs = Pipe()
         env = {parts.HANDOVER: str(len(handover)), parts.REPORTS: str(theirs.fileno())}
         with theirs:
@@ -171,7 +171,7 @@ class Supervisor:
         startup = self._children[parts.STARTUP] = _Child(
             [parts.STARTUP, self._path, url or ""], hear=ends.append
         )
-        startup._start(b"")
+        startup.start(b"")
         (reports,), redis = ends, None
         self._take(reports)
         if self._report.has_private_redis:
