@@ -9,6 +9,7 @@ from handraise.engine.rule import Rule
 from handraise.model.case import YES, Case, Decision, Destination
 from handraise.model.commands import Actor
 from handraise.model.event import Event, EventType
+from handraise.model.request import key_digest
 from handraise.model.task import Task
 from handraise.privacy.cases import for_the_record
 from handraise.util import exact_json
@@ -92,6 +93,7 @@ class Change:
             values=decision.values,
             feedback=decision.feedback,
             grant=decision.grant,
+            key_digest=key_digest(self.case.request.key) if yes else None,
         )
         if yes and self.case.args:
             self.events[-1] = replace(self.events[-1], args=for_the_record(self.case))

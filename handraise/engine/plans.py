@@ -14,7 +14,7 @@ from handraise.engine.policy import Policy
 from handraise.model.case import FORMAT, Case
 from handraise.model.kinds import kind_of
 from handraise.model.plan import Plan, Proposal, signature, signatures_of, totals_of
-from handraise.model.request import TOOL_HINTS, InPlan, Request
+from handraise.model.request import TOOL_HINTS, InPlan, Request, key_digest
 from handraise.model.task import Task
 from handraise.util import exact_json
 from handraise.util.problem import Problem, invalid
@@ -203,7 +203,7 @@ def join(change: Change, draft: Case) -> None:
         request = replace(item.request, key=asked.key, conversation=asked.conversation)
         change.set(request=request, has_checkpoint=item.has_checkpoint or draft.has_checkpoint)
     change.set(joined=True, expects_claim=item.expects_claim or draft.has_checkpoint)
-    change.record("joined")
+    change.record("joined", key_digest=key_digest(asked.key))
 
 
 def can_be_halted(case: Case) -> bool:

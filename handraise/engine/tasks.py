@@ -67,7 +67,7 @@ def instruct(change: Change, person: str, text: str, *, with_yes: bool) -> None:
             Instruction(text, person, change.now, change.case.id, with_yes),
         ]
         change.set_task(instructions=instructions[-limits.TASK_INSTRUCTIONS :])
-        change.record("instruction", person, text=text)
+        change.record("instruction", person, text=text, with_yes=with_yes or None)
 
 
 def remove_instructions(

@@ -134,6 +134,13 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
                 force_setattr(self, name, [whole_box(box) for box in boxes])
 
 
+def key_digest(key: str | None) -> str | None:
+    """As the record has a key. None for one under which no other run would ask."""
+    return (
+        None if key is None or key.startswith(RANDOM_KEY) else hashlib.sha256(key.encode()).hexdigest()[:32]
+    )
+
+
 def can_be_rejoined(request: Request) -> bool:
     """Whether another run of the agent would ask under the same key."""
     return request.key is not None and not request.key.startswith(RANDOM_KEY)

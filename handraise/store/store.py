@@ -11,6 +11,7 @@ from handraise.store.blobs.files import Files, StoredFile
 from handraise.store.blobs.screenshots import Screenshots
 from handraise.store.redis.connection import StoreError, connect
 from handraise.store.redis.guesses import Guesses
+from handraise.store.redis.keys import WITNESS
 from handraise.store.redis.pipelining import PipelinedRedis, is_pipelined, leave_pipeline, weigh
 from handraise.store.redis.transaction import COMMIT, COMMIT_WHEN_FULL, Transaction, sha1_of
 from handraise.util import exact_json
@@ -61,6 +62,7 @@ class Store:
         self.screenshots = Screenshots(self.files)
         self._plain = connect(url)  # owns the connections
         self.redis = PipelinedRedis(connection_pool=self._plain.connection_pool)  # for this package alone
+        self.marker_count = 0  # the last that this process saw. Nothing is committed to a Redis with less.
         self._guesses = Guesses()  # the event loop's alone
 
     def close(self) -> None:
@@ -122,17 +124,23 @@ class Store:
             transaction.write("PUBLISH", _CONFIRM, "")
 
     def _commit(self, transaction: Transaction) -> bool:
-        script, packed = COMMIT_WHEN_FULL if transaction.makes_room else COMMIT, transaction.packed()
+        # Those that make room also keep the record, and so are how a rollback gets noticed.
+        script, least = (COMMIT_WHEN_FULL, 0) if transaction.makes_room else (COMMIT, self.marker_count)
+        if (outcome := self._run(script, transaction.packed(), WITNESS, least)) < 0:
+            raise Unconfirmed(503, "unavailable", "Redis has lost data, which is being checked. Try again.")
+        return bool(outcome)
+
+    def _run(self, script: str, *args: bytes | str | int) -> int:
         if not self.replicas:
             try:  # redis-py's own Script costs as much as the rest of the call
-                return bool(self.redis.execute_command("EVALSHA", _DIGESTS[script], 0, packed))
+                return int(self.redis.execute_command("EVALSHA", _DIGESTS[script], 0, *args))
             except NoScriptError:
-                return bool(self.redis.eval(script, 0, packed))
+                return int(self.redis.eval(script, 0, *args))
         # WAIT counts only the writes of its own connection, which a pipeline guarantees.
         pipeline = self.redis.pipeline(transaction=False)
-        pipeline.eval(script, 0, packed)
+        pipeline.eval(script, 0, *args)
         pipeline.wait(self.replicas, _REPLICA_MS)
-        committed, copies = pipeline.execute()
-        if committed and copies < self.replicas:
+        outcome, copies = pipeline.execute()
+        if outcome > 0 and copies < self.replicas:
             raise Unconfirmed(503, "unreplicated", "No Redis replica confirmed the write in time. Try again.")
-        return bool(committed)
+        return int(outcome)

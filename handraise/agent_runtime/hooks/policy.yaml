@@ -12,7 +12,7 @@ rules:
     steps: [{to: [{from: requester}], via: [direct], wait: 1d}, {to: [approvers], via: [direct]}]
 
   - name: coding-agent-shared         # shared infrastructure, force pushes and releases need a second person
-    when: has(signals.shared) && signals.shared
+    when: "has(signals.shared) ? signals.shared : has(signals.client)"    # a hook before 0.3 does not say
     steps: [{to: [approvers], via: [direct]}]
 
   - name: coding-agent-reads

@@ -35,6 +35,8 @@ from handraise.store.coordination import stops
 from handraise.store.passkeys import forget_passkey
 from handraise.store.redis.transaction import Transaction
 from handraise.store.requests.cases import load_case, restore_to_timeline, write_events
+from handraise.store.requests.plans import load_plan
+from handraise.store.requests.sidecars import spend_key
 from handraise.util import exact_json
 
 _VOIDED = "Handraise was restored from a backup, which lost part of this decision. Ask again."
@@ -65,6 +67,8 @@ def hold(commands: Commands, transaction: Transaction) -> None:
 def replay(commands: Commands, events: Iterable[Event]) -> None:
     """Bring Redis into line with sealed events. One that it reflects already changes nothing."""
     for event in events:
+        if "key_digest" in event.detail:
+            commands.store.transact(partial(_spend_key, commands, event))
         if event.type in _EFFECTS and event.request is not None:
             commands.store.transact(partial(_replay_on_case, commands, event.request, event))
         elif event.type in ("stop_set", "stop_lifted") and event.agent != stops.ALL:
@@ -78,6 +82,15 @@ def replay(commands: Commands, events: Iterable[Event]) -> None:
             commands.store.transact(partial(forget_passkey, person=person, passkey_id=passkey))
         elif event.type == "rule_revoked":
             commands.store.transact(partial(learning.forget_rule, rule_id=event.detail["learned"]))
+
+
+def _spend_key(commands: Commands, event: Event, transaction: Transaction) -> None:
+    """Or its agent, run again, would be given a second yes."""
+    config, name = commands.setup.config, event.request or event.detail["plan"]
+    found = load_case(transaction, name) if event.request else load_plan(transaction, name)
+    if found is None or event.type == "joined":  # A key that still leads to its item is not refused.
+        seconds = config.max_age + config.retention
+        spend_key(transaction, event.agent or "", event.detail["key_digest"], name, seconds)
 
 
 def _replay_stop(event: Event, transaction: Transaction) -> None:
@@ -198,6 +211,13 @@ def _undo_asked(change: Change, event: Event) -> None:
     change.set(undo=change.case.undo or Undo(event.by or "", event.via or "", event.at), undo_until=None)
 
 
+def _instructed(change: Change, event: Event) -> None:
+    if change.task and all((e.by, e.at) != (event.by, event.at) for e in change.task.instructions):
+        tasks.instruct(
+            change, event.by or "", event.detail["text"], with_yes=event.detail.get("with_yes", False)
+        )
+
+
 def _instruction_removed(change: Change, event: Event) -> None:
     people = event.detail["people"]
     tasks.remove_instructions(
@@ -222,6 +242,7 @@ _EFFECTS = {
     "commented": _commented,
     "grant_ended": _grant_ended,
     "undo_asked": _undo_asked,
+    "instruction": _instructed,
     "instruction_removed": _instruction_removed,
     "task_stopped": _task_stopped,
 }

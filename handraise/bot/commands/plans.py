@@ -26,6 +26,7 @@ from handraise.model.plan import (
     check_proposal,
     check_size,
 )
+from handraise.model.request import key_digest
 from handraise.model.task import Task
 from handraise.store.coordination.stops import is_stopped
 from handraise.store.redis.transaction import Transaction
@@ -52,6 +53,7 @@ def propose(commands: Commands, agent: str, proposal: Proposal) -> tuple[Plan, l
             plans.require_same(first, proposal)
             store.confirm(transaction)
             return first, None
+        sidecars.require_unspent(transaction, agent, proposal.key)
         earlier = _earlier(transaction, agent, proposal.revises)
         task_id = plans.task_for(proposal, plan_id, earlier)
         task = load_task(transaction, agent, task_id) or Task(
@@ -99,6 +101,7 @@ def _write(transaction: Transaction, setup: Setup, layout: plans.Layout, task: T
     write_task(transaction, task, now)
     detail = {"plan": plan.id, "title": plan.title, "size": len(plan.items), "task": plan.task}
     detail |= {"exclusive": plan.exclusive, "revises": plan.revises, "kept": plan.kept}
+    detail |= {"key_digest": digest} if (digest := key_digest(plan.key)) else {}
     write_events(
         transaction, [Event(type="plan_proposed", at=now, agent=plan.agent, detail=detail)], setup.digest
     )

@@ -14,6 +14,7 @@ from handraise.bot.config.reader import Loaded, load_config
 from handraise.bot.directory.last_uses import LastUses
 from handraise.bot.directory.setup import Setup
 from handraise.routing.people.roster import Roster
+from handraise.store.audit import rollback_marker
 from handraise.store.blobs import open_files
 from handraise.store.directory import read_roster, roster_version
 from handraise.store.redis.connection import StoreError
@@ -121,6 +122,8 @@ class Current:
                     self.setup = self._set_up(self.setup.loaded, roster)
                     self._roster, self._roster_version = roster, version
             self.last_uses.save(self.store)
+            with suppress(OSError):
+                rollback_marker.follow(self.store)
 
     def _set_up(self, loaded: Loaded, roster: Roster) -> Setup:
         loaded = replace(loaded, config=loaded.config.model_copy(update=self._restart_only))

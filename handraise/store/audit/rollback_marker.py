@@ -9,10 +9,11 @@ from msgspec import Struct
 
 from handraise.store.audit.record import read_head
 from handraise.store.blobs.files import Files
+from handraise.store.redis.keys import WITNESS
 from handraise.store.redis.transaction import Transaction
 from handraise.store.store import Store
 
-_KEY, _FILE = "handraise:witness", "witness/v1/count"
+_FILE = "witness/v1/count"
 _ANCHOR = "handraise:witness:anchor"
 
 
@@ -46,21 +47,28 @@ def is_behind(store: Store) -> bool:
     return _filed(store.files) > _load(store.reading()).count
 
 
+def follow(store: Store) -> None:
+    """Keep `store.marker_count` up. It comes down only on the file's word that nothing was lost."""
+    count = (store.load(WITNESS, _Mark) or _Mark()).count
+    if count >= store.marker_count or not is_behind(store):
+        store.marker_count = count
+
+
 def catch_up(store: Store, transaction: Transaction) -> None:
     mark = _load(transaction)
     _save(transaction, max(mark.count, _filed(store.files)), mark.seq)
 
 
 def _load(transaction: Transaction) -> _Mark:
-    transaction.prefetch(_KEY, _ANCHOR)
-    mark = transaction.load(_KEY, _Mark) or _Mark()
+    transaction.prefetch(WITNESS, _ANCHOR)
+    mark = transaction.load(WITNESS, _Mark) or _Mark()
     return _Mark(-1, mark.seq) if mark.anchored and transaction.read(_ANCHOR) is None else mark
 
 
 def _save(transaction: Transaction, count: int, seq: int) -> None:
     if transaction.read(_ANCHOR) is None:
         transaction.write("SET", _ANCHOR, 1)
-    transaction.save(_KEY, _Mark(count, seq, anchored=True))
+    transaction.save(WITNESS, _Mark(count, seq, anchored=True))
 
 
 def mark_restored(files: Files) -> None:

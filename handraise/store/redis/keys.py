@@ -5,6 +5,7 @@ DEADLINES = "handraise:deadlines"  # case id -> when the clock next changes it
 CLOSED = "handraise:closed"  # case id -> when it closed
 EVENTS = "handraise:events"  # stream; field `event`
 STOP = "handraise:stop"
+WITNESS = "handraise:witness"  # the rollback marker
 # Channel: a case's id, as a hint to read it again. After a space may come all that its agent would read.
 # Or a shared wait's name, a space, and the requests to add to it.
 CHANGED = "handraise:changed"
@@ -38,6 +39,11 @@ def timeline(request_id: str) -> str:
 def call(agent: str, key: str) -> str:
     """Holds the id of the request that this key made."""
     return f"handraise:key:{agent}:{key}"
+
+
+def spent(agent: str, key_digest: str) -> str:
+    """Holds the id of what this key made, which a restore has lost."""
+    return f"handraise:spent-key:{agent}:{key_digest}"
 
 
 def code(text: str) -> str:

@@ -45,6 +45,10 @@ local function sum_within(...)
 end
 
 local guards, ceilings, additions, writes = unpack(cmsgpack.unpack(ARGV[1]))
+if tonumber(ARGV[3]) > 0 then
+  local mark = redis.call('GET', ARGV[2])
+  if not mark or cjson.decode(mark).count < tonumber(ARGV[3]) then return -1 end
+end
 for _, guard in ipairs(guards) do
   local value = redis.call('GET', guard[1])
   if (value and redis.sha1hex(value) or '') ~= guard[2] then return 0 end
@@ -133,7 +137,7 @@ class Transaction:
         return self._read | self._saved
 
     def packed(self) -> bytes:
-        """The argument of COMMIT."""
+        """The first argument of COMMIT. The others are the rollback marker's key, and its least count."""
         guards = [(key, "" if value is None else sha1_of(value)) for key, value in self._read.items()]
         writes = _merged(self.writes) if self._seen else self.writes
         return msgspec.msgpack.encode((guards, self._ceilings, self.additions, writes))

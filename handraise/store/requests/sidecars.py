@@ -3,11 +3,13 @@
 import random
 
 from handraise.model.case import Case
+from handraise.model.request import key_digest
 from handraise.store.redis import keys
 from handraise.store.redis.pipelining import weigh
 from handraise.store.redis.transaction import Transaction
 from handraise.store.store import Store
 from handraise.util import exact_json, limits
+from handraise.util.problem import Problem
 
 # Nothing that reads as another character, and no vowels, so no words.
 _LETTERS, _DIGITS = "BCDFGHJKMNPQRSTVWXZ", "23456789"
@@ -28,6 +30,7 @@ def prefetch_for(transaction: Transaction, *drafts: Case) -> None:
     for draft in drafts:
         key, task = draft.request.key, draft.request.task
         own = [key and keys.call(draft.agent, key), task and keys.task(draft.agent, task)]
+        own.append((digest := key_digest(key)) and keys.spent(draft.agent, digest))
         wanted += [keys.code(draft.code), _claimer_key(draft), *filter(None, own)]
     transaction.prefetch(*dict.fromkeys(wanted))
 
@@ -70,8 +73,22 @@ def take_key(transaction: Transaction, draft: Case) -> Case | None:
         # A write, so that a replica confirms the first call too.
         transaction.write("PUBLISH", keys.CHANGED, found.id)
         return found
+    require_unspent(transaction, draft.agent, draft.request.key)
     transaction.write("SET", call, draft.id)
     return None
+
+
+def spend_key(transaction: Transaction, agent: str, digest: str, lost: str, seconds: float) -> None:
+    transaction.write("SET", keys.spent(agent, digest), lost, "EX", int(seconds) + 1)
+
+
+def require_unspent(transaction: Transaction, agent: str, key: str | None) -> None:
+    if (digest := key_digest(key)) and (lost := transaction.read(keys.spent(agent, digest))):
+        detail = (
+            f"This key was used by {lost}, which a restore has lost, and which may have been acted on."
+            " Check that by hand. To act again, ask with a new key."
+        )
+        raise Problem(409, "key_spent", detail)
 
 
 def share_key(transaction: Transaction, agent: str, key: str | None, item: str, seconds: float) -> None:

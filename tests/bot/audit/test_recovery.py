@@ -7,11 +7,16 @@ from msgspec.structs import replace
 
 from handraise.bot.audit import chain_events, notice_rollback, seal_events, verify_export, verify_store
 from handraise.bot.audit.lines import public_keys
+from handraise.bot.commands.handler import Commands
+from handraise.bot.commands.plans import propose
 from handraise.bot.commands.stop_switch import switch
 from handraise.bot.commands.timers import fire_deadlines
 from handraise.model.commands import Act, Report, TakeClaim
+from handraise.model.plan import Proposal
+from handraise.model.request import Request
 from handraise.store.coordination.stops import ALL, read_stops
 from handraise.store.redis import keys
+from handraise.store.requests.lookup import find_task
 from handraise.util import exact_json
 from handraise.util.problem import Problem
 from tests.cli.running import handraise
@@ -95,6 +100,53 @@ def test_a_rewind_is_noticed_though_nothing_was_sealed_since(commands):
     restore()
     periodic_jobs(commands)
     assert claim(commands, case) == "stopped"
+
+
+def test_a_running_service_commits_nothing_until_a_rewind_is_noticed(commands):
+    case = approved(commands)
+    periodic_jobs(commands)
+    restore = back_up(commands)
+    assert claim(commands, case) == "ok"
+    periodic_jobs(commands)
+    commands.current.look_at_roster()
+    restore()
+    commands.current.look_at_roster()
+    assert claim(commands, case) == "unavailable"
+    periodic_jobs(commands)
+    assert claim(commands, case) == "stopped"
+
+
+def test_a_service_goes_on_when_redis_and_the_files_are_both_started_afresh(commands):
+    approved(commands)
+    periodic_jobs(commands)
+    commands.current.look_at_roster()
+    commands.store.redis.flushall()
+    shutil.rmtree(commands.setup.data_dir / "witness")
+    commands.current.look_at_roster()
+    assert claim(commands, approved(commands)) == "ok"
+
+
+def test_the_key_of_a_yes_that_was_lost_gets_no_second_yes(commands):
+    proposal = Proposal("A plan", [Request("refund", "Refund?")], key="plan")
+    kept = ask(commands, key="kept", task="run")
+    periodic_jobs(commands)
+    restore = back_up(commands)
+    decide(commands, kept, feedback="Never over 50", for_task=True)
+    assert claim(commands, approved(commands, key="paid")) == "ok"
+    decide(commands, ask(commands, key="refused"), "reject")
+    propose(commands, "order-bot", proposal)
+    seal_events(commands, at_once=True)
+    periodic_jobs(commands)
+    restore()
+    periodic_jobs(commands)
+    switch(commands, ADMIN, "web", ALL, on=False)
+    for again in (lambda: ask(commands, key="paid"), lambda: propose(commands, "order-bot", proposal)):
+        with pytest.raises(Problem, match="a restore has lost"):
+            again()
+    assert ask(commands, key="kept", task="run").id == kept.id
+    assert ask(commands, key="refused").is_open
+    task, _ = find_task(commands.store, "order-bot", "run")
+    assert [each.text for each in task.instructions] == ["Never over 50"]
 
 
 def test_where_the_files_went_back_too_one_command_says_so(world, commands):
@@ -191,8 +243,10 @@ def test_a_yes_that_was_taken_back_stays_taken_back(world, grace_runs_out):
     assert problems(commands) == []
     restore()
     world.clock.offset += 61
-    if grace_runs_out:
-        fire_deadlines(commands)
+    if grace_runs_out:  # in a process that never saw the later Redis
+        newcomer = Commands.open(world.config_path, clock=world.clock)
+        fire_deadlines(newcomer)
+        newcomer.current.close()
     periodic_jobs(commands)
     switch(commands, ADMIN, "web", ALL, on=False)
     world.run_periodic_jobs()
