@@ -38,7 +38,7 @@ typescript-types: .venv/.dev $(TS)/node_modules/.installed
 	cd $(TS) && npm run --silent types
 
 $(TS)/node_modules/.installed: $(TS)/package.json
-	scripts/install-node.sh
+	scripts/install-node.sh bare
 	cd $(TS) && npm install --no-package-lock --no-audit --no-fund --ignore-scripts --loglevel=error
 	touch $@
 

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Puts Node 22 at .tools/bin/node, unless one as new is on PATH, and the packages of tests/npm/package.json
-# in .tools/npm. tests/node.py finds both.
+# in .tools/npm. tests/node.py finds both. With `bare`, any Node from 20 on will do, and no package is added.
 set -eu
 root="$(cd "$(dirname "$0")/.." && pwd)"
 tools="$root/.tools"
@@ -33,6 +33,10 @@ install_node() {
     [ -z "${CI:-}" ]
 }
 
+if [ "${1:-}" = bare ]; then
+    has_node 20 || install_node
+    exit
+fi
 has_node 22 || install_node
 hash -r
 if has_node 20 && ! cmp -s "$root/tests/npm/package.json" "$tools/npm/installed.json"; then

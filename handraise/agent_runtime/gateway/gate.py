@@ -3,7 +3,7 @@
 import asyncio
 import os
 import secrets
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -342,13 +342,14 @@ def _needs_its_own_card(approval: Approval, verdict: Verdict) -> bool:
 
 def _check_size(sent: dict[str, Any], answers: Any) -> None:
     """Before anything walks through them."""
+    with suppress(RecursionError):  # which the next check names
+        if len(exact_json.encode(sent)) > limits.FIELD_BYTES:
+            raise ValueError(f"a call's arguments may be {limits.FIELD_BYTES >> 10} KB. Send it in parts")
     try:
         for each in (sent, answers):
             exact_json.check_plain(each, "A call")
     except Problem as problem:
         raise ValueError(str(problem)[0].lower() + str(problem)[1:].removesuffix(".")) from None
-    if len(exact_json.encode(sent)) > limits.FIELD_BYTES:
-        raise ValueError(f"a call's arguments may be {limits.FIELD_BYTES >> 10} KB. Send it in parts")
 
 
 def _keep(unfinished: dict[str, _Running], key: str, running: _Running) -> None:

@@ -124,6 +124,9 @@ class Workplace:
         return self.folders.marks_of(str(self.cwd / path), use, search)
 
     def write(self, path: str, content: str) -> Request:
+        if len(content) > limits.ATTACHMENT_BYTES:
+            most = limits.ATTACHMENT_BYTES >> 20
+            raise Denied(f"A write of more than {most} MB cannot be shown. Write smaller files.")
         real = self.resolve(path)
         verb, diff = "Overwrite" if real.exists() else "Create", unified_diff(self.text_of(real), content)
         request = self.patch(path, diff, verb)

@@ -23,6 +23,7 @@ from handraise.util.problem import Problem
 
 MOST_SECONDS = 7 * 86400
 _OVERTIME_SECONDS = 3
+_MOST_BYTES = 64 << 20
 
 
 def main(agent: CodingAgent, arguments: Sequence[str]) -> None:
@@ -102,11 +103,16 @@ class _Run:
     def _read_call(self) -> ToolCall:
         agent = self._agent
         # Not sys.stdin, whose lock would stop the interpreter from ending while this thread still waits.
-        data = b"".join(iter(lambda: os.read(0, 1 << 20), b""))
+        data = bytearray()
+        for chunk in iter(lambda: os.read(0, 1 << 20), b""):  # to its end, or the client's write would fail
+            data += chunk if len(data) <= _MOST_BYTES else b""
+        if len(data) > _MOST_BYTES:
+            raise Denied(f"A tool call may have {_MOST_BYTES >> 20} MB. Do this in smaller parts.")
         try:
-            call = exact_json.parse(data.removeprefix(b"\xef\xbb\xbf"), ToolCall)
+            call = exact_json.parse(bytes(data).removeprefix(b"\xef\xbb\xbf"), ToolCall)
         except Problem as problem:
-            raise Denied(f"The hook's input is not a tool call of {agent.label}. {problem}") from None
+            cause = str(problem).partition(" The fields are")[0]
+            raise Denied(f"The hook's input is not a tool call of {agent.label}. {cause}") from None
         if call.hook_event_name not in (agent.event, *agent.relay.events):
             raise Denied(f"`handraise hook {agent.name}` is for {agent.event}, not {call.hook_event_name}.")
         if call.hook_event_name == agent.event and not call.tool_name:

@@ -40,7 +40,13 @@ def in_session(request: Request, agent: CodingAgent, call: ToolCall, seconds: fl
 
 def verdict_on(turn: Turn) -> Verdict:
     agent, call, place = turn.agent, turn.call, workplace(turn)
-    described = agent.describe(call, place)
+    try:
+        described = agent.describe(call, place)
+    except (AttributeError, KeyError, TypeError) as error:
+        raise Denied(
+            f"The input of {call.tool_name} is not as {agent.label} sends it ({error})."
+            " Call it again with the fields and types of its schema."
+        ) from None
     requests = [in_session(each, agent, call, turn.deadline - time.monotonic()) for each in described]
     with withdrawn_if_killed(requests, connection_of(agent, turn.options)):
         verdict = _at_once(turn, requests) or _in_time(

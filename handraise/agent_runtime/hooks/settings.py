@@ -152,7 +152,7 @@ def _hooks_in(agent: CodingAgent, path: Path) -> dict[str, Any]:
     try:
         hooks: dict[str, Any] = jsonc.loads(_text_of(agent, path)).get("hooks", {})
         _without_ours(hooks)  # fails on any other shape
-    except (ValueError, AttributeError, TypeError) as error:
+    except (ValueError, AttributeError, TypeError, RecursionError) as error:
         raise invalid(
             f"{path} is not as {agent.label} writes it ({error}). Mend it, and try again."
         ) from None

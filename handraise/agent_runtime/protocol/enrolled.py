@@ -23,6 +23,6 @@ def or_enrolled(url: str | None, token: str | None) -> tuple[str | None, str | N
         saved = {} if token else json.loads(text_of(enrollment_file().read_bytes()))
         if saved and (not url or url.strip().rstrip("/") == saved["url"]):
             return str(saved["url"]), str(saved["token"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
         pass
     return url, token

@@ -95,7 +95,9 @@ class Config(Settings):
     roles: Annotated[dict[str, Role], _Empty] = {}
     schedules: Annotated[dict[str, Schedule], _Empty] = {}
     actions: Annotated[dict[str, dict[str, Argument]], _Empty] = {}
-    programs: Annotated[dict[_Words, Annotated[list[Mark], _Listed, Field(min_length=1)]], _Empty] = {}
+    programs: Annotated[
+        dict[_Words, Annotated[list[Mark], _Listed, Field(min_length=1)]], Field(max_length=1000), _Empty
+    ] = {}
     # Each connector's own settings type checks its section.
     connectors: Annotated[dict[str, Annotated[dict[str, Any], _Empty]], _Empty] = Field({}, repr=False)
     rules: Annotated[list[Rule], Field(min_length=1)]

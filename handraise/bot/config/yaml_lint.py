@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 
 from ruamel.yaml import YAML
-from ruamel.yaml.events import AliasEvent, ScalarEvent
+from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, ScalarEvent
 from ruamel.yaml.reader import Reader
+
+from handraise.util.limits import NESTING
 
 _CONDITIONS = ("when", "from")
 _TEXT_OR_COMMENT = re.compile(r"""  "(?:\\.|[^"\\])*"  |  '(?:\\.|[^'\\])*'  |  (//.*)  """, re.VERBOSE)
@@ -14,10 +16,14 @@ _QUOTE = "put the whole value in single quotes"
 
 def lint_yaml(data: bytes) -> Iterator[tuple[int, str]]:
     """The line and the message of each. No message repeats the value, which may be a password."""
-    key = None
+    key, depth = None, 0
     for event in YAML().parse(data):
         line = event.start_mark.line + 1
-        if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
+        # The parser takes time by the square of the depth, so this must be found before it is done.
+        depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+        if depth > NESTING:
+            yield line, f"lists and maps may nest {NESTING} deep; look for a bracket that is not closed"
+        elif getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
             yield line, f"YAML takes a leading `!` for a tag, and drops it; {_QUOTE}"
         elif isinstance(event, AliasEvent):
             pass

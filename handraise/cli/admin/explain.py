@@ -1,6 +1,5 @@
 """handraise explain"""
 
-import sys
 import time
 from pathlib import Path
 from textwrap import shorten
@@ -72,12 +71,14 @@ def explain(
     from handraise.bot.reports import explain as explaining
     from handraise.model.request import Request
     from handraise.routing.people.roster import Roster
-    from handraise.util import exact_json
+    from handraise.util import exact_json, limits
     from handraise.util.spelling import nearest
 
     fields: dict[str, Any] = {}
     if request is not None:
-        text = sys.stdin.buffer.read() if str(request) == "-" else request.read_bytes()
+        with click.open_file(request, "rb") as file:
+            if len(text := file.read(limits.BODY_BYTES + 1)) > limits.BODY_BYTES:
+                fail(f"{request} is larger than any request. Name a JSON file with one request's fields.", 2)
         fields = exact_json.parse(text_of(text, "replace"), dict[str, Any])
     given = {"action": action, "risk": risk, "confidence": confidence, "requester": requester}
     fields = {

@@ -39,7 +39,7 @@ def enroll(url: str | None, name: str | None, as_json: bool) -> None:
 def enroll_machine(url: str, name: str | None = None) -> Enrolled:
     """Waits for the person. Ends the process if there is no token to be had."""
     machine = name or socket.gethostname().partition(".")[0]
-    begun = _post(url, "device", client_id="handraise", machine=machine)
+    begun = _post(url, "device", client_id="handraise", machine=machine[:200])
     if "device_code" not in begun:
         fail(one_line(str(begun["error_description"])), 2)
     link = one_line(str(begun["verification_uri_complete"]))

@@ -261,7 +261,8 @@ def _settings_of(client: str) -> Path:
     path = mcp_settings.CLIENTS.get(client.lower(), lambda: Path(client))()
     if not path.is_file():
         fail(
-            f"There is no {path}. Give a settings file, or one of: {', '.join(mcp_settings.CLIENTS)}.", USAGE
+            f"There is no file {path}. Give a settings file, or one of: {', '.join(mcp_settings.CLIENTS)}.",
+            USAGE,
         )
     return path
 

@@ -53,7 +53,7 @@ CLIENTS: dict[str, Callable[[], Path]] = {
 
 def read(path: Path) -> Any:
     if path.stat().st_size > _MOST_BYTES:
-        raise invalid(f"{path} may have {_MOST_BYTES >> 20} MB.")
+        raise invalid(f"{path} may have {_MOST_BYTES >> 20} MB. Is it the right file?")
     try:
         if path.suffix.lower() != ".toml":
             return jsonc.loads(_text(path), trailing_commas=True)

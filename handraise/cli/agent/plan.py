@@ -78,6 +78,7 @@ def plan(
 
 def _proposal(found: dict[str, Any], name: str, options: dict[str, Any]) -> Proposal:
     shared = {each: options[each] for each in ("action", "risk", "requester", "timeout") if options[each]}
+    exact_json.check_plain(options["timeout"], "--timeout")
     items = []
     for index, item in enumerate(found["items"]):
         fields = {"on_timeout": "expire"} | shared | item

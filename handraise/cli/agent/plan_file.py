@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 from decimal import Decimal
 from typing import Any
 
+from handraise.model.plan import check_size
 from handraise.util import exact_json, limits
 from handraise.util.files import text_of
 from handraise.util.problem import Problem, invalid, too_large
@@ -50,6 +51,7 @@ def read_plan_file(data: bytes, as_text: Collection[str] = ()) -> dict[str, Any]
     plan: dict[str, Any] = found if isinstance(found, dict) else {"items": found}
     if not isinstance(plan.get("items"), list) or not all(isinstance(each, dict) for each in plan["items"]):
         raise invalid('The JSON must be a list of requests, or an object with such a list under "items".')
+    check_size(len(plan["items"]))
     return plan
 
 
@@ -59,13 +61,22 @@ def _csv_items(text: str, as_text: Collection[str]) -> list[dict[str, Any]]:
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
     )
+    rows, done = [], 0
     try:
-        rows = [(reader.line_num, cells) for row in reader if any(cells := [each.strip() for each in row])]
+        for row in reader:
+            done = reader.line_num
+            if any(cells := [each.strip() for each in row]):
+                rows.append((done, cells))
     except csv.Error as error:
-        raise invalid(f"Line {reader.line_num} cannot be read ({error}). Check its quotes.") from None
+        raise invalid(
+            f"Line {done + 1} cannot be read ({error}). Check its quotes, and that no cell is over 128 KB."
+        ) from None
     if len(rows) < 2:
         raise invalid("The file needs a row of headings, and then a row for each item.")
     (_, headings), *body = rows
+    check_size(len(body))
+    if len(headings) > limits.COLUMNS:
+        raise too_large(f"A plan's file may have {limits.COLUMNS:,} columns. Keep those that are arguments.")
     names = list(map(_name_of, headings))
     if twice := next((each for n, each in enumerate(names) if each and each in names[:n]), None):
         raise invalid(f"Two columns are named {twice!r}. Rename one.")

@@ -152,7 +152,9 @@ def _print(view: "RequestView") -> None:
         ("ID", f"{view.id}, revision {view.revision}"),
         (
             "Status",
-            view.status + (f" by {', '.join(decision.by) or '-'} via {decision.via}" if decision else ""),
+            view.status
+            + (f" by {', '.join(decision.by)}" if decision and decision.by else "")
+            + (f" via {decision.via}" if decision else ""),
         ),
         (
             "Asked",

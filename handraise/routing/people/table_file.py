@@ -10,6 +10,7 @@ from itertools import chain, islice
 
 from msgspec import Struct
 
+from handraise.util.limits import COLUMNS
 from handraise.util.spelling import nearest
 
 MOST_ROWS = 500_000
@@ -135,7 +136,7 @@ def _check_key(value: str, key: str, number: int, numbers: dict[str, int]) -> No
     if (first := numbers.setdefault(value.casefold(), number)) != number:
         raise BrokenTableFile(f"rows {first} and {number} have the same {key}, {value!r}; keep one")
     if len(numbers) > MOST_ROWS:
-        raise BrokenTableFile(f"a table may have {MOST_ROWS:,} rows")
+        raise BrokenTableFile(f"a file may have {MOST_ROWS:,} rows; export only those that are needed")
 
 
 def _workbook_rows(data: bytes) -> Iterator[Row]:
@@ -196,6 +197,8 @@ def _header(
     top: Sequence[Row], keys: Sequence[str], name_of: Callable[[str], str]
 ) -> tuple[int, list[str], str]:
     """The header's row, its columns and the key. Rows above the header are titles."""
+    if any(sum(map(bool, cells)) > COLUMNS for _, cells in top):
+        raise BrokenTableFile(f"a file may have {COLUMNS:,} columns; export only those that are needed")
     seen = [(number, [name_of(each) for each in cells]) for number, cells in top]
     seen.sort(key=lambda each: (-len(set(each[1]) - {""}), each[0]))
     for number, columns in seen:

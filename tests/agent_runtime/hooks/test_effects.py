@@ -225,3 +225,8 @@ def test_a_line_past_the_limits_is_unknown(marks_of):
     loops = "for a in 1 2 3 4 5 6 7 8; do " * 8 + "ls" + "; done" * 8
     for line in (loops, "(" * 3000 + "ls" + ")" * 3000, "ls " * 9000, "cat " + "{a,b}" * 40):
         assert "unknown" in marks_of("Bash", {"command": line})
+
+
+def test_each_listed_program_has_a_name_for_a_rule_to_read(project):
+    [request] = describe(project, "claude", "Bash", {"command": "$a$(=g); ls"})
+    assert request.signals["programs"] == [["=g"], ["ls"]] and "unknown" in request.signals["effects"]

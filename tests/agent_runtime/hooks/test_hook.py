@@ -54,6 +54,8 @@ def test_the_starter_policies_ask_the_right_people_in_the_right_cases(policed, p
     for command in ("timeout 600 terraform apply", "git push -f", "npm publish", "acme ship now"):
         assert outcome(command) == (["mei"], None), command
     assert outcome("rm .claude/settings.json") == (["ada"], None)
+    of_an_earlier_hook = policed.submit(action="shell", signals={"client": "claude", "own_settings": False})
+    assert of_an_earlier_hook["waiting_for"] == ["mei"]
 
     policed.configure(rules=starter_rules("--abstain"))
     assert {outcome(each) for each in ("ls", "make test", "frobnicate")} == {("abstained", None)}
@@ -131,6 +133,14 @@ def test_an_edit_that_could_be_read_in_two_ways_is_denied(project, client, tool,
         describe(project, client, tool, given)
 
 
+def test_a_call_past_a_limit_is_denied_before_any_diff(project):
+    patch = "*** Begin Patch\n" + "*** Add File: a\n+x\n" * 201 + "*** End Patch"
+    with pytest.raises(Denied, match="200 files"):
+        describe(project, "codex", "apply_patch", {"command": patch})
+    with pytest.raises(Denied, match="12 MB"):
+        describe(project, "claude", "Write", {"file_path": "a", "content": "line\n" * 3_000_000})
+
+
 def test_a_patch_needs_a_yes_for_each_file_and_one_no_withdraws_the_rest(policed, hook, project):
     move = "*** Update File: notes.txt\n*** Move to: ../moved.txt\n@@\n-one\n+1"
     patch = f"*** Begin Patch\n*** Add File: new.txt\n+hello\n{move}\n*** End Patch"
@@ -198,7 +208,8 @@ def test_whatever_goes_wrong_it_denies_with_the_reason(hook, tmp_path):
         no_input.wait(60)
         assert "No decision came" in denial(no_input)
     assert "not a tool call of Codex" in denial(hook("codex", *read, raw="[1, 2"))
-    assert "KeyError: 'command'" in denial(hook("codex", "Bash", {}))
+    assert "not as Codex sends it ('command')" in denial(hook("codex", "Bash", {}))
+    assert "64 MB" in denial(hook("codex", *read, raw=" " * (65 << 20)))
     assert "token" in denial(hook("claude", *read, HANDRAISE_TOKEN="wrong"))
     assert "gone.json" in denial(hook("claude", *read, "--connection", tmp_path / "gone.json"))
 

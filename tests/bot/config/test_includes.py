@@ -68,7 +68,8 @@ BOMB = "a: &a0 [1, 1]\n" + "".join(f"b{n}: &a{n + 1} [*a{n}, *a{n}]\n" for n in 
         ("rules: [{include: pay.yaml, actions: [x]}]", "unknown key"),
         ("rules: [{name: x, when: 'true) || (true', autonomy: allow}]", "not valid CEL"),
         pytest.param(BOMB, "50,000 values", id="aliases"),
-        pytest.param("rules:\n" + "- " * 600 + "x", "cannot be read", id="nesting"),
+        pytest.param("rules:\n" + "- " * 600 + "x", "nest 32 deep", id="nesting"),
+        pytest.param("rules: " + "[" * 50_000, "nest 32 deep", id="brackets"),
         pytest.param("#" * 300_000, "256 KB", id="size"),
     ],
 )

@@ -55,6 +55,7 @@ def test_a_table_as_people_save_it(text):
         ("id\tname\nmei\tMei\n".encode("utf-16"), "utf-16 for"),
         ("id\tname\nmei\tMei\n".encode("utf-16-le"), "utf-16-le"),
         (b"PK\3\4 cut off", "no workbook"),
+        pytest.param("id" + ",a" * 1000, "1,000 columns", id="columns"),
     ],
 )
 def test_what_is_ambiguous_names_the_row_and_the_cause(text, message):

@@ -7,12 +7,17 @@ from handraise.model.request import Request
 from handraise.util.diffs import unified_diff
 
 _HEADER = re.compile(r"\*\*\* (Add|Update|Delete) File: (.+)")
+_MOST_FILES = 200  # each is a request
 _MOVE = "*** Move to: "
 _MALFORMED = "The patch is malformed. Start each *** line at the margin, between Begin Patch and End Patch."
 
 
 def patch_requests(patch: str, place: Workplace) -> list[Request]:
-    requests = [each for part in _parts(patch) for each in _writes(place, *part)]
+    if len(parts := _parts(patch)) > _MOST_FILES:
+        raise Denied(
+            f"A patch may change {_MOST_FILES} files, and this has {len(parts):,}. Send it in parts."
+        )
+    requests = [each for part in parts for each in _writes(place, *part)]
     paths = [each.args["path"] for each in requests]
     for each in requests:
         # Its card shows the files as they are now, and not as another part of the patch leaves them.

@@ -157,7 +157,7 @@ class Findings:
             if each != SPLIT
         ]
         self.names[" ".join(shown[: depth + 1])] = None
-        if shown not in self.programs:
+        if shown and shown not in self.programs:
             self.programs.append(shown)
         return shown
 
