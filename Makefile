@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 TS := clients/typescript
 CHROMIUM = $(shell command -v chromium || command -v chromium-browser || command -v google-chrome)
+# The tests start Python some thousand times, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: demo test test-lowest lint docs catalogue typescript bench bench-pause chaos fuzz validate-deploy dev typescript-types
@@ -12,7 +14,7 @@ demo: .venv/.plain  ## Run everything, with an example agent
 	$(BIN)/handraise demo $(if $(CHROMIUM),--take-over)
 
 test: dev typescript-types  ## Run the tests
-	$(BIN)/pytest -n 3 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 test-lowest: dev  ## Run the main job on the lowest version of each direct dependency
 	scripts/test-lowest.sh

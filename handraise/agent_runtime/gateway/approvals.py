@@ -89,7 +89,7 @@ class Approvals:
     def __init__(self, session: Session) -> None:
         self.session = session
         self._parked: dict[Approval, asyncio.TimerHandle] = {}
-        self._periodic_jobs: set[asyncio.Task[None]] = set()
+        self._withdrawals: set[asyncio.Task[None]] = set()
 
     async def always_denied(self, tools: Mapping[str, Tool]) -> set[str]:
         """Of these actions. None of them if Handraise does not say, since each call is judged anyway."""
@@ -131,9 +131,9 @@ class Approvals:
         """Give up all that is parked, and wait until Handraise knows."""
         for approval in list(self._parked):
             self.give_up(approval, "has gone")
-        if self._periodic_jobs:
-            await asyncio.wait(self._periodic_jobs, timeout=_CLOSING_SECONDS)
+        if self._withdrawals:
+            await asyncio.wait(self._withdrawals, timeout=_CLOSING_SECONDS)
 
     def _start(self, job: Coroutine[Any, Any, None]) -> None:
-        self._periodic_jobs.add(task := asyncio.create_task(job))
-        task.add_done_callback(self._periodic_jobs.discard)
+        self._withdrawals.add(task := asyncio.create_task(job))
+        task.add_done_callback(self._withdrawals.discard)

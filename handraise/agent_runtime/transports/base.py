@@ -2,6 +2,8 @@
 
 import random
 import secrets
+import threading
+import time
 from concurrent.futures import Future
 from typing import Protocol
 
@@ -34,6 +36,7 @@ class Reply(Struct, frozen=True):
 READ_AGAIN = Reply(204)
 # Pushes are only hints, so a watch that has nothing else to go by ends after this long.
 RECHECK_SECONDS = 300
+_SIGNAL_SECONDS = 0.5
 
 
 def problem_reply(problem: Problem) -> Reply:
@@ -58,10 +61,15 @@ def promise() -> Future[Reply]:
 
 
 def await_reply(future: Future[Reply], seconds: float) -> Reply | None:
-    try:
-        return future.result(seconds)
-    except TimeoutError:
-        return None
+    # Python handles a signal only once the main thread wakes, and one that reaches another thread wakes none.
+    end, is_main = time.monotonic() + seconds, threading.current_thread() is threading.main_thread()
+    while True:
+        left = end - time.monotonic()
+        try:
+            return future.result(min(left, _SIGNAL_SECONDS) if is_main else left)
+        except TimeoutError:
+            if time.monotonic() >= end:
+                return None
 
 
 async def await_reply_async(future: Future[Reply], seconds: float) -> Reply | None:

@@ -120,7 +120,7 @@ def test_looking_is_free_and_a_click_needs_a_yes(world, shop, tmp_path):
         assert "the plan did not show" in outcome(world, item)[1]
         (own,) = world.open_requests()
         assert lines(card_of(world, own))[0] == ("The page calls it", None, "Pay (button)")
-        world.decide(own, "reject")
+        assert world.decide(own, verdict="reject").is_success
         assert wire.reply(call)["result"]["isError"] and shop.payments == 1
         item, call = planned("Pay button")
         assert not wire.reply(call)["result"].get("isError") and shop.payments == 2

@@ -1,5 +1,7 @@
 import asyncio
+import signal
 import threading
+import time
 
 import httpx
 import psutil
@@ -7,6 +9,7 @@ import pytest
 
 from handraise import AsyncClient, Client, Refused, Request
 from handraise.agent_runtime.transports import shared_wait
+from handraise.agent_runtime.transports.base import await_reply, promise
 from handraise.bot.api import waits
 from handraise.bot.http.waiters import Waiters
 from tests.agents import in_background
@@ -153,3 +156,20 @@ def test_closing_or_idling_frees_the_connection_and_its_threads(world, agents, m
     closed.close()
     eventually(lambda: not waiting_connections(world), 10)
     eventually(lambda: "handraise-waits" not in {each.name for each in set(threading.enumerate()) - before})
+
+
+def test_a_signal_that_reaches_another_thread_still_ends_the_wait():
+    def end(*_):
+        raise InterruptedError
+
+    def signal_this_thread():
+        signal.pthread_kill(threading.get_ident(), signal.SIGUSR2)
+
+    before, started = signal.signal(signal.SIGUSR2, end), time.monotonic()
+    try:
+        with pytest.raises(InterruptedError):
+            threading.Timer(0.1, signal_this_thread).start()
+            await_reply(promise(), 60)
+    finally:
+        signal.signal(signal.SIGUSR2, before)
+    assert time.monotonic() < started + 50
