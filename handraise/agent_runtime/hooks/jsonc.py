@@ -39,9 +39,11 @@ def with_member(text: str, name: str, value: Any, *, is_last: bool = False) -> s
         head = head.rstrip() if not bare[stop:].partition("\n")[0].strip(" \t\r,") else head
         if index + 1 < len(members):
             comma = bare.index(",", stop)
-            return head + text[stop:comma] + text[comma + 1 :]
-        comma = bare.find(",", key.start(), key.start(1))
-        return (head if comma < 0 else head[:comma] + head[comma + 1 :]) + text[stop:]
+            rest = head + text[stop:comma] + text[comma + 1 :]
+        else:
+            comma = bare.find(",", key.start(), key.start(1))
+            rest = (head if comma < 0 else head[:comma] + head[comma + 1 :]) + text[stop:]
+        return with_member(rest, name, None)  # or an earlier one of that name would come into force
     if value is None:
         return text
     member = f"{newline}{indent}{json.dumps(name)}: {written}"

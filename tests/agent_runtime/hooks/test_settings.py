@@ -57,6 +57,7 @@ def test_nothing_is_installed_with_a_wrong_token_or_into_a_broken_file(settings)
     [
         '{"hooks": 1}',
         '{"hooks":1,"a":2}',
+        '{"hooks":0,"a":2,"hooks":1}',
         '{"a":2, // why\n "hooks": 1\n}',
         '{ // c\n"hooks": 1 // d\n,"a":2}',
     ],
