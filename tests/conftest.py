@@ -13,6 +13,7 @@ settings.load_profile("seeded")
 
 # Nothing in a test may reach beyond loopback, or pick up a developer's own settings.
 _OURS = ("HANDRAISE_", "SLACK_", "FEISHU_", "DINGTALK_", "TEAMS_", "TELEGRAM_", "OTEL_", "TRACEPARENT")
+_OURS += ("PYTEST_ADDOPTS",)  # read by now, and not meant for a pytest that a test starts
 for name in list(os.environ):
     if name.lower().endswith("_proxy") or name.startswith(_OURS):
         del os.environ[name]

@@ -104,7 +104,12 @@ class Store:
                     return result
         for attempt in range(_TRIES):
             transaction = Transaction(self.redis)
-            result = work(transaction)
+            try:
+                result = work(transaction)
+            except Problem as refusal:
+                if isinstance(refusal, StoreError) or not transaction.is_torn():
+                    raise
+                continue
             if not transaction.changes_anything or self._commit(transaction):
                 if is_quick:
                     self._guesses.learn(transaction.known)

@@ -280,7 +280,10 @@ def strays(platform, cards):
     """Teams and Telegram cannot tell a retry from a new post. These were posted again later."""
     if platform not in ("teams", "telegram"):
         return []
-    names = [(card.to, re.search(r"Order \d+\.|\d+ requests|$", card.text)[0]) for card in cards]
+    # A plan goes by its link, since its card lists no order once it has closed.
+    texts = (f"{[each for each in card.links if '/plans/' in each]} {card.text}" for card in cards)
+    found = (re.search(r"plan_\w+|Order \d+\.|\d+ requests|$", each)[0] for each in texts)
+    names = [(card.to, name) for card, name in zip(cards, found, strict=True)]
     last = {name: number for number, name in enumerate(names)}
     return [card for number, card in enumerate(cards) if not card.edits and last[names[number]] > number]
 

@@ -83,13 +83,18 @@ class Transaction:
         self._read: dict[str, str | None] = {}
         self._own: dict[str, str | None] = {}
         self._saved: dict[str, str] = {}
-        self._seen = 0
+        self._seen = self._round_trips = 0
 
     def prefetch(self, *keys: str) -> None:
         """Read several keys in one round trip."""
         if missing := [key for key in keys if key not in self._read]:
             values = map(self._guesses.get, missing) if self._guesses else texts(self.redis.mget(missing))
             self._read.update(zip(missing, values, strict=True))
+            self._round_trips += 1
+
+    def is_torn(self) -> bool:
+        """Whether its reads may be of different moments. Only what ends without a commit needs to ask."""
+        return self._round_trips > 1 and self.redis.mget(list(self._read)) != list(self._read.values())
 
     def read(self, key: str) -> str | None:
         """A string key's value. The commit happens only if it still has it."""

@@ -6,6 +6,7 @@ import redis
 from handraise.store.blobs.files import Folder
 from handraise.store.redis.pipelining import MOST_BYTES, Pipeliner, WouldBlock
 from handraise.store.store import Store
+from handraise.util.problem import Problem
 
 pytestmark = pytest.mark.usefixtures("each_server")
 
@@ -121,3 +122,16 @@ def test_a_commit_survives_the_loss_of_its_script(store, client, run):
     run(save(store, "first"))
     client.script_flush()
     assert run(save(store, "second")) == ["first"]
+
+
+def test_no_refusal_rests_on_reads_of_two_moments(store, client):
+    """As when a plan is sent again, and its first copy commits between the look at its key and an item's."""
+
+    def work(transaction):
+        if transaction.read("plan"):
+            return "rejoined"
+        client.mset({"plan": 1, "item": 1})
+        if transaction.read("item"):
+            raise Problem(409, "key_conflict", "The item's key has been used.")
+
+    assert store.transact(work) == "rejoined"
