@@ -49,7 +49,8 @@ class Comparison:
         ):
             return True
         if old is None or new is None:
-            return False
+            # A clock is often empty until its first tick.
+            return new is not None and zones <= {"clock", "menu"} and _is_time_of_day(new.text)
         moving = len(self._became[id(old)]) > 1
         if timeless(old.text) == timeless(new.text):
             times = zip(TIMES.findall(old.text), TIMES.findall(new.text), strict=True)
@@ -85,6 +86,10 @@ def _keeps_time(old: str, new: str, elapsed: float) -> bool:
     moved = min(moved, 12 * 3600 - moved)
     if len(first) == 3:
         return moved <= 60 or abs(moved - elapsed) <= 5
-    # Time zones differ by quarters of an hour.
-    tells_the_time = (second[1] - time.gmtime().tm_min) % 15 in (14, 0, 1)
-    return moved <= 60 or (abs(moved - elapsed) <= 65 and tells_the_time)
+    return moved <= 60 or (abs(moved - elapsed) <= 65 and _is_time_of_day(new))
+
+
+def _is_time_of_day(text: str) -> bool:
+    """Whether it is the present time, in some time zone. Those differ by quarters of an hour."""
+    minute = re.match(r"\d+:(\d+)", text) if TIMES.fullmatch(text) else None
+    return minute is not None and (int(minute[1]) - time.gmtime().tm_min) % 15 in (14, 0, 1)

@@ -61,6 +61,20 @@ def test_a_change_during_the_wait_is_asked_about_and_not_clicked(bot, site, page
     assert "ScreenChanged" in bot.read(asked[0])["claims"]["act"]["detail"]
 
 
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("new Date().toLocaleTimeString()", "done"),
+        ("new Date(Date.now() + 7 * 60_000).toLocaleTimeString()", "declined"),
+        ("'Frozen at ' + new Date().toLocaleTimeString()", "declined"),
+    ],
+)
+def test_the_first_tick_of_a_clock_is_no_change(bot, site, show, guard, text, status):
+    show(INVOICES.replace("10:00", ""))
+    with person(bot, site, yes(f"time.textContent = {text}")):
+        assert guard.click("pay", "Pay?", "#pay").status == status
+
+
 def test_an_amount_that_changes_under_the_pointer_swallows_the_click(bot, site, page, show, guard):
     show(
         INVOICES + "<script>pay.onpointerover = () => amount.textContent = '98,000';"

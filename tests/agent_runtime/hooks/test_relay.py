@@ -28,9 +28,9 @@ def answer(world, request, **fields):
     "client", [Claude(), Codex(), Gemini(), Copilot(), Qwen()], ids=lambda each: each.name
 )
 def test_a_card_shows_the_result_and_a_reply_carries_the_run_on(policed, project, start, client):
-    call = json.loads(
-        json.dumps(client.calls(project)[-1]).replace("touch approved", "cat notes.txt; make x")
-    )
+    # Qwen drops the output that it has not yet read when the command exits.
+    line = "cat notes.txt; sleep 0.5; make x"
+    call = json.loads(json.dumps(client.calls(project)[-1]).replace("touch approved", line))
     with Model([call]) as model:
         process = start(client, model, options=["--relay", "--hold", "60"])
         policed.decide(request := next_request(policed, process))
