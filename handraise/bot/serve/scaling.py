@@ -15,7 +15,7 @@ import psutil
 
 _LOOK_SECONDS = 1.0
 _BUSY_PERCENT = 70
-_SPARE_PERCENT = 30  # of a core
+_SPARE_PERCENT = 80  # of a core
 _UNEVEN_PERCENT = 30
 _STARTING_SECONDS = 3  # its imports are no load
 
