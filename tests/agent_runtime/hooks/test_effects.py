@@ -40,7 +40,9 @@ LINES = {
         uv run pytest -k /orders -q
         npx tsc --noEmit
         npm test -- flush
-        make apply-patches drag-drop
+        make apply-patches drag-drop migrate-download
+        go run ./cmd/migrate up
+        cargo run --profile release
         python tool.py src/deploy
         ./cat notes.txt
         RUST_LOG=1 cargo test
@@ -63,6 +65,7 @@ LINES = {
         make -C src apply
         python tool.py deploy
         make docker-push
+        go run ./cmd/deploy
     """,
     "run destroy": """
         python manage.py flush --noinput
@@ -73,6 +76,13 @@ LINES = {
         dotnet ef database drop
         ./scripts/drop_db.sh
         bundle exec rails db:drop
+        bundle exec rails db:rollback
+        go run ./cmd/migrate down
+        cargo run --bin migrate -- down
+        npm run migration:revert
+        make migrate-down
+        python migrate.py down
+        ./scripts/migrate.sh rollback
     """,
     "run network publish destroy": "npx prisma migrate reset --force",
     "privilege settings": "handraise hook uninstall claude",

@@ -28,6 +28,7 @@ _WIPES = (
     r"|(?:db|ecto|migrate)[.:_-]?(?:drop|reset|fresh|refresh)|(?:drop|reset)[:_-]?d(?:b|atabase))"
     r"(?:[:_-][a-z\d]+)*(?:\.(?:sh|py|js|ts))?"
 )
+_UNDOES_MIGRATIONS = r"(?i)(?:^|[\W_])(?:db|ecto|migrat(?:e|ions?))(?:\.\w+)?[ .:_-](?:down|downgrade|rollback|undo|revert|drop|reset)\b"
 # Many programs print back what they are given, so only these words leave their output known.
 _LEAVES_A_WORD = r"HEAD[~^\d]*|\+(?:%\w[-_:TZ]*)+|-[lcwuq]|--(?:short|verify|abbrev-ref|show-current)"
 _SYSTEM = r"(?:/usr(?:/local)?|/opt/homebrew)?/s?bin"
@@ -108,7 +109,7 @@ class Findings:
             if not rows:
                 self._list([name, *arguments])
                 self._names(arguments, place)
-                self._tasks(arguments[:1])
+                self._tasks([name, *arguments[:1]])
                 return ANY
         if name == "find":
             return self._find(arguments, place)
@@ -171,7 +172,10 @@ class Findings:
         if any(re.search(_RELEASES, each) or re.fullmatch(_SHIPS, each) for each in tasks):
             self.marks |= {"publish", "shared"}
         # What follows `npm test` picks tests.
-        if "test" not in names[:2] and any(re.fullmatch(_WIPES, each) for each in tasks):
+        if "test" not in names[:2] and (
+            any(re.fullmatch(_WIPES, each) for each in tasks)
+            or re.search(_UNDOES_MIGRATIONS, " ".join(tasks))
+        ):
             self.marks.add("destroy")
 
     def _names(self, arguments: Iterable[str], place: Place) -> None:
@@ -340,7 +344,8 @@ class Findings:
         ):
             self._script(usage.operands[0], place)
             self._names(usage.operands[1:], place)
-            self._tasks([each for each in usage.operands[1:2] if not re.search(r"[./]", each)])
+            verb = [each for each in usage.operands[1:2] if not re.search(r"[./]", each)]
+            self._tasks([os.path.basename(usage.operands[0]), *verb])
             return
         text = "\n".join(code) or place.stdin
         if not (text and "python" in usage.traits and is_pure_python(text)):
