@@ -1,6 +1,6 @@
 from string import Formatter
 
-from handraise.util.i18n import Phrase, translate
+from handraise.util.i18n import _SINGULARS, Phrase, translate
 from scripts.catalogue import sentences, translations
 
 
@@ -23,3 +23,11 @@ def test_the_service_reads_the_catalogue_as_babel_wrote_it():
 def test_a_phrase_inside_a_phrase_is_translated_too():
     phrase = Phrase("{name}: {error}", name="n", error=Phrase("Reject"))
     assert (phrase.text("en"), phrase.text("zh-CN")) == ("n: Reject", "n：拒绝")
+
+
+def test_one_of_a_thing_is_singular():
+    said = [
+        translate(locale, "A plan of {count} items", count=n) for locale in ("en", "zh-CN") for n in (1, 2)
+    ]
+    assert said == ["A plan of 1 item", "A plan of 2 items", "共 1 项的计划", "共 2 项的计划"]
+    assert set(_SINGULARS) <= sentences()

@@ -6,6 +6,12 @@ from typing import Literal
 
 Locale = Literal["en", "zh-CN"]
 CATALOGUE = Path(__file__).with_name("zh_CN.po")
+# Chinese has no plural, and most sentences are worded to need none.
+_SINGULARS = {
+    "A plan of {count} items": "A plan of 1 item",
+    "{count} requests": "1 request",
+    "{count} earlier events are in the audit export": "1 earlier event is in the audit export",
+}
 
 
 @cache
@@ -17,7 +23,8 @@ def _chinese() -> dict[str, str]:
 
 
 def translate(locale: Locale, sentence: str, /, **values: object) -> str:
-    template = _chinese().get(sentence, sentence) if locale == "zh-CN" else sentence
+    english = _SINGULARS.get(sentence, sentence) if values.get("count") == 1 else sentence
+    template = _chinese().get(sentence, sentence) if locale == "zh-CN" else english
     said = {name: each.text(locale) if isinstance(each, Phrase) else each for name, each in values.items()}
     return template.format(**said) if said else template
 
