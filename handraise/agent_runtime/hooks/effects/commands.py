@@ -28,7 +28,10 @@ _WIPES = (
     r"|(?:db|ecto|migrate)[.:_-]?(?:drop|reset|fresh|refresh)|(?:drop|reset)[:_-]?d(?:b|atabase))"
     r"(?:[:_-][a-z\d]+)*(?:\.(?:sh|py|js|ts))?"
 )
-_UNDOES_MIGRATIONS = r"(?i)(?:^|[\W_])(?:db|ecto|migrat(?:e|ions?))(?:\.\w+)?[ .:_-](?:down|downgrade|rollback|undo|revert|drop|reset)\b"
+_UNDOES_MIGRATIONS = (
+    r"(?i)(?:^|[\W_])(?:db|ecto|migrat(?:e|ions?))(?:\.\w+)?"
+    r"[ .:_-](?:down|downgrade|rollback|undo|revert|drop|reset)\b"
+)
 # Many programs print back what they are given, so only these words leave their output known.
 _LEAVES_A_WORD = r"HEAD[~^\d]*|\+(?:%\w[-_:TZ]*)+|-[lcwuq]|--(?:short|verify|abbrev-ref|show-current)"
 _SYSTEM = r"(?:/usr(?:/local)?|/opt/homebrew)?/s?bin"
