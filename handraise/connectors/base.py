@@ -243,6 +243,12 @@ class Nudges(Protocol):
 
 
 @runtime_checkable
+class Withdraws(Protocol):
+    def withdraw(self, ref: Ref, kept: Ref) -> None:
+        """Two workers have sent one parcel. Delete the card at `ref`, unless it is the one at `kept`."""
+
+
+@runtime_checkable
 class Threads(Protocol):
     def thread_of(self, ref: Ref) -> str | None:
         """The `Message.thread` that a reply to this card has. Such a reply becomes a comment."""

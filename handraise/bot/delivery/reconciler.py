@@ -24,6 +24,7 @@ from handraise.connectors.base import (
     Tells,
     Threads,
     TooLarge,
+    Withdraws,
 )
 from handraise.connectors.card import Card
 from handraise.engine.change import event_about
@@ -175,9 +176,23 @@ class Reconciler:
         self.commands.store.transact(self.commands.store.confirm)
         if self.lease.may_have_lapsed:
             raise TooSoon(0)
-        ref = self.connector.send(parcel) if ref is None else self.connector.update(ref, parcel)
+        ref = self._post(parcel) if ref is None else self.connector.update(ref, parcel)
         outbox.note_reached(self.commands.store, self.connector.name, self.commands.clock())
         return ref
+
+    def _post(self, parcel: Parcel) -> Ref:
+        """A lease cannot hold back a worker that was paused inside the call, so the first to report wins."""
+        ref = self.connector.send(parcel)
+        if not isinstance(self.connector, Withdraws):
+            return ref
+        if (first := outbox.note_posted(self.commands.store, parcel.id, ref)) is None:
+            return ref
+        warning = {}
+        try:
+            self.connector.withdraw(ref, first)
+        except DeliveryError as error:
+            warning = {"warning": f"a second copy could not be deleted: {error}"}
+        return self.connector.update(first, parcel) | warning
 
     def as_failure(self, error: Exception, case: Case) -> DeliveryError:
         """A fault in drawing or sending one card is that card's failure, and holds up no other."""

@@ -86,6 +86,11 @@ class SlackConnector(Connector):
         _, picture = self._pictures.post(parcel.card.picture, ref, edit)
         return {"format": _FORMAT, **{key: ref.get(key) for key in ("channel", "ts", "thread")}, **picture}
 
+    def withdraw(self, ref: Ref, kept: Ref) -> None:
+        if (ref["channel"], ref["ts"]) != (kept["channel"], kept["ts"]):
+            with self._api.calling() as slack:
+                slack.chat_delete(channel=ref["channel"], ts=ref["ts"])
+
     def nudge(self, ref: Ref, parcel: Parcel, text: str, *, urgent: bool) -> None:
         people = [parcel.recipient] if parcel.recipient else parcel.mentions
         blocks = [*paragraphs(clip(text, 3000)), *mention_blocks(people)]

@@ -21,6 +21,7 @@ _REACHED = "handraise:reached"  # connector -> when its platform last took a car
 # New cards and final states sort ahead of other edits by being due that much earlier.
 HEAD_START = 1e7
 _LONGEST_HOLD = 30
+_LONGEST_PAUSE = 86400  # of a worker, in the middle of a post
 
 _RESCHEDULE = """
 local first = redis.call('ZRANGE', KEYS[1], 0, 0, 'WITHSCORES')
@@ -105,6 +106,13 @@ def write_delivery(
         transaction.write("ZREM", FAILED, name)
     else:
         transaction.write("ZADD", FAILED, now, name)
+
+
+def note_posted(store: Store, parcel_id: str, ref: dict[str, Any]) -> dict[str, Any] | None:
+    """Only a parcel's first card is noted. Returns that one, if this is not it."""
+    key = f"handraise:posted:{parcel_id}"
+    first = texts([store.redis.set(key, exact_json.dumps(ref), nx=True, get=True, ex=_LONGEST_PAUSE)])[0]
+    return exact_json.decode(first, dict[str, Any]) if first else None
 
 
 def _thread_key(connector: str, thread: str) -> str:

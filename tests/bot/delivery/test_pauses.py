@@ -10,6 +10,7 @@ from handraise.bot.delivery.drain import drain
 from handraise.connectors.slack.connector import SlackConnector
 from handraise.model.commands import Answer, Decide
 from handraise.store.coordination import lease
+from handraise.store.requests.lookup import find_timeline
 from tests.commands import actor, ask, still_commands
 
 
@@ -62,3 +63,23 @@ def test_it_does_not_post_the_card_again(commands, slack, monkeypatch):
     deliver(commands)
     (card,) = slack.cards()
     assert "Approved by" in card.text
+
+
+@pytest.mark.parametrize("step", [(SlackConnector, "_post"), (reconciler.outbox, "note_posted")])
+def test_a_pause_inside_a_post_leaves_one_card_and_it_ends_true(commands, slack, monkeypatch, step):
+    case = ask(commands)
+    pause_before(*step, commands, monkeypatch)
+    deliver(commands)
+    for person in ("mei", "omar"):
+        approve(commands, case, person)
+    deliver(commands)
+    (card,) = slack.cards()
+    assert "Approved by" in card.text and "Approve" not in card.buttons
+
+
+def test_a_second_copy_that_cannot_be_deleted_is_on_record(commands, slack, monkeypatch):
+    case = ask(commands)
+    slack.fail("cant_delete_message", on="chat.delete")
+    pause_before(SlackConnector, "_post", commands, monkeypatch)
+    deliver(commands)
+    assert "a second copy could not be deleted" in str(find_timeline(commands.store, case.id))

@@ -14,6 +14,7 @@ SCOPES = {
     "apps.connections.open": None,
     "chat.postMessage": "chat:write",
     "chat.update": "chat:write",
+    "chat.delete": "chat:write",
     "chat.postEphemeral": "chat:write",
     "conversations.open": "im:write",
     "conversations.history": "channels:history",
@@ -83,6 +84,11 @@ class WebApi:
         self.check_message(text, blocks)
         message.content = message.content | {"text": text, "blocks": blocks, "parse": parse}
         message.edits += 1
+        return {"channel": channel, "ts": ts}
+
+    def chat_delete(self, channel, ts):
+        self._joined(channel)
+        self.slack.messages.remove(self._message(channel, ts, "message_not_found"))
         return {"channel": channel, "ts": ts}
 
     def chat_postEphemeral(self, channel, user, text="", blocks=None, thread_ts=None, parse="none"):
