@@ -76,7 +76,11 @@ class FakeFeishu(Rest):
             return self._show_error(account, 200340)
         card.clicks_in_flight += 1
         try:
+            patches, clicked_at = card.patches, time.monotonic()
             answer = self.push(self.click_event(card, account, action))
+            # Feishu gives up after 3 s. The longer wait for a busy test machine must not undo a later patch.
+            if time.monotonic() - clicked_at > 3 and card.patches > patches:
+                return self._show_error(account, 200341)
             return self._show_error(account, 200671) if answer is None else self._apply(card, account, answer)
         finally:
             card.clicks_in_flight -= 1
