@@ -6,7 +6,9 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.connectors.robot_cards import MARKUP, png
+from handraise.bot.delivery.reconciler import Reconciler
+from handraise.store.delivery import outbox
+from tests.connectors.robot_cards import MARKUP, PICTURE, open_card, parcel, png
 from tests.fakes.waiting import eventually
 
 AGENT = """
@@ -296,6 +298,14 @@ class SecondCopies:
         assert office.decision(request)["status"] == "approved"
         office.expect_closed(kept, "Mei")
         office.expect_closed(stray, "second copy")
+
+    def test_of_two_workers_that_post_one_card_the_later_deletes_its_copy(self, office):
+        commands, title = office.world.commands, office.title()
+        sent = parcel(open_card(title=title, picture=PICTURE), address=office.group)
+        connector, lease = commands.setup.connectors[office.name], outbox.lease_on(commands.store, "unused")
+        first, second = (Reconciler(commands, connector, lease).put(None, sent) for _ in range(2))
+        (card,) = (each for each in office.fake.cards() if title in each.text)
+        assert first == second and card.id == first["message"] and card.has_picture
 
     def test_cards_arrive_once_and_end_true_through_random_faults(self, office):
         office.fake.fail_at_random(seed=7, rate=0.3, kinds=["down", "5xx", "after_accepting"])

@@ -55,6 +55,9 @@ class TeamsConnector(Connector):
         self._show(ref, parcel, partial(self._api.put, ref["conversation"], ref["message"]))
         return ref
 
+    def withdraw(self, ref: Ref, kept: Ref) -> None:
+        self._api.call("DELETE", ref["conversation"], "activities", ref["message"])
+
     def nudge(self, ref: Ref, parcel: Parcel, text: str, *, urgent: bool) -> None:
         activity = note(text, mentions=parcel.mentions)
         if urgent:

@@ -58,6 +58,10 @@ class TelegramConnector(Connector):
             ref = self._post(ref, parcel, None)
         return self._with_picture(ref, parcel)
 
+    def withdraw(self, ref: Ref, kept: Ref) -> None:
+        messages = [ref[each] for each in ("message", "photo") if each in ref]
+        self._api.call("deleteMessages", chat_id=ref["chat"], message_ids=messages)
+
     def nudge(self, ref: Ref, parcel: Parcel, text: str, *, urgent: bool) -> None:
         reminder = Text(dense=True).add("🚨 " if urgent else "").literal(text).line()
         mention(reminder, parcel.mentions)
@@ -120,12 +124,12 @@ class TelegramConnector(Connector):
             return ref
         try:
             png = within(picture.png, PHOTO_SIDE, PHOTO_BYTES)
-            self._api.post_photo(ref["chat"], png, under=ref["message"], topic=ref["topic"])
+            photo = self._api.post_photo(ref["chat"], png, under=ref["message"], topic=ref["topic"])
         except DeliveryError as error:
             ref = ref | {"warning": f"The card has no screenshot. {error}"}
             if error.retryable:
                 return ref  # the next update tries again
-        return ref | {"picture": picture.digest}
+        return ref | {"picture": picture.digest, "photo": photo}
 
     def _account(self, contact: Contact | None) -> int:
         if contact and contact.account and contact.account.isdecimal():

@@ -45,6 +45,7 @@ class FakeTeams(CardChat):
                 web.post(chats, route("open", _BOT, self._open)),
                 web.post(chats + "/{chat}/activities", route("send", _BOT, self._send)),
                 web.put(chats + "/{chat}/activities/{id}", route("update", _BOT, self._update)),
+                web.delete(chats + "/{chat}/activities/{id}", route("delete", _BOT, self._delete)),
                 web.get(chats + "/{chat}/pagedmembers", route("roster", _BOT, self._roster)),
                 web.get("/graph/v1.0/users", route("users", _GRAPH, partial(graph.users, self))),
                 web.get(
@@ -149,7 +150,8 @@ class FakeTeams(CardChat):
                     if scope and self._tokens.get(request.headers.get("Authorization")) != scope:
                         raise Refusal(401, "Unauthorized", "Authorization has been denied for this request.")
                     self.calls.append(name)
-                    result = work(request, body)
+                    if (result := work(request, body)) is None:
+                        return web.Response()
                     return web.json_response(result, status=401 if "error" in result else 200)
                 except Refusal as refusal:
                     self.violations += [refusal.message] if refusal.code == "BadArgument" else []
@@ -223,7 +225,17 @@ class FakeTeams(CardChat):
     def _update(self, request, activity):
         check_activity(activity)
         self.activities.append(activity)
-        if (message := self._messages.get((self._reach(request), request.match_info["id"]))) is None:
-            raise Refusal(404, "ActivityNotFoundInConversation", "Conversation activity not found.")
+        message = self._find(request)
         message.activity, message.edits = activity, message.edits + 1
         return {"id": message.id}
+
+    def _delete(self, request, _):
+        message = self._find(request)
+        del self._messages[message.to, message.id]
+        (self._cards if message.is_card else self.notes).remove(message)
+        return None
+
+    def _find(self, request):
+        if (message := self._messages.get((self._reach(request), request.match_info["id"]))) is None:
+            raise Refusal(404, "ActivityNotFoundInConversation", "Conversation activity not found.")
+        return message
