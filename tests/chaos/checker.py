@@ -31,7 +31,7 @@ _ENDINGS = {
     "cancelled": "taken back by",
 }
 _TRACES = {
-    "approve": ("approval", "edited"),
+    "approve": ("approval", "edited", "grace_began"),  # a yes that stands may start a second grace
     "reject": ("decided",),
     "hand-over": ("handed_over",),
     "revoke": ("taken_back", "revoked"),
@@ -174,7 +174,9 @@ class Story:
 
     def _all_on_record(self):
         for (person, what), count in Counter(self.order.accepted).items():
-            if sum(event["by"] == person for event in _of(self.history, *_TRACES[what])) < count:
+            # One command's events share a time.
+            times = {event["at"] for event in _of(self.history, *_TRACES[what]) if event["by"] == person}
+            if len(times) < count:
                 yield f"lost: {person}'s {what} was acknowledged"
         refusals = Counter((event["by"], event["detail"]["reason"]) for event in _of(self.history, "refused"))
         if missing := self.order.refused - refusals:

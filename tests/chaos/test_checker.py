@@ -94,6 +94,11 @@ def an_acknowledged_request_leaves_no_trace(patch):
     forget(patch, lambda event: event.detail.get("title") == "=Order 3.")
 
 
+@breaks("approve was acknowledged", "a quorum, by the API", 4)
+def an_acknowledged_approval_leaves_no_trace(patch):
+    forget(patch, lambda event: event.type == "approval")
+
+
 @breaks("card: still open", "on a card", 4)
 def cards_are_not_edited(patch):
     patch.setattr(people, "CLICKS", 0)  # the answer to a click redraws the card too
