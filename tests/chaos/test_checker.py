@@ -94,7 +94,7 @@ def an_acknowledged_request_leaves_no_trace(patch):
     forget(patch, lambda event: event.detail.get("title") == "=Order 3.")
 
 
-@breaks("approve was acknowledged", "a quorum, by the API", 4)
+@breaks("lost", "a quorum, by the API", 4)
 def an_acknowledged_approval_leaves_no_trace(patch):
     forget(patch, lambda event: event.type == "approval")
 
