@@ -31,7 +31,7 @@ _MOST_KEYS = 100  # Up to here a paste is typed, so that it fills a row of boxes
 class Camera:
     """Chromium sends a frame whenever the page changes. Any other browser is asked for screenshots."""
 
-    def __init__(self, runner: PageRunner, page: Any, show: Callable[[bytes], None]) -> None:
+    def __init__(self, runner: PageRunner, page: Any, show: Callable[["Camera", bytes], None]) -> None:
         self.page, self._do, self._show = page, runner.finish, show
         self.size = (0.0, 0.0)  # in CSS pixels
         self.changed_at = 0.0
@@ -57,7 +57,7 @@ class Camera:
             self._do(self._session.send("Page.startScreencast", _CAST))
 
     def close(self) -> None:
-        self._show = lambda _: None
+        self._show = lambda *_: None
         if self._session:
             with suppress(Error):
                 self._do(self._session.detach())
@@ -78,7 +78,7 @@ class Camera:
             # Only in a burst can one have been dropped. A caret's blink is none.
             self._is_confirmed = self._is_confirmed and now > self.changed_at + _STILL_SECONDS
             self._last, self.size, self.changed_at = jpeg, size, now
-            self._show(jpeg)
+            self._show(self, jpeg)
 
 
 class PageLive:
@@ -90,6 +90,8 @@ class PageLive:
         self._pages: list[Any] = []
         self._listeners: list[tuple[Any, str, Callable[..., Any]]] = []
         self._camera: Camera | None = None
+        # That of the latest frame. It may have stopped, as while the person's page reconnects.
+        self._shown_by: Camera | None = None
         self._held: set[str] = set()
         self._typed_in: set[Any] = set()
         self._numbers = itertools.count(1)
@@ -122,7 +124,7 @@ class PageLive:
     def perform(self, given: screen.Input) -> None:
         page = self._page
         # What was aimed at one page must not land on the next, which the person has not seen yet.
-        if not (self._camera and self._camera.page == page and self._permits(page.url)):
+        if not (self._permits(page.url) and self._shown_by and self._shown_by.page == page):
             return
         with suppress(Error):
             match given:
@@ -191,8 +193,9 @@ class PageLive:
         if self._hosts.allows(url) and host_of(url) not in self.visited:
             self.visited.append(host_of(url))
 
-    def _show(self, jpeg: bytes) -> None:
-        if self._camera is None or self._hosts.allows(self._camera.page.url):
+    def _show(self, camera: Camera, jpeg: bytes) -> None:
+        if self._hosts.allows(camera.page.url):
+            self._shown_by = camera
             self._tell()  # first, so that no page is ever seen under the address of the one before it
             self._link.show(jpeg)
 
@@ -234,8 +237,8 @@ class PageLive:
         return True
 
     def _place(self, given: screen.Pointer | screen.Wheel) -> tuple[float, float]:
-        assert self._camera is not None
-        width, height = self._camera.size
+        assert self._shown_by is not None
+        width, height = self._shown_by.size
         return min(given.x * width, width - 1), min(given.y * height, height - 1)
 
     def _move(self, page: Any, place: tuple[float, float]) -> None:

@@ -14,6 +14,7 @@ from PIL import Image
 from playwright.async_api import async_playwright
 
 from handraise import AsyncClient, Client
+from handraise.agent_runtime.browser.live import Camera
 from handraise.browser import AsyncGuard, Guard, GuiError
 from handraise.cli.admin.demo_browser import PORTAL
 from handraise.testing import ScriptedClient, answer
@@ -164,6 +165,28 @@ def test_the_mouse_paste_a_select_and_a_dialog_from_a_desk(bot, page, show, guar
     ]  # fmt: skip
     # What was typed is kept from later cards, but an approver must see what was picked.
     assert guard.asker.without_secrets("lost 2027-03-17") == "•••• 2027-03-17"
+
+
+def test_a_click_that_comes_while_the_camera_is_off_for_a_reconnect_lands(
+    bot, page, client, show, monkeypatch
+):
+    stopped, close = [], Camera.close
+    monkeypatch.setattr(Camera, "close", lambda self: stopped.append(close(self)))
+    show(f"{FIXED}<button {at(0)} onclick=\"document.title = 'pressed'\">Go</button>")
+
+    def work(request):
+        mei = BarePerson(bot, request).take_and_see()
+        mei.send("left")  # as when the end of her earlier socket is noticed late
+        eventually(lambda: stopped)
+        mei.click(*row(0))
+        mei.expect("hello")
+        mei.hand_back()
+
+    playing = taking_over(bot, work)
+    with Guard(page, client, allow=["shop.test"]) as guard:
+        guard.take_over("login", "Please sign in")
+    playing.result(60)
+    assert page.title() == "pressed"
 
 
 def test_pop_ups_and_frames_work_and_the_allow_list_holds(bot, site, page, show):
