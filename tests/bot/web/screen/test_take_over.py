@@ -205,10 +205,12 @@ def test_a_card_links_to_the_page_offers_no_yes_and_says_who_has_the_screen(worl
         slack.add_group("C0FIN", [])
         rule = {"name": "default", "steps": [{"to": ["finance"], "via": ["slack:C0FIN"]}]}
         world.configure(connectors={"slack": slack.settings()}, rules=[rule])
-        request = ask(world)
-        card = slack.expect_card("C0FIN", "needs someone to take over")
+        # Requests that other tests left open may get a card here too.
+        request = ask(world, title="Sign in for the card")
+        card = slack.expect_card("C0FIN", "Sign in for the card")
+        assert "needs someone to take over" in card.text
         assert f"{request['url']}|Take over" in str(card.blocks)
         assert not {"Approve", "Answer"} & set(card.buttons)
         BarePerson(world, request).take()
-        slack.expect_card("C0FIN", "mei has taken over the screen")
+        eventually(lambda: "mei has taken over the screen" in card.text)
         world.configure(connectors=None, rules=RULES)
