@@ -38,7 +38,7 @@ def run(world):
 def test_each_piece_gets_its_own_reply_or_error(client, run):
     client.mset({"a": "1", "b": "text"})
     first, second, third = run(lambda: client.incr("a"), lambda: client.incr("b"), lambda: 1 / 0)
-    assert (first, type(second), type(third)) == (2, redis.ResponseError, ZeroDivisionError)
+    assert (first, type(second), type(third)) == (2, redis.ResponseError, ZeroDivisionError), str(first)
 
 
 def test_pieces_that_want_one_key_all_commit_once(store, run):
