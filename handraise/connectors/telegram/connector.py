@@ -129,7 +129,9 @@ class TelegramConnector(Connector):
             ref = ref | {"warning": f"The card has no screenshot. {error}"}
             if error.retryable:
                 return ref  # the next update tries again
-        return ref | {"picture": picture.digest, "photo": photo}
+        else:
+            ref = ref | {"photo": photo}
+        return ref | {"picture": picture.digest}
 
     def _account(self, contact: Contact | None) -> int:
         if contact and contact.account and contact.account.isdecimal():

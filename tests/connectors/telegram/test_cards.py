@@ -1,3 +1,4 @@
+import io
 import json
 import logging
 import subprocess
@@ -7,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given, settings
 from msgspec.structs import replace
+from PIL import Image
 
 from handraise.connectors.base import Contact, DeliveryError, Reply
 from handraise.connectors.card import Fact, Passage
@@ -116,6 +118,16 @@ def test_a_topic_gets_the_card_and_a_screenshot_that_failed_comes_with_the_next_
     assert "no screenshot" in ref["warning"]
     connector.update(connector.update(ref, sent), replace(sent, card=card(picture=PICTURE, banner="Changed")))
     assert [each.topic for each in fake.chat(GROUP)] == [45, 45] and fake.cards()[0].has_picture
+
+
+def test_a_screenshot_that_is_refused_for_good_leaves_the_card_and_is_not_tried_again(fake, connector):
+    # Telegram takes no picture whose one side is over 20 times the other.
+    Image.new("RGB", (10, 300)).save(file := io.BytesIO(), "PNG")
+    ref = connector.send(parcel(GROUP, picture=replace(PICTURE, png=file.getvalue())))
+    assert "no screenshot" in ref["warning"]
+    connector.update(ref, parcel(GROUP, picture=PICTURE))
+    (posted,) = fake.cards()
+    assert not posted.has_picture
 
 
 def test_a_lasting_refusal_names_its_fix_and_the_token_is_in_no_log(fake, connector, caplog):
